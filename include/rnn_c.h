@@ -1,0 +1,329 @@
+/* librnn_c: recurrent networks behind a C ABI.
+ *
+ *   model    layers and weights; built by hand or loaded from a file
+ *   plan     a model packed and compiled for an engine; shared freely between threads
+ *   session  the state of a batch of sequences on one plan; one thread at a time
+ *
+ * Rules that hold for every function:
+ *   - A buffer comes with its element count, which must be exactly the expected one. It needs no
+ *     alignment or padding, may be NULL when the count is 0, and is borrowed for the call alone.
+ *   - A refused call changes nothing, and rnn_last_error() says why it was refused.
+ *   - Create sets its output to NULL on failure. Destroy accepts NULL, in any order of handles.
+ *   - Each enumeration has a range of its own, so that swapped arguments are refused. */
+#ifndef RNN_C_H
+#define RNN_C_H
+#include <stdint.h>
+#ifdef __cplusplus
+extern "C" {
+#endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
+typedef struct rnn_engine rnn_engine;   /* a device; shareable */
+typedef struct rnn_model rnn_model;     /* a stack of layers and their weights; no device */
+typedef struct rnn_options rnn_options; /* how to compile a model */
+typedef struct rnn_plan rnn_plan;       /* a model packed and compiled for an engine; shareable */
+typedef struct rnn_session rnn_session; /* state and scratch; one thread at a time */
+
+typedef int32_t rnn_status;
+enum {
+    RNN_OK = 0,
+    RNN_INVALID_ARGUMENT = 1,
+    RNN_UNSUPPORTED = 2,
+    RNN_OUT_OF_MEMORY = 3,
+    RNN_LIMIT_EXCEEDED = 4, /* past a limit of docs/limits.md */
+    RNN_BAD_FILE = 5,
+    RNN_IO_ERROR = 6,
+    RNN_DEVICE_ERROR = 7,
+    RNN_INTERNAL_ERROR = 8,
+    RNN_INVALID_STATE = 9, /* the calls came in an order that makes no sense */
+    RNN_BUSY = 10          /* another thread is using the handle */
+};
+/* This thread's last failure: names the argument, what was given and what was expected.
+ * Valid until this thread's next failure; empty before the first. */
+const char *rnn_last_error(void);
+/* "major.minor.patch" */
+const char *rnn_version(void);
+/* A short name, such as "lstm" or "log_softmax", for a status, engine kind, layer kind, cell,
+ * direction, activation, convention, role, layer option, instruction set, precision or state.
+ * NULL for any other value. */
+const char *rnn_constant_name(int32_t constant);
+
+/* ---- Engines ---- */
+
+enum { RNN_ENGINE_CPU = 100, RNN_ENGINE_OPENCL = 101 /* this version has none */ };
+rnn_status rnn_engine_count(int32_t kind, int32_t *count);
+/* Reads the RNN_* environment variables of docs/c-api.md, for all plans made on this engine. */
+rnn_status rnn_engine_create(int32_t kind, int32_t index, rnn_engine **engine);
+enum {
+    RNN_ENGINE_KIND = 1600,
+    RNN_ENGINE_DEFAULT_ISA = 1601, /* what RNN_ISA_BEST stands for */
+    RNN_ENGINE_MAX_ISA = 1602,     /* the widest that RNN_OPTION_MAX_ISA can reach */
+    RNN_ENGINE_THREADS = 1603      /* the most that a plan uses unless told otherwise */
+};
+rnn_status rnn_engine_query(const rnn_engine *engine, int32_t key, int64_t *value);
+/* For people. Valid as long as the handle; empty for NULL. */
+const char *rnn_engine_describe(const rnn_engine *engine);
+void rnn_engine_destroy(rnn_engine *engine);
+
+/* ---- Models ----
+ * Layers are numbered from 0 in the order added. Each reads the whole output of the one before,
+ * so bidirectional layers stack as in PyTorch. G gates, I input width, H hidden width,
+ * P = projection_size, or H where that is 0. docs/cells.md has the equations.
+ * Any number of threads may read a model, while none changes it. */
+
+enum {
+    RNN_CELL_VANILLA = 200, /* tanh unless RNN_LAYER_OUTPUT_ACTIVATION says otherwise */
+    RNN_CELL_LSTM = 201,
+    RNN_CELL_GRU = 202,     /* resets before the product; ONNX's default */
+    RNN_CELL_LBR_GRU = 203, /* "linear before reset"; PyTorch's GRU, and Keras's default */
+    RNN_CELL_AUGRU = 204,   /* these two take rnn_session_set_attention */
+    RNN_CELL_LBR_AUGRU = 205
+};
+enum {
+    RNN_FORWARD = 300,
+    RNN_REVERSE = 301,
+    RNN_BIDIRECTIONAL_CONCAT = 302, /* output width 2P: forward, then reverse */
+    RNN_BIDIRECTIONAL_SUM = 303
+};
+/* a is alpha and b is beta; their defaults stand in brackets. */
+enum {
+    RNN_IDENTITY = 400,
+    RNN_RELU = 401, /* x > 0 ? x : a x  [0] */
+    RNN_TANH = 402,
+    RNN_SIGMOID = 403,
+    RNN_SOFTMAX = 404, /* these two need a whole row: dense and activation layers only */
+    RNN_LOG_SOFTMAX = 405,
+    RNN_LEAKY_RELU = 406,       /* x > 0 ? x : a x  [0.01] */
+    RNN_THRESHOLDED_RELU = 407, /* x > a ? x : 0  [1] */
+    RNN_ELU = 408,              /* x > 0 ? x : a (exp(x) - 1)  [1] */
+    RNN_HARD_SIGMOID = 409,     /* a x + b, clamped to 0..1  [0.2, 0.5] */
+    RNN_SCALED_TANH = 410,      /* a tanh(b x)  [1, 1] */
+    RNN_AFFINE = 411,           /* a x + b  [1, 0] */
+    RNN_SOFTSIGN = 412,         /* x / (1 + |x|) */
+    RNN_SOFTPLUS = 413          /* log(1 + exp(x)) */
+};
+rnn_status rnn_model_create(int64_t input_size, rnn_model **model);
+/* projection_size is 0, except for an LSTM with projection. */
+rnn_status rnn_model_add_recurrent(rnn_model *model, int32_t cell, int64_t hidden_size,
+                                   int64_t projection_size, int32_t direction);
+rnn_status rnn_model_add_dense(rnn_model *model, int64_t output_size, int32_t activation);
+rnn_status rnn_model_add_activation(rnn_model *model, int32_t activation);
+/* Only as the first layer of a model whose input_size is 1: one token id per step and row.
+ * Such a model runs with rnn_execute_tokens. */
+rnn_status rnn_model_add_embedding(rnn_model *model, int64_t vocabulary_size, int64_t output_size);
+
+/* An option that would have no effect on the layer is refused. Setting an activation returns its
+ * alpha and beta to their defaults, so set it first. */
+enum {
+    RNN_LAYER_GATE_ACTIVATION = 1300, /* LSTM and the GRUs; default RNN_SIGMOID */
+    RNN_LAYER_GATE_ALPHA = 1301,
+    RNN_LAYER_GATE_BETA = 1302,
+    RNN_LAYER_CANDIDATE_ACTIVATION = 1303, /* LSTM and the GRUs; default RNN_TANH */
+    RNN_LAYER_CANDIDATE_ALPHA = 1304,
+    RNN_LAYER_CANDIDATE_BETA = 1305,
+    /* An LSTM's, on its cell state, and a vanilla cell's, both RNN_TANH by default;
+     * also that of a dense or activation layer. */
+    RNN_LAYER_OUTPUT_ACTIVATION = 1306,
+    RNN_LAYER_OUTPUT_ALPHA = 1307,
+    RNN_LAYER_OUTPUT_BETA = 1308,
+    RNN_LAYER_CLIP = 1309,          /* bounds each gate's pre-activation; default infinity */
+    RNN_LAYER_COUPLED_GATES = 1310, /* 1: an LSTM's forget gate is 1 - its input gate */
+    /* 1: each direction reads only the same direction of the bidirectional layer below, as in
+     * oneDNN. It changes I, so set it before the layer's input weights, with RNN_ALL_DIRECTIONS. */
+    RNN_LAYER_TOWERS = 1311
+};
+/* direction_index is 0, or 1 for the reverse half of a bidirectional layer. Options also take: */
+enum { RNN_ALL_DIRECTIONS = -1 };
+rnn_status rnn_model_set_layer_option(rnn_model *model, int32_t layer, int32_t direction_index,
+                                      int32_t key, double value);
+/* RNN_ALL_DIRECTIONS is refused where the directions differ. */
+rnn_status rnn_model_get_layer_option(const rnn_model *model, int32_t layer,
+                                      int32_t direction_index, int32_t key, double *value);
+
+/* A convention fixes gate order (docs/cells.md) and matrix orientation:
+ *   PYTORCH, ONNX: input [G*H, I], hidden [G*H, P], projection [P, H]
+ *   KERAS, ONEDNN: input [I, G*H], hidden [P, G*H], projection [H, P]
+ * A matrix never set is refused by rnn_plan_create. A dense layer has RNN_INPUT_WEIGHTS and
+ * RNN_INPUT_BIAS, with G = 1. Data is copied, and comes back out unchanged. */
+enum { RNN_PYTORCH = 500, RNN_ONNX = 501, RNN_KERAS = 502, RNN_ONEDNN = 503 };
+enum {
+    RNN_INPUT_WEIGHTS = 600,
+    RNN_HIDDEN_WEIGHTS = 601,
+    RNN_INPUT_BIAS = 602,       /* [G*H], zero until set */
+    RNN_HIDDEN_BIAS = 603,      /* likewise; oneDNN's fourth LBR row is its candidate block */
+    RNN_PEEPHOLE_WEIGHTS = 604, /* [3*H], absent until set */
+    RNN_PROJECTION_WEIGHTS = 605,
+    RNN_EMBEDDING_WEIGHTS = 606, /* [vocabulary_size, output_size] in every convention */
+    RNN_INITIAL_HIDDEN = 607,    /* [P], the state in which every row starts; zero until set */
+    RNN_INITIAL_CELL = 608       /* [H], likewise */
+};
+rnn_status rnn_model_set_weights(rnn_model *model, int32_t layer, int32_t direction_index,
+                                 int32_t role, int32_t convention, const float *data,
+                                 int64_t count);
+/* A vector never set reads as zeros; a matrix never set is RNN_INVALID_STATE. */
+rnn_status rnn_model_get_weights(const rnn_model *model, int32_t layer, int32_t direction_index,
+                                 int32_t role, int32_t convention, float *data, int64_t count);
+
+enum {
+    RNN_MODEL_INPUT_SIZE = 1500,
+    RNN_MODEL_OUTPUT_SIZE = 1501,
+    RNN_MODEL_LAYER_COUNT = 1502,
+    RNN_MODEL_VOCABULARY_SIZE = 1503, /* 0 unless the model takes token ids */
+    RNN_MODEL_USES_ATTENTION = 1504,
+    RNN_MODEL_FORWARD_ONLY = 1505,    /* 1: a sequence may be fed in chunks */
+    RNN_MODEL_PARAMETER_COUNT = 1506, /* of the weights that are set */
+    RNN_MODEL_METADATA_COUNT = 1507
+};
+rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
+
+enum {
+    RNN_RECURRENT_LAYER = 1200,
+    RNN_DENSE_LAYER = 1201,
+    RNN_ACTIVATION_LAYER = 1202,
+    RNN_EMBEDDING_LAYER = 1203
+};
+enum {
+    RNN_LAYER_KIND = 1400,
+    RNN_LAYER_INPUT_SIZE = 1401, /* I: what each direction reads */
+    RNN_LAYER_OUTPUT_SIZE = 1402,
+    RNN_LAYER_DIRECTION_COUNT = 1403, /* 2 for a bidirectional layer, else 1 */
+    /* The rest are 0 where the layer has no such thing. */
+    RNN_LAYER_CELL = 1404,
+    RNN_LAYER_DIRECTION = 1405,
+    RNN_LAYER_HIDDEN_SIZE = 1406,
+    RNN_LAYER_PROJECTION_SIZE = 1407,
+    RNN_LAYER_HIDDEN_STATE_SIZE = 1408, /* per direction and row */
+    RNN_LAYER_CELL_STATE_SIZE = 1409
+};
+rnn_status rnn_model_query_layer(const rnn_model *model, int32_t layer, int32_t key,
+                                 int64_t *value);
+
+enum { RNN_WEIGHTS_COUNT = 1800 /* 0 if the layer has no such role */, RNN_WEIGHTS_ARE_SET = 1801 };
+rnn_status rnn_model_query_weights(const rnn_model *model, int32_t layer, int32_t direction_index,
+                                   int32_t role, int32_t key, int64_t *value);
+
+/* The user's own UTF-8 text, such as a vocabulary, saved with the model. A NULL value removes
+ * the key, and a key that is absent reads as NULL. Keys are numbered in byte order. Returned
+ * text is valid until the model is changed or destroyed. */
+rnn_status rnn_model_set_metadata(rnn_model *model, const char *key, const char *value);
+rnn_status rnn_model_get_metadata(const rnn_model *model, const char *key, const char **value);
+rnn_status rnn_model_get_metadata_key(const rnn_model *model, int64_t index, const char **key);
+
+/* Reads safetensors: a file from rnn_model_save, or a PyTorch state dict (docs/model-files.md).
+ * selection: NULL for the whole file, else a state dict's modules to chain, such as
+ * "embed,lstm,head:sigmoid". */
+rnn_status rnn_model_load(const char *path, const char *selection, rnn_model **model);
+rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const char *selection,
+                                 rnn_model **model);
+/* Replaces the file atomically: on failure the old one is whole. */
+rnn_status rnn_model_save(const rnn_model *model, const char *path);
+void rnn_model_destroy(rnn_model *model);
+
+/* ---- Plans ---- Steps and batch belong to a call, never to a plan. */
+
+enum {
+    RNN_OPTION_THREADS = 700,   /* most threads to use; 0, the default: choose */
+    RNN_OPTION_MAX_ISA = 701,   /* default RNN_ISA_BEST */
+    RNN_OPTION_PRECISION = 702, /* of weights and products; this version has RNN_F32 alone */
+    RNN_OPTION_TRAINING = 703   /* this version has 0 alone */
+};
+/* RNN_ISA_BEST is the widest that the CPU has and docs/limits.md lists as tested. */
+enum { RNN_ISA_BEST = 800, RNN_ISA_PORTABLE = 801, RNN_ISA_AVX2 = 802, RNN_ISA_AVX512 = 803 };
+enum { RNN_F32 = 900, RNN_BF16 = 901, RNN_F16 = 902, RNN_INT8 = 903, RNN_INT16 = 904 };
+rnn_status rnn_options_create(rnn_options **options);
+rnn_status rnn_options_set(rnn_options *options, int32_t key, int64_t value);
+void rnn_options_destroy(rnn_options *options);
+
+/* options may be NULL. Later changes to the model do not reach the plan. */
+rnn_status rnn_plan_create(rnn_engine *engine, const rnn_model *model, const rnn_options *options,
+                           rnn_plan **plan);
+enum {
+    RNN_PLAN_INPUT_SIZE = 1000,
+    RNN_PLAN_OUTPUT_SIZE = 1001,
+    RNN_PLAN_ISA = 1002,
+    RNN_PLAN_LAYER_COUNT = 1003, /* these four as for the model */
+    RNN_PLAN_VOCABULARY_SIZE = 1004,
+    RNN_PLAN_USES_ATTENTION = 1005,
+    RNN_PLAN_FORWARD_ONLY = 1006,
+    RNN_PLAN_THREADS = 1007, /* the most that a call uses */
+    RNN_PLAN_PRECISION = 1008,
+    RNN_PLAN_BYTES = 1009 /* packed weights and generated code */
+};
+rnn_status rnn_plan_query(const rnn_plan *plan, int32_t key, int64_t *value);
+/* Takes the keys of rnn_model_query_layer. */
+rnn_status rnn_plan_query_layer(const rnn_plan *plan, int32_t layer, int32_t key, int64_t *value);
+/* Kernels and schedules, for people. Valid as long as the handle; empty for NULL. */
+const char *rnn_plan_describe(const rnn_plan *plan);
+void rnn_plan_destroy(rnn_plan *plan);
+
+/* ---- Sessions ---- */
+
+rnn_status rnn_session_create(rnn_plan *plan, rnn_session **session);
+/* After this, the library allocates nothing in calls up to these sizes. On a CPU plan with one
+ * thread they also take no lock and make no system call. States are kept. */
+rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t max_batch);
+/* Returns every state to the model's initial one, for this many rows; 0 leaves the number open. */
+rnn_status rnn_session_reset(rnn_session *session, int64_t batch);
+enum {
+    RNN_SESSION_BATCH = 1700,       /* the states' number of rows; 0 while it is open */
+    RNN_SESSION_BYTES = 1701,       /* states and scratch */
+    RNN_SESSION_LAST_THREADS = 1702 /* how many threads the last call ran on */
+};
+rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value);
+void rnn_session_destroy(rnn_session *session);
+
+/* A state is [directions, batch, P] (hidden) or [directions, batch, H] (cell). All of a session's
+ * states have one batch size: while it is open, the first setter or rnn_execute fixes it; a reset
+ * or a call without RNN_CONTINUE chooses it anew. After rnn_execute they are the final states.
+ * While the batch is open, the getter gives the initial state for any number of rows. */
+enum { RNN_HIDDEN = 1100, RNN_CELL = 1101 };
+rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t which,
+                                 const float *data, int64_t count);
+rnn_status rnn_session_get_state(const rnn_session *session, int32_t layer, int32_t which,
+                                 float *data, int64_t count);
+
+/* One row, so that streams can join and leave a batch whose size is fixed. A row's state is
+ * [directions, P] or [directions, H]. The reset covers all of the row's states, in every layer. */
+rnn_status rnn_session_set_row_state(rnn_session *session, int32_t layer, int32_t which,
+                                     int64_t row, const float *data, int64_t count);
+rnn_status rnn_session_get_row_state(const rnn_session *session, int32_t layer, int32_t which,
+                                     int64_t row, float *data, int64_t count);
+rnn_status rnn_session_reset_row(rnn_session *session, int64_t row);
+
+/* These two are copied, stay until replaced, and are checked against each call that uses them. */
+/* [batch], any order. Past its length a row's output is 0 and its state stands still. */
+rnn_status rnn_session_set_lengths(rnn_session *session, const int32_t *lengths, int64_t count);
+/* One value per step and row, in the input's layout, for the attention cells. */
+rnn_status rnn_session_set_attention(rnn_session *session, const float *attention, int64_t count);
+
+enum {
+    /* Start from the session's states, not the model's initial ones. Leaving it out when a state
+     * has been set since the last call is RNN_INVALID_STATE: the state would be lost unseen. */
+    RNN_CONTINUE = 1,
+    RNN_BATCH_FIRST = 2, /* [batch, steps, width] in place of [steps, batch, width] */
+    RNN_USE_LENGTHS = 4,
+    /* With either of these the output is [batch, width]. They differ for a reverse direction. */
+    RNN_LAST_STEP = 8, /* the full output at each row's last valid step; 0 for an empty row */
+    RNN_FINAL_STATE =
+        16,            /* the last recurrent layer passes on its final hidden states, as in Keras */
+    RNN_NO_RECORD = 32 /* a training plan runs as for inference; no effect on other plans */
+};
+/* input is [steps, batch, RNN_PLAN_INPUT_SIZE] and output [steps, batch, RNN_PLAN_OUTPUT_SIZE].
+ * Unknown flags, and an input that overlaps the output, are refused. A batch of 0 does nothing. */
+rnn_status rnn_execute(rnn_session *session, int64_t steps, int64_t batch, const float *input,
+                       int64_t input_count, float *output, int64_t output_count, int32_t flags);
+/* For a model that starts with an embedding; tokens is [steps, batch]. An id outside the
+ * vocabulary is refused, but ids past a row's length are never looked at. */
+rnn_status rnn_execute_tokens(rnn_session *session, int64_t steps, int64_t batch,
+                              const int32_t *tokens, int64_t token_count, float *output,
+                              int64_t output_count, int32_t flags);
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,38 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    find_package(xbyak REQUIRED)
+    set(code_generator xbyak::xbyak)
+else()
+    list(FILTER sources EXCLUDE REGEX "/cpu/x64/")
+endif()
+
+add_library(rnn_c_objects OBJECT ${sources})
+target_include_directories(rnn_c_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(rnn_c_objects PRIVATE RNN_VERSION_TEXT="${PROJECT_VERSION}")
+target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections)
+target_link_libraries(rnn_c_objects
+    PUBLIC OpenMP::OpenMP_CXX
+    PRIVATE nlohmann_json::nlohmann_json ${code_generator})
+set_target_properties(rnn_c_objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(rnn_c SHARED $<TARGET_OBJECTS:rnn_c_objects>)
+add_library(rnn_c_static STATIC $<TARGET_OBJECTS:rnn_c_objects>)
+foreach(library rnn_c rnn_c_static)
+    add_library(rnn_c::${library} ALIAS ${library})
+    target_include_directories(${library} INTERFACE
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME rnn_c)
+endforeach()
+target_link_libraries(rnn_c PRIVATE OpenMP::OpenMP_CXX)
+# By name, so that a project in C alone can link the static library.
+target_link_libraries(rnn_c_static INTERFACE ${OpenMP_CXX_LIB_NAMES} stdc++ m)
+
+set(version_script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(rnn_c PROPERTIES SOVERSION 1 LINK_DEPENDS ${version_script})
+# nodelete: OpenMP's threads outlive a dlclose. now: no symbol is looked up in a real-time call.
+target_link_options(rnn_c PRIVATE
+    LINKER:--version-script=${version_script},--gc-sections,-z,nodelete,-z,now)

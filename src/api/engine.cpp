@@ -1,0 +1,44 @@
+// The entry points for the library as a whole, and for engines.
+#include "cpu/engine.hpp"
+#include "api/barrier.hpp"
+#include "api/handles.hpp"
+#include "model/constants.hpp"
+
+using namespace rnnc;
+
+namespace {
+
+int32_t engine_count(int32_t kind) {
+    return check_constant(Family::engine_kind, "kind", kind) == RNN_ENGINE_CPU ? 1 : 0;
+}
+
+} // namespace
+
+const char *rnn_version() { return RNN_VERSION_TEXT; }
+
+const char *rnn_constant_name(int32_t constant) { return constant_name(constant); }
+
+rnn_status rnn_engine_count(int32_t kind, int32_t *count) {
+    return guarded([&] { required(count, "count") = engine_count(kind); });
+}
+
+rnn_status rnn_engine_create(int32_t kind, int32_t index, rnn_engine **engine) {
+    return create(engine, "engine", [&] {
+        if (engine_count(kind) == 0)
+            fail(RNN_UNSUPPORTED, "this version has no ", constant_name(kind), " engine");
+        if (index != 0)
+            fail(RNN_INVALID_ARGUMENT, "index is ", index, "; expected 0, the only cpu engine");
+        return cpu::create_engine();
+    });
+}
+
+rnn_status rnn_engine_query(const rnn_engine *engine, int32_t key, int64_t *value) {
+    return guarded(
+        [&] { required(value, "value") = required(engine, "engine").engine->query(key); });
+}
+
+const char *rnn_engine_describe(const rnn_engine *engine) {
+    return engine != nullptr ? engine->engine->description().c_str() : "";
+}
+
+void rnn_engine_destroy(rnn_engine *engine) { delete engine; }

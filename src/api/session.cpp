@@ -1,0 +1,120 @@
+// The entry points for sessions.
+#include "api/barrier.hpp"
+#include "api/handles.hpp"
+#include "model/constants.hpp"
+
+using namespace rnnc;
+
+namespace {
+
+// Holds a session for one call, so that a second thread gets RNN_BUSY and corrupts nothing.
+template <class Handle>
+class Exclusive {
+public:
+    explicit Exclusive(Handle *handle) : handle_(required(handle, "session")) {
+        if (handle_.in_use.test_and_set(std::memory_order_acquire))
+            fail(RNN_BUSY, "another thread is using the session; give each thread its own");
+    }
+    Exclusive(const Exclusive &) = delete;
+    Exclusive &operator=(const Exclusive &) = delete;
+    ~Exclusive() { handle_.in_use.clear(std::memory_order_release); }
+
+    auto *operator->() const { return &handle_.session; }
+
+private:
+    Handle &handle_;
+};
+
+// Kept out of check_constant's search, since streaming callers come here on every frame.
+State as_state(int32_t which) {
+    if (which != RNN_HIDDEN && which != RNN_CELL) check_constant(Family::state, "which", which);
+    return static_cast<State>(which);
+}
+
+} // namespace
+
+rnn_status rnn_session_create(rnn_plan *plan, rnn_session **session) {
+    return create(session, "session", [&] { return Session(required(plan, "plan").plan); });
+}
+
+rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t max_batch) {
+    return guarded([&] { Exclusive(session)->reserve(max_steps, max_batch); });
+}
+
+rnn_status rnn_session_reset(rnn_session *session, int64_t batch) {
+    return guarded([&] { Exclusive(session)->reset(batch); });
+}
+
+rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value) {
+    return guarded([&] { required(value, "value") = Exclusive(session)->query(key); });
+}
+
+void rnn_session_destroy(rnn_session *session) { delete session; }
+
+rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t which,
+                                 const float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->set_state(layer, as_state(which), std::nullopt,
+                                      buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_get_state(const rnn_session *session, int32_t layer, int32_t which,
+                                 float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->get_state(layer, as_state(which), std::nullopt,
+                                      buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_set_row_state(rnn_session *session, int32_t layer, int32_t which,
+                                     int64_t row, const float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->set_state(layer, as_state(which), row,
+                                      buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_get_row_state(const rnn_session *session, int32_t layer, int32_t which,
+                                     int64_t row, float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->get_state(layer, as_state(which), row,
+                                      buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_reset_row(rnn_session *session, int64_t row) {
+    return guarded([&] { Exclusive(session)->reset_row(row); });
+}
+
+rnn_status rnn_session_set_lengths(rnn_session *session, const int32_t *lengths, int64_t count) {
+    return guarded(
+        [&] { Exclusive(session)->set_lengths(buffer(lengths, "lengths", count, "count")); });
+}
+
+rnn_status rnn_session_set_attention(rnn_session *session, const float *attention, int64_t count) {
+    return guarded(
+        [&] { Exclusive(session)->set_attention(buffer(attention, "attention", count, "count")); });
+}
+
+rnn_status rnn_execute(rnn_session *session, int64_t steps, int64_t batch, const float *input,
+                       int64_t input_count, float *output, int64_t output_count, int32_t flags) {
+    return guarded([&] {
+        Exclusive(session)->execute(
+            {steps, batch, buffer(input, "input", input_count, "input_count"), std::nullopt,
+             buffer(output, "output", output_count, "output_count"), flags});
+    });
+}
+
+rnn_status rnn_execute_tokens(rnn_session *session, int64_t steps, int64_t batch,
+                              const int32_t *tokens, int64_t token_count, float *output,
+                              int64_t output_count, int32_t flags) {
+    return guarded([&] {
+        Exclusive(session)->execute({steps,
+                                     batch,
+                                     {},
+                                     buffer(tokens, "tokens", token_count, "token_count"),
+                                     buffer(output, "output", output_count, "output_count"),
+                                     flags});
+    });
+}

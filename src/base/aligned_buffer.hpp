@@ -1,0 +1,41 @@
+// Floats that start on a cache line. They are zeroed when made, which also brings in every page,
+// so that a real-time call never faults on one.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <new>
+
+#include "base/sizes.hpp"
+
+namespace rnnc {
+
+inline constexpr int64_t cache_line_bytes = 64;
+inline constexpr int64_t float_bytes = sizeof(float);
+inline constexpr int64_t cache_line_floats = cache_line_bytes / float_bytes;
+
+class AlignedBuffer {
+public:
+    AlignedBuffer() = default;
+    explicit AlignedBuffer(int64_t size) : size_(size) {
+        const int64_t bytes = round_up(std::max<int64_t>(size, 1) * float_bytes, cache_line_bytes);
+        data_.reset(static_cast<float *>(std::aligned_alloc(cache_line_bytes, bytes)));
+        if (!data_) fail(RNN_OUT_OF_MEMORY, "could not allocate ", bytes, " bytes");
+        std::fill_n(data_.get(), size, 0.0F);
+    }
+
+    float *data() const { return data_.get(); }
+    int64_t size() const { return size_; }
+    int64_t bytes() const { return size_ * float_bytes; }
+
+private:
+    struct Free {
+        void operator()(float *data) const { std::free(data); }
+    };
+    std::unique_ptr<float, Free> data_;
+    int64_t size_ = 0;
+};
+
+} // namespace rnnc

@@ -1,0 +1,21 @@
+// The RNN_* environment variables, and the lines that RNN_VERBOSE asks for.
+#pragma once
+
+#include <string>
+
+namespace rnnc {
+
+struct Verbosity {
+    bool errors = false;
+    bool executions = false;
+    bool plans = false;
+};
+
+// In lower case; empty when unset, and in a set-user-ID program.
+std::string environment_value(const char *name);
+bool environment_flag(const char *name);
+
+Verbosity verbosity_from_environment();
+void print_verbose(const char *event, const char *details);
+
+} // namespace rnnc

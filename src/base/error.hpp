@@ -1,0 +1,27 @@
+// Failures travel as exceptions up to the one barrier in api/, which turns them into statuses.
+#pragma once
+
+#include "base/text.hpp"
+#include "rnn_c.h"
+
+#include <stdexcept>
+
+namespace rnnc {
+
+class Error : public std::runtime_error {
+public:
+    Error(rnn_status status, const std::string &message)
+        : std::runtime_error(message), status_(status) {}
+    rnn_status status() const { return status_; }
+
+private:
+    rnn_status status_;
+};
+
+// Out of line and by value, so that a check which passes costs one branch.
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(rnn_status status, Parts... parts) {
+    throw Error(status, concat(parts...));
+}
+
+} // namespace rnnc

@@ -1,0 +1,54 @@
+// The limits of docs/limits.md, and arithmetic on sizes that cannot overflow unseen.
+#pragma once
+
+#include "base/error.hpp"
+
+#include <cstdint>
+
+namespace rnnc {
+
+inline constexpr int64_t max_layers = 1024;
+// Keeps every offset inside a tile within the 32 bits of an x86 displacement.
+inline constexpr int64_t max_width = int64_t{1} << 18;
+inline constexpr int64_t max_vocabulary = INT32_MAX;
+inline constexpr int64_t max_steps_or_rows = INT32_MAX;
+inline constexpr int64_t max_threads = 1024;
+inline constexpr int64_t max_header_bytes = int64_t{1} << 24;
+// Leaves room to add a few counts and turn them into bytes without further checks.
+inline constexpr int64_t max_elements = int64_t{1} << 48;
+
+inline void check_size(const char *name, int64_t size, int64_t least, int64_t limit) {
+    if (size < least) fail(RNN_INVALID_ARGUMENT, name, " is ", size, "; expected at least ", least);
+    if (size > limit) fail(RNN_LIMIT_EXCEEDED, name, " is ", size, "; the limit is ", limit);
+}
+
+inline int64_t checked_product(int64_t left, int64_t right) {
+    int64_t product = 0;
+    if (__builtin_mul_overflow(left, right, &product) || product > max_elements)
+        fail(RNN_LIMIT_EXCEEDED, "an array of ", left, " x ", right,
+             " elements is past the limit of 2^48");
+    return product;
+}
+
+constexpr int64_t divide_up(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
+constexpr int64_t round_up(int64_t size, int64_t piece) { return divide_up(size, piece) * piece; }
+
+// [first, last)
+struct Range {
+    int64_t first = 0;
+    int64_t last = 0;
+
+    int64_t size() const { return last - first; }
+    bool empty() const { return first >= last; }
+};
+
+// One of `parts` nearly equal pieces of [0, size), the larger ones first.
+inline Range share_of(int64_t size, int64_t part, int64_t parts) {
+    if (parts == 1) return {0, size};
+    const int64_t least = size / parts;
+    const int64_t larger = size % parts;
+    const int64_t first = part * least + std::min(part, larger);
+    return {first, first + least + (part < larger ? 1 : 0)};
+}
+
+} // namespace rnnc

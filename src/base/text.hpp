@@ -1,0 +1,60 @@
+// Builds and splits text without streams, so that the host's locale cannot change a number.
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace rnnc {
+
+template <class Part>
+void append(std::string &text, const Part &part) {
+    if constexpr (std::is_arithmetic_v<Part>) {
+        std::array<char, 32> digits{};
+        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), part).ptr);
+    } else {
+        text += part;
+    }
+}
+
+template <class... Parts>
+std::string concat(const Parts &...parts) {
+    std::string text;
+    (append(text, parts), ...);
+    return text;
+}
+
+template <class Range>
+std::string join(const Range &parts, std::string_view separator) {
+    std::string text;
+    std::string_view between;
+    for (const auto &part : parts) {
+        text += between;
+        append(text, part);
+        between = separator;
+    }
+    return text;
+}
+
+// Empty unless the whole text is one number.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+    Number number{};
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// The pieces between separators, without the blanks around them.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// Foreign text for a message: in quotes, shortened, with control characters made harmless.
+std::string in_quotes(std::string_view text);
+
+// "1 row", "2 rows"
+std::string counted(int64_t count, std::string_view noun);
+
+} // namespace rnnc

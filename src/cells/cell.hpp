@@ -1,0 +1,57 @@
+// All that the rest of the library knows about a cell. Each family's file defines its Cells.
+#pragma once
+
+#include "cells/stage.hpp"
+#include "expr/activation.hpp"
+
+#include <cmath>
+#include <span>
+
+namespace rnnc {
+
+// What the user may choose for each direction of a layer.
+struct CellOptions {
+    Activation gate{ActivationKind::sigmoid};
+    Activation candidate{ActivationKind::tanh};
+    Activation output{ActivationKind::tanh};
+    float clip = INFINITY;
+    bool coupled_gates = false;
+
+    Value clipped(Value x) const { return std::isinf(clip) ? x : clamp(x, -clip, clip); }
+};
+
+struct CellSetup {
+    int64_t hidden_size;
+    int64_t projection_size; // 0 for none
+    bool has_peepholes;
+    CellOptions options;
+};
+
+// For each of our gates, the block in which another convention keeps it.
+using GateOrder = std::array<int, 4>;
+inline constexpr GateOrder same_order{0, 1, 2, 3};
+
+struct Cell {
+    int32_t constant;
+    const char *name;
+    int gate_count;
+    void (*record)(Step &, const CellSetup &);
+
+    // Ours is the order of oneDNN and Keras.
+    GateOrder pytorch_order = same_order;
+    GateOrder onnx_order = same_order;
+    GateOrder onnx_peephole_order = same_order;
+
+    int peephole_count = 0;
+    bool has_cell_state = false;
+    bool has_output_activation = false;
+    bool takes_projection = false;
+    bool takes_coupled_gates = false;
+    bool takes_attention = false;
+
+    bool has_gates() const { return gate_count > 1; }
+};
+
+std::span<const Cell *const> all_cells();
+
+} // namespace rnnc

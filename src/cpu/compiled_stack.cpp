@@ -1,0 +1,95 @@
+#include "cpu/compiled_stack.hpp"
+
+#include "cpu/lowering.hpp"
+
+namespace rnnc::cpu {
+namespace {
+
+RowPass row_pass_of(const Model &model, int index, int64_t lanes) {
+    const std::vector<Layer> &layers = model.structure().layers;
+    const Layer &layer = layers[index];
+    if (layer.direction_count() == 2) {
+        if (index + 1 < std::ssize(layers) && layers[index + 1].towers) return RowPass::none;
+        if (layer.direction == Direction::sum) return RowPass::add_directions;
+        return layer.direction_size() % lanes == 0 ? RowPass::none : RowPass::close_gap;
+    }
+    switch (model.parameters(index, 0).options.output.kind) {
+    case ActivationKind::softmax: return RowPass::softmax;
+    case ActivationKind::log_softmax: return RowPass::log_softmax;
+    default: return RowPass::none;
+    }
+}
+
+CompiledLayer compile_layer(const Model &model, int index, int64_t input_stride,
+                            KernelCache &kernels) {
+    const Layer &sizes = model.structure().layers[index];
+    const int64_t direction_stride = round_up(sizes.direction_size(), kernels.lanes());
+    CompiledLayer layer{.sizes = sizes,
+                        .cell_offset = round_up(sizes.state_size(State::hidden), cache_line_floats),
+                        .row_pass = row_pass_of(model, index, kernels.lanes())};
+    layer.strides[input_buffer] = input_stride;
+    layer.strides[attention_buffer] = 1;
+    layer.strides[output_buffer] = direction_stride * sizes.direction_count();
+    layer.strides[last_state_buffer] = layer.strides[next_state_buffer] =
+        layer.cell_offset + round_up(sizes.state_size(State::cell), cache_line_floats);
+
+    std::vector<Step> steps;
+    for (int side = 0; side < sizes.direction_count(); ++side)
+        make_room_for(steps.emplace_back(model.record_step(index, side)), layer);
+
+    for (int side = 0; side < sizes.direction_count(); ++side) {
+        const Parameters &parameters = model.parameters(index, side);
+        CompiledDirection direction{.stages = compile_step(steps[side], layer, parameters, kernels),
+                                    .reverse = sizes.runs_in_reverse(side),
+                                    .input_offset = sizes.towers ? side * input_stride / 2 : 0,
+                                    .output_offset = side * direction_stride,
+                                    .initial_state =
+                                        std::vector<float>(layer.strides[last_state_buffer])};
+        std::ranges::copy(parameters.find(Role::initial_hidden), direction.initial_state.data());
+        std::ranges::copy(parameters.find(Role::initial_cell),
+                          direction.initial_state.data() + layer.cell_offset);
+        for (const CompiledStage &stage : direction.stages)
+            layer.weight_bytes += stage.weights.bytes();
+        layer.directions.push_back(std::move(direction));
+    }
+    return layer;
+}
+
+} // namespace
+
+CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory)
+    : lanes(factory.lanes()), input_size(model.structure().input_size),
+      output_size(model.structure().output_size()),
+      forward_only(model.structure().is_forward_only()),
+      first_head_layer(std::ssize(model.structure().layers)) {
+    const std::span<const float> table = model.parameters(0, 0).find(Role::embedding_weights);
+    embedding.assign(table.begin(), table.end());
+
+    // Products read rows of any width, so the caller's input can serve as it is.
+    const bool reads_vectors = model.structure().layers.front().kind == LayerKind::activation;
+    int64_t input_stride = reads_vectors ? round_up(input_size, lanes) : input_size;
+    KernelCache cache(factory);
+    for (int index = 0; index < std::ssize(model.structure().layers); ++index) {
+        CompiledLayer &layer =
+            layers.emplace_back(compile_layer(model, index, input_stride, cache));
+        input_stride = layer.strides[output_buffer];
+        weight_bytes += layer.weight_bytes;
+        if (layer.sizes.is_recurrent()) first_head_layer = index + 1;
+        for (CompiledDirection &direction : layer.directions) {
+            direction.state_offset = state_stride_sum;
+            state_stride_sum += layer.strides[last_state_buffer];
+        }
+        for (int buffer = 0; buffer < buffer_count; ++buffer)
+            widest.at(buffer) =
+                std::max(widest.at(buffer), round_up(layer.strides.at(buffer), cache_line_floats));
+    }
+    kernels = std::move(cache).release();
+}
+
+int64_t CompiledStack::bytes() const {
+    int64_t total = weight_bytes + (std::ssize(embedding) + state_stride_sum) * float_bytes;
+    for (const auto &kernel : kernels) total += kernel->code_bytes();
+    return total;
+}
+
+} // namespace rnnc::cpu

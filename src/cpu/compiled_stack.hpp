@@ -1,0 +1,69 @@
+// A model as the CPU runs it: packed weights, kernels, and the width of every buffer's rows.
+// Sizes count floats. How threads share the work is not decided here, but per call (schedule.hpp).
+#pragma once
+
+#include "base/aligned_buffer.hpp"
+#include "cpu/kernel.hpp"
+#include "model/model.hpp"
+
+namespace rnnc::cpu {
+
+struct CompiledStage {
+    AlignedBuffer weights;
+    int64_t vector_count = 0;
+    int64_t vector_grain = 0; // of a thread's share; whole cache lines, and fit for every kernel
+
+    const Kernel *whole = nullptr;
+    // The same in two parts, for few rows. The input's product needs no state, so it can be taken
+    // for many steps at once. `hoisted` is null if there is no such product.
+    const Kernel *hoisted = nullptr;
+    const Kernel *after_hoisted = nullptr;
+
+    // What one row costs for each vector of units, in vector instructions.
+    int64_t input_multiplies = 0;
+    int64_t other_multiplies = 0;
+    int64_t graph_operations = 0;
+};
+
+struct CompiledDirection {
+    std::vector<CompiledStage> stages;
+    bool reverse = false;
+    int64_t input_offset = 0; // within a row; the second tower skips the first
+    int64_t output_offset = 0;
+    int64_t state_offset = 0;         // the strides of all the states before this one
+    std::vector<float> initial_state; // one row
+};
+
+// What is done to each row of a layer's output once all its units are there.
+enum class RowPass { none, close_gap, add_directions, softmax, log_softmax };
+
+struct CompiledLayer {
+    Layer sizes;
+    RowStrides strides{};
+    int64_t cell_offset = 0; // a row of state is [hidden, cell]
+    RowPass row_pass = RowPass::none;
+    std::vector<CompiledDirection> directions{};
+    int64_t weight_bytes = 0;
+};
+
+struct CompiledStack {
+    CompiledStack(const Model &model, const KernelFactory &factory);
+
+    int64_t bytes() const;
+
+    int64_t lanes;
+    int64_t input_size;
+    int64_t output_size;
+    bool forward_only;
+    std::vector<float> embedding; // [vocabulary, size]
+    std::vector<CompiledLayer> layers;
+    // Layers from here on have no state, so they need only see the steps that a call returns.
+    int64_t first_head_layer;
+
+    int64_t state_stride_sum = 0;
+    int64_t weight_bytes = 0;
+    RowStrides widest{}; // over all layers, in whole cache lines
+    std::vector<std::unique_ptr<Kernel>> kernels;
+};
+
+} // namespace rnnc::cpu

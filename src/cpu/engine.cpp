@@ -1,0 +1,81 @@
+#include "cpu/engine.hpp"
+
+#include "cpu/portable/kernels.hpp"
+#include "cpu/program.hpp"
+#include "cpu/x64/kernels.hpp"
+#include "model/constants.hpp"
+
+namespace rnnc::cpu {
+namespace {
+
+// Raise this, and the table in docs/limits.md, once the tests have passed on such a CPU.
+constexpr Isa widest_tested = Isa::avx2;
+
+Isa isa_from_environment() {
+    const std::string value = environment_value("RNN_MAX_ISA");
+    if (value.empty() || value == "all" || value == "default") return Isa::best;
+    // oneDNN's names, such as AVX512_CORE_VNNI, stand for their families.
+    if (const auto isa = find_constant(Family::isa, split(value, '_').front()))
+        return static_cast<Isa>(*isa);
+    if (value == "sse41" || value == "avx") return Isa::portable;
+    fail(RNN_INVALID_ARGUMENT, "RNN_MAX_ISA in the environment is ", in_quotes(value),
+         "; expected portable, avx2, avx512 or best");
+}
+
+class CpuEngine final : public Engine {
+public:
+    std::unique_ptr<Program> compile(const Model &model, const Options &options) const override {
+        const IsaChoice choice = choose_isa(options.max_isa);
+        const auto compile_with = [&](const KernelFactory &kernels, const IsaChoice &chosen) {
+            return std::make_unique<CpuProgram>(model, kernels, chosen, machine_, options.threads);
+        };
+        if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
+        try {
+            return compile_with(*x64::create_kernels(choice.isa, inspection_), choice);
+        } catch (const x64::ExecutionRefused &) {
+            return compile_with(portable::Kernels(),
+                                {Isa::portable, "the system refuses executable memory"});
+        }
+    }
+
+    int64_t query(int32_t key) const override {
+        switch (key) {
+        case RNN_ENGINE_KIND: return RNN_ENGINE_CPU;
+        case RNN_ENGINE_DEFAULT_ISA: return static_cast<int32_t>(choose_isa(Isa::best).isa);
+        case RNN_ENGINE_MAX_ISA: return static_cast<int32_t>(choose_isa(Isa::avx512).isa);
+        case RNN_ENGINE_THREADS: return machine_.threads;
+        default: fail_unknown_key(key, "an engine query, from RNN_ENGINE_KIND on");
+        }
+    }
+
+    const std::string &description() const override { return description_; }
+
+private:
+    IsaChoice choose_isa(Isa option) const {
+        IsaChoice choice{widest_, "the widest that this CPU has"};
+        const auto cap = [&](Isa limit, const char *reason) {
+            if (limit != Isa::best && limit < choice.isa) choice = {limit, reason};
+        };
+        if (option == Isa::best && environment_cap_ == Isa::best)
+            cap(widest_tested, "the widest tested on hardware; RNN_MAX_ISA reaches a wider one");
+        cap(environment_cap_, "capped by RNN_MAX_ISA in the environment");
+        cap(option, "capped by RNN_OPTION_MAX_ISA");
+        return choice;
+    }
+
+    const Machine machine_ = Machine::detect();
+    const Isa widest_ = x64::widest_isa();
+    const Isa environment_cap_ = isa_from_environment();
+    const x64::Inspection inspection_{environment_flag("RNN_JIT_DUMP"),
+                                      environment_flag("RNN_JIT_PROFILE")};
+    const std::string description_ =
+        concat("cpu with ", name_of(widest_), ", ", counted(machine_.threads, "thread"), ", ",
+               machine_.level1_bytes / 1024, " KiB of L1 and ", machine_.level2_bytes / 1024,
+               " KiB of L2 cache per core");
+};
+
+} // namespace
+
+std::shared_ptr<const Engine> create_engine() { return std::make_shared<CpuEngine>(); }
+
+} // namespace rnnc::cpu

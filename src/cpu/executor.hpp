@@ -1,0 +1,63 @@
+// A session on the CPU: it picks each call's schedule, starts the threads and deals them the rows.
+#pragma once
+
+#include "cpu/governor.hpp"
+#include "cpu/program.hpp"
+#include "cpu/worker.hpp"
+
+namespace rnnc::cpu {
+
+class CpuExecutor final : public Executor {
+public:
+    explicit CpuExecutor(const CpuProgram &program);
+
+    void reserve(int64_t steps, int64_t batch) override;
+    void reset_states(Range rows) override { states_.reset(rows); }
+    void read_state(const StateRows &which, float *data) const override {
+        states_.read(which, data);
+    }
+    void write_state(const StateRows &which, const float *data) override {
+        states_.write(which, data);
+    }
+    void run(const Call &call) override;
+
+    int64_t bytes() const override { return states_.bytes() + scratch_.bytes() + order_.bytes(); }
+    int last_threads() const override { return last_threads_; }
+    std::string describe_last_run() const override;
+
+    // Any schedule within the program's threads, with no more teams than rows, gives the same
+    // result. Returns how long the calling thread waited for the others, in nanoseconds.
+    int64_t run(const Call &call, const Schedule &schedule);
+
+private:
+    // Most callers repeat one size, and then the cost model need not run.
+    struct RememberedSchedule {
+        const Schedule &choose(const CpuProgram &program, int64_t steps, int64_t batch,
+                               int threads);
+
+        Schedule schedule;
+        std::tuple<int64_t, int64_t, int> chosen_for{};
+    };
+
+    void run_governed(const Call &call, int64_t mean_steps, const Schedule &wanted);
+    int64_t run_in_parallel(const Job &job);
+    void run_team(const Job &job, int64_t index, Team team) const;
+
+    const CpuProgram &program_;
+    const int most_threads_;
+    States states_;
+    Scratch scratch_;
+    RowOrder order_;
+    int64_t reserved_steps_ = 0;
+    int64_t reserved_batch_ = 0;
+
+    const Schedule alone_;
+    RememberedSchedule wanted_;
+    RememberedSchedule allowed_;
+    Governor governor_;
+    std::vector<Arrivals> arrivals_;
+    const Schedule *last_schedule_ = &alone_;
+    int last_threads_ = 0;
+};
+
+} // namespace rnnc::cpu

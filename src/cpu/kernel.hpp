@@ -1,0 +1,112 @@
+// The contract between the CPU backend and an instruction set. A kernel runs one stage over some
+// rows and some vectors of units: it starts each sum, adds the products, and takes the sums through
+// the stage's graph, tile by tile.
+//
+// Every sum is taken in one order: its start, then each product from k = 0 up. No tile shape,
+// thread count or batch size changes that order, so none of them changes a bit of the result.
+//
+// Kernels load and store whole vectors, in buffers whose rows are padded to suit. Only a product's
+// source is read number by number, and so it alone may be a caller's array of any width.
+#pragma once
+
+#include "base/sizes.hpp"
+#include "expr/graph.hpp"
+
+#include <memory>
+#include <string>
+
+namespace rnnc::cpu {
+
+enum Buffer {
+    input_buffer,
+    attention_buffer,
+    last_state_buffer,
+    next_state_buffer,
+    temporary_buffer,
+    partial_sum_buffer,
+    output_buffer,
+    weight_buffer, // the same for every row
+    buffer_count,
+};
+
+// buffer + row * its stride + offset + unit. All sizes in this file count floats.
+struct Place {
+    Buffer buffer{};
+    int64_t offset = 0;
+
+    bool operator==(const Place &) const = default;
+};
+
+// A column is one gate of one vector of units: [depth][lanes], contiguous. A product's columns lie
+// in the order [vector][gate], so a tile of any shape reads a run of them.
+struct Product {
+    Place source;
+    int64_t depth = 0;
+    std::vector<int> sums; // which sum each gate's column adds to
+    int64_t first_column = 0;
+    int64_t column_stride = 0;
+
+    bool operator==(const Product &) const = default;
+};
+
+struct GraphInput {
+    enum class Kind { sum, per_unit, per_row };
+
+    Kind kind{};
+    int sum = 0;
+    Place place{};
+
+    bool operator==(const GraphInput &) const = default;
+};
+
+struct GraphStore {
+    int node;
+    Place place; // never one that the same kernel reads
+
+    bool operator==(const GraphStore &) const = default;
+};
+
+using RowStrides = std::array<int64_t, buffer_count>;
+
+struct KernelSpec {
+    int64_t vector_count = 0;
+    RowStrides row_strides{};
+    std::vector<Place> sum_starts;
+    std::vector<Product> products;
+    Graph graph;
+    std::vector<GraphInput> inputs;
+    std::vector<GraphStore> stores;
+
+    bool operator==(const KernelSpec &) const = default;
+};
+
+struct Sweep {
+    std::array<float *, buffer_count> buffers{}; // each at row 0, unit 0
+    int64_t rows = 0;
+    Range vectors;
+    // Walking the weights back and forth starts each sweep on what the last one left in cache.
+    bool backward = false;
+};
+
+class Kernel {
+public:
+    virtual ~Kernel() = default;
+
+    // Neither range is empty.
+    virtual void run(const Sweep &sweep) const = 0;
+    // A power of two. A sweep's vectors start at a multiple of it, and end at one or at the end.
+    virtual int64_t vector_grain() const = 0;
+    virtual int64_t code_bytes() const = 0;
+};
+
+class KernelFactory {
+public:
+    virtual ~KernelFactory() = default;
+
+    virtual int64_t lanes() const = 0;
+    // The name is for profilers.
+    virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
+                                           const std::string &name) const = 0;
+};
+
+} // namespace rnnc::cpu

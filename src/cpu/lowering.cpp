@@ -1,0 +1,174 @@
+#include "cpu/lowering.hpp"
+
+#include "cpu/packing.hpp"
+
+namespace rnnc::cpu {
+namespace {
+
+constexpr int64_t temporary_count = 2;
+
+int64_t padded(int64_t units) { return round_up(units, cache_line_floats); }
+
+bool reads_input(const Product &product) { return product.source.buffer == input_buffer; }
+
+class StageLowering {
+public:
+    StageLowering(const Stage &stage, const CompiledLayer &layer, const Parameters &parameters,
+                  int64_t lanes)
+        : stage_(stage), layer_(layer), parameters_(parameters), packer_(stage.unit_count, lanes) {
+        spec.vector_count = divide_up(stage.unit_count, lanes);
+        spec.row_strides = layer.strides;
+        spec.graph = stage.graph;
+        for (const Stage::Input &input : stage.inputs)
+            spec.inputs.push_back(
+                std::visit([this](const auto &kind) { return lower(kind); }, input));
+        for (auto &[operands, columns] : products_) {
+            packer_.add_columns(columns.product, std::move(columns.gates));
+            spec.products.push_back(std::move(columns.product));
+        }
+        for (size_t output = 0; output < stage.outputs.size(); ++output) {
+            const int node = stage.graph.outputs()[output];
+            spec.stores.push_back({node, place_of(stage.outputs[output], next_state_buffer)});
+            if (stage.outputs[output] == Slot::hidden)
+                spec.stores.push_back({node, {output_buffer}});
+        }
+    }
+
+    AlignedBuffer pack() const { return packer_.pack(); }
+
+    KernelSpec spec;
+
+private:
+    struct Columns {
+        Product product;
+        std::vector<std::span<const float>> gates;
+    };
+
+    Place place_of(Slot slot, Buffer state) const {
+        switch (slot) {
+        case Slot::input: return {input_buffer};
+        case Slot::attention: return {attention_buffer};
+        case Slot::hidden: return {state};
+        case Slot::cell: return {state, layer_.cell_offset};
+        case Slot::output: return {output_buffer};
+        case Slot::first_temporary: return {temporary_buffer};
+        case Slot::second_temporary: break;
+        }
+        return {temporary_buffer, layer_.strides[temporary_buffer] / temporary_count};
+    }
+
+    std::span<const float> block_of(Role role, int block) const {
+        const WeightShape shape = layer_.sizes.weight_shape(role);
+        const int64_t size = shape.rows * shape.columns;
+        return parameters_.find(role).subspan(block * size, size);
+    }
+
+    GraphInput lower(Slot slot) const {
+        using enum GraphInput::Kind;
+        return {slot == Slot::attention ? per_row : per_unit, 0, place_of(slot, last_state_buffer)};
+    }
+
+    GraphInput lower(UnitWeights weights) {
+        return {GraphInput::Kind::per_unit, 0,
+                packer_.add_vector({block_of(weights.role, weights.block)})};
+    }
+
+    GraphInput lower(const Sum &terms) {
+        const auto sum = static_cast<int>(spec.sum_starts.size());
+        std::vector<std::span<const float>> biases;
+        for (const Term &term : terms) {
+            Columns &columns = products_[{term.source, term.weights}];
+            columns.product.source = place_of(term.source, last_state_buffer);
+            columns.product.depth = layer_.sizes.weight_shape(term.weights).columns;
+            columns.product.sums.push_back(sum);
+            columns.gates.push_back(block_of(term.weights, term.gate));
+            if (term.bias && parameters_.has(*term.bias))
+                biases.push_back(block_of(*term.bias, term.gate));
+        }
+        spec.sum_starts.push_back(packer_.add_vector(std::move(biases)));
+        return {GraphInput::Kind::sum, sum};
+    }
+
+    const Stage &stage_;
+    const CompiledLayer &layer_;
+    const Parameters &parameters_;
+    WeightPacker packer_;
+    // Slot::input sorts first, so hoisting its product does not change the order of any sum.
+    std::map<std::pair<Slot, Role>, Columns> products_;
+};
+
+// Moves the first product of `rest` into a kernel of its own, which leaves its sums where `rest`
+// now starts them. Advances `partial_sums` past that room.
+KernelSpec split_off_input(KernelSpec &rest, Place &partial_sums, int64_t sum_width) {
+    KernelSpec hoisted;
+    hoisted.vector_count = rest.vector_count;
+    hoisted.row_strides = rest.row_strides;
+    hoisted.products.push_back(rest.products.front());
+    rest.products.erase(rest.products.begin());
+    for (int &sum : hoisted.products.front().sums) {
+        hoisted.sum_starts.push_back(rest.sum_starts[sum]);
+        rest.sum_starts[sum] = partial_sums;
+        sum = static_cast<int>(hoisted.inputs.size());
+        hoisted.graph.add_output(hoisted.graph.add_input());
+        hoisted.inputs.push_back({GraphInput::Kind::sum, sum});
+        hoisted.stores.push_back({hoisted.graph.outputs().back(), partial_sums});
+        partial_sums.offset += sum_width;
+    }
+    return hoisted;
+}
+
+void count_work(const KernelSpec &spec, CompiledStage &stage) {
+    for (const Product &product : spec.products)
+        (reads_input(product) ? stage.input_multiplies : stage.other_multiplies) +=
+            product.depth * std::ssize(product.sums);
+    stage.graph_operations = std::ranges::count_if(
+        spec.graph.nodes(), [](const Node &node) { return node.operand_count != 0; });
+}
+
+} // namespace
+
+void make_room_for(const Step &step, CompiledLayer &layer) {
+    if (!layer.sizes.is_recurrent()) return;
+    int64_t partial_sums = 0;
+    int64_t &temporaries = layer.strides[temporary_buffer];
+    for (const Stage &stage : step.stages) {
+        for (const Stage::Input &input : stage.inputs)
+            if (const Sum *terms = std::get_if<Sum>(&input))
+                partial_sums += std::ranges::count(*terms, Slot::input, &Term::source) *
+                                padded(stage.unit_count);
+        if (&stage != &step.stages.back())
+            temporaries = std::max(temporaries, temporary_count * padded(stage.unit_count));
+    }
+    // An odd number of cache lines, or a tile's rows and gates would all share one cache set.
+    layer.strides[partial_sum_buffer] =
+        std::max(layer.strides[partial_sum_buffer], partial_sums | cache_line_floats);
+}
+
+std::vector<CompiledStage> compile_step(const Step &step, const CompiledLayer &layer,
+                                        const Parameters &parameters, KernelCache &kernels) {
+    const Layer &sizes = layer.sizes;
+    std::vector<CompiledStage> stages;
+    Place partial_sums{partial_sum_buffer};
+    for (const Stage &recorded : step.stages) {
+        const std::string name = concat(sizes.kind_name(), "_", sizes.input_size, "x",
+                                        sizes.unit_count, "_stage", stages.size());
+        StageLowering lowering(recorded, layer, parameters, kernels.lanes());
+        KernelSpec &spec = lowering.spec;
+        CompiledStage &stage =
+            stages.emplace_back(CompiledStage{lowering.pack(), spec.vector_count});
+        count_work(spec, stage);
+        stage.whole = stage.after_hoisted = kernels.find_or_create(spec, name);
+        if (sizes.is_recurrent() && stage.input_multiplies != 0) {
+            stage.hoisted = kernels.find_or_create(
+                split_off_input(spec, partial_sums, padded(recorded.unit_count)), name + "_input");
+            stage.after_hoisted = kernels.find_or_create(spec, name + "_rest");
+        }
+        stage.vector_grain = cache_line_floats / kernels.lanes();
+        for (const Kernel *kernel : {stage.whole, stage.hoisted, stage.after_hoisted})
+            if (kernel != nullptr)
+                stage.vector_grain = std::max(stage.vector_grain, kernel->vector_grain());
+    }
+    return stages;
+}
+
+} // namespace rnnc::cpu

@@ -1,0 +1,91 @@
+#include "cpu/portable/evaluator.hpp"
+
+#include "base/error.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace rnnc::cpu::portable {
+namespace {
+
+using Bits = uint32_t __attribute__((vector_size(sizeof(Lanes))));
+
+struct Operand {
+    const Lanes *values;
+    int64_t stride; // 0 for a constant
+};
+
+template <class Function>
+void for_each_vector(Lanes *results, const std::array<Operand, 4> &operands, int vectors,
+                     Function function) {
+    const auto [a, b, c, d] = operands;
+    for (int at = 0; at < vectors; ++at)
+        results[at] = function(a.values[at * a.stride], b.values[at * b.stride],
+                               c.values[at * c.stride], d.values[at * d.stride]);
+}
+
+void apply(Operation operation, Lanes *results, const std::array<Operand, 4> &operands,
+           int vectors) {
+    const auto each = [&](auto function) { for_each_vector(results, operands, vectors, function); };
+    switch (operation) {
+    case Operation::input:
+    case Operation::constant: return;
+    case Operation::add: return each([](Lanes a, Lanes b, auto...) { return a + b; });
+    case Operation::subtract: return each([](Lanes a, Lanes b, auto...) { return a - b; });
+    case Operation::multiply: return each([](Lanes a, Lanes b, auto...) { return a * b; });
+    case Operation::divide: return each([](Lanes a, Lanes b, auto...) { return a / b; });
+    case Operation::multiply_add:
+        return each([](Lanes a, Lanes b, Lanes c, auto...) { return a * b + c; });
+    case Operation::minimum: return each([](Lanes a, Lanes b, auto...) { return a < b ? a : b; });
+    case Operation::maximum: return each([](Lanes a, Lanes b, auto...) { return a > b ? a : b; });
+    case Operation::if_at_most:
+        return each([](Lanes a, Lanes b, Lanes c, Lanes d) { return a <= b ? c : d; });
+    case Operation::power_of_two:
+        return each(
+            [](Lanes a, auto...) { return std::bit_cast<Lanes>(std::bit_cast<Bits>(a) << 23); });
+    }
+}
+
+} // namespace
+
+Evaluator::Evaluator(const Graph &graph)
+    : nodes_(graph.nodes()), strip_of_(nodes_.size()), constants_(nodes_.size()) {
+    const auto count = static_cast<int>(nodes_.size());
+    std::vector<int> last_use(count);
+    for (int index = 0; index < count; ++index)
+        for (int at = 0; at < nodes_[index].operand_count; ++at)
+            last_use[nodes_[index].operands.at(at)] = index;
+    for (const int output : graph.outputs()) last_use[output] = count;
+
+    std::array<int, std::tuple_size_v<Strips>> busy_until{};
+    busy_until.fill(-1);
+    const auto allocate = [&](int node, int from) {
+        auto *const free =
+            std::ranges::find_if(busy_until, [&](int until) { return until < from; });
+        if (free == busy_until.end()) fail(RNN_INTERNAL_ERROR, "a graph has too many live values");
+        *free = last_use[node];
+        strip_of_[node] = static_cast<int>(free - busy_until.begin());
+    };
+    for (int index = 0; index < count; ++index)
+        if (nodes_[index].operation == Operation::input) allocate(index, 0);
+    for (int index = 0; index < count; ++index) {
+        if (nodes_[index].operand_count != 0) allocate(index, index);
+        constants_[index] = broadcast(nodes_[index].constant);
+    }
+}
+
+void Evaluator::evaluate(Strips &strips, int vectors) const {
+    for (size_t index = 0; index < nodes_.size(); ++index) {
+        const Node &node = nodes_[index];
+        if (node.operand_count == 0) continue;
+        std::array<Operand, 4> operands{};
+        std::ranges::transform(node.operands, operands.begin(), [&](int operand) {
+            if (nodes_[operand].operation == Operation::constant)
+                return Operand{&constants_[operand], 0};
+            return Operand{strips[strip_of_[operand]].data(), 1};
+        });
+        apply(node.operation, strips[strip_of_[index]].data(), operands, vectors);
+    }
+}
+
+} // namespace rnnc::cpu::portable

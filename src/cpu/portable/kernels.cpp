@@ -1,0 +1,160 @@
+#include "cpu/portable/kernels.hpp"
+
+#include "cpu/portable/evaluator.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace rnnc::cpu::portable {
+namespace {
+
+constexpr int tallest_tile = 4;
+constexpr size_t max_sums = 8;
+
+Lanes load(const float *from) {
+    Lanes lanes;
+    std::memcpy(&lanes, from, sizeof lanes);
+    return lanes;
+}
+
+// Its values lie in strips as [row][vector].
+struct Tile {
+    int64_t first_row;
+    int rows;
+    int64_t first_vector;
+    int vectors;
+};
+
+// One product over one tile.
+struct Multiplication {
+    const Product &product;
+    const float *source;
+    int64_t source_stride;
+    const float *columns;
+    const std::array<Lanes *, max_sums> &sums;
+    int vectors;
+
+    Lanes &sum(int row, int column) const {
+        const auto gates = static_cast<int>(product.sums.size());
+        return sums[product.sums[column % gates]][row * vectors + column / gates];
+    }
+
+    // Takes as many columns at a time as stay in registers, and the rest in narrower passes.
+    template <int rows, int width>
+    void run(int column = 0) const {
+        for (; column + width <= vectors * std::ssize(product.sums); column += width)
+            pass<rows, width>(column);
+        if constexpr (width > 1) run<rows, width / 2>(column);
+    }
+
+    template <int rows, int width>
+    void pass(int first) const {
+        std::array<std::array<Lanes, width>, rows> totals;
+        const auto each_total = [&](auto visit) {
+#pragma GCC unroll 8
+            for (int row = 0; row < rows; ++row)
+#pragma GCC unroll 8
+                for (int column = 0; column < width; ++column) visit(row, column);
+        };
+        each_total([&](int row, int column) { totals[row][column] = sum(row, first + column); });
+        const float *weights = columns + first * product.column_stride;
+        for (int64_t k = 0; k < product.depth; ++k, weights += lane_count)
+            each_total([&](int row, int column) {
+                totals[row][column] += broadcast(source[row * source_stride + k]) *
+                                       load(weights + column * product.column_stride);
+            });
+        each_total([&](int row, int column) { sum(row, first + column) = totals[row][column]; });
+    }
+};
+
+class PortableKernel final : public Kernel {
+public:
+    explicit PortableKernel(const KernelSpec &spec) : spec_(spec), evaluator_(spec.graph) {
+        if (spec.sum_starts.size() > max_sums)
+            fail(RNN_INTERNAL_ERROR, "a stage has too many sums");
+        for (int node = 0; node < std::ssize(spec.graph.nodes()); ++node)
+            if (spec.graph.nodes()[node].operation == Operation::input)
+                input_nodes_.push_back(node);
+    }
+
+    void run(const Sweep &sweep) const override {
+        const int64_t tallest = std::min<int64_t>(sweep.rows, tallest_tile);
+        const int64_t width = strip_vectors / tallest;
+        for (int64_t vector = sweep.vectors.first; vector < sweep.vectors.last; vector += width)
+            for (int64_t row = 0; row < sweep.rows; row += tallest)
+                run_tile(sweep, {row, static_cast<int>(std::min(tallest, sweep.rows - row)), vector,
+                                 static_cast<int>(std::min(width, sweep.vectors.last - vector))});
+    }
+
+    int64_t vector_grain() const override { return 1; }
+    int64_t code_bytes() const override { return 0; }
+
+private:
+    float *row_of(const Sweep &sweep, Place place, int64_t row) const {
+        return sweep.buffers[place.buffer] + row * spec_.row_strides[place.buffer] + place.offset;
+    }
+
+    void load_input(const Sweep &sweep, const Tile &tile, const GraphInput &input,
+                    Lanes *to) const {
+        const bool is_sum = input.kind == GraphInput::Kind::sum;
+        const Place place = is_sum ? spec_.sum_starts[input.sum] : input.place;
+        for (int row = 0; row < tile.rows; ++row, to += tile.vectors) {
+            const float *from = row_of(sweep, place, tile.first_row + row);
+            if (input.kind == GraphInput::Kind::per_row)
+                std::fill_n(to, tile.vectors, broadcast(*from));
+            else
+                std::memcpy(to, from + tile.first_vector * lane_count,
+                            tile.vectors * sizeof(Lanes));
+        }
+    }
+
+    void run_tile(const Sweep &sweep, const Tile &tile) const {
+        Evaluator::Strips strips;
+        std::array<Lanes *, max_sums> sums{};
+        for (const int node : input_nodes_) {
+            const GraphInput &input = spec_.inputs[spec_.graph.nodes()[node].input];
+            Lanes *strip = strips[evaluator_.strip_of(node)].data();
+            load_input(sweep, tile, input, strip);
+            if (input.kind == GraphInput::Kind::sum) sums[input.sum] = strip;
+        }
+        for (const Product &product : spec_.products) {
+            const Multiplication multiplication{
+                product,
+                row_of(sweep, product.source, tile.first_row),
+                spec_.row_strides[product.source.buffer],
+                sweep.buffers[weight_buffer] + product.first_column +
+                    tile.first_vector * std::ssize(product.sums) * product.column_stride,
+                sums,
+                tile.vectors};
+            switch (tile.rows) {
+            case 1: multiplication.run<1, 8>(); break;
+            case 2: multiplication.run<2, 4>(); break;
+            case 3: multiplication.run<3, 2>(); break;
+            default: multiplication.run<tallest_tile, 2>(); break;
+            }
+        }
+        evaluator_.evaluate(strips, tile.rows * tile.vectors);
+        for (const GraphStore &store : spec_.stores) {
+            const Lanes *from = strips[evaluator_.strip_of(store.node)].data();
+            for (int row = 0; row < tile.rows; ++row, from += tile.vectors)
+                std::memcpy(row_of(sweep, store.place, tile.first_row + row) +
+                                tile.first_vector * lane_count,
+                            from, tile.vectors * sizeof(Lanes));
+        }
+    }
+
+    KernelSpec spec_;
+    Evaluator evaluator_;
+    std::vector<int> input_nodes_;
+};
+
+} // namespace
+
+int64_t Kernels::lanes() const { return lane_count; }
+
+std::unique_ptr<Kernel> Kernels::create(const KernelSpec &spec,
+                                        const std::string & /*name*/) const {
+    return std::make_unique<PortableKernel>(spec);
+}
+
+} // namespace rnnc::cpu::portable

@@ -1,0 +1,44 @@
+#include "cpu/program.hpp"
+
+#include "cpu/executor.hpp"
+#include "model/constants.hpp"
+
+namespace rnnc::cpu {
+namespace {
+
+std::string describe_layer(const CompiledLayer &layer) {
+    const auto stages = std::ssize(layer.directions.front().stages);
+    if (stages == 0) return concat(layer.sizes.describe(), "; a lookup");
+    return concat(layer.sizes.describe(), "; ", counted(stages, "fused kernel"), " a step",
+                  layer.row_pass == RowPass::none ? "" : " and a row pass", ", ",
+                  divide_up(layer.weight_bytes, 1024), " KiB of weights");
+}
+
+} // namespace
+
+CpuProgram::CpuProgram(const Model &model, const KernelFactory &kernels, IsaChoice choice,
+                       const Machine &machine, int threads_option)
+    : stack(model, kernels), machine(machine), threads_option(threads_option),
+      choice_(std::move(choice)) {}
+
+std::unique_ptr<Executor> CpuProgram::create_executor() const {
+    return std::make_unique<CpuExecutor>(*this);
+}
+
+std::string CpuProgram::describe() const {
+    std::string text = concat("cpu, f32, ", name_of(isa()), " kernels: ", choice_.reason, "\n");
+    for (size_t index = 0; index < stack.layers.size(); ++index)
+        text += concat("layer ", index, ": ", describe_layer(stack.layers[index]), "\n");
+    text += concat("up to ", counted(threads(), "thread"),
+                   threads_option == 0 && threads() > 1 ? ", while calls follow closely" : "",
+                   "; each call takes the split with the lowest estimated time:\n");
+    Schedule schedule(stack);
+    for (const auto &[steps, batch] : {std::pair(1, 1), std::pair(100, 1), std::pair(100, 32)}) {
+        choose_schedule(schedule, stack, machine, steps, batch, threads());
+        text += concat("  ", counted(steps, "step"), " x ", counted(batch, "row"), ": ",
+                       schedule.describe(), "\n");
+    }
+    return text;
+}
+
+} // namespace rnnc::cpu

@@ -1,0 +1,34 @@
+// A compiled stack, with the machine and the threads that it may use.
+#pragma once
+
+#include "cpu/compiled_stack.hpp"
+#include "cpu/machine.hpp"
+#include "runtime/backend.hpp"
+
+namespace rnnc::cpu {
+
+struct IsaChoice {
+    Isa isa;
+    std::string reason;
+};
+
+class CpuProgram final : public Program {
+public:
+    CpuProgram(const Model &model, const KernelFactory &kernels, IsaChoice choice,
+               const Machine &machine, int threads_option);
+
+    std::unique_ptr<Executor> create_executor() const override;
+    Isa isa() const override { return choice_.isa; }
+    int threads() const override { return threads_option != 0 ? threads_option : machine.threads; }
+    int64_t bytes() const override { return stack.bytes(); }
+    std::string describe() const override;
+
+    const CompiledStack stack;
+    const Machine machine;
+    const int threads_option;
+
+private:
+    IsaChoice choice_;
+};
+
+} // namespace rnnc::cpu

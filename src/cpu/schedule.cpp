@@ -1,0 +1,168 @@
+#include "cpu/schedule.hpp"
+
+#include "cpu/scratch.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace rnnc::cpu {
+namespace {
+
+// The model counts cycles of a typical recent core. It has only to rank schedules.
+constexpr double cycles_per_nanosecond = 3;
+constexpr double operations_per_cycle = 2;
+constexpr double stage_latency = 100;
+constexpr double line_transfer = 12; // of one among many, from another core
+constexpr double region_start = 3500;
+constexpr double region_start_per_thread = 300;
+constexpr double barrier_base = 350;
+constexpr double barrier_per_thread = 40;
+// Bytes per cycle. Each core has its own path to every level, but memory's is soon saturated.
+constexpr double level1_rate = 64;
+constexpr double level2_rate = 32;
+constexpr double level3_rate = 16;
+constexpr double memory_rate = 6;
+constexpr double threads_that_saturate_memory = 8;
+// More threads must win by this much, since each is one more that may be held up.
+constexpr double least_gain = 1.05;
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+// The cost of a call for one team, given how many threads run in all.
+class CostModel {
+public:
+    CostModel(const CompiledStack &stack, const Machine &machine, int64_t steps, int64_t rows,
+              int threads)
+        : stack_(stack), machine_(machine), steps_(steps), rows_(rows), threads_(threads) {}
+
+    // Also notes each layer's best crews.
+    double team_cycles(int team_size, std::span<Crews> chosen) const {
+        double total = threads_ == 1 ? 0 : region_start + region_start_per_thread * threads_;
+        for (size_t index = 0; index < stack_.layers.size(); ++index) {
+            const CompiledLayer &layer = stack_.layers[index];
+            double best = INFINITY;
+            for (int count = std::min(layer.sizes.direction_count(), team_size); count > 0;
+                 --count) {
+                for (int size = 1, most = team_size / count; size < 2 * most; size *= 2) {
+                    const Crews crews{count, std::min(size, most)};
+                    const double cycles = layer_cycles(layer, crews);
+                    if (cycles * least_gain >= best) continue;
+                    best = cycles;
+                    if (!chosen.empty()) chosen[index] = crews;
+                }
+            }
+            total += best + barrier_cycles(team_size) * chunk_count();
+        }
+        return total;
+    }
+
+private:
+    static double barrier_cycles(int threads) {
+        return threads == 1 ? 0 : barrier_base + barrier_per_thread * threads;
+    }
+
+    double chunk_count() const {
+        return real(stack_.forward_only ? divide_up(steps_ * rows_, max_chunk_positions)
+                                        : divide_up(rows_, max_group_rows));
+    }
+
+    // To read `bytes` out of a set that this thread, and all threads together, go through in turn.
+    double read_cycles(double bytes, double own_set, double shared_set) const {
+        if (own_set <= real(machine_.level1_bytes)) return bytes / level1_rate;
+        const double near = std::min(1.0, real(machine_.level2_bytes) * 0.75 / own_set);
+        const double far_rate =
+            shared_set <= real(machine_.level3_bytes)
+                ? level3_rate
+                : memory_rate * std::min(1.0, threads_that_saturate_memory / threads_);
+        return bytes * (near / level2_rate + (1 - near) / far_rate);
+    }
+
+    double layer_cycles(const CompiledLayer &layer, Crews crews) const {
+        const bool recurrent = layer.sizes.is_recurrent();
+        const bool hoisted = recurrent && steps_ > 1 && should_hoist(layer, rows_, machine_);
+        const double positions = real(steps_ * rows_);
+        const double sweeps = recurrent ? real(steps_ * divide_up(rows_, max_group_rows))
+                                        : real(divide_up(steps_ * rows_, max_chunk_positions));
+        double swept = 0; // vectors of weights that a thread reads in each sweep
+        double ahead = 0;
+        double arithmetic = 0;
+        double meeting = 0;
+        for (const CompiledStage &stage : layer.directions.front().stages) {
+            const double vectors = splits_positions(layer, steps_ * rows_, crews.size)
+                                       ? real(stage.vector_count) / crews.size
+                                       : real(vector_share(stage, 0, crews.size).size());
+            swept += vectors * real(stage.other_multiplies);
+            (hoisted ? ahead : swept) += vectors * real(stage.input_multiplies);
+            arithmetic += vectors * real(stage.graph_operations) * positions / operations_per_cycle;
+            meeting += stage_latency * sweeps;
+            if (recurrent && crews.size > 1)
+                meeting += barrier_cycles(crews.size) * sweeps +
+                           line_transfer * positions * real(stage.vector_count * stack_.lanes) /
+                               cache_line_floats;
+        }
+        const double bytes = swept * real(stack_.lanes * float_bytes);
+        // With a single sweep, the other layers' weights come between one call's and the next's.
+        const double whole_stack =
+            real(stack_.weight_bytes) / std::max(real(layer.weight_bytes), 1.0);
+        const double own_set = sweeps > 1 ? bytes : bytes * whole_stack;
+        const double reading = read_cycles(bytes, own_set, own_set * crews.count * crews.size);
+        const double multiplying =
+            ahead * positions / operations_per_cycle +
+            std::max(swept * positions / operations_per_cycle, reading * sweeps);
+        return (multiplying + arithmetic + meeting) * layer.sizes.direction_count() / crews.count;
+    }
+
+    const CompiledStack &stack_;
+    const Machine &machine_;
+    int64_t steps_;
+    int64_t rows_;
+    int threads_;
+};
+
+} // namespace
+
+bool should_hoist(const CompiledLayer &layer, int64_t rows, const Machine &machine) {
+    // From these many rows on, a step's arithmetic hides the reading of the input's weights.
+    const bool weights_are_near = layer.weight_bytes <= machine.level2_bytes;
+    return rows < (weights_are_near ? 4 : 16);
+}
+
+void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machine &machine,
+                     int64_t steps, int64_t batch, int most_threads) {
+    const auto cycles_of = [&](int teams, int team_size, std::span<Crews> chosen) {
+        return CostModel(stack, machine, steps, divide_up(batch, teams), teams * team_size)
+            .team_cycles(team_size, chosen);
+    };
+    double best = cycles_of(1, 1, {});
+    schedule.teams = schedule.team_size = 1;
+    schedule.one_thread_nanoseconds =
+        static_cast<int64_t>(std::min(best / cycles_per_nanosecond, 1e18));
+    for (int power = 2; power < 2 * most_threads && best > region_start; power *= 2) {
+        const int threads = std::min(power, most_threads);
+        for (int size = 1; size < 2 * threads; size *= 2) {
+            const auto teams = static_cast<int>(std::clamp<int64_t>(threads / size, 1, batch));
+            if (teams < threads / size && size > 1) continue; // a smaller size has covered it
+            const double cycles = cycles_of(teams, threads / teams, {});
+            if (cycles * least_gain >= best) continue;
+            best = cycles;
+            schedule.teams = teams;
+            schedule.team_size = threads / teams;
+        }
+    }
+    cycles_of(schedule.teams, schedule.team_size, schedule.crews);
+    schedule.team_size = 1;
+    for (const Crews &crews : schedule.crews)
+        schedule.team_size = std::max(schedule.team_size, crews.count * crews.size);
+}
+
+std::string Schedule::describe() const {
+    std::vector<std::string> splits;
+    if (teams > 1) splits.push_back(concat("rows by ", teams));
+    if (std::ranges::max(crews, {}, &Crews::count).count > 1) splits.emplace_back("directions");
+    if (const int size = std::ranges::max(crews, {}, &Crews::size).size; size > 1)
+        splits.push_back(concat("units by ", size));
+    return concat(counted(threads(), "thread"), splits.empty() ? "" : " splitting ",
+                  join(splits, " and "));
+}
+
+} // namespace rnnc::cpu

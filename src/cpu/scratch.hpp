@@ -1,0 +1,81 @@
+// The memory that a call works in. A team takes a bounded group of rows at a time and, in a
+// forward-only stack, a bounded chunk of their steps, so that it stays small and in cache.
+#pragma once
+
+#include "cpu/compiled_stack.hpp"
+
+#include <utility>
+
+namespace rnnc::cpu {
+
+// Multiples of every tile's height. Weights read once for this many rows cost next to nothing.
+inline constexpr int64_t max_group_rows = 96;
+inline constexpr int64_t max_chunk_positions = max_group_rows;
+inline constexpr int64_t max_hoisted_positions = 48;
+
+struct TeamScratch {
+    std::array<float *, 2> sequences;    // [positions][width]; layers write them in turn
+    float *attention;                    // [positions]
+    float *picked;                       // [rows][width]; each row's last step or final state
+    std::array<float *, 2> temporaries;  // for each direction, [rows][width]
+    std::array<float *, 2> partial_sums; // for each direction, [hoisted positions][width]
+};
+
+class Scratch {
+public:
+    explicit Scratch(const CompiledStack &stack) : stack_(stack) {}
+
+    int64_t bytes() const { return memory_.bytes(); }
+
+    // Enough for any call up to these sizes, with any number of teams up to this one.
+    void reserve(int64_t steps, int64_t batch, int64_t most_teams) {
+        const int64_t teams = std::min(most_teams, batch);
+        const int64_t rows = std::min(batch + teams - 1, teams * max_group_rows);
+        const int64_t size = size_of(extent_of(steps, rows, teams)) + teams * cache_line_floats;
+        if (size > memory_.size()) memory_ = AlignedBuffer(size);
+    }
+
+    // `rows` is the most that any team's group has.
+    TeamScratch for_team(int64_t team, int64_t steps, int64_t rows) const {
+        const Extent extent = extent_of(steps, rows, 1);
+        float *next = memory_.data() + team * round_up(size_of(extent), cache_line_floats);
+        const auto take = [&](int64_t size) { return std::exchange(next, next + size); };
+        const auto take_two = [&](int64_t size) { return std::array{take(size), take(size)}; };
+        TeamScratch scratch{};
+        scratch.sequences = take_two(extent.positions * width());
+        scratch.picked = take(extent.rows * width());
+        scratch.temporaries = take_two(extent.rows * stack_.widest[temporary_buffer]);
+        scratch.partial_sums = take_two(extent.hoisted * stack_.widest[partial_sum_buffer]);
+        scratch.attention = next;
+        return scratch;
+    }
+
+private:
+    struct Extent {
+        int64_t rows;
+        int64_t positions;
+        int64_t hoisted;
+    };
+
+    // Of this many teams together.
+    Extent extent_of(int64_t steps, int64_t rows, int64_t teams) const {
+        const int64_t all = std::max<int64_t>(steps, 1) * rows;
+        return {rows, stack_.forward_only ? std::min(all, teams * max_chunk_positions) : all,
+                steps > 1 ? std::min(all, teams * max_hoisted_positions) : 0};
+    }
+
+    int64_t size_of(const Extent &extent) const {
+        return checked_product(extent.positions, 2 * width() + 1) +
+               extent.rows * (width() + 2 * stack_.widest[temporary_buffer]) +
+               extent.hoisted * 2 * stack_.widest[partial_sum_buffer];
+    }
+
+    int64_t width() const {
+        return std::max(stack_.widest[input_buffer], stack_.widest[output_buffer]);
+    }
+
+    const CompiledStack &stack_;
+    AlignedBuffer memory_;
+};
+
+} // namespace rnnc::cpu

@@ -1,0 +1,162 @@
+#include "cpu/worker.hpp"
+
+#include "cpu/row_passes.hpp"
+
+namespace rnnc::cpu {
+
+void Worker::run() {
+    const int64_t longest = group_.length(0);
+    for (Range steps{0, 0}; steps.last < longest;) {
+        steps = {steps.last, longest};
+        // A reverse direction needs all of the layer below; otherwise a chunk can go ahead alone.
+        if (job_.stack.forward_only && steps.size() > 1)
+            steps.last =
+                std::min(longest, steps.first + max_chunk_positions / group_.rows_at(steps.first));
+        run_chunk({steps, group_.positions_in(steps)});
+    }
+    if (job_.call.result != Result::every_step) return run_head();
+    if (group_.is_ragged()) zero_padding();
+}
+
+void Worker::run_chunk(const Chunk &chunk) {
+    const Call &call = job_.call;
+    const CompiledStack &stack = job_.stack;
+    const bool every_step = call.result == Result::every_step;
+    const int64_t last = (every_step ? std::ssize(stack.layers) : stack.first_head_layer) - 1;
+    const bool writes_in_place = every_step && lies_packed(chunk) &&
+                                 stack.layers[last].strides[output_buffer] == stack.output_size;
+
+    float *input = load_input(chunk);
+    for (int64_t index = 0; index <= last; ++index) {
+        float *output = sequence_other_than(input);
+        if (index == last && writes_in_place)
+            output =
+                call.output + call.index_of(chunk.steps.first, group_.first()) * stack.output_size;
+        run_layer(index, chunk, input, output);
+        if (index == last && !every_step) return pick(stack.layers[index], chunk, output);
+        finish_rows(stack.layers[index], output, chunk.positions);
+        input = output;
+    }
+    if (!writes_in_place) store_output(chunk, input);
+}
+
+// Whether the caller's arrays hold the chunk in the order of its positions, with nothing between.
+bool Worker::lies_packed(const Chunk &chunk) const {
+    const Call &call = job_.call;
+    if (group_.is_ragged()) return false;
+    const bool rows_adjoin = group_.size() == 1 || call.index_of(0, 1) == 1;
+    return rows_adjoin && (chunk.steps.size() == 1 || call.index_of(1, 0) == group_.size());
+}
+
+float *Worker::sequence_other_than(const float *used) const {
+    return used == scratch_.sequences[0] ? scratch_.sequences[1] : scratch_.sequences[0];
+}
+
+// Null for token ids, which the embedding reads by itself.
+float *Worker::load_input(const Chunk &chunk) {
+    const Call &call = job_.call;
+    const int64_t size = job_.stack.input_size;
+    const int64_t stride = job_.stack.layers.front().strides[input_buffer];
+    const bool copies = call.input != nullptr && (stride != size || !lies_packed(chunk));
+    if (copies || call.attention != nullptr) {
+        team_.begin_phase();
+        group_.for_each_position(
+            chunk.steps, team_.share(chunk.positions), [&](int64_t at, int64_t step, int64_t row) {
+                const int64_t index = call.index_of(step, group_.caller_row(row));
+                if (call.attention != nullptr) scratch_.attention[at] = call.attention[index];
+                if (copies)
+                    std::copy_n(call.input + index * size, size,
+                                scratch_.sequences[0] + at * stride);
+            });
+    }
+    if (copies) return scratch_.sequences[0];
+    if (call.input == nullptr) return nullptr;
+    // No kernel stores to its input_buffer.
+    return const_cast<float *>(call.input) +
+           call.index_of(chunk.steps.first, group_.first()) * size;
+}
+
+void Worker::finish_rows(const CompiledLayer &layer, float *output, int64_t positions) {
+    if (layer.row_pass == RowPass::none) return;
+    team_.begin_phase();
+    run_row_pass(layer, output, team_.share(positions));
+}
+
+void Worker::store_output(const Chunk &chunk, const float *output) {
+    const Call &call = job_.call;
+    const int64_t size = job_.stack.output_size;
+    const int64_t stride = job_.stack.layers.back().strides[output_buffer];
+    team_.begin_phase();
+    group_.for_each_position(
+        chunk.steps, team_.share(chunk.positions), [&](int64_t at, int64_t step, int64_t row) {
+            std::copy_n(output + at * stride, size,
+                        call.output + call.index_of(step, group_.caller_row(row)) * size);
+        });
+}
+
+void Worker::zero_padding() {
+    const Call &call = job_.call;
+    const int64_t size = job_.stack.output_size;
+    for (int64_t row = team_.member; row < group_.size(); row += team_.threads.size())
+        for (int64_t step = group_.length(row); step < call.steps; ++step)
+            std::fill_n(call.output + call.index_of(step, group_.caller_row(row)) * size, size,
+                        0.0F);
+}
+
+// A direction's final state is its output at the step where it ends.
+void Worker::pick(const CompiledLayer &layer, const Chunk &chunk, const float *output) {
+    const int64_t stride = layer.strides[output_buffer];
+    team_.begin_phase();
+    const Range rows = team_.share(group_.rows_at(chunk.steps.first));
+    for (const CompiledDirection &direction : layer.directions) {
+        const bool takes_first = direction.reverse && job_.call.result == Result::final_state;
+        for (int64_t row = rows.first; row < rows.last; ++row) {
+            const int64_t step = takes_first ? 0 : group_.length(row) - 1;
+            if (step >= chunk.steps.last) continue;
+            const int64_t position = group_.positions_in({chunk.steps.first, step}) + row;
+            std::copy_n(output + position * stride + direction.output_offset,
+                        layer.sizes.direction_size(),
+                        scratch_.picked + row * stride + direction.output_offset);
+        }
+    }
+}
+
+// An empty row ends in the state in which it began.
+void Worker::pick_initial_states(const CompiledLayer &layer) {
+    team_.begin_phase();
+    for (int64_t row = group_.rows_at(0) + team_.member; row < group_.size();
+         row += team_.threads.size())
+        for (const CompiledDirection &direction : layer.directions)
+            std::copy_n(
+                job_.states.row(direction, group_.first() + row), layer.sizes.direction_size(),
+                scratch_.picked + row * layer.strides[output_buffer] + direction.output_offset);
+}
+
+void Worker::run_head() {
+    const CompiledStack &stack = job_.stack;
+    const CompiledLayer &picked_layer = stack.layers[stack.first_head_layer - 1];
+    const int64_t rows =
+        job_.call.result == Result::final_state ? group_.size() : group_.rows_at(0);
+    if (rows > group_.rows_at(0)) pick_initial_states(picked_layer);
+    float *input = scratch_.picked;
+    finish_rows(picked_layer, input, rows);
+    for (int64_t index = stack.first_head_layer; index < std::ssize(stack.layers); ++index) {
+        float *output = sequence_other_than(input);
+        run_layer(index, {{0, 1}, rows}, input, output);
+        finish_rows(stack.layers[index], output, rows);
+        input = output;
+    }
+
+    team_.begin_phase();
+    const Range share = team_.share(group_.size());
+    for (int64_t row = share.first; row < share.last; ++row) {
+        float *to = job_.call.output + group_.caller_row(row) * stack.output_size;
+        if (row < rows)
+            std::copy_n(input + row * stack.layers.back().strides[output_buffer], stack.output_size,
+                        to);
+        else
+            std::fill_n(to, stack.output_size, 0.0F);
+    }
+}
+
+} // namespace rnnc::cpu

@@ -1,0 +1,110 @@
+#include "cpu/x64/kernels.hpp"
+
+#include "cpu/x64/inspection.hpp"
+#include "cpu/x64/tile_emitter.hpp"
+
+namespace rnnc::cpu::x64 {
+namespace {
+
+// One function for each height of tile.
+class GeneratedKernel final : public Kernel {
+public:
+    GeneratedKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
+                    Inspection inspection)
+        : code_(unit) {
+        std::vector<Symbol> symbols;
+        for (int rows = 1; rows <= tallest_tile; ++rows) {
+            const int vectors = tile_vectors(unit, spec, rows);
+            code_.align(64);
+            const size_t start = code_.getSize();
+            emit_tile_walk(code_, spec, rows, vectors);
+            symbols.push_back({concat("rnn_", unit.name, "_", name, "_rows", rows), start,
+                               code_.getSize() - start});
+            walks_.at(rows).vectors = vectors;
+        }
+        code_.emit_constant_pool();
+        code_.readyRE();
+        for (int rows = 1; rows <= tallest_tile; ++rows)
+            walks_.at(rows).function = reinterpret_cast<TileWalk *>(
+                const_cast<uint8_t *>(code_.getCode()) + symbols[rows - 1].offset);
+        if (inspection.dump) dump_code(code_.getCode(), symbols);
+        if (inspection.perf_map) add_to_perf_map(code_.getCode(), symbols);
+    }
+
+    void run(const Sweep &sweep) const override {
+        if (sweep.rows <= tallest_tile)
+            return walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, sweep.backward);
+
+        // Tiles of two nearly equal heights, since a short one left over would run at half speed.
+        const int64_t tiles = divide_up(sweep.rows, tallest_tile);
+        const int64_t height = sweep.rows / tiles;
+        const int64_t taller_rows = sweep.rows % tiles * (height + 1);
+        if (taller_rows == 0) return walk(sweep, height, {0, sweep.rows}, sweep.vectors, false);
+        // All the rows pass a block of weights while it is in cache.
+        const int64_t block = std::max(walks_[height].vectors, walks_[height + 1].vectors);
+        for (int64_t first = sweep.vectors.first; first < sweep.vectors.last; first += block) {
+            const Range vectors{first, std::min(first + block, sweep.vectors.last)};
+            walk(sweep, height + 1, {0, taller_rows}, vectors, false);
+            walk(sweep, height, {taller_rows, sweep.rows}, vectors, false);
+        }
+    }
+
+    int64_t vector_grain() const override {
+        return std::ranges::max(walks_, {}, &Walk::vectors).vectors;
+    }
+    int64_t code_bytes() const override { return static_cast<int64_t>(code_.getSize()); }
+
+private:
+    struct Walk {
+        TileWalk *function = nullptr;
+        int64_t vectors = 0;
+    };
+
+    void walk(const Sweep &sweep, int64_t height, Range rows, Range vectors, bool backward) const {
+        const auto [function, step] = walks_[height];
+        const int64_t last_tile = (vectors.last - 1) & -step;
+        if (backward)
+            function(&sweep, rows.first, rows.last, last_tile, -step, vectors.first - step);
+        else
+            function(&sweep, rows.first, rows.last, vectors.first, step, last_tile + step);
+    }
+
+    Assembler code_;
+    std::array<Walk, tallest_tile + 1> walks_{}; // by height
+};
+
+class Kernels final : public KernelFactory {
+public:
+    Kernels(const VectorUnit &unit, Inspection inspection) : unit_(unit), inspection_(inspection) {}
+
+    int64_t lanes() const override { return unit_.lanes; }
+
+    std::unique_ptr<Kernel> create(const KernelSpec &spec, const std::string &name) const override {
+        try {
+            return std::make_unique<GeneratedKernel>(unit_, spec, name, inspection_);
+        } catch (const Xbyak::Error &error) {
+            if (error == Xbyak::ERR_CANT_PROTECT) throw ExecutionRefused();
+            if (error == Xbyak::ERR_CANT_ALLOC) throw std::bad_alloc();
+            throw;
+        }
+    }
+
+private:
+    const VectorUnit &unit_;
+    Inspection inspection_;
+};
+
+} // namespace
+
+// Not Xbyak's own query, which throws on some AMD processors.
+Isa widest_isa() {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::portable;
+    // Only AVX-512F is emitted, but narrow types will need BW, and the family is defined by it.
+    return __builtin_cpu_supports("avx512bw") ? Isa::avx512 : Isa::avx2;
+}
+
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection) {
+    return std::make_unique<Kernels>(isa == Isa::avx512 ? avx512_unit : avx2_unit, inspection);
+}
+
+} // namespace rnnc::cpu::x64

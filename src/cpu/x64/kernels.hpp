@@ -1,0 +1,26 @@
+// Kernels generated for AVX2 and AVX-512. This header alone is seen outside x64/, and has no Xbyak.
+#pragma once
+
+#include "cpu/kernel.hpp"
+#include "runtime/options.hpp"
+
+namespace rnnc::cpu::x64 {
+
+struct Inspection {
+    bool dump = false;     // each kernel's bytes, into the working directory
+    bool perf_map = false; // each kernel's name, for perf
+};
+
+// Thrown by a kernel's creation where the system will not make memory executable.
+struct ExecutionRefused : std::exception {};
+
+#if defined(__x86_64__)
+// That both the CPU and the operating system support.
+Isa widest_isa();
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection);
+#else
+inline Isa widest_isa() { return Isa::portable; }
+inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) { throw ExecutionRefused(); }
+#endif
+
+} // namespace rnnc::cpu::x64

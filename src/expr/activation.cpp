@@ -1,0 +1,120 @@
+#include "expr/activation.hpp"
+
+#include <numbers>
+#include <span>
+
+namespace rnnc {
+namespace {
+
+// exp(88) is the last whole power below the largest float, and exp(-88) flushes to 0.
+constexpr float exp_range = 88;
+// Past this, tanh rounds to exactly 1.
+constexpr float tanh_range = 10;
+
+// Coefficients from the highest power down.
+Value polynomial(Value x, std::span<const float> coefficients) {
+    Value sum = coefficients.front();
+    for (const float coefficient : coefficients.subspan(1)) sum = sum * x + coefficient;
+    return sum;
+}
+
+// exp(rate * x) = scale * (1 + fraction * slope), where scale is a power of two.
+struct Exponential {
+    Value scale;
+    Value fraction;
+    Value slope;
+
+    Value value() const { return scale * (fraction * slope + 1); }
+    // Keeps its relative accuracy near x = 0, where scale is 1.
+    Value minus_one() const { return (scale - 1) + scale * fraction * slope; }
+};
+
+// |rate * x| must not exceed exp_range.
+Exponential exponential(float rate, Value x) {
+    // A minimax fit of (2^f - 1) / f for |f| <= 1/2; it gives 2^f within 1e-7, relatively.
+    static constexpr std::array slope{1.32647273e-3F, 9.67151279e-3F, 5.55073374e-2F, 0.240222421F,
+                                      0.693146978F};
+    const float to_base_two = rate * std::numbers::log2e_v<float>;
+    const Value rounded = x * to_base_two + power_of_two_offset;
+    const Value fraction = (power_of_two_offset - rounded) + x * to_base_two;
+    return {Value::apply(Operation::power_of_two, {rounded}), fraction,
+            polynomial(fraction, slope)};
+}
+
+// Both are built on exp, not on a rational fit, so that they never leave their range and
+// saturate exactly: a forget gate of 1 - 1e-7 would drain a large cell state.
+Value sigmoid(Value x) {
+    return 1 / (exponential(-1, clamp(x, -exp_range, exp_range)).value() + 1);
+}
+
+Value tanh(Value x) {
+    const Value rise = exponential(2, clamp(x, -tanh_range, tanh_range)).minus_one();
+    return rise / (rise + 2);
+}
+
+Value magnitude(Value x) { return at_least(0 - x, x); }
+
+Value softsign(Value x) {
+    const Value finite = clamp(x, -1e30F, 1e30F);
+    return finite / (1 + magnitude(finite));
+}
+
+// max(x, 0) + log(1 + u) with u = exp(-|x|), by the series of 2 atanh(u / (2 + u)).
+Value softplus(Value x) {
+    static constexpr std::array series{2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7,
+                                       2.0F / 5,  2.0F / 3,  2.0F};
+    const Value u = exponential(-1, at_most(exp_range, magnitude(x))).value();
+    const Value ratio = u / (u + 2);
+    return at_least(0, x) + ratio * polynomial(ratio * ratio, series);
+}
+
+} // namespace
+
+Activation::Activation(ActivationKind kind) : kind(kind) {
+    switch (kind) {
+    case ActivationKind::leaky_relu: alpha = 0.01F; break;
+    case ActivationKind::hard_sigmoid: alpha = 0.2F, beta = 0.5F; break;
+    case ActivationKind::scaled_tanh: alpha = 1, beta = 1; break;
+    case ActivationKind::thresholded_relu:
+    case ActivationKind::elu:
+    case ActivationKind::affine: alpha = 1; break;
+    default: break;
+    }
+}
+
+int Activation::parameter_count() const {
+    switch (kind) {
+    case ActivationKind::relu:
+    case ActivationKind::leaky_relu:
+    case ActivationKind::thresholded_relu:
+    case ActivationKind::elu: return 1;
+    case ActivationKind::hard_sigmoid:
+    case ActivationKind::scaled_tanh:
+    case ActivationKind::affine: return 2;
+    default: return 0;
+    }
+}
+
+Value Activation::operator()(Value x) const {
+    switch (kind) {
+    case ActivationKind::identity:
+    case ActivationKind::softmax:
+    case ActivationKind::log_softmax: break;
+    case ActivationKind::relu:
+    case ActivationKind::leaky_relu:
+        return alpha == 0 ? at_least(0, x) : if_at_most(x, 0, alpha * x, x);
+    case ActivationKind::tanh: return tanh(x);
+    case ActivationKind::sigmoid: return sigmoid(x);
+    case ActivationKind::thresholded_relu: return if_at_most(x, alpha, 0, x);
+    case ActivationKind::elu:
+        return if_at_most(x, 0, alpha * exponential(1, clamp(x, -exp_range, 0)).minus_one(), x);
+    case ActivationKind::hard_sigmoid: return clamp(alpha * x + beta, 0, 1);
+    case ActivationKind::scaled_tanh: return alpha * tanh(beta * x);
+    case ActivationKind::affine: return alpha * x + beta;
+    case ActivationKind::softsign: return softsign(x);
+    case ActivationKind::softplus: return softplus(x);
+    }
+    return x;
+}
+
+} // namespace rnnc

@@ -1,0 +1,45 @@
+// The activations, recorded as primitive operations. All pass on NaN and accept infinities.
+#pragma once
+
+#include "expr/graph.hpp"
+#include "rnn_c.h"
+
+namespace rnnc {
+
+enum class ActivationKind : int32_t {
+    identity = RNN_IDENTITY,
+    relu = RNN_RELU,
+    tanh = RNN_TANH,
+    sigmoid = RNN_SIGMOID,
+    softmax = RNN_SOFTMAX,
+    log_softmax = RNN_LOG_SOFTMAX,
+    leaky_relu = RNN_LEAKY_RELU,
+    thresholded_relu = RNN_THRESHOLDED_RELU,
+    elu = RNN_ELU,
+    hard_sigmoid = RNN_HARD_SIGMOID,
+    scaled_tanh = RNN_SCALED_TANH,
+    affine = RNN_AFFINE,
+    softsign = RNN_SOFTSIGN,
+    softplus = RNN_SOFTPLUS,
+};
+
+struct Activation {
+    // With ONNX's default parameters.
+    explicit Activation(ActivationKind kind);
+
+    // 0, 1 for alpha, or 2 for alpha and beta.
+    int parameter_count() const;
+
+    // Such an activation records as the identity, and the backend follows it with a row pass.
+    bool needs_whole_row() const {
+        return kind == ActivationKind::softmax || kind == ActivationKind::log_softmax;
+    }
+
+    Value operator()(Value x) const;
+
+    ActivationKind kind;
+    float alpha = 0;
+    float beta = 0;
+};
+
+} // namespace rnnc

@@ -1,0 +1,102 @@
+// A straight-line program of element-wise f32 operations. Cells record one by doing ordinary
+// arithmetic on Values, and every backend turns it into its own code. The operations are few and
+// primitive, so that a backend knows no activation and all backends round alike.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace rnnc {
+
+enum class Operation : uint8_t {
+    input,
+    constant,
+    add,
+    subtract,
+    multiply,
+    divide,
+    multiply_add, // a * b + c
+    minimum,      // a < b ? a : b, so a NaN in b survives
+    maximum,      // a > b ? a : b
+    if_at_most,   // a <= b ? c : d
+    power_of_two, // 2^n, from a = n + power_of_two_offset: a's bits, shifted left by 23
+};
+
+// Adding this rounds to an integer and leaves that integer's biased exponent in the low bits.
+inline constexpr float power_of_two_offset = 0x1.8p23F + 127;
+
+struct Node {
+    Operation operation{};
+    int operand_count = 0;
+    std::array<int, 4> operands{}; // earlier nodes
+    int input = 0;
+    float constant = 0;
+
+    bool operator==(const Node &) const = default;
+};
+
+class Value;
+
+class Graph {
+public:
+    // Inputs and outputs are numbered in the order made.
+    Value add_input();
+    void add_output(Value value);
+    Value add_constant(float constant);
+    Value add_node(Operation operation, std::initializer_list<Value> operands);
+
+    // Drops the nodes that no output needs.
+    void prune();
+
+    const std::vector<Node> &nodes() const { return nodes_; }
+    const std::vector<int> &outputs() const { return outputs_; }
+
+    bool operator==(const Graph &) const = default;
+
+private:
+    int find_or_add(const Node &node);
+    int node_of(Value value);
+
+    std::vector<Node> nodes_;
+    std::vector<int> outputs_;
+    int input_count_ = 0;
+};
+
+// A node of a graph, or a plain number that joins the graph of whatever it is combined with.
+class Value {
+public:
+    Value(float number) : number_(number) {} // NOLINT(google-explicit-constructor)
+    Value(Graph &graph, int node) : graph_(&graph), node_(node) {}
+
+    static Value apply(Operation operation, std::initializer_list<Value> operands);
+
+    friend Value operator+(Value left, Value right);
+
+private:
+    friend class Graph;
+
+    Graph *graph_ = nullptr;
+    int node_ = 0;
+    float number_ = 0;
+};
+
+inline Value operator-(Value left, Value right) {
+    return Value::apply(Operation::subtract, {left, right});
+}
+inline Value operator*(Value left, Value right) {
+    return Value::apply(Operation::multiply, {left, right});
+}
+inline Value operator/(Value left, Value right) {
+    return Value::apply(Operation::divide, {left, right});
+}
+
+// These pass on a NaN in x.
+inline Value at_most(Value bound, Value x) { return Value::apply(Operation::minimum, {bound, x}); }
+inline Value at_least(Value bound, Value x) { return Value::apply(Operation::maximum, {bound, x}); }
+inline Value clamp(Value x, float least, float most) { return at_most(most, at_least(least, x)); }
+inline Value if_at_most(Value x, Value bound, Value then, Value otherwise) {
+    return Value::apply(Operation::if_at_most, {x, bound, then, otherwise});
+}
+
+} // namespace rnnc

@@ -1,0 +1,146 @@
+#include "formats/safetensors.hpp"
+
+#include "base/number_formats.hpp"
+#include "base/sizes.hpp"
+
+#include <algorithm>
+#include <cfloat>
+
+namespace rnnc {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+constexpr int64_t length_bytes = sizeof(uint64_t);
+
+std::string shape_text(const std::vector<int64_t> &shape) {
+    return concat("[", join(shape, ", "), "]");
+}
+
+void check_tensors_fill(const SafetensorsHeader &header, int64_t data_size) {
+    std::vector<std::tuple<int64_t, int64_t, std::string_view>> extents;
+    for (const auto &[name, tensor] : header.tensors) {
+        if (tensor.offsets.size() != 2 || tensor.offsets[0] > tensor.offsets[1])
+            fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " has the impossible data_offsets ",
+                 shape_text(tensor.offsets));
+        extents.emplace_back(tensor.offsets[0], tensor.offsets[1], name);
+    }
+    std::ranges::sort(extents);
+    int64_t filled = 0;
+    for (const auto &[first, last, name] : extents) {
+        if (last > data_size)
+            fail(RNN_BAD_FILE, "the file is cut off: tensor ", in_quotes(name), " ends ",
+                 counted(last - data_size, "byte"), " past its end; copy or download it again");
+        if (first != filled)
+            fail(RNN_BAD_FILE, "the header is damaged: tensor ", in_quotes(name),
+                 first < filled ? " overlaps another" : " follows a gap");
+        filled = last;
+    }
+    if (filled != data_size)
+        fail(RNN_BAD_FILE, "the file has ", counted(data_size - filled, "byte"),
+             " after its last tensor; was it copied as text?");
+}
+
+template <class Stored>
+std::vector<Stored> read_elements(const Source &source, int64_t data_start, const std::string &name,
+                                  const TensorEntry &tensor) {
+    int64_t count = 1;
+    for (const int64_t dimension : tensor.shape) count = checked_product(count, dimension);
+    const auto bytes = static_cast<size_t>(tensor.offsets[1] - tensor.offsets[0]);
+    if (bytes != count * sizeof(Stored))
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " has ", bytes, " bytes, but ", tensor.type,
+             " ", shape_text(tensor.shape), " takes ", count * sizeof(Stored));
+    std::vector<Stored> elements(count);
+    source.read(data_start + tensor.offsets[0], {reinterpret_cast<char *>(elements.data()), bytes});
+    return elements;
+}
+
+template <class Stored, class Convert>
+std::vector<float> converted(const std::vector<Stored> &elements, Convert convert) {
+    std::vector<float> values(elements.size());
+    std::ranges::transform(elements, values.begin(), convert);
+    return values;
+}
+
+} // namespace
+
+bool SafetensorsFile::recognises(std::string_view first_bytes) {
+    // No header reaches 4 GiB, so the upper half of its length is zero.
+    return first_bytes.size() > length_bytes &&
+           first_bytes.substr(4, 5) == std::string_view("\0\0\0\0{", 5);
+}
+
+SafetensorsFile::SafetensorsFile(Source source) : source_(std::move(source)) {
+    int64_t header_size = 0;
+    source_.read(0, {reinterpret_cast<char *>(&header_size), sizeof header_size});
+    if (header_size > source_.size - length_bytes)
+        fail(RNN_BAD_FILE, "the file is cut off: it has ", source_.size,
+             " bytes, but its header alone takes ", header_size, "; copy or download it again");
+    check_size("the header's size", header_size, 0, max_header_bytes);
+    data_start_ = length_bytes + header_size;
+    header_ = parse_header(source_.text(length_bytes, header_size));
+    check_tensors_fill(header_, source_.size - data_start_);
+}
+
+const TensorEntry &SafetensorsFile::entry(const std::string &name) const {
+    const auto found = header_.tensors.find(name);
+    if (found == header_.tensors.end())
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " is missing");
+    return found->second;
+}
+
+const std::vector<int64_t> &SafetensorsFile::matrix_shape(const std::string &name) const {
+    const std::vector<int64_t> &shape = entry(name).shape;
+    if (shape.size() != 2 || shape[0] == 0 || shape[1] == 0)
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " is ", shape_text(shape),
+             "; expected a matrix");
+    return shape;
+}
+
+std::vector<float> SafetensorsFile::read_floats(const std::string &name) const {
+    const TensorEntry &tensor = entry(name);
+    if (tensor.type == "F32") return read_elements<float>(source_, data_start_, name, tensor);
+    if (tensor.type == "F16" || tensor.type == "BF16")
+        return converted(read_elements<uint16_t>(source_, data_start_, name, tensor),
+                         tensor.type == "F16" ? widen_f16 : widen_bf16);
+    if (tensor.type != "F64")
+        fail(RNN_UNSUPPORTED, "tensor ", in_quotes(name), " has dtype ", in_quotes(tensor.type),
+             "; expected F32, F16, BF16 or F64");
+    return converted(read_elements<double>(source_, data_start_, name, tensor), [&](double value) {
+        if (std::isfinite(value) && std::abs(value) > FLT_MAX)
+            fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " holds ", value, ", too large for f32");
+        return static_cast<float>(value);
+    });
+}
+
+void SafetensorsFile::read_into(Model &model, int layer, int direction_index, Role role,
+                                const std::string &name) {
+    const std::vector<int64_t> shape =
+        model.structure().layer(layer).weight_shape(role).dimensions();
+    if (entry(name).shape != shape)
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " is ", shape_text(entry(name).shape),
+             "; expected ", shape_text(shape), " for ", model.structure().mention(layer));
+    model.set_weights(layer, direction_index, role, Convention::pytorch, read_floats(name));
+    read_.insert(name);
+}
+
+void write_safetensors(const char *path, std::span<const NamedTensor> tensors, Metadata metadata) {
+    SafetensorsHeader header{{}, std::move(metadata)};
+    int64_t offset = 0;
+    for (const NamedTensor &tensor : tensors) {
+        const int64_t end = offset + static_cast<int64_t>(tensor.values.size_bytes());
+        header.tensors[tensor.name] = {"F32", tensor.shape, {offset, end}};
+        offset = end;
+    }
+    std::string text = print_header(header);
+    text.resize(round_up(std::ssize(text), length_bytes), ' '); // aligns the data for other readers
+    const int64_t header_size = std::ssize(text);
+    check_size("the header's size, with the metadata,", header_size, 0, max_header_bytes);
+
+    std::vector<std::span<const std::byte>> pieces{std::as_bytes(std::span(&header_size, 1)),
+                                                   std::as_bytes(std::span(text))};
+    for (const NamedTensor &tensor : tensors) pieces.push_back(std::as_bytes(tensor.values));
+    replace_file(path, pieces);
+}
+
+} // namespace rnnc

@@ -1,0 +1,46 @@
+// The container: a header's length in 8 bytes, the header, then the tensors' bytes.
+#pragma once
+
+#include "formats/file.hpp"
+#include "formats/safetensors_header.hpp"
+
+#include <set>
+
+namespace rnnc {
+
+class SafetensorsFile {
+public:
+    static bool recognises(std::string_view first_bytes);
+
+    // Checks that the tensors fill the file exactly, so none is larger than the file warrants.
+    explicit SafetensorsFile(Source source);
+
+    const SafetensorsHeader &header() const { return header_; }
+    bool has(std::string_view name) const { return header_.tensors.contains(name); }
+    // These refuse a tensor that is missing, or of another rank or shape.
+    const std::vector<int64_t> &matrix_shape(const std::string &name) const;
+    void read_into(Model &model, int layer, int direction_index, Role role,
+                   const std::string &name);
+
+    // So that a loader can prove that it left nothing behind.
+    bool was_read(const std::string &name) const { return read_.contains(name); }
+
+private:
+    const TensorEntry &entry(const std::string &name) const;
+    std::vector<float> read_floats(const std::string &name) const;
+
+    Source source_;
+    int64_t data_start_ = 0;
+    SafetensorsHeader header_;
+    std::set<std::string> read_;
+};
+
+struct NamedTensor {
+    std::string name;
+    std::vector<int64_t> shape;
+    std::span<const float> values;
+};
+
+void write_safetensors(const char *path, std::span<const NamedTensor> tensors, Metadata metadata);
+
+} // namespace rnnc

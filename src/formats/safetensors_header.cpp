@@ -1,0 +1,121 @@
+#include "formats/safetensors_header.hpp"
+
+#include "base/sizes.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace rnnc {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view metadata_key = "__metadata__";
+constexpr size_t max_dimensions = 16;
+constexpr size_t max_entries = 1 << 16;
+
+// Takes the header event by event and stops at the first that has no place in it. A document tree
+// would let a few megabytes of brackets ask for a gigabyte, and would hide repeated keys.
+class HeaderReader final : public nlohmann::json_sax<Json> {
+public:
+    SafetensorsHeader header;
+
+    bool start_object(size_t /*size*/) override {
+        if (level_ == Level::outside) return enter(Level::names);
+        if (level_ != Level::names) refuse("an object");
+        if (name_ == metadata_key) return enter(Level::metadata);
+        const auto [entry, is_new] = header.tensors.try_emplace(name_);
+        if (!is_new) fail(RNN_BAD_FILE, "the header lists tensor ", in_quotes(name_), " twice");
+        tensor_ = &entry->second;
+        return enter(Level::fields);
+    }
+    bool end_object() override {
+        return enter(level_ == Level::names ? Level::outside : Level::names);
+    }
+
+    bool key(std::string &key) override {
+        if (header.tensors.size() + header.metadata.size() >= max_entries)
+            fail(RNN_LIMIT_EXCEEDED, "the header has more than ", max_entries, " entries");
+        (level_ == Level::names ? name_ : field_) = key;
+        return true;
+    }
+
+    bool start_array(size_t /*size*/) override {
+        if (level_ != Level::fields || (field_ != "shape" && field_ != "data_offsets"))
+            refuse("a list");
+        numbers_ = field_ == "shape" ? &tensor_->shape : &tensor_->offsets;
+        return enter(Level::numbers);
+    }
+    bool end_array() override { return enter(Level::fields); }
+
+    bool number_unsigned(uint64_t number) override {
+        if (level_ != Level::numbers) refuse("a number");
+        if (number > max_elements) refuse("an impossibly large size");
+        if (numbers_->size() == max_dimensions) refuse("too long a list");
+        numbers_->push_back(static_cast<int64_t>(number));
+        return true;
+    }
+
+    bool string(std::string &text) override {
+        if (level_ == Level::fields && field_ == "dtype") {
+            tensor_->type = text;
+        } else if (level_ != Level::metadata) {
+            refuse("text");
+        } else if (!header.metadata.try_emplace(field_, std::move(text)).second) {
+            fail(RNN_BAD_FILE, "the header lists metadata ", in_quotes(field_), " twice");
+        }
+        return true;
+    }
+
+    bool null() override {
+        if (level_ != Level::names || name_ != metadata_key) refuse("null");
+        return true;
+    }
+    bool boolean(bool /*value*/) override { refuse("a boolean"); }
+    bool number_integer(int64_t /*number*/) override { refuse("a negative number"); }
+    bool number_float(double /*number*/, const std::string & /*text*/) override {
+        refuse("a number that is no size");
+    }
+    bool binary(binary_t & /*bytes*/) override { refuse("binary data"); }
+    bool parse_error(size_t position, const std::string & /*token*/,
+                     const Json::exception & /*error*/) override {
+        fail(RNN_BAD_FILE, "the header is damaged: its JSON breaks off at byte ", position);
+    }
+
+private:
+    enum class Level { outside, names, metadata, fields, numbers };
+
+    bool enter(Level level) {
+        level_ = level;
+        return true;
+    }
+    [[noreturn]] void refuse(const char *found) const {
+        fail(RNN_BAD_FILE, "the header is damaged: entry ", in_quotes(name_), " has ", found,
+             level_ > Level::names ? concat(" under ", in_quotes(field_)) : "");
+    }
+
+    Level level_ = Level::outside;
+    std::string name_;
+    std::string field_;
+    TensorEntry *tensor_ = nullptr;
+    std::vector<int64_t> *numbers_ = nullptr;
+};
+
+} // namespace
+
+SafetensorsHeader parse_header(std::string_view text) {
+    HeaderReader reader;
+    Json::sax_parse(text, &reader);
+    return std::move(reader.header);
+}
+
+std::string print_header(const SafetensorsHeader &header) {
+    check_size("the number of tensors and metadata keys",
+               std::ssize(header.tensors) + std::ssize(header.metadata), 0, max_entries - 1);
+    Json json = {{metadata_key, header.metadata}};
+    for (const auto &[name, tensor] : header.tensors)
+        json[name] = {
+            {"dtype", tensor.type}, {"shape", tensor.shape}, {"data_offsets", tensor.offsets}};
+    return json.dump();
+}
+
+} // namespace rnnc

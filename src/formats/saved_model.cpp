@@ -1,0 +1,218 @@
+#include "formats/saved_model.hpp"
+
+#include "base/sizes.hpp"
+#include "model/constants.hpp"
+
+#include <algorithm>
+
+namespace rnnc {
+namespace {
+
+constexpr int64_t format_version = 1;
+
+std::string reserved(std::string_view name) { return concat(reserved_key_prefix, name); }
+std::string layer_name(int layer) { return concat("layers.", layer); }
+std::string direction_name(int layer, int direction_index) {
+    return concat("layers.", layer, ".", direction_index);
+}
+std::string tensor_name(int layer, int direction_index, int32_t role) {
+    return concat(direction_name(layer, direction_index), ".", constant_name(role));
+}
+
+bool is_activation_key(int32_t key) {
+    return key == RNN_LAYER_GATE_ACTIVATION || key == RNN_LAYER_CANDIDATE_ACTIVATION ||
+           key == RNN_LAYER_OUTPUT_ACTIVATION;
+}
+
+// ---- Writing ----
+
+std::string layer_text(const Layer &layer) {
+    std::string text = concat("kind=", name_of(layer.kind));
+    if (layer.is_recurrent())
+        text += concat(",cell=", layer.cell->name, ",hidden_size=", layer.unit_count,
+                       ",projection_size=", layer.projection_size,
+                       ",direction=", name_of(layer.direction));
+    if (layer.kind == LayerKind::embedding)
+        text += concat(",vocabulary_size=", layer.vocabulary_size);
+    if (layer.kind == LayerKind::embedding || layer.kind == LayerKind::dense)
+        text += concat(",output_size=", layer.unit_count);
+    return text;
+}
+
+// Every option is written, so that a file means the same whatever a later version's defaults.
+std::string options_text(const Model &model, int layer, int direction_index) {
+    std::vector<std::string> fields;
+    for (const int32_t key : model.option_keys(layer, direction_index)) {
+        const double value = model.option(layer, direction_index, key);
+        fields.push_back(concat(constant_name(key), "=",
+                                is_activation_key(key) ? name_of(value) : concat(value)));
+    }
+    return join(fields, ",");
+}
+
+// ---- Reading ----
+
+// Text by name, each to be taken once. What is left over was written by a later version, or
+// damaged.
+class Fields {
+public:
+    explicit Fields(Metadata fields) : fields_(std::move(fields)) {}
+
+    static Fields parse(std::string_view text) {
+        constexpr int64_t longest = 4096;
+        check_size("its length", std::ssize(text), 0, longest);
+        Metadata fields;
+        for (const std::string_view field : split(text, ',')) {
+            const std::vector<std::string_view> parts = split(field, '=');
+            if (!text.empty() && (parts.size() != 2 || !fields.emplace(parts[0], parts[1]).second))
+                fail(RNN_BAD_FILE, in_quotes(field), " is repeated, or is not name=value");
+        }
+        return Fields(std::move(fields));
+    }
+
+    bool has(std::string_view name) const { return fields_.contains(name); }
+
+    std::string take(const std::string &name) {
+        auto field = fields_.extract(name);
+        if (field.empty()) fail(RNN_BAD_FILE, in_quotes(name), " is missing");
+        return std::move(field.mapped());
+    }
+
+    template <class Number = int64_t>
+    Number take_number(const std::string &name) {
+        const std::string text = take(name);
+        if (const auto number = parse_number<Number>(text)) return *number;
+        fail(RNN_BAD_FILE, name, " is ", in_quotes(text), "; expected a number");
+    }
+
+    int32_t take_constant(const std::string &name, Family family) {
+        const std::string text = take(name);
+        if (const auto constant = find_constant(family, text)) return *constant;
+        fail(RNN_UNSUPPORTED, name, " is ", in_quotes(text), ", which this version does not know");
+    }
+
+    void check_all_taken() const {
+        if (!fields_.empty())
+            fail(RNN_UNSUPPORTED, in_quotes(fields_.begin()->first),
+                 " is not known to this version");
+    }
+
+private:
+    Metadata fields_;
+};
+
+void add_layer(Model &model, Fields fields) {
+    switch (static_cast<LayerKind>(fields.take_constant("kind", Family::layer_kind))) {
+    case LayerKind::recurrent:
+        model.add_recurrent(
+            fields.take_constant("cell", Family::cell), fields.take_number("hidden_size"),
+            fields.take_number("projection_size"),
+            static_cast<Direction>(fields.take_constant("direction", Family::direction)));
+        break;
+    case LayerKind::dense:
+        model.add_dense(fields.take_number("output_size"), ActivationKind::identity);
+        break;
+    case LayerKind::activation: model.add_activation(ActivationKind::identity); break;
+    case LayerKind::embedding:
+        model.add_embedding(fields.take_number("vocabulary_size"),
+                            fields.take_number("output_size"));
+        break;
+    }
+    fields.check_all_taken();
+}
+
+void set_options(Model &model, int layer, int direction_index, Fields fields) {
+    for (const int32_t key : constants_of(Family::layer_option)) {
+        const char *name = constant_name(key);
+        if (!fields.has(name)) continue;
+        model.set_option(layer, key == RNN_LAYER_TOWERS ? RNN_ALL_DIRECTIONS : direction_index, key,
+                         is_activation_key(key) ? fields.take_constant(name, Family::activation)
+                                                : fields.take_number<double>(name));
+    }
+    fields.check_all_taken();
+}
+
+Model read_structure(Fields &structure) {
+    const int64_t version = structure.take_number(reserved("format"));
+    if (version != format_version)
+        fail(RNN_UNSUPPORTED, "it has format version ", version,
+             ", and this library reads version ", format_version, "; use a newer librnn_c");
+    Model model(structure.take_number(reserved("input_size")));
+    const int64_t layer_count = structure.take_number(reserved("layer_count"));
+    for (int layer = 0; layer < layer_count; ++layer) {
+        blame_file(layer_name(layer), [&] {
+            add_layer(model, Fields::parse(structure.take(reserved(layer_name(layer)))));
+            for (int index = 0; index < model.structure().layers[layer].direction_count(); ++index)
+                set_options(model, layer, index,
+                            Fields::parse(structure.take(reserved(direction_name(layer, index)))));
+        });
+    }
+    return model;
+}
+
+template <class Visit>
+void for_each_direction(const Model &model, Visit visit) {
+    const std::vector<Layer> &layers = model.structure().layers;
+    for (int layer = 0; layer < std::ssize(layers); ++layer)
+        for (int index = 0; index < layers[layer].direction_count(); ++index) visit(layer, index);
+}
+
+} // namespace
+
+bool is_saved_model(const SafetensorsFile &file) {
+    const auto after = file.header().metadata.lower_bound(reserved_key_prefix);
+    return after != file.header().metadata.end() && after->first.starts_with(reserved_key_prefix);
+}
+
+Model read_saved_model(SafetensorsFile &file) {
+    Metadata own = file.header().metadata;
+    std::erase_if(own,
+                  [](const auto &entry) { return !entry.first.starts_with(reserved_key_prefix); });
+    Fields structure(std::move(own));
+    return blame_file("the saved model", [&] {
+        Model model = read_structure(structure);
+        // A bias may be absent by design, so only the count shows that one was lost.
+        const int64_t tensor_count = structure.take_number(reserved("tensor_count"));
+        structure.check_all_taken();
+        const std::vector<int32_t> roles = constants_of(Family::role);
+        for_each_direction(model, [&](int layer, int index) {
+            for (const int32_t role : roles)
+                if (const std::string name = tensor_name(layer, index, role); file.has(name))
+                    file.read_into(model, layer, index, static_cast<Role>(role), name);
+        });
+        for (const auto &[name, tensor] : file.header().tensors)
+            if (!file.was_read(name))
+                fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " belongs to none of its layers");
+        model.check_complete();
+        if (tensor_count != std::ssize(file.header().tensors))
+            fail(RNN_BAD_FILE, "it has ", file.header().tensors.size(), " of its ", tensor_count,
+                 " tensors");
+        return model;
+    });
+}
+
+void save_model(const Model &model, const char *path) {
+    model.check_complete();
+    const Structure &structure = model.structure();
+    Metadata metadata = model.metadata();
+    std::vector<NamedTensor> tensors;
+    std::deque<std::vector<float>> exported;
+    for_each_direction(model, [&](int layer, int index) {
+        const Layer &sizes = structure.layers[layer];
+        metadata[reserved(layer_name(layer))] = layer_text(sizes);
+        metadata[reserved(direction_name(layer, index))] = options_text(model, layer, index);
+        for (const auto &[role, weights] : model.parameters(layer, index).weights) {
+            export_weights(sizes, role, Convention::pytorch, weights,
+                           exported.emplace_back(weights.size()));
+            tensors.push_back({tensor_name(layer, index, static_cast<int32_t>(role)),
+                               sizes.weight_shape(role).dimensions(), exported.back()});
+        }
+    });
+    metadata[reserved("format")] = concat(format_version);
+    metadata[reserved("input_size")] = concat(structure.input_size);
+    metadata[reserved("layer_count")] = concat(structure.layers.size());
+    metadata[reserved("tensor_count")] = concat(tensors.size());
+    write_safetensors(path, tensors, std::move(metadata));
+}
+
+} // namespace rnnc

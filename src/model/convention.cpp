@@ -1,0 +1,44 @@
+#include "model/convention.hpp"
+
+namespace rnnc {
+namespace {
+
+GateOrder block_order(const Layer &layer, Role role, Convention convention) {
+    if (layer.weight_shape(role).blocks == 1) return same_order;
+    if (role == Role::peephole_weights)
+        return convention == Convention::onnx ? layer.cell->onnx_peephole_order : same_order;
+    if (convention == Convention::onnx) return layer.cell->onnx_order;
+    return convention == Convention::pytorch ? layer.cell->pytorch_order : same_order;
+}
+
+// Calls visit(our index, their index) for every element.
+template <class Visit>
+void pair_elements(const Layer &layer, Role role, Convention convention, Visit visit) {
+    const WeightShape shape = layer.weight_shape(role);
+    const GateOrder order = block_order(layer, role, convention);
+    const bool transposed = role != Role::embedding_weights &&
+                            (convention == Convention::keras || convention == Convention::onednn);
+    const int64_t all_rows = shape.blocks * shape.rows;
+    for (int64_t row = 0; row < all_rows; ++row) {
+        const int64_t their_row = order.at(row / shape.rows) * shape.rows + row % shape.rows;
+        for (int64_t column = 0; column < shape.columns; ++column)
+            visit(row * shape.columns + column,
+                  transposed ? column * all_rows + their_row : their_row * shape.columns + column);
+    }
+}
+
+} // namespace
+
+void import_weights(const Layer &layer, Role role, Convention convention,
+                    std::span<const float> theirs, std::span<float> ours) {
+    pair_elements(layer, role, convention,
+                  [&](int64_t our, int64_t their) { ours[our] = theirs[their]; });
+}
+
+void export_weights(const Layer &layer, Role role, Convention convention,
+                    std::span<const float> ours, std::span<float> theirs) {
+    pair_elements(layer, role, convention,
+                  [&](int64_t our, int64_t their) { theirs[their] = ours[our]; });
+}
+
+} // namespace rnnc

@@ -1,0 +1,194 @@
+#include "model/model.hpp"
+
+#include "base/sizes.hpp"
+#include "base/utf8.hpp"
+#include "cells/feed_forward.hpp"
+#include "model/constants.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace rnnc {
+
+std::span<const float> Parameters::find(Role role) const {
+    const auto found = weights.find(role);
+    return found == weights.end() ? std::span<const float>() : found->second;
+}
+
+Model::Model(int64_t input_size) {
+    check_size("input_size", input_size, 1, max_width);
+    structure_.input_size = input_size;
+}
+
+int Model::add_layer(const Layer &layer, const CellOptions &options) {
+    const auto index = static_cast<int>(structure_.layers.size());
+    check_size("the number of layers", index + 1, 1, max_layers);
+    // Reserved first, so that running out of memory cannot leave the two lists unequal.
+    structure_.layers.reserve(std::bit_ceil(index + 1U));
+    parameters_.emplace_back(layer.direction_count(), Parameters{options, {}});
+    structure_.layers.push_back(layer);
+    return index;
+}
+
+int Model::add_recurrent(int32_t cell, int64_t hidden_size, int64_t projection_size,
+                         Direction direction) {
+    const Cell *found = *std::ranges::find(all_cells(), check_constant(Family::cell, "cell", cell),
+                                           &Cell::constant);
+    check_size("hidden_size", hidden_size, 1, max_width);
+    check_size("projection_size", projection_size, 0, max_width);
+    if (projection_size != 0 && !found->takes_projection)
+        fail(RNN_INVALID_ARGUMENT, "projection_size is ", projection_size, "; expected 0, since ",
+             found->name, " has no projection");
+    return add_layer({LayerKind::recurrent, structure_.output_size(), hidden_size, found,
+                      projection_size, direction},
+                     {});
+}
+
+int Model::add_dense(int64_t output_size, ActivationKind activation) {
+    check_size("output_size", output_size, 1, max_width);
+    return add_layer({LayerKind::dense, structure_.output_size(), output_size},
+                     {.output = Activation(activation)});
+}
+
+int Model::add_activation(ActivationKind activation) {
+    const int64_t size = structure_.output_size();
+    return add_layer({LayerKind::activation, size, size}, {.output = Activation(activation)});
+}
+
+int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
+    check_size("vocabulary_size", vocabulary_size, 1, max_vocabulary);
+    check_size("output_size", output_size, 1, max_width);
+    checked_product(vocabulary_size, output_size);
+    if (!structure_.layers.empty())
+        fail(RNN_INVALID_STATE, "an embedding must be the first layer, but the model has ",
+             counted(std::ssize(structure_.layers), "layer"), " already");
+    if (structure_.input_size != 1)
+        fail(RNN_INVALID_STATE, "the model's input_size is ", structure_.input_size,
+             "; expected 1, since an embedding reads one token id per step");
+    return add_layer({.kind = LayerKind::embedding,
+                      .input_size = 1,
+                      .unit_count = output_size,
+                      .vocabulary_size = vocabulary_size},
+                     {});
+}
+
+const Parameters &Model::parameters(int layer, int direction_index) const {
+    const int count = structure_.layer(layer).direction_count();
+    if (direction_index < 0 || direction_index >= count)
+        fail(RNN_INVALID_ARGUMENT, "direction_index is ", direction_index, "; expected ",
+             count == 1 ? "0" : "0 or 1", " for ", structure_.mention(layer));
+    return parameters_[layer][direction_index];
+}
+
+WeightShape Model::checked_shape(int layer, int direction_index, Role role, int64_t count) const {
+    parameters(layer, direction_index);
+    const WeightShape shape = structure_.layers[layer].weight_shape(role);
+    if (shape.count() == 0)
+        fail(RNN_INVALID_ARGUMENT, structure_.mention(layer), " has no ", name_of(role));
+    if (count != shape.count())
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ", shape.count(), " (",
+             join(shape.dimensions(), " x "), ") for the ", name_of(role), " of ",
+             structure_.mention(layer));
+    return shape;
+}
+
+void Model::set_weights(int layer, int direction_index, Role role, Convention convention,
+                        std::span<const float> data) {
+    std::vector<float> ours(checked_shape(layer, direction_index, role, std::ssize(data)).count());
+    import_weights(structure_.layers[layer], role, convention, data, ours);
+    parameters_[layer][direction_index].weights[role] = std::move(ours);
+}
+
+void Model::get_weights(int layer, int direction_index, Role role, Convention convention,
+                        std::span<float> data) const {
+    const WeightShape shape = checked_shape(layer, direction_index, role, std::ssize(data));
+    const std::span<const float> ours = parameters_[layer][direction_index].find(role);
+    if (!ours.empty())
+        return export_weights(structure_.layers[layer], role, convention, ours, data);
+    if (shape.is_matrix) fail_unset(layer, direction_index, role);
+    std::ranges::fill(data, 0.0F);
+}
+
+void Model::fail_unset(int layer, int direction_index, Role role) const {
+    fail(RNN_INVALID_STATE, "the ", name_of(role), " of ", structure_.mention(layer),
+         ", direction_index ", direction_index, ", were never set");
+}
+
+void Model::check_complete() const {
+    if (structure_.layers.empty()) fail(RNN_INVALID_STATE, "the model has no layers");
+    for (const int32_t constant : constants_of(Family::role)) {
+        const auto role = static_cast<Role>(constant);
+        for (int layer = 0; layer < std::ssize(parameters_); ++layer) {
+            const WeightShape shape = structure_.layers[layer].weight_shape(role);
+            if (!shape.is_matrix || shape.count() == 0) continue;
+            for (int direction = 0; direction < std::ssize(parameters_[layer]); ++direction)
+                if (!parameters_[layer][direction].has(role)) fail_unset(layer, direction, role);
+        }
+    }
+}
+
+Step Model::record_step(int layer, int direction_index) const {
+    const Layer &sizes = structure_.layer(layer);
+    const Parameters &given = parameters(layer, direction_index);
+    Step step;
+    switch (sizes.kind) {
+    case LayerKind::recurrent:
+        sizes.cell->record(step, {sizes.unit_count, sizes.projection_size,
+                                  given.has(Role::peephole_weights), given.options});
+        break;
+    case LayerKind::dense: record_dense(step, sizes.unit_count, given.options.output); break;
+    case LayerKind::activation:
+        record_activation(step, sizes.unit_count, given.options.output);
+        break;
+    case LayerKind::embedding: break; // a lookup, not arithmetic
+    }
+    for (Stage &stage : step.stages) stage.graph.prune();
+    return step;
+}
+
+int64_t Model::parameter_count() const {
+    int64_t count = 0;
+    for (const auto &directions : parameters_)
+        for (const Parameters &direction : directions)
+            for (const auto &[role, weights] : direction.weights) count += std::ssize(weights);
+    return count;
+}
+
+void Model::set_metadata(std::string_view key, std::string_view value) {
+    if (key.starts_with(reserved_key_prefix))
+        fail(RNN_INVALID_ARGUMENT, "metadata key ", in_quotes(key), " starts with ",
+             in_quotes(reserved_key_prefix), ", which the file format reserves");
+    for (const auto &[what, text] : {std::pair("key", key), std::pair("value", value)}) {
+        check_size("the size of a metadata text", std::ssize(text), 0, max_header_bytes);
+        if (const size_t valid = std::min(valid_utf8_length(text), text.find('\0'));
+            valid != text.size())
+            fail(RNN_INVALID_ARGUMENT, "the ", what, " of metadata ", in_quotes(key),
+                 " is not UTF-8 text, at byte ", valid);
+    }
+    metadata_.insert_or_assign(std::string(key), std::string(value));
+}
+
+int64_t Model::query(int32_t key) const {
+    switch (key) {
+    case RNN_MODEL_INPUT_SIZE: return structure_.input_size;
+    case RNN_MODEL_OUTPUT_SIZE: return structure_.output_size();
+    case RNN_MODEL_LAYER_COUNT: return std::ssize(structure_.layers);
+    case RNN_MODEL_VOCABULARY_SIZE: return structure_.vocabulary_size();
+    case RNN_MODEL_USES_ATTENTION: return structure_.uses_attention() ? 1 : 0;
+    case RNN_MODEL_FORWARD_ONLY: return structure_.is_forward_only() ? 1 : 0;
+    case RNN_MODEL_PARAMETER_COUNT: return parameter_count();
+    case RNN_MODEL_METADATA_COUNT: return std::ssize(metadata_);
+    default: fail_unknown_key(key, "an RNN_MODEL_* constant");
+    }
+}
+
+int64_t Model::query_weights(int layer, int direction_index, Role role, int32_t key) const {
+    const Parameters &given = parameters(layer, direction_index);
+    switch (key) {
+    case RNN_WEIGHTS_COUNT: return structure_.layers[layer].weight_shape(role).count();
+    case RNN_WEIGHTS_ARE_SET: return given.has(role) ? 1 : 0;
+    default: fail_unknown_key(key, "an RNN_WEIGHTS_* constant");
+    }
+}
+
+} // namespace rnnc

@@ -1,0 +1,77 @@
+// What the user asked for: layers, options, weights and metadata, with no device in sight.
+// Every change is checked here, whether it comes from the C API or from a file.
+#pragma once
+
+#include "model/convention.hpp"
+#include "model/structure.hpp"
+
+#include <map>
+
+namespace rnnc {
+
+// One direction of one layer.
+struct Parameters {
+    CellOptions options;
+    std::map<Role, std::vector<float>> weights; // only those that were set
+
+    bool has(Role role) const { return weights.contains(role); }
+    // Empty if never set.
+    std::span<const float> find(Role role) const;
+};
+
+using Metadata = std::map<std::string, std::string, std::less<>>;
+// A saved model keeps its structure among the user's metadata, under keys that start with this.
+inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
+
+class Model {
+public:
+    explicit Model(int64_t input_size);
+
+    // Each returns the new layer's index.
+    int add_recurrent(int32_t cell, int64_t hidden_size, int64_t projection_size,
+                      Direction direction);
+    int add_dense(int64_t output_size, ActivationKind activation);
+    int add_activation(ActivationKind activation);
+    int add_embedding(int64_t vocabulary_size, int64_t output_size);
+
+    // `key` is a valid RNN_LAYER_* option, and direction_index may be RNN_ALL_DIRECTIONS.
+    void set_option(int layer, int direction_index, int32_t key, double value);
+    double option(int layer, int direction_index, int32_t key) const;
+    // The keys that have an effect there, in an order in which they can be set.
+    std::vector<int32_t> option_keys(int layer, int direction_index) const;
+
+    void set_weights(int layer, int direction_index, Role role, Convention convention,
+                     std::span<const float> data);
+    void get_weights(int layer, int direction_index, Role role, Convention convention,
+                     std::span<float> data) const;
+
+    void set_metadata(std::string_view key, std::string_view value);
+    void remove_metadata(const std::string &key) { metadata_.erase(key); }
+
+    // Refuses a model that cannot run: one without layers, or with a matrix never set.
+    void check_complete() const;
+
+    Step record_step(int layer, int direction_index) const;
+
+    const Structure &structure() const { return structure_; }
+    // Refuses indices out of range.
+    const Parameters &parameters(int layer, int direction_index) const;
+    const Metadata &metadata() const { return metadata_; }
+    int64_t query(int32_t key) const;
+    int64_t query_weights(int layer, int direction_index, Role role, int32_t key) const;
+
+private:
+    int add_layer(const Layer &layer, const CellOptions &options);
+    void set_towers(int layer, int direction_index, bool towers);
+    std::vector<int> chosen_directions(int layer, int direction_index) const;
+    void check_option_applies(int layer, int direction_index, int32_t key) const;
+    WeightShape checked_shape(int layer, int direction_index, Role role, int64_t count) const;
+    [[noreturn]] void fail_unset(int layer, int direction_index, Role role) const;
+    int64_t parameter_count() const;
+
+    Structure structure_;
+    std::vector<std::vector<Parameters>> parameters_; // [layer][direction]
+    Metadata metadata_;
+};
+
+} // namespace rnnc

@@ -1,0 +1,87 @@
+// What a backend provides. It is handed the whole stack in one call, so that it can overlap layers
+// and keep data on its device, and it checks nothing: Plan and Session have done that.
+#pragma once
+
+#include "base/environment.hpp"
+#include "base/sizes.hpp"
+#include "model/model.hpp"
+#include "runtime/options.hpp"
+
+#include <memory>
+
+namespace rnnc {
+
+enum class Result { every_step, last_step, final_state };
+
+struct Call {
+    int64_t steps = 0;
+    int64_t batch = 0;
+    bool batch_first = false;
+    Result result = Result::every_step;
+    const float *input = nullptr;     // [steps, batch, input size], unless there are tokens
+    const int32_t *tokens = nullptr;  // [steps, batch]
+    const float *attention = nullptr; // [steps, batch], if a cell takes it
+    const int32_t *lengths = nullptr; // [batch]; null if every row has all the steps
+    float *output = nullptr;          // [steps, batch, output size] or [batch, output size]
+
+    // Where a step of a row lies in the caller's arrays, counted in rows of their width.
+    int64_t index_of(int64_t step, int64_t row) const {
+        return batch_first ? row * steps + step : step * batch + row;
+    }
+    int64_t length_of(int64_t row) const { return lengths != nullptr ? lengths[row] : steps; }
+};
+
+// Some rows of one state; its data is [rows, state size].
+struct StateRows {
+    int layer;
+    int direction_index;
+    State state;
+    Range rows;
+};
+
+// A session's states and scratch.
+class Executor {
+public:
+    virtual ~Executor() = default;
+
+    // Keeps the states. No other member allocates; they stay within what this has provided.
+    virtual void reserve(int64_t steps, int64_t batch) = 0;
+
+    virtual void reset_states(Range rows) = 0;
+    virtual void read_state(const StateRows &which, float *data) const = 0;
+    virtual void write_state(const StateRows &which, const float *data) = 0;
+
+    // Continues from the states of rows [0, batch).
+    virtual void run(const Call &call) = 0;
+
+    virtual int64_t bytes() const = 0;
+    virtual int last_threads() const = 0;
+    virtual std::string describe_last_run() const = 0;
+};
+
+// A model packed and compiled. It never changes, so any number of executors may share it.
+class Program {
+public:
+    virtual ~Program() = default;
+
+    virtual std::unique_ptr<Executor> create_executor() const = 0;
+
+    virtual Isa isa() const = 0;
+    virtual int threads() const = 0;
+    virtual int64_t bytes() const = 0;
+    virtual std::string describe() const = 0;
+};
+
+class Engine {
+public:
+    virtual ~Engine() = default;
+
+    virtual std::unique_ptr<Program> compile(const Model &model, const Options &options) const = 0;
+
+    virtual int64_t query(int32_t key) const = 0;
+    virtual const std::string &description() const = 0;
+
+    const Verbosity verbosity = verbosity_from_environment();
+};
+
+} // namespace rnnc

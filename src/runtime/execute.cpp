@@ -1,0 +1,142 @@
+// The part of Session that checks a call and hands it to the backend.
+#include "base/clock.hpp"
+#include "model/constants.hpp"
+#include "runtime/session.hpp"
+
+namespace rnnc {
+namespace {
+
+constexpr int32_t known_flags = RNN_CONTINUE | RNN_BATCH_FIRST | RNN_USE_LENGTHS | RNN_LAST_STEP |
+                                RNN_FINAL_STATE | RNN_NO_RECORD;
+
+bool has_flag(const Request &request, int32_t flag) { return (request.flags & flag) != 0; }
+
+void check_count(const char *name, size_t count, int64_t steps, int64_t batch, int64_t width) {
+    const int64_t expected = checked_product(steps * batch, width);
+    if (static_cast<int64_t>(count) != expected)
+        fail(RNN_INVALID_ARGUMENT, name, " is ", count, "; expected ", expected, " (",
+             counted(steps, "step"), " x ", counted(batch, "row"), " x ", width, ")");
+}
+
+bool overlap(std::span<const std::byte> left, std::span<const std::byte> right) {
+    const std::less<> before;
+    return !left.empty() && !right.empty() && before(left.data(), right.data() + right.size()) &&
+           before(right.data(), left.data() + left.size());
+}
+
+} // namespace
+
+Result Session::checked_result(int32_t flags) const {
+    if ((flags & ~known_flags) != 0)
+        fail(RNN_INVALID_ARGUMENT, "flags is ", flags, ", of which ", flags & ~known_flags,
+             " is no flag of rnn_execute");
+    if ((flags & RNN_FINAL_STATE) == 0)
+        return (flags & RNN_LAST_STEP) != 0 ? Result::last_step : Result::every_step;
+    if ((flags & RNN_LAST_STEP) != 0)
+        fail(RNN_INVALID_ARGUMENT, "flags has both RNN_LAST_STEP and RNN_FINAL_STATE; choose one");
+    if (!plan_->structure().has_recurrent_layer())
+        fail(RNN_INVALID_ARGUMENT,
+             "flags has RNN_FINAL_STATE, but the plan has no recurrent layer");
+    return Result::final_state;
+}
+
+void Session::check_buffers(const Request &request, Result result) const {
+    const auto &[steps, batch, input, tokens, output, flags] = request;
+    if (tokens && vocabulary_size_ == 0)
+        fail(RNN_INVALID_ARGUMENT, "the plan has no embedding for tokens; call rnn_execute");
+    if (!tokens && vocabulary_size_ != 0)
+        fail(RNN_INVALID_ARGUMENT, "the plan starts with an embedding; call rnn_execute_tokens");
+    check_count(tokens ? "token_count" : "input_count", tokens ? tokens->size() : input.size(),
+                steps, batch, input_size_);
+    check_count("output_count", output.size(), result == Result::every_step ? steps : 1, batch,
+                output_size_);
+    if (overlap(tokens ? std::as_bytes(*tokens) : std::as_bytes(input), std::as_bytes(output)))
+        fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+}
+
+const int32_t *Session::checked_lengths(const Request &request) const {
+    if (std::ssize(lengths_) != request.batch)
+        fail(RNN_INVALID_STATE, "flags has RNN_USE_LENGTHS and batch is ", request.batch,
+             ", but rnn_session_set_lengths gave ", counted(std::ssize(lengths_), "length"));
+    bool any_short = false;
+    for (size_t row = 0; row < lengths_.size(); ++row) {
+        if (lengths_[row] > request.steps)
+            fail(RNN_INVALID_ARGUMENT, "lengths[", row, "] is ", lengths_[row], ", but steps is ",
+                 request.steps);
+        any_short |= lengths_[row] < request.steps;
+    }
+    return any_short ? lengths_.data() : nullptr;
+}
+
+void Session::check_tokens(const Call &call) const {
+    for (int64_t row = 0; row < call.batch; ++row) {
+        for (int64_t step = 0; step < call.length_of(row); ++step) {
+            const int64_t index = call.index_of(step, row);
+            if (call.tokens[index] < 0 || call.tokens[index] >= vocabulary_size_)
+                fail(RNN_INVALID_ARGUMENT, "tokens[", index, "] (step ", step, ", row ", row,
+                     ") is ", call.tokens[index], "; expected 0 to ", vocabulary_size_ - 1);
+        }
+    }
+}
+
+void Session::check_continuity(const Request &request) const {
+    if (!has_flag(request, RNN_CONTINUE)) {
+        if (state_was_set_)
+            fail(RNN_INVALID_STATE,
+                 "a state was set, and a call without RNN_CONTINUE would lose it; "
+                 "add the flag, or call rnn_session_reset first");
+    } else if (batch_ != 0 && request.batch != batch_) {
+        fail(RNN_INVALID_ARGUMENT, "batch is ", request.batch, ", but RNN_CONTINUE needs ", batch_,
+             ", the batch of the session's states");
+    }
+}
+
+Call Session::checked_call(const Request &request) const {
+    check_size("steps", request.steps, 0, max_steps_or_rows);
+    check_size("batch", request.batch, 0, max_steps_or_rows);
+    Call call{.steps = request.steps,
+              .batch = request.batch,
+              .batch_first = has_flag(request, RNN_BATCH_FIRST),
+              .result = checked_result(request.flags),
+              .input = request.input.data(),
+              .output = request.output.data()};
+    check_buffers(request, call.result);
+    if (call.batch == 0) return call;
+
+    check_continuity(request);
+    if (has_flag(request, RNN_USE_LENGTHS)) call.lengths = checked_lengths(request);
+    if (uses_attention_ && call.steps != 0) {
+        if (std::ssize(attention_) != call.steps * call.batch)
+            fail(RNN_INVALID_STATE, "the call needs ", call.steps * call.batch,
+                 " attention values (steps x batch), but rnn_session_set_attention gave ",
+                 attention_.size());
+        call.attention = attention_.data();
+    }
+    if (request.tokens) {
+        call.tokens = request.tokens->data();
+        check_tokens(call);
+    }
+    return call;
+}
+
+void Session::execute(const Request &request) {
+    const Call call = checked_call(request);
+    if (call.batch == 0) return;
+    executor_->reserve(call.steps, call.batch);
+
+    const int64_t start = verbose_ ? now_in_nanoseconds() : 0;
+    if (!has_flag(request, RNN_CONTINUE) || batch_ == 0) executor_->reset_states({0, call.batch});
+    batch_ = call.batch;
+    state_was_set_ = false;
+    executor_->run(call);
+    if (verbose_) report(request, milliseconds_since(start));
+}
+
+void Session::report(const Request &request, double milliseconds) const {
+    print_verbose("exec", concat(name_of(plan_->program().isa()), ",steps:", request.steps,
+                                 ",batch:", request.batch, ",flags:", request.flags, ",",
+                                 executor_->describe_last_run(), ",", milliseconds)
+                              .c_str());
+}
+
+} // namespace rnnc

@@ -1,0 +1,23 @@
+// How the user wants a model compiled.
+#pragma once
+
+#include "rnn_c.h"
+
+namespace rnnc {
+
+// Apart from `best`, in order of width.
+enum class Isa : int32_t {
+    best = RNN_ISA_BEST,
+    portable = RNN_ISA_PORTABLE,
+    avx2 = RNN_ISA_AVX2,
+    avx512 = RNN_ISA_AVX512,
+};
+
+struct Options {
+    void set(int32_t key, int64_t value);
+
+    int threads = 0; // 0: the backend chooses
+    Isa max_isa = Isa::best;
+};
+
+} // namespace rnnc

@@ -1,0 +1,131 @@
+// A session's life and states; execute.cpp has its calls.
+#include "runtime/session.hpp"
+
+#include "model/constants.hpp"
+
+#include <algorithm>
+
+namespace rnnc {
+namespace {
+
+// Unlike vector::reserve, this also brings in the pages.
+template <class Element>
+void reserve_touched(std::vector<Element> &elements, int64_t capacity) {
+    const size_t size = elements.size();
+    elements.resize(std::max<size_t>(size, capacity));
+    elements.resize(size);
+}
+
+} // namespace
+
+Session::Session(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)), executor_(plan_->program().create_executor()),
+      input_size_(plan_->structure().input_size), output_size_(plan_->structure().output_size()),
+      vocabulary_size_(plan_->structure().vocabulary_size()),
+      uses_attention_(plan_->structure().uses_attention()),
+      verbose_(plan_->engine().verbosity.executions) {
+    reset(0);
+}
+
+void Session::reserve(int64_t max_steps, int64_t max_batch) {
+    check_size("max_steps", max_steps, 0, max_steps_or_rows);
+    check_size("max_batch", max_batch, 0, max_steps_or_rows);
+    const int64_t positions = checked_product(max_steps, max_batch);
+    executor_->reserve(max_steps, max_batch);
+    reserve_touched(lengths_, max_batch);
+    if (uses_attention_) reserve_touched(attention_, positions);
+}
+
+void Session::reset(int64_t batch) {
+    check_size("batch", batch, 0, max_steps_or_rows);
+    const int64_t rows = std::max<int64_t>(batch, 1);
+    executor_->reserve(0, rows);
+    executor_->reset_states({0, rows});
+    batch_ = batch;
+    state_was_set_ = false;
+}
+
+Range Session::checked_row(int64_t row) const {
+    if (batch_ == 0)
+        fail(RNN_INVALID_STATE,
+             "the session has no rows yet; fix their number with rnn_session_reset");
+    if (row < 0 || row >= batch_)
+        fail(RNN_INVALID_ARGUMENT, "row is ", row, ", but the session has ", counted(batch_, "row"),
+             ", numbered from 0");
+    return {row, row + 1};
+}
+
+void Session::reset_row(int64_t row) { executor_->reset_states(checked_row(row)); }
+
+Range Session::checked_state_rows(int layer, State state, std::optional<int64_t> row,
+                                  int64_t count) const {
+    const Structure &structure = plan_->structure();
+    const int64_t width = structure.layer(layer).state_size(state);
+    const int64_t directions = structure.layer(layer).direction_count();
+    if (width == 0)
+        fail(RNN_INVALID_ARGUMENT, structure.mention(layer), " has no ", name_of(state), " state");
+
+    Range rows = row ? checked_row(*row) : Range{0, batch_};
+    if (rows.empty()) rows.last = std::max<int64_t>(count / (directions * width), 1);
+    check_size("the state's batch", rows.last, 1, max_steps_or_rows);
+    if (count != directions * rows.size() * width)
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ",
+             batch_ == 0 ? "a whole number of rows, such as " : "",
+             directions * rows.size() * width, " (", counted(directions, "direction"), " x ",
+             counted(rows.size(), "row"), " x ", width, ") for the ", name_of(state), " state of ",
+             structure.mention(layer));
+    return rows;
+}
+
+void Session::set_state(int layer, State state, std::optional<int64_t> row,
+                        std::span<const float> data) {
+    const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
+    if (batch_ == 0) reset(rows.size());
+    const int directions = plan_->structure().layers[layer].direction_count();
+    for (int direction = 0; direction < directions; ++direction)
+        executor_->write_state({layer, direction, state, rows},
+                               &data[direction * data.size() / directions]);
+    state_was_set_ = true;
+}
+
+void Session::get_state(int layer, State state, std::optional<int64_t> row,
+                        std::span<float> data) const {
+    const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
+    const Layer &sizes = plan_->structure().layers[layer];
+    const Range held = batch_ == 0 ? Range{0, 1} : rows;
+    float *next = data.data();
+    for (int direction = 0; direction < sizes.direction_count(); ++direction) {
+        for (int64_t done = 0; done < rows.size(); done += held.size()) {
+            executor_->read_state({layer, direction, state, held}, next);
+            next += held.size() * sizes.state_size(state);
+        }
+    }
+}
+
+void Session::set_lengths(std::span<const int32_t> lengths) {
+    check_size("count", std::ssize(lengths), 0, max_steps_or_rows);
+    for (size_t row = 0; row < lengths.size(); ++row)
+        if (lengths[row] < 0)
+            fail(RNN_INVALID_ARGUMENT, "lengths[", row, "] is ", lengths[row],
+                 "; expected at least 0");
+    lengths_.assign(lengths.begin(), lengths.end());
+}
+
+void Session::set_attention(std::span<const float> attention) {
+    if (!uses_attention_)
+        fail(RNN_INVALID_STATE, "attention would have no effect: the plan has no AUGRU layer");
+    attention_.assign(attention.begin(), attention.end());
+}
+
+int64_t Session::query(int32_t key) const {
+    switch (key) {
+    case RNN_SESSION_BATCH: return batch_;
+    case RNN_SESSION_BYTES:
+        return executor_->bytes() + static_cast<int64_t>(lengths_.capacity() * sizeof(int32_t) +
+                                                         attention_.capacity() * sizeof(float));
+    case RNN_SESSION_LAST_THREADS: return executor_->last_threads();
+    default: fail_unknown_key(key, "an RNN_SESSION_* constant");
+    }
+}
+
+} // namespace rnnc

@@ -1,0 +1,66 @@
+// The rules of a session, the same on every engine: what a call must look like, when the batch
+// size is fixed, and when a state would be lost. Everything is checked and allocated before
+// anything is changed.
+#pragma once
+
+#include "runtime/plan.hpp"
+
+namespace rnnc {
+
+// The arguments of rnn_execute and rnn_execute_tokens.
+struct Request {
+    int64_t steps;
+    int64_t batch;
+    std::span<const float> input;
+    std::optional<std::span<const int32_t>> tokens;
+    std::span<float> output;
+    int32_t flags;
+};
+
+class Session {
+public:
+    explicit Session(std::shared_ptr<const Plan> plan);
+
+    void reserve(int64_t max_steps, int64_t max_batch);
+    void reset(int64_t batch);
+    void reset_row(int64_t row);
+
+    // Of one row, or else of the whole batch.
+    void set_state(int layer, State state, std::optional<int64_t> row, std::span<const float> data);
+    void get_state(int layer, State state, std::optional<int64_t> row, std::span<float> data) const;
+
+    void set_lengths(std::span<const int32_t> lengths);
+    void set_attention(std::span<const float> attention);
+
+    void execute(const Request &request);
+
+    int64_t query(int32_t key) const;
+
+private:
+    Range checked_row(int64_t row) const;
+    Range checked_state_rows(int layer, State state, std::optional<int64_t> row,
+                             int64_t count) const;
+    Call checked_call(const Request &request) const;
+    Result checked_result(int32_t flags) const;
+    void check_buffers(const Request &request, Result result) const;
+    const int32_t *checked_lengths(const Request &request) const;
+    void check_tokens(const Call &call) const;
+    void check_continuity(const Request &request) const;
+    void report(const Request &request, double milliseconds) const;
+
+    std::shared_ptr<const Plan> plan_;
+    std::unique_ptr<Executor> executor_;
+    // Copied from the plan, since every call needs them.
+    int64_t input_size_;
+    int64_t output_size_;
+    int64_t vocabulary_size_;
+    bool uses_attention_;
+    bool verbose_;
+
+    int64_t batch_ = 0; // while it is 0, the executor's row 0 holds the initial state
+    bool state_was_set_ = false;
+    std::vector<int32_t> lengths_;
+    std::vector<float> attention_;
+};
+
+} // namespace rnnc
