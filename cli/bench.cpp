@@ -1,0 +1,109 @@
+#include "commands.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <random>
+#include <thread>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+constexpr double most_elements = 1 << 30;
+constexpr size_t most_calls = 10'000'000;
+
+template <class Distribution>
+auto random_values(int64_t count, Distribution distribution) {
+    std::mt19937 generator(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): the same input in every run
+    std::vector<typename Distribution::result_type> values(count);
+    std::ranges::generate(values, [&] { return distribution(generator); });
+    return values;
+}
+
+// One call's arguments, made once.
+class Workload {
+public:
+    Workload(const Owned<rnn_plan> &plan, int64_t steps, int64_t batch)
+        : session(create_session(plan)), steps_(steps), batch_(batch) {
+        const auto ask = [&](int32_t key) { return query(rnn_plan_query, plan, key); };
+        const int64_t positions = steps * batch;
+        const int64_t width = ask(RNN_PLAN_INPUT_SIZE) + ask(RNN_PLAN_OUTPUT_SIZE);
+        if (static_cast<double>(positions) * static_cast<double>(width) > most_elements)
+            fail("--steps x --batch would take more than 4 GiB of input and output");
+        check(rnn_session_reserve(session.get(), steps, batch));
+        output_.resize(positions * ask(RNN_PLAN_OUTPUT_SIZE));
+        if (const auto vocabulary = static_cast<int32_t>(ask(RNN_PLAN_VOCABULARY_SIZE)))
+            tokens_ = random_values(positions, std::uniform_int_distribution(0, vocabulary - 1));
+        else
+            input_ = random_values(positions * ask(RNN_PLAN_INPUT_SIZE),
+                                   std::uniform_real_distribution(-1.0F, 1.0F));
+        if (ask(RNN_PLAN_USES_ATTENTION) != 0)
+            check(rnn_session_set_attention(
+                session.get(),
+                random_values(positions, std::uniform_real_distribution<float>()).data(),
+                positions));
+        flags_ = ask(RNN_PLAN_FORWARD_ONLY) != 0 ? RNN_CONTINUE : 0;
+    }
+
+    void call() {
+        check(tokens_.empty()
+                  ? rnn_execute(session.get(), steps_, batch_, input_.data(), std::ssize(input_),
+                                output_.data(), std::ssize(output_), flags_)
+                  : rnn_execute_tokens(session.get(), steps_, batch_, tokens_.data(),
+                                       std::ssize(tokens_), output_.data(), std::ssize(output_),
+                                       flags_));
+    }
+
+    const Owned<rnn_session> session;
+
+private:
+    int64_t steps_;
+    int64_t batch_;
+    int32_t flags_ = 0;
+    std::vector<float> input_;
+    std::vector<int32_t> tokens_;
+    std::vector<float> output_;
+};
+
+// Each call's time, in order of size.
+std::vector<double> time_calls(Workload &workload, double seconds, double pause_milliseconds) {
+    std::vector<double> times;
+    const auto end = Clock::now() + std::chrono::duration<double>(seconds);
+    do {
+        std::this_thread::sleep_for(Microseconds(1000 * pause_milliseconds));
+        const auto start = Clock::now();
+        workload.call();
+        times.push_back(Microseconds(Clock::now() - start).count());
+    } while (Clock::now() < end && times.size() < most_calls);
+    std::ranges::sort(times);
+    return times;
+}
+
+} // namespace
+
+void bench_model(const ModelArguments &model, const PlanArguments &plan_arguments,
+                 const BenchArguments &bench) {
+    const auto start = Clock::now();
+    const Owned<rnn_plan> plan = create_plan(load_model(model), plan_arguments);
+    const double planning = Microseconds(Clock::now() - start).count();
+    Workload workload(plan, bench.steps, bench.batch);
+
+    time_calls(workload, bench.seconds / 10, bench.pause_milliseconds); // to warm up
+    const std::vector<double> times = time_calls(workload, bench.seconds, bench.pause_milliseconds);
+    const auto percentile = [&](double share) {
+        return times[static_cast<size_t>(share * static_cast<double>(times.size() - 1))];
+    };
+    std::printf("load and plan: %.2f ms\n", planning / 1000);
+    std::printf("%zu calls of %ld steps x %ld rows; %s, threads in the last call: %ld\n",
+                times.size(), bench.steps, bench.batch,
+                rnn_constant_name(static_cast<int32_t>(query(rnn_plan_query, plan, RNN_PLAN_ISA))),
+                query(rnn_session_query, workload.session, RNN_SESSION_LAST_THREADS));
+    std::printf(
+        "microseconds a call: min %.2f, p50 %.2f, p90 %.2f, p99 %.2f, p99.9 %.2f, max %.2f\n",
+        times.front(), percentile(0.5), percentile(0.9), percentile(0.99), percentile(0.999),
+        times.back());
+    std::printf("steps a second, over all rows: %.0f\n",
+                static_cast<double>(bench.steps * bench.batch) * 1e6 / percentile(0.5));
+}

@@ -1,0 +1,172 @@
+#include "csv.hpp"
+
+#include "failure.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <regex>
+#include <span>
+
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+struct Line {
+    size_t number;
+    std::vector<std::string> cells;
+};
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n\x1a";
+    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+    return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+// The last line is the likeliest to hold numbers. A comma comes last, as it may be a decimal mark.
+char detect_delimiter(std::string_view text) {
+    text = text.substr(0, text.find_last_not_of(" \t\r\n\x1a,;") + 1);
+    const std::string_view last_line = trimmed(text.substr(text.find_last_of("\r\n") + 1));
+    for (const char delimiter : {'\t', ';', '|', ','})
+        if (last_line.find(delimiter) != npos) return delimiter;
+    return last_line.find(' ') != npos ? ' ' : ',';
+}
+
+// Without empty lines and empty cells at the end of a line. Quotes may hold anything.
+std::vector<Line> split_lines(std::string_view text, char delimiter) {
+    std::vector<Line> lines;
+    Line line{1, {""}};
+    bool in_quotes = false;
+    for (size_t at = 0; at <= text.size(); ++at) {
+        const char next = at < text.size() ? text[at] : '\n';
+        if (next == '"') {
+            in_quotes = !in_quotes;
+        } else if (in_quotes || (next != delimiter && next != '\r' && next != '\n')) {
+            line.cells.back() += next;
+        } else if (next == delimiter) {
+            if (delimiter != ' ' || !line.cells.back().empty()) line.cells.emplace_back();
+        } else if (!text.substr(at).starts_with("\r\n")) {
+            for (std::string &cell : line.cells) cell = std::string(trimmed(cell));
+            while (!line.cells.empty() && line.cells.back().empty()) line.cells.pop_back();
+            if (!line.cells.empty()) lines.push_back(line);
+            line = {line.number + 1, {""}};
+        }
+    }
+    if (in_quotes) fail("line ", line.number, " opens a quote that is never closed");
+    return lines;
+}
+
+std::optional<double> as_number(std::string cell) {
+    std::ranges::replace(cell, ',', '.');
+    if (cell.starts_with("\u2212")) cell.replace(0, 3, "-");
+    const char *last = cell.data() + cell.size();
+    double value = 0;
+    const auto [end, error] =
+        std::from_chars(cell.data() + (cell.starts_with('+') ? 1 : 0), last, value);
+    return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
+}
+
+// A line with any number in it is data, so that a typo in the first row cannot pass for a heading.
+size_t count_headings(const std::vector<Line> &lines, const CsvOptions &options) {
+    const auto first_data = std::ranges::find_if(lines, [&](const Line &line) {
+        if (options.skip_lines) return line.number > *options.skip_lines;
+        return !line.cells.front().starts_with('#') &&
+               std::ranges::any_of(
+                   line.cells, [](const std::string &cell) { return as_number(cell).has_value(); });
+    });
+    if (first_data == lines.end()) fail("it holds no numbers");
+    return first_data - lines.begin();
+}
+
+// pandas heads unnamed columns with 0, 1, 2 and so on.
+void refuse_numbered_heading(std::span<const Line> data) {
+    const std::vector<std::string> &cells = data.front().cells;
+    if (cells.size() < 2 || data.size() < 2 || data[1].cells.front().find_first_of(".,") == npos)
+        return;
+    for (size_t column = 0; column < cells.size(); ++column)
+        if (cells[column] != std::to_string(column)) return;
+    fail("line ", data.front().number, " may be column numbers or data; pass --skip-lines ",
+         data.front().number, " to skip it, or --skip-lines ", data.front().number - 1,
+         " to read it");
+}
+
+size_t find_column(const std::string &name, std::span<const Line> headings) {
+    if (!headings.empty()) {
+        const std::vector<std::string> &names = headings.back().cells;
+        if (std::ranges::count(names, name) > 1)
+            fail("several columns are named \"", name, "\"; give its number");
+        const auto found = std::ranges::find(names, name);
+        if (found != names.end()) return found - names.begin();
+    }
+    size_t number = 0;
+    const char *last = name.data() + name.size();
+    if (std::from_chars(name.data(), last, number).ptr != last || number == 0)
+        fail("--columns has \"", name, "\", which is neither a heading nor a number from 1");
+    return number - 1;
+}
+
+void keep_columns(std::span<Line> data, std::span<const Line> headings,
+                  const std::vector<std::string> &names) {
+    std::vector<size_t> columns;
+    columns.reserve(names.size());
+    for (const std::string &name : names) columns.push_back(find_column(name, headings));
+    for (Line &line : data) {
+        std::vector<std::string> kept;
+        for (const size_t column : columns) {
+            if (column >= line.cells.size())
+                fail("line ", line.number, " has no column ", column + 1);
+            kept.push_back(line.cells[column]);
+        }
+        line.cells = std::move(kept);
+    }
+}
+
+// A comma in a number is a decimal mark only if the file shows that it cannot group thousands.
+void check_decimal_marks(std::span<const Line> data) {
+    const std::regex grouped("[-+]?[1-9][0-9]{0,2},[0-9]{3}");
+    std::optional<std::pair<size_t, std::string>> comma;
+    bool has_point = false;
+    bool is_decimal = false;
+    for (const Line &line : data) {
+        for (const std::string &cell : line.cells) {
+            has_point |= cell.find('.') != npos;
+            if (cell.find(',') == npos) continue;
+            if (!comma) comma = {line.number, cell};
+            is_decimal = is_decimal || cell.size() > 8 || !std::regex_match(cell, grouped);
+        }
+    }
+    if (comma && (has_point || !is_decimal))
+        fail("line ", comma->first, " has \"", comma->second.substr(0, 40),
+             "\", whose comma may group thousands; save the numbers with a decimal point and no "
+             "grouping");
+}
+
+} // namespace
+
+std::vector<CsvRow> parse_csv(std::string_view text, const CsvOptions &options) {
+    if (text.starts_with("PK\3\4"))
+        fail("it is a zip archive, such as .npz or .xlsx; save it as .npy or CSV");
+    if (text.find('\0') != npos)
+        fail("it is neither .npy nor UTF-8 text; save it as \"CSV UTF-8\"");
+    if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+
+    std::vector<Line> lines = split_lines(text, options.delimiter.value_or(detect_delimiter(text)));
+    const std::span<Line> headings = std::span(lines).first(count_headings(lines, options));
+    const std::span<Line> data = std::span(lines).subspan(headings.size());
+    if (!options.skip_lines) refuse_numbered_heading(data);
+    if (!options.columns.empty()) keep_columns(data, headings, options.columns);
+
+    std::vector<CsvRow> rows;
+    for (const Line &line : data) {
+        CsvRow &row = rows.emplace_back(CsvRow{line.number, {}});
+        for (const std::string &cell : line.cells) {
+            const std::optional<double> value = as_number(cell);
+            if (!value)
+                fail("line ", line.number, " has \"", cell.substr(0, 40), "\" for its value ",
+                     row.values.size() + 1,
+                     "; expected a number (--columns and --skip-lines choose what is read)");
+            row.values.push_back(*value);
+        }
+    }
+    check_decimal_marks(data);
+    return rows;
+}

@@ -1,0 +1,146 @@
+#include "input.hpp"
+
+#include "npy.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+namespace {
+
+// Gives a file's bytes to `parse`, and its name to any complaint.
+template <class Parse>
+auto with_file(const std::string &path, Parse parse) {
+    try {
+        if (std::filesystem::is_directory(path)) fail("it is a directory");
+        std::ifstream file;
+        if (path != "-") file.open(path, std::ios::binary);
+        if (!file) fail(std::strerror(errno)); // NOLINT(concurrency-mt-unsafe): there is one thread
+        std::ostringstream bytes;
+        bytes << (path == "-" ? std::cin : file).rdbuf();
+        return parse(bytes.view());
+    } catch (const std::runtime_error &error) {
+        fail(path == "-" ? "standard input" : path, ": ", error.what());
+    }
+}
+
+std::vector<float> as_floats(const std::vector<double> &values) {
+    std::vector<float> floats;
+    for (const double value : values) {
+        if (std::isfinite(value) && std::abs(value) > FLT_MAX) fail(value, " is too large for f32");
+        floats.push_back(static_cast<float>(value));
+    }
+    return floats;
+}
+
+std::vector<int32_t> as_integers(const std::vector<double> &values) {
+    std::vector<int32_t> integers;
+    for (const double value : values) {
+        if (value != std::trunc(value) || std::abs(value) > INT32_MAX)
+            fail("value ", integers.size() + 1, " is ", value,
+                 "; expected a whole number of 32 bits");
+        integers.push_back(static_cast<int32_t>(value));
+    }
+    return integers;
+}
+
+std::vector<double> flattened(const std::vector<CsvRow> &rows) {
+    std::vector<double> values;
+    for (const CsvRow &row : rows)
+        values.insert(values.end(), row.values.begin(), row.values.end());
+    return values;
+}
+
+std::vector<double> parse_flat(std::string_view bytes) {
+    return is_npy(bytes) ? parse_npy(bytes).values : flattened(parse_csv(bytes, {}));
+}
+
+Input from_array(Array array, int64_t width, bool batch_first) {
+    std::vector<int64_t> &shape = array.shape;
+    if (width == 1 && shape.size() == 1) shape.push_back(1);
+    if (width != 0 && !shape.empty()) {
+        if (shape.back() != width)
+            fail("its last dimension is ", shape.back(), ", but the model's input has width ",
+                 width);
+        shape.pop_back();
+    }
+    if (shape.empty() || shape.size() > 2)
+        fail("expected an array of ",
+             width == 0 ? "[steps] or [steps, batch]" : "[steps, width] or [steps, batch, width]");
+    if (std::ranges::max(shape) > INT32_MAX) fail("it has more than 2^31 - 1 steps or rows");
+    Input input;
+    input.has_batch_axis = shape.size() == 2;
+    input.batch_first = batch_first;
+    input.steps = batch_first ? shape.back() : shape.front();
+    if (input.has_batch_axis) input.batch = batch_first ? shape.front() : shape.back();
+    if (width == 0)
+        input.tokens = as_integers(array.values);
+    else
+        input.values = as_floats(array.values);
+    return input;
+}
+
+Input from_series(const std::vector<CsvRow> &rows, int64_t width) {
+    for (const CsvRow &row : rows)
+        if (std::ssize(row.values) != width)
+            fail("line ", row.line, " has ", row.values.size(),
+                 " values, but the model's input has width ", width,
+                 " (--columns chooses some; --delimiter ';' makes commas decimal marks)");
+    return from_array({{std::ssize(rows), width}, flattened(rows)}, width, false);
+}
+
+// Each line is a sequence, except that a single column is one.
+Input from_token_lines(std::vector<CsvRow> rows) {
+    const auto length = [](const CsvRow &row) { return std::ssize(row.values); };
+    const int64_t longest = length(std::ranges::max(rows, {}, length));
+    if (longest == 1 || rows.size() == 1)
+        return from_array({{longest * std::ssize(rows)}, flattened(rows)}, 0, false);
+    std::vector<int32_t> lengths;
+    for (CsvRow &row : rows) {
+        lengths.push_back(static_cast<int32_t>(length(row)));
+        row.values.resize(longest);
+    }
+    Input input = from_array({{std::ssize(rows), longest}, flattened(rows)}, 0, true);
+    input.lengths = std::move(lengths);
+    return input;
+}
+
+} // namespace
+
+Input read_input(const RunArguments &arguments, int64_t width) {
+    if (arguments.input.empty() && arguments.tokens.empty())
+        fail("name an input file, or give --tokens");
+    if (!arguments.tokens.empty() && width != 0)
+        fail("--tokens needs a model with an embedding; this one reads ", width, " numbers a step");
+    const auto parse = [&](std::string_view bytes) {
+        if (is_npy(bytes)) {
+            if (!arguments.csv.columns.empty()) fail("--columns is for CSV, and this is .npy");
+            return from_array(parse_npy(bytes), width, arguments.batch_first);
+        }
+        const std::vector<CsvRow> rows = parse_csv(bytes, arguments.csv);
+        return width == 0 ? from_token_lines(rows) : from_series(rows, width);
+    };
+    Input input =
+        arguments.tokens.empty() ? with_file(arguments.input, parse) : parse(arguments.tokens);
+    if (!arguments.lengths.empty()) {
+        if (!input.lengths.empty())
+            fail("--lengths is for arrays; lines of token ids have their own");
+        input.lengths = with_file(arguments.lengths, [&](std::string_view bytes) {
+            const std::vector<double> lengths = parse_flat(bytes);
+            if (std::ssize(lengths) != input.batch)
+                fail("it has ", lengths.size(), " lengths, but the input has ", input.batch,
+                     " rows");
+            return as_integers(lengths);
+        });
+    }
+    if (!arguments.attention.empty())
+        input.attention = with_file(arguments.attention, [](std::string_view bytes) {
+            return as_floats(parse_flat(bytes));
+        });
+    return input;
+}

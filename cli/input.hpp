@@ -1,0 +1,18 @@
+// Turns the files of `rnn run` into the arguments of one call.
+#pragma once
+
+#include "commands.hpp"
+
+struct Input {
+    int64_t steps = 0;
+    int64_t batch = 1;
+    bool has_batch_axis = false; // if not, the output has none either
+    bool batch_first = false;
+    std::vector<float> values; // one of these two
+    std::vector<int32_t> tokens;
+    std::vector<int32_t> lengths; // empty if every row has all the steps
+    std::vector<float> attention;
+};
+
+// `width` is 0 for a model that takes token ids.
+Input read_input(const RunArguments &arguments, int64_t width);

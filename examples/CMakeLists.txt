@@ -1,0 +1,18 @@
+# Also a project of its own, for an installed library:
+#   cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/examples
+cmake_minimum_required(VERSION 3.25)
+project(rnn_c_examples C)
+if(PROJECT_IS_TOP_LEVEL)
+    find_package(rnn_c REQUIRED)
+endif()
+
+add_executable(pronounce pronounce.c)
+target_link_libraries(pronounce PRIVATE rnn_c::rnn_c)
+
+add_executable(streaming streaming.c)
+target_link_libraries(streaming PRIVATE rnn_c::rnn_c_static)
+
+add_executable(with_dlopen with_dlopen.c)
+target_include_directories(with_dlopen PRIVATE
+    $<TARGET_PROPERTY:rnn_c::rnn_c,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(with_dlopen PRIVATE ${CMAKE_DL_LIBS})
