@@ -1,0 +1,30 @@
+/* Networks with seeded random weights, for the reference and the library alike. */
+#ifndef NETWORK_H
+#define NETWORK_H
+
+#include "reference.h"
+#include "support.h"
+
+extern const int all_cells[6];
+
+/* Each gets its matrices, and a different bias for every gate. */
+Layer *add_recurrent(Network *network, int cell, int units, int projection, int direction);
+Layer *add_towers(Network *network, int cell, int units, int projection, int direction);
+Layer *add_dense(Network *network, int units, int activation);
+Layer *add_activation(Network *network, int activation);
+Layer *add_embedding(Network *network, int vocabulary, int units);
+
+/* In both directions. */
+void add_weights(Layer *layer, int role);
+void remove_weights(Layer *layer, int role);
+int64_t weight_count(const Layer *layer, int role);
+
+/* Any kinds of layer, directions and options; at least one layer is recurrent. */
+Network random_network(bool forward_only);
+bool has_activation(int cell, int which);
+bool uses_attention(const Network *network);
+
+rnn_model *build_model(const Network *network);
+void free_network(Network *network);
+
+#endif

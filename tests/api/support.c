@@ -1,0 +1,91 @@
+#include "support.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+int64_t query_result;
+
+void expect_status(rnn_status got, rnn_status wanted, const char *const *texts, const char *file,
+                   int line) {
+    bool right = got == wanted;
+    for (; right && *texts; texts++) right = strstr(rnn_last_error(), *texts) != NULL;
+    if (right) return;
+    print_error("got %s, expected %s; the last error is: %s\n", rnn_constant_name(got),
+                rnn_constant_name(wanted), rnn_last_error());
+    _fail(file, line);
+}
+
+void assert_contains(const char *text, const char *part) {
+    if (!strstr(text, part)) fail_msg("\"%s\" is not in: %s", part, text);
+}
+
+int widest_isa(void) {
+    rnn_engine *engine = NULL;
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    const int isa = (int)QUERY(rnn_engine_query, engine, RNN_ENGINE_MAX_ISA);
+    rnn_engine_destroy(engine);
+    return isa;
+}
+
+rnn_plan *create_plan(const rnn_model *model, int isa, int threads) {
+    rnn_engine *engine = NULL;
+    rnn_options *options = NULL;
+    rnn_plan *plan = NULL;
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    OK(rnn_options_create(&options));
+    OK(rnn_options_set(options, RNN_OPTION_MAX_ISA, isa));
+    OK(rnn_options_set(options, RNN_OPTION_THREADS, threads));
+    OK(rnn_plan_create(engine, model, options, &plan));
+    rnn_options_destroy(options);
+    rnn_engine_destroy(engine);
+    if (isa != RNN_ISA_BEST) assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_ISA), isa);
+    return plan;
+}
+
+rnn_session *create_session(const rnn_model *model, int isa, int threads) {
+    rnn_plan *plan = create_plan(model, isa, threads);
+    rnn_session *session = NULL;
+    OK(rnn_session_create(plan, &session));
+    rnn_plan_destroy(plan);
+    return session;
+}
+
+void seed_random(unsigned seed) { srand48(seed); }
+int random_below(int bound) { return (int)(drand48() * bound); }
+float random_between(float least, float most) { return least + (float)drand48() * (most - least); }
+
+float *random_floats(int64_t count, float scale) {
+    float *values = calloc(count + 1, sizeof *values);
+    for (int64_t index = 0; index < count; index++) values[index] = random_between(-scale, scale);
+    return values;
+}
+
+static size_t bytes_in_whole_pages(int64_t count) {
+    return (count * sizeof(float) / getpagesize() + 1) * getpagesize();
+}
+
+void *guarded_allocate(int64_t count) {
+    const size_t size = bytes_in_whole_pages(count);
+    char *pages = mmap(NULL, size + getpagesize(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(pages != MAP_FAILED);
+    assert_int_equal(mprotect(pages + size, getpagesize(), PROT_NONE), 0);
+    memset(pages, 0xFF, size);
+    return pages + size - count * sizeof(float);
+}
+
+void guarded_free(void *buffer, int64_t count) {
+    const size_t size = bytes_in_whole_pages(count);
+    unsigned char *pages = (unsigned char *)buffer + count * sizeof(float) - size;
+    for (const unsigned char *before = pages; before != buffer; before++)
+        if (*before != 0xFF) fail_msg("memory before a buffer was written");
+    munmap(pages, size + getpagesize());
+}
+
+void assert_close(const char *what, const float *got, const double *wanted, int64_t count) {
+    double largest = 1;
+    for (int64_t index = 0; index < count; index++) largest = fmax(largest, fabs(wanted[index]));
+    for (int64_t index = 0; index < count; index++)
+        if (!(fabs(got[index] - wanted[index]) <= 2e-5 * largest))
+            fail_msg("%s[%ld] is %.9g; expected %.9g", what, index, got[index], wanted[index]);
+}

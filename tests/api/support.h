@@ -1,0 +1,53 @@
+/* What every suite needs: assertions on statuses, seeded numbers, and guarded buffers. */
+#ifndef SUPPORT_H
+#define SUPPORT_H
+
+#include <rnn_c.h>
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define TEST(name) static void name(void **unused __attribute__((unused)))
+
+#define OK(call) expect_status((call), RNN_OK, (const char *[]){NULL}, __FILE__, __LINE__)
+/* The message must contain each of the given texts. */
+#define REFUSED(call, status, ...)                                                                 \
+    expect_status((call), (status), (const char *[]){__VA_ARGS__, NULL}, __FILE__, __LINE__)
+void expect_status(rnn_status got, rnn_status wanted, const char *const *texts, const char *file,
+                   int line);
+
+/* QUERY(rnn_plan_query, plan, RNN_PLAN_ISA) */
+#define QUERY(function, ...) (OK(function(__VA_ARGS__, &query_result)), +query_result)
+extern int64_t query_result;
+
+void assert_contains(const char *text, const char *part);
+
+/* The tests cover every instruction set that this CPU has, the untested ones too. */
+int widest_isa(void);
+#define FOR_EACH_ISA(isa) for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa(); (isa)++)
+
+rnn_plan *create_plan(const rnn_model *model, int isa, int threads);
+rnn_session *create_session(const rnn_model *model, int isa, int threads);
+
+void seed_random(unsigned seed);
+int random_below(int bound);
+float random_between(float least, float most);
+float *random_floats(int64_t count, float scale);
+
+/* Sanitizers cannot see into generated code, so these end at an unmapped page. They hold NaN. */
+void *guarded_allocate(int64_t count);
+void guarded_free(void *buffer, int64_t count);
+
+/* Within the promised 2e-5 x max(1, the largest expected value). */
+void assert_close(const char *what, const float *got, const double *wanted, int64_t count);
+
+#endif

@@ -1,0 +1,220 @@
+/* Accuracy, saturation, NaN and the floating-point mode. */
+#include "trial.h"
+
+#include <fenv.h>
+#include <float.h>
+
+static float *activate(int kind, int isa, const float *values, int count) {
+    Network network = {.inputs = 1};
+    add_activation(&network, kind);
+    Trial trial = start_trial(&network, isa, 1);
+    float *results = run_network(&network, trial.session, count, 1, values, NULL, 0);
+    end_trial(&trial);
+    return results;
+}
+
+/* Every 4099th float: all exponents, both signs, infinities and NaNs. */
+TEST(activations_are_within_a_millionth_everywhere) {
+    enum { STRIDE = 4099, SAMPLES = UINT32_MAX / STRIDE };
+    float *values = calloc(SAMPLES, sizeof *values);
+    for (uint32_t at = 0, bits = 0; at < SAMPLES; at++, bits += STRIDE)
+        memcpy(&values[at], &bits, sizeof bits);
+    const float special[] = {89,      -89,      1e30F, -1e30F, INFINITY, -INFINITY,
+                             FLT_MAX, -FLT_MAX, 1,     88,     -88};
+    memcpy(values + 1, special, sizeof special);
+    for (int kind = RNN_IDENTITY; kind <= RNN_SOFTPLUS; kind++) {
+        if (kind == RNN_SOFTMAX || kind == RNN_LOG_SOFTMAX) continue;
+        FOR_EACH_ISA(isa) {
+            float *got = activate(kind, isa, values, SAMPLES);
+            for (int at = 0; at < SAMPLES; at++) {
+                const double wanted = reference_activation((Activation){.kind = kind}, values[at]);
+                if (isnan(wanted) ? isnan(got[at])
+                                  : got[at] == wanted ||
+                                        fabs(got[at] - wanted) <= 1e-6 * fmax(1, fabs(wanted)))
+                    continue;
+                fail_msg("%s(%g) is %.9g; expected %.9g", rnn_constant_name(kind), values[at],
+                         got[at], wanted);
+            }
+            free(got);
+        }
+    }
+    free(values);
+}
+
+TEST(sigmoid_and_tanh_saturate_exactly_and_keep_small_values) {
+    const float values[] = {20, 89, 1e30F, INFINITY, -89, -1e30F, -INFINITY, 1e-20F, -30};
+    FOR_EACH_ISA(isa) {
+        float *sigmoid = activate(RNN_SIGMOID, isa, values, COUNT(values));
+        float *tanh = activate(RNN_TANH, isa, values, COUNT(values));
+        for (int at = 0; at < 7; at++) {
+            assert_true(sigmoid[at] == (values[at] > 0 ? 1 : 0));
+            assert_true(tanh[at] == (values[at] > 0 ? 1 : -1));
+        }
+        assert_true(fabs(tanh[7] / 1e-20 - 1) < 1e-6);
+        assert_true(fabs(sigmoid[8] / exp(-30) - 1) < 1e-5);
+        free(tanh);
+        free(sigmoid);
+    }
+}
+
+TEST(softmax_takes_large_scores_and_masks) {
+    const float scores[] = {1000, 999, -INFINITY};
+    for (int kind = RNN_SOFTMAX; kind <= RNN_LOG_SOFTMAX; kind++) {
+        Network network = {.inputs = 3};
+        add_activation(&network, kind);
+        Trial trial = start_trial(&network, RNN_ISA_BEST, 1);
+        float *got = run_network(&network, trial.session, 1, 1, scores, NULL, 0);
+        const double first = 1 / (1 + exp(-1));
+        assert_close("softmax", got,
+                     kind == RNN_SOFTMAX ? (double[]){first, 1 - first}
+                                         : (double[]){log(first), log(1 - first)},
+                     2);
+        assert_true(got[2] == (kind == RNN_SOFTMAX ? 0 : -INFINITY));
+        free(got);
+        end_trial(&trial);
+    }
+}
+
+TEST(huge_pre_activations_saturate_every_cell) {
+    const float inputs[] = {89, -89, 1e30F, -1e30F, INFINITY, -INFINITY, 0.5F};
+    const float attention[COUNT(inputs)] = {0};
+    double wide_inputs[COUNT(inputs)];
+    for (int at = 0; at < COUNT(inputs); at++) wide_inputs[at] = inputs[at];
+    seed_random(1);
+    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+        /* The padding of 5 units computes 0 x infinity, and that NaN must go nowhere. */
+        Network network = {.inputs = 1};
+        add_recurrent(&network, all_cells[cell], 5, 0, RNN_BIDIRECTIONAL_CONCAT);
+        add_dense(&network, 3, RNN_IDENTITY);
+        FOR_EACH_ISA(isa) {
+            Trial trial = start_trial(&network, isa, 1);
+            reset_reference(&trial, 1);
+            float *got =
+                run_network(&network, trial.session, COUNT(inputs), 1, inputs, attention, 0);
+            double *wanted = reference_run(&network, trial.rows, COUNT(inputs), wide_inputs,
+                                           (double[COUNT(inputs)]){0}, 0);
+            assert_close("output", got, wanted, 3L * COUNT(inputs));
+            free(wanted);
+            free(got);
+            end_trial(&trial);
+        }
+        free_network(&network);
+    }
+}
+
+TEST(a_large_cell_state_is_held_without_drift) {
+    seed_random(2);
+    Network network = {.inputs = 2};
+    Layer *layer = add_recurrent(&network, RNN_CELL_LSTM, 1, 0, RNN_FORWARD);
+    add_weights(layer, RNN_INITIAL_CELL);
+    WEIGHTS(layer->sides, RNN_INITIAL_CELL)[0] = 906;
+    WEIGHTS(layer->sides, RNN_INPUT_BIAS)[0] = -40; /* nothing comes in */
+    WEIGHTS(layer->sides, RNN_INPUT_BIAS)[1] = 40;  /* and nothing is forgotten */
+    FOR_EACH_ISA(isa) {
+        Trial trial = start_trial(&network, isa, 1);
+        check_call(&trial, 2000, 1, 0, NULL);
+        float cell = 0;
+        OK(rnn_session_get_state(trial.session, 0, RNN_CELL, &cell, 1));
+        assert_true(cell == 906);
+        end_trial(&trial);
+    }
+    free_network(&network);
+}
+
+static void check_nan_stays_in_its_row(const Network *network, int isa) {
+    enum { STEPS = 4, ROWS = 7, BAD_STEP = 1, BAD_ROW = 3 };
+    const int width = network_width(network);
+    Trial trial = start_trial(network, isa, 1);
+    float *input = random_input(network, (int64_t)STEPS * ROWS);
+    float *attention = random_floats((int64_t)STEPS * ROWS, 0.5F);
+    float *clean = run_network(network, trial.session, STEPS, ROWS, input, attention, 0);
+    input[(BAD_STEP * ROWS + BAD_ROW) * (int64_t)network->inputs] = NAN;
+    float *got = run_network(network, trial.session, STEPS, ROWS, input, attention, 0);
+    for (int at = 0; at < STEPS * ROWS * width; at++) {
+        const bool spoilt = at / width % ROWS == BAD_ROW && at / width / ROWS >= BAD_STEP;
+        assert_true(spoilt ? isnan(got[at]) : got[at] == clean[at]);
+    }
+    check_call(&trial, STEPS, ROWS, 0, NULL); /* nothing of it is left in the scratch */
+    free(got);
+    free(clean);
+    free(attention);
+    free(input);
+    end_trial(&trial);
+}
+
+TEST(nan_passes_every_activation_and_stays_in_its_row) {
+    seed_random(3);
+    for (int kind = RNN_IDENTITY; kind <= RNN_SOFTPLUS; kind++) {
+        for (int cell = 0; cell < COUNT(all_cells); cell++) {
+            Network network = {.inputs = 3};
+            Side *side = add_recurrent(&network, all_cells[cell], 5, 0, RNN_FORWARD)->sides;
+            side->clip = cell % 2 ? 0.75 : 0;
+            for (int which = GATE;
+                 which <= OUTPUT && kind != RNN_SOFTMAX && kind != RNN_LOG_SOFTMAX; which++)
+                if (has_activation(all_cells[cell], which)) side->activations[which].kind = kind;
+            add_dense(&network, 4, kind);
+            FOR_EACH_ISA(isa) check_nan_stays_in_its_row(&network, isa);
+            free_network(&network);
+        }
+    }
+}
+
+/* Subnormals are what would make it slow, so none may appear, on any thread. */
+TEST(a_state_decaying_in_silence_is_flushed_to_zero) {
+    enum { UNITS = 256, STEPS = 200, ROWS = 8 };
+    Network network = {.inputs = 1};
+    Layer *layer = add_recurrent(&network, RNN_CELL_VANILLA, UNITS, 0, RNN_FORWARD);
+    remove_weights(layer, RNN_INPUT_BIAS);
+    remove_weights(layer, RNN_HIDDEN_BIAS);
+    for (int at = 0; at < UNITS * UNITS; at++)
+        WEIGHTS(layer->sides, RNN_HIDDEN_WEIGHTS)[at] = at % (UNITS + 1) ? 0 : 0.51F;
+    static float input[STEPS * ROWS];
+    for (int at = 0; at < STEPS * ROWS; at++) input[at] = at < ROWS ? 1 : 1e-40F;
+    FOR_EACH_ISA(isa) {
+        Trial trial = start_trial(&network, isa, 2);
+        float *got = run_network(&network, trial.session, STEPS, ROWS, input, NULL, 0);
+        assert_int_equal(QUERY(rnn_session_query, trial.session, RNN_SESSION_LAST_THREADS), 2);
+        for (int at = 0; at < STEPS * ROWS * UNITS; at++)
+            assert_int_not_equal(fpclassify(got[at]), FP_SUBNORMAL);
+        assert_true(got[0] != 0 && got[STEPS * ROWS * UNITS - 1] == 0);
+        free(got);
+        end_trial(&trial);
+    }
+    free_network(&network);
+}
+
+TEST(the_callers_floating_point_mode_is_neither_used_nor_changed) {
+    const float values[] = {0.3F, -2.7F, 1e30F, NAN};
+    Network network = {.inputs = COUNT(values)};
+    add_activation(&network, RNN_TANH);
+    FOR_EACH_ISA(isa) {
+        Trial trial = start_trial(&network, isa, 1);
+        float *nearest = run_network(&network, trial.session, 1, 1, values, NULL, 0);
+        fesetround(FE_UPWARD);
+        feenableexcept(FE_INVALID | FE_OVERFLOW);
+        float *upward = run_network(&network, trial.session, 1, 1, values, NULL, 0);
+        volatile float tiny = FLT_MIN;
+        volatile float one = 1;
+        const volatile bool kept = tiny / 4 > 0 && one + tiny > 1;
+        fesetenv(FE_DFL_ENV);
+        assert_true(kept);
+        assert_memory_equal(nearest, upward, sizeof values);
+        free(upward);
+        free(nearest);
+        end_trial(&trial);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(activations_are_within_a_millionth_everywhere),
+        cmocka_unit_test(sigmoid_and_tanh_saturate_exactly_and_keep_small_values),
+        cmocka_unit_test(softmax_takes_large_scores_and_masks),
+        cmocka_unit_test(huge_pre_activations_saturate_every_cell),
+        cmocka_unit_test(a_large_cell_state_is_held_without_drift),
+        cmocka_unit_test(nan_passes_every_activation_and_stays_in_its_row),
+        cmocka_unit_test(a_state_decaying_in_silence_is_flushed_to_zero),
+        cmocka_unit_test(the_callers_floating_point_mode_is_neither_used_nor_changed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,62 @@
+/* The equations of docs/cells.md in float64, one row at a time, with plain loops. The library
+ * writes each equation once, so a mistake there would be made alike by all its kernels: this file
+ * shares no code with it. Weights are in PyTorch's convention. */
+#ifndef REFERENCE_H
+#define REFERENCE_H
+
+#include <rnn_c.h>
+
+#include <stdbool.h>
+
+enum { MAX_LAYERS = 8, ROLE_COUNT = RNN_INITIAL_CELL - RNN_INPUT_WEIGHTS + 1 };
+enum { GATE, CANDIDATE, OUTPUT };
+
+typedef struct {
+    int kind; /* 0 for the layer's default */
+    bool has_parameters;
+    double alpha, beta;
+} Activation;
+
+typedef struct {
+    float *weights[ROLE_COUNT]; /* NULL where absent */
+    Activation activations[3];
+    double clip; /* 0 for none */
+    bool coupled;
+} Side;
+
+typedef struct {
+    int kind, cell, direction;
+    int inputs, units, projection, vocabulary;
+    bool towers;
+    Side sides[2];
+} Layer;
+
+typedef struct {
+    int inputs, layer_count;
+    Layer layers[MAX_LAYERS];
+} Network;
+
+/* Each is [directions, width]. */
+typedef struct {
+    double *hidden[MAX_LAYERS], *cell[MAX_LAYERS];
+} RowState;
+
+#define WEIGHTS(side, role) ((side)->weights[(role)-RNN_INPUT_WEIGHTS])
+
+int gate_count(const Layer *layer);
+int side_count(const Layer *layer);
+int side_width(const Layer *layer);
+int layer_width(const Layer *layer);
+int network_width(const Network *network);
+
+double reference_activation(Activation activation, double x);
+
+RowState initial_row_state(const Network *network);
+void free_row_state(RowState *state);
+
+/* input is [length, inputs], with token ids as numbers. flags may hold RNN_LAST_STEP or
+ * RNN_FINAL_STATE. Returns [length, width], or [width] with one of those; the caller frees it. */
+double *reference_run(const Network *network, RowState *state, int length, const double *input,
+                      const double *attention, int flags);
+
+#endif
