@@ -16,3 +16,29 @@ foreach(source ${api_suites})
     add_test(NAME ${suite} COMMAND ${suite})
 endforeach()
 set_tests_properties(test_trained_models PROPERTIES SKIP_RETURN_CODE 77)
+find_package(OpenMP REQUIRED COMPONENTS C)
+target_link_libraries(test_host PRIVATE OpenMP::OpenMP_C)
+
+file(GLOB kernel_suites CONFIGURE_DEPENDS kernels/test_*.cpp)
+foreach(source ${kernel_suites})
+    get_filename_component(suite ${source} NAME_WE)
+    add_executable(${suite} ${source})
+    target_link_libraries(${suite} PRIVATE test_support rnn_c_objects)
+    add_test(NAME ${suite} COMMAND ${suite})
+endforeach()
+# OpenMP then grants fewer threads than a schedule asks for.
+add_test(NAME test_schedules_cut_short COMMAND test_schedules)
+set_tests_properties(test_schedules_cut_short PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=2)
+
+add_test(NAME test_program COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_program.sh $<TARGET_FILE:rnn>)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+    add_test(NAME test_installed
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_installed.sh ${PROJECT_BINARY_DIR})
+endif()
+
+# Made on request, once scripts/install-peers has run.
+set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)
+add_executable(compare_onednn EXCLUDE_FROM_ALL peers/compare_onednn.cpp)
+target_include_directories(compare_onednn SYSTEM PRIVATE ${onednn}/include)
+target_link_directories(compare_onednn PRIVATE ${onednn}/lib)
+target_link_libraries(compare_onednn PRIVATE test_support rnn_c::rnn_c dnnl)

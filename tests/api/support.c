@@ -8,7 +8,7 @@ int64_t query_result;
 void expect_status(rnn_status got, rnn_status wanted, const char *const *texts, const char *file,
                    int line) {
     bool right = got == wanted;
-    for (; right && *texts; texts++) right = strstr(rnn_last_error(), *texts) != NULL;
+    for (; right && texts && *texts; texts++) right = strstr(rnn_last_error(), *texts) != NULL;
     if (right) return;
     print_error("got %s, expected %s; the last error is: %s\n", rnn_constant_name(got),
                 rnn_constant_name(wanted), rnn_last_error());

@@ -18,7 +18,7 @@
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 #define TEST(name) static void name(void **unused __attribute__((unused)))
 
-#define OK(call) expect_status((call), RNN_OK, (const char *[]){NULL}, __FILE__, __LINE__)
+#define OK(call) expect_status((call), RNN_OK, NULL, __FILE__, __LINE__)
 /* The message must contain each of the given texts. */
 #define REFUSED(call, status, ...)                                                                 \
     expect_status((call), (status), (const char *[]){__VA_ARGS__, NULL}, __FILE__, __LINE__)

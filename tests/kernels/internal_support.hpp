@@ -1,0 +1,14 @@
+// For the tests that reach past the C ABI, to what a caller cannot choose or see.
+#pragma once
+
+#include "api/handles.hpp"
+#include "cpu/executor.hpp"
+
+// cmocka's macros, such as fail(), would clash with the library's names if they came first.
+extern "C" {
+#include "trial.h"
+}
+
+inline const rnnc::cpu::CpuProgram &program_of(const rnn_plan *plan) {
+    return dynamic_cast<const rnnc::cpu::CpuProgram &>(plan->plan->program());
+}

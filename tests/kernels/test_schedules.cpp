@@ -1,0 +1,101 @@
+// Every way of sharing a call between threads, whether or not the cost model would pick it here.
+#include "cpu/float_mode.hpp"
+#include "internal_support.hpp"
+
+using namespace rnnc;
+using namespace rnnc::cpu;
+
+namespace {
+
+constexpr int most_threads = 6;
+
+Schedule random_schedule(const CompiledStack &stack, int64_t batch) {
+    Schedule schedule(stack);
+    schedule.teams = 1 + random_below(static_cast<int>(std::min<int64_t>(batch, 3)));
+    schedule.team_size = 1 + random_below(most_threads / schedule.teams);
+    for (size_t index = 0; index < stack.layers.size(); ++index) {
+        Crews &crews = schedule.crews[index];
+        crews.count = 1 + random_below(std::min(stack.layers[index].sizes.direction_count(),
+                                                schedule.team_size));
+        crews.size = 1 + random_below(schedule.team_size / crews.count);
+    }
+    return schedule;
+}
+
+// The output, then every state.
+std::vector<float> outcome(const CpuProgram &program, Call call, const Schedule &schedule) {
+    CpuExecutor executor(program);
+    executor.reserve(call.steps, call.batch);
+    executor.reset_states({0, call.batch});
+    std::vector<float> values((call.result == Result::every_step ? call.steps : 1) * call.batch *
+                                  program.stack.output_size,
+                              NAN);
+    call.output = values.data();
+    {
+        const FloatMode mode;
+        executor.run(call, schedule);
+    }
+    for (int layer = 0; layer < std::ssize(program.stack.layers); ++layer) {
+        const rnnc::Layer &sizes = program.stack.layers[layer].sizes;
+        for (const State state : {State::hidden, State::cell}) {
+            for (int side = 0; sizes.state_size(state) != 0 && side < sizes.direction_count();
+                 ++side) {
+                const size_t start = values.size();
+                values.resize(start + call.batch * sizes.state_size(state));
+                executor.read_state({layer, side, state, {0, call.batch}}, &values[start]);
+            }
+        }
+    }
+    return values;
+}
+
+void check_random_call(const Network &network, const CpuProgram &program) {
+    Call call{.steps = random_below(4) == 0 ? 110 : random_below(7),
+              .batch = call.steps < 4 && random_below(4) == 0 ? 200 : 1 + random_below(9),
+              .batch_first = random_below(2) == 0,
+              .result = static_cast<Result>(random_below(5) % 3)};
+    const int64_t positions = call.steps * call.batch;
+    float *input = random_input(&network, positions);
+    float *attention = random_floats(positions, 0.5F);
+    const std::vector<int32_t> tokens(input, input + positions);
+    std::vector<int32_t> lengths(call.batch);
+    for (int32_t &length : lengths) length = random_below(static_cast<int>(call.steps) + 1);
+    if (network.layers[0].vocabulary != 0)
+        call.tokens = tokens.data();
+    else
+        call.input = input;
+    if (uses_attention(&network)) call.attention = attention;
+    if (random_below(2) == 0) call.lengths = lengths.data();
+
+    const std::vector<float> alone = outcome(program, call, Schedule(program.stack));
+    for (int round = 0; round < 3; ++round)
+        assert_true(outcome(program, call, random_schedule(program.stack, call.batch)) == alone);
+    free(attention);
+    free(input);
+}
+
+TEST(every_schedule_gives_the_bits_of_one_thread) {
+    for (int seed = 0; seed < 80; ++seed) {
+        seed_random(seed);
+        Network network = random_network(seed % 3 == 0);
+        if (network.layer_count < MAX_LAYERS && seed % 4 == 0) // wide enough for a whole crew
+            add_recurrent(&network, ::all_cells[seed / 4 % 6], 150, 0, RNN_FORWARD + seed % 3);
+        rnn_model *model = build_model(&network);
+        FOR_EACH_ISA(isa) {
+            rnn_plan *plan = create_plan(model, isa, most_threads);
+            for (int round = 0; round < 2; ++round) check_random_call(network, program_of(plan));
+            rnn_plan_destroy(plan);
+        }
+        rnn_model_destroy(model);
+        free_network(&network);
+    }
+}
+
+} // namespace
+
+int main() {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_schedule_gives_the_bits_of_one_thread),
+    };
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
+}

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Sourced by the tests of whole programs. They run in an empty folder, outside the checkout.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck disable=SC2034
+demo_model=$checkout/demo/pronounce.safetensors
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+stop() {
+    echo "line ${BASH_LINENO[1]}: $1" >&2
+    exit 1
+}
+
+# prints TEXT COMMAND...: the command succeeds and prints exactly that.
+prints() {
+    local got
+    got=$("${@:2}") || stop "failed: ${*:2}"
+    [[ $got == "$1" ]] || stop "expected '$1', got '$got'"
+}
+
+# mentions TEXT COMMAND...
+mentions() {
+    local got
+    got=$("${@:2}" 2>&1) || stop "failed: $got"
+    [[ $got == *"$1"* ]] || stop "'$1' is not in '$got'"
+}
+
+# refuses TEXT COMMAND...: the command fails, without crashing, and mentions that.
+refuses() {
+    local got status=0
+    got=$("${@:2}" 2>&1) || status=$?
+    ((status > 0 && status < 126)) || stop "exit status $status: $got"
+    [[ $got == *"$1"* ]] || stop "'$1' is not in '$got'"
+}
