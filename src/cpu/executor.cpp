@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "cpu/float_mode.hpp"
+#include "cpu/frame.hpp"
 
 #include <numeric>
 
@@ -22,8 +23,10 @@ void CpuExecutor::reserve(int64_t steps, int64_t batch) {
     if (steps <= reserved_steps_ && batch <= reserved_batch_) return;
     if (batch == 0) return;
     scratch_.reserve(steps, batch, most_threads_);
+    reserved_batch_ = 0; // until all of it has succeeded
     if (batch > states_.capacity()) states_.grow(batch);
     order_.reserve(batch);
+    frame_scratch_ = scratch_.for_team(0, 1, std::min(batch, max_group_rows));
     reserved_steps_ = steps;
     reserved_batch_ = batch;
 }
@@ -66,6 +69,15 @@ void CpuExecutor::run_governed(const Call &call, int64_t mean_steps, const Sched
 }
 
 int64_t CpuExecutor::run(const Call &call, const Schedule &schedule) {
+    last_schedule_ = &schedule;
+    last_threads_ = 1;
+    if (schedule.threads() > 1 || !is_frame(call, program_.stack))
+        return run_groups(call, schedule);
+    run_frame(call, program_.stack, frame_scratch_, states_);
+    return 0;
+}
+
+int64_t CpuExecutor::run_groups(const Call &call, const Schedule &schedule) {
     const Job job{call, program_.stack, program_.machine, schedule, states_};
     const RowGroup batch = order_.group(call, {0, call.batch});
     if (batch.is_ragged()) {
@@ -73,8 +85,6 @@ int64_t CpuExecutor::run(const Call &call, const Schedule &schedule) {
         states_.sort(batch);
     }
     int64_t waited = 0;
-    last_schedule_ = &schedule;
-    last_threads_ = 1;
     if (schedule.threads() > 1) {
         waited = run_in_parallel(job);
     } else {

@@ -40,6 +40,7 @@ private:
     };
 
     void run_governed(const Call &call, int64_t mean_steps, const Schedule &wanted);
+    int64_t run_groups(const Call &call, const Schedule &schedule);
     int64_t run_in_parallel(const Job &job);
     void run_team(const Job &job, int64_t index, Team team) const;
 
@@ -47,6 +48,7 @@ private:
     const int most_threads_;
     States states_;
     Scratch scratch_;
+    TeamScratch frame_scratch_{};
     RowOrder order_;
     int64_t reserved_steps_ = 0;
     int64_t reserved_batch_ = 0;

@@ -88,12 +88,27 @@ struct Sweep {
     bool backward = false;
 };
 
+// The buffers that move on with time. The two states swap instead.
+inline constexpr std::array stepping_buffers{input_buffer, attention_buffer, partial_sum_buffer,
+                                             output_buffer};
+
+// For a sweep that repeats.
+struct Steps {
+    int64_t count;
+    int64_t rows_apart; // negative in reverse
+};
+
+inline constexpr int64_t max_looped_rows = 6;
+
 class Kernel {
 public:
     virtual ~Kernel() = default;
 
     // Neither range is empty.
     virtual void run(const Sweep &sweep) const = 0;
+    // The same for many steps of a cell with one stage, without returning between them. The sweep
+    // has all the vectors, and at most `max_looped_rows` rows.
+    virtual void run_steps(Sweep sweep, Steps steps) const = 0;
     // A power of two. A sweep's vectors start at a multiple of it, and end at one or at the end.
     virtual int64_t vector_grain() const = 0;
     virtual int64_t code_bytes() const = 0;

@@ -13,9 +13,9 @@ constexpr double cycles_per_nanosecond = 3;
 constexpr double operations_per_cycle = 2;
 constexpr double stage_latency = 100;
 constexpr double line_transfer = 12; // of one among many, from another core
-constexpr double region_start = 3500;
+constexpr double region_start = 4500;
 constexpr double region_start_per_thread = 300;
-constexpr double barrier_base = 350;
+constexpr double barrier_base = 450;
 constexpr double barrier_per_thread = 40;
 // Bytes per cycle. Each core has its own path to every level, but memory's is soon saturated.
 constexpr double level1_rate = 64;

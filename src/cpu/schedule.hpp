@@ -45,6 +45,15 @@ inline bool splits_positions(const CompiledLayer &layer, int64_t positions, int6
 // Whether a layer with this many rows takes its input's product ahead, for many steps at once.
 bool should_hoist(const CompiledLayer &layer, int64_t rows, const Machine &machine);
 
+// Whether one thread's kernel may go through many steps by itself. That saves the way in and out,
+// which tells only when the weights are so few that they need no walking back and forth.
+inline bool should_loop_in_kernel(const CompiledStack &stack, const CompiledDirection &direction,
+                                  int64_t rows, const Machine &machine) {
+    const CompiledStage &stage = direction.stages.front();
+    const int64_t bytes = stage.other_multiplies * stage.vector_count * stack.lanes * float_bytes;
+    return direction.stages.size() == 1 && rows <= max_looped_rows && bytes <= machine.level1_bytes;
+}
+
 // Allocates nothing. `steps` is the rows' mean length.
 void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machine &machine,
                      int64_t steps, int64_t batch, int most_threads);

@@ -19,6 +19,10 @@ struct TeamScratch {
     float *picked;                       // [rows][width]; each row's last step or final state
     std::array<float *, 2> temporaries;  // for each direction, [rows][width]
     std::array<float *, 2> partial_sums; // for each direction, [hoisted positions][width]
+
+    float *sequence_other_than(const float *used) const {
+        return sequences[used == sequences[0] ? 1 : 0];
+    }
 };
 
 class Scratch {

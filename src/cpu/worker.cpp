@@ -1,5 +1,6 @@
 #include "cpu/worker.hpp"
 
+#include "cpu/direction_run.hpp"
 #include "cpu/row_passes.hpp"
 
 namespace rnnc::cpu {
@@ -28,11 +29,11 @@ void Worker::run_chunk(const Chunk &chunk) {
 
     float *input = load_input(chunk);
     for (int64_t index = 0; index <= last; ++index) {
-        float *output = sequence_other_than(input);
+        float *output = scratch_.sequence_other_than(input);
         if (index == last && writes_in_place)
             output =
                 call.output + call.index_of(chunk.steps.first, group_.first()) * stack.output_size;
-        run_layer(index, chunk, input, output);
+        run_layer(index, chunk, {input, output});
         if (index == last && !every_step) return pick(stack.layers[index], chunk, output);
         finish_rows(stack.layers[index], output, chunk.positions);
         input = output;
@@ -46,10 +47,6 @@ bool Worker::lies_packed(const Chunk &chunk) const {
     if (group_.is_ragged()) return false;
     const bool rows_adjoin = group_.size() == 1 || call.index_of(0, 1) == 1;
     return rows_adjoin && (chunk.steps.size() == 1 || call.index_of(1, 0) == group_.size());
-}
-
-float *Worker::sequence_other_than(const float *used) const {
-    return used == scratch_.sequences[0] ? scratch_.sequences[1] : scratch_.sequences[0];
 }
 
 // Null for token ids, which the embedding reads by itself.
@@ -74,6 +71,66 @@ float *Worker::load_input(const Chunk &chunk) {
     // No kernel stores to its input_buffer.
     return const_cast<float *>(call.input) +
            call.index_of(chunk.steps.first, group_.first()) * size;
+}
+
+void Worker::run_layer(int64_t index, const Chunk &chunk, LayerRows rows) {
+    const CompiledLayer &layer = job_.stack.layers[index];
+    team_.begin_phase();
+    if (layer.sizes.kind == LayerKind::embedding) return look_up_tokens(layer, chunk, rows.output);
+
+    // A team that OpenMP cut short runs as one crew.
+    Crews crews = job_.schedule.crews[index];
+    if (team_.threads.size() < job_.schedule.team_size)
+        crews = {1, std::min(crews.count * crews.size, static_cast<int>(team_.threads.size()))};
+    const int64_t crew_index = team_.member < crews.size ? 0 : 1;
+    const int64_t first_thread = team_.threads.first + crew_index * crews.size;
+    const Crew crew{{first_thread, first_thread + crews.size},
+                    team_.member - crew_index * crews.size,
+                    team_.barrier};
+    const bool is_idle = team_.member >= int64_t{crews.count} * crews.size;
+    if (!layer.sizes.is_recurrent()) {
+        if (!is_idle) run_feed_forward(layer, crew, chunk.positions, rows);
+        return;
+    }
+
+    int64_t count_after = team_.barrier.count();
+    for (int side = 0; side < std::ssize(layer.directions); ++side) {
+        count_after += chunk.steps.size() * std::ssize(layer.directions[side].stages);
+        if (!is_idle && (crews.count == 1 || side == crew_index))
+            DirectionRun(job_, group_, layer, side, crew, scratch_, rows).run(chunk);
+    }
+    team_.barrier.skip_to(count_after);
+}
+
+void Worker::look_up_tokens(const CompiledLayer &layer, const Chunk &chunk, float *output) {
+    const Call &call = job_.call;
+    const int64_t size = layer.sizes.unit_count;
+    group_.for_each_position(
+        chunk.steps, team_.share(chunk.positions), [&](int64_t at, int64_t step, int64_t row) {
+            const int32_t token = call.tokens[call.index_of(step, group_.caller_row(row))];
+            std::copy_n(&job_.stack.embedding[token * size], size,
+                        output + at * layer.strides[output_buffer]);
+        });
+}
+
+void Worker::run_feed_forward(const CompiledLayer &layer, const Crew &crew, int64_t positions,
+                              LayerRows rows) const {
+    const CompiledStage &stage = layer.directions.front().stages.front();
+    Sweep sweep{.vectors = {0, stage.vector_count}, .backward = job_.states.is_odd(0)};
+    Range own{0, positions};
+    if (splits_positions(layer, positions, crew.threads.size()))
+        own = share_of(positions, crew.member, crew.threads.size());
+    else
+        sweep.vectors = vector_share(stage, crew.member, crew.threads.size());
+    if (sweep.vectors.empty()) return;
+
+    sweep.buffers[weight_buffer] = stage.weights.data();
+    for (int64_t first = own.first; first < own.last; first += max_chunk_positions) {
+        sweep.rows = std::min(max_chunk_positions, own.last - first);
+        sweep.buffers[input_buffer] = rows.input + first * layer.strides[input_buffer];
+        sweep.buffers[output_buffer] = rows.output + first * layer.strides[output_buffer];
+        stage.whole->run(sweep);
+    }
 }
 
 void Worker::finish_rows(const CompiledLayer &layer, float *output, int64_t positions) {
@@ -141,8 +198,8 @@ void Worker::run_head() {
     float *input = scratch_.picked;
     finish_rows(picked_layer, input, rows);
     for (int64_t index = stack.first_head_layer; index < std::ssize(stack.layers); ++index) {
-        float *output = sequence_other_than(input);
-        run_layer(index, {{0, 1}, rows}, input, output);
+        float *output = scratch_.sequence_other_than(input);
+        run_layer(index, {{0, 1}, rows}, {input, output});
         finish_rows(stack.layers[index], output, rows);
         input = output;
     }

@@ -86,6 +86,14 @@ public:
                                  static_cast<int>(std::min(width, sweep.vectors.last - vector))});
     }
 
+    void run_steps(Sweep sweep, Steps steps) const override {
+        for (run(sweep); --steps.count > 0; run(sweep)) {
+            for (const Buffer buffer : stepping_buffers)
+                sweep.buffers[buffer] += steps.rows_apart * spec_.row_strides[buffer];
+            std::swap(sweep.buffers[last_state_buffer], sweep.buffers[next_state_buffer]);
+        }
+    }
+
     int64_t vector_grain() const override { return 1; }
     int64_t code_bytes() const override { return 0; }
 

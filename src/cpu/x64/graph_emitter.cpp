@@ -1,95 +1,109 @@
 #include "cpu/x64/graph_emitter.hpp"
 
-#include <map>
-
 namespace rnnc::cpu::x64 {
 namespace {
 
 using Xbyak::Operand;
 using Xbyak::Xmm;
 
-struct Instruction {
-    enum class Kind { compute, broadcast, store };
-
-    Kind kind;
-    Operation operation{};
-    int result = 0;
-    int operand_count = 0;
-    std::array<int, 4> operands{};
-    Xbyak::RegExp address{};
-
-    std::span<const int> used() const { return std::span(operands).first(operand_count); }
-};
-
-class GraphEmitter {
+// Writes out the graph once for each instance.
+class ProgramWriter {
 public:
-    GraphEmitter(Assembler &code, RegisterFile &registers, const KernelSpec &spec)
-        : code_(code), registers_(registers), spec_(spec) {}
+    ProgramWriter(Assembler &code, RegisterFile &registers, const KernelSpec &spec)
+        : code_(code), registers_(registers), spec_(spec), shared_(spec.graph.nodes().size()) {
+        for (size_t node = 0; node < shared_.size(); ++node)
+            if (spec.graph.nodes()[node].operation == Operation::constant)
+                shared_[node] =
+                    registers.add_value(code.constant(spec.graph.nodes()[node].constant));
+    }
 
-    // A graph is mostly one long chain, so several instances are interleaved to hide its latency.
-    void add_interleaved(std::span<const Instance> instances) {
+    // A graph is a few long chains, so several instances go in step to hide their latency.
+    void add_in_step(std::span<const Instance> instances) {
         const std::vector<Node> &nodes = spec_.graph.nodes();
-        std::vector<std::vector<int>> values(instances.size());
+        std::vector<std::vector<int>> values(instances.size(), shared_);
+        program.reserve(program.size() + instances.size() * (nodes.size() + spec_.stores.size()));
         for (int node = 0; node < std::ssize(nodes); ++node) {
             for (size_t at = 0; at < instances.size(); ++at) {
-                values[at].push_back(add_node(nodes[node], instances[at], values[at]));
+                if (nodes[node].operation != Operation::constant)
+                    values[at][node] = add_node(nodes[node], instances[at], values[at]);
                 for (const GraphStore &store : spec_.stores)
                     if (store.node == node)
-                        program_.push_back({.kind = Instruction::Kind::store,
-                                            .operand_count = 1,
-                                            .operands = {values[at].back()},
-                                            .address = address(store.place, instances[at])});
+                        program.push_back({.kind = Instruction::Kind::store,
+                                           .operand_count = 1,
+                                           .operands = {values[at][node]},
+                                           .location = location(store.place, instances[at])});
             }
         }
     }
 
-    void emit() {
-        for (int time = 0; time < std::ssize(program_); ++time)
-            for (const int operand : program_[time].used()) registers_.announce_use(operand, time);
-        for (const Instruction &instruction : program_) {
-            const std::optional<Xmm> result = emit(instruction);
-            registers_.finish_instruction(instruction.used());
-            if (result) registers_.define(instruction.result, *result);
-        }
-    }
+    std::vector<Instruction> program;
 
 private:
-    Xbyak::RegExp address(Place place, const Instance &instance) const {
-        return address_of(code_, spec_, place, instance.row, instance.vector);
+    Location location(Place place, const Instance &instance) const {
+        return location_of(code_, spec_, place, instance.row, instance.vector);
     }
 
     int add_node(const Node &node, const Instance &instance, const std::vector<int> &values) {
-        if (node.operation == Operation::constant) {
-            const auto [entry, is_new] = constants_.try_emplace(node.constant);
-            if (is_new) entry->second = registers_.add_value(code_.constant(node.constant));
-            return entry->second;
-        }
-        Instruction instruction{Instruction::Kind::compute, node.operation};
+        Instruction instruction{Instruction::Kind::compute, node.operation, node.operand_count};
         if (node.operation == Operation::input) {
             const GraphInput &input = spec_.inputs[node.input];
             if (input.kind == GraphInput::Kind::sum) return instance.sums[input.sum];
             if (input.kind == GraphInput::Kind::per_unit)
-                return registers_.add_value(address(input.place, instance));
+                return registers_.add_value(location(input.place, instance));
             instruction.kind = Instruction::Kind::broadcast;
-            instruction.address = address_of(code_, spec_, input.place, instance.row, 0);
+            instruction.location = location_of(code_, spec_, input.place, instance.row, 0);
         }
         instruction.result = registers_.add_value();
-        instruction.operand_count = node.operand_count;
         for (int at = 0; at < node.operand_count; ++at)
             instruction.operands.at(at) = values[node.operands.at(at)];
-        program_.push_back(instruction);
+        program.push_back(instruction);
         return instruction.result;
     }
 
-    std::optional<Xmm> emit(const Instruction &instruction) {
+    Assembler &code_;
+    RegisterFile &registers_;
+    const KernelSpec &spec_;
+    std::vector<int> shared_; // by node: the constants' values
+};
+
+class InstructionEmitter {
+public:
+    InstructionEmitter(Assembler &code, RegisterFile &registers)
+        : code_(code), registers_(registers) {}
+
+    void emit(std::span<const Instruction> program) {
+        std::vector<int> first_use(registers_.value_count(), never);
+        std::vector<std::array<int, 4>> next_uses(program.size());
+        for (int time = static_cast<int>(program.size()) - 1; time >= 0; --time) {
+            const std::span<const int> operands = program[time].used();
+            std::ranges::transform(operands, next_uses[time].begin(),
+                                   [&](int value) { return first_use[value]; });
+            for (const int value : operands) first_use[value] = time;
+        }
+        for (int value = 0; value < std::ssize(first_use); ++value)
+            registers_.set_next_use(value, first_use[value]);
+
+        for (size_t time = 0; time < program.size(); ++time) {
+            const Instruction &instruction = program[time];
+            for (int at = 0; at < instruction.operand_count; ++at)
+                registers_.set_next_use(instruction.operands[at], next_uses[time][at]);
+            registers_.begin(instruction);
+            registers_.finish(instruction, emit(instruction));
+        }
+    }
+
+private:
+    // Returns the register with the result.
+    Xmm emit(const Instruction &instruction) {
         const auto [a, b, c, d] = instruction.operands;
         if (instruction.kind == Instruction::Kind::store) {
-            code_.vmovups(code_.ptr[instruction.address], registers_.in_register(a));
-            return std::nullopt;
+            const Xmm stored = registers_.in_register(a);
+            code_.vmovups(code_.address(instruction.location), stored);
+            return stored;
         }
         if (instruction.kind == Instruction::Kind::broadcast) {
             const Xmm result = registers_.scratch();
-            code_.vbroadcastss(result, code_.ptr[instruction.address]);
+            code_.vbroadcastss(result, code_.address(instruction.location));
             return result;
         }
         switch (instruction.operation) {
@@ -125,12 +139,9 @@ private:
 
     // The instruction overwrites one of its operands, and its three forms differ in which.
     Xmm multiply_add(int a, int b, int c) {
-        const auto is_spare = [&](int value) {
-            return registers_.is_in_register(value) && registers_.has_one_use_left(value);
-        };
-        if (is_spare(b) || !registers_.is_in_register(a)) std::swap(a, b);
+        if (registers_.is_spent(b) || !registers_.is_in_register(a)) std::swap(a, b);
         const Xmm factor = registers_.in_register(a);
-        if (is_spare(a) && !is_spare(c)) {
+        if (registers_.is_spent(a) && !registers_.is_spent(c)) {
             if (registers_.is_in_register(b)) {
                 const Xmm other = registers_.in_register(b);
                 registers_.with_operand(
@@ -142,7 +153,7 @@ private:
             }
             return factor;
         }
-        const Xmm sum = is_spare(c) ? registers_.in_register(c) : registers_.copy_of(c);
+        const Xmm sum = registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c);
         registers_.with_operand(
             b, [&](const Operand &other) { code_.vfmadd231ps(sum, factor, other); });
         return sum;
@@ -172,30 +183,27 @@ private:
 
     Assembler &code_;
     RegisterFile &registers_;
-    const KernelSpec &spec_;
-    std::vector<Instruction> program_;
-    std::map<float, int> constants_;
 };
 
 } // namespace
 
-Xbyak::RegExp address_of(const Assembler &code, const KernelSpec &spec, Place place, int row,
-                         int vector) {
-    const int64_t floats = row * spec.row_strides.at(place.buffer) + place.offset;
-    return code.buffers.at(place.buffer) + floats * sizeof(float) +
-           size_t{1} * vector * code.unit.bytes();
+Location location_of(const Assembler &code, const KernelSpec &spec, Place place, int row,
+                     int vector) {
+    const int64_t floats =
+        row * spec.row_strides.at(place.buffer) + place.offset + int64_t{vector} * code.unit.lanes;
+    return {code.buffers.at(place.buffer).getIdx(), static_cast<int32_t>(floats * sizeof(float))};
 }
 
 void emit_graph(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
                 std::span<const Instance> instances) {
-    // Each instance keeps about four values alive.
-    const int64_t groups = divide_up(std::ssize(instances), code.unit.registers / 4);
-    GraphEmitter emitter(code, registers, spec);
+    // Each instance keeps about three values alive.
+    const int64_t groups = divide_up(std::ssize(instances), code.unit.registers / 3);
+    ProgramWriter writer(code, registers, spec);
     for (int64_t group = 0; group < groups; ++group) {
         const Range share = share_of(std::ssize(instances), group, groups);
-        emitter.add_interleaved(instances.subspan(share.first, share.size()));
+        writer.add_in_step(instances.subspan(share.first, share.size()));
     }
-    emitter.emit();
+    InstructionEmitter(code, registers).emit(writer.program);
 }
 
 } // namespace rnnc::cpu::x64

@@ -12,8 +12,8 @@ struct Instance {
     std::vector<int> sums; // their values in the register file
 };
 
-Xbyak::RegExp address_of(const Assembler &code, const KernelSpec &spec, Place place, int row,
-                         int vector);
+Location location_of(const Assembler &code, const KernelSpec &spec, Place place, int row,
+                     int vector);
 
 void emit_graph(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
                 std::span<const Instance> instances);

@@ -20,12 +20,12 @@ public:
             emit_tile_walk(code_, spec, rows, vectors);
             symbols.push_back({concat("rnn_", unit.name, "_", name, "_rows", rows), start,
                                code_.getSize() - start});
-            walks_.at(rows).vectors = vectors;
+            entries_.at(rows).vectors = vectors;
         }
         code_.emit_constant_pool();
         code_.readyRE();
         for (int rows = 1; rows <= tallest_tile; ++rows)
-            walks_.at(rows).function = reinterpret_cast<TileWalk *>(
+            entries_.at(rows).function = reinterpret_cast<WalkFunction *>(
                 const_cast<uint8_t *>(code_.getCode()) + symbols[rows - 1].offset);
         if (inspection.dump) dump_code(code_.getCode(), symbols);
         if (inspection.perf_map) add_to_perf_map(code_.getCode(), symbols);
@@ -41,7 +41,7 @@ public:
         const int64_t taller_rows = sweep.rows % tiles * (height + 1);
         if (taller_rows == 0) return walk(sweep, height, {0, sweep.rows}, sweep.vectors, false);
         // All the rows pass a block of weights while it is in cache.
-        const int64_t block = std::max(walks_[height].vectors, walks_[height + 1].vectors);
+        const int64_t block = std::max(entries_[height].vectors, entries_[height + 1].vectors);
         for (int64_t first = sweep.vectors.first; first < sweep.vectors.last; first += block) {
             const Range vectors{first, std::min(first + block, sweep.vectors.last)};
             walk(sweep, height + 1, {0, taller_rows}, vectors, false);
@@ -49,28 +49,39 @@ public:
         }
     }
 
+    void run_steps(Sweep sweep, Steps steps) const override {
+        static_assert(max_looped_rows <= tallest_tile);
+        walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, false, steps);
+    }
+
     int64_t vector_grain() const override {
-        return std::ranges::max(walks_, {}, &Walk::vectors).vectors;
+        return std::ranges::max(entries_, {}, &Entry::vectors).vectors;
     }
     int64_t code_bytes() const override { return static_cast<int64_t>(code_.getSize()); }
 
 private:
-    struct Walk {
-        TileWalk *function = nullptr;
+    struct Entry {
+        WalkFunction *function = nullptr;
         int64_t vectors = 0;
     };
 
-    void walk(const Sweep &sweep, int64_t height, Range rows, Range vectors, bool backward) const {
-        const auto [function, step] = walks_[height];
-        const int64_t last_tile = (vectors.last - 1) & -step;
-        if (backward)
-            function(&sweep, rows.first, rows.last, last_tile, -step, vectors.first - step);
-        else
-            function(&sweep, rows.first, rows.last, vectors.first, step, last_tile + step);
+    void walk(const Sweep &sweep, int64_t height, Range rows, Range vectors, bool backward,
+              Steps steps = {1, 0}) const {
+        const auto [function, width] = entries_[height];
+        const int64_t last_tile = (vectors.last - 1) & -width;
+        Walk walk{rows.first,
+                  rows.last,
+                  backward ? last_tile : vectors.first,
+                  backward ? -width : width,
+                  backward ? vectors.first - width : last_tile + width,
+                  steps,
+                  0,
+                  0};
+        function(&sweep, &walk);
     }
 
     Assembler code_;
-    std::array<Walk, tallest_tile + 1> walks_{}; // by height
+    std::array<Entry, tallest_tile + 1> entries_{}; // by height
 };
 
 class Kernels final : public KernelFactory {

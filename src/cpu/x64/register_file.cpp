@@ -1,5 +1,7 @@
 #include "cpu/x64/register_file.hpp"
 
+#include <utility>
+
 namespace rnnc::cpu::x64 {
 namespace {
 
@@ -7,65 +9,59 @@ uint64_t bit(int index) { return uint64_t{1} << index; }
 
 } // namespace
 
-RegisterFile::RegisterFile(Assembler &code) : code_(code), held_(code.unit.registers) {}
+RegisterFile::RegisterFile(Assembler &code) : code_(code), held_(code.unit.registers, none) {}
 
-int RegisterFile::add_value(std::optional<Xbyak::RegExp> memory) {
+int RegisterFile::add_value(Location memory) {
     values_.push_back({memory});
-    return static_cast<int>(values_.size()) - 1;
+    return value_count() - 1;
 }
 
 void RegisterFile::forget_memory(TrackedValue &value) {
-    if (value.spill_slot) used_slots_ &= ~bit(*value.spill_slot);
-    value.spill_slot.reset();
-    value.memory.reset();
+    if (value.spill_slot != none) used_slots_ &= ~bit(value.spill_slot);
+    value.spill_slot = none;
+    value.memory = {};
 }
 
 void RegisterFile::vacate(int index) {
-    if (!held_[index]) return;
-    TrackedValue &value = values_[*held_[index]];
-    if (!value.memory) {
-        const int slot = std::countr_one(used_slots_);
-        if (slot >= Assembler::spill_slots) fail(RNN_INTERNAL_ERROR, "a tile has too many values");
-        used_slots_ |= bit(slot);
-        value.spill_slot = slot;
-        value.memory = code_.spill_slot(slot);
-        code_.vmovups(code_.ptr[*value.memory], code_.vector(index));
+    if (held_[index] == none) return;
+    TrackedValue &value = values_[held_[index]];
+    if (!value.memory.exists()) {
+        value.spill_slot = std::countr_one(used_slots_);
+        if (value.spill_slot >= Assembler::spill_slots)
+            fail(RNN_INTERNAL_ERROR, "a tile has too many values");
+        used_slots_ |= bit(value.spill_slot);
+        value.memory = code_.spill_slot(value.spill_slot);
+        code_.vmovups(code_.address(value.memory), code_.vector(index));
     }
-    value.holder.reset();
-    held_[index].reset();
+    value.holder = held_[index] = none;
 }
 
-void RegisterFile::define(int value, const Xbyak::Xmm &holder) {
-    values_[value].holder = holder.getIdx();
-    held_[holder.getIdx()] = value;
+void RegisterFile::hold(int value, int index) {
+    values_[value].holder = index;
+    held_[index] = value;
 }
 
-void RegisterFile::arrange(const std::vector<int> &values) {
+void RegisterFile::arrange(std::span<const int> values) {
     for (int index = 0; index < std::ssize(held_); ++index)
         if (index >= std::ssize(values) || held_[index] != values[index]) vacate(index);
     for (int index = 0; index < std::ssize(values); ++index) {
         TrackedValue &value = values_[values[index]];
-        if (!value.holder) code_.vmovups(code_.vector(index), code_.ptr[*value.memory]);
-        define(values[index], code_.vector(index));
+        if (value.holder == none) code_.vmovups(code_.vector(index), code_.address(value.memory));
+        hold(values[index], index);
         forget_memory(value);
     }
 }
 
-bool RegisterFile::has_one_use_left(int value) const {
-    const TrackedValue &tracked = values_[value];
-    return tracked.uses[tracked.uses_made] == tracked.uses.back();
-}
-
 Xbyak::Xmm RegisterFile::scratch() {
-    int best = -1;
-    int best_distance = -1;
-    for (int index = 0; index < std::ssize(held_); ++index) {
+    int best = none;
+    int best_distance = none;
+    for (int index = 0; index < std::ssize(held_) && best_distance != never; ++index) {
         if ((locked_ & bit(index)) != 0) continue;
-        int distance = INT32_MAX;
-        if (held_[index]) {
-            const TrackedValue &value = values_[*held_[index]];
+        int distance = never;
+        if (held_[index] != none) {
+            const TrackedValue &value = values_[held_[index]];
             // What is also in memory costs no store to give up.
-            distance = value.uses.at(value.uses_made) + (value.memory ? 16 : 0);
+            distance = value.next_use + (value.memory.exists() ? 16 : 0);
         }
         if (distance <= best_distance) continue;
         best = index;
@@ -78,36 +74,35 @@ Xbyak::Xmm RegisterFile::scratch() {
 
 Xbyak::Xmm RegisterFile::copy_of(int value) {
     const Xbyak::Xmm copy = scratch();
-    const TrackedValue &from = values_[value];
-    if (from.holder)
-        code_.vmovaps(copy, code_.vector(*from.holder));
-    else
-        code_.vmovups(copy, code_.ptr[*from.memory]);
+    with_operand(value, [&](const Xbyak::Operand &from) { code_.vmovups(copy, from); });
     return copy;
 }
 
 Xbyak::Xmm RegisterFile::in_register(int value) {
-    if (!is_in_register(value)) define(value, copy_of(value));
-    const int index = *values_[value].holder;
-    locked_ |= bit(index);
-    return code_.vector(index);
+    if (!is_in_register(value)) hold(value, copy_of(value).getIdx());
+    return code_.vector(values_[value].holder);
 }
 
 Xbyak::Xmm RegisterFile::result_register(std::initializer_list<int> operands) {
     for (const int value : operands)
-        if (is_in_register(value) && has_one_use_left(value)) return in_register(value);
+        if (is_spent(value)) return in_register(value);
     return scratch();
 }
 
-void RegisterFile::finish_instruction(std::span<const int> operands) {
+void RegisterFile::begin(const Instruction &instruction) {
     locked_ = 0;
-    for (const int operand : operands) {
+    for (const int operand : instruction.used())
+        if (is_in_register(operand)) locked_ |= bit(values_[operand].holder);
+}
+
+void RegisterFile::finish(const Instruction &instruction, const Xbyak::Xmm &result) {
+    for (const int operand : instruction.used()) {
         TrackedValue &value = values_[operand];
-        if (++value.uses_made < value.uses.size()) continue;
-        if (value.holder) held_[*value.holder].reset();
-        value.holder.reset();
+        if (value.next_use != never) continue;
+        if (value.holder != none) held_[std::exchange(value.holder, none)] = none;
         forget_memory(value);
     }
+    if (instruction.kind != Instruction::Kind::store) hold(instruction.result, result.getIdx());
 }
 
 } // namespace rnnc::cpu::x64

@@ -4,58 +4,80 @@
 
 #include "cpu/x64/assembler.hpp"
 
-#include <optional>
 #include <span>
 
 namespace rnnc::cpu::x64 {
+
+inline constexpr int never = INT32_MAX;
+
+// One step of a graph, on numbered values.
+struct Instruction {
+    enum class Kind : uint8_t { compute, broadcast, store };
+
+    Kind kind{};
+    Operation operation{};
+    int operand_count = 0;
+    std::array<int, 4> operands{};
+    int result = -1;
+    Location location{}; // of a broadcast or a store
+
+    std::span<const int> used() const { return std::span(operands).first(operand_count); }
+};
 
 class RegisterFile {
 public:
     explicit RegisterFile(Assembler &code);
 
     // Returns the new value's number.
-    int add_value(std::optional<Xbyak::RegExp> memory = std::nullopt);
+    int add_value(Location memory = {});
+    int value_count() const { return static_cast<int>(values_.size()); }
 
     // For a product: register i gets values[i], to be changed there, and the rest become free.
-    void arrange(const std::vector<int> &values);
+    void arrange(std::span<const int> values);
 
-    // For a graph. All uses are announced first, in order of time, and then each one is made.
-    void announce_use(int value, int time) { values_[value].uses.push_back(time); }
-    bool is_in_register(int value) const { return values_[value].holder.has_value(); }
-    bool has_one_use_left(int value) const;
+    // For a graph. Before each instruction, say when each of its operands is next used after it.
+    void set_next_use(int value, int time) { values_[value].next_use = time; }
+    bool is_in_register(int value) const { return values_[value].holder != none; }
+    // Whether this instruction may overwrite the value's register.
+    bool is_spent(int value) const {
+        return is_in_register(value) && values_[value].next_use == never;
+    }
 
-    // Registers returned by these three stay as they are until finish_instruction().
+    // Registers returned by these stay as they are until finish().
     Xbyak::Xmm in_register(int value);
     Xbyak::Xmm copy_of(int value);
     Xbyak::Xmm scratch();
+    // That of a spent operand, or else a free one.
+    Xbyak::Xmm result_register(std::initializer_list<int> operands);
 
     // Calls emit with the value's register if it has one, and else with its address.
     template <class Emit>
     void with_operand(int value, Emit emit) {
-        if (is_in_register(value)) return emit(in_register(value));
-        emit(code_.ptr[*values_[value].memory]);
+        if (is_in_register(value)) return emit(code_.vector(values_[value].holder));
+        emit(code_.address(values_[value].memory));
     }
 
-    // The register of one of these whose last use this is, or else a free one.
-    Xbyak::Xmm result_register(std::initializer_list<int> operands);
-    void finish_instruction(std::span<const int> operands);
-    void define(int value, const Xbyak::Xmm &holder);
+    // Keeps the operands that are in registers there.
+    void begin(const Instruction &instruction);
+    void finish(const Instruction &instruction, const Xbyak::Xmm &result);
 
 private:
+    static constexpr int none = -1;
+
     struct TrackedValue {
-        std::optional<Xbyak::RegExp> memory;
-        std::optional<int> holder{};
-        std::optional<int> spill_slot{};
-        std::vector<int> uses{};
-        size_t uses_made = 0;
+        Location memory;
+        int holder = none;
+        int spill_slot = none;
+        int next_use = never;
     };
 
+    void hold(int value, int index);
     void vacate(int index);
     void forget_memory(TrackedValue &value);
 
     Assembler &code_;
     std::vector<TrackedValue> values_;
-    std::vector<std::optional<int>> held_; // by register
+    std::vector<int> held_; // by register
     uint64_t locked_ = 0;
     uint64_t used_slots_ = 0;
 };

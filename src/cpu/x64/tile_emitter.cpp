@@ -6,9 +6,18 @@ namespace rnnc::cpu::x64 {
 namespace {
 
 constexpr int unrolled_depth = 4;
+constexpr int line_bytes = 64;
 constexpr int64_t float_bytes = sizeof(float);
 
-enum Variable { first_row, last_row, current_vector, vector_step, end_vector, current_row };
+// Weights this large may come from memory, faster than the hardware alone fetches them.
+constexpr int64_t least_prefetched_bytes = 4 << 20;
+
+// A field of the Walk that the generated code was given.
+#define WALK(code, field) (code).qword[(code).walk + offsetof(Walk, field)]
+
+Xbyak::Address buffer_start(const Assembler &code, Buffer buffer) {
+    return code.qword[code.sweep + offsetof(Sweep, buffers) + buffer * sizeof(float *)];
+}
 
 class TileEmitter {
 public:
@@ -21,7 +30,7 @@ public:
                 Instance &instance = instances_.emplace_back(Instance{row, vector, {}});
                 for (const Place start : spec_.sum_starts)
                     instance.sums.push_back(
-                        registers_.add_value(address_of(code_, spec_, start, row, vector)));
+                        registers_.add_value(location_of(code_, spec_, start, row, vector)));
             }
         }
         point_at_tile();
@@ -35,14 +44,11 @@ public:
     }
 
 private:
-    Xbyak::Address buffer_start(Buffer buffer) const {
-        return code_.qword[code_.sweep + offsetof(Sweep, buffers) + buffer * sizeof(float *)];
-    }
-
     void point_at_row(const Xbyak::Reg64 &pointer, Buffer buffer) {
         const auto row_bytes = static_cast<int>(spec_.row_strides.at(buffer) * float_bytes);
-        code_.imul(pointer, code_.variable(current_row), row_bytes);
-        code_.add(pointer, buffer_start(buffer));
+        if (row_bytes == 0) return code_.mov(pointer, buffer_start(code_, buffer));
+        code_.imul(pointer, WALK(code_, current_row), row_bytes);
+        code_.add(pointer, buffer_start(code_, buffer));
     }
 
     void point_at_tile() {
@@ -52,7 +58,7 @@ private:
         for (const GraphInput &input : spec_.inputs)
             if (input.kind != GraphInput::Kind::sum) used.at(input.place.buffer) = true;
 
-        code_.imul(code_.rax, code_.variable(current_vector), code_.unit.bytes());
+        code_.imul(code_.rax, WALK(code_, current_vector), code_.unit.bytes());
         for (int buffer = 0; buffer < buffer_count; ++buffer) {
             if (!used.at(buffer)) continue;
             point_at_row(code_.buffers.at(buffer), static_cast<Buffer>(buffer));
@@ -72,19 +78,25 @@ private:
 
         const int64_t column_bytes = product.column_stride * float_bytes;
         code_.mov(code_.columns, product.first_column * float_bytes + columns.first * column_bytes);
-        code_.add(code_.columns, buffer_start(weight_buffer));
-        code_.imul(code_.rax, code_.variable(current_vector),
-                   static_cast<int>(gates * column_bytes));
+        code_.add(code_.columns, buffer_start(code_, weight_buffer));
+        code_.imul(code_.rax, WALK(code_, current_vector), static_cast<int>(gates * column_bytes));
         code_.add(code_.columns, code_.rax);
+        const auto width = static_cast<int>(columns.size());
+        const bool prefetches = rows_ > 2 && product.depth >= 2 * unrolled_depth &&
+                                spec_.vector_count * gates * column_bytes >= least_prefetched_bytes;
+        if (prefetches) aim_prefetch(product, width);
         point_at_row(code_.source, product.source.buffer);
 
-        const auto width = static_cast<int>(columns.size());
         int64_t left = product.depth;
         if (left >= 2 * unrolled_depth) {
             Xbyak::Label loop;
             code_.mov(code_.countdown, left / unrolled_depth);
             code_.L(loop);
             for (int k = 0; k < unrolled_depth; ++k) emit_multiplies(product, width, k);
+            if (prefetches) {
+                code_.prefetcht1(code_.ptr[code_.prefetched]);
+                code_.add(code_.prefetched, line_bytes);
+            }
             code_.add(code_.source, unrolled_depth * float_bytes);
             code_.add(code_.columns, unrolled_depth * code_.unit.bytes());
             code_.dec(code_.countdown);
@@ -92,6 +104,23 @@ private:
             left %= unrolled_depth;
         }
         for (int k = 0; k < left; ++k) emit_multiplies(product, width, k);
+    }
+
+    // While the rows pass one block of weights, their first tiles each fetch a part of the next.
+    void aim_prefetch(const Product &product, int width) {
+        const int64_t column_bytes = product.column_stride * float_bytes;
+        const int64_t part_bytes = product.depth / unrolled_depth * line_bytes;
+        const Xbyak::Reg64 &part = code_.prefetched;
+        code_.imul(part, WALK(code_, current_row), divide_up(256, tallest_tile));
+        code_.shr(part, 8);
+        code_.mov(code_.rax, width * column_bytes / part_bytes - 1);
+        code_.cmp(part, code_.rax);
+        code_.cmova(part, code_.rax);
+        code_.imul(part, part, static_cast<int>(part_bytes));
+        code_.imul(code_.rax, WALK(code_, vector_step),
+                   static_cast<int>(std::ssize(product.sums) * column_bytes));
+        code_.add(part, code_.rax);
+        code_.add(part, code_.columns);
     }
 
     // Holds the operands of the tile's shorter side in registers, and streams the other's past
@@ -142,39 +171,28 @@ private:
 
 void emit_tiles_down_the_rows(Assembler &code, const KernelSpec &spec, int rows, int vectors) {
     Xbyak::Label loop;
-    code.mov(code.rax, code.variable(first_row));
+    code.mov(code.rax, WALK(code, first_row));
     code.L(loop);
-    code.mov(code.variable(current_row), code.rax);
+    code.mov(WALK(code, current_row), code.rax);
     TileEmitter(code, spec, rows, vectors).emit();
-    code.mov(code.rax, code.variable(current_row));
+    code.mov(code.rax, WALK(code, current_row));
     code.add(code.rax, rows);
-    code.cmp(code.rax, code.variable(last_row));
+    code.cmp(code.rax, WALK(code, last_row));
     code.jl(loop);
 }
 
-} // namespace
-
-void emit_tile_walk(Assembler &code, const KernelSpec &spec, int rows, int vectors) {
-    const std::array saved{code.rbx, code.r12, code.r13, code.r14, code.r15};
-    code.push(code.rbp);
-    code.mov(code.rbp, code.rsp);
-    for (const Xbyak::Reg64 &general : saved) code.push(general);
-    code.and_(code.rsp, -64);
-    code.sub(code.rsp, code.frame_bytes());
-    const std::array arguments{code.rsi, code.rdx, code.rcx, code.r8, code.r9};
-    for (int index = first_row; index <= end_vector; ++index)
-        code.mov(code.variable(index), arguments.at(index));
-    code.load_constant_pool();
-
-    // The last tile of a row is narrower, unless the vectors come out even.
+void emit_tiles_across_the_units(Assembler &code, const KernelSpec &spec, int rows, int vectors) {
+    // The last tile is narrower, unless the vectors come out even.
     const auto narrow = static_cast<int>(spec.vector_count % vectors);
     const auto first_narrow = static_cast<int>(spec.vector_count - narrow);
     Xbyak::Label loop;
     Xbyak::Label narrow_tiles;
     Xbyak::Label next;
+    code.mov(code.rax, WALK(code, first_vector));
     code.L(loop);
+    code.mov(WALK(code, current_vector), code.rax);
     if (first_narrow != 0) {
-        code.cmp(code.variable(current_vector), first_narrow);
+        code.cmp(code.rax, first_narrow);
         if (narrow != 0) code.je(narrow_tiles);
         emit_tiles_down_the_rows(code, spec, rows, vectors);
         if (narrow != 0) code.jmp(next);
@@ -182,17 +200,51 @@ void emit_tile_walk(Assembler &code, const KernelSpec &spec, int rows, int vecto
     code.L(narrow_tiles);
     if (narrow != 0) emit_tiles_down_the_rows(code, spec, rows, narrow);
     code.L(next);
-    code.mov(code.rax, code.variable(current_vector));
-    code.add(code.rax, code.variable(vector_step));
-    code.mov(code.variable(current_vector), code.rax);
-    code.cmp(code.rax, code.variable(end_vector));
+    code.mov(code.rax, WALK(code, current_vector));
+    code.add(code.rax, WALK(code, vector_step));
+    code.cmp(code.rax, WALK(code, end_vector));
     code.jne(loop);
+}
 
+void emit_move_to_next_step(Assembler &code, const KernelSpec &spec) {
+    for (const Buffer buffer : stepping_buffers) {
+        code.imul(code.rax, WALK(code, steps.rows_apart),
+                  static_cast<int>(spec.row_strides.at(buffer) * float_bytes));
+        code.add(buffer_start(code, buffer), code.rax);
+    }
+    code.mov(code.rax, buffer_start(code, last_state_buffer));
+    code.mov(code.rcx, buffer_start(code, next_state_buffer));
+    code.mov(buffer_start(code, last_state_buffer), code.rcx);
+    code.mov(buffer_start(code, next_state_buffer), code.rax);
+}
+
+} // namespace
+
+void emit_tile_walk(Assembler &code, const KernelSpec &spec, int rows, int vectors) {
+    const std::array saved{code.rbx, code.rbp, code.r12, code.r13, code.r14, code.r15};
+    const Xbyak::Address callers_stack = code.address(code.spill_slot(Assembler::spill_slots));
+    for (const Xbyak::Reg64 &general : saved) code.push(general);
+    code.mov(code.walk, code.rsi);
+    code.mov(code.rax, code.rsp);
+    code.and_(code.rsp, -64);
+    code.sub(code.rsp, code.spill_slot(Assembler::spill_slots + 1).offset);
+    code.mov(callers_stack, code.rax);
+    code.load_constant_pool();
+
+    Xbyak::Label step;
+    Xbyak::Label done;
+    code.L(step);
+    emit_tiles_across_the_units(code, spec, rows, vectors);
+    code.dec(WALK(code, steps.count));
+    code.jz(done);
+    emit_move_to_next_step(code, spec);
+    code.jmp(step);
+
+    code.L(done);
     code.vzeroupper();
-    code.lea(code.rsp, code.ptr[code.rbp - saved.size() * sizeof(int64_t)]);
+    code.mov(code.rsp, callers_stack);
     std::for_each(saved.rbegin(), saved.rend(),
                   [&](const Xbyak::Reg64 &general) { code.pop(general); });
-    code.pop(code.rbp);
     code.ret();
 }
 

@@ -9,18 +9,24 @@ namespace {
 // them busy, but then any late load is a stall.
 constexpr double sums_to_hide_latency = 9;
 constexpr int most_vectors = 8;
-constexpr int most_sums = 36;
+constexpr int most_sums = 48;
+// With fewer instances than this, a graph waits on its own latency.
+constexpr double instances_to_hide_latency = 4;
 
-// Per vector of units and per k, in half cycles.
-double tile_cost(const VectorUnit &unit, int rows, int vectors, int gates) {
-    const int columns = vectors * gates;
-    const int passes = pass_count(unit, rows, columns);
-    double cost = 0;
-    for (int pass = 0; pass < passes; ++pass) {
-        const auto width = static_cast<double>(share_of(columns, pass, passes).size());
-        cost += std::max(rows * width, sums_to_hide_latency);
+// In vector instructions.
+double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int vectors) {
+    if (vectors == 0) return 0;
+    double cost = static_cast<double>(spec.graph.nodes().size()) *
+                  std::max<double>(rows * vectors, instances_to_hide_latency);
+    for (const Product &product : spec.products) {
+        const int columns = vectors * static_cast<int>(product.sums.size());
+        const int passes = pass_count(unit, rows, columns);
+        for (int pass = 0; pass < passes; ++pass) {
+            const auto sums = static_cast<double>(rows * share_of(columns, pass, passes).size());
+            cost += static_cast<double>(product.depth) * std::max(sums, sums_to_hide_latency);
+        }
     }
-    return cost / vectors;
+    return cost;
 }
 
 } // namespace
@@ -37,13 +43,19 @@ int pass_count(const VectorUnit &unit, int rows, int columns) {
 }
 
 int tile_vectors(const VectorUnit &unit, const KernelSpec &spec, int rows) {
-    const int gates =
-        spec.products.empty() ? 1 : static_cast<int>(spec.products.back().sums.size());
-    int best = 1;
+    const auto count = static_cast<int>(spec.vector_count);
+    const auto cost = [&](int vectors) {
+        const int whole_tiles = count / vectors;
+        return whole_tiles * tile_cost(unit, spec, rows, vectors) +
+               tile_cost(unit, spec, rows, count % vectors);
+    };
+    const int sums = std::max(static_cast<int>(spec.sum_starts.size()), 1);
     // A narrower tile keeps less in cache and lets threads share more evenly, so it wins a tie.
-    for (int vectors = 2; vectors <= most_vectors && rows * vectors * gates <= most_sums;
-         vectors *= 2)
-        if (tile_cost(unit, rows, vectors, gates) * 1.03 < tile_cost(unit, rows, best, gates))
+    constexpr double least_gain = 1.02;
+    int best = 1;
+    for (int vectors = 2; vectors <= most_vectors; vectors *= 2)
+        if (rows * std::min(vectors, count) * sums <= most_sums &&
+            cost(vectors) * least_gain < cost(best))
             best = vectors;
     return best;
 }
