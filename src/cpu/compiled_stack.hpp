@@ -13,11 +13,10 @@ struct CompiledStage {
     int64_t vector_count = 0;
     int64_t vector_grain = 0; // of a thread's share; whole cache lines, and fit for every kernel
 
-    const Kernel *whole = nullptr;
-    // The same in two parts, for few rows. The input's product needs no state, so it can be taken
-    // for many steps at once. `hoisted` is null if there is no such product.
-    const Kernel *hoisted = nullptr;
-    const Kernel *after_hoisted = nullptr;
+    const Kernel *kernel = nullptr;
+    // Takes the input's product alone. That needs no state, so with few rows it is worth taking for
+    // many steps at once. Null if there is no such product, or no recurrence.
+    const Kernel *hoisting_kernel = nullptr;
 
     // What one row costs for each vector of units, in vector instructions.
     int64_t input_multiplies = 0;

@@ -14,8 +14,8 @@ DirectionRun::DirectionRun(const Job &job, const RowGroup &group, const Compiled
 void DirectionRun::run(const Chunk &chunk) {
     const int64_t steps = chunk.steps.size();
     const int64_t most_rows = group_.rows_at(chunk.steps.first);
-    hoists_ = steps > 1 && should_hoist(layer_, most_rows, job_.machine);
-    const int64_t span_steps = hoists_ ? max_hoisted_positions / most_rows : steps;
+    sweep_.hoisted = steps > 1 && should_hoist(layer_, most_rows, job_.machine);
+    const int64_t span_steps = sweep_.hoisted ? max_hoisted_positions / most_rows : steps;
 
     int64_t positions_done = 0;
     for (int64_t done = 0; done < steps; done += span_steps) {
@@ -27,7 +27,7 @@ void DirectionRun::run(const Chunk &chunk) {
                         direction_.reverse ? chunk.positions - positions_done - positions
                                            : positions_done,
                         positions};
-        if (hoists_) hoist(span);
+        if (sweep_.hoisted) hoist(span);
         run_steps(span);
         positions_done += positions;
     }
@@ -38,7 +38,7 @@ void DirectionRun::hoist(const Span &span) {
     point_at_position(span, 0);
     sweep_.rows = span.positions;
     for (const CompiledStage &stage : direction_.stages)
-        if (stage.hoisted != nullptr) run_share(stage, *stage.hoisted);
+        if (stage.hoisting_kernel != nullptr) run_share(stage, *stage.hoisting_kernel);
 }
 
 void DirectionRun::run_steps(const Span &span) {
@@ -56,14 +56,13 @@ void DirectionRun::run_steps(const Span &span) {
                                                    : positions_done);
         point_at_states(step);
         for (const CompiledStage &stage : direction_.stages) {
-            const Kernel &kernel = hoists_ ? *stage.after_hoisted : *stage.whole;
             if (loops_in_kernel) {
                 point_at_share(stage);
-                return kernel.run_steps(sweep_,
-                                        {count, direction_.reverse ? -most_rows : most_rows});
+                return stage.kernel->run_steps(
+                    sweep_, {count, direction_.reverse ? -most_rows : most_rows});
             }
             if (std::exchange(has_begun_, true)) crew_.barrier.wait_for(crew_.threads);
-            run_share(stage, kernel);
+            run_share(stage, *stage.kernel);
         }
     }
 }
@@ -75,7 +74,7 @@ void DirectionRun::point_at_position(const Span &span, int64_t position_in_span)
     sweep_.buffers[output_buffer] = rows_.output + position * strides[output_buffer];
     sweep_.buffers[attention_buffer] = attention_ + position;
     sweep_.buffers[partial_sum_buffer] =
-        partial_sums_ + (hoists_ ? position_in_span : 0) * strides[partial_sum_buffer];
+        partial_sums_ + (sweep_.hoisted ? position_in_span : 0) * strides[partial_sum_buffer];
 }
 
 void DirectionRun::point_at_states(int64_t step) {

@@ -36,7 +36,6 @@ private:
     float *attention_;
     float *partial_sums_;
 
-    bool hoists_ = false;
     bool has_begun_ = false;
     Sweep sweep_;
 };

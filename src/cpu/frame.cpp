@@ -21,7 +21,7 @@ void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &
             for (const CompiledStage &stage : direction.stages) {
                 sweep.buffers[weight_buffer] = stage.weights.data();
                 sweep.vectors.last = stage.vector_count;
-                stage.whole->run(sweep);
+                stage.kernel->run(sweep);
             }
         }
         if (layer.row_pass != RowPass::none) run_row_pass(layer, output, {0, call.batch});

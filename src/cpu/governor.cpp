@@ -16,8 +16,10 @@ constexpr double memory_span = 10 * millisecond;
 // A loss is forgiven up to what threads have lately saved, and a little more for starting them.
 constexpr int64_t most_saved = 20 * millisecond;
 constexpr int64_t trial_allowance = millisecond;
-// Past that, the session runs alone for so long that its trials cost a few percent.
-constexpr int64_t pause_per_loss = 32;
+// Past that, the session runs alone for a multiple of the loss. The multiple grows while trials
+// keep failing, until they cost a few percent.
+constexpr int64_t pause_growth = 4;
+constexpr int64_t most_pause_per_loss = 64;
 constexpr int64_t longest_pause = 4000 * millisecond;
 
 } // namespace
@@ -43,13 +45,15 @@ int Governor::allow(int most_threads, int64_t now, int64_t work, int callers) co
 void Governor::record(const Outcome &outcome) {
     const int64_t work = outcome.working * outcome.threads;
     const double fading = fading_until(outcome.end);
-    recent_idle_ = (recent_idle_ + idle_before(outcome.start)) * fading;
-    recent_work_ = (recent_work_ + static_cast<double>(work)) * fading;
+    recent_idle_ = recent_idle_ * fading + idle_before(outcome.start);
+    recent_work_ = recent_work_ * fading + static_cast<double>(work);
     last_end_ = outcome.end;
 
     time_saved_ = std::min(time_saved_ + work - (outcome.end - outcome.start), most_saved);
+    if (time_saved_ == most_saved) pause_per_loss_ = 1;
     if (time_saved_ >= -trial_allowance) return;
-    alone_until_ = outcome.end + std::min(-time_saved_ * pause_per_loss, longest_pause);
+    alone_until_ = outcome.end + std::min(-time_saved_ * pause_per_loss_, longest_pause);
+    pause_per_loss_ = std::min(pause_per_loss_ * pause_growth, most_pause_per_loss);
     time_saved_ = 0;
 }
 

@@ -32,6 +32,7 @@ private:
     double recent_work_ = 0;
     double recent_idle_ = 0;
     int64_t time_saved_ = 0;
+    int64_t pause_per_loss_ = 1;
     int64_t alone_until_ = INT64_MIN;
 };
 

@@ -73,10 +73,16 @@ struct KernelSpec {
     RowStrides row_strides{};
     std::vector<Place> sum_starts;
     std::vector<Product> products;
+    // Where another kernel may have left the first product's sums, gate by gate.
+    std::vector<Place> hoisted_sums;
+    // If the last vector's units fill half of it at most, sums 1, 3, ... up to this many ride there
+    // in the upper half of sums 0, 2, ..., with their weights and starts. Their own columns rest.
+    int riding_sums = 0;
     Graph graph;
     std::vector<GraphInput> inputs;
     std::vector<GraphStore> stores;
 
+    bool rides(int sum) const { return sum % 2 == 1 && sum < 2 * riding_sums; }
     bool operator==(const KernelSpec &) const = default;
 };
 
@@ -86,6 +92,7 @@ struct Sweep {
     Range vectors;
     // Walking the weights back and forth starts each sweep on what the last one left in cache.
     bool backward = false;
+    bool hoisted = false; // a kernel with hoisted sums starts from them, past its first product
 };
 
 // The buffers that move on with time. The two states swap instead.

@@ -11,6 +11,18 @@ int64_t padded(int64_t units) { return round_up(units, cache_line_floats); }
 
 bool reads_input(const Product &product) { return product.source.buffer == input_buffer; }
 
+// Two sums can share a vector if they are neighbours in every product.
+int count_riding_sums(const KernelSpec &spec, int64_t unit_count, int64_t lanes) {
+    constexpr int64_t narrowest_with_halves = 8;
+    const int64_t left_over = unit_count % lanes;
+    if (lanes < narrowest_with_halves || left_over == 0 || left_over > lanes / 2) return 0;
+    auto in_order = static_cast<int>(spec.sum_starts.size());
+    for (const Product &product : spec.products)
+        for (int gate = 0; gate < in_order; ++gate)
+            if (gate == std::ssize(product.sums) || product.sums[gate] != gate) in_order = gate;
+    return in_order / 2;
+}
+
 class StageLowering {
 public:
     StageLowering(const Stage &stage, const CompiledLayer &layer, const Parameters &parameters,
@@ -26,6 +38,7 @@ public:
             packer_.add_columns(columns.product, std::move(columns.gates));
             spec.products.push_back(std::move(columns.product));
         }
+        spec.riding_sums = count_riding_sums(spec, stage.unit_count, lanes);
         for (size_t output = 0; output < stage.outputs.size(); ++output) {
             const int node = stage.graph.outputs()[output];
             spec.stores.push_back({node, place_of(stage.outputs[output], next_state_buffer)});
@@ -34,7 +47,7 @@ public:
         }
     }
 
-    AlignedBuffer pack() const { return packer_.pack(); }
+    AlignedBuffer pack() const { return packer_.pack(spec); }
 
     KernelSpec spec;
 
@@ -97,24 +110,24 @@ private:
     std::map<std::pair<Slot, Role>, Columns> products_;
 };
 
-// Moves the first product of `rest` into a kernel of its own, which leaves its sums where `rest`
-// now starts them. Advances `partial_sums` past that room.
-KernelSpec split_off_input(KernelSpec &rest, Place &partial_sums, int64_t sum_width) {
-    KernelSpec hoisted;
-    hoisted.vector_count = rest.vector_count;
-    hoisted.row_strides = rest.row_strides;
-    hoisted.products.push_back(rest.products.front());
-    rest.products.erase(rest.products.begin());
-    for (int &sum : hoisted.products.front().sums) {
-        hoisted.sum_starts.push_back(rest.sum_starts[sum]);
-        rest.sum_starts[sum] = partial_sums;
-        sum = static_cast<int>(hoisted.inputs.size());
-        hoisted.graph.add_output(hoisted.graph.add_input());
-        hoisted.inputs.push_back({GraphInput::Kind::sum, sum});
-        hoisted.stores.push_back({hoisted.graph.outputs().back(), partial_sums});
+// A kernel that takes the first product of `whole` alone, and leaves its sums from `partial_sums`
+// on. Tells `whole` where they are, and advances `partial_sums` past them.
+KernelSpec hoist_input(KernelSpec &whole, Place &partial_sums, int64_t sum_width) {
+    KernelSpec hoisting;
+    hoisting.vector_count = whole.vector_count;
+    hoisting.row_strides = whole.row_strides;
+    hoisting.riding_sums = whole.riding_sums;
+    hoisting.products.push_back(whole.products.front());
+    for (int &sum : hoisting.products.front().sums) {
+        hoisting.sum_starts.push_back(whole.sum_starts[sum]);
+        sum = static_cast<int>(hoisting.inputs.size());
+        hoisting.graph.add_output(hoisting.graph.add_input());
+        hoisting.inputs.push_back({GraphInput::Kind::sum, sum});
+        hoisting.stores.push_back({hoisting.graph.outputs().back(), partial_sums});
+        whole.hoisted_sums.push_back(partial_sums);
         partial_sums.offset += sum_width;
     }
-    return hoisted;
+    return hoisting;
 }
 
 void count_work(const KernelSpec &spec, CompiledStage &stage) {
@@ -157,16 +170,16 @@ std::vector<CompiledStage> compile_step(const Step &step, const CompiledLayer &l
         CompiledStage &stage =
             stages.emplace_back(CompiledStage{lowering.pack(), spec.vector_count});
         count_work(spec, stage);
-        stage.whole = stage.after_hoisted = kernels.find_or_create(spec, name);
-        if (sizes.is_recurrent() && stage.input_multiplies != 0) {
-            stage.hoisted = kernels.find_or_create(
-                split_off_input(spec, partial_sums, padded(recorded.unit_count)), name + "_input");
-            stage.after_hoisted = kernels.find_or_create(spec, name + "_rest");
-        }
         stage.vector_grain = cache_line_floats / kernels.lanes();
-        for (const Kernel *kernel : {stage.whole, stage.hoisted, stage.after_hoisted})
-            if (kernel != nullptr)
-                stage.vector_grain = std::max(stage.vector_grain, kernel->vector_grain());
+        const auto compile = [&](const KernelSpec &part, const std::string &part_name) {
+            const Kernel *kernel = kernels.find_or_create(part, part_name);
+            stage.vector_grain = std::max(stage.vector_grain, kernel->vector_grain());
+            return kernel;
+        };
+        if (sizes.is_recurrent() && stage.input_multiplies != 0)
+            stage.hoisting_kernel = compile(
+                hoist_input(spec, partial_sums, padded(recorded.unit_count)), name + "_input");
+        stage.kernel = compile(spec, name);
     }
     return stages;
 }

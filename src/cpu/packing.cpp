@@ -38,13 +38,30 @@ void WeightPacker::pack_columns(const Columns &columns, float *packed) const {
     }
 }
 
-AlignedBuffer WeightPacker::pack() const {
+void WeightPacker::seat_riding_sums(const KernelSpec &spec, float *packed) const {
+    const int64_t last_vector = spec.vector_count - 1;
+    const int64_t half = lanes_ / 2;
+    for (int sum = 1; spec.rides(sum); sum += 2) {
+        float *starts = packed + last_vector * lanes_;
+        std::copy_n(starts + spec.sum_starts[sum].offset, half,
+                    starts + spec.sum_starts[sum - 1].offset + half);
+        for (const Product &product : spec.products) {
+            float *weights = packed + product.first_column +
+                             (last_vector * std::ssize(product.sums) + sum) * product.column_stride;
+            for (int64_t k = 0; k < product.depth; ++k, weights += lanes_)
+                std::copy_n(weights, half, weights - product.column_stride + half);
+        }
+    }
+}
+
+AlignedBuffer WeightPacker::pack(const KernelSpec &spec) const {
     AlignedBuffer packed(size_);
     for (const Vector &vector : vectors_)
         for (const std::span<const float> addend : vector.addends)
             for (int64_t unit = 0; unit < unit_count_; ++unit)
                 packed.data()[vector.offset + unit] += addend[unit];
     for (const Columns &columns : columns_) pack_columns(columns, packed.data());
+    seat_riding_sums(spec, packed.data());
     return packed;
 }
 

@@ -18,7 +18,7 @@ public:
     // Each gate is [unit][depth]. Fills in where the product's columns lie.
     void add_columns(Product &product, std::vector<std::span<const float>> gates);
 
-    AlignedBuffer pack() const;
+    AlignedBuffer pack(const KernelSpec &spec) const;
 
 private:
     struct Vector {
@@ -31,6 +31,7 @@ private:
     };
 
     int64_t take(int64_t size);
+    void seat_riding_sums(const KernelSpec &spec, float *packed) const;
     void pack_columns(const Columns &columns, float *packed) const;
 
     int64_t unit_count_;

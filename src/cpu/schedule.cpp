@@ -17,12 +17,12 @@ constexpr double region_start = 4500;
 constexpr double region_start_per_thread = 300;
 constexpr double barrier_base = 450;
 constexpr double barrier_per_thread = 40;
-// Bytes per cycle. Each core has its own path to every level, but memory's is soon saturated.
+// Bytes per cycle for one core. The shared levels give no more to all cores than to a few.
 constexpr double level1_rate = 64;
 constexpr double level2_rate = 32;
 constexpr double level3_rate = 16;
 constexpr double memory_rate = 6;
-constexpr double threads_that_saturate_memory = 8;
+constexpr double threads_that_saturate = 8;
 // More threads must win by this much, since each is one more that may be held up.
 constexpr double least_gain = 1.05;
 
@@ -71,9 +71,8 @@ private:
         if (own_set <= real(machine_.level1_bytes)) return bytes / level1_rate;
         const double near = std::min(1.0, real(machine_.level2_bytes) * 0.75 / own_set);
         const double far_rate =
-            shared_set <= real(machine_.level3_bytes)
-                ? level3_rate
-                : memory_rate * std::min(1.0, threads_that_saturate_memory / threads_);
+            (shared_set <= real(machine_.level3_bytes) ? level3_rate : memory_rate) *
+            std::min(1.0, threads_that_saturate / threads_);
         return bytes * (near / level2_rate + (1 - near) / far_rate);
     }
 

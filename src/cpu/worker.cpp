@@ -129,7 +129,7 @@ void Worker::run_feed_forward(const CompiledLayer &layer, const Crew &crew, int6
         sweep.rows = std::min(max_chunk_positions, own.last - first);
         sweep.buffers[input_buffer] = rows.input + first * layer.strides[input_buffer];
         sweep.buffers[output_buffer] = rows.output + first * layer.strides[output_buffer];
-        stage.whole->run(sweep);
+        stage.kernel->run(sweep);
     }
 }
 

@@ -120,7 +120,7 @@ void SafetensorsFile::read_into(Model &model, int layer, int direction_index, Ro
     if (entry(name).shape != shape)
         fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " is ", shape_text(entry(name).shape),
              "; expected ", shape_text(shape), " for ", model.structure().mention(layer));
-    model.set_weights(layer, direction_index, role, Convention::pytorch, read_floats(name));
+    model.take_weights(layer, direction_index, role, Convention::pytorch, read_floats(name));
     read_.insert(name);
 }
 

@@ -1,9 +1,11 @@
 #include "model/convention.hpp"
 
+#include <algorithm>
+
 namespace rnnc {
 namespace {
 
-GateOrder block_order(const Layer &layer, Role role, Convention convention) {
+const GateOrder &block_order(const Layer &layer, Role role, Convention convention) {
     if (layer.weight_shape(role).blocks == 1) return same_order;
     if (role == Role::peephole_weights)
         return convention == Convention::onnx ? layer.cell->onnx_peephole_order : same_order;
@@ -11,13 +13,17 @@ GateOrder block_order(const Layer &layer, Role role, Convention convention) {
     return convention == Convention::pytorch ? layer.cell->pytorch_order : same_order;
 }
 
+bool is_transposed(Role role, Convention convention) {
+    return role != Role::embedding_weights &&
+           (convention == Convention::keras || convention == Convention::onednn);
+}
+
 // Calls visit(our index, their index) for every element.
 template <class Visit>
 void pair_elements(const Layer &layer, Role role, Convention convention, Visit visit) {
     const WeightShape shape = layer.weight_shape(role);
     const GateOrder order = block_order(layer, role, convention);
-    const bool transposed = role != Role::embedding_weights &&
-                            (convention == Convention::keras || convention == Convention::onednn);
+    const bool transposed = is_transposed(role, convention);
     const int64_t all_rows = shape.blocks * shape.rows;
     for (int64_t row = 0; row < all_rows; ++row) {
         const int64_t their_row = order.at(row / shape.rows) * shape.rows + row % shape.rows;
@@ -28,6 +34,12 @@ void pair_elements(const Layer &layer, Role role, Convention convention, Visit v
 }
 
 } // namespace
+
+bool is_own_layout(const Layer &layer, Role role, Convention convention) {
+    return !is_transposed(role, convention) &&
+           std::ranges::is_sorted(std::span(block_order(layer, role, convention))
+                                      .first(layer.weight_shape(role).blocks));
+}
 
 void import_weights(const Layer &layer, Role role, Convention convention,
                     std::span<const float> theirs, std::span<float> ours) {

@@ -15,6 +15,8 @@ enum class Convention : int32_t {
     onednn = RNN_ONEDNN,
 };
 
+bool is_own_layout(const Layer &layer, Role role, Convention convention);
+
 // Both spans have the role's count.
 void import_weights(const Layer &layer, Role role, Convention convention,
                     std::span<const float> theirs, std::span<float> ours);

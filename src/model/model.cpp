@@ -99,6 +99,14 @@ void Model::set_weights(int layer, int direction_index, Role role, Convention co
     parameters_[layer][direction_index].weights[role] = std::move(ours);
 }
 
+void Model::take_weights(int layer, int direction_index, Role role, Convention convention,
+                         std::vector<float> data) {
+    checked_shape(layer, direction_index, role, std::ssize(data));
+    if (!is_own_layout(structure_.layers[layer], role, convention))
+        return set_weights(layer, direction_index, role, convention, data);
+    parameters_[layer][direction_index].weights[role] = std::move(data);
+}
+
 void Model::get_weights(int layer, int direction_index, Role role, Convention convention,
                         std::span<float> data) const {
     const WeightShape shape = checked_shape(layer, direction_index, role, std::ssize(data));

@@ -42,6 +42,9 @@ public:
 
     void set_weights(int layer, int direction_index, Role role, Convention convention,
                      std::span<const float> data);
+    // The same for a loader, whose copy can become the model's own.
+    void take_weights(int layer, int direction_index, Role role, Convention convention,
+                      std::vector<float> data);
     void get_weights(int layer, int direction_index, Role role, Convention convention,
                      std::span<float> data) const;
 

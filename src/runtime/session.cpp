@@ -16,6 +16,29 @@ void reserve_touched(std::vector<Element> &elements, int64_t capacity) {
     elements.resize(size);
 }
 
+// Makes each kind of call once, on states of its own, to bring in the pages of code that it runs.
+void rehearse(const Plan &plan) {
+    constexpr int64_t most_steps = 2;
+    const std::vector<float> zeros(most_steps * plan.structure().input_size);
+    const std::array<int32_t, most_steps> tokens{};
+    const int32_t length = 1;
+    std::vector<float> output(most_steps * plan.structure().output_size());
+    const std::unique_ptr<Executor> executor = plan.program().create_executor();
+    executor->reserve(most_steps, 1);
+    executor->reset_states({0, 1});
+
+    Call call{.batch = 1, .attention = zeros.data(), .output = output.data()};
+    if (plan.structure().vocabulary_size() != 0)
+        call.tokens = tokens.data();
+    else
+        call.input = zeros.data();
+    for (call.steps = 1; call.steps <= most_steps; ++call.steps) executor->run(call);
+    call.steps = most_steps;
+    call.lengths = &length;
+    call.result = Result::last_step;
+    executor->run(call);
+}
+
 } // namespace
 
 Session::Session(std::shared_ptr<const Plan> plan)
@@ -34,6 +57,7 @@ void Session::reserve(int64_t max_steps, int64_t max_batch) {
     executor_->reserve(max_steps, max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
+    if (plan_->program().threads() == 1) rehearse(*plan_);
 }
 
 void Session::reset(int64_t batch) {

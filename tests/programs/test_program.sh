@@ -68,7 +68,7 @@ mentions 'rnn_verbose,create' env RNN_VERBOSE=profile_create "$rnn" info sum
 if [[ $("$rnn" info) == *avx2* ]]; then
     RNN_JIT_DUMP=1 RNN_JIT_PROFILE=1 "$rnn" info sum --isa avx2 >/dev/null &
     wait $!
-    mentions vfmadd231ps objdump -D -b binary -m i386:x86-64 rnn_avx2_vanilla_2x1_stage0_rows1.0.bin
+    mentions vfmadd231ps objdump -D -b binary -m i386:x86-64 rnn_avx2_vanilla_2x1_stage0_rows1.*.bin
     mentions rnn_avx2_vanilla_2x1_stage0_rows1 cat "/tmp/perf-$!.map"
     rm "/tmp/perf-$!.map"
 fi

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 namespace rnnc::cpu::portable {
 namespace {
@@ -69,7 +70,11 @@ struct Multiplication {
 
 class PortableKernel final : public Kernel {
 public:
-    explicit PortableKernel(const KernelSpec &spec) : spec_(spec), evaluator_(spec.graph) {
+    explicit PortableKernel(const KernelSpec &spec)
+        : spec_(spec), evaluator_(spec.graph), hoisted_starts_(spec.sum_starts) {
+        for (size_t gate = 0; gate < spec.hoisted_sums.size(); ++gate)
+            hoisted_starts_[spec.products.front().sums[gate]] = spec.hoisted_sums[gate];
+
         if (spec.sum_starts.size() > max_sums)
             fail(RNN_INTERNAL_ERROR, "a stage has too many sums");
         for (int node = 0; node < std::ssize(spec.graph.nodes()); ++node)
@@ -104,8 +109,8 @@ private:
 
     void load_input(const Sweep &sweep, const Tile &tile, const GraphInput &input,
                     Lanes *to) const {
-        const bool is_sum = input.kind == GraphInput::Kind::sum;
-        const Place place = is_sum ? spec_.sum_starts[input.sum] : input.place;
+        const std::vector<Place> &starts = sweep.hoisted ? hoisted_starts_ : spec_.sum_starts;
+        const Place place = input.kind == GraphInput::Kind::sum ? starts[input.sum] : input.place;
         for (int row = 0; row < tile.rows; ++row, to += tile.vectors) {
             const float *from = row_of(sweep, place, tile.first_row + row);
             if (input.kind == GraphInput::Kind::per_row)
@@ -125,7 +130,8 @@ private:
             load_input(sweep, tile, input, strip);
             if (input.kind == GraphInput::Kind::sum) sums[input.sum] = strip;
         }
-        for (const Product &product : spec_.products) {
+        const bool skips_first = sweep.hoisted && !spec_.hoisted_sums.empty();
+        for (const Product &product : std::span(spec_.products).subspan(skips_first ? 1 : 0)) {
             const Multiplication multiplication{
                 product,
                 row_of(sweep, product.source, tile.first_row),
@@ -153,6 +159,7 @@ private:
 
     KernelSpec spec_;
     Evaluator evaluator_;
+    std::vector<Place> hoisted_starts_;
     std::vector<int> input_nodes_;
 };
 

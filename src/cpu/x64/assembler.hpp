@@ -2,6 +2,7 @@
 // kernel gives to the general registers.
 #pragma once
 
+#include "base/aligned_buffer.hpp"
 #include "cpu/x64/tiling.hpp"
 
 #include <xbyak/xbyak.h>
@@ -11,12 +12,30 @@
 
 namespace rnnc::cpu::x64 {
 
+// Which tiles one call of generated code runs: for each vector from `first_vector` in steps of
+// `vector_step`, until `end_vector` is reached exactly, the tiles of rows [first_row, last_row).
+// With more than one step it then moves the sweep's buffers on, and goes through them again.
+struct Walk {
+    int64_t first_row;
+    int64_t last_row;
+    int64_t first_vector;
+    int64_t vector_step;
+    int64_t end_vector;
+    Steps steps;
+
+    // The generated code's own.
+    int64_t current_row;
+    int64_t current_vector;
+};
+
+using WalkFunction = void(const Sweep *sweep, Walk *walk);
+
 // Bytes past where a general register points.
 struct Location {
-    int base = -1;
+    const Xbyak::Reg64 *base = nullptr;
     int32_t offset = 0;
 
-    bool exists() const { return base >= 0; }
+    bool exists() const { return base != nullptr; }
 };
 
 class Assembler : public Xbyak::CodeGenerator {
@@ -25,15 +44,29 @@ public:
     explicit Assembler(const VectorUnit &unit)
         : CodeGenerator(1 << 16, Xbyak::AutoGrow), unit(unit) {
         setDefaultJmpNEAR(true);
+        for (int index = 0; index < unit.registers; ++index)
+            vectors_.emplace_back(index,
+                                  unit.lanes == 16 ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM,
+                                  8 * unit.bytes());
     }
 
-    Xbyak::Xmm vector(int index) const {
-        if (unit.lanes == 16) return Xbyak::Zmm(index);
-        return Xbyak::Ymm(index);
-    }
+    // Xbyak's registers are slow to make and to copy, and making a plan is mostly that.
+    const Xbyak::Xmm &vector(int index) const { return vectors_[index]; }
 
     Xbyak::Address address(Location location) const {
-        return ptr[Xbyak::Reg64(location.base) + location.offset];
+        return ptr[*location.base + location.offset];
+    }
+
+    Xbyak::Address walk_field(size_t offset) const { return qword[walk + offset]; }
+    Xbyak::Address buffer_start(Buffer buffer) const {
+        return qword[sweep + offsetof(Sweep, buffers) + buffer * sizeof(float *)];
+    }
+    // At unit 0 of the tile's first row.
+    void point_at_row(const Xbyak::Reg64 &pointer, const KernelSpec &spec, Buffer buffer) {
+        const auto row_bytes = static_cast<int>(spec.row_strides.at(buffer) * float_bytes);
+        if (row_bytes == 0) return mov(pointer, buffer_start(buffer));
+        imul(pointer, walk_field(offsetof(Walk, current_row)), row_bytes);
+        add(pointer, buffer_start(buffer));
     }
 
     // A vector with the value in every lane.
@@ -41,7 +74,7 @@ public:
         const auto bits = std::bit_cast<uint32_t>(value);
         const auto index = std::ranges::find(constants_, bits) - constants_.begin();
         if (index == std::ssize(constants_)) constants_.push_back(bits);
-        return {constant_pool.getIdx(), static_cast<int32_t>(index * unit.bytes())};
+        return {&constant_pool, static_cast<int32_t>(index * unit.bytes())};
     }
     void load_constant_pool() { lea(constant_pool, ptr[rip + pool_label_]); }
     void emit_constant_pool() {
@@ -66,9 +99,10 @@ public:
 
     // The stack frame holds the vectors that did not fit in registers.
     static constexpr int spill_slots = 64;
-    Location spill_slot(int index) const { return {rsp.getIdx(), index * unit.bytes()}; }
+    Location spill_slot(int index) const { return {&rsp, index * unit.bytes()}; }
 
 private:
+    std::vector<Xbyak::Xmm> vectors_;
     std::vector<uint32_t> constants_;
     Xbyak::Label pool_label_;
 };

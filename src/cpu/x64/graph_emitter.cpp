@@ -43,21 +43,31 @@ private:
         return location_of(code_, spec_, place, instance.row, instance.vector);
     }
 
-    int add_node(const Node &node, const Instance &instance, const std::vector<int> &values) {
-        Instruction instruction{Instruction::Kind::compute, node.operation, node.operand_count};
-        if (node.operation == Operation::input) {
-            const GraphInput &input = spec_.inputs[node.input];
-            if (input.kind == GraphInput::Kind::sum) return instance.sums[input.sum];
-            if (input.kind == GraphInput::Kind::per_unit)
-                return registers_.add_value(location(input.place, instance));
-            instruction.kind = Instruction::Kind::broadcast;
-            instruction.location = location_of(code_, spec_, input.place, instance.row, 0);
-        }
+    int add_instruction(Instruction instruction) {
         instruction.result = registers_.add_value();
+        return program.emplace_back(instruction).result;
+    }
+
+    int add_input(const GraphInput &input, const Instance &instance) {
+        if (input.kind == GraphInput::Kind::per_unit)
+            return registers_.add_value(location(input.place, instance));
+        if (input.kind == GraphInput::Kind::per_row)
+            return add_instruction(
+                {.kind = Instruction::Kind::broadcast,
+                 .location = location_of(code_, spec_, input.place, instance.row, 0)});
+        if (!instance.is_last || !spec_.rides(input.sum)) return instance.sums[input.sum];
+        return add_instruction({.kind = Instruction::Kind::upper_half,
+                                .operand_count = 1,
+                                .operands = {instance.sums[input.sum - 1]}});
+    }
+
+    int add_node(const Node &node, const Instance &instance, const std::vector<int> &values) {
+        if (node.operation == Operation::input)
+            return add_input(spec_.inputs[node.input], instance);
+        Instruction instruction{Instruction::Kind::compute, node.operation, node.operand_count};
         for (int at = 0; at < node.operand_count; ++at)
             instruction.operands.at(at) = values[node.operands.at(at)];
-        program.push_back(instruction);
-        return instruction.result;
+        return add_instruction(instruction);
     }
 
     Assembler &code_;
@@ -94,18 +104,19 @@ public:
 
 private:
     // Returns the register with the result.
-    Xmm emit(const Instruction &instruction) {
+    const Xmm &emit(const Instruction &instruction) {
         const auto [a, b, c, d] = instruction.operands;
         if (instruction.kind == Instruction::Kind::store) {
-            const Xmm stored = registers_.in_register(a);
+            const Xmm &stored = registers_.in_register(a);
             code_.vmovups(code_.address(instruction.location), stored);
             return stored;
         }
         if (instruction.kind == Instruction::Kind::broadcast) {
-            const Xmm result = registers_.scratch();
+            const Xmm &result = registers_.scratch();
             code_.vbroadcastss(result, code_.address(instruction.location));
             return result;
         }
+        if (instruction.kind == Instruction::Kind::upper_half) return upper_half(a);
         switch (instruction.operation) {
         case Operation::add: return commutative(&Assembler::vaddps, a, b);
         case Operation::multiply: return commutative(&Assembler::vmulps, a, b);
@@ -124,45 +135,45 @@ private:
 
     using Binary = void (Xbyak::CodeGenerator::*)(const Xmm &, const Operand &, const Operand &);
 
-    Xmm binary(Binary instruction, int a, int b) {
-        const Xmm left = registers_.in_register(a);
-        const Xmm result = registers_.result_register({a, b});
+    const Xmm &binary(Binary instruction, int a, int b) {
+        const Xmm &left = registers_.in_register(a);
+        const Xmm &result = registers_.result_register({a, b});
         registers_.with_operand(
             b, [&](const Operand &right) { (code_.*instruction)(result, left, right); });
         return result;
     }
 
     // Only the last operand may be in memory.
-    Xmm commutative(Binary instruction, int a, int b) {
+    const Xmm &commutative(Binary instruction, int a, int b) {
         return registers_.is_in_register(a) ? binary(instruction, a, b) : binary(instruction, b, a);
     }
 
     // The instruction overwrites one of its operands, and its three forms differ in which.
-    Xmm multiply_add(int a, int b, int c) {
+    const Xmm &multiply_add(int a, int b, int c) {
         if (registers_.is_spent(b) || !registers_.is_in_register(a)) std::swap(a, b);
-        const Xmm factor = registers_.in_register(a);
+        const Xmm &factor = registers_.in_register(a);
         if (registers_.is_spent(a) && !registers_.is_spent(c)) {
             if (registers_.is_in_register(b)) {
-                const Xmm other = registers_.in_register(b);
+                const Xmm &other = registers_.in_register(b);
                 registers_.with_operand(
                     c, [&](const Operand &addend) { code_.vfmadd213ps(factor, other, addend); });
             } else {
-                const Xmm addend = registers_.in_register(c);
+                const Xmm &addend = registers_.in_register(c);
                 registers_.with_operand(
                     b, [&](const Operand &other) { code_.vfmadd132ps(factor, addend, other); });
             }
             return factor;
         }
-        const Xmm sum = registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c);
+        const Xmm &sum = registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c);
         registers_.with_operand(
             b, [&](const Operand &other) { code_.vfmadd231ps(sum, factor, other); });
         return sum;
     }
 
-    Xmm if_at_most(int x, int bound, int then, int otherwise) {
-        const Xmm left = registers_.in_register(x);
-        const Xmm kept = registers_.in_register(otherwise);
-        const Xmm result = registers_.scratch();
+    const Xmm &if_at_most(int x, int bound, int then, int otherwise) {
+        const Xmm &left = registers_.in_register(x);
+        const Xmm &kept = registers_.in_register(otherwise);
+        const Xmm &result = registers_.scratch();
         registers_.with_operand(bound, [&](const Operand &right) {
             if (code_.unit.has_masks) return code_.vcmple_oqps(code_.k1, left, right);
             code_.vcmple_oqps(result, left, right);
@@ -174,9 +185,19 @@ private:
         return result;
     }
 
-    Xmm power_of_two(int a) {
-        const Xmm rounded = registers_.in_register(a);
-        const Xmm result = registers_.result_register({a});
+    const Xmm &upper_half(int a) {
+        const int whole = registers_.in_register(a).getIdx();
+        const Xmm &result = registers_.result_register({a});
+        if (code_.unit.lanes == 16)
+            code_.vextractf64x4(Xbyak::Ymm(result.getIdx()), Xbyak::Zmm(whole), 1);
+        else
+            code_.vextractf128(Xmm(result.getIdx()), Xbyak::Ymm(whole), 1);
+        return result;
+    }
+
+    const Xmm &power_of_two(int a) {
+        const Xmm &rounded = registers_.in_register(a);
+        const Xmm &result = registers_.result_register({a});
         code_.vpslld(result, rounded, 23);
         return result;
     }
@@ -191,7 +212,7 @@ Location location_of(const Assembler &code, const KernelSpec &spec, Place place,
                      int vector) {
     const int64_t floats =
         row * spec.row_strides.at(place.buffer) + place.offset + int64_t{vector} * code.unit.lanes;
-    return {code.buffers.at(place.buffer).getIdx(), static_cast<int32_t>(floats * sizeof(float))};
+    return {&code.buffers.at(place.buffer), static_cast<int32_t>(floats * sizeof(float))};
 }
 
 void emit_graph(Assembler &code, RegisterFile &registers, const KernelSpec &spec,

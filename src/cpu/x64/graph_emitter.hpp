@@ -9,6 +9,7 @@ namespace rnnc::cpu::x64 {
 struct Instance {
     int row;
     int vector;
+    bool is_last;          // of the stage's vectors, where some sums may ride in others
     std::vector<int> sums; // their values in the register file
 };
 

@@ -52,7 +52,15 @@ void RegisterFile::arrange(std::span<const int> values) {
     }
 }
 
-Xbyak::Xmm RegisterFile::scratch() {
+void RegisterFile::overwrite(int value, Location from) {
+    const TrackedValue &tracked = values_[value];
+    const Xbyak::Xmm &loaded =
+        code_.vector(is_in_register(value) ? tracked.holder : code_.unit.registers - 1);
+    code_.vmovups(loaded, code_.address(from));
+    if (!is_in_register(value)) code_.vmovups(code_.address(tracked.memory), loaded);
+}
+
+const Xbyak::Xmm &RegisterFile::scratch() {
     int best = none;
     int best_distance = none;
     for (int index = 0; index < std::ssize(held_) && best_distance != never; ++index) {
@@ -72,18 +80,18 @@ Xbyak::Xmm RegisterFile::scratch() {
     return code_.vector(best);
 }
 
-Xbyak::Xmm RegisterFile::copy_of(int value) {
-    const Xbyak::Xmm copy = scratch();
+const Xbyak::Xmm &RegisterFile::copy_of(int value) {
+    const Xbyak::Xmm &copy = scratch();
     with_operand(value, [&](const Xbyak::Operand &from) { code_.vmovups(copy, from); });
     return copy;
 }
 
-Xbyak::Xmm RegisterFile::in_register(int value) {
+const Xbyak::Xmm &RegisterFile::in_register(int value) {
     if (!is_in_register(value)) hold(value, copy_of(value).getIdx());
     return code_.vector(values_[value].holder);
 }
 
-Xbyak::Xmm RegisterFile::result_register(std::initializer_list<int> operands) {
+const Xbyak::Xmm &RegisterFile::result_register(std::initializer_list<int> operands) {
     for (const int value : operands)
         if (is_spent(value)) return in_register(value);
     return scratch();

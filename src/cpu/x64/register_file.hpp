@@ -12,7 +12,7 @@ inline constexpr int never = INT32_MAX;
 
 // One step of a graph, on numbered values.
 struct Instruction {
-    enum class Kind : uint8_t { compute, broadcast, store };
+    enum class Kind : uint8_t { compute, broadcast, upper_half, store };
 
     Kind kind{};
     Operation operation{};
@@ -35,6 +35,10 @@ public:
     // For a product: register i gets values[i], to be changed there, and the rest become free.
     void arrange(std::span<const int> values);
 
+    // For another branch that joins here: puts what lies at `from` where the value is kept.
+    // It overwrites the last register, which no arrangement uses.
+    void overwrite(int value, Location from);
+
     // For a graph. Before each instruction, say when each of its operands is next used after it.
     void set_next_use(int value, int time) { values_[value].next_use = time; }
     bool is_in_register(int value) const { return values_[value].holder != none; }
@@ -44,11 +48,11 @@ public:
     }
 
     // Registers returned by these stay as they are until finish().
-    Xbyak::Xmm in_register(int value);
-    Xbyak::Xmm copy_of(int value);
-    Xbyak::Xmm scratch();
+    const Xbyak::Xmm &in_register(int value);
+    const Xbyak::Xmm &copy_of(int value);
+    const Xbyak::Xmm &scratch();
     // That of a spent operand, or else a free one.
-    Xbyak::Xmm result_register(std::initializer_list<int> operands);
+    const Xbyak::Xmm &result_register(std::initializer_list<int> operands);
 
     // Calls emit with the value's register if it has one, and else with its address.
     template <class Emit>

@@ -5,9 +5,9 @@
 namespace rnnc::cpu::x64 {
 namespace {
 
-// Two units start a multiply-add in each cycle, and each takes four. Eight sums would just keep
-// them busy, but then any late load is a stall.
-constexpr double sums_to_hide_latency = 9;
+// Two units start a multiply-add in each cycle, and each takes four. Eight sums just keep them
+// busy, but then any late load is a stall. One row waits for its loads whatever it does.
+constexpr double sums_to_hide_latency(int rows) { return rows == 1 ? 8 : 9; }
 constexpr int most_vectors = 8;
 constexpr int most_sums = 48;
 // With fewer instances than this, a graph waits on its own latency.
@@ -23,7 +23,7 @@ double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int v
         const int passes = pass_count(unit, rows, columns);
         for (int pass = 0; pass < passes; ++pass) {
             const auto sums = static_cast<double>(rows * share_of(columns, pass, passes).size());
-            cost += static_cast<double>(product.depth) * std::max(sums, sums_to_hide_latency);
+            cost += static_cast<double>(product.depth) * std::max(sums, sums_to_hide_latency(rows));
         }
     }
     return cost;
@@ -50,8 +50,8 @@ int tile_vectors(const VectorUnit &unit, const KernelSpec &spec, int rows) {
                tile_cost(unit, spec, rows, count % vectors);
     };
     const int sums = std::max(static_cast<int>(spec.sum_starts.size()), 1);
-    // A narrower tile keeps less in cache and lets threads share more evenly, so it wins a tie.
-    constexpr double least_gain = 1.02;
+    // A narrower tile is less code, keeps less in cache, and lets threads share more evenly.
+    constexpr double least_gain = 1.04;
     int best = 1;
     for (int vectors = 2; vectors <= most_vectors; vectors *= 2)
         if (rows * std::min(vectors, count) * sums <= most_sums &&

@@ -1,0 +1,142 @@
+#include "cpu/x64/product_emitter.hpp"
+
+namespace rnnc::cpu::x64 {
+namespace {
+
+constexpr int unrolled_depth = 4;
+// Weights this large may come from memory, faster than the hardware alone fetches them.
+constexpr int64_t least_prefetched_bytes = 4 << 20;
+
+class ProductEmitter {
+public:
+    ProductEmitter(Assembler &code, const KernelSpec &spec, const Product &product, int rows)
+        : code_(code), spec_(spec), product_(product), rows_(rows),
+          column_bytes_(static_cast<int>(product.column_stride * float_bytes)),
+          vector_bytes_(column_bytes_ * static_cast<int>(product.sums.size())) {}
+
+    // The sum of a row and the pass's nth column is in register row * width + n.
+    void emit_pass(std::span<const int> columns) {
+        code_.mov(code_.columns, product_.first_column * float_bytes);
+        code_.add(code_.columns, code_.buffer_start(weight_buffer));
+        code_.imul(code_.rax, code_.walk_field(offsetof(Walk, current_vector)), vector_bytes_);
+        code_.add(code_.columns, code_.rax);
+        const bool loops = product_.depth >= 2L * unrolled_depth;
+        const bool prefetches =
+            loops && rows_ > 2 && spec_.vector_count * vector_bytes_ >= least_prefetched_bytes;
+        if (prefetches) aim_prefetch(columns);
+        code_.point_at_row(code_.source, spec_, product_.source.buffer);
+
+        if (loops) {
+            Xbyak::Label loop;
+            code_.mov(code_.countdown, product_.depth / unrolled_depth);
+            code_.align(32);
+            code_.L(loop);
+            for (int k = 0; k < unrolled_depth; ++k) emit_multiplies(columns, k);
+            if (prefetches) {
+                code_.prefetcht1(code_.ptr[code_.prefetched]);
+                code_.add(code_.prefetched, cache_line_bytes);
+            }
+            code_.add(code_.source, unrolled_depth * float_bytes);
+            code_.add(code_.columns, unrolled_depth * code_.unit.bytes());
+            code_.dec(code_.countdown);
+            code_.jnz(loop);
+        }
+        for (int k = 0; k < (loops ? product_.depth % unrolled_depth : product_.depth); ++k)
+            emit_multiplies(columns, k);
+    }
+
+private:
+    // While the rows pass one block of weights, their first tiles each fetch a part of the next.
+    void aim_prefetch(std::span<const int> columns) {
+        const auto part_bytes =
+            static_cast<int>(product_.depth / unrolled_depth * cache_line_bytes);
+        const Xbyak::Reg64 &part = code_.prefetched;
+        code_.imul(part, code_.walk_field(offsetof(Walk, current_row)),
+                   divide_up(256, tallest_tile));
+        code_.shr(part, 8);
+        code_.mov(code_.rax, std::ssize(columns) * column_bytes_ / part_bytes - 1);
+        code_.cmp(part, code_.rax);
+        code_.cmova(part, code_.rax);
+        code_.imul(part, part, part_bytes);
+        code_.imul(code_.rax, code_.walk_field(offsetof(Walk, vector_step)), vector_bytes_);
+        code_.add(part, code_.rax);
+        code_.lea(part, code_.ptr[code_.columns + part + int64_t{columns.front()} * column_bytes_]);
+    }
+
+    // Holds the operands of the tile's shorter side in registers, and streams the other's past
+    // them.
+    void emit_multiplies(std::span<const int> columns, int64_t k) {
+        const auto width = static_cast<int>(columns.size());
+        const auto source = [&](int row) {
+            const int64_t stride = spec_.row_strides.at(product_.source.buffer);
+            return code_
+                .ptr[code_.source + (row * stride + product_.source.offset + k) * float_bytes];
+        };
+        const auto weights = [&](int column) {
+            return code_.ptr[code_.columns + int64_t{columns[column]} * column_bytes_ +
+                             k * code_.unit.bytes()];
+        };
+        const auto sum = [&](int row, int column) -> auto & {
+            return code_.vector(row * width + column);
+        };
+        const auto held = [&](int index) -> auto & {
+            return code_.vector(rows_ * width + 1 + index);
+        };
+        const Xbyak::Xmm &streamed = code_.vector(rows_ * width);
+
+        if (rows_ == 1) {
+            code_.vbroadcastss(streamed, source(0));
+            for (int column = 0; column < width; ++column)
+                code_.vfmadd231ps(sum(0, column), streamed, weights(column));
+        } else if (rows_ < width) {
+            for (int row = 0; row < rows_; ++row) code_.vbroadcastss(held(row), source(row));
+            for (int column = 0; column < width; ++column) {
+                code_.vmovups(streamed, weights(column));
+                for (int row = 0; row < rows_; ++row)
+                    code_.vfmadd231ps(sum(row, column), held(row), streamed);
+            }
+        } else {
+            for (int column = 0; column < width; ++column)
+                code_.vmovups(held(column), weights(column));
+            for (int row = 0; row < rows_; ++row) {
+                code_.vbroadcastss(streamed, source(row));
+                for (int column = 0; column < width; ++column)
+                    code_.vfmadd231ps(sum(row, column), streamed, held(column));
+            }
+        }
+    }
+
+    Assembler &code_;
+    const KernelSpec &spec_;
+    const Product &product_;
+    int rows_;
+    int column_bytes_;
+    int vector_bytes_;
+};
+
+} // namespace
+
+void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
+                  const Product &product, int rows, std::span<const Instance> instances) {
+    const auto gates = static_cast<int>(product.sums.size());
+    const int vectors = static_cast<int>(instances.size()) / rows;
+    std::vector<int> columns;
+    for (int column = 0; column < vectors * gates; ++column)
+        if (!instances[column / gates].is_last || !spec.rides(product.sums[column % gates]))
+            columns.push_back(column);
+
+    const int passes = pass_count(code.unit, rows, static_cast<int>(columns.size()));
+    for (int pass = 0; pass < passes; ++pass) {
+        const Range share = share_of(std::ssize(columns), pass, passes);
+        const std::span<const int> taken = std::span(columns).subspan(share.first, share.size());
+        std::vector<int> sums;
+        for (int row = 0; row < rows; ++row)
+            for (const int column : taken)
+                sums.push_back(
+                    instances[row * vectors + column / gates].sums[product.sums[column % gates]]);
+        registers.arrange(sums);
+        ProductEmitter(code, spec, product, rows).emit_pass(taken);
+    }
+}
+
+} // namespace rnnc::cpu::x64
