@@ -1,0 +1,134 @@
+// One primitive a layer, with its weights reordered ahead and a scratchpad of its own.
+// usage: time_onednn FOLDER any|plain
+#include "shape.hpp"
+#include "timing.hpp"
+
+#include <oneapi/dnnl/dnnl.hpp>
+
+namespace {
+
+using dnnl::memory;
+using Tag = memory::format_tag;
+
+memory::desc floats(const memory::dims &sizes, Tag tag) {
+    return {sizes, memory::data_type::f32, tag};
+}
+
+class Stack {
+public:
+    Stack(const Problem &problem, Tag weight_tag) : problem_(problem), shape_(problem.shape) {
+        output_ = holding(floats({shape_.steps, shape_.batch, shape_.inputs}, Tag::tnc),
+                          problem.read("input"));
+        for (int layer = 0; layer < shape_.layers; ++layer) add_layer(layer, weight_tag);
+    }
+
+    void call() {
+        for (const auto &[primitive, arguments] : layers_)
+            dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.get(), stream_.get(),
+                                                           static_cast<int>(arguments.size()),
+                                                           arguments.data()),
+                                    "execute");
+    }
+
+    std::span<const float> output() const {
+        return {static_cast<const float *>(output_.get_data_handle()),
+                output_.get_desc().get_size() / sizeof(float)};
+    }
+
+private:
+    memory holding(const memory::desc &layout, const std::vector<float> &values = {}) {
+        const memory &made = kept_.emplace_back(layout, engine_);
+        std::ranges::copy(values, static_cast<float *>(made.get_data_handle()));
+        return made;
+    }
+
+    memory reordered(const memory::desc &layout, const std::vector<float> &values) {
+        memory plain = holding(floats(layout.get_dims(), Tag::ldigo), values);
+        memory packed = holding(layout);
+        dnnl::reorder(plain, packed).execute(stream_, plain, packed);
+        return packed;
+    }
+
+    // A linear-before-reset cell has a fourth row, which these problems leave at zero.
+    std::vector<float> bias_of(int layer, int64_t rows) const {
+        const std::vector<float> given = problem_.read("bias", layer);
+        const int64_t size = shape_.gates() * shape_.hidden;
+        std::vector<float> bias(shape_.directions * rows * shape_.hidden);
+        for (int side = 0; side < shape_.directions; ++side)
+            std::copy_n(&given[side * size], size, &bias[side * rows * shape_.hidden]);
+        return bias;
+    }
+
+    void add_layer(int layer, Tag weight_tag) {
+        const auto &[cell, layers, sides, steps, batch, inputs, hidden, vocabulary, classes] =
+            shape_;
+        const int64_t bias_rows = shape_.gates() + (cell == "lbr_gru" ? 1 : 0);
+        const memory::desc x = output_.get_desc();
+        const memory::desc y = floats({steps, batch, sides * hidden}, Tag::tnc);
+        const memory::desc h = floats({1, sides, batch, hidden}, Tag::ldnc);
+        const memory::desc a = floats({steps, batch, 1}, Tag::tnc);
+        const memory::desc w =
+            floats({1, sides, shape_.inputs_of(layer), shape_.gates(), hidden}, weight_tag);
+        const memory::desc u = floats({1, sides, hidden, shape_.gates(), hidden}, weight_tag);
+        const memory::desc b = floats({1, sides, bias_rows, hidden}, Tag::ldgo);
+        const auto kind = dnnl::prop_kind::forward_inference;
+        const auto way = sides == 2 ? dnnl::rnn_direction::bidirectional_concat
+                                    : dnnl::rnn_direction::unidirectional_left2right;
+        dnnl::primitive_attr own;
+        own.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+
+        dnnl::primitive_desc made;
+        if (cell == "lstm")
+            made = dnnl::lstm_forward::primitive_desc(engine_, kind, way, x, h, h, w, u, b, y, h, h,
+                                                      own);
+        if (cell == "gru")
+            made = dnnl::gru_forward::primitive_desc(engine_, kind, way, x, h, w, u, b, y, h, own);
+        if (cell == "lbr_gru")
+            made =
+                dnnl::lbr_gru_forward::primitive_desc(engine_, kind, way, x, h, w, u, b, y, h, own);
+        if (cell == "augru")
+            made = dnnl::augru_forward::primitive_desc(engine_, kind, way, x, h, a, w, u, b, y, h,
+                                                       own);
+        if (cell == "vanilla")
+            made = dnnl::vanilla_rnn_forward::primitive_desc(
+                engine_, kind, dnnl::algorithm::eltwise_tanh, way, x, h, w, u, b, y, h, own);
+
+        std::vector<dnnl_exec_arg_t> arguments{
+            {DNNL_ARG_SRC_LAYER, output_.get()},
+            {DNNL_ARG_SRC_ITER, holding(h, problem_.read("state")).get()},
+            {DNNL_ARG_DST_ITER, holding(h).get()},
+            {DNNL_ARG_WEIGHTS_LAYER,
+             reordered(made.weights_desc(0), problem_.read("input_weights", layer)).get()},
+            {DNNL_ARG_WEIGHTS_ITER,
+             reordered(made.weights_desc(1), problem_.read("hidden_weights", layer)).get()},
+            {DNNL_ARG_BIAS, holding(b, bias_of(layer, bias_rows)).get()},
+            {DNNL_ARG_SCRATCHPAD, holding(made.scratchpad_desc()).get()}};
+        output_ = holding(y);
+        arguments.push_back({DNNL_ARG_DST_LAYER, output_.get()});
+        if (cell == "augru")
+            arguments.push_back(
+                {DNNL_ARG_AUGRU_ATTENTION, holding(a, problem_.read("attention")).get()});
+        if (cell == "lstm") {
+            arguments.push_back({DNNL_ARG_SRC_ITER_C, holding(h, problem_.read("state")).get()});
+            arguments.push_back({DNNL_ARG_DST_ITER_C, holding(h).get()});
+        }
+        layers_.emplace_back(dnnl::primitive(made), std::move(arguments));
+    }
+
+    const Problem &problem_;
+    const Shape &shape_;
+    dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+    dnnl::stream stream_{engine_};
+    std::vector<memory> kept_;
+    std::vector<std::pair<dnnl::primitive, std::vector<dnnl_exec_arg_t>>> layers_;
+    memory output_;
+};
+
+} // namespace
+
+int main(int /*argc*/, char **argv) { // NOLINT(bugprone-exception-escape): the driver shows it
+    const Problem problem(argv[1]);
+    Stack stack(problem, std::string(argv[2]) == "any" ? Tag::any : Tag::ldigo);
+    const double seconds = median_seconds([&] { stack.call(); });
+    problem.report(stack.output(), seconds);
+}
