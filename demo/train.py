@@ -46,7 +46,9 @@ def shuffled_batches(examples: list[Example]) -> list[torch.Tensor]:
     by_length: dict[int, list[Example]] = defaultdict(list)
     for example in random.sample(examples, len(examples)):
         by_length[len(example[0])].append(example)
-    batches = [batch for group in by_length.values() for batch in torch.tensor(group).split(BATCH)]
+    batches = [
+        batch for group in by_length.values() for batch in torch.split(torch.tensor(group), BATCH)
+    ]
     return random.sample(batches, len(batches))
 
 
