@@ -112,9 +112,11 @@ double default_over_one_thread(const Owned<rnn_plan> &default_plan, const Shape 
 
 double with_other_cores_busy(const Owned<rnn_plan> &plan, const Shape &shape) {
     std::vector<pid_t> jobs(query(rnn_plan_query, plan, RNN_PLAN_THREADS) - 1);
-    for (pid_t &job : jobs)
-        if ((job = fork()) == 0)
+    for (pid_t &job : jobs) {
+        job = fork();
+        if (job == 0)
             for (alarm(60);;) seconds_now();
+    }
     const double result = default_over_one_thread(plan, shape, 1);
     for (const pid_t job : jobs) kill(job, SIGKILL), waitpid(job, nullptr, 0);
     return result;

@@ -3,6 +3,7 @@
 #include "failure.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <regex>
 #include <span>
@@ -22,23 +23,29 @@ std::string_view trimmed(std::string_view text) {
     return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
-// The last line is the likeliest to hold numbers. A comma comes last, as it may be a decimal mark.
+// From the last line that has any, since headings come first and may hold anything. A comma ranks
+// low, as it may be a decimal mark.
 char detect_delimiter(std::string_view text) {
-    text = text.substr(0, text.find_last_not_of(" \t\r\n\x1a,;") + 1);
-    const std::string_view last_line = trimmed(text.substr(text.find_last_of("\r\n") + 1));
-    for (const char delimiter : {'\t', ';', '|', ','})
-        if (last_line.find(delimiter) != npos) return delimiter;
-    return last_line.find(' ') != npos ? ' ' : ',';
+    for (text = text.substr(0, text.find_last_not_of(" \t\r\n\x1a,;") + 1); !text.empty();) {
+        const size_t start = text.find_last_of("\r\n") + 1;
+        for (const char delimiter : {'\t', ';', '|', ',', ' '})
+            if (trimmed(text.substr(start)).find(delimiter) != npos) return delimiter;
+        text = text.substr(0, std::max<size_t>(start, 1) - 1);
+    }
+    return ',';
 }
 
-// Without empty lines and empty cells at the end of a line. Quotes may hold anything.
+// Leaves out empty cells at the end of a line, and lines with nothing in them. A line of empty
+// cells alone keeps one, unless only such lines follow. Quotes may hold anything.
 std::vector<Line> split_lines(std::string_view text, char delimiter) {
     std::vector<Line> lines;
     Line line{1, {""}};
     bool in_quotes = false;
+    size_t start = 0;
     for (size_t at = 0; at <= text.size(); ++at) {
         const char next = at < text.size() ? text[at] : '\n';
-        if (next == '"') {
+        if (next == '"' &&
+            (in_quotes || trimmed(line.cells.back()).empty() || text[at - 1] == '"')) {
             in_quotes = !in_quotes;
         } else if (in_quotes || (next != delimiter && next != '\r' && next != '\n')) {
             line.cells.back() += next;
@@ -46,62 +53,91 @@ std::vector<Line> split_lines(std::string_view text, char delimiter) {
             if (delimiter != ' ' || !line.cells.back().empty()) line.cells.emplace_back();
         } else if (!text.substr(at).starts_with("\r\n")) {
             for (std::string &cell : line.cells) cell = std::string(trimmed(cell));
-            while (!line.cells.empty() && line.cells.back().empty()) line.cells.pop_back();
-            if (!line.cells.empty()) lines.push_back(line);
+            while (line.cells.size() > 1 && line.cells.back().empty()) line.cells.pop_back();
+            if (!trimmed(text.substr(start, at - start)).empty()) lines.push_back(line);
             line = {line.number + 1, {""}};
+            start = at + 1;
         }
     }
     if (in_quotes) fail("line ", line.number, " opens a quote that is never closed");
+    while (!lines.empty() && lines.back().cells.back().empty()) lines.pop_back();
     return lines;
 }
 
 std::optional<double> as_number(std::string cell) {
     std::ranges::replace(cell, ',', '.');
     if (cell.starts_with("\u2212")) cell.replace(0, 3, "-");
+    if (cell.starts_with('+') && !cell.starts_with("+-")) cell.erase(0, 1);
     const char *last = cell.data() + cell.size();
     double value = 0;
-    const auto [end, error] =
-        std::from_chars(cell.data() + (cell.starts_with('+') ? 1 : 0), last, value);
+    const auto [end, error] = std::from_chars(cell.data(), last, value);
     return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
 }
 
-// A line with any number in it is data, so that a typo in the first row cannot pass for a heading.
+// A mistyped or missing value in the first row must not pass for a heading.
+bool is_meant_as_number(const std::string &cell) {
+    constexpr std::array missing{"NA", "N/A", "#N/A", "null", "NULL", "None", "-"};
+    const size_t digit = cell.find_first_not_of("+-.");
+    return as_number(cell) ||
+           (digit != npos && std::isdigit(static_cast<uint8_t>(cell[digit])) != 0) ||
+           std::ranges::count(missing, cell) != 0;
+}
+
 size_t count_headings(const std::vector<Line> &lines, const CsvOptions &options) {
     const auto first_data = std::ranges::find_if(lines, [&](const Line &line) {
         if (options.skip_lines) return line.number > *options.skip_lines;
-        return !line.cells.front().starts_with('#') &&
-               std::ranges::any_of(
-                   line.cells, [](const std::string &cell) { return as_number(cell).has_value(); });
+        const std::string &first = line.cells.front();
+        return (!first.starts_with('#') || first == "#N/A") &&
+               std::ranges::any_of(line.cells, is_meant_as_number);
     });
     if (first_data == lines.end()) fail("it holds no numbers");
     return first_data - lines.begin();
 }
 
 // pandas heads unnamed columns with 0, 1, 2 and so on.
-void refuse_numbered_heading(std::span<const Line> data) {
-    const std::vector<std::string> &cells = data.front().cells;
-    if (cells.size() < 2 || data.size() < 2 || data[1].cells.front().find_first_of(".,") == npos)
-        return;
-    for (size_t column = 0; column < cells.size(); ++column)
-        if (cells[column] != std::to_string(column)) return;
-    fail("line ", data.front().number, " may be column numbers or data; pass --skip-lines ",
-         data.front().number, " to skip it, or --skip-lines ", data.front().number - 1,
-         " to read it");
+bool counts_columns_above_fractions(std::span<const Line> data) {
+    for (size_t column = 0; column < data.front().cells.size(); ++column)
+        if (data.front().cells[column] != std::to_string(column)) return false;
+    return std::ranges::any_of(data, [](const Line &line) {
+        return std::ranges::any_of(
+            line.cells, [](const std::string &cell) { return cell.find_first_of(".,eE") != npos; });
+    });
+}
+
+// Such as "id,2020,2021", of which --columns might keep the numbers alone.
+bool has_words_above_numbers(std::span<const Line> data) {
+    for (size_t column = 0; column < std::min(data.front().cells.size(), data.back().cells.size());
+         ++column)
+        if (!is_meant_as_number(data.front().cells[column]) &&
+            is_meant_as_number(data.back().cells[column]))
+            return true;
+    return false;
+}
+
+void refuse_possible_heading(std::span<const Line> data, const CsvOptions &options) {
+    const size_t number = data.front().number;
+    if (counts_columns_above_fractions(data) ||
+        (!options.columns.empty() && has_words_above_numbers(data)))
+        fail("line ", number, " may be a heading or data; pass --skip-lines ", number,
+             " to skip it, or --skip-lines ", number - 1, " to read it");
 }
 
 size_t find_column(const std::string &name, std::span<const Line> headings) {
-    if (!headings.empty()) {
-        const std::vector<std::string> &names = headings.back().cells;
-        if (std::ranges::count(names, name) > 1)
-            fail("several columns are named \"", name, "\"; give its number");
-        const auto found = std::ranges::find(names, name);
-        if (found != names.end()) return found - names.begin();
-    }
     size_t number = 0;
     const char *last = name.data() + name.size();
-    if (std::from_chars(name.data(), last, number).ptr != last || number == 0)
+    const bool is_number = std::from_chars(name.data(), last, number).ptr == last && number != 0;
+    const std::span<const std::string> names =
+        headings.empty() ? std::span<const std::string>() : headings.back().cells;
+    const size_t named = std::ranges::find(names, name) - names.begin();
+    if (std::ranges::count(names, name) > 1)
+        fail("several columns are named \"", name, "\"; give its number");
+    if (named == names.size() && !is_number)
         fail("--columns has \"", name, "\", which is neither a heading nor a number from 1");
-    return number - 1;
+    if (named == names.size()) return number - 1;
+    if (is_number && number <= names.size() && named != number - 1)
+        fail("--columns has \"", name,
+             "\", which is one column's heading and another's number; rename the headings");
+    return named;
 }
 
 void keep_columns(std::span<Line> data, std::span<const Line> headings,
@@ -152,7 +188,7 @@ std::vector<CsvRow> parse_csv(std::string_view text, const CsvOptions &options) 
     std::vector<Line> lines = split_lines(text, options.delimiter.value_or(detect_delimiter(text)));
     const std::span<Line> headings = std::span(lines).first(count_headings(lines, options));
     const std::span<Line> data = std::span(lines).subspan(headings.size());
-    if (!options.skip_lines) refuse_numbered_heading(data);
+    if (!options.skip_lines) refuse_possible_heading(data, options);
     if (!options.columns.empty()) keep_columns(data, headings, options.columns);
 
     std::vector<CsvRow> rows;

@@ -85,6 +85,30 @@ Input from_array(Array array, int64_t width, bool batch_first) {
     return input;
 }
 
+// Among lines of several values an empty one is only spacing. Elsewhere it may be a lost step.
+void refuse_gaps(const std::vector<CsvRow> &rows) {
+    for (size_t at = 1; at < rows.size(); ++at)
+        if (rows[at].line != rows[at - 1].line + 1)
+            fail("line ", rows[at - 1].line + 1, " is empty; fill it in or remove it");
+}
+
+std::vector<float> parse_attention(std::string_view bytes, const Input &input) {
+    Array array;
+    if (is_npy(bytes)) {
+        array = parse_npy(bytes);
+    } else {
+        const std::vector<CsvRow> rows = parse_csv(bytes, {});
+        array = {{std::ssize(rows), std::ssize(rows.front().values)}, flattened(rows)};
+    }
+    std::vector<int64_t> wanted{input.steps, input.batch};
+    if (input.batch_first) std::swap(wanted[0], wanted[1]);
+    const std::string wanted_text = std::to_string(wanted[0]) + " x " + std::to_string(wanted[1]);
+    std::erase(wanted, 1);
+    std::erase(array.shape, 1);
+    if (array.shape != wanted) fail("expected ", wanted_text, " values, laid out as the input is");
+    return as_floats(array.values);
+}
+
 Input from_series(const std::vector<CsvRow> &rows, int64_t width) {
     for (const CsvRow &row : rows)
         if (std::ssize(row.values) != width)
@@ -123,6 +147,7 @@ Input read_input(const RunArguments &arguments, int64_t width) {
             return from_array(parse_npy(bytes), width, arguments.batch_first);
         }
         const std::vector<CsvRow> rows = parse_csv(bytes, arguments.csv);
+        if (width <= 1) refuse_gaps(rows);
         return width == 0 ? from_token_lines(rows) : from_series(rows, width);
     };
     Input input =
@@ -139,8 +164,8 @@ Input read_input(const RunArguments &arguments, int64_t width) {
         });
     }
     if (!arguments.attention.empty())
-        input.attention = with_file(arguments.attention, [](std::string_view bytes) {
-            return as_floats(parse_flat(bytes));
+        input.attention = with_file(arguments.attention, [&](std::string_view bytes) {
+            return parse_attention(bytes, input);
         });
     return input;
 }

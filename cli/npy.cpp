@@ -100,8 +100,8 @@ Array parse_npy(std::string_view bytes) {
     };
     const bool first_version = take(signature.size() + 2)[signature.size()] == 1;
     const std::string_view header =
-        take(static_cast<size_t>(first_version ? decode<uint16_t>(take(2).data(), false)
-                                               : decode<uint32_t>(take(4).data(), false)));
+        take(static_cast<size_t>(first_version ? decode<uint16_t>(&take(2)[0], false)
+                                               : decode<uint32_t>(&take(4)[0], false)));
     const std::string_view type = field(header, "descr", '\'', '\'');
     const Decoder decoder = decoder_for(type);
     const size_t width = type.back() - '0';

@@ -32,10 +32,14 @@ set_tests_properties(test_schedules_cut_short PROPERTIES ENVIRONMENT OMP_THREAD_
 
 add_test(NAME test_program COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_program.sh $<TARGET_FILE:rnn>)
 if(CMAKE_BUILD_TYPE STREQUAL Release) # sanitizers allocate, and link libraries of their own
-    add_executable(test_real_time programs/test_real_time.c)
-    target_include_directories(test_real_time PRIVATE ${PROJECT_SOURCE_DIR}/include)
-    target_compile_definitions(test_real_time PRIVATE _GNU_SOURCE)
-    target_link_libraries(test_real_time PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    foreach(program test_real_time test_late_load)
+        add_executable(${program} programs/${program}.c)
+        target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+        target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
+        target_link_libraries(${program} PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
+    endforeach()
+    add_test(NAME test_late_load
+        COMMAND test_late_load $<TARGET_FILE:rnn_c> ${PROJECT_SOURCE_DIR}/demo/pronounce.safetensors)
     set_target_properties(test_real_time PROPERTIES ENABLE_EXPORTS ON)
     add_test(NAME test_real_time_portable COMMAND test_real_time $<TARGET_FILE:rnn_c> 801)
     add_test(NAME test_real_time_widest COMMAND test_real_time $<TARGET_FILE:rnn_c> 803)

@@ -45,6 +45,7 @@ rnn_status create(Handle **output, const char *name, const Make &make,
     return guarded(
         [&] {
             required(output, name) = nullptr;
+            // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): guarded() handles it
             *output = new Handle{make()};
         },
         function);

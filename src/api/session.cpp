@@ -25,10 +25,10 @@ private:
     Handle &handle_;
 };
 
-// Kept out of check_constant's search, since streaming callers come here on every frame.
+// Without check_constant's search, since streaming callers come here on every frame.
 State as_state(int32_t which) {
-    if (which != RNN_HIDDEN && which != RNN_CELL) check_constant(Family::state, "which", which);
-    return static_cast<State>(which);
+    if (which == RNN_HIDDEN) return State::hidden;
+    return which == RNN_CELL ? State::cell : checked<State>(Family::state, "which", which);
 }
 
 } // namespace

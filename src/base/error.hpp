@@ -20,6 +20,7 @@ private:
 
 // Out of line and by value, so that a check which passes costs one branch.
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void fail(rnn_status status, Parts... parts) {
     throw Error(status, concat(parts...));
 }

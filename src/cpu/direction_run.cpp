@@ -15,7 +15,8 @@ void DirectionRun::run(const Chunk &chunk) {
     const int64_t steps = chunk.steps.size();
     const int64_t most_rows = group_.rows_at(chunk.steps.first);
     sweep_.hoisted = steps > 1 && should_hoist(layer_, most_rows, job_.machine);
-    const int64_t span_steps = sweep_.hoisted ? max_hoisted_positions / most_rows : steps;
+    const int64_t span_steps =
+        sweep_.hoisted ? group_.steps_within(chunk.steps.first, max_hoisted_positions) : steps;
 
     int64_t positions_done = 0;
     for (int64_t done = 0; done < steps; done += span_steps) {

@@ -17,6 +17,7 @@ Isa isa_from_environment() {
     // oneDNN's names, such as AVX512_CORE_VNNI, stand for their families.
     if (const auto isa = find_constant(Family::isa, split(value, '_').front()))
         return static_cast<Isa>(*isa);
+    if (value.starts_with("avx10")) return Isa::avx512;
     if (value == "sse41" || value == "avx") return Isa::portable;
     fail(RNN_INVALID_ARGUMENT, "RNN_MAX_ISA in the environment is ", in_quotes(value),
          "; expected portable, avx2, avx512 or best");

@@ -27,7 +27,7 @@ class StageLowering {
 public:
     StageLowering(const Stage &stage, const CompiledLayer &layer, const Parameters &parameters,
                   int64_t lanes)
-        : stage_(stage), layer_(layer), parameters_(parameters), packer_(stage.unit_count, lanes) {
+        : layer_(layer), parameters_(parameters), packer_(stage.unit_count, lanes) {
         spec.vector_count = divide_up(stage.unit_count, lanes);
         spec.row_strides = layer.strides;
         spec.graph = stage.graph;
@@ -102,7 +102,6 @@ private:
         return {GraphInput::Kind::sum, sum};
     }
 
-    const Stage &stage_;
     const CompiledLayer &layer_;
     const Parameters &parameters_;
     WeightPacker packer_;

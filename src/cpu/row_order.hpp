@@ -32,6 +32,11 @@ public:
                begin;
     }
 
+    // How many steps from this one on are sure to fit in so many positions.
+    int64_t steps_within(int64_t step, int64_t positions) const {
+        return positions / std::max<int64_t>(rows_at(step), 1);
+    }
+
     int64_t positions_in(Range steps) const {
         if (!is_ragged()) return steps.size() * size();
         int64_t count = 0;

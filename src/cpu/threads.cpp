@@ -6,10 +6,24 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <cstdio>
+#include <fstream>
+
 namespace rnnc::cpu {
 namespace {
 
-std::atomic<bool> forked{false};
+// For a library that is loaded only after the fork, too late for a handler.
+bool has_forked_since_exec() {
+    constexpr unsigned forked_without_exec = 0x40; // Linux's PF_FORKNOEXEC
+    std::string status;
+    std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+    unsigned flags = 0;
+    // They are the seventh field after the program's name, which may hold anything.
+    std::sscanf(&status[status.rfind(')') + 1], " %*c %*d %*d %*d %*d %*d %u", &flags);
+    return (flags & forked_without_exec) != 0;
+}
+
+std::atomic<bool> forked{has_forked_since_exec()};
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 void relax() {

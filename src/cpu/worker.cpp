@@ -11,8 +11,8 @@ void Worker::run() {
         steps = {steps.last, longest};
         // A reverse direction needs all of the layer below; otherwise a chunk can go ahead alone.
         if (job_.stack.forward_only && steps.size() > 1)
-            steps.last =
-                std::min(longest, steps.first + max_chunk_positions / group_.rows_at(steps.first));
+            steps.last = std::min(
+                longest, steps.first + group_.steps_within(steps.first, max_chunk_positions));
         run_chunk({steps, group_.positions_in(steps)});
     }
     if (job_.call.result != Result::every_step) return run_head();

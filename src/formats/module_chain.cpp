@@ -20,15 +20,18 @@ std::string listing(const std::vector<TorchModule> &modules) {
     return join(shown, ", ");
 }
 
-bool lacks_activation(const Chain &chain, size_t index) {
+// A dense module before a recurrent one often has an activation and often has none. Whoever wrote
+// a selection has said which, but the widths alone cannot.
+bool lacks_activation(const Chain &chain, size_t index, bool was_selected) {
     const Link &link = chain[index];
     if (link.activation || link.module == nullptr) return false;
-    return link.module->cell == RNN_CELL_VANILLA ||
-           (link.is_dense() && index + 1 < chain.size() && chain[index + 1].is_dense());
+    const bool is_followed =
+        index + 1 < chain.size() && (!was_selected || chain[index + 1].is_dense());
+    return link.module->cell == RNN_CELL_VANILLA || (link.is_dense() && is_followed);
 }
 
 // A selection that loads this chain, with an example wherever an activation is needed.
-std::string example_selection(const Chain &chain) {
+std::string example_selection(const Chain &chain, bool was_selected) {
     std::vector<std::string> items;
     for (const Link &link : chain) {
         std::string item = link.module == nullptr ? "+" : link.module->name;
@@ -36,7 +39,7 @@ std::string example_selection(const Chain &chain) {
             item += concat(link.module == nullptr ? "" : ":", name_of(*link.activation));
         else if (link.is_embedding)
             item += ":embedding";
-        else if (lacks_activation(chain, items.size()))
+        else if (lacks_activation(chain, items.size(), was_selected))
             item += link.is_dense() ? ":relu" : ":tanh";
         else if (items.empty() && link.module->kind == Kind::bare_matrix)
             item += ":identity";
@@ -51,11 +54,10 @@ std::string example_selection(const Chain &chain) {
 class OrderSearch {
 public:
     explicit OrderSearch(const std::vector<TorchModule> &modules) {
-        for (const TorchModule &module : modules)
-            if (module.kind != Kind::unknown) unused_.push_back(&module);
         // The first order found is the one shown as an example, so try the usual one first.
-        std::ranges::stable_partition(
-            unused_, [](const TorchModule *module) { return module->kind == Kind::recurrent; });
+        for (const Kind kind : {Kind::recurrent, Kind::linear, Kind::bare_matrix})
+            for (const TorchModule &module : modules)
+                if (module.kind == kind) unused_.push_back(&module);
         for (const bool as_embedding : {true, false})
             for (size_t index = 0; index < unused_.size(); ++index)
                 if (!as_embedding || unused_[index]->kind == Kind::bare_matrix)
@@ -95,7 +97,8 @@ Chain only_possible_chain(std::vector<TorchModule> &modules, const SafetensorsFi
         return search.found.front();
 
     std::string advice = "; give a selection of those to run, in their order";
-    if (!search.found.empty()) advice += concat(", such as ", example_selection(search.found[0]));
+    if (!search.found.empty())
+        advice += concat(", such as ", example_selection(search.found[0], false));
     if (unknown != modules.end())
         fail(RNN_UNSUPPORTED, "tensor ", in_quotes(unknown->keys.front()),
              " belongs to no recurrent, linear or embedding module", advice, ". The modules are ",
@@ -199,11 +202,11 @@ Chain choose_chain(std::vector<TorchModule> &modules, const SafetensorsFile &fil
     Chain chain = selection.empty() ? only_possible_chain(modules, file)
                                     : selected_chain(modules, file, selection);
     for (size_t index = 0; index < chain.size(); ++index)
-        if (lacks_activation(chain, index))
+        if (lacks_activation(chain, index, !selection.empty()))
             fail(RNN_INVALID_ARGUMENT, "a state dict does not record the activation of ",
                  chain[index].module->describe(),
                  "; name it (tanh, relu, identity, ...) in a selection such as ",
-                 example_selection(chain));
+                 example_selection(chain, !selection.empty()));
     return chain;
 }
 

@@ -122,6 +122,7 @@ void add_layer(Model &model, Fields fields) {
 }
 
 void set_options(Model &model, int layer, int direction_index, Fields fields) {
+    const Fields given = fields;
     for (const int32_t key : constants_of(Family::layer_option)) {
         const char *name = constant_name(key);
         if (!fields.has(name)) continue;
@@ -130,6 +131,9 @@ void set_options(Model &model, int layer, int direction_index, Fields fields) {
                                                 : fields.take_number<double>(name));
     }
     fields.check_all_taken();
+    for (const int32_t key : model.option_keys(layer, direction_index))
+        if (!given.has(constant_name(key)))
+            fail(RNN_BAD_FILE, "its ", constant_name(key), " is missing");
 }
 
 Model read_structure(Fields &structure) {

@@ -89,7 +89,7 @@ std::vector<TorchModule> list_modules(const SafetensorsFile &file) {
     std::vector<TorchModule> modules;
     modules.reserve(keys_by_module.size());
     for (auto &[name, keys] : keys_by_module) modules.push_back({name, std::move(keys)});
-    std::ranges::stable_sort(modules, [](const TorchModule &left, const TorchModule &right) {
+    std::ranges::sort(modules, [](const TorchModule &left, const TorchModule &right) {
         return strverscmp(left.name.c_str(), right.name.c_str()) < 0;
     });
     return modules;

@@ -11,7 +11,7 @@ namespace {
 
 // The first nine keys are the kind, alpha and beta of the gate, candidate and output activations.
 struct ActivationKey {
-    enum Field { kind, alpha, beta, field_count };
+    enum Field { kind, alpha, beta };
 
     Activation CellOptions::*activation;
     Field field;
@@ -21,9 +21,9 @@ std::optional<ActivationKey> as_activation_key(int32_t key) {
     if (key > RNN_LAYER_OUTPUT_BETA) return std::nullopt;
     constexpr std::array activations{&CellOptions::gate, &CellOptions::candidate,
                                      &CellOptions::output};
-    const int index = key - RNN_LAYER_GATE_ACTIVATION;
-    return ActivationKey{activations.at(index / ActivationKey::field_count),
-                         static_cast<ActivationKey::Field>(index % ActivationKey::field_count)};
+    constexpr std::array fields{ActivationKey::kind, ActivationKey::alpha, ActivationKey::beta};
+    const size_t index = key - RNN_LAYER_GATE_ACTIVATION;
+    return ActivationKey{activations.at(index / fields.size()), fields.at(index % fields.size())};
 }
 
 bool has_activation(const Layer &layer, Activation CellOptions::*activation) {

@@ -29,6 +29,13 @@ void expect_status(rnn_status got, rnn_status wanted, const char *const *texts, 
 #define QUERY(function, ...) (OK(function(__VA_ARGS__, &query_result)), +query_result)
 extern int64_t query_result;
 
+/* Returns its argument. Unlike cmocka's assertion, analyzers can see that it stops at NULL. */
+static inline void *non_null(void *pointer) {
+    assert_non_null(pointer);
+    if (!pointer) abort();
+    return pointer;
+}
+
 void assert_contains(const char *text, const char *part);
 
 /* The tests cover every instruction set that this CPU has, the untested ones too. */

@@ -22,8 +22,7 @@ static int remove_directory(void **unused __attribute__((unused))) {
 }
 
 static int64_t read_file(void) {
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
+    FILE *file = non_null(fopen(path, "rb"));
     const size_t size = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
     return (int64_t)size;
@@ -195,6 +194,14 @@ TEST(what_a_later_version_wrote_is_never_ignored) {
     }
 }
 
+TEST(a_lost_option_is_not_replaced_by_its_default) {
+    const int64_t size = save_small_model();
+    const char *option = ",output_alpha=1";
+    memset(memmem(bytes, size, option, strlen(option)), ' ', strlen(option));
+    REFUSED(rnn_model_load_memory(bytes, size, NULL, &model), RNN_BAD_FILE, "layers.1",
+            "output_alpha is missing");
+}
+
 #define TENSOR(name, type, shape, offsets)                                                         \
     "\"" name "\":{\"dtype\":\"" type "\",\"shape\":[" shape "],\"data_offsets\":[" offsets "]}"
 
@@ -232,6 +239,7 @@ int main(void) {
         cmocka_unit_test(a_file_cut_off_anywhere_is_refused),
         cmocka_unit_test(no_damaged_byte_of_a_header_crashes),
         cmocka_unit_test(what_a_later_version_wrote_is_never_ignored),
+        cmocka_unit_test(a_lost_option_is_not_replaced_by_its_default),
         cmocka_unit_test(a_lying_header_is_refused_before_anything_is_allocated),
     };
     return cmocka_run_group_tests(tests, enter_directory, remove_directory);

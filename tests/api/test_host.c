@@ -158,8 +158,7 @@ TEST(without_executable_memory_a_plan_runs_portably_and_says_why) {
 
 TEST(no_memory_is_both_writable_and_executable) {
     rnn_plan *plan = create_plan(model, widest_isa(), 1);
-    FILE *maps = fopen("/proc/self/maps", "r");
-    assert_non_null(maps);
+    FILE *maps = non_null(fopen("/proc/self/maps", "r"));
     for (char line[1024]; fgets(line, sizeof line, maps);) assert_null(strstr(line, " rwx"));
     fclose(maps);
     rnn_plan_destroy(plan);

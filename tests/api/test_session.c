@@ -159,7 +159,7 @@ TEST(lengths_are_checked_against_each_call) {
             "lengths[1] is -2");
     REFUSED(execute(2, 2, RNN_USE_LENGTHS), RNN_INVALID_ARGUMENT, "lengths[1] is 3", "steps is 2");
     OK(execute(3, 2, RNN_USE_LENGTHS));
-    assert_true(output[4 * 2] == 0 && output[4 * 3] != 0);
+    assert_true(output[8] == 0 && output[12] != 0); /* step 1 of each row */
     check_call(&trial, 2, 2, 0, NULL);
 }
 

@@ -166,6 +166,14 @@ TEST(an_activation_is_never_guessed) {
     expect_load("rnn:relu,fc1:identity,fc2");
 }
 
+TEST(a_dense_module_before_a_recurrent_one_needs_a_selection) {
+    start(3);
+    put_module(&file, "front.", add_dense(&network, 4, RNN_IDENTITY), 0);
+    put_module(&file, "lstm.", add_recurrent(&network, RNN_CELL_LSTM, 5, 0, RNN_FORWARD), 1);
+    EXPECT_REFUSAL(NULL, RNN_INVALID_ARGUMENT, "activation of \"front\"", "\"front:relu,lstm\"");
+    expect_load("front,lstm");
+}
+
 TEST(a_square_matrix_may_be_an_embedding_or_dense) {
     start(4);
     Layer *first = add_dense(&network, 4, RNN_IDENTITY);
@@ -189,6 +197,7 @@ int main(void) {
         cmocka_unit_test(an_ambiguous_order_is_listed_with_a_selection_that_works),
         cmocka_unit_test(many_equal_modules_are_refused_without_trying_every_order),
         cmocka_unit_test(an_activation_is_never_guessed),
+        cmocka_unit_test(a_dense_module_before_a_recurrent_one_needs_a_selection),
         cmocka_unit_test(a_square_matrix_may_be_an_embedding_or_dense),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,11 +14,9 @@ static int read_thai_segmenter(void **unused __attribute__((unused))) {
     snprintf(text, sizeof text, "%s/thai_segmenter/model.safetensors", getenv("RNN_TEST_MODELS"));
     OK(rnn_model_load(text, NULL, &segmenter));
     snprintf(text, sizeof text, "%s/thai_segmenter/expected.tsv", getenv("RNN_TEST_MODELS"));
-    FILE *file = fopen(text, "r");
-    assert_non_null(file);
+    FILE *file = non_null(fopen(text, "r"));
     for (int line = 0; line < LINES; line++) {
-        char *next = fgets(text, sizeof text, file);
-        assert_non_null(next);
+        char *next = non_null(fgets(text, sizeof text, file));
         while (*next != '\t') tokens[line][lengths[line]++] = (int32_t)strtol(next, &next, 10);
         assert_int_equal(sscanf(next, "%511s", tags[line]), 1);
     }

@@ -88,32 +88,51 @@ float *run_network(const Network *network, rnn_session *session, int steps, int 
     return copy;
 }
 
+/* Where a row's steps lie in a call's arrays. */
+typedef struct {
+    int64_t first, stride;
+    int length, steps;
+} RowLayout;
+
+/* Spoils the row's padding, and returns the reference's output for the rest. */
+static double *run_reference_row(const Network *network, RowState *state, RowLayout row,
+                                 float *input, float *attention, int flags) {
+    const int64_t inputs = network->inputs;
+    double *row_input = calloc(row.steps * inputs + 1, sizeof *row_input);
+    double *row_attention = calloc(row.steps + 1, sizeof *row_attention);
+    for (int64_t step = 0, at = row.first; step < row.steps; step++, at += row.stride) {
+        const float spoilt = step < row.length ? 0 : NAN;
+        row_attention[step] = attention[at] = fabsf(attention[at]) + spoilt;
+        for (int k = 0; k < inputs; k++)
+            row_input[step * inputs + k] = input[at * inputs + k] += spoilt;
+    }
+    double *output = reference_run(network, state, row.length, row_input, row_attention, flags);
+    free(row_attention);
+    free(row_input);
+    return output;
+}
+
 void check_call(Trial *trial, int steps, int batch, int flags, const int32_t *lengths) {
     const Network *network = trial->network;
-    const int64_t inputs = network->inputs;
     const int64_t width = network_width(network);
     const int64_t positions = (int64_t)steps * batch;
     if (!(flags & RNN_CONTINUE) || trial->batch == 0) reset_reference(trial, batch);
     float *input = random_input(network, positions);
-    float *attention = random_floats(positions, 0.5F);
+    float *attention = random_floats(positions, 1);
     double *wanted = calloc((positions + batch) * width, sizeof *wanted);
-    double *row_input = calloc(steps * inputs + 1, sizeof *row_input);
-    double *row_attention = calloc(steps + 1, sizeof *row_attention);
 
     for (int64_t row = 0; row < batch; row++) {
-        const int length = lengths ? lengths[row] : steps;
-        const int64_t first = flags & RNN_BATCH_FIRST ? row * steps : row;
-        const int64_t stride = flags & RNN_BATCH_FIRST ? 1 : batch;
-        for (int64_t step = 0, at = first; step < steps; step++, at += stride) {
-            row_attention[step] = attention[at] += step < length ? 0.5F : NAN;
-            for (int k = 0; k < inputs; k++)
-                row_input[step * inputs + k] = input[at * inputs + k] += step < length ? 0 : NAN;
-        }
+        const bool batch_first = flags & RNN_BATCH_FIRST;
+        const RowLayout layout = {batch_first ? row * steps : row, batch_first ? 1 : batch,
+                                  lengths ? lengths[row] : steps, steps};
         double *output =
-            reference_run(network, &trial->rows[row], length, row_input, row_attention, flags);
-        for (int64_t step = 0; step < (returns_one_step(flags) ? 1 : length); step++)
-            memcpy(wanted + (returns_one_step(flags) ? row : first + step * stride) * width,
-                   output + step * width, width * sizeof *output);
+            run_reference_row(network, &trial->rows[row], layout, input, attention, flags);
+        if (returns_one_step(flags))
+            memcpy(wanted + row * width, output, width * sizeof *output);
+        else
+            for (int64_t step = 0; step < layout.length; step++)
+                memcpy(wanted + (layout.first + step * layout.stride) * width,
+                       output + step * width, width * sizeof *output);
         free(output);
     }
 
@@ -123,8 +142,6 @@ void check_call(Trial *trial, int steps, int batch, int flags, const int32_t *le
     assert_close("output", got, wanted, (returns_one_step(flags) ? batch : positions) * width);
     check_states(trial);
     free(got);
-    free(row_attention);
-    free(row_input);
     free(wanted);
     free(attention);
     free(input);

@@ -50,8 +50,9 @@ std::vector<float> outcome(const CpuProgram &program, Call call, const Schedule 
 }
 
 void check_random_call(const Network &network, const CpuProgram &program) {
-    Call call{.steps = random_below(4) == 0 ? 110 : random_below(7),
-              .batch = call.steps < 4 && random_below(4) == 0 ? 200 : 1 + random_below(9),
+    const int64_t steps = random_below(4) == 0 ? 110 : random_below(7);
+    Call call{.steps = steps,
+              .batch = steps < 4 && random_below(4) == 0 ? 200 : 1 + random_below(9),
               .batch_first = random_below(2) == 0,
               .result = static_cast<Result>(random_below(5) % 3)};
     const int64_t positions = call.steps * call.batch;

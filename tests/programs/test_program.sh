@@ -30,11 +30,16 @@ prints "$sums" run_csv '  0.5   1\n -3     0\n'
 prints "$sums" run_csv 'time,b,a\n10:00,1,0.5\n10:01,0,-3\n' --columns a,2
 prints "$sums" run_csv '0,1\n0.5,1\n-3,0\n' --skip-lines 1
 prints -0.5 run_csv '0.5,1\n-3,0\n' --last-step
-refuses 'may be column numbers' run_csv '0,1\n0.5,1\n-3,0\n'
+refuses 'may be a heading' run_csv '0,1\n0.5,1\n-3,0\n'
 refuses 'line 1 has "o.5"' run_csv 'o.5,1\n-3,0\n'
 refuses 'line 2 has ""' run_csv '0.5,1\n,0\n'
 refuses 'line 2 has 3 values' run_csv '0.5,1\n1,2,3\n'
 refuses 'may group thousands' run_csv '1,234;1\n2;3\n'
+refuses 'line 2 has ""' run_csv '0.5,1\n,\n1,1\n'
+refuses 'line 2 has "NA"' run_csv 'a,b\nNA,NA\n1,1\n'
+refuses 'has "+-5"' run_csv '+-5,1\n'
+refuses 'may be a heading' run_csv 'id,2020,2021\n7,1,2\n' --columns 2,3
+refuses "another's number" run_csv '0,1,2\n1,2,3\n' --skip-lines 1 --columns 1,2
 refuses 'too large' run_csv '1e40,1\n'
 refuses 'no numbers' run_csv 'a,b\n'
 refuses 'CSV UTF-8' run_csv '\xff\xfe1\0,\x002\0'
@@ -49,6 +54,7 @@ prints $'11\n\n14\n34' "$rnn" run sum batch.npy --batch-first --lengths lengths
 "$rnn" run sum batch.npy --output out.npy
 mentions "'shape': (2,2,1,)" head -c 128 <(tail -c +11 out.npy | tr -d '\0')
 prints '11 17 25 37' xargs < <(tail -c 16 out.npy | od -An -f)
+refuses 'expected 2 x 2 values' "$rnn" run sum batch.npy --attention - <<<1,2,3,4
 refuses 'would replace' "$rnn" run sum batch.npy --output ./batch.npy
 refuses 'cut off' "$rnn" run sum <(head -c 80 batch.npy)
 refuses 'last dimension is 1' "$rnn" run sum out.npy
@@ -58,6 +64,9 @@ refuses 'cannot write' "$rnn" run sum batch.npy --output no/folder.npy
 prints $'34\n2\n50' "$rnn" run "$demo_model" --tokens '2 0 19' --argmax
 prints $'34\n2\n50' "$rnn" run "$demo_model" - --argmax <<<$'2\n0\n19'
 prints $'34\n2\n50\n\n1\n36' "$rnn" run "$demo_model" - --argmax <<<$'2 0 19\n14 23'
+prints $'34\n2\n50\n\n'"$("$rnn" run "$demo_model" --tokens 4 --argmax)" \
+    "$rnn" run "$demo_model" - --argmax <<<$'2 0 19\n4'
+refuses 'line 2 is empty' "$rnn" run "$demo_model" - <<<$'2 0 19\n\n14 23'
 refuses 'tokens[1] (step 1, row 0) is 27' "$rnn" run "$demo_model" --tokens 2,27
 refuses 'whole number' "$rnn" run "$demo_model" --tokens 2.5
 

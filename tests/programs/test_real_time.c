@@ -64,13 +64,14 @@ static Counts counts_so_far(void) {
 
 #define FUNCTIONS(X)                                                                               \
     X(engine_create)                                                                               \
-    X(model_create) X(model_add_embedding) X(model_add_recurrent) X(model_add_dense)               \
-        X(model_query_weights) X(model_set_weights) X(options_create) X(options_set)               \
-            X(plan_create) X(session_create) X(session_reserve) X(session_reset)                   \
-                X(session_reset_row) X(session_set_state) X(session_get_state)                     \
-                    X(session_set_row_state) X(session_get_row_state) X(session_set_lengths)       \
-                        X(session_set_attention) X(execute) X(execute_tokens)
-#define DECLARE(name) static __typeof__(&rnn_##name) name;
+    X(model_create)                                                                                \
+    X(model_add_embedding)                                                                         \
+    X(model_add_recurrent) X(model_add_dense) X(model_query_weights) X(model_set_weights)          \
+        X(options_create) X(options_set) X(plan_create) X(session_create) X(session_reserve)       \
+            X(session_reset) X(session_reset_row) X(session_set_state) X(session_get_state)        \
+                X(session_set_row_state) X(session_get_row_state) X(session_set_lengths)           \
+                    X(session_set_attention) X(execute) X(execute_tokens)
+#define DECLARE(name) static __typeof__ (&rnn_##name)(name);
 FUNCTIONS(DECLARE)
 
 static rnn_session *sessions[MODELS];
@@ -177,7 +178,7 @@ static int report(const char *what, long start, long end, long control) {
 int main(int argc, char **argv) {
     void *library = argc == 3 ? dlopen(argv[1], RTLD_LAZY | RTLD_LOCAL) : NULL;
     if (!library) return 2;
-#define FIND(name) name = (__typeof__(name))dlsym(library, "rnn_" #name);
+#define FIND(name) (name) = (__typeof__(name))dlsym(library, "rnn_" #name);
     FUNCTIONS(FIND)
     for (int at = 0; at < STEPS * BATCH * UNITS; at++)
         output[at] = numbers[at] = (float)(at % 13 - 6) / 16;

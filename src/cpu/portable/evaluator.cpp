@@ -78,12 +78,13 @@ void Evaluator::evaluate(Strips &strips, int vectors) const {
     for (size_t index = 0; index < nodes_.size(); ++index) {
         const Node &node = nodes_[index];
         if (node.operand_count == 0) continue;
-        std::array<Operand, 4> operands{};
-        std::ranges::transform(node.operands, operands.begin(), [&](int operand) {
-            if (nodes_[operand].operation == Operation::constant)
-                return Operand{&constants_[operand], 0};
-            return Operand{strips[strip_of_[operand]].data(), 1};
-        });
+        const auto operand = [&](int at) {
+            const int source = node.operands[at];
+            if (nodes_[source].operation == Operation::constant)
+                return Operand{&constants_[source], 0};
+            return Operand{strips[strip_of_[source]].data(), 1};
+        };
+        const std::array operands{operand(0), operand(1), operand(2), operand(3)};
         apply(node.operation, strips[strip_of_[index]].data(), operands, vectors);
     }
 }

@@ -75,6 +75,7 @@ const Xbyak::Xmm &RegisterFile::scratch() {
         best = index;
         best_distance = distance;
     }
+    if (best == none) fail(RNN_INTERNAL_ERROR, "an instruction needs too many registers");
     vacate(best);
     locked_ |= bit(best);
     return code_.vector(best);
