@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <regex>
 #include <span>
 
 namespace {
@@ -76,9 +75,10 @@ std::optional<double> as_number(std::string cell) {
 
 // A mistyped or missing value in the first row must not pass for a heading.
 bool is_meant_as_number(const std::string &cell) {
-    constexpr std::array missing{"NA", "N/A", "#N/A", "null", "NULL", "None", "-"};
+    constexpr std::array missing{"NA", "N/A", "#N/A", "#NAME?", "null", "NULL", "None", "-"};
     const size_t digit = cell.find_first_not_of("+-.");
-    return as_number(cell) ||
+    const bool is_sheet_error = cell.starts_with('#') && cell.ends_with('!');
+    return as_number(cell) || is_sheet_error ||
            (digit != npos && std::isdigit(static_cast<uint8_t>(cell[digit])) != 0) ||
            std::ranges::count(missing, cell) != 0;
 }
@@ -87,8 +87,8 @@ size_t count_headings(const std::vector<Line> &lines, const CsvOptions &options)
     const auto first_data = std::ranges::find_if(lines, [&](const Line &line) {
         if (options.skip_lines) return line.number > *options.skip_lines;
         const std::string &first = line.cells.front();
-        return (!first.starts_with('#') || first == "#N/A") &&
-               std::ranges::any_of(line.cells, is_meant_as_number);
+        const bool is_comment = first == "#" || first.starts_with("# ");
+        return !is_comment && std::ranges::any_of(line.cells, is_meant_as_number);
     });
     if (first_data == lines.end()) fail("it holds no numbers");
     return first_data - lines.begin();
@@ -156,9 +156,15 @@ void keep_columns(std::span<Line> data, std::span<const Line> headings,
     }
 }
 
+// As "1,234" may, but not "0,123" or "1,23".
+bool may_be_grouped(std::string_view number) {
+    number.remove_prefix(number.starts_with('-') || number.starts_with('+') ? 1 : 0);
+    const size_t comma = number.find(',');
+    return comma >= 1 && comma <= 3 && number.size() == comma + 4 && number.front() != '0';
+}
+
 // A comma in a number is a decimal mark only if the file shows that it cannot group thousands.
 void check_decimal_marks(std::span<const Line> data) {
-    const std::regex grouped("[-+]?[1-9][0-9]{0,2},[0-9]{3}");
     std::optional<std::pair<size_t, std::string>> comma;
     bool has_point = false;
     bool is_decimal = false;
@@ -167,7 +173,7 @@ void check_decimal_marks(std::span<const Line> data) {
             has_point |= cell.find('.') != npos;
             if (cell.find(',') == npos) continue;
             if (!comma) comma = {line.number, cell};
-            is_decimal = is_decimal || cell.size() > 8 || !std::regex_match(cell, grouped);
+            is_decimal |= !may_be_grouped(cell);
         }
     }
     if (comma && (has_point || !is_decimal))

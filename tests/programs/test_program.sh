@@ -37,6 +37,7 @@ refuses 'line 2 has 3 values' run_csv '0.5,1\n1,2,3\n'
 refuses 'may group thousands' run_csv '1,234;1\n2;3\n'
 refuses 'line 2 has ""' run_csv '0.5,1\n,\n1,1\n'
 refuses 'line 2 has "NA"' run_csv 'a,b\nNA,NA\n1,1\n'
+refuses 'has "#DIV/0!"' run_csv 'a,b\n#DIV/0!,1\n1,1\n'
 refuses 'has "+-5"' run_csv '+-5,1\n'
 refuses 'may be a heading' run_csv 'id,2020,2021\n7,1,2\n' --columns 2,3
 refuses "another's number" run_csv '0,1,2\n1,2,3\n' --skip-lines 1 --columns 1,2
