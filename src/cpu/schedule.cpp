@@ -23,6 +23,8 @@ constexpr double level2_rate = 32;
 constexpr double level3_rate = 16;
 constexpr double memory_rate = 6;
 constexpr double threads_that_saturate = 8;
+// Arithmetic and reading overlap, but for this share of the shorter.
+constexpr double unhidden_share = 0.25;
 // More threads must win by this much, since each is one more that may be held up.
 constexpr double least_gain = 1.05;
 
@@ -105,9 +107,10 @@ private:
             real(stack_.weight_bytes) / std::max(real(layer.weight_bytes), 1.0);
         const double own_set = sweeps > 1 ? bytes : bytes * whole_stack;
         const double reading = read_cycles(bytes, own_set, own_set * crews.count * crews.size);
-        const double multiplying =
-            ahead * positions / operations_per_cycle +
-            std::max(swept * positions / operations_per_cycle, reading * sweeps);
+        const double sweeping = swept * positions / operations_per_cycle;
+        const double multiplying = ahead * positions / operations_per_cycle +
+                                   std::max(sweeping, reading * sweeps) +
+                                   unhidden_share * std::min(sweeping, reading * sweeps);
         return (multiplying + arithmetic + meeting) * layer.sizes.direction_count() / crews.count;
     }
 
@@ -142,7 +145,7 @@ void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machi
             const auto teams = static_cast<int>(std::clamp<int64_t>(threads / size, 1, batch));
             if (teams < threads / size && size > 1) continue; // a smaller size has covered it
             const double cycles = cycles_of(teams, threads / teams, {});
-            if (cycles * least_gain >= best) continue;
+            if (cycles * (threads > schedule.threads() ? least_gain : 1) >= best) continue;
             best = cycles;
             schedule.teams = teams;
             schedule.team_size = threads / teams;

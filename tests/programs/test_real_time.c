@@ -62,16 +62,15 @@ static Counts counts_so_far(void) {
     return counts;
 }
 
+/* clang-format off */
 #define FUNCTIONS(X)                                                                               \
-    X(engine_create)                                                                               \
-    X(model_create)                                                                                \
-    X(model_add_embedding)                                                                         \
-    X(model_add_recurrent)                                                                         \
+    X(engine_create) X(model_create) X(model_add_embedding) X(model_add_recurrent)                 \
     X(model_add_dense) X(model_query_weights) X(model_set_weights) X(options_create)               \
-        X(options_set) X(plan_create) X(session_create) X(session_reserve) X(session_reset)        \
-            X(session_reset_row) X(session_set_state) X(session_get_state)                         \
-                X(session_set_row_state) X(session_get_row_state) X(session_set_lengths)           \
-                    X(session_set_attention) X(execute) X(execute_tokens)
+    X(options_set) X(plan_create) X(session_create) X(session_reserve) X(session_reset)            \
+    X(session_reset_row) X(session_set_state) X(session_get_state) X(session_set_row_state)        \
+    X(session_get_row_state) X(session_set_lengths) X(session_set_attention) X(execute)            \
+    X(execute_tokens)
+/* clang-format on */
 #define DECLARE(name) static __typeof__ (&rnn_##name)(name);
 FUNCTIONS(DECLARE)
 
