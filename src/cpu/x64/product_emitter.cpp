@@ -33,8 +33,9 @@ public:
             code_.L(loop);
             for (int k = 0; k < unrolled_depth; ++k) emit_multiplies(columns, k);
             if (prefetches) {
-                code_.prefetcht1(code_.ptr[code_.prefetched]);
-                code_.add(code_.prefetched, cache_line_bytes);
+                for (int line = 0; line < prefetched_lines(columns); ++line)
+                    code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
+                code_.add(code_.prefetched, prefetched_lines(columns) * cache_line_bytes);
             }
             code_.add(code_.source, unrolled_depth * float_bytes);
             code_.add(code_.columns, unrolled_depth * code_.unit.bytes());
@@ -46,10 +47,16 @@ public:
     }
 
 private:
+    // In each turn of the loop: a quarter of what it reads.
+    int prefetched_lines(std::span<const int> columns) const {
+        const int64_t bytes = std::ssize(columns) * unrolled_depth * code_.unit.bytes();
+        return static_cast<int>(divide_up(bytes / 4, cache_line_bytes));
+    }
+
     // While the rows pass one block of weights, their first tiles each fetch a part of the next.
     void aim_prefetch(std::span<const int> columns) {
-        const auto part_bytes =
-            static_cast<int>(product_.depth / unrolled_depth * cache_line_bytes);
+        const auto part_bytes = static_cast<int>(product_.depth / unrolled_depth *
+                                                 prefetched_lines(columns) * cache_line_bytes);
         const Xbyak::Reg64 &part = code_.prefetched;
         code_.imul(part, code_.walk_field(offsetof(Walk, current_row)),
                    divide_up(256, tallest_tile));
