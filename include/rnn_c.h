@@ -3,6 +3,7 @@
  *   model    layers and weights; built by hand or loaded from a file
  *   plan     a model packed and compiled for an engine; shared freely between threads
  *   session  the state of a batch of sequences on one plan; one thread at a time
+ *   record   what one call on a training plan leaves for rnn_backward
  *
  * Rules that hold for every function:
  *   - A buffer comes with its element count, which must be exactly the expected one. It needs no
@@ -24,7 +25,9 @@ typedef struct rnn_engine rnn_engine;   /* a device; shareable */
 typedef struct rnn_model rnn_model;     /* a stack of layers and their weights; no device */
 typedef struct rnn_options rnn_options; /* how to compile a model */
 typedef struct rnn_plan rnn_plan;       /* a model packed and compiled for an engine; shareable */
-typedef struct rnn_session rnn_session; /* state and scratch; one thread at a time */
+typedef struct rnn_session rnn_session; /* state, scratch and gradients; one thread at a time */
+typedef struct rnn_record rnn_record;   /* one call, kept to be differentiated; shareable */
+typedef struct rnn_optimizer rnn_optimizer; /* changes a plan's weights; one thread at a time */
 
 typedef int32_t rnn_status;
 enum {
@@ -46,8 +49,8 @@ const char *rnn_last_error(void);
 /* "major.minor.patch" */
 const char *rnn_version(void);
 /* A short name, such as "lstm" or "log_softmax", for a status, engine kind, layer kind, cell,
- * direction, activation, convention, role, layer option, instruction set, precision or state.
- * NULL for any other value. */
+ * direction, activation, convention, role, layer option, instruction set, precision, state,
+ * optimizer or optimizer's key. NULL for any other value. */
 const char *rnn_constant_name(int32_t constant);
 
 /* ---- Engines ---- */
@@ -165,6 +168,9 @@ rnn_status rnn_model_set_weights(rnn_model *model, int32_t layer, int32_t direct
 /* A vector never set reads as zeros; a matrix never set is RNN_INVALID_STATE. */
 rnn_status rnn_model_get_weights(const rnn_model *model, int32_t layer, int32_t direction_index,
                                  int32_t role, int32_t convention, float *data, int64_t count);
+/* Draws every matrix and bias as PyTorch does for a new module. A layer whose input weights were
+ * already set gains no bias. Peepholes are drawn if they are set; initial states are left alone. */
+rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed);
 
 enum {
     RNN_MODEL_INPUT_SIZE = 1500,
@@ -227,7 +233,8 @@ enum {
     RNN_OPTION_THREADS = 700,   /* most threads to use; 0, the default: choose */
     RNN_OPTION_MAX_ISA = 701,   /* default RNN_ISA_BEST */
     RNN_OPTION_PRECISION = 702, /* of weights and products; this version has RNN_F32 alone */
-    RNN_OPTION_TRAINING = 703   /* this version has 0 alone */
+    RNN_OPTION_TRAINING = 703,  /* 1: rnn_execute keeps what rnn_backward needs */
+    RNN_OPTION_RECOMPUTE = 704  /* 1: it keeps far less, and rnn_backward computes the rest again */
 };
 /* RNN_ISA_BEST is the widest that the CPU has and docs/limits.md lists as tested. */
 enum { RNN_ISA_BEST = 800, RNN_ISA_PORTABLE = 801, RNN_ISA_AVX2 = 802, RNN_ISA_AVX512 = 803 };
@@ -249,7 +256,9 @@ enum {
     RNN_PLAN_FORWARD_ONLY = 1006,
     RNN_PLAN_THREADS = 1007, /* the most that a call uses */
     RNN_PLAN_PRECISION = 1008,
-    RNN_PLAN_BYTES = 1009 /* packed weights and generated code */
+    RNN_PLAN_BYTES = 1009, /* weights and generated code */
+    RNN_PLAN_TRAINING = 1010,
+    RNN_PLAN_PARAMETER_COUNT = 1011
 };
 rnn_status rnn_plan_query(const rnn_plan *plan, int32_t key, int64_t *value);
 /* Takes the keys of rnn_model_query_layer. */
@@ -261,15 +270,16 @@ void rnn_plan_destroy(rnn_plan *plan);
 /* ---- Sessions ---- */
 
 rnn_status rnn_session_create(rnn_plan *plan, rnn_session **session);
-/* After this, the library allocates nothing in calls up to these sizes. On a CPU plan with one
- * thread they also take no lock and make no system call. States are kept. */
+/* After this, the library allocates nothing in calls up to these sizes, unless they record. On a
+ * CPU plan with one thread they also take no lock and make no system call. States are kept. */
 rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t max_batch);
 /* Returns every state to the model's initial one, for this many rows; 0 leaves the number open. */
 rnn_status rnn_session_reset(rnn_session *session, int64_t batch);
 enum {
-    RNN_SESSION_BATCH = 1700,       /* the states' number of rows; 0 while it is open */
-    RNN_SESSION_BYTES = 1701,       /* states and scratch */
-    RNN_SESSION_LAST_THREADS = 1702 /* how many threads the last call ran on */
+    RNN_SESSION_BATCH = 1700,        /* the states' number of rows; 0 while it is open */
+    RNN_SESSION_BYTES = 1701,        /* states, scratch, gradients and the record */
+    RNN_SESSION_LAST_THREADS = 1702, /* how many threads the last call ran on */
+    RNN_SESSION_RECORD_BYTES = 1703  /* 0 while it holds no record */
 };
 rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value);
 void rnn_session_destroy(rnn_session *session);
@@ -278,7 +288,17 @@ void rnn_session_destroy(rnn_session *session);
  * states have one batch size: while it is open, the first setter or rnn_execute fixes it; a reset
  * or a call without RNN_CONTINUE chooses it anew. After rnn_execute they are the final states.
  * While the batch is open, the getter gives the initial state for any number of rows. */
-enum { RNN_HIDDEN = 1100, RNN_CELL = 1101 };
+enum {
+    RNN_HIDDEN = 1100,
+    RNN_CELL = 1101,
+    /* A training plan's, with the batch of the call that is differentiated, and never row by row.
+     * Set these two before rnn_backward, which leaves them zero again. */
+    RNN_FINAL_HIDDEN_GRADIENT = 1102,
+    RNN_FINAL_CELL_GRADIENT = 1103,
+    /* Read these two after it. */
+    RNN_INITIAL_HIDDEN_GRADIENT = 1104,
+    RNN_INITIAL_CELL_GRADIENT = 1105
+};
 rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t which,
                                  const float *data, int64_t count);
 rnn_status rnn_session_get_state(const rnn_session *session, int32_t layer, int32_t which,
@@ -305,10 +325,10 @@ enum {
     RNN_BATCH_FIRST = 2, /* [batch, steps, width] in place of [steps, batch, width] */
     RNN_USE_LENGTHS = 4,
     /* With either of these the output is [batch, width]. They differ for a reverse direction. */
-    RNN_LAST_STEP = 8, /* the full output at each row's last valid step; 0 for an empty row */
-    RNN_FINAL_STATE =
-        16,            /* the last recurrent layer passes on its final hidden states, as in Keras */
-    RNN_NO_RECORD = 32 /* a training plan runs as for inference; no effect on other plans */
+    RNN_LAST_STEP = 8,    /* the full output at each row's last valid step; 0 for an empty row */
+    RNN_FINAL_STATE = 16, /* the last recurrent layer passes on its final hidden states (Keras) */
+    RNN_NO_RECORD = 32,   /* a training plan runs as for inference; no effect on other plans */
+    RNN_ACCUMULATE = 64   /* for rnn_backward: add to the weight gradients, not replace them */
 };
 /* input is [steps, batch, RNN_PLAN_INPUT_SIZE] and output [steps, batch, RNN_PLAN_OUTPUT_SIZE].
  * Unknown flags, and an input that overlaps the output, are refused. A batch of 0 does nothing. */
@@ -319,6 +339,85 @@ rnn_status rnn_execute(rnn_session *session, int64_t steps, int64_t batch, const
 rnn_status rnn_execute_tokens(rnn_session *session, int64_t steps, int64_t batch,
                               const int32_t *tokens, int64_t token_count, float *output,
                               int64_t output_count, int32_t flags);
+
+/* ---- Training ---- All of this needs a plan with RNN_OPTION_TRAINING (docs/training.md). */
+
+/* From now on, calls that record zero each output of a recurrent layer that feeds another with
+ * this probability, and scale up the rest. The masks follow from the seed and the number of such
+ * calls since it was given. */
+rnn_status rnn_session_set_dropout(rnn_session *session, double probability, int64_t seed);
+
+/* The mean loss of the session's last call, recorded or not, over the steps within its lengths,
+ * and the loss's gradient for rnn_backward. The arrays have the layout of that call's output.
+ * gradient may be NULL with a count of 0, or be the output itself. */
+rnn_status rnn_mean_squared_error(const rnn_session *session, const float *output,
+                                  int64_t output_count, const float *target, int64_t target_count,
+                                  float *gradient, int64_t gradient_count, double *loss);
+/* A label is the index of the right output; a negative one leaves its step out. The output is
+ * taken through a softmax, unless the model ends in one. */
+rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
+                             const int32_t *labels, int64_t label_count, float *gradient,
+                             int64_t gradient_count, double *loss);
+
+/* Differentiates the last recorded rnn_execute, with that call's layout, lengths and attention.
+ * It may be repeated, and needs none of that call's buffers. input_gradient may be NULL, with a
+ * count of 0, and must be for token ids. Every gradient is complete when it returns. */
+rnn_status rnn_backward(rnn_session *session, const float *output_gradient, int64_t output_count,
+                        float *input_gradient, int64_t input_count, int32_t flags);
+/* Of weights that are set in the model; the others are not trained. */
+rnn_status rnn_session_get_gradient(const rnn_session *session, int32_t layer,
+                                    int32_t direction_index, int32_t role, int32_t convention,
+                                    float *data, int64_t count);
+/* In the layout of the attention. */
+rnn_status rnn_session_get_attention_gradient(const rnn_session *session, float *data,
+                                              int64_t count);
+/* All the weight gradients, RNN_PLAN_PARAMETER_COUNT numbers, in an order that depends on the
+ * model alone: not on the machine, the engine or the options. */
+rnn_status rnn_session_get_flat_gradient(const rnn_session *session, float *data, int64_t count);
+rnn_status rnn_session_set_flat_gradient(rnn_session *session, const float *data, int64_t count);
+
+/* Moves the session's record into a handle, so that later calls do not replace it. */
+rnn_status rnn_session_take_record(rnn_session *session, rnn_record **record);
+/* As rnn_backward, for a record from any session on the same plan. */
+rnn_status rnn_backward_record(rnn_session *session, const rnn_record *record,
+                               const float *output_gradient, int64_t output_count,
+                               float *input_gradient, int64_t input_count, int32_t flags);
+enum { RNN_RECORD_BYTES = 1900, RNN_RECORD_STEPS = 1901, RNN_RECORD_BATCH = 1902 };
+rnn_status rnn_record_query(const rnn_record *record, int32_t key, int64_t *value);
+void rnn_record_destroy(rnn_record *record);
+
+/* Copy all the weights into the plan, or out of it. The model has the plan's layers and options,
+ * and the same weights set. Changing a plan's weights is RNN_BUSY while a call runs on it, as is
+ * such a call meanwhile. Records made before the change can no longer be differentiated. */
+rnn_status rnn_plan_set_weights(rnn_plan *plan, const rnn_model *model);
+rnn_status rnn_plan_get_weights(const rnn_plan *plan, rnn_model *model);
+
+/* Both follow PyTorch's. Defaults stand in brackets, and a key of the other kind is refused. */
+enum { RNN_SGD = 2000, RNN_ADAMW = 2001 };
+enum {
+    RNN_OPTIMIZER_LEARNING_RATE = 2100,     /* [0.001] */
+    RNN_OPTIMIZER_WEIGHT_DECAY = 2101,      /* [0 for SGD, 0.01 for AdamW] */
+    RNN_OPTIMIZER_MAX_GRADIENT_NORM = 2102, /* a longer gradient is scaled to it [infinity] */
+    RNN_OPTIMIZER_MOMENTUM = 2103,          /* SGD [0] */
+    RNN_OPTIMIZER_BETA1 = 2104,             /* AdamW [0.9] */
+    RNN_OPTIMIZER_BETA2 = 2105,             /* AdamW [0.999] */
+    RNN_OPTIMIZER_EPSILON = 2106,           /* AdamW [1e-8] */
+    RNN_OPTIMIZER_STEP_COUNT = 2107,        /* steps taken; set it to resume */
+    /* These two are only read. */
+    RNN_OPTIMIZER_GRADIENT_NORM = 2108, /* at the last step, before any scaling */
+    RNN_OPTIMIZER_STATE_COUNT = 2109
+};
+rnn_status rnn_optimizer_create(rnn_plan *plan, int32_t kind, rnn_optimizer **optimizer);
+rnn_status rnn_optimizer_set(rnn_optimizer *optimizer, int32_t key, double value);
+rnn_status rnn_optimizer_get(const rnn_optimizer *optimizer, int32_t key, double *value);
+/* Changes the plan's weights by the session's gradients, which it leaves as they are. Gradients
+ * that hold a NaN or an infinity are RNN_INVALID_STATE. */
+rnn_status rnn_optimizer_step(rnn_optimizer *optimizer, rnn_session *session);
+/* For checkpoints: SGD's momentum, or AdamW's first and then second moments, each laid out as the
+ * flat gradient. */
+rnn_status rnn_optimizer_get_state(const rnn_optimizer *optimizer, float *data, int64_t count);
+rnn_status rnn_optimizer_set_state(rnn_optimizer *optimizer, const float *data, int64_t count);
+void rnn_optimizer_destroy(rnn_optimizer *optimizer);
 
 #ifdef __GNUC__
 #pragma GCC visibility pop

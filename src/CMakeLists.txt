@@ -11,7 +11,7 @@ endif()
 add_library(rnn_c_objects OBJECT ${sources})
 target_include_directories(rnn_c_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(rnn_c_objects PRIVATE RNN_VERSION_TEXT="${PROJECT_VERSION}")
-target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections)
+target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections -fno-math-errno)
 target_link_libraries(rnn_c_objects
     PUBLIC OpenMP::OpenMP_CXX
     PRIVATE nlohmann_json::nlohmann_json ${code_generator})

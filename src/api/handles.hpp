@@ -2,6 +2,8 @@
 // be destroyed in any order.
 #pragma once
 
+#include "api/barrier.hpp"
+#include "runtime/optimizer.hpp"
 #include "runtime/session.hpp"
 
 #include <atomic>
@@ -19,10 +21,44 @@ struct rnn_options {
 };
 
 struct rnn_plan {
-    std::shared_ptr<const rnnc::Plan> plan;
+    std::shared_ptr<rnnc::Plan> plan;
 };
 
 struct rnn_session {
-    rnnc::Session session;
+    static constexpr const char *name = "session";
+    rnnc::Session held;
     mutable std::atomic_flag in_use{};
 };
+
+struct rnn_record {
+    rnnc::Record record;
+};
+
+struct rnn_optimizer {
+    static constexpr const char *name = "optimizer";
+    rnnc::Optimizer held;
+    mutable std::atomic_flag in_use{};
+};
+
+namespace rnnc {
+
+// Holds a handle for one call, so that a second thread gets RNN_BUSY and corrupts nothing.
+template <class Handle>
+class Exclusive {
+public:
+    explicit Exclusive(Handle *handle) : handle_(required(handle, Handle::name)) {
+        if (handle_.in_use.test_and_set(std::memory_order_acquire))
+            fail(RNN_BUSY, "another thread is using the ", Handle::name,
+                 "; give each thread its own");
+    }
+    Exclusive(const Exclusive &) = delete;
+    Exclusive &operator=(const Exclusive &) = delete;
+    ~Exclusive() { handle_.in_use.clear(std::memory_order_release); }
+
+    auto *operator->() const { return &handle_.held; }
+
+private:
+    Handle &handle_;
+};
+
+} // namespace rnnc

@@ -83,6 +83,10 @@ rnn_status rnn_model_get_weights(const rnn_model *model, int32_t layer, int32_t 
     });
 }
 
+rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed) {
+    return guarded([&] { model_of(model).initialize_weights(seed); });
+}
+
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value) {
     return guarded([&] { required(value, "value") = model_of(model).query(key); });
 }

@@ -17,9 +17,9 @@ void rnn_options_destroy(rnn_options *options) { delete options; }
 rnn_status rnn_plan_create(rnn_engine *engine, const rnn_model *model, const rnn_options *options,
                            rnn_plan **plan) {
     return create(plan, "plan", [&] {
-        return std::make_shared<const Plan>(required(engine, "engine").engine,
-                                            required(model, "model").model,
-                                            options != nullptr ? options->options : Options());
+        return std::make_shared<Plan>(required(engine, "engine").engine,
+                                      required(model, "model").model,
+                                      options != nullptr ? options->options : Options());
     });
 }
 
@@ -35,6 +35,16 @@ rnn_status rnn_plan_query_layer(const rnn_plan *plan, int32_t layer, int32_t key
 
 const char *rnn_plan_describe(const rnn_plan *plan) {
     return plan != nullptr ? plan->plan->description().c_str() : "";
+}
+
+rnn_status rnn_plan_set_weights(rnn_plan *plan, const rnn_model *model) {
+    return guarded(
+        [&] { required(plan, "plan").plan->set_weights(required(model, "model").model); });
+}
+
+rnn_status rnn_plan_get_weights(const rnn_plan *plan, rnn_model *model) {
+    return guarded(
+        [&] { required(plan, "plan").plan->get_weights(required(model, "model").model); });
 }
 
 void rnn_plan_destroy(rnn_plan *plan) { delete plan; }

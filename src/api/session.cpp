@@ -7,28 +7,17 @@ using namespace rnnc;
 
 namespace {
 
-// Holds a session for one call, so that a second thread gets RNN_BUSY and corrupts nothing.
-template <class Handle>
-class Exclusive {
-public:
-    explicit Exclusive(Handle *handle) : handle_(required(handle, "session")) {
-        if (handle_.in_use.test_and_set(std::memory_order_acquire))
-            fail(RNN_BUSY, "another thread is using the session; give each thread its own");
-    }
-    Exclusive(const Exclusive &) = delete;
-    Exclusive &operator=(const Exclusive &) = delete;
-    ~Exclusive() { handle_.in_use.clear(std::memory_order_release); }
-
-    auto *operator->() const { return &handle_.session; }
-
-private:
-    Handle &handle_;
-};
+bool is_gradient(int32_t which) {
+    return which >= RNN_FINAL_HIDDEN_GRADIENT && which <= RNN_INITIAL_CELL_GRADIENT;
+}
 
 // Without check_constant's search, since streaming callers come here on every frame.
 State as_state(int32_t which) {
     if (which == RNN_HIDDEN) return State::hidden;
-    return which == RNN_CELL ? State::cell : checked<State>(Family::state, "which", which);
+    if (which == RNN_CELL) return State::cell;
+    fail(RNN_INVALID_ARGUMENT, "which is ",
+         constant_name(check_constant(Family::state, "which", which)),
+         ", which is read and set for a whole batch, not by row");
 }
 
 } // namespace
@@ -54,16 +43,22 @@ void rnn_session_destroy(rnn_session *session) { delete session; }
 rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t which,
                                  const float *data, int64_t count) {
     return guarded([&] {
-        Exclusive(session)->set_state(layer, as_state(which), std::nullopt,
-                                      buffer(data, "data", count, "count"));
+        const Exclusive held(session);
+        const std::span values = buffer(data, "data", count, "count");
+        if (is_gradient(which))
+            return held->training().set_state_gradient(layer, StateGradient(which), values);
+        held->set_state(layer, as_state(which), std::nullopt, values);
     });
 }
 
 rnn_status rnn_session_get_state(const rnn_session *session, int32_t layer, int32_t which,
                                  float *data, int64_t count) {
     return guarded([&] {
-        Exclusive(session)->get_state(layer, as_state(which), std::nullopt,
-                                      buffer(data, "data", count, "count"));
+        const Exclusive held(session);
+        const std::span values = buffer(data, "data", count, "count");
+        if (is_gradient(which))
+            return held->training().get_state_gradient(layer, StateGradient(which), values);
+        held->get_state(layer, as_state(which), std::nullopt, values);
     });
 }
 

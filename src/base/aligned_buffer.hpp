@@ -16,6 +16,12 @@ inline constexpr int64_t cache_line_bytes = 64;
 inline constexpr int64_t float_bytes = sizeof(float);
 inline constexpr int64_t cache_line_floats = cache_line_bytes / float_bytes;
 
+constexpr int64_t in_whole_lines(int64_t floats) { return round_up(floats, cache_line_floats); }
+// Rows an odd number of lines apart spread over all of a cache's sets.
+constexpr int64_t in_odd_lines(int64_t floats) {
+    return in_whole_lines(floats) | cache_line_floats;
+}
+
 class AlignedBuffer {
 public:
     AlignedBuffer() = default;

@@ -1,10 +1,8 @@
 // All that the rest of the library knows about a cell. Each family's file defines its Cells.
 #pragma once
 
-#include "cells/stage.hpp"
-#include "expr/activation.hpp"
+#include "cells/nonlinearity.hpp"
 
-#include <cmath>
 #include <span>
 
 namespace rnnc {
@@ -16,8 +14,6 @@ struct CellOptions {
     Activation output{ActivationKind::tanh};
     float clip = INFINITY;
     bool coupled_gates = false;
-
-    Value clipped(Value x) const { return std::isinf(clip) ? x : clamp(x, -clip, clip); }
 };
 
 struct CellSetup {
@@ -35,7 +31,8 @@ struct Cell {
     int32_t constant;
     const char *name;
     int gate_count;
-    void (*record)(Step &, const CellSetup &);
+    void (*forward)(Step &, const CellSetup &);
+    void (*backward)(Step &, const CellSetup &);
 
     // Ours is the order of oneDNN and Keras.
     GateOrder pytorch_order = same_order;

@@ -1,19 +1,31 @@
-// The layers without state, as steps of one stage.
+// The layers without state, as steps of one stage: dense, or else an activation alone.
 #pragma once
 
-#include "cells/stage.hpp"
-#include "expr/activation.hpp"
+#include "cells/nonlinearity.hpp"
 
 namespace rnnc {
 
-inline void record_dense(Step &step, int64_t output_size, const Activation &activation) {
-    Stage &stage = step.add_stage(output_size);
-    stage.write(Slot::output, activation(stage.sum({input_term(0)})));
-}
+struct FeedForward {
+    void forward(Step &step) const {
+        Stage &stage = step.add_stage(size);
+        const Value x = is_dense ? stage.sum({input_term(0)}) : stage.read(Slot::input);
+        stage.write(Slot::output, nonlinearity().apply(stage, x));
+    }
 
-inline void record_activation(Step &step, int64_t size, const Activation &activation) {
-    Stage &stage = step.add_stage(size);
-    stage.write(Slot::output, activation(stage.read(Slot::input)));
-}
+    void backward(Step &step) const {
+        Stage &stage = step.add_stage(size);
+        const Value dy = stage.read(Slot::output_gradient);
+        const Value dx = dy * nonlinearity().recall(stage).slope;
+        if (is_dense) return stage.write_gradient({input_term(0)}, dx);
+        stage.write(Slot::input_gradient, dx);
+    }
+
+    bool is_dense;
+    int64_t size;
+    Activation activation;
+
+private:
+    Nonlinearity nonlinearity() const { return {activation, INFINITY, temporary(0)}; }
+};
 
 } // namespace rnnc

@@ -9,20 +9,29 @@ enum Gate { update_gate, reset_gate, candidate_gate, gate_count };
 enum class Reset { before_product, after_product };
 enum class Attention { without, with };
 
-constexpr Slot saved_update = Slot::first_temporary;
-constexpr Slot reset_hidden = Slot::second_temporary;
+constexpr Slot scaled_update = temporary(gate_count);
+constexpr Slot reset_hidden = temporary(gate_count + 1);   // with the reset before the product
+constexpr Slot hidden_product = temporary(gate_count + 2); // with the reset after it
+
+Sum candidate_sum() {
+    return {input_term(candidate_gate), hidden_term(candidate_gate, reset_hidden)};
+}
+Nonlinearity nonlinearity(const CellOptions &options, Gate gate) {
+    return {gate == candidate_gate ? options.candidate : options.gate, options.clip,
+            temporary(gate)};
+}
 
 Value blend(Stage &stage, const CellOptions &options, Value u, Value candidate_sum) {
-    const Value n = options.candidate(options.clipped(candidate_sum));
+    const Value n = nonlinearity(options, candidate_gate).apply(stage, candidate_sum);
     return u * stage.read(Slot::hidden) + (1 - u) * n;
 }
 
 template <Reset reset, Attention attention>
-void record(Step &step, const CellSetup &setup) {
+void forward(Step &step, const CellSetup &setup) {
     const CellOptions &options = setup.options;
     Stage &gates = step.add_stage(setup.hidden_size);
     const auto gate = [&](Gate which) {
-        return options.gate(options.clipped(gates.sum({input_term(which), hidden_term(which)})));
+        return nonlinearity(options, which).apply(gates, gates.sum(gate_sum(which)));
     };
 
     Value u = gate(update_gate);
@@ -32,14 +41,53 @@ void record(Step &step, const CellSetup &setup) {
     if (reset == Reset::after_product) {
         const Value from_input = gates.sum({input_term(candidate_gate)});
         const Value from_hidden = gates.sum({hidden_term(candidate_gate)});
+        gates.write(hidden_product, from_hidden);
         gates.write(Slot::hidden, blend(gates, options, u, from_input + r * from_hidden));
     } else {
-        gates.write(saved_update, u);
+        gates.write(scaled_update, u);
         gates.write(reset_hidden, r * gates.read(Slot::hidden));
         Stage &candidate = step.add_stage(setup.hidden_size);
-        const Value sum =
-            candidate.sum({input_term(candidate_gate), hidden_term(candidate_gate, reset_hidden)});
-        candidate.write(Slot::hidden, blend(candidate, options, candidate.read(saved_update), sum));
+        const Value sum = candidate.sum(candidate_sum());
+        candidate.write(Slot::hidden,
+                        blend(candidate, options, candidate.read(scaled_update), sum));
+    }
+}
+
+template <Reset reset, Attention attention>
+void backward(Step &step, const CellSetup &setup) {
+    const CellOptions &options = setup.options;
+    Stage &stage = step.add_stage(setup.hidden_size);
+    const Value dh = stage.new_hidden_gradient();
+    const Activated n = nonlinearity(options, candidate_gate).recall(stage);
+    const Activated update = nonlinearity(options, update_gate).recall(stage);
+
+    Value u = update.value;
+    Value du = dh * (stage.read(Slot::last_hidden) - n.value);
+    if (attention == Attention::with) {
+        stage.write(Slot::attention_gradient, 0 - du * u);
+        const Value scale = 1 - stage.read(Slot::attention);
+        u = scale * u;
+        du = scale * du;
+    }
+    stage.write_gradient(gate_sum(update_gate), du * update.slope);
+    const Value dn = dh * (1 - u) * n.slope;
+
+    if (reset == Reset::after_product) {
+        const Activated r = nonlinearity(options, reset_gate).recall(stage);
+        stage.write_gradient(gate_sum(reset_gate), dn * stage.read(hidden_product) * r.slope);
+        stage.write_gradient({input_term(candidate_gate)}, dn);
+        stage.write_gradient({hidden_term(candidate_gate)}, dn * r.value);
+        stage.write(Slot::hidden_gradient, dh * u);
+    } else {
+        stage.write_gradient(candidate_sum(), dn);
+        stage.write(Slot::partial_gradient, dh * u);
+        Stage &gate = step.add_stage(setup.hidden_size);
+        const Value d_reset_hidden = gate.gradient_through_products(reset_hidden);
+        const Activated r = nonlinearity(options, reset_gate).recall(gate);
+        gate.write_gradient(gate_sum(reset_gate),
+                            d_reset_hidden * gate.read(Slot::last_hidden) * r.slope);
+        gate.write(Slot::hidden_gradient,
+                   gate.read(Slot::partial_gradient) + d_reset_hidden * r.value);
     }
 }
 
@@ -49,7 +97,8 @@ constexpr Cell gru(int32_t constant, const char *name) {
         .constant = constant,
         .name = name,
         .gate_count = gate_count,
-        .record = record<reset, attention>,
+        .forward = forward<reset, attention>,
+        .backward = backward<reset, attention>,
         .pytorch_order = {1, 0, 2},
         .takes_attention = attention == Attention::with,
     };

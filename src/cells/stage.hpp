@@ -1,6 +1,9 @@
 // What a cell records and a backend compiles. A step is a short list of stages. A stage sums some
 // matrix products, then runs a graph over each of its units. A new stage is needed only where a
 // product reads a whole row that the step itself has just computed.
+//
+// A backward step is recorded in the same terms. It writes the gradient of each sum of the forward
+// step, and the backend derives from those every product that backward needs.
 #pragma once
 
 #include "expr/graph.hpp"
@@ -8,6 +11,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <variant>
 
 namespace rnnc {
@@ -25,16 +29,33 @@ enum class Role : int32_t {
 };
 
 // Data that each row of the batch has.
-enum class Slot {
+enum class Slot : int {
     input,
     attention, // one number per row
     hidden,    // reading a state gives the last step's, whatever this step has written
     cell,
     output, // of a layer without state; a recurrent layer's output is what it writes to `hidden`
-    // Hand values from one stage to a later one of the same step.
-    first_temporary,
-    second_temporary,
+
+    // For backward steps. Each is the loss's gradient at the slot that it names, leaving out what
+    // comes through products.
+    input_gradient,
+    attention_gradient, // each unit writes its part
+    hidden_gradient,    // read, these two are at the new state; written, at the last
+    cell_gradient,
+    output_gradient,
+    partial_gradient, // hands a value from one backward stage to the next
+
+    // Temporaries hand values to a later stage of the same step, or to its backward step. Writing
+    // one that nothing reads costs nothing. The first two are written for the cell.
+    last_hidden,
+    last_cell,
+    first_of_the_cells_own,
 };
+
+constexpr Slot temporary(int index) {
+    return Slot{static_cast<int>(Slot::first_of_the_cells_own) + index};
+}
+constexpr bool is_temporary(Slot slot) { return slot >= Slot::last_hidden; }
 
 // source * (one gate's block of weights) + that gate's block of bias
 struct Term {
@@ -42,6 +63,8 @@ struct Term {
     Role weights;
     std::optional<Role> bias;
     int gate = 0;
+
+    bool operator==(const Term &) const = default;
 };
 
 inline Term input_term(int gate) {
@@ -53,37 +76,62 @@ inline Term hidden_term(int gate, Slot source = Slot::hidden) {
 
 using Sum = std::vector<Term>;
 
+inline Sum gate_sum(int gate) { return {input_term(gate), hidden_term(gate)}; }
+
 // One block of a vector of weights, with a number for each unit.
 struct UnitWeights {
     Role role;
     int block;
+
+    bool operator==(const UnitWeights &) const = default;
+};
+
+// The gradient that reaches a slot through the products that read it: those of the following step
+// for `hidden`, and else those whose sums an earlier backward stage has written.
+struct ThroughProducts {
+    Slot source;
 };
 
 struct Stage {
-    using Input = std::variant<Sum, Slot, UnitWeights>;
+    using Input = std::variant<Sum, Slot, UnitWeights, ThroughProducts>;
+    using Output = std::variant<Sum, Slot, UnitWeights>; // of a sum or weights, the gradient
 
-    Value sum(std::initializer_list<Term> terms) { return add_input(Sum(terms)); }
+    Value sum(Sum terms) { return add_input(std::move(terms)); }
     Value read(Slot slot) { return add_input(slot); }
-    Value weights(Role role, int block) { return add_input(UnitWeights{role, block}); }
-    void write(Slot slot, Value value) {
-        outputs.push_back(slot);
-        graph.add_output(value);
-    }
+    Value weights(UnitWeights which) { return add_input(which); }
+    void write(Slot slot, Value value) { add_output(slot, value); }
+
+    Value gradient_through_products(Slot source) { return add_input(ThroughProducts{source}); }
+    // All of it. A recurrent layer's first backward stage starts from this.
+    Value new_hidden_gradient();
+    void write_gradient(Sum terms, Value value) { add_output(std::move(terms), value); }
+    void write_gradient(UnitWeights which, Value value) { add_output(which, value); }
+
+    bool writes(Slot slot) const;
 
     int64_t unit_count;
     Graph graph{};
-    std::vector<Input> inputs{}; // one for each input of the graph
-    std::vector<Slot> outputs{}; // one for each output
+    std::vector<Input> inputs{};   // one for each input of the graph
+    std::vector<Output> outputs{}; // one for each output
 
 private:
-    Value add_input(Input input) {
-        inputs.push_back(std::move(input));
-        return graph.add_input();
-    }
+    Value add_input(Input input);
+    void add_output(Output output, Value value);
 };
+
+// Where backward finds what a product read, unless that is the layer's input.
+constexpr Slot kept_source(const Term &term) {
+    return term.source == Slot::hidden ? Slot::last_hidden : term.source;
+}
 
 struct Step {
     Stage &add_stage(int64_t unit_count) { return stages.emplace_back(Stage{unit_count}); }
+
+    // Leaves the work that reaches a result or one of these temporaries, the last states among
+    // them.
+    void finish(std::set<Slot> kept);
+    // The slots that a backward step, and the products derived from it, need from the forward one.
+    std::set<Slot> slots_read() const;
 
     std::deque<Stage> stages; // Values point into a stage, so it must not move
 };

@@ -21,7 +21,7 @@ RowPass row_pass_of(const Model &model, int index, int64_t lanes) {
 }
 
 CompiledLayer compile_layer(const Model &model, int index, int64_t input_stride,
-                            KernelCache &kernels) {
+                            KernelCache &kernels, std::vector<AlignedBuffer> &packed_weights) {
     const Layer &sizes = model.structure().layers[index];
     const int64_t direction_stride = round_up(sizes.direction_size(), kernels.lanes());
     CompiledLayer layer{.sizes = sizes,
@@ -35,21 +35,22 @@ CompiledLayer compile_layer(const Model &model, int index, int64_t input_stride,
 
     std::vector<Step> steps;
     for (int side = 0; side < sizes.direction_count(); ++side)
-        make_room_for(steps.emplace_back(model.record_step(index, side)), layer);
+        make_room_for(steps.emplace_back(model.record_step(index, side, Pass::forward)), layer);
 
     for (int side = 0; side < sizes.direction_count(); ++side) {
-        const Parameters &parameters = model.parameters(index, side);
-        CompiledDirection direction{.stages = compile_step(steps[side], layer, parameters, kernels),
+        CompiledDirection direction{.stages = {},
                                     .reverse = sizes.runs_in_reverse(side),
                                     .input_offset = sizes.towers ? side * input_stride / 2 : 0,
                                     .output_offset = side * direction_stride,
                                     .initial_state =
                                         std::vector<float>(layer.strides[last_state_buffer])};
-        std::ranges::copy(parameters.find(Role::initial_hidden), direction.initial_state.data());
-        std::ranges::copy(parameters.find(Role::initial_cell),
-                          direction.initial_state.data() + layer.cell_offset);
-        for (const CompiledStage &stage : direction.stages)
-            layer.weight_bytes += stage.weights.bytes();
+        for (auto &[stage, packer] :
+             compile_step(steps[side], layer, model.parameters(index, side), kernels)) {
+            stage.weights = packed_weights.emplace_back(packer.size()).data();
+            packer.pack(stage.weights, {0, stage.vector_count});
+            layer.weight_bytes += packed_weights.back().bytes();
+            direction.stages.push_back(stage);
+        }
         layer.directions.push_back(std::move(direction));
     }
     return layer;
@@ -62,16 +63,13 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory)
       output_size(model.structure().output_size()),
       forward_only(model.structure().is_forward_only()),
       first_head_layer(std::ssize(model.structure().layers)) {
-    const std::span<const float> table = model.parameters(0, 0).find(Role::embedding_weights);
-    embedding.assign(table.begin(), table.end());
-
     // Products read rows of any width, so the caller's input can serve as it is.
     const bool reads_vectors = model.structure().layers.front().kind == LayerKind::activation;
     int64_t input_stride = reads_vectors ? round_up(input_size, lanes) : input_size;
     KernelCache cache(factory);
     for (int index = 0; index < std::ssize(model.structure().layers); ++index) {
         CompiledLayer &layer =
-            layers.emplace_back(compile_layer(model, index, input_stride, cache));
+            layers.emplace_back(compile_layer(model, index, input_stride, cache, packed_weights));
         input_stride = layer.strides[output_buffer];
         weight_bytes += layer.weight_bytes;
         if (layer.sizes.is_recurrent()) first_head_layer = index + 1;
@@ -84,6 +82,21 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory)
                 std::max(widest.at(buffer), round_up(layer.strides.at(buffer), cache_line_floats));
     }
     kernels = std::move(cache).release();
+    copy_plain_weights(model);
+}
+
+void CompiledStack::copy_plain_weights(const Model &model) {
+    const std::span<const float> table = model.parameters(0, 0).find(Role::embedding_weights);
+    embedding.assign(table.begin(), table.end());
+    for (int index = 0; index < std::ssize(layers); ++index) {
+        for (int side = 0; side < std::ssize(layers[index].directions); ++side) {
+            const Parameters &parameters = model.parameters(index, side);
+            float *state = layers[index].directions[side].initial_state.data();
+            std::ranges::copy(parameters.find(Role::initial_hidden), state);
+            std::ranges::copy(parameters.find(Role::initial_cell),
+                              state + layers[index].cell_offset);
+        }
+    }
 }
 
 int64_t CompiledStack::bytes() const {

@@ -9,7 +9,7 @@
 namespace rnnc::cpu {
 
 struct CompiledStage {
-    AlignedBuffer weights;
+    float *weights = nullptr;
     int64_t vector_count = 0;
     int64_t vector_grain = 0; // of a thread's share; whole cache lines, and fit for every kernel
 
@@ -49,6 +49,8 @@ struct CompiledStack {
     CompiledStack(const Model &model, const KernelFactory &factory);
 
     int64_t bytes() const;
+    // The weights that are not packed: the embedding, and the initial states.
+    void copy_plain_weights(const Model &model);
 
     int64_t lanes;
     int64_t input_size;
@@ -62,6 +64,7 @@ struct CompiledStack {
     int64_t state_stride_sum = 0;
     int64_t weight_bytes = 0;
     RowStrides widest{}; // over all layers, in whole cache lines
+    std::vector<AlignedBuffer> packed_weights;
     std::vector<std::unique_ptr<Kernel>> kernels;
 };
 

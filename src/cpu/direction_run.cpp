@@ -87,7 +87,7 @@ void DirectionRun::point_at_states(int64_t step) {
 
 void DirectionRun::point_at_share(const CompiledStage &stage) {
     sweep_.vectors = vector_share(stage, crew_.member, crew_.threads.size());
-    sweep_.buffers[weight_buffer] = stage.weights.data();
+    sweep_.buffers[weight_buffer] = stage.weights;
 }
 
 void DirectionRun::run_share(const CompiledStage &stage, const Kernel &kernel) {

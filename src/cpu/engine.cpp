@@ -28,7 +28,7 @@ public:
     std::unique_ptr<Program> compile(const Model &model, const Options &options) const override {
         const IsaChoice choice = choose_isa(options.max_isa);
         const auto compile_with = [&](const KernelFactory &kernels, const IsaChoice &chosen) {
-            return std::make_unique<CpuProgram>(model, kernels, chosen, machine_, options.threads);
+            return std::make_unique<CpuProgram>(model, kernels, chosen, machine_, options);
         };
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         try {

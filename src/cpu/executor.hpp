@@ -1,7 +1,7 @@
 // A session on the CPU: it picks each call's schedule, starts the threads and deals them the rows.
 #pragma once
 
-#include "cpu/governor.hpp"
+#include "cpu/dispatcher.hpp"
 #include "cpu/program.hpp"
 #include "cpu/worker.hpp"
 
@@ -20,14 +20,15 @@ public:
         states_.write(which, data);
     }
     void run(const Call &call) override;
+    std::unique_ptr<Trainer> create_trainer() override;
 
     int64_t bytes() const override { return states_.bytes() + scratch_.bytes() + order_.bytes(); }
-    int last_threads() const override { return last_threads_; }
+    int last_threads() const override { return dispatcher_.last_threads(); }
     std::string describe_last_run() const override;
 
     // Any schedule within the program's threads, with no more teams than rows, gives the same
-    // result. Returns how long the calling thread waited for the others, in nanoseconds.
-    int64_t run(const Call &call, const Schedule &schedule);
+    // result.
+    void run(const Call &call, const Schedule &schedule);
 
 private:
     // Most callers repeat one size, and then the cost model need not run.
@@ -39,13 +40,10 @@ private:
         std::tuple<int64_t, int64_t, int> chosen_for{};
     };
 
-    void run_governed(const Call &call, int64_t mean_steps, const Schedule &wanted);
-    int64_t run_groups(const Call &call, const Schedule &schedule);
-    int64_t run_in_parallel(const Job &job);
+    void run_groups(const Call &call, const Schedule &schedule);
     void run_team(const Job &job, int64_t index, Team team) const;
 
     const CpuProgram &program_;
-    const int most_threads_;
     States states_;
     Scratch scratch_;
     TeamScratch frame_scratch_{};
@@ -56,10 +54,8 @@ private:
     const Schedule alone_;
     RememberedSchedule wanted_;
     RememberedSchedule allowed_;
-    Governor governor_;
-    std::vector<Arrivals> arrivals_;
+    Dispatcher dispatcher_;
     const Schedule *last_schedule_ = &alone_;
-    int last_threads_ = 0;
 };
 
 } // namespace rnnc::cpu

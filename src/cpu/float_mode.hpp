@@ -12,10 +12,15 @@ namespace rnnc::cpu {
 
 class FloatMode {
 public:
-    FloatMode() { write(ours(callers_)); }
+    // Writing the mode is slow, so a scope within another does not.
+    FloatMode() {
+        if (callers_ != ours(callers_)) write(ours(callers_));
+    }
     FloatMode(const FloatMode &) = delete;
     FloatMode &operator=(const FloatMode &) = delete;
-    ~FloatMode() { write(callers_); }
+    ~FloatMode() {
+        if (callers_ != ours(callers_)) write(callers_);
+    }
 
 private:
 #if defined(__x86_64__)

@@ -19,7 +19,7 @@ void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &
             sweep.buffers[last_state_buffer] = states.row(direction, 0);
             sweep.buffers[next_state_buffer] = states.row(direction, 0, 1);
             for (const CompiledStage &stage : direction.stages) {
-                sweep.buffers[weight_buffer] = stage.weights.data();
+                sweep.buffers[weight_buffer] = stage.weights;
                 sweep.vectors.last = stage.vector_count;
                 stage.kernel->run(sweep);
             }

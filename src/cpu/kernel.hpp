@@ -41,10 +41,13 @@ struct Place {
 // in the order [vector][gate], so a tile of any shape reads a run of them.
 struct Product {
     Place source;
-    int64_t depth = 0;
+    int64_t depth = 0;     // 0: the sweep's
     std::vector<int> sums; // which sum each gate's column adds to
     int64_t first_column = 0;
     int64_t column_stride = 0;
+    // From each k to the next. In a weight's gradient k counts positions, so both step by rows.
+    int64_t column_step = 0;
+    int64_t source_step = 1;
 
     bool operator==(const Product &) const = default;
 };
@@ -61,7 +64,7 @@ struct GraphInput {
 
 struct GraphStore {
     int node;
-    Place place; // never one that the same kernel reads
+    Place place; // if the kernel also reads it, then only to compute this node
 
     bool operator==(const GraphStore &) const = default;
 };
@@ -83,6 +86,14 @@ struct KernelSpec {
     std::vector<GraphStore> stores;
 
     bool rides(int sum) const { return sum % 2 == 1 && sum < 2 * riding_sums; }
+    Value add_input(GraphInput input) {
+        inputs.push_back(input);
+        return graph.add_input();
+    }
+    void add_store(Place place, Value value) {
+        graph.add_output(value);
+        stores.push_back({graph.outputs().back(), place});
+    }
     bool operator==(const KernelSpec &) const = default;
 };
 
@@ -90,6 +101,7 @@ struct Sweep {
     std::array<float *, buffer_count> buffers{}; // each at row 0, unit 0
     int64_t rows = 0;
     Range vectors;
+    int64_t depth = 0; // at least 1, for a product without a depth of its own
     // Walking the weights back and forth starts each sweep on what the last one left in cache.
     bool backward = false;
     bool hoisted = false; // a kernel with hoisted sums starts from them, past its first product
@@ -106,6 +118,8 @@ struct Steps {
 };
 
 inline constexpr int64_t max_looped_rows = 6;
+// What a sweep's depth should come near, and not pass: its columns then stay in the L2 cache.
+inline constexpr int64_t best_sweep_depth = 384;
 
 class Kernel {
 public:

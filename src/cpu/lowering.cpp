@@ -1,13 +1,9 @@
 #include "cpu/lowering.hpp"
 
-#include "cpu/packing.hpp"
+#include <utility>
 
 namespace rnnc::cpu {
 namespace {
-
-constexpr int64_t temporary_count = 2;
-
-int64_t padded(int64_t units) { return round_up(units, cache_line_floats); }
 
 bool reads_input(const Product &product) { return product.source.buffer == input_buffer; }
 
@@ -25,9 +21,10 @@ int count_riding_sums(const KernelSpec &spec, int64_t unit_count, int64_t lanes)
 
 class StageLowering {
 public:
-    StageLowering(const Stage &stage, const CompiledLayer &layer, const Parameters &parameters,
-                  int64_t lanes)
-        : layer_(layer), parameters_(parameters), packer_(stage.unit_count, lanes) {
+    StageLowering(const Stage &stage, const CompiledLayer &layer, const Temporaries &temporaries,
+                  const Parameters &parameters, int64_t lanes)
+        : packer(stage.unit_count, lanes), layer_(layer), temporaries_(temporaries),
+          parameters_(parameters) {
         spec.vector_count = divide_up(stage.unit_count, lanes);
         spec.row_strides = layer.strides;
         spec.graph = stage.graph;
@@ -35,21 +32,22 @@ public:
             spec.inputs.push_back(
                 std::visit([this](const auto &kind) { return lower(kind); }, input));
         for (auto &[operands, columns] : products_) {
-            packer_.add_columns(columns.product, std::move(columns.gates));
+            packer.add_columns(columns.product, std::move(columns.gates),
+                               WeightPacker::Layout::unit_by_depth);
             spec.products.push_back(std::move(columns.product));
         }
         spec.riding_sums = count_riding_sums(spec, stage.unit_count, lanes);
+        packer.seat_riding_sums(spec);
         for (size_t output = 0; output < stage.outputs.size(); ++output) {
             const int node = stage.graph.outputs()[output];
-            spec.stores.push_back({node, place_of(stage.outputs[output], next_state_buffer)});
-            if (stage.outputs[output] == Slot::hidden)
-                spec.stores.push_back({node, {output_buffer}});
+            const Slot slot = std::get<Slot>(stage.outputs[output]);
+            spec.stores.push_back({node, place_of(slot, next_state_buffer)});
+            if (slot == Slot::hidden) spec.stores.push_back({node, {output_buffer}});
         }
     }
 
-    AlignedBuffer pack() const { return packer_.pack(spec); }
-
     KernelSpec spec;
+    WeightPacker packer;
 
 private:
     struct Columns {
@@ -64,16 +62,16 @@ private:
         case Slot::hidden: return {state};
         case Slot::cell: return {state, layer_.cell_offset};
         case Slot::output: return {output_buffer};
-        case Slot::first_temporary: return {temporary_buffer};
-        case Slot::second_temporary: break;
+        default: return {temporary_buffer, temporaries_.offsets.at(slot)};
         }
-        return {temporary_buffer, layer_.strides[temporary_buffer] / temporary_count};
     }
 
     std::span<const float> block_of(Role role, int block) const {
-        const WeightShape shape = layer_.sizes.weight_shape(role);
-        const int64_t size = shape.rows * shape.columns;
-        return parameters_.find(role).subspan(block * size, size);
+        return cpu::block_of(layer_.sizes, parameters_, role, block);
+    }
+
+    static GraphInput lower(ThroughProducts /*unused*/) {
+        fail(RNN_INTERNAL_ERROR, "a forward stage reads a gradient");
     }
 
     GraphInput lower(Slot slot) const {
@@ -83,7 +81,7 @@ private:
 
     GraphInput lower(UnitWeights weights) {
         return {GraphInput::Kind::per_unit, 0,
-                packer_.add_vector({block_of(weights.role, weights.block)})};
+                packer.add_vector({block_of(weights.role, weights.block)})};
     }
 
     GraphInput lower(const Sum &terms) {
@@ -98,13 +96,13 @@ private:
             if (term.bias && parameters_.has(*term.bias))
                 biases.push_back(block_of(*term.bias, term.gate));
         }
-        spec.sum_starts.push_back(packer_.add_vector(std::move(biases)));
+        spec.sum_starts.push_back(packer.add_vector(std::move(biases)));
         return {GraphInput::Kind::sum, sum};
     }
 
     const CompiledLayer &layer_;
+    const Temporaries &temporaries_;
     const Parameters &parameters_;
-    WeightPacker packer_;
     // Slot::input sorts first, so hoisting its product does not change the order of any sum.
     std::map<std::pair<Slot, Role>, Columns> products_;
 };
@@ -120,9 +118,7 @@ KernelSpec hoist_input(KernelSpec &whole, Place &partial_sums, int64_t sum_width
     for (int &sum : hoisting.products.front().sums) {
         hoisting.sum_starts.push_back(whole.sum_starts[sum]);
         sum = static_cast<int>(hoisting.inputs.size());
-        hoisting.graph.add_output(hoisting.graph.add_input());
-        hoisting.inputs.push_back({GraphInput::Kind::sum, sum});
-        hoisting.stores.push_back({hoisting.graph.outputs().back(), partial_sums});
+        hoisting.add_store(partial_sums, hoisting.add_input({GraphInput::Kind::sum, sum}));
         whole.hoisted_sums.push_back(partial_sums);
         partial_sums.offset += sum_width;
     }
@@ -139,48 +135,65 @@ void count_work(const KernelSpec &spec, CompiledStage &stage) {
 
 } // namespace
 
+Temporaries::Temporaries(const Step &step) {
+    for (const Stage &stage : step.stages)
+        for (const Stage::Output &output : stage.outputs)
+            if (const Slot slot = std::get<Slot>(output); is_temporary(slot))
+                offsets[slot] = std::exchange(size, size + in_whole_lines(stage.unit_count));
+}
+
 void make_room_for(const Step &step, CompiledLayer &layer) {
+    layer.strides[temporary_buffer] =
+        std::max(layer.strides[temporary_buffer], Temporaries(step).size);
     if (!layer.sizes.is_recurrent()) return;
     int64_t partial_sums = 0;
-    int64_t &temporaries = layer.strides[temporary_buffer];
-    for (const Stage &stage : step.stages) {
+    for (const Stage &stage : step.stages)
         for (const Stage::Input &input : stage.inputs)
             if (const Sum *terms = std::get_if<Sum>(&input))
                 partial_sums += std::ranges::count(*terms, Slot::input, &Term::source) *
-                                padded(stage.unit_count);
-        if (&stage != &step.stages.back())
-            temporaries = std::max(temporaries, temporary_count * padded(stage.unit_count));
-    }
-    // An odd number of cache lines, or a tile's rows and gates would all share one cache set.
+                                in_whole_lines(stage.unit_count);
     layer.strides[partial_sum_buffer] =
-        std::max(layer.strides[partial_sum_buffer], partial_sums | cache_line_floats);
+        std::max(layer.strides[partial_sum_buffer], in_odd_lines(partial_sums));
 }
 
-std::vector<CompiledStage> compile_step(const Step &step, const CompiledLayer &layer,
-                                        const Parameters &parameters, KernelCache &kernels) {
-    const Layer &sizes = layer.sizes;
-    std::vector<CompiledStage> stages;
+std::vector<LoweredStage> compile_step(const Step &step, const CompiledLayer &layer,
+                                       const Parameters &parameters, KernelCache &kernels) {
+    const Temporaries temporaries(step);
+    std::vector<LoweredStage> stages;
     Place partial_sums{partial_sum_buffer};
     for (const Stage &recorded : step.stages) {
-        const std::string name = concat(sizes.kind_name(), "_", sizes.input_size, "x",
-                                        sizes.unit_count, "_stage", stages.size());
-        StageLowering lowering(recorded, layer, parameters, kernels.lanes());
+        const std::string name = kernel_name(layer.sizes, concat("stage", stages.size()));
+        StageLowering lowering(recorded, layer, temporaries, parameters, kernels.lanes());
         KernelSpec &spec = lowering.spec;
-        CompiledStage &stage =
-            stages.emplace_back(CompiledStage{lowering.pack(), spec.vector_count});
+        CompiledStage stage{.vector_count = spec.vector_count};
         count_work(spec, stage);
-        stage.vector_grain = cache_line_floats / kernels.lanes();
-        const auto compile = [&](const KernelSpec &part, const std::string &part_name) {
-            const Kernel *kernel = kernels.find_or_create(part, part_name);
-            stage.vector_grain = std::max(stage.vector_grain, kernel->vector_grain());
-            return kernel;
-        };
-        if (sizes.is_recurrent() && stage.input_multiplies != 0)
-            stage.hoisting_kernel = compile(
-                hoist_input(spec, partial_sums, padded(recorded.unit_count)), name + "_input");
-        stage.kernel = compile(spec, name);
+        if (layer.sizes.is_recurrent() && stage.input_multiplies != 0)
+            stage.hoisting_kernel = compile_for(
+                stage, hoist_input(spec, partial_sums, in_whole_lines(recorded.unit_count)),
+                name + "_input", kernels);
+        stage.kernel = compile_for(stage, spec, name, kernels);
+        stages.push_back({stage, std::move(lowering.packer)});
     }
     return stages;
+}
+
+const Kernel *compile_for(CompiledStage &stage, const KernelSpec &spec, const std::string &name,
+                          KernelCache &kernels) {
+    const Kernel *kernel = kernels.find_or_create(spec, name);
+    stage.vector_grain =
+        std::max({stage.vector_grain, cache_line_floats / kernels.lanes(), kernel->vector_grain()});
+    return kernel;
+}
+
+std::string kernel_name(const Layer &layer, std::string_view part) {
+    return concat(layer.kind_name(), "_", layer.input_size, "x", layer.unit_count, "_", part);
+}
+
+std::span<const float> block_of(const Layer &layer, const Parameters &parameters, Role role,
+                                int block) {
+    const WeightShape shape = layer.weight_shape(role);
+    const int64_t size = shape.rows * shape.columns;
+    return parameters.find(role).subspan(block * size, size);
 }
 
 } // namespace rnnc::cpu

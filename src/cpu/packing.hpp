@@ -8,17 +8,24 @@
 
 namespace rnnc::cpu {
 
-// Places are handed out first, and everything is copied at the end, into one buffer.
+// Places are handed out first. Packing then copies from the model, and may be repeated for as long
+// as the model's weights stay where they are.
 class WeightPacker {
 public:
+    enum class Layout { unit_by_depth, depth_by_unit };
+
     WeightPacker(int64_t unit_count, int64_t lanes) : unit_count_(unit_count), lanes_(lanes) {}
 
     // The element-wise sum of these vectors, each with a number per unit.
     Place add_vector(std::vector<std::span<const float>> addends);
-    // Each gate is [unit][depth]. Fills in where the product's columns lie.
-    void add_columns(Product &product, std::vector<std::span<const float>> gates);
+    // Fills in where the product's columns lie.
+    void add_columns(Product &product, std::vector<std::span<const float>> gates, Layout layout);
+    void seat_riding_sums(const KernelSpec &spec);
 
-    AlignedBuffer pack(const KernelSpec &spec) const;
+    int64_t size() const { return size_; }
+    int64_t vector_count() const { return divide_up(unit_count_, lanes_); }
+    // The buffer started as zeros. Threads may pack different vectors of units at once.
+    void pack(float *packed, Range vectors) const;
 
 private:
     struct Vector {
@@ -28,17 +35,19 @@ private:
     struct Columns {
         Product product;
         std::vector<std::span<const float>> gates;
+        Layout layout;
     };
 
     int64_t take(int64_t size);
-    void seat_riding_sums(const KernelSpec &spec, float *packed) const;
-    void pack_columns(const Columns &columns, float *packed) const;
+    void pack_columns(const Columns &columns, float *packed, int64_t vector) const;
+    void pack_riding_sums(float *packed) const;
 
     int64_t unit_count_;
     int64_t lanes_;
     int64_t size_ = 0;
     std::vector<Vector> vectors_;
     std::vector<Columns> columns_;
+    std::vector<Place> paired_starts_; // of the sums that carry another, and of those that ride
 };
 
 } // namespace rnnc::cpu

@@ -17,9 +17,12 @@ std::string describe_layer(const CompiledLayer &layer) {
 } // namespace
 
 CpuProgram::CpuProgram(const Model &model, const KernelFactory &kernels, IsaChoice choice,
-                       const Machine &machine, int threads_option)
-    : stack(model, kernels), machine(machine), threads_option(threads_option),
-      choice_(std::move(choice)) {}
+                       const Machine &machine, const Options &options)
+    : stack(model, kernels), machine(machine), threads_option(options.threads),
+      choice_(std::move(choice)) {
+    if (options.training)
+        trained_ = std::make_unique<TrainedStack>(model, stack, kernels, options.recompute);
+}
 
 std::unique_ptr<Executor> CpuProgram::create_executor() const {
     return std::make_unique<CpuExecutor>(*this);
@@ -29,6 +32,9 @@ std::string CpuProgram::describe() const {
     std::string text = concat("cpu, f32, ", name_of(isa()), " kernels: ", choice_.reason, "\n");
     for (size_t index = 0; index < stack.layers.size(); ++index)
         text += concat("layer ", index, ": ", describe_layer(stack.layers[index]), "\n");
+    if (trained_)
+        text += concat("for training; a record keeps each layer's input, and ",
+                       trained_->recomputes ? "its states at intervals\n" : "its gates\n");
     text += concat("up to ", counted(threads(), "thread"),
                    threads_option == 0 && threads() > 1 ? ", while calls follow closely" : "",
                    "; each call takes the split with the lowest estimated time:\n");

@@ -3,7 +3,7 @@
 
 #include "cpu/compiled_stack.hpp"
 #include "cpu/machine.hpp"
-#include "runtime/backend.hpp"
+#include "cpu/training/trained_stack.hpp"
 
 namespace rnnc::cpu {
 
@@ -15,20 +15,24 @@ struct IsaChoice {
 class CpuProgram final : public Program {
 public:
     CpuProgram(const Model &model, const KernelFactory &kernels, IsaChoice choice,
-               const Machine &machine, int threads_option);
+               const Machine &machine, const Options &options);
 
     std::unique_ptr<Executor> create_executor() const override;
     Isa isa() const override { return choice_.isa; }
     int threads() const override { return threads_option != 0 ? threads_option : machine.threads; }
-    int64_t bytes() const override { return stack.bytes(); }
+    int64_t bytes() const override { return stack.bytes() + (trained_ ? trained_->bytes() : 0); }
     std::string describe() const override;
 
-    const CompiledStack stack;
+    TrainedWeights *trained_weights() override { return trained_.get(); }
+    const TrainedStack *trained_stack() const { return trained_.get(); }
+
+    CompiledStack stack;
     const Machine machine;
     const int threads_option;
 
 private:
     IsaChoice choice_;
+    std::unique_ptr<TrainedStack> trained_;
 };
 
 } // namespace rnnc::cpu

@@ -1,6 +1,7 @@
 #include "cpu/row_passes.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace rnnc::cpu {
 namespace {
@@ -24,6 +25,18 @@ void log_softmax(std::span<float> row) {
     subtract(row, static_cast<float>(std::log(total)));
 }
 
+void undo_softmax(std::span<float> gradient, const float *output) {
+    const auto mean =
+        static_cast<float>(std::inner_product(gradient.begin(), gradient.end(), output, 0.0));
+    for (size_t at = 0; at < gradient.size(); ++at)
+        gradient[at] = output[at] * (gradient[at] - mean);
+}
+
+void undo_log_softmax(std::span<float> gradient, const float *output) {
+    const auto total = static_cast<float>(std::accumulate(gradient.begin(), gradient.end(), 0.0));
+    for (size_t at = 0; at < gradient.size(); ++at) gradient[at] -= std::exp(output[at]) * total;
+}
+
 } // namespace
 
 void run_row_pass(const CompiledLayer &layer, float *output, Range positions) {
@@ -39,6 +52,25 @@ void run_row_pass(const CompiledLayer &layer, float *output, Range positions) {
             break;
         case RowPass::softmax: softmax(row); break;
         case RowPass::log_softmax: log_softmax(row); break;
+        }
+    }
+}
+
+void undo_row_pass(const CompiledLayer &layer, float *gradient, const float *output,
+                   Range positions) {
+    const int64_t size = layer.sizes.direction_size();
+    for (int64_t position = positions.first; position < positions.last; ++position) {
+        const int64_t start = position * layer.strides[output_buffer];
+        const std::span<float> row(gradient + start, size);
+        float *reverse = row.data() + layer.directions.back().output_offset;
+        switch (layer.row_pass) {
+        case RowPass::none: return;
+        case RowPass::close_gap:
+            std::copy_backward(row.data() + size, row.data() + 2 * size, reverse + size);
+            break;
+        case RowPass::add_directions: std::ranges::copy(row, reverse); break;
+        case RowPass::softmax: undo_softmax(row, output + start); break;
+        case RowPass::log_softmax: undo_log_softmax(row, output + start); break;
         }
     }
 }

@@ -38,13 +38,13 @@ public:
         : stack_(stack), machine_(machine), steps_(steps), rows_(rows), threads_(threads) {}
 
     // Also notes each layer's best crews.
-    double team_cycles(int team_size, std::span<Crews> chosen) const {
+    double team_cycles(int team_size, int most_crews, std::span<Crews> chosen) const {
         double total = threads_ == 1 ? 0 : region_start + region_start_per_thread * threads_;
         for (size_t index = 0; index < stack_.layers.size(); ++index) {
             const CompiledLayer &layer = stack_.layers[index];
             double best = INFINITY;
-            for (int count = std::min(layer.sizes.direction_count(), team_size); count > 0;
-                 --count) {
+            for (int count = std::min({layer.sizes.direction_count(), most_crews, team_size});
+                 count > 0; --count) {
                 for (int size = 1, most = team_size / count; size < 2 * most; size *= 2) {
                     const Crews crews{count, std::min(size, most)};
                     const double cycles = layer_cycles(layer, crews);
@@ -133,7 +133,7 @@ void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machi
                      int64_t steps, int64_t batch, int most_threads) {
     const auto cycles_of = [&](int teams, int team_size, std::span<Crews> chosen) {
         return CostModel(stack, machine, steps, divide_up(batch, teams), teams * team_size)
-            .team_cycles(team_size, chosen);
+            .team_cycles(team_size, schedule.most_crews, chosen);
     };
     double best = cycles_of(1, 1, {});
     schedule.teams = schedule.team_size = 1;

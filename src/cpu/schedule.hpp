@@ -16,11 +16,13 @@ struct Crews {
 };
 
 struct Schedule {
-    explicit Schedule(const CompiledStack &stack) : crews(stack.layers.size()) {}
+    explicit Schedule(const CompiledStack &stack, int most_crews = 2)
+        : most_crews(most_crews), crews(stack.layers.size()) {}
 
     int threads() const { return teams * team_size; }
     std::string describe() const;
 
+    int most_crews; // 1: the directions always take turns
     int teams = 1;
     int team_size = 1;
     std::vector<Crews> crews;           // for each layer

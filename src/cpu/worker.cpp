@@ -124,7 +124,7 @@ void Worker::run_feed_forward(const CompiledLayer &layer, const Crew &crew, int6
         sweep.vectors = vector_share(stage, crew.member, crew.threads.size());
     if (sweep.vectors.empty()) return;
 
-    sweep.buffers[weight_buffer] = stage.weights.data();
+    sweep.buffers[weight_buffer] = stage.weights;
     for (int64_t first = own.first; first < own.last; first += max_chunk_positions) {
         sweep.rows = std::min(max_chunk_positions, own.last - first);
         sweep.buffers[input_buffer] = rows.input + first * layer.strides[input_buffer];

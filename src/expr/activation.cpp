@@ -52,7 +52,7 @@ Value tanh(Value x) {
     return rise / (rise + 2);
 }
 
-Value magnitude(Value x) { return at_least(0 - x, x); }
+Value square(Value x) { return x * x; }
 
 Value softsign(Value x) {
     const Value finite = clamp(x, -1e30F, 1e30F);
@@ -115,6 +115,26 @@ Value Activation::operator()(Value x) const {
     case ActivationKind::softplus: return softplus(x);
     }
     return x;
+}
+
+Value Activation::slope(Value x, Value y) const {
+    switch (kind) {
+    case ActivationKind::identity:
+    case ActivationKind::softmax:
+    case ActivationKind::log_softmax: break;
+    case ActivationKind::relu:
+    case ActivationKind::leaky_relu: return if_at_most(x, 0, alpha, 1);
+    case ActivationKind::tanh: return 1 - square(y);
+    case ActivationKind::sigmoid: return y * (1 - y);
+    case ActivationKind::thresholded_relu: return if_at_most(x, alpha, 0, 1);
+    case ActivationKind::elu: return if_at_most(x, 0, y + alpha, 1);
+    case ActivationKind::hard_sigmoid: return if_at_most(y * (1 - y), 0, 0, alpha);
+    case ActivationKind::scaled_tanh: return alpha * beta * (1 - square(tanh(beta * x)));
+    case ActivationKind::affine: return alpha;
+    case ActivationKind::softsign: return square(1 - magnitude(y));
+    case ActivationKind::softplus: return sigmoid(x);
+    }
+    return 1;
 }
 
 } // namespace rnnc

@@ -1,4 +1,5 @@
-// The activations, recorded as primitive operations. All pass on NaN and accept infinities.
+// The activations and their slopes, recorded as primitive operations. All pass on NaN and accept
+// infinities.
 #pragma once
 
 #include "expr/graph.hpp"
@@ -36,6 +37,11 @@ struct Activation {
     }
 
     Value operator()(Value x) const;
+    // The derivative at x, where y is the activation of x. At a corner it is PyTorch's.
+    Value slope(Value x, Value y) const;
+    bool slope_needs_only_y() const {
+        return kind == ActivationKind::sigmoid || kind == ActivationKind::tanh;
+    }
 
     ActivationKind kind;
     float alpha = 0;

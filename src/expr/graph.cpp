@@ -34,7 +34,7 @@ Value Graph::add_node(Operation operation, std::initializer_list<Value> operands
     return {*this, find_or_add(node)};
 }
 
-void Graph::prune() {
+std::vector<int> Graph::prune() {
     std::vector<bool> needed(nodes_.size());
     for (const int output : outputs_) needed[output] = true;
     for (size_t index = nodes_.size(); index-- > 0;)
@@ -42,6 +42,7 @@ void Graph::prune() {
             needed[nodes_[index].operands.at(at)] = true;
 
     std::vector<Node> kept;
+    std::vector<int> kept_inputs;
     std::vector<int> new_index(nodes_.size());
     for (size_t index = 0; index < nodes_.size(); ++index) {
         if (!needed[index]) continue;
@@ -49,9 +50,14 @@ void Graph::prune() {
         Node &node = kept.emplace_back(nodes_[index]);
         for (int at = 0; at < node.operand_count; ++at)
             node.operands.at(at) = new_index[node.operands.at(at)];
+        if (node.operation != Operation::input) continue;
+        kept_inputs.push_back(node.input);
+        node.input = static_cast<int>(kept_inputs.size()) - 1;
     }
+    input_count_ = static_cast<int>(kept_inputs.size());
     nodes_ = std::move(kept);
     for (int &output : outputs_) output = new_index[output];
+    return kept_inputs;
 }
 
 Value Value::apply(Operation operation, std::initializer_list<Value> operands) {

@@ -46,8 +46,10 @@ public:
     Value add_constant(float constant);
     Value add_node(Operation operation, std::initializer_list<Value> operands);
 
-    // Drops the nodes that no output needs.
-    void prune();
+    void remove_output(int index) { outputs_.erase(outputs_.begin() + index); }
+
+    // Drops the nodes that no output needs. Returns the old numbers of the inputs that are left.
+    std::vector<int> prune();
 
     const std::vector<Node> &nodes() const { return nodes_; }
     const std::vector<int> &outputs() const { return outputs_; }
@@ -95,6 +97,7 @@ inline Value operator/(Value left, Value right) {
 inline Value at_most(Value bound, Value x) { return Value::apply(Operation::minimum, {bound, x}); }
 inline Value at_least(Value bound, Value x) { return Value::apply(Operation::maximum, {bound, x}); }
 inline Value clamp(Value x, float least, float most) { return at_most(most, at_least(least, x)); }
+inline Value magnitude(Value x) { return at_least(0 - x, x); }
 inline Value if_at_most(Value x, Value bound, Value then, Value otherwise) {
     return Value::apply(Operation::if_at_most, {x, bound, then, otherwise});
 }

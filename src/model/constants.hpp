@@ -23,6 +23,8 @@ enum class Family : int32_t {
     state = 1100,
     layer_kind = 1200,
     layer_option = 1300,
+    optimizer = 2000,
+    optimizer_key = 2100,
 };
 
 // Null for a value without a name.

@@ -73,35 +73,21 @@ int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
 }
 
 const Parameters &Model::parameters(int layer, int direction_index) const {
-    const int count = structure_.layer(layer).direction_count();
-    if (direction_index < 0 || direction_index >= count)
-        fail(RNN_INVALID_ARGUMENT, "direction_index is ", direction_index, "; expected ",
-             count == 1 ? "0" : "0 or 1", " for ", structure_.mention(layer));
+    structure_.check_direction(layer, direction_index);
     return parameters_[layer][direction_index];
-}
-
-WeightShape Model::checked_shape(int layer, int direction_index, Role role, int64_t count) const {
-    parameters(layer, direction_index);
-    const WeightShape shape = structure_.layers[layer].weight_shape(role);
-    if (shape.count() == 0)
-        fail(RNN_INVALID_ARGUMENT, structure_.mention(layer), " has no ", name_of(role));
-    if (count != shape.count())
-        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ", shape.count(), " (",
-             join(shape.dimensions(), " x "), ") for the ", name_of(role), " of ",
-             structure_.mention(layer));
-    return shape;
 }
 
 void Model::set_weights(int layer, int direction_index, Role role, Convention convention,
                         std::span<const float> data) {
-    std::vector<float> ours(checked_shape(layer, direction_index, role, std::ssize(data)).count());
+    std::vector<float> ours(
+        structure_.checked_shape(layer, direction_index, role, std::ssize(data)).count());
     import_weights(structure_.layers[layer], role, convention, data, ours);
     parameters_[layer][direction_index].weights[role] = std::move(ours);
 }
 
 void Model::take_weights(int layer, int direction_index, Role role, Convention convention,
                          std::vector<float> data) {
-    checked_shape(layer, direction_index, role, std::ssize(data));
+    structure_.checked_shape(layer, direction_index, role, std::ssize(data));
     if (!is_own_layout(structure_.layers[layer], role, convention))
         return set_weights(layer, direction_index, role, convention, data);
     parameters_[layer][direction_index].weights[role] = std::move(data);
@@ -109,12 +95,20 @@ void Model::take_weights(int layer, int direction_index, Role role, Convention c
 
 void Model::get_weights(int layer, int direction_index, Role role, Convention convention,
                         std::span<float> data) const {
-    const WeightShape shape = checked_shape(layer, direction_index, role, std::ssize(data));
+    const WeightShape shape =
+        structure_.checked_shape(layer, direction_index, role, std::ssize(data));
     const std::span<const float> ours = parameters_[layer][direction_index].find(role);
     if (!ours.empty())
         return export_weights(structure_.layers[layer], role, convention, ours, data);
     if (shape.is_matrix) fail_unset(layer, direction_index, role);
     std::ranges::fill(data, 0.0F);
+}
+
+void Model::copy_weights_from(const Model &same_design) {
+    for (size_t layer = 0; layer < parameters_.size(); ++layer)
+        for (size_t side = 0; side < parameters_[layer].size(); ++side)
+            for (auto &[role, weights] : parameters_[layer][side].weights)
+                std::ranges::copy(same_design.parameters_[layer][side].find(role), weights.begin());
 }
 
 void Model::fail_unset(int layer, int direction_index, Role role) const {
@@ -135,23 +129,25 @@ void Model::check_complete() const {
     }
 }
 
-Step Model::record_step(int layer, int direction_index) const {
+Step Model::record_step(int layer, int direction_index, Pass pass) const {
     const Layer &sizes = structure_.layer(layer);
     const Parameters &given = parameters(layer, direction_index);
-    Step step;
-    switch (sizes.kind) {
-    case LayerKind::recurrent:
-        sizes.cell->record(step, {sizes.unit_count, sizes.projection_size,
-                                  given.has(Role::peephole_weights), given.options});
-        break;
-    case LayerKind::dense: record_dense(step, sizes.unit_count, given.options.output); break;
-    case LayerKind::activation:
-        record_activation(step, sizes.unit_count, given.options.output);
-        break;
-    case LayerKind::embedding: break; // a lookup, not arithmetic
-    }
-    for (Stage &stage : step.stages) stage.graph.prune();
-    return step;
+    const auto record = [&](bool is_backward, std::set<Slot> kept) {
+        Step step;
+        if (sizes.is_recurrent()) {
+            (is_backward ? sizes.cell->backward : sizes.cell->forward)(
+                step, {sizes.unit_count, sizes.projection_size, given.has(Role::peephole_weights),
+                       given.options});
+        } else if (sizes.kind != LayerKind::embedding) { // a lookup, not arithmetic
+            const FeedForward equations{sizes.kind == LayerKind::dense, sizes.unit_count,
+                                        given.options.output};
+            is_backward ? equations.backward(step) : equations.forward(step);
+        }
+        step.finish(std::move(kept));
+        return step;
+    };
+    if (pass == Pass::recording) return record(false, record(true, {}).slots_read());
+    return record(pass == Pass::backward, {});
 }
 
 int64_t Model::parameter_count() const {

@@ -23,6 +23,9 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 // A saved model keeps its structure among the user's metadata, under keys that start with this.
 inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
 
+// A recording pass is a forward one that also keeps what the backward pass reads.
+enum class Pass { forward, recording, backward };
+
 class Model {
 public:
     explicit Model(int64_t input_size);
@@ -48,13 +51,21 @@ public:
     void get_weights(int layer, int direction_index, Role role, Convention convention,
                      std::span<float> data) const;
 
+    // Draws every matrix, and its biases, as PyTorch does for a new module.
+    void initialize_weights(uint64_t seed);
+    // These two change weights that are set, and leave them where they are in memory.
+    void copy_weights_from(const Model &same_design);
+    std::span<float> weights_in_place(int layer, int direction_index, Role role) {
+        return parameters_[layer][direction_index].weights.at(role);
+    }
+
     void set_metadata(std::string_view key, std::string_view value);
     void remove_metadata(const std::string &key) { metadata_.erase(key); }
 
     // Refuses a model that cannot run: one without layers, or with a matrix never set.
     void check_complete() const;
 
-    Step record_step(int layer, int direction_index) const;
+    Step record_step(int layer, int direction_index, Pass pass) const;
 
     const Structure &structure() const { return structure_; }
     // Refuses indices out of range.
@@ -68,7 +79,6 @@ private:
     void set_towers(int layer, int direction_index, bool towers);
     std::vector<int> chosen_directions(int layer, int direction_index) const;
     void check_option_applies(int layer, int direction_index, int32_t key) const;
-    WeightShape checked_shape(int layer, int direction_index, Role role, int64_t count) const;
     [[noreturn]] void fail_unset(int layer, int direction_index, Role role) const;
     int64_t parameter_count() const;
 

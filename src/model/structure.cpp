@@ -76,6 +76,24 @@ const Layer &Structure::layer(int64_t index) const {
     return layers[index];
 }
 
+void Structure::check_direction(int64_t index, int direction_index) const {
+    const int count = layer(index).direction_count();
+    if (direction_index < 0 || direction_index >= count)
+        fail(RNN_INVALID_ARGUMENT, "direction_index is ", direction_index, "; expected ",
+             count == 1 ? "0" : "0 or 1", " for ", mention(index));
+}
+
+WeightShape Structure::checked_shape(int64_t index, int direction_index, Role role,
+                                     int64_t count) const {
+    check_direction(index, direction_index);
+    const WeightShape shape = layers[index].weight_shape(role);
+    if (shape.count() == 0) fail(RNN_INVALID_ARGUMENT, mention(index), " has no ", name_of(role));
+    if (count != shape.count())
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ", shape.count(), " (",
+             join(shape.dimensions(), " x "), ") for the ", name_of(role), " of ", mention(index));
+    return shape;
+}
+
 std::string Structure::mention(int64_t index) const {
     return concat("layer ", index, " (", layer(index).kind_name(), ")");
 }
@@ -93,6 +111,11 @@ bool Structure::uses_attention() const {
 bool Structure::is_forward_only() const {
     return std::ranges::all_of(
         layers, [](const Layer &each) { return each.direction == Direction::forward; });
+}
+
+bool Structure::has_dropout_after(int64_t index) const {
+    return index + 1 < std::ssize(layers) && layers[index].is_recurrent() &&
+           layers[index + 1].is_recurrent();
 }
 
 } // namespace rnnc

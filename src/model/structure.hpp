@@ -68,6 +68,8 @@ struct Layer {
     const char *kind_name() const;
     // "lstm 40 -> 54, bidirectional_concat"
     std::string describe() const;
+
+    bool operator==(const Layer &) const = default;
 };
 
 struct Structure {
@@ -76,6 +78,9 @@ struct Structure {
 
     // Refuses an index out of range.
     const Layer &layer(int64_t index) const;
+    void check_direction(int64_t index, int direction_index) const;
+    // Also refuses a role that the layer lacks, and any count but its own.
+    WeightShape checked_shape(int64_t index, int direction_index, Role role, int64_t count) const;
     // "layer 1 (lstm)"
     std::string mention(int64_t index) const;
 
@@ -86,6 +91,8 @@ struct Structure {
     bool has_recurrent_layer() const;
     bool uses_attention() const;
     bool is_forward_only() const;
+    // As in PyTorch, dropout falls between two recurrent layers.
+    bool has_dropout_after(int64_t index) const;
 };
 
 } // namespace rnnc

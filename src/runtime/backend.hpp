@@ -39,6 +39,9 @@ struct StateRows {
     Range rows;
 };
 
+class Trainer;
+class TrainedWeights;
+
 // A session's states and scratch.
 class Executor {
 public:
@@ -53,18 +56,22 @@ public:
 
     // Continues from the states of rows [0, batch).
     virtual void run(const Call &call) = 0;
+    // For a training program. It works on this executor's states.
+    virtual std::unique_ptr<Trainer> create_trainer() = 0;
 
     virtual int64_t bytes() const = 0;
     virtual int last_threads() const = 0;
     virtual std::string describe_last_run() const = 0;
 };
 
-// A model packed and compiled. It never changes, so any number of executors may share it.
+// A model packed and compiled. Running changes nothing in it, so many executors may share it.
 class Program {
 public:
     virtual ~Program() = default;
 
     virtual std::unique_ptr<Executor> create_executor() const = 0;
+    // Null unless it was compiled for training.
+    virtual TrainedWeights *trained_weights() = 0;
 
     virtual Isa isa() const = 0;
     virtual int threads() const = 0;

@@ -11,19 +11,6 @@ constexpr int32_t known_flags = RNN_CONTINUE | RNN_BATCH_FIRST | RNN_USE_LENGTHS
 
 bool has_flag(const Request &request, int32_t flag) { return (request.flags & flag) != 0; }
 
-void check_count(const char *name, size_t count, int64_t steps, int64_t batch, int64_t width) {
-    const int64_t expected = checked_product(steps * batch, width);
-    if (static_cast<int64_t>(count) != expected)
-        fail(RNN_INVALID_ARGUMENT, name, " is ", count, "; expected ", expected, " (",
-             counted(steps, "step"), " x ", counted(batch, "row"), " x ", width, ")");
-}
-
-bool overlap(std::span<const std::byte> left, std::span<const std::byte> right) {
-    const std::less<> before;
-    return !left.empty() && !right.empty() && before(left.data(), right.data() + right.size()) &&
-           before(right.data(), left.data() + left.size());
-}
-
 } // namespace
 
 Result Session::checked_result(int32_t flags) const {
@@ -122,13 +109,20 @@ Call Session::checked_call(const Request &request) const {
 void Session::execute(const Request &request) {
     const Call call = checked_call(request);
     if (call.batch == 0) return;
-    executor_->reserve(call.steps, call.batch);
+    const WeightsLock::Reading reading = plan_->use_weights();
+    const bool starts_afresh = !has_flag(request, RNN_CONTINUE) || batch_ == 0;
+    const bool records = training_ && !has_flag(request, RNN_NO_RECORD);
+    executor_->reserve(records ? 0 : call.steps, call.batch);
+    if (training_) training_->prepare(call, records);
 
     const int64_t start = verbose_ ? now_in_nanoseconds() : 0;
-    if (!has_flag(request, RNN_CONTINUE) || batch_ == 0) executor_->reset_states({0, call.batch});
+    if (starts_afresh) executor_->reset_states({0, call.batch});
     batch_ = call.batch;
     state_was_set_ = false;
-    executor_->run(call);
+    if (records)
+        training_->record(call, starts_afresh);
+    else
+        executor_->run(call);
     if (verbose_) report(request, milliseconds_since(start));
 }
 

@@ -4,6 +4,15 @@
 #include "model/constants.hpp"
 
 namespace rnnc {
+namespace {
+
+bool as_flag(const char *name, int64_t value) {
+    if (value != 0 && value != 1)
+        fail(RNN_INVALID_ARGUMENT, name, " is ", value, "; expected 0 or 1");
+    return value == 1;
+}
+
+} // namespace
 
 void Options::set(int32_t key, int64_t value) {
     switch (key) {
@@ -19,11 +28,8 @@ void Options::set(int32_t key, int64_t value) {
             fail(RNN_UNSUPPORTED, "RNN_OPTION_PRECISION is ", name_of(value),
                  ", but this version computes in f32 alone");
         break;
-    case RNN_OPTION_TRAINING:
-        if (value == 1) fail(RNN_UNSUPPORTED, "RNN_OPTION_TRAINING: this version cannot train");
-        if (value != 0)
-            fail(RNN_INVALID_ARGUMENT, "RNN_OPTION_TRAINING is ", value, "; expected 0 or 1");
-        break;
+    case RNN_OPTION_TRAINING: training = as_flag("RNN_OPTION_TRAINING", value); break;
+    case RNN_OPTION_RECOMPUTE: recompute = as_flag("RNN_OPTION_RECOMPUTE", value); break;
     default: fail_unknown_key(key, "an RNN_OPTION_* constant");
     }
 }

@@ -18,6 +18,8 @@ struct Options {
 
     int threads = 0; // 0: the backend chooses
     Isa max_isa = Isa::best;
+    bool training = false;
+    bool recompute = false;
 };
 
 } // namespace rnnc

@@ -6,10 +6,14 @@
 namespace rnnc {
 
 Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options)
-    : engine_(std::move(engine)), structure_(model.structure()) {
+    : engine_(std::move(engine)), structure_(model.structure()), tensors_(model) {
     const int64_t start = now_in_nanoseconds();
     model.check_complete();
+    if (options.recompute && !options.training)
+        fail(RNN_INVALID_ARGUMENT,
+             "RNN_OPTION_RECOMPUTE has no effect without RNN_OPTION_TRAINING");
     program_ = engine_->compile(model, options);
+    weights_ = program_->trained_weights();
     description_ = program_->describe();
     if (engine_->verbosity.plans)
         print_verbose("create",
@@ -30,8 +34,45 @@ int64_t Plan::query(int32_t key) const {
     case RNN_PLAN_THREADS: return program_->threads();
     case RNN_PLAN_PRECISION: return RNN_F32;
     case RNN_PLAN_BYTES: return program_->bytes();
+    case RNN_PLAN_TRAINING: return is_for_training() ? 1 : 0;
+    case RNN_PLAN_PARAMETER_COUNT: return tensors_.element_count();
     default: fail_unknown_key(key, "an RNN_PLAN_* constant");
     }
+}
+
+void Plan::check_for_training() const {
+    if (!is_for_training())
+        fail(RNN_INVALID_STATE, "the plan is for inference; make it with RNN_OPTION_TRAINING");
+}
+
+const TrainedWeights &Plan::weights() const {
+    check_for_training();
+    return *weights_;
+}
+
+void Plan::set_weights(const Model &model) {
+    check_for_training();
+    const WeightsLock::Changing changing(lock_);
+    check_same_design(model, weights_->model());
+    weights_->write(model);
+    ++weights_version_;
+}
+
+void Plan::get_weights(Model &model) const {
+    const WeightsLock::Reading reading = use_weights();
+    check_same_design(model, weights().model());
+    model.copy_weights_from(weights_->model());
+}
+
+double Plan::descend(Trainer &gradients, Moments &moments,
+                     const std::function<Descent(double)> &descent_for) {
+    const WeightsLock::Changing changing(lock_);
+    const double norm = gradients.gradient_norm();
+    if (!std::isfinite(norm))
+        fail(RNN_INVALID_STATE, "the gradients hold a NaN or an infinity, so no step was taken");
+    weights_->descend(gradients, moments, descent_for(norm));
+    ++weights_version_;
+    return norm;
 }
 
 } // namespace rnnc

@@ -47,14 +47,27 @@ Session::Session(std::shared_ptr<const Plan> plan)
       vocabulary_size_(plan_->structure().vocabulary_size()),
       uses_attention_(plan_->structure().uses_attention()),
       verbose_(plan_->engine().verbosity.executions) {
+    if (plan_->is_for_training()) training_ = std::make_unique<Training>(plan_, *executor_);
     reset(0);
+}
+
+Training &Session::training() {
+    plan_->check_for_training();
+    return *training_;
+}
+
+const Training &Session::training() const {
+    plan_->check_for_training();
+    return *training_;
 }
 
 void Session::reserve(int64_t max_steps, int64_t max_batch) {
     check_size("max_steps", max_steps, 0, max_steps_or_rows);
     check_size("max_batch", max_batch, 0, max_steps_or_rows);
     const int64_t positions = checked_product(max_steps, max_batch);
+    const WeightsLock::Reading reading = plan_->use_weights();
     executor_->reserve(max_steps, max_batch);
+    if (training_) training_->reserve(max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
     if (plan_->program().threads() == 1) rehearse(*plan_);
@@ -63,6 +76,7 @@ void Session::reserve(int64_t max_steps, int64_t max_batch) {
 void Session::reset(int64_t batch) {
     check_size("batch", batch, 0, max_steps_or_rows);
     const int64_t rows = std::max<int64_t>(batch, 1);
+    const WeightsLock::Reading reading = plan_->use_weights();
     executor_->reserve(0, rows);
     executor_->reset_states({0, rows});
     batch_ = batch;
@@ -79,7 +93,10 @@ Range Session::checked_row(int64_t row) const {
     return {row, row + 1};
 }
 
-void Session::reset_row(int64_t row) { executor_->reset_states(checked_row(row)); }
+void Session::reset_row(int64_t row) {
+    const WeightsLock::Reading reading = plan_->use_weights();
+    executor_->reset_states(checked_row(row));
+}
 
 Range Session::checked_state_rows(int layer, State state, std::optional<int64_t> row,
                                   int64_t count) const {
@@ -117,6 +134,10 @@ void Session::get_state(int layer, State state, std::optional<int64_t> row,
     const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
     const Layer &sizes = plan_->structure().layers[layer];
     const Range held = batch_ == 0 ? Range{0, 1} : rows;
+    if (batch_ == 0 && training_) { // training may have moved the initial state
+        const WeightsLock::Reading reading = plan_->use_weights();
+        executor_->reset_states(held);
+    }
     float *next = data.data();
     for (int direction = 0; direction < sizes.direction_count(); ++direction) {
         for (int64_t done = 0; done < rows.size(); done += held.size()) {
@@ -145,9 +166,11 @@ int64_t Session::query(int32_t key) const {
     switch (key) {
     case RNN_SESSION_BATCH: return batch_;
     case RNN_SESSION_BYTES:
-        return executor_->bytes() + static_cast<int64_t>(lengths_.capacity() * sizeof(int32_t) +
-                                                         attention_.capacity() * sizeof(float));
+        return executor_->bytes() + (training_ ? training_->bytes() : 0) +
+               static_cast<int64_t>(lengths_.capacity() * sizeof(int32_t) +
+                                    attention_.capacity() * sizeof(float));
     case RNN_SESSION_LAST_THREADS: return executor_->last_threads();
+    case RNN_SESSION_RECORD_BYTES: return training_ ? training_->record_bytes() : 0;
     default: fail_unknown_key(key, "an RNN_SESSION_* constant");
     }
 }

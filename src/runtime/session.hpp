@@ -3,7 +3,7 @@
 // anything is changed.
 #pragma once
 
-#include "runtime/plan.hpp"
+#include "runtime/training.hpp"
 
 namespace rnnc {
 
@@ -34,6 +34,10 @@ public:
 
     void execute(const Request &request);
 
+    // Refused unless the plan is for training.
+    Training &training();
+    const Training &training() const;
+
     int64_t query(int32_t key) const;
 
 private:
@@ -50,6 +54,7 @@ private:
 
     std::shared_ptr<const Plan> plan_;
     std::unique_ptr<Executor> executor_;
+    std::unique_ptr<Training> training_;
     // Copied from the plan, since every call needs them.
     int64_t input_size_;
     int64_t output_size_;

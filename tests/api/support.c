@@ -27,7 +27,7 @@ int widest_isa(void) {
     return isa;
 }
 
-rnn_plan *create_plan(const rnn_model *model, int isa, int threads) {
+rnn_plan *create_plan_for(Purpose purpose, const rnn_model *model, int isa, int threads) {
     rnn_engine *engine = NULL;
     rnn_options *options = NULL;
     rnn_plan *plan = NULL;
@@ -35,6 +35,8 @@ rnn_plan *create_plan(const rnn_model *model, int isa, int threads) {
     OK(rnn_options_create(&options));
     OK(rnn_options_set(options, RNN_OPTION_MAX_ISA, isa));
     OK(rnn_options_set(options, RNN_OPTION_THREADS, threads));
+    OK(rnn_options_set(options, RNN_OPTION_TRAINING, purpose != INFERENCE));
+    OK(rnn_options_set(options, RNN_OPTION_RECOMPUTE, purpose == RECOMPUTING));
     OK(rnn_plan_create(engine, model, options, &plan));
     rnn_options_destroy(options);
     rnn_engine_destroy(engine);
@@ -42,10 +44,19 @@ rnn_plan *create_plan(const rnn_model *model, int isa, int threads) {
     return plan;
 }
 
-rnn_session *create_session(const rnn_model *model, int isa, int threads) {
-    rnn_plan *plan = create_plan(model, isa, threads);
+rnn_plan *create_plan(const rnn_model *model, int isa, int threads) {
+    return create_plan_for(INFERENCE, model, isa, threads);
+}
+
+rnn_session *session_on(rnn_plan *plan) {
     rnn_session *session = NULL;
     OK(rnn_session_create(plan, &session));
+    return session;
+}
+
+rnn_session *create_session(const rnn_model *model, int isa, int threads) {
+    rnn_plan *plan = create_plan(model, isa, threads);
+    rnn_session *session = session_on(plan);
     rnn_plan_destroy(plan);
     return session;
 }

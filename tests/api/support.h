@@ -44,6 +44,9 @@ int widest_isa(void);
 
 rnn_plan *create_plan(const rnn_model *model, int isa, int threads);
 rnn_session *create_session(const rnn_model *model, int isa, int threads);
+typedef enum { INFERENCE, TRAINING, RECOMPUTING } Purpose;
+rnn_plan *create_plan_for(Purpose purpose, const rnn_model *model, int isa, int threads);
+rnn_session *session_on(rnn_plan *plan);
 
 void seed_random(unsigned seed);
 int random_below(int bound);

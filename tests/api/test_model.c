@@ -251,7 +251,7 @@ TEST(what_this_version_lacks_is_refused_by_name) {
     OK(rnn_options_create(&options));
     OK(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_F32));
     REFUSED(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_INT8), RNN_UNSUPPORTED, "int8");
-    REFUSED(rnn_options_set(options, RNN_OPTION_TRAINING, 1), RNN_UNSUPPORTED, "train");
+    REFUSED(rnn_options_set(options, RNN_OPTION_TRAINING, 2), RNN_INVALID_ARGUMENT, "0 or 1");
     REFUSED(rnn_options_set(options, RNN_OPTION_MAX_ISA, (1L << 32) + RNN_ISA_AVX2),
             RNN_INVALID_ARGUMENT, "MAX_ISA");
     REFUSED(rnn_options_set(options, RNN_OPTION_THREADS, -1), RNN_INVALID_ARGUMENT,

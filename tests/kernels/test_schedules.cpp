@@ -1,5 +1,4 @@
 // Every way of sharing a call between threads, whether or not the cost model would pick it here.
-#include "cpu/float_mode.hpp"
 #include "internal_support.hpp"
 
 using namespace rnnc;
@@ -31,10 +30,7 @@ std::vector<float> outcome(const CpuProgram &program, Call call, const Schedule 
                                   program.stack.output_size,
                               NAN);
     call.output = values.data();
-    {
-        const FloatMode mode;
-        executor.run(call, schedule);
-    }
+    executor.run(call, schedule);
     for (int layer = 0; layer < std::ssize(program.stack.layers); ++layer) {
         const rnnc::Layer &sizes = program.stack.layers[layer].sizes;
         for (const State state : {State::hidden, State::cell}) {

@@ -69,7 +69,10 @@ Evaluator::Evaluator(const Graph &graph)
     for (int index = 0; index < count; ++index)
         if (nodes_[index].operation == Operation::input) allocate(index, 0);
     for (int index = 0; index < count; ++index) {
-        if (nodes_[index].operand_count != 0) allocate(index, index);
+        const bool is_constant_output =
+            nodes_[index].operation == Operation::constant && last_use[index] == count;
+        if (is_constant_output) constant_outputs_.push_back(index);
+        if (nodes_[index].operand_count != 0 || is_constant_output) allocate(index, index);
         constants_[index] = broadcast(nodes_[index].constant);
     }
 }
@@ -87,6 +90,8 @@ void Evaluator::evaluate(Strips &strips, int vectors) const {
         const std::array operands{operand(0), operand(1), operand(2), operand(3)};
         apply(node.operation, strips[strip_of_[index]].data(), operands, vectors);
     }
+    for (const int node : constant_outputs_)
+        std::fill_n(strips[strip_of_[node]].data(), vectors, constants_[node]);
 }
 
 } // namespace rnnc::cpu::portable

@@ -30,6 +30,7 @@ private:
     std::vector<Node> nodes_;
     std::vector<int> strip_of_;
     std::vector<Lanes> constants_; // by node
+    std::vector<int> constant_outputs_;
 };
 
 } // namespace rnnc::cpu::portable

@@ -32,6 +32,7 @@ struct Multiplication {
     const float *source;
     int64_t source_stride;
     const float *columns;
+    int64_t depth;
     const std::array<Lanes *, max_sums> &sums;
     int vectors;
 
@@ -59,10 +60,11 @@ struct Multiplication {
         };
         each_total([&](int row, int column) { totals[row][column] = sum(row, first + column); });
         const float *weights = columns + first * product.column_stride;
-        for (int64_t k = 0; k < product.depth; ++k, weights += lane_count)
+        for (int64_t k = 0; k < depth; ++k, weights += product.column_step)
             each_total([&](int row, int column) {
-                totals[row][column] += broadcast(source[row * source_stride + k]) *
-                                       load(weights + column * product.column_stride);
+                totals[row][column] +=
+                    broadcast(source[row * source_stride + k * product.source_step]) *
+                    load(weights + column * product.column_stride);
             });
         each_total([&](int row, int column) { sum(row, first + column) = totals[row][column]; });
     }
@@ -138,6 +140,7 @@ private:
                 spec_.row_strides[product.source.buffer],
                 sweep.buffers[weight_buffer] + product.first_column +
                     tile.first_vector * std::ssize(product.sums) * product.column_stride,
+                product.depth != 0 ? product.depth : sweep.depth,
                 sums,
                 tile.vectors};
             switch (tile.rows) {

@@ -98,7 +98,7 @@ public:
     const Xbyak::Reg64 prefetched = rdx;
 
     // The stack frame holds the vectors that did not fit in registers.
-    static constexpr int spill_slots = 64;
+    static constexpr int spill_slots = 128;
     Location spill_slot(int index) const { return {&rsp, index * unit.bytes()}; }
 
 private:

@@ -21,32 +21,45 @@ public:
         code_.imul(code_.rax, code_.walk_field(offsetof(Walk, current_vector)), vector_bytes_);
         code_.add(code_.columns, code_.rax);
         const bool loops = product_.depth >= 2L * unrolled_depth;
-        const bool prefetches =
-            loops && rows_ > 2 && spec_.vector_count * vector_bytes_ >= least_prefetched_bytes;
+        const bool prefetches = loops && rows_ > 2 && weight_bytes() >= least_prefetched_bytes;
         if (prefetches) aim_prefetch(columns);
         code_.point_at_row(code_.source, spec_, product_.source.buffer);
 
-        if (loops) {
-            Xbyak::Label loop;
+        if (product_.depth == 0) {
+            code_.mov(code_.countdown, code_.qword[code_.sweep + offsetof(Sweep, depth)]);
+            emit_loop(columns, 1, false);
+        } else if (loops) {
             code_.mov(code_.countdown, product_.depth / unrolled_depth);
-            code_.align(32);
-            code_.L(loop);
-            for (int k = 0; k < unrolled_depth; ++k) emit_multiplies(columns, k);
-            if (prefetches) {
-                for (int line = 0; line < prefetched_lines(columns); ++line)
-                    code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
-                code_.add(code_.prefetched, prefetched_lines(columns) * cache_line_bytes);
-            }
-            code_.add(code_.source, unrolled_depth * float_bytes);
-            code_.add(code_.columns, unrolled_depth * code_.unit.bytes());
-            code_.dec(code_.countdown);
-            code_.jnz(loop);
+            emit_loop(columns, unrolled_depth, prefetches);
         }
         for (int k = 0; k < (loops ? product_.depth % unrolled_depth : product_.depth); ++k)
             emit_multiplies(columns, k);
     }
 
 private:
+    int64_t weight_bytes() const {
+        int64_t floats = 0;
+        for (const Product &each : spec_.products)
+            floats += spec_.vector_count * std::ssize(each.sums) * each.column_stride;
+        return floats * float_bytes;
+    }
+
+    void emit_loop(std::span<const int> columns, int64_t depth, bool prefetches) {
+        Xbyak::Label loop;
+        code_.align(32);
+        code_.L(loop);
+        for (int k = 0; k < depth; ++k) emit_multiplies(columns, k);
+        if (prefetches) {
+            for (int line = 0; line < prefetched_lines(columns); ++line)
+                code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
+            code_.add(code_.prefetched, prefetched_lines(columns) * cache_line_bytes);
+        }
+        code_.add(code_.source, depth * product_.source_step * float_bytes);
+        code_.add(code_.columns, depth * product_.column_step * float_bytes);
+        code_.dec(code_.countdown);
+        code_.jnz(loop);
+    }
+
     // In each turn of the loop: a quarter of what it reads.
     int prefetched_lines(std::span<const int> columns) const {
         const int64_t bytes = std::ssize(columns) * unrolled_depth * code_.unit.bytes();
@@ -75,13 +88,13 @@ private:
     void emit_multiplies(std::span<const int> columns, int64_t k) {
         const auto width = static_cast<int>(columns.size());
         const auto source = [&](int row) {
-            const int64_t stride = spec_.row_strides.at(product_.source.buffer);
-            return code_
-                .ptr[code_.source + (row * stride + product_.source.offset + k) * float_bytes];
+            const int64_t start =
+                row * spec_.row_strides.at(product_.source.buffer) + product_.source.offset;
+            return code_.ptr[code_.source + (start + k * product_.source_step) * float_bytes];
         };
         const auto weights = [&](int column) {
             return code_.ptr[code_.columns + int64_t{columns[column]} * column_bytes_ +
-                             k * code_.unit.bytes()];
+                             k * product_.column_step * float_bytes];
         };
         const auto sum = [&](int row, int column) -> auto & {
             return code_.vector(row * width + column);

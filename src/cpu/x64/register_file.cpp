@@ -17,7 +17,7 @@ int RegisterFile::add_value(Location memory) {
 }
 
 void RegisterFile::forget_memory(TrackedValue &value) {
-    if (value.spill_slot != none) used_slots_ &= ~bit(value.spill_slot);
+    if (value.spill_slot != none) used_slots_.at(value.spill_slot) = false;
     value.spill_slot = none;
     value.memory = {};
 }
@@ -26,10 +26,11 @@ void RegisterFile::vacate(int index) {
     if (held_[index] == none) return;
     TrackedValue &value = values_[held_[index]];
     if (!value.memory.exists()) {
-        value.spill_slot = std::countr_one(used_slots_);
+        value.spill_slot =
+            static_cast<int>(std::ranges::find(used_slots_, false) - used_slots_.begin());
         if (value.spill_slot >= Assembler::spill_slots)
             fail(RNN_INTERNAL_ERROR, "a tile has too many values");
-        used_slots_ |= bit(value.spill_slot);
+        used_slots_.at(value.spill_slot) = true;
         value.memory = code_.spill_slot(value.spill_slot);
         code_.vmovups(code_.address(value.memory), code_.vector(index));
     }

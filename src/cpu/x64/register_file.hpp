@@ -83,7 +83,7 @@ private:
     std::vector<TrackedValue> values_;
     std::vector<int> held_; // by register
     uint64_t locked_ = 0;
-    uint64_t used_slots_ = 0;
+    std::array<bool, Assembler::spill_slots> used_slots_{};
 };
 
 } // namespace rnnc::cpu::x64

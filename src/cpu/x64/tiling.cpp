@@ -21,9 +21,10 @@ double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int v
     for (const Product &product : spec.products) {
         const int columns = vectors * static_cast<int>(product.sums.size());
         const int passes = pass_count(unit, rows, columns);
+        const int64_t depth = product.depth != 0 ? product.depth : best_sweep_depth;
         for (int pass = 0; pass < passes; ++pass) {
             const auto sums = static_cast<double>(rows * share_of(columns, pass, passes).size());
-            cost += static_cast<double>(product.depth) * std::max(sums, sums_to_hide_latency(rows));
+            cost += static_cast<double>(depth) * std::max(sums, sums_to_hide_latency(rows));
         }
     }
     return cost;

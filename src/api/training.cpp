@@ -1,0 +1,105 @@
+// The entry points for losses, backward calls, gradients and records.
+#include "api/handles.hpp"
+#include "model/constants.hpp"
+#include "runtime/losses.hpp"
+
+using namespace rnnc;
+
+namespace {
+
+BackwardRequest backward_request(const float *output_gradient, int64_t output_count,
+                                 float *input_gradient, int64_t input_count, int32_t flags) {
+    return {buffer(output_gradient, "output_gradient", output_count, "output_count"),
+            buffer(input_gradient, "input_gradient", input_count, "input_count"), flags};
+}
+
+} // namespace
+
+rnn_status rnn_session_set_dropout(rnn_session *session, double probability, int64_t seed) {
+    return guarded([&] { Exclusive(session)->training().set_dropout(probability, seed); });
+}
+
+rnn_status rnn_mean_squared_error(const rnn_session *session, const float *output,
+                                  int64_t output_count, const float *target, int64_t target_count,
+                                  float *gradient, int64_t gradient_count, double *loss) {
+    return guarded([&] {
+        double &result = required(loss, "loss");
+        result = mean_squared_error(Exclusive(session)->training(),
+                                    buffer(output, "output", output_count, "output_count"),
+                                    buffer(target, "target", target_count, "target_count"),
+                                    buffer(gradient, "gradient", gradient_count, "gradient_count"));
+    });
+}
+
+rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
+                             const int32_t *labels, int64_t label_count, float *gradient,
+                             int64_t gradient_count, double *loss) {
+    return guarded([&] {
+        double &result = required(loss, "loss");
+        result = cross_entropy(Exclusive(session)->training(),
+                               buffer(output, "output", output_count, "output_count"),
+                               buffer(labels, "labels", label_count, "label_count"),
+                               buffer(gradient, "gradient", gradient_count, "gradient_count"));
+    });
+}
+
+rnn_status rnn_backward(rnn_session *session, const float *output_gradient, int64_t output_count,
+                        float *input_gradient, int64_t input_count, int32_t flags) {
+    return guarded([&] {
+        const Exclusive held(session);
+        held->training().backward(
+            held->training().own_record(),
+            backward_request(output_gradient, output_count, input_gradient, input_count, flags));
+    });
+}
+
+rnn_status rnn_backward_record(rnn_session *session, const rnn_record *record,
+                               const float *output_gradient, int64_t output_count,
+                               float *input_gradient, int64_t input_count, int32_t flags) {
+    return guarded([&] {
+        Exclusive(session)->training().backward(
+            required(record, "record").record,
+            backward_request(output_gradient, output_count, input_gradient, input_count, flags));
+    });
+}
+
+rnn_status rnn_session_get_gradient(const rnn_session *session, int32_t layer,
+                                    int32_t direction_index, int32_t role, int32_t convention,
+                                    float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->training().get_gradient(
+            layer, direction_index, checked<Role>(Family::role, "role", role),
+            checked<Convention>(Family::convention, "convention", convention),
+            buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_get_attention_gradient(const rnn_session *session, float *data,
+                                              int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->training().get_attention_gradient(buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_get_flat_gradient(const rnn_session *session, float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->training().get_flat_gradient(buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_set_flat_gradient(rnn_session *session, const float *data, int64_t count) {
+    return guarded([&] {
+        Exclusive(session)->training().set_flat_gradient(buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_session_take_record(rnn_session *session, rnn_record **record) {
+    return create(record, "record", [&] { return Exclusive(session)->training().take_record(); });
+}
+
+rnn_status rnn_record_query(const rnn_record *record, int32_t key, int64_t *value) {
+    return guarded(
+        [&] { required(value, "value") = required(record, "record").record.query(key); });
+}
+
+void rnn_record_destroy(rnn_record *record) { delete record; }

@@ -1,0 +1,78 @@
+// Starts a session's threads, as many as its governor allows, and tells the governor how they did.
+#pragma once
+
+#include "base/clock.hpp"
+#include "cpu/float_mode.hpp"
+#include "cpu/governor.hpp"
+#include "cpu/threads.hpp"
+
+#include <span>
+#include <vector>
+
+namespace rnnc::cpu {
+
+class Dispatcher {
+public:
+    Dispatcher(int most_threads, int cores, bool spares_idle_time)
+        : most_threads_(most_threads), cores_(std::max(most_threads, cores)),
+          governor_(spares_idle_time), arrivals_(most_threads) {}
+
+    // Before the governor has its say.
+    int usable_threads() const {
+        return most_threads_ > 1 && threads_are_usable() ? most_threads_ : 1;
+    }
+    int last_threads() const { return last_threads_; }
+    void note_running_alone() { last_threads_ = 1; }
+
+    // For a call large enough for threads: calls run_with(how many it may use). `work` estimates
+    // its nanoseconds on one.
+    template <class RunWith>
+    void govern(int64_t work, RunWith run_with) {
+        const int64_t start = now_in_nanoseconds();
+        const int callers = large_calls.fetch_add(1, std::memory_order_relaxed) + 1;
+        waited_ = 0;
+        run_with(std::min(governor_.allow(cores_, start, work, callers), most_threads_));
+        large_calls.fetch_sub(1, std::memory_order_relaxed);
+        const int64_t end = now_in_nanoseconds();
+        governor_.record({start, end, last_threads_, end - start - waited_});
+    }
+
+    // Calls body(thread, threads granted, its barrier) on each thread.
+    template <class Body>
+    void run(int threads, bool will_meet, Body body) {
+        if (threads == 1) {
+            note_running_alone();
+            const FloatMode mode;
+            Barrier unused(nullptr, 0);
+            return body(0, 1, unused);
+        }
+        if (will_meet)
+            for (Arrivals &arrivals : std::span(arrivals_).first(threads))
+                arrivals.count.store(0, std::memory_order_relaxed);
+        const int64_t start = now_in_nanoseconds();
+        int64_t working = 0;
+        run_on_threads(threads, [&](int thread, int granted) {
+            const FloatMode mode;
+            const int64_t own_start = thread == 0 ? now_in_nanoseconds() : 0;
+            Barrier barrier(arrivals_.data(), thread);
+            body(thread, granted, barrier);
+            if (thread != 0) return;
+            working = now_in_nanoseconds() - own_start - barrier.nanoseconds_waited();
+            last_threads_ = granted;
+        });
+        waited_ = now_in_nanoseconds() - start - working;
+    }
+
+private:
+    // Calls in this process that are large enough for threads. They share one set of cores.
+    static inline std::atomic<int> large_calls{0};
+
+    int most_threads_;
+    int cores_;
+    Governor governor_;
+    std::vector<Arrivals> arrivals_;
+    int last_threads_ = 0;
+    int64_t waited_ = 0; // by the calling thread, for the others
+};
+
+} // namespace rnnc::cpu

@@ -1,0 +1,105 @@
+#include "cpu/training/gradients.hpp"
+
+#include <numeric>
+
+namespace rnnc::cpu {
+namespace {
+
+constexpr int64_t block_floats = 8192;
+
+double sum_of_squares(const float *values, int64_t count) {
+    constexpr int64_t lanes = 8; // sums of their own, so that the compiler may use vectors
+    std::array<double, lanes> sums{};
+    const int64_t whole = count / lanes * lanes;
+    for (int64_t at = 0; at < whole; at += lanes)
+        for (int64_t lane = 0; lane < lanes; ++lane)
+            sums[lane] += double{values[at + lane]} * values[at + lane];
+    for (int64_t at = whole; at < count; ++at) sums[0] += double{values[at]} * values[at];
+    return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+template <bool is_adaptive>
+void descend_row(const Descent step, int64_t count, const float *__restrict gradient,
+                 float *__restrict weights, float *__restrict first, float *__restrict second) {
+    for (int64_t at = 0; at < count; ++at) {
+        const float slope = step.gradient_scale * gradient[at] + step.coupled_decay * weights[at];
+        float move = first[at] = step.first_decay * first[at] + step.first_gain * slope;
+        if constexpr (is_adaptive) {
+            second[at] = step.second_decay * second[at] + step.second_gain * slope * slope;
+            move /= step.root_scale * std::sqrt(second[at]) + step.epsilon;
+        }
+        weights[at] = step.kept * weights[at] - step.rate * move;
+    }
+}
+
+} // namespace
+
+Gradients::Gradients(const Tensors &tensors) : tensors_(tensors), starts_{0} {
+    for (size_t index = 0; index < tensors.list().size(); ++index) {
+        const Tensor &tensor = tensors.list()[index];
+        starts_.push_back(starts_.back() + in_whole_lines(tensor.rows * gradient_stride(tensor)));
+        const int64_t rows = divide_up(block_floats, tensor.columns);
+        for (int64_t first = 0; first < tensor.rows; first += rows)
+            blocks_.push_back({index, {first, std::min(first + rows, tensor.rows)}});
+    }
+}
+
+void Gradients::allocate() {
+    if (memory_.data() == nullptr) memory_ = AlignedBuffer(starts_.back());
+}
+
+void Gradients::read(size_t tensor, float *data) const {
+    const Tensor &shape = tensors_.list()[tensor];
+    for (int64_t index = 0; index < shape.rows; ++index)
+        std::copy_n(row(tensor, index), shape.columns, data + index * shape.columns);
+}
+
+void Gradients::write(size_t tensor, const float *data) {
+    allocate();
+    const Tensor &shape = tensors_.list()[tensor];
+    for (int64_t index = 0; index < shape.rows; ++index)
+        std::copy_n(data + index * shape.columns, shape.columns, row(tensor, index));
+}
+
+void Gradients::clear(const PassThread &thread) const {
+    const Range share = thread.share(memory_.size());
+    std::fill_n(memory_.data() + share.first, share.size(), 0.0F);
+}
+
+void Gradients::sum_squares(const PassThread &thread) {
+    const Range share = thread.share(std::ssize(blocks_));
+    for (Block &block : std::span(blocks_).subspan(share.first, share.size())) {
+        block.sum_of_squares = 0;
+        for (int64_t index = block.rows.first; index < block.rows.last; ++index)
+            block.sum_of_squares +=
+                sum_of_squares(row(block.tensor, index), tensors_.list()[block.tensor].columns);
+    }
+}
+
+double Gradients::norm() const {
+    double total = 0;
+    for (const Block &block : blocks_) total += block.sum_of_squares;
+    return std::sqrt(total);
+}
+
+void Gradients::descend(const PassThread &thread, Model &model, CpuMoments &moments,
+                        const Descent &descent) const {
+    const Range share = thread.share(std::ssize(blocks_));
+    for (const Block &block : std::span(blocks_).subspan(share.first, share.size())) {
+        const Tensor &tensor = tensors_.list()[block.tensor];
+        const std::span<float> weights =
+            model.weights_in_place(tensor.layer, tensor.direction_index, tensor.role);
+        for (int64_t index = block.rows.first; index < block.rows.last; ++index) {
+            const int64_t start = index * tensor.columns;
+            float *first = moments.values.data() + tensor.offset + start;
+            if (descent.is_adaptive)
+                descend_row<true>(descent, tensor.columns, row(block.tensor, index),
+                                  &weights[start], first, first + tensors_.element_count());
+            else
+                descend_row<false>(descent, tensor.columns, row(block.tensor, index),
+                                   &weights[start], first, nullptr);
+        }
+    }
+}
+
+} // namespace rnnc::cpu

@@ -1,0 +1,53 @@
+// The part of Model that draws the weights from which training starts.
+#include "base/random.hpp"
+#include "model/constants.hpp"
+#include "model/model.hpp"
+
+#include <numbers>
+
+namespace rnnc {
+namespace {
+
+// A layer that already has weights keeps its choice of biases and peepholes.
+bool is_drawn(const Parameters &parameters, Role role, const WeightShape &shape) {
+    if (shape.count() == 0 || role == Role::initial_hidden || role == Role::initial_cell)
+        return false;
+    if (shape.is_matrix || parameters.has(role)) return true;
+    return role != Role::peephole_weights && !parameters.has(Role::input_weights);
+}
+
+double standard_normal(uint64_t key, uint64_t index) {
+    return std::sqrt(-2 * std::log(random_fraction(key, 2 * index))) *
+           std::cos(2 * std::numbers::pi * random_fraction(key, 2 * index + 1));
+}
+
+std::vector<float> draw(const Layer &layer, int64_t count, uint64_t key) {
+    const double bound = 1 / std::sqrt(layer.is_recurrent() ? layer.unit_count : layer.input_size);
+    std::vector<float> weights(count);
+    for (int64_t index = 0; index < count; ++index)
+        weights[index] = static_cast<float>(layer.kind == LayerKind::embedding
+                                                ? standard_normal(key, index)
+                                                : bound * (2 * random_fraction(key, index) - 1));
+    return weights;
+}
+
+} // namespace
+
+void Model::initialize_weights(uint64_t seed) {
+    auto drawn = parameters_; // so that running out of memory changes nothing
+    for (size_t index = 0; index < drawn.size(); ++index) {
+        const Layer &layer = structure_.layers[index];
+        for (size_t side = 0; side < drawn[index].size(); ++side) {
+            for (const int32_t constant : constants_of(Family::role)) {
+                const auto role = static_cast<Role>(constant);
+                const WeightShape shape = layer.weight_shape(role);
+                if (is_drawn(parameters_[index][side], role, shape))
+                    drawn[index][side].weights[role] =
+                        draw(layer, shape.count(), random_key(seed, index, side, constant));
+            }
+        }
+    }
+    parameters_ = std::move(drawn);
+}
+
+} // namespace rnnc

@@ -1,0 +1,43 @@
+// What must be remembered of a call to read its arrays later, and the checks on such arrays.
+#pragma once
+
+#include "runtime/backend.hpp"
+
+namespace rnnc {
+
+struct CallShape {
+    void assign(const Call &call) {
+        lengths.assign(call.lengths, call.lengths + (call.lengths != nullptr ? call.batch : 0));
+        sizes = {call.steps, call.batch, call.batch_first, call.result};
+    }
+
+    int64_t output_steps() const { return sizes.result == Result::every_step ? sizes.steps : 1; }
+
+    // Whether the output at this index, counted in rows of its width, is more than padding.
+    bool has_output_at(int64_t index) const {
+        if (sizes.result == Result::final_state) return true;
+        const bool by_row = sizes.batch_first || sizes.result == Result::last_step;
+        const int64_t row = by_row ? index / output_steps() : index % sizes.batch;
+        const int64_t step = by_row ? index % output_steps() : index / sizes.batch;
+        return step < (lengths.empty() ? sizes.steps : lengths[row]);
+    }
+
+    Call sizes; // without its arrays
+    std::vector<int32_t> lengths;
+};
+
+inline void check_count(const char *name, size_t count, int64_t steps, int64_t batch,
+                        int64_t width) {
+    const int64_t expected = checked_product(steps * batch, width);
+    if (static_cast<int64_t>(count) != expected)
+        fail(RNN_INVALID_ARGUMENT, name, " is ", count, "; expected ", expected, " (",
+             counted(steps, "step"), " x ", counted(batch, "row"), " x ", width, ")");
+}
+
+inline bool overlap(std::span<const std::byte> left, std::span<const std::byte> right) {
+    const std::less<> before;
+    return !left.empty() && !right.empty() && before(left.data(), right.data() + right.size()) &&
+           before(right.data(), left.data() + left.size());
+}
+
+} // namespace rnnc

@@ -1,0 +1,100 @@
+// The part of Training that hands gradients in and out.
+#include "model/constants.hpp"
+#include "runtime/training.hpp"
+
+#include <algorithm>
+
+namespace rnnc {
+
+void Training::check_differentiated() const {
+    if (initial_states_.empty())
+        fail(RNN_INVALID_STATE, "the session has no such gradient yet; call rnn_backward first");
+}
+
+Trainer &Training::gradients() const {
+    if (!has_gradients_) check_differentiated();
+    return *trainer_;
+}
+
+int64_t Training::checked_rows(int layer, StateGradient which, int64_t count) const {
+    const Structure &structure = plan().structure();
+    const int64_t width = structure.layer(layer).state_size(which.state);
+    const int64_t directions = structure.layers[layer].direction_count();
+    if (width == 0)
+        fail(RNN_INVALID_ARGUMENT, structure.mention(layer), " has no ", name_of(which.state),
+             " state");
+    if (count == 0 || count % (directions * width) != 0)
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ",
+             counted(directions, "direction"), " x the batch x ", width, " for the ",
+             constant_name(which.constant), " of ", structure.mention(layer));
+    return count / (directions * width);
+}
+
+void Training::set_state_gradient(int layer, StateGradient which, std::span<const float> data) {
+    if (!which.is_final)
+        fail(RNN_INVALID_ARGUMENT, "the ", constant_name(which.constant),
+             " is a result of rnn_backward, and cannot be set");
+    checked_rows(layer, which, std::ssize(data));
+    final_states_[layer].of(which.state).assign(data.begin(), data.end());
+}
+
+void Training::get_state_gradient(int layer, StateGradient which, std::span<float> data) const {
+    const int64_t rows = checked_rows(layer, which, std::ssize(data));
+    if (!which.is_final) check_differentiated();
+    const std::vector<float> &held =
+        (which.is_final ? final_states_ : initial_states_)[layer].of(which.state);
+    if (!held.empty() && held.size() != data.size())
+        fail(RNN_INVALID_ARGUMENT, "count is ", data.size(), "; expected ", held.size(),
+             ", since the ", constant_name(which.constant), " has ",
+             counted(std::ssize(held) / (std::ssize(data) / rows), "row"));
+    std::fill(std::ranges::copy(held, data.begin()).out, data.end(), 0.0F);
+}
+
+void Training::get_attention_gradient(std::span<float> data) const {
+    if (!plan().structure().uses_attention())
+        fail(RNN_INVALID_STATE, "there is no attention: the plan has no AUGRU layer");
+    check_differentiated();
+    if (data.size() != attention_gradient_.size())
+        fail(RNN_INVALID_ARGUMENT, "count is ", data.size(), "; expected ",
+             attention_gradient_.size(), ", the steps x batch of the call that was differentiated");
+    std::ranges::copy(attention_gradient_, data.begin());
+}
+
+void Training::get_gradient(int layer, int direction_index, Role role, Convention convention,
+                            std::span<float> data) const {
+    plan().structure().checked_shape(layer, direction_index, role, std::ssize(data));
+    const std::optional<size_t> tensor = plan().tensors().find(layer, direction_index, role);
+    if (!tensor)
+        fail(RNN_INVALID_STATE, "the ", name_of(role), " of ", plan().structure().mention(layer),
+             " is not trained, since it was never set in the model");
+    const Layer &sizes = plan().structure().layers[layer];
+    if (is_own_layout(sizes, role, convention))
+        return gradients().read_gradient(*tensor, data.data());
+    std::vector<float> ours(data.size());
+    gradients().read_gradient(*tensor, ours.data());
+    export_weights(sizes, role, convention, ours, data);
+}
+
+void Training::check_flat_count(size_t count) const {
+    if (static_cast<int64_t>(count) != plan().tensors().element_count())
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ",
+             plan().tensors().element_count(), ", the plan's RNN_PLAN_PARAMETER_COUNT");
+}
+
+void Training::get_flat_gradient(std::span<float> data) const {
+    check_flat_count(data.size());
+    const Trainer &trainer = gradients();
+    const std::vector<Tensor> &tensors = plan().tensors().list();
+    for (size_t index = 0; index < tensors.size(); ++index)
+        trainer.read_gradient(index, &data[tensors[index].offset]);
+}
+
+void Training::set_flat_gradient(std::span<const float> data) {
+    check_flat_count(data.size());
+    const std::vector<Tensor> &tensors = plan().tensors().list();
+    for (size_t index = 0; index < tensors.size(); ++index)
+        trainer_->write_gradient(index, &data[tensors[index].offset]);
+    has_gradients_ = true;
+}
+
+} // namespace rnnc

@@ -1,0 +1,122 @@
+#include "runtime/losses.hpp"
+
+#include <algorithm>
+
+namespace rnnc {
+namespace {
+
+// One call's output, as rows of its width.
+class Rows {
+public:
+    Rows(const Training &session, std::span<const float> output, std::span<float> gradient)
+        : call_(session.last_call()), width_(session.plan().structure().output_size()),
+          output_(output), gradient_(gradient) {
+        check("output_count", output.size(), width_);
+        if (!gradient.empty()) check("gradient_count", gradient.size(), width_);
+        if (gradient.data() != output.data()) check_apart("the output", std::as_bytes(output));
+    }
+
+    int64_t count() const { return call_.output_steps() * call_.sizes.batch; }
+    int64_t width() const { return width_; }
+    bool is_valid(int64_t row) const { return call_.has_output_at(row); }
+
+    void check(const char *name, size_t size, int64_t width) const {
+        check_count(name, size, call_.output_steps(), call_.sizes.batch, width);
+    }
+    void check_apart(const char *name, std::span<const std::byte> other) const {
+        if (overlap(other, std::as_bytes(gradient_)))
+            fail(RNN_INVALID_ARGUMENT, "the gradient overlaps ", name);
+    }
+
+    // loss_of(row, its output, its gradient, the row's weight in the mean) returns the row's loss.
+    template <class Counts, class LossOf>
+    double mean(Counts counts, LossOf loss_of) const {
+        int64_t counted_rows = 0;
+        for (int64_t row = 0; row < count(); ++row) counted_rows += counts(row) ? 1 : 0;
+        const double weight = 1.0 / static_cast<double>(std::max<int64_t>(counted_rows, 1));
+        std::vector<float> unwanted(gradient_.empty() ? width_ : 0);
+        double total = 0;
+        for (int64_t row = 0; row < count(); ++row) {
+            const std::span<float> gradient =
+                gradient_.empty() ? unwanted : gradient_.subspan(row * width_, width_);
+            if (counts(row))
+                total += loss_of(row, output_.subspan(row * width_, width_), gradient, weight);
+            else
+                std::ranges::fill(gradient, 0.0F);
+        }
+        return total * weight;
+    }
+
+private:
+    const CallShape &call_;
+    int64_t width_;
+    std::span<const float> output_;
+    std::span<float> gradient_;
+};
+
+double entropy_of_scores(std::span<const float> scores, int32_t label, std::span<float> gradient,
+                         double weight) {
+    const float largest = std::ranges::max(scores);
+    const double right = scores[label] - largest; // before the gradient takes its place
+    double total = 0;
+    for (size_t at = 0; at < scores.size(); ++at)
+        total += gradient[at] = std::exp(scores[at] - largest);
+    const auto scale = static_cast<float>(weight / total);
+    for (float &value : gradient) value *= scale;
+    gradient[label] -= static_cast<float>(weight);
+    return std::log(total) - right;
+}
+
+double entropy_of_probabilities(std::span<const float> probabilities, int32_t label,
+                                std::span<float> gradient, double weight) {
+    constexpr float least = 1e-30F; // keeps the gradient finite
+    const double right = std::max(probabilities[label], least);
+    std::ranges::fill(gradient, 0.0F);
+    gradient[label] = static_cast<float>(-weight / right);
+    return -std::log(right);
+}
+
+bool ends_in_softmax(const Plan &plan) {
+    const auto last = static_cast<int>(plan.structure().layers.size()) - 1;
+    return plan.weights().model().parameters(last, 0).options.output.kind ==
+           ActivationKind::softmax;
+}
+
+} // namespace
+
+double mean_squared_error(const Training &session, std::span<const float> output,
+                          std::span<const float> target, std::span<float> gradient) {
+    const Rows rows(session, output, gradient);
+    rows.check("target_count", target.size(), rows.width());
+    rows.check_apart("the target", std::as_bytes(target));
+    const auto width = static_cast<double>(rows.width());
+    return rows.mean(
+        [&](int64_t row) { return rows.is_valid(row); },
+        [&](int64_t row, std::span<const float> values, std::span<float> slopes, double weight) {
+            double total = 0;
+            for (int64_t at = 0; at < rows.width(); ++at) {
+                const double error = double{values[at]} - target[row * rows.width() + at];
+                total += error * error;
+                slopes[at] = static_cast<float>(error * (2 * weight / width));
+            }
+            return total / width;
+        });
+}
+
+double cross_entropy(const Training &session, std::span<const float> output,
+                     std::span<const int32_t> labels, std::span<float> gradient) {
+    const Rows rows(session, output, gradient);
+    rows.check("label_count", labels.size(), 1);
+    rows.check_apart("the labels", std::as_bytes(labels));
+    for (int64_t row = 0; row < rows.count(); ++row)
+        if (rows.is_valid(row) && labels[row] >= rows.width())
+            fail(RNN_INVALID_ARGUMENT, "labels[", row, "] is ", labels[row], "; expected 0 to ",
+                 rows.width() - 1, ", or a negative number for none");
+    const auto entropy =
+        ends_in_softmax(session.plan()) ? entropy_of_probabilities : entropy_of_scores;
+    return rows.mean([&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; },
+                     [&](int64_t row, std::span<const float> values, std::span<float> slopes,
+                         double weight) { return entropy(values, labels[row], slopes, weight); });
+}
+
+} // namespace rnnc

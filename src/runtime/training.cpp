@@ -1,0 +1,141 @@
+// The two passes of Training; gradients.cpp has the reading and writing of gradients.
+#include "runtime/training.hpp"
+
+#include "base/clock.hpp"
+#include "model/constants.hpp"
+
+namespace rnnc {
+namespace {
+
+int64_t state_count(const Layer &layer, State state, int64_t batch) {
+    return layer.direction_count() * batch * layer.state_size(state);
+}
+
+} // namespace
+
+int64_t Record::query(int32_t key) const {
+    switch (key) {
+    case RNN_RECORD_BYTES: return tape->bytes();
+    case RNN_RECORD_STEPS: return sizes.steps;
+    case RNN_RECORD_BATCH: return sizes.batch;
+    default: fail_unknown_key(key, "an RNN_RECORD_* constant");
+    }
+}
+
+Training::Training(const std::shared_ptr<const Plan> &plan, Executor &executor)
+    : trainer_(executor.create_trainer()), final_states_(plan->structure().layers.size()) {
+    record_.plan = plan;
+}
+
+void Training::set_dropout(double probability, uint64_t seed) {
+    if (!(probability >= 0 && probability <= 1))
+        fail(RNN_INVALID_ARGUMENT, "probability is ", probability, "; expected 0 to 1");
+    bool has_effect = probability == 0;
+    for (int64_t layer = 0; layer < std::ssize(plan().structure().layers); ++layer)
+        has_effect |= plan().structure().has_dropout_after(layer);
+    if (!has_effect)
+        fail(RNN_INVALID_STATE,
+             "dropout would have no effect: no recurrent layer of the plan feeds another");
+    dropout_probability_ = probability;
+    dropout_seed_ = seed;
+    calls_since_seed_ = 0;
+}
+
+void Training::prepare(const Call &call, bool records) {
+    reserve(call.batch);
+    if (records) trainer_->prepare_record(call, record_.tape);
+    last_call_.assign(call);
+}
+
+void Training::record(const Call &call, bool starts_afresh) {
+    record_.sizes = last_call_.sizes;
+    record_.started_afresh = starts_afresh;
+    record_.weights_version = plan().weights_version();
+    trainer_->record(call, {dropout_probability_, random_key(dropout_seed_, calls_since_seed_++)},
+                     *record_.tape);
+}
+
+const CallShape &Training::last_call() const {
+    if (last_call_.sizes.batch == 0)
+        fail(RNN_INVALID_STATE, "the session has run no call yet; call rnn_execute first");
+    return last_call_;
+}
+
+const Record &Training::own_record() const {
+    if (!record_.tape)
+        fail(RNN_INVALID_STATE, "the session holds no record: no rnn_execute has made one, "
+                                "without RNN_NO_RECORD, or it was taken");
+    return record_;
+}
+
+Record Training::take_record() {
+    const Record &own = own_record();
+    return {own.plan, own.sizes, own.started_afresh, own.weights_version, std::move(record_.tape)};
+}
+
+void Training::check_backward(const Record &record, const BackwardRequest &request) const {
+    const Structure &structure = plan().structure();
+    const Call &sizes = record.sizes;
+    if (record.plan != record_.plan)
+        fail(RNN_INVALID_ARGUMENT, "the record was made on another plan than the session's");
+    if (record.weights_version != plan().weights_version())
+        fail(RNN_INVALID_STATE,
+             "the plan's weights have changed since the record was made; run the call again");
+    if ((request.flags & ~RNN_ACCUMULATE) != 0)
+        fail(RNN_INVALID_ARGUMENT, "flags is ", request.flags,
+             "; expected 0 or RNN_ACCUMULATE, since the rest is the recorded call's");
+    check_count("output_count", request.output_gradient.size(),
+                sizes.result == Result::every_step ? sizes.steps : 1, sizes.batch,
+                structure.output_size());
+    if (!request.input_gradient.empty()) {
+        if (structure.vocabulary_size() != 0)
+            fail(RNN_INVALID_ARGUMENT, "token ids have no gradient; pass an input_count of 0");
+        check_count("input_count", request.input_gradient.size(), sizes.steps, sizes.batch,
+                    structure.input_size);
+    }
+    if (overlap(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient)))
+        fail(RNN_INVALID_ARGUMENT, "the output's gradient overlaps the input's");
+
+    for (int layer = 0; layer < std::ssize(final_states_); ++layer) {
+        for (const State state : {State::hidden, State::cell}) {
+            const int64_t given = std::ssize(final_states_[layer].of(state));
+            const int64_t per_row = state_count(structure.layers[layer], state, 1);
+            if (given != 0 && given != per_row * sizes.batch)
+                fail(RNN_INVALID_STATE, "the gradient that was set for the final ", name_of(state),
+                     " state of ", structure.mention(layer), " has ",
+                     counted(given / per_row, "row"), ", but the record has ", sizes.batch);
+        }
+    }
+}
+
+void Training::backward(const Record &record, const BackwardRequest &request) {
+    const WeightsLock::Reading reading = plan().use_weights();
+    check_backward(record, request);
+    const Structure &structure = plan().structure();
+    const Call &sizes = record.sizes;
+    std::vector<StateGradients> initial_states(structure.layers.size());
+    for (size_t layer = 0; layer < initial_states.size(); ++layer)
+        for (const State state : {State::hidden, State::cell})
+            initial_states[layer].of(state).resize(
+                state_count(structure.layers[layer], state, sizes.batch));
+    std::vector<float> attention(structure.uses_attention() ? sizes.steps * sizes.batch : 0);
+    trainer_->prepare_backward(*record.tape);
+
+    const int64_t start = now_in_nanoseconds();
+    trainer_->backward(*record.tape,
+                       {request.output_gradient.data(),
+                        request.input_gradient.empty() ? nullptr : request.input_gradient.data(),
+                        attention.empty() ? nullptr : attention.data(), final_states_,
+                        initial_states, record.started_afresh, request.flags == RNN_ACCUMULATE});
+    has_gradients_ = true;
+    initial_states_ = std::move(initial_states);
+    attention_gradient_ = std::move(attention);
+    for (StateGradients &layer : final_states_) layer = {};
+    if (plan().engine().verbosity.executions)
+        print_verbose("backward", concat(name_of(plan().program().isa()), ",steps:", sizes.steps,
+                                         ",batch:", sizes.batch, ",flags:", request.flags, ",",
+                                         milliseconds_since(start))
+                                      .c_str());
+}
+
+} // namespace rnnc

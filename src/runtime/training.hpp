@@ -1,0 +1,90 @@
+// The rules of a session on a training plan, the same on every engine: which record may be
+// differentiated, and which gradients there are.
+#pragma once
+
+#include "runtime/call_shape.hpp"
+#include "runtime/plan.hpp"
+
+namespace rnnc {
+
+struct Record {
+    int64_t query(int32_t key) const;
+
+    std::shared_ptr<const Plan> plan;
+    Call sizes; // without its arrays
+    bool started_afresh = false;
+    int64_t weights_version = 0;
+    std::unique_ptr<Tape> tape;
+};
+
+// The arguments of rnn_backward.
+struct BackwardRequest {
+    std::span<const float> output_gradient;
+    std::span<float> input_gradient;
+    int32_t flags;
+};
+
+// Decodes RNN_FINAL_HIDDEN_GRADIENT and its kin.
+struct StateGradient {
+    explicit StateGradient(int32_t constant)
+        : constant(constant), is_final(constant <= RNN_FINAL_CELL_GRADIENT),
+          state(constant % 2 == RNN_HIDDEN % 2 ? State::hidden : State::cell) {}
+
+    int32_t constant;
+    bool is_final;
+    State state;
+};
+
+class Training {
+public:
+    Training(const std::shared_ptr<const Plan> &plan, Executor &executor);
+
+    const Plan &plan() const { return *record_.plan; }
+
+    void set_dropout(double probability, uint64_t seed);
+    void reserve(int64_t max_batch) { last_call_.lengths.reserve(max_batch); }
+    // Before each call. Only this may run out of memory.
+    void prepare(const Call &call, bool records);
+    void record(const Call &call, bool starts_afresh);
+    // These three refuse if there is none.
+    const CallShape &last_call() const;
+    const Record &own_record() const;
+    Record take_record();
+
+    void backward(const Record &record, const BackwardRequest &request);
+
+    void set_state_gradient(int layer, StateGradient which, std::span<const float> data);
+    void get_state_gradient(int layer, StateGradient which, std::span<float> data) const;
+    void get_attention_gradient(std::span<float> data) const;
+    void get_gradient(int layer, int direction_index, Role role, Convention convention,
+                      std::span<float> data) const;
+    void get_flat_gradient(std::span<float> data) const;
+    void set_flat_gradient(std::span<const float> data);
+    // Refuses if there are none yet.
+    Trainer &gradients() const;
+
+    int64_t record_bytes() const { return record_.tape ? record_.tape->bytes() : 0; }
+    int64_t bytes() const { return trainer_->bytes() + record_bytes(); }
+
+private:
+    void check_backward(const Record &record, const BackwardRequest &request) const;
+    void check_differentiated() const;
+    // How many rows a state's gradient of this many numbers has.
+    int64_t checked_rows(int layer, StateGradient which, int64_t count) const;
+    void check_flat_count(size_t count) const;
+
+    std::unique_ptr<Trainer> trainer_;
+    Record record_; // without a tape until a call has recorded
+    CallShape last_call_;
+
+    double dropout_probability_ = 0;
+    uint64_t dropout_seed_ = 0;
+    int64_t calls_since_seed_ = 0;
+
+    bool has_gradients_ = false;
+    std::vector<StateGradients> final_states_;
+    std::vector<StateGradients> initial_states_; // empty until a backward call
+    std::vector<float> attention_gradient_;
+};
+
+} // namespace rnnc
