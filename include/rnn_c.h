@@ -371,8 +371,8 @@ rnn_status rnn_session_get_gradient(const rnn_session *session, int32_t layer,
 /* In the layout of the attention. */
 rnn_status rnn_session_get_attention_gradient(const rnn_session *session, float *data,
                                               int64_t count);
-/* All the weight gradients, RNN_PLAN_PARAMETER_COUNT numbers, in an order that depends on the
- * model alone: not on the machine, the engine or the options. */
+/* All the weight gradients, RNN_PLAN_PARAMETER_COUNT numbers, in PyTorch's convention: by layer,
+ * then by direction, then by role. */
 rnn_status rnn_session_get_flat_gradient(const rnn_session *session, float *data, int64_t count);
 rnn_status rnn_session_set_flat_gradient(rnn_session *session, const float *data, int64_t count);
 

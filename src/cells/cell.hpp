@@ -34,8 +34,8 @@ struct Cell {
     void (*forward)(Step &, const CellSetup &);
     void (*backward)(Step &, const CellSetup &);
 
-    // Ours is the order of oneDNN and Keras.
-    GateOrder pytorch_order = same_order;
+    // Ours is PyTorch's order, and Keras's is oneDNN's.
+    GateOrder onednn_order = same_order;
     GateOrder onnx_order = same_order;
     GateOrder onnx_peephole_order = same_order;
 

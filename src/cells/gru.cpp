@@ -5,7 +5,7 @@
 namespace rnnc {
 namespace {
 
-enum Gate { update_gate, reset_gate, candidate_gate, gate_count };
+enum Gate { reset_gate, update_gate, candidate_gate, gate_count };
 enum class Reset { before_product, after_product };
 enum class Attention { without, with };
 
@@ -99,7 +99,8 @@ constexpr Cell gru(int32_t constant, const char *name) {
         .gate_count = gate_count,
         .forward = forward<reset, attention>,
         .backward = backward<reset, attention>,
-        .pytorch_order = {1, 0, 2},
+        .onednn_order = {1, 0, 2},
+        .onnx_order = {1, 0, 2},
         .takes_attention = attention == Attention::with,
     };
 }

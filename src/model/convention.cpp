@@ -10,7 +10,7 @@ const GateOrder &block_order(const Layer &layer, Role role, Convention conventio
     if (role == Role::peephole_weights)
         return convention == Convention::onnx ? layer.cell->onnx_peephole_order : same_order;
     if (convention == Convention::onnx) return layer.cell->onnx_order;
-    return convention == Convention::pytorch ? layer.cell->pytorch_order : same_order;
+    return convention == Convention::pytorch ? same_order : layer.cell->onednn_order;
 }
 
 bool is_transposed(Role role, Convention convention) {

@@ -1,5 +1,5 @@
-// Moves weights between a framework's layout and the model's own: [gate, unit, input], with the
-// gates in the order in which the cell's file declares them.
+// Moves weights between a framework's layout and the model's own, which is PyTorch's:
+// [gate, unit, input], with the gates in the order in which the cell's file declares them.
 #pragma once
 
 #include "model/structure.hpp"

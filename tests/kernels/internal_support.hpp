@@ -3,10 +3,11 @@
 
 #include "api/handles.hpp"
 #include "cpu/executor.hpp"
+#include "cpu/training/trainer.hpp"
 
 // cmocka's macros, such as fail(), would clash with the library's names if they came first.
 extern "C" {
-#include "trial.h"
+#include "lesson.h"
 }
 
 inline const rnnc::cpu::CpuProgram &program_of(const rnn_plan *plan) {

@@ -71,6 +71,48 @@ void check_random_call(const Network &network, const CpuProgram &program) {
     free(input);
 }
 
+// The output, then every gradient.
+std::vector<float> outcome(const Lesson &lesson, rnn_plan *plan, const Schedule &schedule) {
+    rnn_session *session = session_on(plan);
+    rnn_session_set_dropout(session, 0.3, 1); // where the network has a place for it
+    free(run_lesson(&lesson, session));
+    dynamic_cast<CpuTrainer &>(Exclusive(session)->training().gradients()).force_schedule(schedule);
+    float *output = run_forward(&lesson, session);
+    float *gradients = run_backward(&lesson, session, nullptr, 0);
+    std::vector<float> values(output, output + output_count(&lesson));
+    values.insert(values.end(), gradients, gradients + lesson.gradient_count);
+    free(gradients);
+    free(output);
+    rnn_session_destroy(session);
+    return values;
+}
+
+TEST(every_schedule_gives_the_gradients_of_one_thread) {
+    for (int seed = 0; seed < 60; ++seed) {
+        seed_random(seed);
+        Network network = random_network(false);
+        if (network.layer_count < MAX_LAYERS && seed % 5 == 0)
+            add_recurrent(&network, ::all_cells[seed / 5 % 6], 110, 0, RNN_FORWARD + seed % 3);
+        rnn_model *model = build_model(&network);
+        const int isa = RNN_ISA_PORTABLE + random_below(widest_isa() - RNN_ISA_PORTABLE + 1);
+        rnn_plan *plan =
+            create_plan_for(seed % 2 == 0 ? TRAINING : RECOMPUTING, model, isa, most_threads);
+        const int steps = random_below(3) == 0 ? 20 : random_below(6);
+        const int batch = 1 + random_below(random_below(3) == 0 ? 130 : 9);
+        const int result =
+            std::array<int, 4>{0, 0, RNN_LAST_STEP, RNN_FINAL_STATE}.at(random_below(4));
+        Lesson lesson = create_lesson(&network, steps, batch, random_below(8) | result);
+        const CompiledStack &stack = program_of(plan).stack;
+        const std::vector<float> alone = outcome(lesson, plan, Schedule(stack, 1));
+        for (int round = 0; round < 2; ++round)
+            assert_true(outcome(lesson, plan, random_schedule(stack, batch)) == alone);
+        free_lesson(&lesson);
+        rnn_plan_destroy(plan);
+        rnn_model_destroy(model);
+        free_network(&network);
+    }
+}
+
 TEST(every_schedule_gives_the_bits_of_one_thread) {
     for (int seed = 0; seed < 80; ++seed) {
         seed_random(seed);
@@ -92,6 +134,7 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
 
 int main() {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_schedule_gives_the_gradients_of_one_thread),
         cmocka_unit_test(every_schedule_gives_the_bits_of_one_thread),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def create(name, *arguments):
     return handle
 
 
-def sessions(model):
+def plans(model, *switches):
     """One for each instruction set of this CPU."""
     engine = create("engine_create", "ENGINE_CPU", 0)
     widest = ctypes.c_int64()
@@ -47,14 +48,24 @@ def sessions(model):
     for isa in range(RNN["ISA_PORTABLE"], widest.value + 1):
         options = create("options_create")
         call("options_set", options, "OPTION_MAX_ISA", isa)
-        yield create("session_create", create("plan_create", engine, model, options))
+        for switch in switches:
+            call("options_set", options, switch, 1)
+        yield create("plan_create", engine, model, options)
 
 
-def assert_close(got, wanted):
-    np.testing.assert_allclose(got, wanted, rtol=0, atol=2e-5 * max(1, np.abs(wanted).max()))
+def sessions(model, *switches):
+    return (create("session_create", plan) for plan in plans(model, *switches))
+
+
+def assert_close(got, wanted, tolerance=2e-5):
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * max(1, np.abs(wanted).max()))
 
 
 def assert_state(session, layer, which, wanted):
     got = np.full(wanted.shape, np.nan, np.float32)
     call("session_get_state", session, layer, which, got)
     assert_close(got, wanted)
+
+
+def rnn(*arguments):
+    return subprocess.check_output([BUILD / "rnn", *arguments], text=True)

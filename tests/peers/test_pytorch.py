@@ -2,14 +2,13 @@
 
 import json
 import random
-import subprocess
 
 import numpy as np
 import pytest
 import safetensors
 import safetensors.torch
 import torch
-from library import BUILD, RNN, assert_close, assert_state, call, create, sessions
+from library import RNN, assert_close, assert_state, call, create, rnn, sessions
 from torch import nn
 
 
@@ -73,10 +72,6 @@ def test_a_random_stack(seed):
         for layer, state in enumerate(states, start=1):
             for which, values in state.items():
                 assert_state(session, layer, which, values.numpy())
-
-
-def rnn(*arguments):
-    subprocess.run([BUILD / "rnn", *arguments], check=True)
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f8", "<f2", "<i8", "u1"])

@@ -1,0 +1,123 @@
+/* The losses, on numbers that can be worked out by hand. */
+#include "support.h"
+
+/* After a call of 2 steps and 2 rows, with lengths 2 and `second_length`, and 2 outputs. */
+static rnn_session *after_call(int activation, int second_length, int flags, float *output) {
+    rnn_model *model = NULL;
+    OK(rnn_model_create(1, &model));
+    OK(rnn_model_add_recurrent(model, RNN_CELL_GRU, 2, 0, RNN_FORWARD));
+    OK(rnn_model_add_dense(model, 2, activation));
+    OK(rnn_model_initialize_weights(model, 0));
+    rnn_plan *plan = create_plan_for(TRAINING, model, RNN_ISA_BEST, 1);
+    rnn_session *session = session_on(plan);
+    double loss = 0;
+    REFUSED(rnn_cross_entropy(session, NULL, 0, NULL, 0, NULL, 0, &loss), RNN_INVALID_STATE,
+            "rnn_execute first");
+    OK(rnn_session_set_lengths(session, (int32_t[]){2, second_length}, 2));
+    OK(rnn_execute(session, 2, 2, (float[]){1, 2, 3, 4}, 4, output ? output : (float[8]){0},
+                   flags & (RNN_LAST_STEP | RNN_FINAL_STATE) ? 4 : 8, flags | RNN_USE_LENGTHS));
+    rnn_plan_destroy(plan);
+    rnn_model_destroy(model);
+    return session;
+}
+
+static void assert_near(double got, double wanted) {
+    assert_true(fabs(got - wanted) < 1e-6 * fmax(1, wanted));
+}
+
+TEST(mean_squared_error_skips_the_padding_in_either_layout) {
+    const float output[] = {1, 2, NAN, NAN, 3, 4, NAN, NAN};
+    const float target[] = {0, 0, NAN, NAN, 0, 6, NAN, NAN};
+    float gradient[8];
+    double loss = 0;
+    rnn_session *session = after_call(RNN_IDENTITY, 0, 0, NULL);
+    OK(rnn_mean_squared_error(session, output, 8, target, 8, gradient, 8, &loss));
+    assert_near(loss, (1 + 4 + 9 + 4) / 4.0);
+    assert_close("gradient", gradient, (double[]){0.5, 1, 0, 0, 1.5, -1, 0, 0}, 8);
+    rnn_session_destroy(session);
+
+    float in_place[] = {1, 2, 3, 4, 5, 6, NAN, NAN};
+    session = after_call(RNN_IDENTITY, 1, RNN_BATCH_FIRST | RNN_NO_RECORD, NULL);
+    OK(rnn_mean_squared_error(session, in_place, 8, (float[]){1, 2, 3, 1, 11, 6, 9, 9}, 8, in_place,
+                              8, &loss));
+    assert_near(loss, (9 + 36) / 6.0);
+    assert_close("gradient", in_place, (double[]){0, 0, 0, 1, -2, 0, 0, 0}, 8);
+    rnn_session_destroy(session);
+}
+
+TEST(an_empty_row_has_a_final_state_but_no_last_step) {
+    for (int flags = RNN_LAST_STEP; flags <= RNN_FINAL_STATE; flags *= 2) {
+        double loss = 0;
+        rnn_session *session = after_call(RNN_IDENTITY, 0, flags, NULL);
+        OK(rnn_mean_squared_error(session, (float[]){1, 1, 3, 3}, 4, (float[4]){0}, 4, NULL, 0,
+                                  &loss));
+        assert_near(loss, flags == RNN_LAST_STEP ? 1 : 5);
+        rnn_session_destroy(session);
+    }
+}
+
+TEST(cross_entropy_skips_padding_and_negative_labels_and_takes_any_scores) {
+    float scores[] = {0, logf(3), 1000, -1000, NAN, NAN, NAN, NAN};
+    double loss = 0;
+    rnn_session *session = after_call(RNN_IDENTITY, 1, 0, NULL);
+    OK(rnn_cross_entropy(session, scores, 8, (int32_t[]){0, 1, -100, 77}, 4, scores, 8, &loss));
+    assert_near(loss, (log(4) + 2000) / 2);
+    assert_close("gradient", scores, (double[]){-0.375, 0.375, 0.5, -0.5, 0, 0, 0, 0}, 8);
+    OK(rnn_cross_entropy(session, scores, 8, (int32_t[]){-1, -1, -1, 0}, 4, scores, 8, &loss));
+    assert_true(loss == 0);
+    assert_close("gradient", scores, (double[8]){0}, 8);
+    rnn_session_destroy(session);
+}
+
+TEST(cross_entropy_is_the_same_after_scores_a_softmax_or_its_logarithm) {
+    const int heads[] = {RNN_IDENTITY, RNN_SOFTMAX, RNN_LOG_SOFTMAX};
+    double first_loss = 0;
+    double first_gradient[4];
+    for (int head = 0; head < COUNT(heads); head++) {
+        float output[8];
+        float gradient[4];
+        double loss = 0;
+        rnn_session *session = after_call(heads[head], 1, 0, output);
+        OK(rnn_cross_entropy(session, output, 8, (int32_t[]){0, 0, 1, 0}, 4, output, 8, &loss));
+        OK(rnn_backward(session, output, 8, NULL, 0, 0));
+        OK(rnn_session_get_gradient(session, 1, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, gradient, 4));
+        if (head == 0) first_loss = loss;
+        for (int at = 0; head == 0 && at < 4; at++) first_gradient[at] = gradient[at];
+        assert_true(fabsf(gradient[0]) > 1e-3);
+        assert_near(loss, first_loss);
+        assert_close("gradient", gradient, first_gradient, 4);
+        rnn_session_destroy(session);
+    }
+}
+
+TEST(wrong_arrays_are_refused_before_anything_is_written) {
+    float values[16] = {1};
+    const int32_t labels[] = {0, 0, 2, 0};
+    double loss = -1;
+    rnn_session *session = after_call(RNN_IDENTITY, 2, 0, NULL);
+    REFUSED(rnn_cross_entropy(session, values, 8, labels, 4, values, 8, &loss),
+            RNN_INVALID_ARGUMENT, "labels[2] is 2", "0 to 1");
+    REFUSED(rnn_cross_entropy(session, values, 8, labels, 3, NULL, 0, &loss), RNN_INVALID_ARGUMENT,
+            "label_count");
+    REFUSED(rnn_mean_squared_error(session, values, 4, values, 8, NULL, 0, &loss),
+            RNN_INVALID_ARGUMENT, "output_count");
+    REFUSED(rnn_mean_squared_error(session, values, 8, values + 8, 8, values + 1, 8, &loss),
+            RNN_INVALID_ARGUMENT, "overlaps the output");
+    REFUSED(rnn_mean_squared_error(session, values, 8, values + 8, 8, values + 8, 8, &loss),
+            RNN_INVALID_ARGUMENT, "overlaps the target");
+    REFUSED(rnn_mean_squared_error(session, values, 8, values, 8, NULL, 0, NULL),
+            RNN_INVALID_ARGUMENT, "loss");
+    assert_true(values[0] == 1 && loss == -1);
+    rnn_session_destroy(session);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(mean_squared_error_skips_the_padding_in_either_layout),
+        cmocka_unit_test(an_empty_row_has_a_final_state_but_no_last_step),
+        cmocka_unit_test(cross_entropy_skips_padding_and_negative_labels_and_takes_any_scores),
+        cmocka_unit_test(cross_entropy_is_the_same_after_scores_a_softmax_or_its_logarithm),
+        cmocka_unit_test(wrong_arrays_are_refused_before_anything_is_written),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
