@@ -36,3 +36,39 @@ struct ConvertArguments {
     std::vector<std::string> metadata;
 };
 void convert_model(const ModelArguments &model, const ConvertArguments &convert);
+
+struct CreateArguments {
+    std::string output;
+    int64_t inputs = 0;
+    std::vector<std::string> layers;
+    int64_t seed = 0;
+    std::vector<std::string> metadata;
+};
+void create_model_file(const CreateArguments &arguments);
+
+struct DataArguments {
+    std::string inputs;
+    std::string targets;
+    std::string lengths;
+    std::string attention;
+    bool has_labels = false;
+    bool last_step = false;
+    bool final_state = false;
+};
+
+struct TrainArguments {
+    DataArguments data;
+    std::string output;
+    double validation = 0.1;
+    int64_t epochs = 10;
+    int64_t batch = 32;
+    int32_t optimizer = RNN_ADAMW;
+    double learning_rate = 1e-3;
+    std::map<int32_t, double> optimizer_settings;
+    double warmup = 0;
+    bool cosine = false;
+    double dropout = 0;
+    uint32_t seed = 0;
+    double seconds_between_checkpoints = 30;
+};
+void train_model(const ModelArguments &model, PlanArguments plan, const TrainArguments &train);

@@ -8,11 +8,6 @@ void convert_model(const ModelArguments &model_arguments, const ConvertArguments
     if (!model_arguments.selection.empty() &&
         std::filesystem::equivalent(model_arguments.path, convert.output, absent))
         fail("writing a selection over its own file would lose the other modules; name a new file");
-    for (const std::string &entry : convert.metadata) {
-        const size_t equals = entry.find('=');
-        if (equals == std::string::npos) fail("--metadata is \"", entry, "\"; expected KEY=TEXT");
-        check(rnn_model_set_metadata(model.get(), entry.substr(0, equals).c_str(),
-                                     entry.substr(equals + 1).c_str()));
-    }
+    set_metadata(model, convert.metadata);
     check(rnn_model_save(model.get(), convert.output.c_str()));
 }

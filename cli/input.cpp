@@ -1,32 +1,25 @@
 #include "input.hpp"
 
+#include "files.hpp"
 #include "npy.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cfloat>
 #include <cmath>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <iostream>
 
 namespace {
 
-// Gives a file's bytes to `parse`, and its name to any complaint.
-template <class Parse>
-auto with_file(const std::string &path, Parse parse) {
-    try {
-        if (std::filesystem::is_directory(path)) fail("it is a directory");
-        std::ifstream file;
-        if (path != "-") file.open(path, std::ios::binary);
-        if (!file) fail(std::strerror(errno)); // NOLINT(concurrency-mt-unsafe): there is one thread
-        std::ostringstream bytes;
-        bytes << (path == "-" ? std::cin : file).rdbuf();
-        return parse(bytes.view());
-    } catch (const std::runtime_error &error) {
-        fail(path == "-" ? "standard input" : path, ": ", error.what());
-    }
+// In C order.
+struct Array {
+    std::vector<int64_t> shape;
+    std::vector<double> values;
+};
+
+Array parse_npy(std::string_view bytes) {
+    const NpyView view(bytes);
+    Array array{view.shape, std::vector<double>(view.size())};
+    for (int64_t index = 0; index < view.size(); ++index) array.values[index] = view[index];
+    return array;
 }
 
 std::vector<float> as_floats(const std::vector<double> &values) {
@@ -136,6 +129,18 @@ Input from_token_lines(std::vector<CsvRow> rows) {
 
 } // namespace
 
+std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t steps) {
+    return with_file(path, [&](std::string_view bytes) {
+        std::vector<int32_t> lengths = as_integers(parse_flat(bytes));
+        if (std::ssize(lengths) != rows)
+            fail("it has ", lengths.size(), " lengths, but the input has ", rows, " rows");
+        for (int64_t row = 0; row < rows; ++row)
+            if (lengths[row] < 0 || lengths[row] > steps)
+                fail("the length of row ", row, " is ", lengths[row], "; expected 0 to ", steps);
+        return lengths;
+    });
+}
+
 Input read_input(const RunArguments &arguments, int64_t width) {
     if (arguments.input.empty() && arguments.tokens.empty())
         fail("name an input file, or give --tokens");
@@ -155,13 +160,7 @@ Input read_input(const RunArguments &arguments, int64_t width) {
     if (!arguments.lengths.empty()) {
         if (!input.lengths.empty())
             fail("--lengths is for arrays; lines of token ids have their own");
-        input.lengths = with_file(arguments.lengths, [&](std::string_view bytes) {
-            const std::vector<double> lengths = parse_flat(bytes);
-            if (std::ssize(lengths) != input.batch)
-                fail("it has ", lengths.size(), " lengths, but the input has ", input.batch,
-                     " rows");
-            return as_integers(lengths);
-        });
+        input.lengths = read_lengths(arguments.lengths, input.batch, input.steps);
     }
     if (!arguments.attention.empty())
         input.attention = with_file(arguments.attention, [&](std::string_view bytes) {

@@ -16,3 +16,5 @@ struct Input {
 
 // `width` is 0 for a model that takes token ids.
 Input read_input(const RunArguments &arguments, int64_t width);
+// From .npy or text.
+std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t steps);

@@ -1,15 +1,11 @@
 #include "library.hpp"
 
-namespace {
-
-template <class Handle, class Create, class... Arguments>
-Owned<Handle> create(Create function, void (*destroy)(Handle *), Arguments... arguments) {
-    Handle *handle = nullptr;
-    check(function(arguments..., &handle));
-    return {handle, destroy};
+std::map<std::string, int32_t> constants_from(int32_t first) {
+    std::map<std::string, int32_t> constants;
+    for (int32_t constant = first; rnn_constant_name(constant) != nullptr; ++constant)
+        constants[rnn_constant_name(constant)] = constant;
+    return constants;
 }
-
-} // namespace
 
 Owned<rnn_engine> create_engine() {
     return create(rnn_engine_create, rnn_engine_destroy, RNN_ENGINE_CPU, 0);
@@ -20,10 +16,21 @@ Owned<rnn_model> load_model(const ModelArguments &arguments) {
                   arguments.selection.empty() ? nullptr : arguments.selection.c_str());
 }
 
+void set_metadata(const Owned<rnn_model> &model, const std::vector<std::string> &entries) {
+    for (const std::string &entry : entries) {
+        const size_t equals = entry.find('=');
+        if (equals == std::string::npos) fail("--metadata is \"", entry, "\"; expected KEY=TEXT");
+        check(rnn_model_set_metadata(model.get(), entry.substr(0, equals).c_str(),
+                                     entry.substr(equals + 1).c_str()));
+    }
+}
+
 Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &arguments) {
     const Owned<rnn_options> options = create(rnn_options_create, rnn_options_destroy);
     check(rnn_options_set(options.get(), RNN_OPTION_THREADS, arguments.threads));
     check(rnn_options_set(options.get(), RNN_OPTION_MAX_ISA, arguments.isa));
+    check(rnn_options_set(options.get(), RNN_OPTION_TRAINING, arguments.training ? 1 : 0));
+    check(rnn_options_set(options.get(), RNN_OPTION_RECOMPUTE, arguments.recompute ? 1 : 0));
     return create(rnn_plan_create, rnn_plan_destroy, create_engine().get(), model.get(),
                   options.get());
 }

@@ -12,17 +12,25 @@ CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
     return command.add_option("model", model.path, "A safetensors file");
 }
 
+template <class Value>
+CLI::Option *add_choice(CLI::App &command, const std::string &option, Value &value,
+                        const std::map<std::string, Value> &choices, const std::string &help) {
+    return command
+        .add_option_function<std::string>(
+            option, [&value, choices](const std::string &name) { value = choices.at(name); }, help)
+        ->transform(CLI::IsMember(choices, CLI::ignore_case));
+}
+
+void add_metadata_option(CLI::App &command, std::vector<std::string> &metadata) {
+    command.add_option("--metadata", metadata, "KEY=TEXT to save with it; may repeat")
+        ->allow_extra_args(false);
+}
+
 void add_plan_options(CLI::App &command, PlanArguments &plan) {
-    std::map<std::string, int32_t> isas;
-    for (int32_t isa = RNN_ISA_BEST; rnn_constant_name(isa) != nullptr; ++isa)
-        isas[rnn_constant_name(isa)] = isa;
     command.add_option("--threads", plan.threads,
                        "The most threads to use; 0 lets the library choose");
-    command
-        .add_option_function<std::string>(
-            "--isa", [&plan, isas](const std::string &name) { plan.isa = isas.at(name); },
-            "The widest instruction set to use")
-        ->transform(CLI::IsMember(isas, CLI::ignore_case));
+    add_choice(command, "--isa", plan.isa, constants_from(RNN_ISA_BEST),
+               "The widest instruction set to use");
 }
 
 void add_run_options(CLI::App &command, RunArguments &run) {
@@ -61,8 +69,82 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
         ->check(CLI::Range(0.0, 60000.0));
 }
 
+void add_create_options(CLI::App &command, CreateArguments &create) {
+    command.add_option("output", create.output, "The file to write")->required();
+    command
+        .add_option("layers", create.layers,
+                    "Such as embedding:32 bi-lstm:128 lbr_gru:64 dense:32:relu dense:10 softmax")
+        ->required();
+    command
+        .add_option("--inputs", create.inputs,
+                    "Numbers in each step, or for an embedding how many token ids there are")
+        ->required();
+    command.add_option("--seed", create.seed, "For the random weights")->capture_default_str();
+    add_metadata_option(command, create.metadata);
+}
+
+void add_data_options(CLI::App &command, DataArguments &data) {
+    command
+        .add_option("inputs", data.inputs,
+                    ".npy of [examples, steps, width]; token ids have no width")
+        ->required();
+    command
+        .add_option("targets", data.targets,
+                    ".npy of [examples, steps, width]; labels have no width")
+        ->required();
+    add_choice(command, "--loss", data.has_labels, {{"mse", false}, {"cross_entropy", true}},
+               "Mean squared error from numbers, or cross-entropy from labels")
+        ->required();
+    command.add_option("--lengths", data.lengths, "A file with each example's number of steps");
+    command.add_option("--attention", data.attention, ".npy of [examples, steps], for an AUGRU");
+    command.add_flag("--last-step", data.last_step,
+                     "Each example has one target, for its last step");
+    command
+        .add_flag("--final-state", data.final_state,
+                  "Each example has one target, for its final states")
+        ->excludes("--last-step");
+}
+
+void add_optimizer_options(CLI::App &command, TrainArguments &train) {
+    const auto add_setting = [&](const char *option, int32_t key, const char *help) {
+        command.add_option_function<double>(
+            option, [&train, key](double value) { train.optimizer_settings[key] = value; }, help);
+    };
+    add_choice(command, "--optimizer", train.optimizer, constants_from(RNN_SGD), "Default: adamw");
+    command.add_option("--learning-rate", train.learning_rate, "At its highest");
+    command
+        .add_option("--warmup", train.warmup, "The share of the steps over which the rate rises")
+        ->check(CLI::Range(0.0, 1.0));
+    command.add_flag("--cosine", train.cosine, "After that, lower the rate to 0 along a cosine");
+    add_setting("--weight-decay", RNN_OPTIMIZER_WEIGHT_DECAY, "Default: 0.01 for adamw, 0 for sgd");
+    add_setting("--momentum", RNN_OPTIMIZER_MOMENTUM, "For sgd; default: 0");
+    add_setting("--clip", RNN_OPTIMIZER_MAX_GRADIENT_NORM, "The largest norm of a step's gradient");
+}
+
+void add_train_options(CLI::App &command, TrainArguments &train) {
+    add_data_options(command, train.data);
+    command
+        .add_option("-o,--output", train.output,
+                    "Where to save the trained model; checkpoints go to OUTPUT.checkpoint")
+        ->required();
+    command.option_defaults()->always_capture_default();
+    command.add_option("--validation", train.validation,
+                       "The share, or number, of examples at the end that are not trained on");
+    command.add_option("--epochs", train.epochs, "Passes over the examples")
+        ->check(CLI::Range(1, INT32_MAX));
+    command.add_option("--batch", train.batch, "Examples in each step")
+        ->check(CLI::Range(1, INT32_MAX));
+    add_optimizer_options(command, train);
+    command.add_option("--dropout", train.dropout, "Between recurrent layers");
+    command.add_option("--seed", train.seed, "For the order of the examples, and dropout");
+    command
+        .add_option("--save-every", train.seconds_between_checkpoints,
+                    "Seconds between checkpoints")
+        ->check(CLI::Range(0.0, 1e6));
+}
+
 int run_program(int argc, char **argv) {
-    CLI::App app("Runs recurrent networks with librnn_c", "rnn");
+    CLI::App app("Runs and trains recurrent networks with librnn_c", "rnn");
     app.set_version_flag("--version", rnn_version());
     app.require_subcommand(1);
     ModelArguments model;
@@ -91,11 +173,21 @@ int run_program(int argc, char **argv) {
     CLI::App &convert = *app.add_subcommand("convert", "Save a model with its structure");
     add_model_options(convert, model)->required();
     convert.add_option("output", convert_arguments.output, "The file to write")->required();
-    convert
-        .add_option("--metadata", convert_arguments.metadata,
-                    "KEY=TEXT to save with it; may repeat")
-        ->allow_extra_args(false);
+    add_metadata_option(convert, convert_arguments.metadata);
     convert.callback([&] { convert_model(model, convert_arguments); });
+
+    CreateArguments create_arguments;
+    CLI::App &create = *app.add_subcommand("create", "Make a model with random weights, to train");
+    add_create_options(create, create_arguments);
+    create.callback([&] { create_model_file(create_arguments); });
+
+    TrainArguments train_arguments;
+    CLI::App &train = *app.add_subcommand("train", "Fit a model to examples, or resume doing so");
+    add_model_options(train, model)->required();
+    add_train_options(train, train_arguments);
+    train.add_flag("--recompute", plan.recompute, "Use less memory and more time");
+    add_plan_options(train, plan);
+    train.callback([&] { train_model(model, plan, train_arguments); });
 
     CLI11_PARSE(app, argc, argv);
     if (!std::cout.flush()) fail("cannot write to standard output");

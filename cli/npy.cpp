@@ -91,7 +91,8 @@ void write_array(std::ostream &stream, const char *type, std::span<const int64_t
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(signature); }
 
-Array parse_npy(std::string_view bytes) {
+NpyView::NpyView(std::string_view bytes) {
+    if (!is_npy(bytes)) fail("it is not an .npy file; write one with numpy.save");
     const auto take = [&](size_t count) {
         if (count > bytes.size()) fail("the .npy file is cut off");
         const std::string_view taken = bytes.substr(0, count);
@@ -103,22 +104,23 @@ Array parse_npy(std::string_view bytes) {
         take(static_cast<size_t>(first_version ? decode<uint16_t>(&take(2)[0], false)
                                                : decode<uint32_t>(&take(4)[0], false)));
     const std::string_view type = field(header, "descr", '\'', '\'');
-    const Decoder decoder = decoder_for(type);
-    const size_t width = type.back() - '0';
-    const bool fortran = header.find("True") != std::string_view::npos;
+    decode_ = decoder_for(type);
+    element_bytes_ = type.back() - '0';
+    big_endian_ = type[0] == '>';
+    fortran_order_ = header.find("True") != std::string_view::npos;
+    shape = parse_shape(field(header, "shape", '(', ')'));
 
-    Array array{parse_shape(field(header, "shape", '(', ')')), {}};
-    size_t size = width;
-    for (const int64_t dimension : array.shape)
+    size_t size = element_bytes_;
+    for (const int64_t dimension : shape)
         if (__builtin_mul_overflow(size, dimension, &size))
             fail("its .npy header has an impossible shape");
-    const std::string_view data = take(size);
+    data_ = take(size);
     if (!bytes.empty()) fail("the .npy file has ", bytes.size(), " bytes after its array");
-    array.values.resize(size / width);
-    for (size_t index = 0; index < array.values.size(); ++index)
-        array.values[index] = decoder(
-            &data[(fortran ? fortran_index(index, array.shape) : index) * width], type[0] == '>');
-    return array;
+}
+
+double NpyView::operator[](int64_t index) const {
+    return decode_(&data_[(fortran_order_ ? fortran_index(index, shape) : index) * element_bytes_],
+                   big_endian_);
 }
 
 void write_npy(std::ostream &stream, std::span<const int64_t> shape,

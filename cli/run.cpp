@@ -1,3 +1,4 @@
+#include "files.hpp"
 #include "input.hpp"
 #include "npy.hpp"
 
@@ -5,9 +6,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
-#include <iostream>
 
 namespace {
 
@@ -96,17 +94,14 @@ void write_output(std::span<const Number> values, int64_t width, const Input &in
     } else {
         write_csv(file, values, width, input, every_step);
     }
-    if (!file.flush())
-        fail("cannot write ", run.output, ": ", std::generic_category().message(errno));
+    if (!file.flush()) fail("cannot write ", run.output, ": ", last_system_error());
 }
 
 } // namespace
 
 void run_model(const ModelArguments &model, const PlanArguments &plan_arguments,
                const RunArguments &run) {
-    for (const std::string &source : {model.path, run.input, run.lengths, run.attention})
-        if (std::error_code absent; std::filesystem::equivalent(source, run.output, absent))
-            fail("the output would replace ", source, "; name another file");
+    refuse_to_replace({model.path, run.input, run.lengths, run.attention}, run.output);
     const Owned<rnn_plan> plan = create_plan(load_model(model), plan_arguments);
     const auto ask = [&](int32_t key) { return query(rnn_plan_query, plan, key); };
     const Input input =

@@ -30,7 +30,9 @@ endforeach()
 add_test(NAME test_schedules_cut_short COMMAND test_schedules)
 set_tests_properties(test_schedules_cut_short PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=2)
 
-add_test(NAME test_program COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_program.sh $<TARGET_FILE:rnn>)
+foreach(script test_program test_train)
+    add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh $<TARGET_FILE:rnn>)
+endforeach()
 if(CMAKE_BUILD_TYPE STREQUAL Release) # sanitizers allocate, and link libraries of their own
     foreach(program test_real_time test_late_load)
         add_executable(${program} programs/${program}.c)

@@ -1,0 +1,160 @@
+#include "dataset.hpp"
+
+#include "files.hpp"
+#include "input.hpp"
+#include "npy.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+
+namespace {
+
+std::string describe(const std::vector<int64_t> &shape) {
+    std::string text;
+    for (const int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
+    return "[" + text + "]";
+}
+
+// What one array holds for each example.
+struct Layout {
+    bool per_step;
+    int64_t width;       // 0 for whole numbers, which have no such dimension
+    int64_t least = 0;   // of whole numbers
+    int64_t largest = 0; // likewise
+    const char *advice = "";
+};
+
+void check_shape(std::vector<int64_t> shape, const Dataset &data, const Layout &layout) {
+    std::vector<int64_t> wanted{data.size()};
+    if (layout.per_step) wanted.push_back(data.steps);
+    if (layout.width != 0) wanted.push_back(layout.width);
+    const std::string given = describe(shape);
+    if (layout.width == 1 && shape.size() < wanted.size()) shape.push_back(1);
+    if (layout.width == 0 && shape.size() > wanted.size() && shape.back() == 1) shape.pop_back();
+    if (shape != wanted)
+        fail("its shape is ", given, "; expected ", describe(wanted), ", which is [examples",
+             layout.per_step ? ", steps" : "", layout.width != 0 ? ", width]" : "]", layout.advice);
+}
+
+bool fits(double value, const Layout &layout) {
+    if (layout.width != 0) return std::abs(value) <= FLT_MAX;
+    return value == std::trunc(value) && value >= static_cast<double>(layout.least) &&
+           value <= static_cast<double>(layout.largest);
+}
+
+// The padding is never looked at, and becomes -1.
+template <class Number>
+std::vector<Number> take_values(const NpyView &view, const Dataset &data, const Layout &layout) {
+    check_shape(view.shape, data, layout);
+    const int64_t steps = layout.per_step ? data.steps : 1;
+    const int64_t width = std::max<int64_t>(layout.width, 1);
+    std::vector<Number> values(view.size(), -1);
+    for (int64_t example = 0; example < data.size(); ++example) {
+        const int64_t first = example * steps * width;
+        for (int64_t at = 0; at < (layout.per_step ? data.lengths[example] : 1) * width; ++at) {
+            const double value = view[first + at];
+            if (!fits(value, layout))
+                fail("example ", example, " has ", value,
+                     layout.per_step ? " at step " + std::to_string(at / width) : "", "; expected ",
+                     layout.width != 0
+                         ? "a finite f32"
+                         : "a whole number from 0 to " + std::to_string(layout.largest));
+            values[first + at] = static_cast<Number>(value);
+        }
+    }
+    return values;
+}
+
+template <class Number>
+std::vector<Number> read_values(const std::string &path, const Dataset &data,
+                                const Layout &layout) {
+    return with_file(path, [&](std::string_view bytes) {
+        return take_values<Number>(NpyView(bytes), data, layout);
+    });
+}
+
+Dataset parse_inputs(const NpyView &view, const std::string &lengths, const Owned<rnn_plan> &plan) {
+    if (view.shape.size() < 2 || view.size() == 0 || view.shape[1] > INT32_MAX)
+        fail("its shape is ", describe(view.shape),
+             "; expected [examples, steps, width], or [examples, steps] for token ids");
+    Dataset data;
+    data.steps = view.shape[1];
+    data.lengths = lengths.empty() ? std::vector(view.shape[0], static_cast<int32_t>(data.steps))
+                                   : read_lengths(lengths, view.shape[0], data.steps);
+    if (const int64_t vocabulary = query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE))
+        data.tokens = take_values<int32_t>(view, data, {true, 0, 0, vocabulary - 1});
+    else
+        data.inputs = take_values<float>(view, data,
+                                         {true, query(rnn_plan_query, plan, RNN_PLAN_INPUT_SIZE)});
+    return data;
+}
+
+template <class Number>
+size_t hash_of(const std::vector<Number> &values) {
+    return std::hash<std::string_view>()(
+        {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(Number)});
+}
+
+} // namespace
+
+Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan) {
+    const bool uses_attention = query(rnn_plan_query, plan, RNN_PLAN_USES_ATTENTION) != 0;
+    if (uses_attention == arguments.attention.empty())
+        fail(uses_attention ? "the model has an AUGRU layer, so it needs --attention"
+                            : "--attention is for a model with an AUGRU layer");
+    Dataset data = with_file(arguments.inputs, [&](std::string_view bytes) {
+        return parse_inputs(NpyView(bytes), arguments.lengths, plan);
+    });
+    if (uses_attention) data.attention = read_values<float>(arguments.attention, data, {true, 1});
+
+    const bool per_step = data.has_target_per_step = !arguments.last_step && !arguments.final_state;
+    const int64_t outputs = query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE);
+    const char *advice =
+        per_step ? " (for a target per example, add --last-step or --final-state)" : "";
+    if (!arguments.has_labels)
+        data.targets =
+            read_values<float>(arguments.targets, data, {per_step, outputs, 0, 0, advice});
+    else if (outputs == 1)
+        fail("cross-entropy needs an output for each label, and the model has only one");
+    else
+        data.labels = read_values<int32_t>(arguments.targets, data,
+                                           {per_step, 0, INT32_MIN, outputs - 1, advice});
+    if (const auto empty = std::ranges::find(data.lengths, 0);
+        !per_step && empty != data.lengths.end())
+        fail("example ", empty - data.lengths.begin(), " has a target, but no steps");
+    return data;
+}
+
+Dataset Dataset::batch_of(std::span<const int64_t> examples) const {
+    Dataset batch;
+    batch.has_target_per_step = has_target_per_step;
+    for (const int64_t example : examples) batch.lengths.push_back(lengths[example]);
+    batch.steps = std::ranges::max(batch.lengths);
+    const auto gather = [&](const auto &from, auto &to, bool per_step) {
+        const int64_t stride = std::ssize(from) / size();
+        const int64_t count = per_step ? stride / steps * batch.steps : stride;
+        for (const int64_t example : examples)
+            to.insert(to.end(), from.begin() + example * stride,
+                      from.begin() + example * stride + count);
+    };
+    gather(inputs, batch.inputs, true);
+    gather(tokens, batch.tokens, true);
+    gather(attention, batch.attention, true);
+    gather(targets, batch.targets, has_target_per_step);
+    gather(labels, batch.labels, has_target_per_step);
+    return batch;
+}
+
+int64_t Dataset::target_count() const {
+    if (targets.empty())
+        return std::ranges::count_if(labels, [](int32_t label) { return label >= 0; });
+    return has_target_per_step ? std::accumulate(lengths.begin(), lengths.end(), int64_t{0})
+                               : size();
+}
+
+size_t Dataset::hash() const {
+    return hash_of<size_t>({hash_of(lengths), hash_of(inputs), hash_of(tokens), hash_of(attention),
+                            hash_of(targets), hash_of(labels)});
+}

@@ -1,0 +1,90 @@
+#include "learner.hpp"
+
+#include <algorithm>
+
+Learner::Learner(Owned<rnn_model> start, const PlanArguments &plan_arguments,
+                 const TrainArguments &arguments)
+    : model(std::move(start)), plan(create_plan(model, plan_arguments)),
+      optimizer(
+          create(rnn_optimizer_create, rnn_optimizer_destroy, plan.get(), arguments.optimizer)),
+      arguments_(arguments), session_(create_session(plan)),
+      width_(query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE)) {
+    check(rnn_optimizer_set(optimizer.get(), RNN_OPTIMIZER_LEARNING_RATE, arguments.learning_rate));
+    for (const auto &[key, value] : arguments.optimizer_settings)
+        check(rnn_optimizer_set(optimizer.get(), key, value));
+    set_dropout(); // so that a wrong one is refused before the data is read
+}
+
+double Learner::ask_optimizer(int32_t key) const {
+    double value = 0;
+    check(rnn_optimizer_get(optimizer.get(), key, &value));
+    return value;
+}
+
+void Learner::save_model(const std::string &path) const {
+    check(rnn_plan_get_weights(plan.get(), model.get()));
+    check(rnn_model_save(model.get(), path.c_str()));
+}
+
+void Learner::set_dropout() const {
+    check(rnn_session_set_dropout(session_.get(), arguments_.dropout,
+                                  (int64_t{arguments_.seed} << 31) + step()));
+}
+
+void Learner::execute(const Dataset &batch, int32_t flags) {
+    flags |= RNN_BATCH_FIRST | RNN_USE_LENGTHS | (arguments_.data.last_step ? RNN_LAST_STEP : 0) |
+             (arguments_.data.final_state ? RNN_FINAL_STATE : 0);
+    rnn_session *session = session_.get();
+    output_.resize(batch.size() * (batch.has_target_per_step ? batch.steps : 1) * width_);
+    check(rnn_session_set_lengths(session, batch.lengths.data(), batch.size()));
+    if (!batch.attention.empty())
+        check(rnn_session_set_attention(session, batch.attention.data(),
+                                        std::ssize(batch.attention)));
+    if (query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE) != 0)
+        check(rnn_execute_tokens(session, batch.steps, batch.size(), batch.tokens.data(),
+                                 std::ssize(batch.tokens), output_.data(), std::ssize(output_),
+                                 flags));
+    else
+        check(rnn_execute(session, batch.steps, batch.size(), batch.inputs.data(),
+                          std::ssize(batch.inputs), output_.data(), std::ssize(output_), flags));
+}
+
+Score Learner::take_loss(const Dataset &batch) {
+    const auto mean_loss = [&](auto function, const auto &wanted) {
+        double loss = 0;
+        check(function(session_.get(), output_.data(), std::ssize(output_), wanted.data(),
+                       std::ssize(wanted), output_.data(), std::ssize(output_), &loss));
+        return loss;
+    };
+    const double mean = arguments_.data.has_labels
+                            ? mean_loss(rnn_cross_entropy, batch.labels)
+                            : mean_loss(rnn_mean_squared_error, batch.targets);
+    const int64_t count = batch.target_count();
+    return {mean * static_cast<double>(count), 0, count};
+}
+
+Score Learner::learn(const Dataset &batch, double learning_rate) {
+    set_dropout();
+    execute(batch, 0);
+    const Score score = take_loss(batch);
+    check(rnn_backward(session_.get(), output_.data(), std::ssize(output_), nullptr, 0, 0));
+    check(rnn_optimizer_set(optimizer.get(), RNN_OPTIMIZER_LEARNING_RATE, learning_rate));
+    const rnn_status status = rnn_optimizer_step(optimizer.get(), session_.get());
+    if (status == RNN_INVALID_STATE)
+        fail("training has diverged at step ", step(),
+             ": the gradients hold a NaN or an infinity; try --clip or a lower --learning-rate");
+    check(status);
+    return score;
+}
+
+Score Learner::validate(const Dataset &batch) {
+    execute(batch, RNN_NO_RECORD);
+    int64_t right = 0;
+    for (int64_t at = 0; at < std::ssize(batch.labels); ++at) {
+        const std::span scores(&output_[at * width_], width_);
+        right += std::ranges::max_element(scores) - scores.begin() == batch.labels[at] ? 1 : 0;
+    }
+    Score score = take_loss(batch);
+    score.right = right;
+    return score;
+}
