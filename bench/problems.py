@@ -13,10 +13,18 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# A step has a learning rate of 0, so that it does all its work and can still be checked.
+TASKS = {
+    "inference": "f32 inference",
+    "gradients": "forward and backward",
+    "step": "forward, backward and AdamW",
+}
+
 
 @dataclass(frozen=True)
 class Shape:
     name: str
+    task: str
     cell: str
     layers: int
     directions: int
@@ -37,10 +45,11 @@ class Shape:
         return f"{stack}{self.cell} {self.inputs}→{self.hidden}{extras}, T={self.steps}, N={self.batch}"
 
 
-def read_shapes() -> dict[str, Shape]:
-    with (Path(__file__).parent / "shapes.tsv").open() as file:
+def read_shapes(task: str) -> dict[str, Shape]:
+    table = "shapes.tsv" if task == "inference" else "training_shapes.tsv"
+    with (Path(__file__).parent / table).open() as file:
         rows = list(csv.reader(file, delimiter="\t"))[1:]
-    return {name: Shape(name, cell, *map(int, sizes)) for name, cell, *sizes in rows}
+    return {name: Shape(name, task, cell, *map(int, sizes)) for name, cell, *sizes in rows}
 
 
 def make_arrays(shape: Shape) -> dict[str, Array]:
@@ -68,6 +77,8 @@ def make_arrays(shape: Shape) -> dict[str, Array]:
         )
     if shape.classes:
         arrays["head"] = uniform(sides * shape.hidden, shape.classes)
+    if shape.task != "inference":
+        arrays["output_gradient"] = uniform(shape.steps, shape.batch, sides * shape.hidden)
     return arrays
 
 

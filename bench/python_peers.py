@@ -1,6 +1,6 @@
 """Times a shape on ONNX Runtime or PyTorch. Python adds some microseconds to each of their calls.
 
-usage: python_peers.py FOLDER SHAPE onnxruntime|pytorch THREADS
+usage: python_peers.py FOLDER TASK SHAPE onnxruntime|pytorch THREADS
 """
 
 import statistics
@@ -8,11 +8,13 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from problems import Array, Shape, make_arrays, read_shapes
 
 Call = Callable[[], object]
+Calls = tuple[Call, Call]  # the one to time, and the one whose result is checked
 
 
 def in_gate_order(values: Array, order: list[int]) -> Array:
@@ -75,7 +77,7 @@ def onnx_model(shape: Shape, arrays: dict[str, Array]) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def onnxruntime_call(shape: Shape, arrays: dict[str, Array], threads: int) -> Call:
+def onnxruntime_calls(shape: Shape, arrays: dict[str, Array], threads: int) -> Calls:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -93,10 +95,10 @@ def onnxruntime_call(shape: Shape, arrays: dict[str, Array], threads: int) -> Ca
         session.run_with_iobinding(binding)
         return output
 
-    return call
+    return call, call
 
 
-def pytorch_call(shape: Shape, arrays: dict[str, Array], threads: int) -> Call:
+def pytorch_calls(shape: Shape, arrays: dict[str, Array], threads: int) -> Calls:
     import torch
 
     torch.set_num_threads(threads)
@@ -121,7 +123,7 @@ def pytorch_call(shape: Shape, arrays: dict[str, Array], threads: int) -> Call:
     tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
     state = tensors["state"].repeat(shape.layers, 1, 1)
 
-    def call() -> object:
+    def call() -> Any:
         x = (
             torch.embedding(tensors["embedding"], tensors["input"])
             if shape.vocabulary
@@ -130,7 +132,27 @@ def pytorch_call(shape: Shape, arrays: dict[str, Array], threads: int) -> Call:
         y = module(x, (state, state) if shape.cell == "lstm" else state)[0]
         return y @ tensors["head"] if shape.classes else y
 
-    return call
+    if shape.task == "inference":
+        return call, call
+    torch.set_grad_enabled(True)
+    module.train()
+    x = tensors["input"].requires_grad_()
+    optimizer = torch.optim.AdamW(module.parameters(), lr=0, fused=True)
+
+    def train() -> None:
+        x.grad = None
+        optimizer.zero_grad()
+        torch.autograd.backward(call(), tensors["output_gradient"])
+        if shape.task == "step":
+            optimizer.step()
+
+    def report() -> Array:
+        train()
+        hidden = [each.grad for name, each in module.named_parameters() if "weight_hh_l0" in name]
+        ours = in_gate_order(np.array(hidden).swapaxes(1, 2), order).swapaxes(1, 2)
+        return np.concatenate([np.ravel(np.array(x.grad)), ours.ravel()])
+
+    return train, report
 
 
 def median_seconds(call: Call) -> float:
@@ -147,11 +169,11 @@ def median_seconds(call: Call) -> float:
     return statistics.median(samples)
 
 
-def main(folder: str, name: str, peer: str, threads: str) -> None:
-    shape = read_shapes()[name]
-    prepare = {"onnxruntime": onnxruntime_call, "pytorch": pytorch_call}[peer]
-    call = prepare(shape, make_arrays(shape), int(threads))
-    np.asarray(call()).tofile(Path(folder) / "output")
+def main(folder: str, task: str, name: str, peer: str, threads: str) -> None:
+    shape = read_shapes(task)[name]
+    prepare = {"onnxruntime": onnxruntime_calls, "pytorch": pytorch_calls}[peer]
+    call, report = prepare(shape, make_arrays(shape), int(threads))
+    np.asarray(report()).tofile(Path(folder) / "output")
     print(median_seconds(call))
 
 

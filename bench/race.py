@@ -1,4 +1,4 @@
-"""Races librnn_c against the peers that are installed, and checks every output that it times."""
+"""Races librnn_c against the peers that are installed, and checks every result that it times."""
 
 import argparse
 import importlib.util
@@ -13,7 +13,8 @@ from pathlib import Path
 
 import chart
 import numpy as np
-from problems import Array, Shape, make_arrays, read_shapes, right_output, write_problem
+from checks import Check, make_check
+from problems import TASKS, Shape, make_arrays, read_shapes, write_problem
 
 OURS = "librnn_c"
 BENCH = Path(__file__).parent
@@ -27,54 +28,64 @@ def entries(shape: Shape, folder: Path, threads: int) -> list[Entry]:
     """librnn_c has one configuration. A peer has several, of which the best counts."""
     cores = threads or len(os.sched_getaffinity(0))
     found: list[Entry] = [(OURS, [PROGRAMS / "time_ours", folder, threads], cores)]
-    python: list[object] = [sys.executable, BENCH / "python_peers.py", folder, shape.name]
+    python: list[object] = [
+        sys.executable,
+        BENCH / "python_peers.py",
+        folder,
+        shape.task,
+        shape.name,
+    ]
+    suits_onednn = not shape.vocabulary and not shape.classes and shape.task != "step"
+    suits_onnx = shape.cell != "augru" and shape.task == "inference"
     for count in sorted({1, cores}):
-        if (PROGRAMS / "time_onednn").exists() and not shape.vocabulary and not shape.classes:
+        if (PROGRAMS / "time_onednn").exists() and suits_onednn:
             found += [
                 ("oneDNN", [PROGRAMS / "time_onednn", folder, tag], count)
                 for tag in ("any", "plain")
             ]
-        if importlib.util.find_spec("onnxruntime") and shape.cell != "augru":
+        if importlib.util.find_spec("onnxruntime") and suits_onnx:
             found.append(("ONNX Runtime", [*python, "onnxruntime", count], count))
         if importlib.util.find_spec("torch") and shape.cell not in ("gru", "augru"):
             found.append(("PyTorch", [*python, "pytorch", count], count))
     return found
 
 
-def checked_seconds(entry: Entry, folder: Path, right: Array) -> float:
+def checked_seconds(entry: Entry, folder: Path, check: Check) -> float:
     contender, command, threads = entry
     (folder / "output").unlink(missing_ok=True)
     environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
     seconds = float(subprocess.check_output([str(word) for word in command], env=environment))
-    error = np.abs(np.fromfile(folder / "output", np.float32).reshape(right.shape) - right).max()
-    if not error <= 2e-5 * max(1, np.abs(right).max()):
-        sys.exit(f"{contender} is wrong by {error:.2g}")
+    if not (error := check(np.fromfile(folder / "output", np.float32))) <= 1:
+        sys.exit(f"{contender} is wrong, by {error:.2g} times the tolerance")
     return seconds
 
 
 def race(shape: Shape, threads: int, rounds: int) -> dict[str, float]:
     arrays = make_arrays(shape)
-    right = right_output(shape, arrays)
+    check = make_check(shape, arrays)
     best: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as name:
         write_problem(Path(name), shape, arrays)
         for entry in entries(shape, Path(name), threads) * rounds:
             best[entry[0]] = min(
-                best.get(entry[0], math.inf), checked_seconds(entry, Path(name), right)
+                best.get(entry[0], math.inf), checked_seconds(entry, Path(name), check)
             )
     return best
 
 
 def main() -> None:
-    shapes = read_shapes()
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=shapes, default=shapes, metavar="SHAPE")
+    parser.add_argument("--task", choices=TASKS, default="inference")
+    parser.add_argument("--only", nargs="+", metavar="SHAPE")
     parser.add_argument("--threads", type=int, default=0, help="a cap for everyone")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--output", type=Path, default=Path("build/bench"), help="folder for table.md and speed.svg"
     )
     arguments = parser.parse_args()
+    shapes = read_shapes(arguments.task)
+    if set(arguments.only or []) - set(shapes):
+        parser.error(f"the shapes are {', '.join(shapes)}")
 
     lines: list[str] = []
 
@@ -86,7 +97,7 @@ def main() -> None:
     add_line(f"| Shape | Sizes | {' | '.join(columns)} | Best peer ÷ ours |")
     add_line("|---|---|" + "--:|" * (len(columns) + 1))
     speedups: dict[tuple[str, str], dict[str, float]] = {}
-    for shape in (shapes[name] for name in arguments.only):
+    for shape in (shapes[name] for name in arguments.only or shapes):
         seconds = race(shape, arguments.threads, arguments.rounds)
         by_peer = {peer: seconds[peer] / seconds[OURS] for peer in chart.COLOURS if peer in seconds}
         cells = [f"{seconds[name] * 1e6:,.1f}" if name in seconds else "–" for name in columns]
@@ -102,7 +113,7 @@ def main() -> None:
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
     title = ", ".join(
         [
-            "How many times faster librnn_c is: f32 inference",
+            f"How many times faster librnn_c is: {TASKS[arguments.task]}",
             *processor,
             f"{arguments.threads or len(os.sched_getaffinity(0))} cores",
         ]

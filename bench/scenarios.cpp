@@ -29,7 +29,8 @@ const Named large_frame{"2× GRU 256→256, T=1", {"lbr_gru", 2, 1, 1, 1, 256, 2
 const Named sequence{"LSTM 256→256, T=100", {"lstm", 1, 1, 100, 1, 256, 256}};
 const Named batch{"bi-LSTM 128→128, T=50, N=32", {"lstm", 1, 2, 50, 32, 128, 128}};
 
-Owned<rnn_plan> random_plan(const Shape &shape, int threads) {
+Owned<rnn_plan> random_plan(const Shape &shape, int threads, bool training = false,
+                            bool recompute = false) {
     const Owned<rnn_model> model = create_model(shape);
     std::mt19937 generator(1);
     std::uniform_real_distribution<float> uniform(-1, 1);
@@ -45,7 +46,7 @@ Owned<rnn_plan> random_plan(const Shape &shape, int threads) {
                                         std::ssize(weights)));
         }
     }
-    return create_plan(model, {threads});
+    return create_plan(model, {threads, RNN_ISA_BEST, training, recompute});
 }
 
 // Takes turns, so that a noisy moment falls on both, and compares the best of each.
@@ -235,6 +236,28 @@ void show_costs(const char *program, const char *model) {
                 subnormal_over_ordinary());
 }
 
+void show_recomputing() {
+    std::puts("\n| Recomputing | Record, MB | Without it | Time of both passes ÷ without "
+              "|\n|---|--:|--:|--:|");
+    for (const auto &[name, shape] :
+         {batch, Named{"2× LSTM 512→512, T=200, N=16", {"lstm", 2, 1, 200, 16, 512, 512}},
+          Named{"GRU 64→64, T=1000, N=32", {"lbr_gru", 1, 1, 1000, 32, 64, 64}}}) {
+        Stream lean(random_plan(shape, default_threads, true, true), shape);
+        Stream full(random_plan(shape, default_threads, true), shape);
+        const auto both_passes = [](Stream &stream) {
+            return median_seconds([&] { stream.call(), stream.backward(stream.output); });
+        };
+        const double price =
+            ratio([&] { return both_passes(lean); }, [&] { return both_passes(full); });
+        const auto megabytes = [](const Stream &stream) {
+            return static_cast<double>(
+                       query(rnn_session_query, stream.session, RNN_SESSION_RECORD_BYTES)) /
+                   1e6;
+        };
+        std::printf("| %s | %.1f | %.1f | %.2f |\n", name, megabytes(lean), megabytes(full), price);
+    }
+}
+
 } // namespace
 
 int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape): that ends the run
@@ -247,4 +270,5 @@ int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape): that end
     show_latency();
     show_costs(argv[0], argv[1]);
     show_threading();
+    show_recomputing();
 }

@@ -26,7 +26,7 @@ struct Shape {
 
 struct Problem {
     explicit Problem(const std::filesystem::path &folder) : folder(folder) {
-        std::ifstream(folder / "shape") >> shape.cell >> shape.layers >> shape.directions >>
+        std::ifstream(folder / "shape") >> task >> shape.cell >> shape.layers >> shape.directions >>
             shape.steps >> shape.batch >> shape.inputs >> shape.hidden >> shape.vocabulary >>
             shape.classes;
     }
@@ -51,5 +51,6 @@ struct Problem {
     }
 
     std::filesystem::path folder;
+    std::string task;
     Shape shape;
 };

@@ -38,10 +38,17 @@ struct Stream {
                                        flags));
     }
 
+    void backward(const std::vector<float> &output_gradient) {
+        input_gradient.resize(input.size());
+        check(rnn_backward(session.get(), output_gradient.data(), std::ssize(output_gradient),
+                           input_gradient.data(), std::ssize(input_gradient), 0));
+    }
+
     Shape shape;
     Owned<rnn_session> session;
     std::vector<float> input;
     std::vector<int32_t> tokens;
     std::vector<float> output;
+    std::vector<float> input_gradient;
     int32_t flags = RNN_CONTINUE;
 };

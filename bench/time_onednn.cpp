@@ -14,12 +14,20 @@ memory::desc floats(const memory::dims &sizes, Tag tag) {
     return {sizes, memory::data_type::f32, tag};
 }
 
+std::span<float> values_of(const memory &array) {
+    return {static_cast<float *>(array.get_data_handle()),
+            array.get_desc().get_size() / sizeof(float)};
+}
+
 class Stack {
 public:
     Stack(const Problem &problem, Tag weight_tag) : problem_(problem), shape_(problem.shape) {
         output_ = holding(floats({shape_.steps, shape_.batch, shape_.inputs}, Tag::tnc),
                           problem.read("input"));
+        if (trains_) input_gradient_ = output_gradient_ = holding(output_.get_desc());
         for (int layer = 0; layer < shape_.layers; ++layer) add_layer(layer, weight_tag);
+        if (trains_)
+            std::ranges::copy(problem.read("output_gradient"), values_of(output_gradient_).begin());
     }
 
     void call() {
@@ -30,15 +38,24 @@ public:
                                     "execute");
     }
 
-    std::span<const float> output() const {
-        return {static_cast<const float *>(output_.get_data_handle()),
-                output_.get_desc().get_size() / sizeof(float)};
+    // Of one call, to which no earlier one has added.
+    std::vector<float> result() {
+        if (trains_) std::ranges::fill(values_of(hidden_gradient_), 0.0F);
+        call();
+        const std::span<float> first = values_of(trains_ ? input_gradient_ : output_);
+        std::vector<float> values(first.begin(), first.end());
+        if (!trains_) return values;
+        memory plain = holding(floats(hidden_gradient_.get_desc().get_dims(), Tag::ldigo));
+        dnnl::reorder(hidden_gradient_, plain).execute(stream_, hidden_gradient_, plain);
+        std::ranges::copy(values_of(plain), std::back_inserter(values));
+        return values;
     }
 
 private:
     memory holding(const memory::desc &layout, const std::vector<float> &values = {}) {
         const memory &made = kept_.emplace_back(layout, engine_);
-        std::ranges::copy(values, static_cast<float *>(made.get_data_handle()));
+        std::ranges::fill(values_of(made), 0.0F);
+        std::ranges::copy(values, values_of(made).begin());
         return made;
     }
 
@@ -71,7 +88,8 @@ private:
             floats({1, sides, shape_.inputs_of(layer), shape_.gates(), hidden}, weight_tag);
         const memory::desc u = floats({1, sides, hidden, shape_.gates(), hidden}, weight_tag);
         const memory::desc b = floats({1, sides, bias_rows, hidden}, Tag::ldgo);
-        const auto kind = dnnl::prop_kind::forward_inference;
+        const auto kind =
+            trains_ ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
         const auto way = sides == 2 ? dnnl::rnn_direction::bidirectional_concat
                                     : dnnl::rnn_direction::unidirectional_left2right;
         dnnl::primitive_attr own;
@@ -112,7 +130,49 @@ private:
             arguments.push_back({DNNL_ARG_SRC_ITER_C, holding(h, problem_.read("state")).get()});
             arguments.push_back({DNNL_ARG_DST_ITER_C, holding(h).get()});
         }
-        layers_.emplace_back(dnnl::primitive(made), std::move(arguments));
+        if (trains_)
+            arguments.push_back({DNNL_ARG_WORKSPACE, holding(made.workspace_desc()).get()});
+        layers_.emplace(layers_.begin() + layer, dnnl::primitive(made), arguments);
+        if (!trains_) return;
+
+        const auto any = [](const memory::desc &of) { return floats(of.get_dims(), Tag::any); };
+        const auto back = dnnl::prop_kind::backward;
+        dnnl_primitive_desc_t hint = nullptr;
+        dnnl_primitive_desc_clone(&hint, made.get());
+        if (cell == "lstm")
+            made = dnnl::lstm_backward::primitive_desc(
+                engine_, back, way, x, h, h, any(w), any(u), b, y, h, h, x, h, h, any(w), any(u), b,
+                y, h, h, dnnl::lstm_forward::primitive_desc(hint), own);
+        else
+            made = dnnl::lbr_gru_backward::primitive_desc(
+                engine_, back, way, x, h, any(w), any(u), b, y, h, x, h, any(w), any(u), b, y, h,
+                dnnl::lbr_gru_forward::primitive_desc(hint), own);
+        add_backward(layer, made, std::move(arguments));
+    }
+
+    // It adds to the weights' gradients, and is not charged for clearing them.
+    void add_backward(int layer, const dnnl::primitive_desc &made,
+                      std::vector<dnnl_exec_arg_t> arguments) {
+        const auto layout = [&](int key) { return made.query_md(dnnl::query::exec_arg_md, key); };
+        for (auto &[key, array] : arguments) {
+            if (key == DNNL_ARG_SCRATCHPAD) array = holding(layout(key)).get();
+            if (key == DNNL_ARG_WEIGHTS_LAYER)
+                array = reordered(layout(key), problem_.read("input_weights", layer)).get();
+            if (key == DNNL_ARG_WEIGHTS_ITER)
+                array = reordered(layout(key), problem_.read("hidden_weights", layer)).get();
+        }
+        arguments.push_back({DNNL_ARG_DIFF_SRC_LAYER, output_gradient_.get()});
+        for (const int key :
+             {DNNL_ARG_DIFF_DST_LAYER, DNNL_ARG_DIFF_SRC_ITER, DNNL_ARG_DIFF_DST_ITER,
+              DNNL_ARG_DIFF_SRC_ITER_C, DNNL_ARG_DIFF_DST_ITER_C, DNNL_ARG_DIFF_WEIGHTS_LAYER,
+              DNNL_ARG_DIFF_WEIGHTS_ITER, DNNL_ARG_DIFF_BIAS}) {
+            if (layout(key).is_zero()) continue;
+            const memory array = holding(layout(key));
+            arguments.push_back({key, array.get()});
+            if (key == DNNL_ARG_DIFF_DST_LAYER) output_gradient_ = array;
+            if (key == DNNL_ARG_DIFF_WEIGHTS_ITER && layer == 0) hidden_gradient_ = array;
+        }
+        layers_.emplace(layers_.begin() + layer + 1, dnnl::primitive(made), std::move(arguments));
     }
 
     const Problem &problem_;
@@ -121,7 +181,11 @@ private:
     dnnl::stream stream_{engine_};
     std::vector<memory> kept_;
     std::vector<std::pair<dnnl::primitive, std::vector<dnnl_exec_arg_t>>> layers_;
+    bool trains_ = problem_.task != "inference";
     memory output_;
+    memory output_gradient_;
+    memory input_gradient_;
+    memory hidden_gradient_; // of the first layer
 };
 
 } // namespace
@@ -130,5 +194,5 @@ int main(int /*argc*/, char **argv) { // NOLINT(bugprone-exception-escape): the 
     const Problem problem(argv[1]);
     Stack stack(problem, std::string(argv[2]) == "any" ? Tag::any : Tag::ldigo);
     const double seconds = median_seconds([&] { stack.call(); });
-    problem.report(stack.output(), seconds);
+    problem.report(stack.result(), seconds);
 }

@@ -34,11 +34,46 @@ void restart(const Problem &problem, Stream &stream) {
                                         state.data(), std::ssize(state)));
 }
 
+void time_inference(const Problem &problem, Stream &stream) {
+    const double seconds = median_seconds([&] { stream.call(); });
+    restart(problem, stream);
+    stream.call();
+    problem.report(stream.output, seconds);
+}
+
+void time_training(const Problem &problem, const Owned<rnn_plan> &plan, Stream &stream) {
+    const std::vector<float> output_gradient = problem.read("output_gradient");
+    const auto optimizer =
+        create(rnn_optimizer_create, rnn_optimizer_destroy, plan.get(), RNN_ADAMW);
+    check(rnn_optimizer_set(optimizer.get(), RNN_OPTIMIZER_LEARNING_RATE, 0));
+    const auto train = [&] {
+        stream.call();
+        stream.backward(output_gradient);
+        if (problem.task == "step")
+            check(rnn_optimizer_step(optimizer.get(), stream.session.get()));
+    };
+    const double seconds = median_seconds(train);
+    restart(problem, stream);
+    train();
+
+    std::vector<float> gradients = stream.input_gradient;
+    const int64_t count = problem.shape.hidden * problem.shape.gates() * problem.shape.hidden;
+    for (int side = 0; side < problem.shape.directions; ++side) {
+        gradients.resize(gradients.size() + count);
+        check(rnn_session_get_gradient(stream.session.get(), 0, side, RNN_HIDDEN_WEIGHTS,
+                                       RNN_ONEDNN, &gradients.end()[-count], count));
+    }
+    problem.report(gradients, seconds);
+}
+
 } // namespace
 
 int main(int /*argc*/, char **argv) { // NOLINT(bugprone-exception-escape): the driver shows it
     const Problem problem(argv[1]);
-    Stream stream(create_plan(read_model(problem), {std::stoi(argv[2])}), problem.shape);
+    const bool trains = problem.task != "inference";
+    const auto plan =
+        create_plan(read_model(problem), {.threads = std::stoi(argv[2]), .training = trains});
+    Stream stream(plan, problem.shape);
     if (problem.shape.vocabulary != 0)
         stream.tokens = problem.read<int32_t>("input");
     else
@@ -46,8 +81,8 @@ int main(int /*argc*/, char **argv) { // NOLINT(bugprone-exception-escape): the 
     if (problem.shape.cell == "augru")
         check(rnn_session_set_attention(stream.session.get(), problem.read("attention").data(),
                                         problem.shape.steps * problem.shape.batch));
-    const double seconds = median_seconds([&] { stream.call(); });
-    restart(problem, stream);
-    stream.call();
-    problem.report(stream.output, seconds);
+    if (trains)
+        time_training(problem, plan, stream);
+    else
+        time_inference(problem, stream);
 }
