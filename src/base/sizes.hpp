@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 
 #include <cstdint>
+#include <span>
 
 namespace rnnc {
 
@@ -49,6 +50,12 @@ inline Range share_of(int64_t size, int64_t part, int64_t parts) {
     const int64_t larger = size % parts;
     const int64_t first = part * least + std::min(part, larger);
     return {first, first + least + (part < larger ? 1 : 0)};
+}
+
+template <class Element>
+std::span<Element> share_of(std::span<Element> all, int64_t part, int64_t parts) {
+    const Range share = share_of(std::ssize(all), part, parts);
+    return all.subspan(share.first, share.size());
 }
 
 } // namespace rnnc

@@ -39,7 +39,8 @@ enum class RowPass { none, close_gap, add_directions, softmax, log_softmax };
 struct CompiledLayer {
     Layer sizes;
     RowStrides strides{};
-    int64_t cell_offset = 0; // a row of state is [hidden, cell]
+    std::bitset<buffer_count> cold_buffers{}; // as in KernelSpec
+    int64_t cell_offset = 0;                  // a row of state is [hidden, cell]
     RowPass row_pass = RowPass::none;
     std::vector<CompiledDirection> directions{};
     int64_t weight_bytes = 0;

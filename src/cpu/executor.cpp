@@ -32,6 +32,7 @@ void CpuExecutor::reserve(int64_t steps, int64_t batch) {
 const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuProgram &program, int64_t steps,
                                                         int64_t batch, int threads) {
     if (chosen_for != std::tuple(steps, batch, threads)) {
+        const FloatMode mode; // for the cost model's arithmetic
         choose_schedule(schedule, program.stack, program.machine, steps, batch, threads);
         chosen_for = {steps, batch, threads};
     }
@@ -41,7 +42,6 @@ const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuProgram &progra
 void CpuExecutor::run(const Call &call) {
     const int most_threads = dispatcher_.usable_threads();
     if (most_threads == 1) return run(call, alone_);
-    const FloatMode mode; // for the cost model's arithmetic
     const int64_t mean_steps =
         call.lengths == nullptr
             ? call.steps

@@ -12,6 +12,7 @@
 #include "base/sizes.hpp"
 #include "expr/graph.hpp"
 
+#include <bitset>
 #include <memory>
 #include <string>
 
@@ -81,6 +82,8 @@ struct KernelSpec {
     // If the last vector's units fill half of it at most, sums 1, 3, ... up to this many ride there
     // in the upper half of sums 0, 2, ..., with their weights and starts. Their own columns rest.
     int riding_sums = 0;
+    // Those that the graph is likely to find out of cache, since each row is used but once.
+    std::bitset<buffer_count> cold_buffers;
     Graph graph;
     std::vector<GraphInput> inputs;
     std::vector<GraphStore> stores;

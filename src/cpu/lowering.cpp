@@ -27,6 +27,7 @@ public:
           parameters_(parameters) {
         spec.vector_count = divide_up(stage.unit_count, lanes);
         spec.row_strides = layer.strides;
+        spec.cold_buffers = layer.cold_buffers;
         spec.graph = stage.graph;
         for (const Stage::Input &input : stage.inputs)
             spec.inputs.push_back(
@@ -113,6 +114,7 @@ KernelSpec hoist_input(KernelSpec &whole, Place &partial_sums, int64_t sum_width
     KernelSpec hoisting;
     hoisting.vector_count = whole.vector_count;
     hoisting.row_strides = whole.row_strides;
+    hoisting.cold_buffers = whole.cold_buffers;
     hoisting.riding_sums = whole.riding_sums;
     hoisting.products.push_back(whole.products.front());
     for (int &sum : hoisting.products.front().sums) {

@@ -33,6 +33,7 @@ KernelSpec gradient_product_spec(const Tensor &tensor, int64_t left_step, int64_
     spec.vector_count = divide_up(tensor.columns, lanes);
     spec.row_strides[left_buffer] = 1;
     spec.row_strides[total_buffer] = gradient_stride(tensor);
+    spec.cold_buffers.set(total_buffer);
     spec.sum_starts.push_back({zeros_buffer});
     spec.products.push_back({.source = {left_buffer},
                              .sums = {0},
@@ -115,6 +116,10 @@ private:
         Draft draft{{}, WeightPacker(unit_count, lanes())};
         draft.spec.vector_count = draft.packer.vector_count();
         draft.spec.row_strides = result_.strides;
+        draft.spec.cold_buffers.set(kept_buffer)
+            .set(delta_buffer)
+            .set(output_gradient_buffer)
+            .set(input_gradient_buffer);
         return draft;
     }
 

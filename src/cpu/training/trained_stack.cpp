@@ -23,6 +23,7 @@ TrainedLayer TrainedStack::compile_layer(int index, TrainingParts &parts) const 
     // A weight's gradient reads down the positions, so every such stride is an odd number of lines.
     layer.strides[input_buffer] = in_odd_lines(layer.strides[input_buffer]);
     layer.strides[output_buffer] = in_odd_lines(layer.strides[output_buffer]);
+    layer.cold_buffers.set(temporary_buffer).set(output_buffer).set(partial_sum_buffer);
     std::vector<Step> steps;
     for (int side = 0; side < layer.sizes.direction_count(); ++side)
         make_room_for(steps.emplace_back(model_.record_step(index, side, Pass::recording)), layer);

@@ -220,10 +220,8 @@ void emit_graph(Assembler &code, RegisterFile &registers, const KernelSpec &spec
     // Each instance keeps about three values alive.
     const int64_t groups = divide_up(std::ssize(instances), code.unit.registers / 3);
     ProgramWriter writer(code, registers, spec);
-    for (int64_t group = 0; group < groups; ++group) {
-        const Range share = share_of(std::ssize(instances), group, groups);
-        writer.add_in_step(instances.subspan(share.first, share.size()));
-    }
+    for (int64_t group = 0; group < groups; ++group)
+        writer.add_in_step(share_of(instances, group, groups));
     InstructionEmitter(code, registers).emit(writer.program);
 }
 

@@ -49,6 +49,7 @@ private:
         code_.align(32);
         code_.L(loop);
         for (int k = 0; k < depth; ++k) emit_multiplies(columns, k);
+        if (product_.source_step > 1) prefetch_later_rows(columns);
         if (prefetches) {
             for (int line = 0; line < prefetched_lines(columns); ++line)
                 code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
@@ -58,6 +59,17 @@ private:
         code_.add(code_.columns, depth * product_.column_step * float_bytes);
         code_.dec(code_.countdown);
         code_.jnz(loop);
+    }
+
+    // Where k counts rows, each step is to new lines, too far apart for the hardware to foresee.
+    void prefetch_later_rows(std::span<const int> columns) {
+        constexpr int64_t ahead = 10;
+        code_.prefetcht0(
+            code_.ptr[code_.source + (ahead * product_.source_step + rows_ - 1) * float_bytes]);
+        for (const int column : columns)
+            if (column * column_bytes_ % cache_line_bytes == 0)
+                code_.prefetcht0(code_.ptr[code_.columns + column * column_bytes_ +
+                                           ahead * product_.column_step * float_bytes]);
     }
 
     // In each turn of the loop: a quarter of what it reads.
@@ -137,7 +149,8 @@ private:
 } // namespace
 
 void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
-                  const Product &product, int rows, std::span<const Instance> instances) {
+                  const Product &product, int rows, std::span<const Instance> instances,
+                  std::span<const Location> cold_lines) {
     const auto gates = static_cast<int>(product.sums.size());
     const int vectors = static_cast<int>(instances.size()) / rows;
     std::vector<int> columns;
@@ -147,14 +160,15 @@ void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &sp
 
     const int passes = pass_count(code.unit, rows, static_cast<int>(columns.size()));
     for (int pass = 0; pass < passes; ++pass) {
-        const Range share = share_of(std::ssize(columns), pass, passes);
-        const std::span<const int> taken = std::span(columns).subspan(share.first, share.size());
+        const std::span taken = share_of(std::span<const int>(columns), pass, passes);
         std::vector<int> sums;
         for (int row = 0; row < rows; ++row)
             for (const int column : taken)
                 sums.push_back(
                     instances[row * vectors + column / gates].sums[product.sums[column % gates]]);
         registers.arrange(sums);
+        for (const Location line : share_of(cold_lines, pass, passes))
+            code.prefetcht0(code.address(line));
         ProductEmitter(code, spec, product, rows).emit_pass(taken);
     }
 }

@@ -7,6 +7,7 @@ namespace rnnc::cpu::x64 {
 
 // `instances` is [rows][vectors].
 void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
-                  const Product &product, int rows, std::span<const Instance> instances);
+                  const Product &product, int rows, std::span<const Instance> instances,
+                  std::span<const Location> cold_lines);
 
 } // namespace rnnc::cpu::x64

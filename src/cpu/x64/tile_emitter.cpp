@@ -27,6 +27,25 @@ void point_at_tile(Assembler &code, const KernelSpec &spec) {
     }
 }
 
+// What the graph will load or store in cold buffers. The products fetch it while they run.
+std::vector<Location> cold_lines_of(const Assembler &code, const KernelSpec &spec,
+                                    std::span<const Instance> instances) {
+    std::vector<Place> places;
+    const auto add = [&](Place place) {
+        if (spec.cold_buffers[place.buffer] && std::ranges::count(places, place) == 0)
+            places.push_back(place);
+    };
+    for (const GraphInput &input : spec.inputs)
+        if (input.kind == GraphInput::Kind::per_unit) add(input.place);
+    for (const GraphStore &store : spec.stores) add(store.place);
+    std::vector<Location> lines;
+    for (const Place place : places)
+        for (const Instance &instance : instances)
+            if (instance.vector * code.unit.bytes() % cache_line_bytes == 0)
+                lines.push_back(location_of(code, spec, place, instance.row, instance.vector));
+    return lines;
+}
+
 // Either takes the first product, or loads its sums into the same places.
 void emit_hoistable_product(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
                             int rows, std::span<const Instance> instances) {
@@ -35,7 +54,7 @@ void emit_hoistable_product(Assembler &code, RegisterFile &registers, const Kern
     Xbyak::Label done;
     code.cmp(code.byte[code.sweep + offsetof(Sweep, hoisted)], 0);
     code.jne(hoisted);
-    emit_product(code, registers, spec, product, rows, instances);
+    emit_product(code, registers, spec, product, rows, instances, {});
     code.jmp(done);
     code.L(hoisted);
     for (const Instance &instance : instances)
@@ -62,8 +81,11 @@ void emit_tile(Assembler &code, const KernelSpec &spec, TileShape shape) {
     point_at_tile(code, spec);
     const bool can_hoist = !spec.hoisted_sums.empty();
     if (can_hoist) emit_hoistable_product(code, registers, spec, shape.rows, instances);
-    for (const Product &product : std::span(spec.products).subspan(can_hoist ? 1 : 0))
-        emit_product(code, registers, spec, product, shape.rows, instances);
+    const std::vector<Location> cold_lines = cold_lines_of(code, spec, instances);
+    const std::span products = std::span(spec.products).subspan(can_hoist ? 1 : 0);
+    for (int64_t index = 0; index < std::ssize(products); ++index)
+        emit_product(code, registers, spec, products[index], shape.rows, instances,
+                     share_of(std::span(cold_lines), index, std::ssize(products)));
     emit_graph(code, registers, spec, instances);
 }
 
