@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <new>
 
 #include "base/sizes.hpp"
 
@@ -25,12 +24,7 @@ constexpr int64_t in_odd_lines(int64_t floats) {
 class AlignedBuffer {
 public:
     AlignedBuffer() = default;
-    explicit AlignedBuffer(int64_t size) : size_(size) {
-        const int64_t bytes = round_up(std::max<int64_t>(size, 1) * float_bytes, cache_line_bytes);
-        data_.reset(static_cast<float *>(std::aligned_alloc(cache_line_bytes, bytes)));
-        if (!data_) fail(RNN_OUT_OF_MEMORY, "could not allocate ", bytes, " bytes");
-        std::fill_n(data_.get(), size, 0.0F);
-    }
+    explicit AlignedBuffer(int64_t size);
 
     float *data() const { return data_.get(); }
     int64_t size() const { return size_; }

@@ -3,6 +3,31 @@
 #include <utility>
 
 namespace rnnc::cpu {
+namespace {
+
+// Four rows at a time, which the compiler turns into shuffles and whole stores.
+void transpose(const float *__restrict from, int64_t rows, int64_t columns, float *__restrict to,
+               int64_t to_stride) {
+    using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+    const int64_t whole_rows = rows / 4 * 4;
+    const int64_t whole_columns = columns / 4 * 4;
+    for (int64_t column = 0; column < whole_columns; column += 4) {
+        for (int64_t row = 0; row < whole_rows; row += 4) {
+            const auto load = [&](int at) -> Four {
+                return *reinterpret_cast<const Four *>(from + (row + at) * columns + column);
+            };
+            const Four a = load(0), b = load(1), c = load(2), d = load(3);
+            for (int at = 0; at < 4; ++at)
+                *reinterpret_cast<Four *>(to + (column + at) * to_stride + row) =
+                    Four{a[at], b[at], c[at], d[at]};
+        }
+    }
+    for (int64_t row = 0; row < rows; ++row)
+        for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column)
+            to[column * to_stride + row] = from[row * columns + column];
+}
+
+} // namespace
 
 int64_t WeightPacker::take(int64_t size) {
     return std::exchange(size_, size_ + round_up(size, cache_line_floats));
@@ -36,13 +61,11 @@ void WeightPacker::pack_columns(const Columns &columns, float *packed, int64_t v
     float *column =
         packed + product.first_column + vector * std::ssize(gates) * product.column_stride;
     for (const std::span<const float> gate : gates) {
-        for (int64_t k = 0; k < depth; ++k) {
-            if (layout == Layout::depth_by_unit)
+        if (layout == Layout::unit_by_depth)
+            transpose(&gate[first_unit * depth], units, depth, column, lanes_);
+        else
+            for (int64_t k = 0; k < depth; ++k)
                 std::copy_n(&gate[k * unit_count_ + first_unit], units, column + k * lanes_);
-            else
-                for (int64_t lane = 0; lane < units; ++lane)
-                    column[k * lanes_ + lane] = gate[(first_unit + lane) * depth + k];
-        }
         column += product.column_stride;
     }
 }
