@@ -26,8 +26,7 @@ public:
         code_.point_at_row(code_.source, spec_, product_.source.buffer);
 
         if (product_.depth == 0) {
-            code_.mov(code_.countdown, code_.qword[code_.sweep + offsetof(Sweep, depth)]);
-            emit_loop(columns, 1, false);
+            emit_loops_over_sweep_depth(columns);
         } else if (loops) {
             code_.mov(code_.countdown, product_.depth / unrolled_depth);
             emit_loop(columns, unrolled_depth, prefetches);
@@ -44,12 +43,31 @@ private:
         return floats * float_bytes;
     }
 
+    void emit_loops_over_sweep_depth(std::span<const int> columns) {
+        static_assert(unrolled_depth == 1 << 2);
+        const Xbyak::Address depth = code_.qword[code_.sweep + offsetof(Sweep, depth)];
+        Xbyak::Label rest;
+        Xbyak::Label done;
+        code_.mov(code_.countdown, depth);
+        code_.shr(code_.countdown, 2);
+        code_.jz(rest);
+        emit_loop(columns, unrolled_depth, false);
+        code_.L(rest);
+        code_.mov(code_.countdown, depth);
+        code_.and_(code_.countdown, unrolled_depth - 1);
+        code_.jz(done);
+        emit_loop(columns, 1, false);
+        code_.L(done);
+    }
+
     void emit_loop(std::span<const int> columns, int64_t depth, bool prefetches) {
         Xbyak::Label loop;
         code_.align(32);
         code_.L(loop);
-        for (int k = 0; k < depth; ++k) emit_multiplies(columns, k);
-        if (product_.source_step > 1) prefetch_later_rows(columns);
+        for (int k = 0; k < depth; ++k) {
+            emit_multiplies(columns, k);
+            if (product_.source_step > 1) prefetch_later_rows(columns, k);
+        }
         if (prefetches) {
             for (int line = 0; line < prefetched_lines(columns); ++line)
                 code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
@@ -62,8 +80,8 @@ private:
     }
 
     // Where k counts rows, each step is to new lines, too far apart for the hardware to foresee.
-    void prefetch_later_rows(std::span<const int> columns) {
-        constexpr int64_t ahead = 10;
+    void prefetch_later_rows(std::span<const int> columns, int64_t k) {
+        const int64_t ahead = k + 10;
         code_.prefetcht0(
             code_.ptr[code_.source + (ahead * product_.source_step + rows_ - 1) * float_bytes]);
         for (const int column : columns)
