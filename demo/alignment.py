@@ -11,7 +11,7 @@ Phonemes = tuple[str, ...]
 Score = Callable[[str, Phonemes], float]
 
 MOST_PHONEMES_PER_LETTER = 2
-ROUNDS = 4
+ROUNDS = 3
 
 
 def read_dictionary() -> dict[str, list[Phonemes]]:
@@ -44,7 +44,12 @@ def score_from(counts: Counter[tuple[str, Phonemes]]) -> Score:
     return lambda letter, label: table.get((letter, label), -2.0 * len(label))
 
 
-def align(words: dict[str, Phonemes]) -> dict[str, list[Phonemes]]:
+def align(words: dict[str, Phonemes], score: Score) -> dict[str, list[Phonemes]]:
+    found = {word: best_alignment(word, sounds, score) for word, sounds in words.items()}
+    return {word: labels for word, labels in found.items() if labels}
+
+
+def learn_score(words: dict[str, Phonemes]) -> Score:
     """Alternates aligning and counting, starting from the words with one sound per letter."""
     counts: Counter[tuple[str, Phonemes]] = Counter(
         (letter, (phoneme,))
@@ -52,12 +57,9 @@ def align(words: dict[str, Phonemes]) -> dict[str, list[Phonemes]]:
         if len(word) == len(phonemes)
         for letter, phoneme in zip(word, phonemes, strict=True)
     )
-    aligned: dict[str, list[Phonemes]] = {}
     for _ in range(ROUNDS):
-        score = score_from(counts)
-        found = {word: best_alignment(word, sounds, score) for word, sounds in words.items()}
-        aligned = {word: labels for word, labels in found.items() if labels}
+        aligned = align(words, score_from(counts))
         counts = Counter(
             pair for word, labels in aligned.items() for pair in zip(word, labels, strict=True)
         )
-    return aligned
+    return score_from(counts)

@@ -38,7 +38,7 @@ static inline void *non_null(void *pointer) {
 
 void assert_contains(const char *text, const char *part);
 
-/* The tests cover every instruction set that this CPU has, the untested ones too. */
+/* The tests cover every instruction set that this CPU has. */
 int widest_isa(void);
 #define FOR_EACH_ISA(isa) for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa(); (isa)++)
 
