@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <filesystem>
-#include <ranges>
 
 namespace {
 
@@ -10,7 +9,7 @@ int32_t named(const std::string &name, int32_t first, const char *what) {
     const std::map<std::string, int32_t> constants = constants_from(first);
     if (constants.contains(name)) return constants.at(name);
     std::string known;
-    for (const std::string &each : std::views::keys(constants)) known += " " + each;
+    for (const auto &[each, constant] : constants) known += " " + each;
     fail("there is no ", what, " named \"", name, "\"; expected one of:", known);
 }
 

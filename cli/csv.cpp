@@ -34,6 +34,11 @@ char detect_delimiter(std::string_view text) {
     return ',';
 }
 
+void trim_cells(std::vector<std::string> &cells) {
+    for (std::string &cell : cells) cell = std::string(trimmed(cell));
+    while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
+}
+
 // Leaves out empty cells at the end of a line, and lines with nothing in them. A line of empty
 // cells alone keeps one, unless only such lines follow. Quotes may hold anything.
 std::vector<Line> split_lines(std::string_view text, char delimiter) {
@@ -51,8 +56,7 @@ std::vector<Line> split_lines(std::string_view text, char delimiter) {
         } else if (next == delimiter) {
             if (delimiter != ' ' || !line.cells.back().empty()) line.cells.emplace_back();
         } else if (!text.substr(at).starts_with("\r\n")) {
-            for (std::string &cell : line.cells) cell = std::string(trimmed(cell));
-            while (line.cells.size() > 1 && line.cells.back().empty()) line.cells.pop_back();
+            trim_cells(line.cells);
             if (!trimmed(text.substr(start, at - start)).empty()) lines.push_back(line);
             line = {line.number + 1, {""}};
             start = at + 1;

@@ -53,7 +53,8 @@ public:
     bool train(Checkpoint &checkpoint) {
         if (checkpoint.restore(learner_, epoch_score_))
             std::cout << "resuming from " << checkpoint.folder.string() << " at step "
-                      << learner_.step() << " of " << total_steps_ << std::endl;
+                      << learner_.step() << " of " << total_steps_ << '\n'
+                      << std::flush;
         ProgressBar bar(learner_.step(), total_steps_);
         Stopwatch since_saved;
         while (learner_.step() < total_steps_ && stopping_signal == 0) {
@@ -116,7 +117,7 @@ private:
         if (validation.count != 0 && arguments_.data.has_labels)
             std::cout << ", accuracy "
                       << mean(static_cast<double>(validation.right), validation.count);
-        std::cout << std::endl;
+        std::cout << '\n' << std::flush;
     }
 
     const TrainArguments &arguments_;

@@ -49,12 +49,12 @@ Value Stage::new_hidden_gradient() {
 }
 
 void Step::finish(std::set<Slot> kept) {
-    for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-        if (stage->writes(Slot::hidden)) stage->write(Slot::last_hidden, stage->read(Slot::hidden));
-        if (stage->writes(Slot::cell)) stage->write(Slot::last_cell, stage->read(Slot::cell));
-        prune_stage(*stage, kept);
-        add_slots_read(*stage, kept);
-    }
+    std::for_each(stages.rbegin(), stages.rend(), [&](Stage &stage) {
+        if (stage.writes(Slot::hidden)) stage.write(Slot::last_hidden, stage.read(Slot::hidden));
+        if (stage.writes(Slot::cell)) stage.write(Slot::last_cell, stage.read(Slot::cell));
+        prune_stage(stage, kept);
+        add_slots_read(stage, kept);
+    });
 }
 
 std::set<Slot> Step::slots_read() const {

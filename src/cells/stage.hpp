@@ -53,6 +53,7 @@ enum class Slot : int {
 };
 
 constexpr Slot temporary(int index) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the list is open at its end
     return Slot{static_cast<int>(Slot::first_of_the_cells_own) + index};
 }
 constexpr bool is_temporary(Slot slot) { return slot >= Slot::last_hidden; }

@@ -30,8 +30,7 @@ public:
         spec.cold_buffers = layer.cold_buffers;
         spec.graph = stage.graph;
         for (const Stage::Input &input : stage.inputs)
-            spec.inputs.push_back(
-                std::visit([this](const auto &kind) { return lower(kind); }, input));
+            spec.inputs.push_back(std::visit([&](const auto &kind) { return lower(kind); }, input));
         for (auto &[operands, columns] : products_) {
             packer.add_columns(columns.product, std::move(columns.gates),
                                WeightPacker::Layout::unit_by_depth);

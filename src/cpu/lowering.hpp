@@ -31,7 +31,7 @@ std::vector<LoweredStage> compile_step(const Step &step, const CompiledLayer &la
 // Makes the kernel, and fits the stage's grain to it.
 const Kernel *compile_for(CompiledStage &stage, const KernelSpec &spec, const std::string &name,
                           KernelCache &kernels);
-// "lstm_40x128_" and the part
+// KIND_INPUTSxUNITS_PART
 std::string kernel_name(const Layer &layer, std::string_view part);
 std::span<const float> block_of(const Layer &layer, const Parameters &parameters, Role role,
                                 int block);

@@ -4,6 +4,8 @@
 #include "base/clock.hpp"
 #include "model/constants.hpp"
 
+#include <cmath>
+
 namespace rnnc {
 namespace {
 
@@ -28,7 +30,7 @@ Training::Training(const std::shared_ptr<const Plan> &plan, Executor &executor)
 }
 
 void Training::set_dropout(double probability, uint64_t seed) {
-    if (!(probability >= 0 && probability <= 1))
+    if (std::isnan(probability) || probability < 0 || probability > 1)
         fail(RNN_INVALID_ARGUMENT, "probability is ", probability, "; expected 0 to 1");
     bool has_effect = probability == 0;
     for (int64_t layer = 0; layer < std::ssize(plan().structure().layers); ++layer)

@@ -23,8 +23,9 @@ void descend_row(const Descent step, int64_t count, const float *__restrict grad
                  float *__restrict weights, float *__restrict first, float *__restrict second) {
     for (int64_t at = 0; at < count; ++at) {
         const float slope = step.gradient_scale * gradient[at] + step.coupled_decay * weights[at];
-        float move = first[at] = step.first_decay * first[at] + step.first_gain * slope;
-        if constexpr (is_adaptive) {
+        first[at] = step.first_decay * first[at] + step.first_gain * slope;
+        float move = first[at];
+        if (is_adaptive) {
             second[at] = step.second_decay * second[at] + step.second_gain * slope * slope;
             move /= step.root_scale * std::sqrt(second[at]) + step.epsilon;
         }

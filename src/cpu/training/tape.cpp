@@ -10,8 +10,8 @@ std::vector<int32_t> rows_by_length(const Call &call) {
     std::vector<int32_t> rows(call.batch);
     std::iota(rows.begin(), rows.end(), 0);
     if (call.lengths != nullptr)
-        std::ranges::stable_sort(rows, std::greater(),
-                                 [&](int32_t row) { return call.lengths[row]; });
+        std::ranges::sort(rows, {},
+                          [&](int32_t row) { return std::pair(-call.lengths[row], row); });
     return rows;
 }
 

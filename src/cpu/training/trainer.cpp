@@ -99,7 +99,7 @@ void CpuTrainer::backward(const Tape &tape, const BackwardCall &call) {
 }
 
 double CpuTrainer::gradient_norm() {
-    run_over_weights([&](const PassThread &thread) { gradients_.sum_squares(thread); });
+    run_over_weights([&](PassThread &thread) { gradients_.sum_squares(thread); });
     return gradients_.norm();
 }
 

@@ -84,7 +84,7 @@ private:
         const int64_t ahead = k + 10;
         code_.prefetcht0(
             code_.ptr[code_.source + (ahead * product_.source_step + rows_ - 1) * float_bytes]);
-        for (const int column : columns)
+        for (const int64_t column : columns)
             if (column * column_bytes_ % cache_line_bytes == 0)
                 code_.prefetcht0(code_.ptr[code_.columns + column * column_bytes_ +
                                            ahead * product_.column_step * float_bytes]);

@@ -41,7 +41,7 @@ std::vector<Location> cold_lines_of(const Assembler &code, const KernelSpec &spe
     std::vector<Location> lines;
     for (const Place place : places)
         for (const Instance &instance : instances)
-            if (instance.vector * code.unit.bytes() % cache_line_bytes == 0)
+            if (int64_t{instance.vector} * code.unit.bytes() % cache_line_bytes == 0)
                 lines.push_back(location_of(code, spec, place, instance.row, instance.vector));
     return lines;
 }
