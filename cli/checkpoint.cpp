@@ -47,9 +47,9 @@ bool Checkpoint::restore(const Learner &learner, Score &epoch_so_far) {
     if (!(progress >> identity >> saved_step_ >> epoch_so_far.loss >> epoch_so_far.count) ||
         identity != identity_)
         fail(folder.string(),
-             " is from a run with another model, data, --validation, --batch, "
+             " is from a run with another model, data, validation, --batch, "
              "--seed or --optimizer; remove it to start anew, or name another output");
-    const std::vector<float> state =
+    const std::vector<float> moments =
         with_file(optimizer_path(saved_step_), [](std::string_view bytes) {
             const NpyView view(bytes);
             std::vector<float> values(view.size());
@@ -57,7 +57,7 @@ bool Checkpoint::restore(const Learner &learner, Score &epoch_so_far) {
             return values;
         });
     check(rnn_plan_set_weights(learner.plan.get(), saved.get()));
-    check(rnn_optimizer_set_state(learner.optimizer.get(), state.data(), std::ssize(state)));
+    check(rnn_optimizer_set_moments(learner.optimizer.get(), moments.data(), std::ssize(moments)));
     check(rnn_optimizer_set(learner.optimizer.get(), RNN_OPTIMIZER_STEP_COUNT,
                             static_cast<double>(saved_step_)));
     return true;
@@ -66,11 +66,12 @@ bool Checkpoint::restore(const Learner &learner, Score &epoch_so_far) {
 void Checkpoint::save(const Learner &learner, const Score &epoch_so_far) {
     const int64_t step = learner.step();
     if (step == saved_step_) return; // its optimizer's file is in use
-    std::vector<float> state(static_cast<size_t>(learner.ask_optimizer(RNN_OPTIMIZER_STATE_COUNT)));
-    check(rnn_optimizer_get_state(learner.optimizer.get(), state.data(), std::ssize(state)));
+    std::vector<float> moments(
+        static_cast<size_t>(learner.ask_optimizer(RNN_OPTIMIZER_MOMENT_COUNT)));
+    check(rnn_optimizer_get_moments(learner.optimizer.get(), moments.data(), std::ssize(moments)));
     const fs::path path = optimizer_path(step);
     std::ofstream file(path, std::ios::binary);
-    write_npy(file, {{std::ssize(state)}}, state);
+    write_npy(file, {{std::ssize(moments)}}, moments);
     if (!file.flush()) fail("cannot write ", path.string(), ": ", last_system_error());
     wait_for_disk(path);
 

@@ -14,6 +14,10 @@ public:
     // `identity` stands for all that a run must share with the one that it resumes.
     Checkpoint(std::filesystem::path path, std::string identity);
 
+    static std::filesystem::path model_in(const std::filesystem::path &folder) {
+        return folder / "model.safetensors";
+    }
+
     // Leaves both as they are, and returns false, if nothing was saved.
     bool restore(const Learner &learner, Score &epoch_so_far);
     void save(const Learner &learner, const Score &epoch_so_far);
@@ -22,7 +26,7 @@ public:
     const std::filesystem::path folder;
 
 private:
-    std::filesystem::path model_path() const { return folder / "model.safetensors"; }
+    std::filesystem::path model_path() const { return model_in(folder); }
     std::filesystem::path optimizer_path(int64_t step) const;
     void remove_optimizers_but(const std::filesystem::path &kept) const;
 

@@ -39,7 +39,9 @@ void convert_model(const ModelArguments &model, const ConvertArguments &convert)
 
 struct CreateArguments {
     std::string output;
-    int64_t inputs = 0;
+    bool overwrite = false;
+    int64_t input_size = 0; // one of these two
+    int64_t vocabulary = 0;
     std::vector<std::string> layers;
     int64_t seed = 0;
     std::vector<std::string> metadata;
@@ -59,13 +61,15 @@ struct DataArguments {
 struct TrainArguments {
     DataArguments data;
     std::string output;
-    double validation = 0.1;
+    bool overwrite = false;
+    double validation_share = 0.1;
+    int64_t validation_examples = -1; // if not negative, it counts in place of the share
     int64_t epochs = 10;
     int64_t batch = 32;
     int32_t optimizer = RNN_ADAMW;
     double learning_rate = 1e-3;
     std::map<int32_t, double> optimizer_settings;
-    double warmup = 0;
+    double warmup_share = 0;
     bool cosine = false;
     double dropout = 0;
     uint32_t seed = 0;

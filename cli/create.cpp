@@ -1,7 +1,7 @@
 #include "commands.hpp"
+#include "files.hpp"
 
 #include <charconv>
-#include <filesystem>
 
 namespace {
 
@@ -32,17 +32,18 @@ int32_t take_direction(std::string &kind) {
 }
 
 // KIND:SIZE, KIND:SIZE:ACTIVATION, or an activation alone.
-void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t inputs) {
+void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t vocabulary) {
     std::istringstream parts(layer);
     std::string kind;
     std::string size;
     std::string activation;
     std::getline(std::getline(std::getline(parts, kind, ':'), size, ':'), activation);
     const auto index = static_cast<int32_t>(query(rnn_model_query, model, RNN_MODEL_LAYER_COUNT));
-    if (layer == kind && constants_from(RNN_IDENTITY).contains(kind)) {
-        check(rnn_model_add_activation(model.get(), named(kind, RNN_IDENTITY, "activation")));
+    if (layer == kind) {
+        check(rnn_model_add_activation(model.get(),
+                                       named(kind, RNN_IDENTITY, "layer without a size")));
     } else if (kind == "embedding") {
-        check(rnn_model_add_embedding(model.get(), inputs, parse_size(size)));
+        check(rnn_model_add_embedding(model.get(), vocabulary, parse_size(size)));
     } else if (kind == "dense") {
         check(rnn_model_add_dense(model.get(), parse_size(size), RNN_IDENTITY));
     } else {
@@ -59,14 +60,16 @@ void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t 
 } // namespace
 
 void create_model_file(const CreateArguments &arguments) {
-    if (std::filesystem::exists(arguments.output))
-        fail(arguments.output, " exists, and its weights would be lost; name a new file");
+    if (!arguments.overwrite) refuse_to_overwrite(arguments.output);
     const bool takes_tokens = arguments.layers.front().starts_with("embedding");
+    if ((takes_tokens ? arguments.vocabulary : arguments.input_size) == 0)
+        fail(takes_tokens ? "a model that starts with an embedding needs --vocabulary"
+                          : "a model without an embedding needs --input-size");
     const Owned<rnn_model> model =
-        create(rnn_model_create, rnn_model_destroy, takes_tokens ? 1 : arguments.inputs);
+        create(rnn_model_create, rnn_model_destroy, takes_tokens ? 1 : arguments.input_size);
     for (const std::string &layer : arguments.layers) {
         try {
-            add_layer(model, layer, arguments.inputs);
+            add_layer(model, layer, arguments.vocabulary);
         } catch (const std::runtime_error &error) {
             fail("layer \"", layer, "\": ", error.what());
         }

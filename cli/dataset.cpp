@@ -35,7 +35,8 @@ void check_shape(std::vector<int64_t> shape, const Dataset &data, const Layout &
     if (layout.width == 0 && shape.size() > wanted.size() && shape.back() == 1) shape.pop_back();
     if (shape != wanted)
         fail("its shape is ", given, "; expected ", describe(wanted), ", which is [examples",
-             layout.per_step ? ", steps" : "", layout.width != 0 ? ", width]" : "]", layout.advice);
+             layout.per_step ? ", steps" : "", layout.width != 0 ? ", width]" : "]",
+             shape.size() < wanted.size() || layout.width == 1 ? layout.advice : "");
 }
 
 bool fits(double value, const Layout &layout) {

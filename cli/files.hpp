@@ -18,9 +18,8 @@ auto with_file(const std::string &path, Parse parse) {
         std::ifstream file;
         if (path != "-") file.open(path, std::ios::binary);
         if (!file) fail(last_system_error());
-        std::ostringstream bytes;
-        bytes << (path == "-" ? std::cin : file).rdbuf();
-        return parse(bytes.view());
+        return parse(
+            std::string(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {}));
     } catch (const std::runtime_error &error) {
         fail(path == "-" ? "standard input" : path, ": ", error.what());
     }
@@ -31,4 +30,9 @@ inline void refuse_to_replace(std::initializer_list<std::string> sources,
     for (const std::string &source : sources)
         if (std::error_code absent; std::filesystem::equivalent(source, output, absent))
             fail("the output would replace ", source, "; name another file");
+}
+
+inline void refuse_to_overwrite(const std::string &output) {
+    if (std::filesystem::exists(output))
+        fail(output, " exists, and would be lost; name a new file, or add --overwrite");
 }

@@ -1,6 +1,7 @@
 #include "learner.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 Learner::Learner(Owned<rnn_model> start, const PlanArguments &plan_arguments,
                  const TrainArguments &arguments)
@@ -24,6 +25,13 @@ double Learner::ask_optimizer(int32_t key) const {
 void Learner::save_model(const std::string &path) const {
     check(rnn_plan_get_weights(plan.get(), model.get()));
     check(rnn_model_save(model.get(), path.c_str()));
+}
+
+void Learner::fail_diverged() const {
+    fail("training has diverged by step ", step(),
+         ": its numbers are too large for f32. Try "
+         "--max-gradient-norm or a lower --learning-rate; to start anew, remove ",
+         arguments_.output, ".checkpoint");
 }
 
 void Learner::set_dropout() const {
@@ -59,6 +67,7 @@ Score Learner::take_loss(const Dataset &batch) {
     const double mean = arguments_.data.has_labels
                             ? mean_loss(rnn_cross_entropy, batch.labels)
                             : mean_loss(rnn_mean_squared_error, batch.targets);
+    if (!std::isfinite(mean)) fail_diverged();
     const int64_t count = batch.target_count();
     return {mean * static_cast<double>(count), 0, count};
 }
@@ -70,9 +79,7 @@ Score Learner::learn(const Dataset &batch, double learning_rate) {
     check(rnn_backward(session_.get(), output_.data(), std::ssize(output_), nullptr, 0, 0));
     check(rnn_optimizer_set(optimizer.get(), RNN_OPTIMIZER_LEARNING_RATE, learning_rate));
     const rnn_status status = rnn_optimizer_step(optimizer.get(), session_.get());
-    if (status == RNN_INVALID_STATE)
-        fail("training has diverged at step ", step(),
-             ": the gradients hold a NaN or an infinity; try --clip or a lower --learning-rate");
+    if (status == RNN_INVALID_STATE) fail_diverged();
     check(status);
     return score;
 }

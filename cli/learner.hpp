@@ -32,6 +32,7 @@ public:
     const Owned<rnn_optimizer> optimizer;
 
 private:
+    [[noreturn]] void fail_diverged() const;
     void set_dropout() const;
     void execute(const Dataset &batch, int32_t flags);
     // Leaves the loss's gradient in place of the output.

@@ -6,6 +6,14 @@
 
 namespace {
 
+// From 0. CLI::Range lets NaN pass.
+CLI::Validator finite_up_to(double most) {
+    const auto refuse_nan = [](const std::string &text) {
+        return std::isnan(std::strtod(text.c_str(), nullptr)) ? text + " is not a number" : "";
+    };
+    return CLI::Range(0.0, most) & CLI::Validator(refuse_nan, "");
+}
+
 CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
     command.add_option("-s,--select", model.selection,
                        "A state dict's modules to chain, such as embed,lstm,head:softmax");
@@ -64,21 +72,21 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
     command.add_option("--batch", bench.batch, "Rows in each call")
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--seconds", bench.seconds, "How long to measure")
-        ->check(CLI::Range(0.0, 3600.0));
+        ->check(finite_up_to(3600));
     command.add_option("--pause", bench.pause_milliseconds, "Milliseconds to sleep between calls")
-        ->check(CLI::Range(0.0, 60000.0));
+        ->check(finite_up_to(60000));
 }
 
 void add_create_options(CLI::App &command, CreateArguments &create) {
     command.add_option("output", create.output, "The file to write")->required();
     command
         .add_option("layers", create.layers,
-                    "Such as embedding:32 bi-lstm:128 lbr_gru:64 dense:32:relu dense:10 softmax")
+                    "Such as embedding:32 bi-lstm:128 lbr_gru:64 dense:32:relu dense:10")
         ->required();
-    command
-        .add_option("--inputs", create.inputs,
-                    "Numbers in each step, or for an embedding how many token ids there are")
-        ->required();
+    command.add_option("--input-size", create.input_size, "How many numbers each step has");
+    command.add_option("--vocabulary", create.vocabulary, "How many token ids an embedding has")
+        ->excludes("--input-size");
+    command.add_flag("--overwrite", create.overwrite, "Replace the output if it exists");
     command.add_option("--seed", create.seed, "For the random weights")->capture_default_str();
     add_metadata_option(command, create.metadata);
 }
@@ -113,12 +121,13 @@ void add_optimizer_options(CLI::App &command, TrainArguments &train) {
     add_choice(command, "--optimizer", train.optimizer, constants_from(RNN_SGD), "Default: adamw");
     command.add_option("--learning-rate", train.learning_rate, "At its highest");
     command
-        .add_option("--warmup", train.warmup, "The share of the steps over which the rate rises")
-        ->check(CLI::Range(0.0, 1.0));
+        .add_option("--warmup-share", train.warmup_share, "Of the steps, over which the rate rises")
+        ->check(finite_up_to(1));
     command.add_flag("--cosine", train.cosine, "After that, lower the rate to 0 along a cosine");
     add_setting("--weight-decay", RNN_OPTIMIZER_WEIGHT_DECAY, "Default: 0.01 for adamw, 0 for sgd");
     add_setting("--momentum", RNN_OPTIMIZER_MOMENTUM, "For sgd; default: 0");
-    add_setting("--clip", RNN_OPTIMIZER_MAX_GRADIENT_NORM, "The largest norm of a step's gradient");
+    add_setting("--max-gradient-norm", RNN_OPTIMIZER_MAX_GRADIENT_NORM,
+                "Scale a longer gradient down to it");
 }
 
 void add_train_options(CLI::App &command, TrainArguments &train) {
@@ -128,8 +137,15 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
                     "Where to save the trained model; checkpoints go to OUTPUT.checkpoint")
         ->required();
     command.option_defaults()->always_capture_default();
-    command.add_option("--validation", train.validation,
-                       "The share, or number, of examples at the end that are not trained on");
+    command.add_flag("--overwrite", train.overwrite, "Replace the output if it exists");
+    command
+        .add_option("--validation-share", train.validation_share,
+                    "Of the examples, at their end, not to train on")
+        ->check(finite_up_to(1));
+    command.add_option("--validation-examples", train.validation_examples, "The same as a number")
+        ->default_str("")
+        ->check(CLI::Range(int64_t{0}, INT64_MAX))
+        ->excludes("--validation-share");
     command.add_option("--epochs", train.epochs, "Passes over the examples")
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--batch", train.batch, "Examples in each step")
@@ -140,7 +156,7 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
     command
         .add_option("--save-every", train.seconds_between_checkpoints,
                     "Seconds between checkpoints")
-        ->check(CLI::Range(0.0, 1e6));
+        ->check(finite_up_to(1e6));
 }
 
 int run_program(int argc, char **argv) {

@@ -20,15 +20,17 @@ void catch_stopping_signals() {
     for (const int number : {SIGINT, SIGTERM, SIGHUP})
         if (std::signal(number, [](int caught) { stopping_signal = caught; }) == SIG_IGN)
             std::signal(number, SIG_IGN); // as under nohup
+    std::signal(SIGPIPE, SIG_IGN); // Ctrl-C also ends a tee, and the checkpoint is still to come
 }
 
-int64_t validation_size(double given, int64_t examples) {
-    if (!(given >= 0) || (given >= 1 && given != std::trunc(given)))
-        fail("--validation is ", given, "; expected a share below 1, or a number of examples");
-    const double size = given < 1 ? std::ceil(given * static_cast<double>(examples) - 1e-9) : given;
-    if (size >= static_cast<double>(examples))
-        fail("--validation ", given, " leaves none of the ", examples, " examples to train on");
-    return static_cast<int64_t>(size);
+int64_t validation_size(const TrainArguments &arguments, int64_t examples) {
+    const auto by_share = static_cast<int64_t>(
+        std::ceil(arguments.validation_share * static_cast<double>(examples) - 1e-9));
+    const int64_t size =
+        arguments.validation_examples >= 0 ? arguments.validation_examples : by_share;
+    if (size >= examples)
+        fail("validating on ", size, " examples leaves none of the ", examples, " to train on");
+    return size;
 }
 
 double mean(double sum, int64_t count) { return sum / static_cast<double>(count); }
@@ -37,7 +39,7 @@ class Run {
 public:
     Run(const TrainArguments &arguments, Learner &learner, const Dataset &data)
         : arguments_(arguments), learner_(learner), data_(data),
-          training_size_(data.size() - validation_size(arguments.validation, data.size())),
+          training_size_(data.size() - validation_size(arguments, data.size())),
           epoch_steps_((training_size_ + arguments.batch - 1) / arguments.batch),
           total_steps_(epoch_steps_ * arguments.epochs) {}
 
@@ -55,6 +57,8 @@ public:
             std::cout << "resuming from " << checkpoint.folder.string() << " at step "
                       << learner_.step() << " of " << total_steps_ << '\n'
                       << std::flush;
+        if (learner_.step() > total_steps_)
+            fail("the checkpoint is past the last step; ask for more --epochs");
         ProgressBar bar(learner_.step(), total_steps_);
         Stopwatch since_saved;
         while (learner_.step() < total_steps_ && stopping_signal == 0) {
@@ -66,17 +70,24 @@ public:
                 report_epoch(std::exchange(epoch_score_, {}), validation);
             }
             if (since_saved.seconds() >= arguments_.seconds_between_checkpoints) {
-                checkpoint.save(learner_, epoch_score_);
+                save(checkpoint);
                 since_saved = {};
             }
         }
-        checkpoint.save(learner_, epoch_score_);
+        save(checkpoint);
         return learner_.step() >= total_steps_;
     }
 
 private:
+    // The latest step may have ruined the weights, and only the next one would show it.
+    void save(Checkpoint &checkpoint) {
+        if (!order_.empty()) learner_.validate(batch_at(order_, 0));
+        checkpoint.save(learner_, epoch_score_);
+    }
+
     double learning_rate(int64_t step) const {
-        const double warm_steps = std::floor(arguments_.warmup * static_cast<double>(total_steps_));
+        const double warm_steps =
+            std::floor(arguments_.warmup_share * static_cast<double>(total_steps_));
         const auto done = static_cast<double>(step);
         if (done < warm_steps) return arguments_.learning_rate * (done + 1) / warm_steps;
         if (!arguments_.cosine) return arguments_.learning_rate;
@@ -112,6 +123,8 @@ private:
     void report_epoch(const Score &training, const Score &validation) const {
         std::cout << "epoch " << learner_.step() / epoch_steps_ << '/' << arguments_.epochs
                   << ": loss " << mean(training.loss, training.count);
+        if (validation.count == 0 && training_size_ < data_.size())
+            std::cout << ", no validation example has a target";
         if (validation.count != 0)
             std::cout << ", validation loss " << mean(validation.loss, validation.count);
         if (validation.count != 0 && arguments_.data.has_labels)
@@ -134,16 +147,20 @@ private:
 
 void train_model(const ModelArguments &model, PlanArguments plan, const TrainArguments &train) {
     const DataArguments &files = train.data;
-    refuse_to_replace({model.path, files.inputs, files.targets, files.lengths, files.attention},
-                      train.output);
+    const std::filesystem::path folder = train.output + ".checkpoint";
+    for (const std::string &written : {train.output, Checkpoint::model_in(folder).string()})
+        refuse_to_replace({model.path, files.inputs, files.targets, files.lengths, files.attention},
+                          written);
     if (train.output.empty() || std::filesystem::is_directory(train.output))
         fail("the output \"", train.output, "\" is not a file's name");
+    if (!train.overwrite && !exists(Checkpoint::model_in(folder)))
+        refuse_to_overwrite(train.output);
     plan.training = true;
     Learner learner(load_model(model), plan, train);
     const Dataset data = read_dataset(files, learner.plan);
     if (data.target_count() == 0) fail("there is nothing to learn: no example has a target");
     Run run(train, learner, data);
-    Checkpoint checkpoint(train.output + ".checkpoint", run.identity(model));
+    Checkpoint checkpoint(folder, run.identity(model));
 
     catch_stopping_signals();
     if (!run.train(checkpoint)) {

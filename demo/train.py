@@ -19,8 +19,8 @@ CREDIT = "Trained on the CMU Pronouncing Dictionary, (C) 1993-2015 Carnegie Mell
 LEAST_LABEL_COUNT = 20
 LAYERS = "embedding:32 bi-lstm:72 bi-lstm:72"
 RECIPE = (
-    "--loss cross_entropy --epochs 40 --batch 128 --learning-rate 0.008 --warmup 0.1 --cosine "
-    "--weight-decay 0.05 --clip 1 --dropout 0.2"
+    "--loss cross_entropy --epochs 40 --batch 128 --learning-rate 0.008 --cosine "
+    "--warmup-share 0.1 --weight-decay 0.05 --max-gradient-norm 1 --dropout 0.2"
 )
 
 
@@ -58,11 +58,10 @@ def fit(dictionary: dict[str, list[Phonemes]]) -> list[Phonemes]:
     save_words(list(examples))
     save_padded("labels.npy", list(examples.values()))
 
-    (WORK / "untrained").unlink(missing_ok=True)
-    rnn(f"create untrained --inputs {len(ALPHABET)} {LAYERS} dense:{len(labels)}")
+    rnn(f"create untrained --overwrite --vocabulary {len(ALPHABET)} {LAYERS} dense:{len(labels)}")
     rnn(
         f"train untrained letters.npy labels.npy --lengths lengths.npy -o trained {RECIPE} "
-        f"--validation {sum(map(is_held_out, examples))}"
+        f"--overwrite --validation-examples {sum(map(is_held_out, examples))}"
     )
     return labels
 

@@ -292,7 +292,7 @@ enum {
     RNN_HIDDEN = 1100,
     RNN_CELL = 1101,
     /* A training plan's, with the batch of the call that is differentiated, and never row by row.
-     * Set these two before rnn_backward, which leaves them zero again. */
+     * Set these two before rnn_backward, which leaves them zero again, as does a reset. */
     RNN_FINAL_HIDDEN_GRADIENT = 1102,
     RNN_FINAL_CELL_GRADIENT = 1103,
     /* Read these two after it. */
@@ -354,7 +354,8 @@ rnn_status rnn_mean_squared_error(const rnn_session *session, const float *outpu
                                   int64_t output_count, const float *target, int64_t target_count,
                                   float *gradient, int64_t gradient_count, double *loss);
 /* A label is the index of the right output; a negative one leaves its step out. The output is
- * taken through a softmax, unless the model ends in one. */
+ * taken through a softmax, unless the model ends in one. Such a model is refused where it gives the
+ * right output a probability below 1e-38, so prefer RNN_LOG_SOFTMAX or no activation. */
 rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
                              const int32_t *labels, int64_t label_count, float *gradient,
                              int64_t gradient_count, double *loss);
@@ -405,18 +406,19 @@ enum {
     RNN_OPTIMIZER_STEP_COUNT = 2107,        /* steps taken; set it to resume */
     /* These two are only read. */
     RNN_OPTIMIZER_GRADIENT_NORM = 2108, /* at the last step, before any scaling */
-    RNN_OPTIMIZER_STATE_COUNT = 2109
+    RNN_OPTIMIZER_MOMENT_COUNT = 2109
 };
 rnn_status rnn_optimizer_create(rnn_plan *plan, int32_t kind, rnn_optimizer **optimizer);
 rnn_status rnn_optimizer_set(rnn_optimizer *optimizer, int32_t key, double value);
 rnn_status rnn_optimizer_get(const rnn_optimizer *optimizer, int32_t key, double *value);
 /* Changes the plan's weights by the session's gradients, which it leaves as they are. Gradients
- * that hold a NaN or an infinity are RNN_INVALID_STATE. */
+ * that hold a NaN or an infinity, or whose norm is over 1e19 after scaling, are RNN_INVALID_STATE.
+ */
 rnn_status rnn_optimizer_step(rnn_optimizer *optimizer, rnn_session *session);
 /* For checkpoints: SGD's momentum, or AdamW's first and then second moments, each laid out as the
- * flat gradient. */
-rnn_status rnn_optimizer_get_state(const rnn_optimizer *optimizer, float *data, int64_t count);
-rnn_status rnn_optimizer_set_state(rnn_optimizer *optimizer, const float *data, int64_t count);
+ * flat gradient. Keep RNN_OPTIMIZER_STEP_COUNT with them. */
+rnn_status rnn_optimizer_get_moments(const rnn_optimizer *optimizer, float *data, int64_t count);
+rnn_status rnn_optimizer_set_moments(rnn_optimizer *optimizer, const float *data, int64_t count);
 void rnn_optimizer_destroy(rnn_optimizer *optimizer);
 
 #ifdef __GNUC__

@@ -29,12 +29,14 @@ rnn_status rnn_optimizer_step(rnn_optimizer *optimizer, rnn_session *session) {
     return guarded([&] { Exclusive(optimizer)->step(Exclusive(session)->training()); });
 }
 
-rnn_status rnn_optimizer_get_state(const rnn_optimizer *optimizer, float *data, int64_t count) {
-    return guarded([&] { Exclusive(optimizer)->get_state(buffer(data, "data", count, "count")); });
+rnn_status rnn_optimizer_get_moments(const rnn_optimizer *optimizer, float *data, int64_t count) {
+    return guarded(
+        [&] { Exclusive(optimizer)->get_moments(buffer(data, "data", count, "count")); });
 }
 
-rnn_status rnn_optimizer_set_state(rnn_optimizer *optimizer, const float *data, int64_t count) {
-    return guarded([&] { Exclusive(optimizer)->set_state(buffer(data, "data", count, "count")); });
+rnn_status rnn_optimizer_set_moments(rnn_optimizer *optimizer, const float *data, int64_t count) {
+    return guarded(
+        [&] { Exclusive(optimizer)->set_moments(buffer(data, "data", count, "count")); });
 }
 
 void rnn_optimizer_destroy(rnn_optimizer *optimizer) { delete optimizer; }

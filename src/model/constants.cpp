@@ -100,7 +100,7 @@ constexpr auto names = std::to_array<Named>({
     {RNN_OPTIMIZER_EPSILON, "epsilon"},
     {RNN_OPTIMIZER_STEP_COUNT, "step_count"},
     {RNN_OPTIMIZER_GRADIENT_NORM, "gradient_norm"},
-    {RNN_OPTIMIZER_STATE_COUNT, "state_count"},
+    {RNN_OPTIMIZER_MOMENT_COUNT, "moment_count"},
 });
 
 } // namespace

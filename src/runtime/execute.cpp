@@ -68,7 +68,7 @@ void Session::check_tokens(const Call &call) const {
 
 void Session::check_continuity(const Request &request) const {
     if (!has_flag(request, RNN_CONTINUE)) {
-        if (state_was_set_)
+        if (states_from_ == StatesFrom::setter)
             fail(RNN_INVALID_STATE,
                  "a state was set, and a call without RNN_CONTINUE would lose it; "
                  "add the flag, or call rnn_session_reset first");
@@ -110,7 +110,8 @@ void Session::execute(const Request &request) {
     const Call call = checked_call(request);
     if (call.batch == 0) return;
     const WeightsLock::Reading reading = plan_->use_weights();
-    const bool starts_afresh = !has_flag(request, RNN_CONTINUE) || batch_ == 0;
+    const bool starts_afresh =
+        !has_flag(request, RNN_CONTINUE) || states_from_ == StatesFrom::reset;
     const bool records = training_ && !has_flag(request, RNN_NO_RECORD);
     executor_->reserve(records ? 0 : call.steps, call.batch);
     if (training_) training_->prepare(call, records);
@@ -118,7 +119,7 @@ void Session::execute(const Request &request) {
     const int64_t start = verbose_ ? now_in_nanoseconds() : 0;
     if (starts_afresh) executor_->reset_states({0, call.batch});
     batch_ = call.batch;
-    state_was_set_ = false;
+    states_from_ = StatesFrom::call;
     if (records)
         training_->record(call, starts_afresh);
     else

@@ -38,6 +38,10 @@ void Training::set_state_gradient(int layer, StateGradient which, std::span<cons
     final_states_[layer].of(which.state).assign(data.begin(), data.end());
 }
 
+void Training::forget_final_gradients() {
+    for (StateGradients &layer : final_states_) layer.hidden.clear(), layer.cell.clear();
+}
+
 void Training::get_state_gradient(int layer, StateGradient which, std::span<float> data) const {
     const int64_t rows = checked_rows(layer, which, std::ssize(data));
     if (!which.is_final) check_differentiated();

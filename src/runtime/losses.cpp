@@ -1,6 +1,7 @@
 #include "runtime/losses.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 namespace rnnc {
 namespace {
@@ -69,8 +70,7 @@ double entropy_of_scores(std::span<const float> scores, int32_t label, std::span
 
 double entropy_of_probabilities(std::span<const float> probabilities, int32_t label,
                                 std::span<float> gradient, double weight) {
-    constexpr float least = 1e-30F; // keeps the gradient finite
-    const double right = std::max(probabilities[label], least);
+    const double right = probabilities[label];
     std::ranges::fill(gradient, 0.0F);
     gradient[label] = static_cast<float>(-weight / right);
     return -std::log(right);
@@ -108,12 +108,18 @@ double cross_entropy(const Training &session, std::span<const float> output,
     const Rows rows(session, output, gradient);
     rows.check("label_count", labels.size(), 1);
     rows.check_apart("the labels", std::as_bytes(labels));
-    for (int64_t row = 0; row < rows.count(); ++row)
-        if (rows.is_valid(row) && labels[row] >= rows.width())
+    const bool has_probabilities = ends_in_softmax(session.plan());
+    for (int64_t row = 0; row < rows.count(); ++row) {
+        if (!rows.is_valid(row) || labels[row] < 0) continue;
+        if (labels[row] >= rows.width())
             fail(RNN_INVALID_ARGUMENT, "labels[", row, "] is ", labels[row], "; expected 0 to ",
                  rows.width() - 1, ", or a negative number for none");
-    const auto entropy =
-        ends_in_softmax(session.plan()) ? entropy_of_probabilities : entropy_of_scores;
+        if (has_probabilities && output[row * rows.width() + labels[row]] < FLT_MIN)
+            fail(RNN_INVALID_ARGUMENT, "the softmax gives labels[", row,
+                 "] a probability too small for f32, so its loss is lost; "
+                 "train the model with log_softmax in the softmax's place");
+    }
+    const auto entropy = has_probabilities ? entropy_of_probabilities : entropy_of_scores;
     return rows.mean([&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; },
                      [&](int64_t row, std::span<const float> values, std::span<float> slopes,
                          double weight) { return entropy(values, labels[row], slopes, weight); });

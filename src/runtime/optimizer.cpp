@@ -36,7 +36,7 @@ Optimizer::Optimizer(std::shared_ptr<Plan> plan, Kind kind) : plan_(std::move(pl
                {RNN_OPTIMIZER_MAX_GRADIENT_NORM, INFINITY},
                {RNN_OPTIMIZER_STEP_COUNT, 0},
                {RNN_OPTIMIZER_GRADIENT_NORM, 0},
-               {RNN_OPTIMIZER_STATE_COUNT, arrays * plan_->tensors().element_count()}};
+               {RNN_OPTIMIZER_MOMENT_COUNT, arrays * plan_->tensors().element_count()}};
     if (kind == Kind::sgd)
         values_[RNN_OPTIMIZER_MOMENTUM] = 0;
     else
@@ -53,7 +53,7 @@ double Optimizer::get(int32_t key) const {
 
 void Optimizer::set(int32_t key, double value) {
     get(key);
-    if (key == RNN_OPTIMIZER_GRADIENT_NORM || key == RNN_OPTIMIZER_STATE_COUNT)
+    if (key == RNN_OPTIMIZER_GRADIENT_NORM || key == RNN_OPTIMIZER_MOMENT_COUNT)
         fail(RNN_INVALID_ARGUMENT, constant_name(key), " can only be read");
     if (const char *expected = complaint(key, value))
         fail(RNN_INVALID_ARGUMENT, constant_name(key), " is ", value, "; expected ", expected);
@@ -66,6 +66,10 @@ Descent Optimizer::descent_for(double gradient_norm) const {
     const double decay = get(RNN_OPTIMIZER_WEIGHT_DECAY);
     const float scale =
         f32(std::min(1.0, get(RNN_OPTIMIZER_MAX_GRADIENT_NORM) / (gradient_norm + 1e-6)));
+    constexpr double largest_norm = 1e19; // a second moment holds squares
+    if (gradient_norm * scale > largest_norm)
+        fail(RNN_INVALID_STATE, "the gradients have a norm of ", gradient_norm,
+             ", too large for f32, so no step was taken");
     if (kind_ == Kind::sgd)
         return {.gradient_scale = scale,
                 .coupled_decay = f32(decay),
@@ -95,20 +99,20 @@ void Optimizer::step(const Training &session) {
     ++values_[RNN_OPTIMIZER_STEP_COUNT];
 }
 
-void Optimizer::check_state_count(size_t count) const {
-    const auto expected = static_cast<size_t>(get(RNN_OPTIMIZER_STATE_COUNT));
+void Optimizer::check_moment_count(size_t count) const {
+    const auto expected = static_cast<size_t>(get(RNN_OPTIMIZER_MOMENT_COUNT));
     if (count != expected)
         fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ", expected,
-             ", the optimizer's RNN_OPTIMIZER_STATE_COUNT");
+             ", the optimizer's RNN_OPTIMIZER_MOMENT_COUNT");
 }
 
-void Optimizer::get_state(std::span<float> data) const {
-    check_state_count(data.size());
+void Optimizer::get_moments(std::span<float> data) const {
+    check_moment_count(data.size());
     moments_->read(data.data());
 }
 
-void Optimizer::set_state(std::span<const float> data) {
-    check_state_count(data.size());
+void Optimizer::set_moments(std::span<const float> data) {
+    check_moment_count(data.size());
     // Either would turn the weights to NaN at the next step.
     for (int64_t at = 0; at < std::ssize(data); ++at)
         if (!std::isfinite(data[at]) || (at >= plan_->tensors().element_count() && data[at] < 0))

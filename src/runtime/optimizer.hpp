@@ -17,12 +17,12 @@ public:
 
     void step(const Training &session);
 
-    void get_state(std::span<float> data) const;
-    void set_state(std::span<const float> data);
+    void get_moments(std::span<float> data) const;
+    void set_moments(std::span<const float> data);
 
 private:
     Descent descent_for(double gradient_norm) const;
-    void check_state_count(size_t count) const;
+    void check_moment_count(size_t count) const;
 
     std::shared_ptr<Plan> plan_;
     Kind kind_;

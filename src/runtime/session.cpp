@@ -2,6 +2,7 @@
 #include "runtime/session.hpp"
 
 #include "model/constants.hpp"
+#include "runtime/warm_up.hpp"
 
 #include <algorithm>
 
@@ -14,29 +15,6 @@ void reserve_touched(std::vector<Element> &elements, int64_t capacity) {
     const size_t size = elements.size();
     elements.resize(std::max<size_t>(size, capacity));
     elements.resize(size);
-}
-
-// Makes each kind of call once, on states of its own, to bring in the pages of code that it runs.
-void rehearse(const Plan &plan) {
-    constexpr int64_t most_steps = 2;
-    const std::vector<float> zeros(most_steps * plan.structure().input_size);
-    const std::array<int32_t, most_steps> tokens{};
-    const int32_t length = 1;
-    std::vector<float> output(most_steps * plan.structure().output_size());
-    const std::unique_ptr<Executor> executor = plan.program().create_executor();
-    executor->reserve(most_steps, 1);
-    executor->reset_states({0, 1});
-
-    Call call{.batch = 1, .attention = zeros.data(), .output = output.data()};
-    if (plan.structure().vocabulary_size() != 0)
-        call.tokens = tokens.data();
-    else
-        call.input = zeros.data();
-    for (call.steps = 1; call.steps <= most_steps; ++call.steps) executor->run(call);
-    call.steps = most_steps;
-    call.lengths = &length;
-    call.result = Result::last_step;
-    executor->run(call);
 }
 
 } // namespace
@@ -70,17 +48,22 @@ void Session::reserve(int64_t max_steps, int64_t max_batch) {
     if (training_) training_->reserve(max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
-    if (plan_->program().threads() == 1) rehearse(*plan_);
+    if (plan_->program().threads() == 1) bring_in_code(*plan_);
 }
 
 void Session::reset(int64_t batch) {
     check_size("batch", batch, 0, max_steps_or_rows);
+    reset_states(batch);
+    if (training_) training_->forget_final_gradients();
+}
+
+void Session::reset_states(int64_t batch) {
     const int64_t rows = std::max<int64_t>(batch, 1);
     const WeightsLock::Reading reading = plan_->use_weights();
     executor_->reserve(0, rows);
     executor_->reset_states({0, rows});
     batch_ = batch;
-    state_was_set_ = false;
+    states_from_ = StatesFrom::reset;
 }
 
 Range Session::checked_row(int64_t row) const {
@@ -121,12 +104,14 @@ Range Session::checked_state_rows(int layer, State state, std::optional<int64_t>
 void Session::set_state(int layer, State state, std::optional<int64_t> row,
                         std::span<const float> data) {
     const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
-    if (batch_ == 0) reset(rows.size());
+    // Training may have moved the initial state since a reset.
+    if (batch_ == 0 || (states_from_ == StatesFrom::reset && training_))
+        reset_states(batch_ != 0 ? batch_ : rows.size());
     const int directions = plan_->structure().layers[layer].direction_count();
     for (int direction = 0; direction < directions; ++direction)
         executor_->write_state({layer, direction, state, rows},
                                &data[direction * data.size() / directions]);
-    state_was_set_ = true;
+    states_from_ = StatesFrom::setter;
 }
 
 void Session::get_state(int layer, State state, std::optional<int64_t> row,
@@ -134,7 +119,7 @@ void Session::get_state(int layer, State state, std::optional<int64_t> row,
     const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
     const Layer &sizes = plan_->structure().layers[layer];
     const Range held = batch_ == 0 ? Range{0, 1} : rows;
-    if (batch_ == 0 && training_) { // training may have moved the initial state
+    if (states_from_ == StatesFrom::reset && training_) {
         const WeightsLock::Reading reading = plan_->use_weights();
         executor_->reset_states(held);
     }

@@ -41,6 +41,9 @@ public:
     int64_t query(int32_t key) const;
 
 private:
+    enum class StatesFrom { reset, setter, call };
+
+    void reset_states(int64_t batch);
     Range checked_row(int64_t row) const;
     Range checked_state_rows(int layer, State state, std::optional<int64_t> row,
                              int64_t count) const;
@@ -63,7 +66,7 @@ private:
     bool verbose_;
 
     int64_t batch_ = 0; // while it is 0, the executor's row 0 holds the initial state
-    bool state_was_set_ = false;
+    StatesFrom states_from_ = StatesFrom::reset;
     std::vector<int32_t> lengths_;
     std::vector<float> attention_;
 };

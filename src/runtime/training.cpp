@@ -132,7 +132,7 @@ void Training::backward(const Record &record, const BackwardRequest &request) {
     has_gradients_ = true;
     initial_states_ = std::move(initial_states);
     attention_gradient_ = std::move(attention);
-    for (StateGradients &layer : final_states_) layer = {};
+    forget_final_gradients();
     if (plan().engine().verbosity.executions)
         print_verbose("backward", concat(name_of(plan().program().isa()), ",steps:", sizes.steps,
                                          ",batch:", sizes.batch, ",flags:", request.flags, ",",

@@ -54,6 +54,7 @@ public:
     void backward(const Record &record, const BackwardRequest &request);
 
     void set_state_gradient(int layer, StateGradient which, std::span<const float> data);
+    void forget_final_gradients();
     void get_state_gradient(int layer, StateGradient which, std::span<float> data) const;
     void get_attention_gradient(std::span<float> data) const;
     void get_gradient(int layer, int direction_index, Role role, Convention convention,

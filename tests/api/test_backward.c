@@ -140,6 +140,24 @@ TEST(a_final_states_gradient_counts_once) {
     assert_memory_equal(spare, before[0], sizeof before[0]);
 }
 
+TEST(a_reset_forgets_final_gradients_and_returns_to_the_initial_state_as_it_now_is) {
+    Lesson chunk = lesson;
+    chunk.flags |= RNN_CONTINUE;
+    const float stale[18] = {1};
+    OK(rnn_session_set_state(session, 1, RNN_FINAL_HIDDEN_GRADIENT, stale, 6));
+    OK(rnn_session_reset(session, 3));
+    OK(rnn_session_get_state(session, 1, RNN_FINAL_HIDDEN_GRADIENT, spare, 6));
+    assert_true(spare[0] == 0);
+    assert_same_and_free(&lesson, run_lesson(&chunk, session), expected);
+
+    OK(rnn_model_set_weights(model, 0, 0, RNN_INITIAL_CELL, RNN_ONNX, (float[]){7, 0, 0, 0, 0}, 5));
+    OK(rnn_session_reset(session, 3));
+    OK(rnn_plan_set_weights(plan, model));
+    OK(rnn_session_set_state(session, 1, RNN_HIDDEN, stale, 18));
+    OK(rnn_session_get_row_state(session, 0, RNN_CELL, 2, spare, 10));
+    assert_true(spare[0] == 7);
+}
+
 TEST(taken_records_are_differentiated_later_in_any_order_on_any_session) {
     enum { CALLS = 4 };
     const int flags[CALLS] = {RNN_CONTINUE, RNN_USE_LENGTHS | RNN_BATCH_FIRST, RNN_FINAL_STATE, 0};
@@ -347,6 +365,9 @@ int main(void) {
         cmocka_unit_test_setup_teardown(
             a_record_needs_nothing_of_its_call_and_outlasts_unrecorded_ones, start, finish),
         cmocka_unit_test_setup_teardown(a_final_states_gradient_counts_once, start, finish),
+        cmocka_unit_test_setup_teardown(
+            a_reset_forgets_final_gradients_and_returns_to_the_initial_state_as_it_now_is, start,
+            finish),
         cmocka_unit_test_setup_teardown(
             taken_records_are_differentiated_later_in_any_order_on_any_session, start, finish),
         cmocka_unit_test_setup_teardown(a_record_belongs_to_its_plan_and_may_outlive_it, start,

@@ -164,21 +164,21 @@ TEST(a_saved_state_resumes_to_the_same_bits_on_other_kernels_and_threads) {
     Student first = enrol(RNN_ADAMW, RNN_ISA_PORTABLE, 1);
     Student second = enrol(RNN_ADAMW, RNN_ISA_BEST, 3);
     for (int step = 0; step < 2; step++) free(take_random_step(&first, step, 1));
-    const int64_t count = (int64_t)ask(&first, RNN_OPTIMIZER_STATE_COUNT);
+    const int64_t count = (int64_t)ask(&first, RNN_OPTIMIZER_MOMENT_COUNT);
     assert_int_equal(count, 2 * first.count);
     float *state = guarded_allocate(count);
-    OK(rnn_optimizer_get_state(first.optimizer, state, count));
+    OK(rnn_optimizer_get_moments(first.optimizer, state, count));
     OK(rnn_plan_get_weights(first.plan, first.model));
 
     OK(rnn_plan_set_weights(second.plan, first.model));
-    OK(rnn_optimizer_set_state(second.optimizer, state, count));
+    OK(rnn_optimizer_set_moments(second.optimizer, state, count));
     OK(rnn_optimizer_set(second.optimizer, RNN_OPTIMIZER_STEP_COUNT,
                          ask(&first, RNN_OPTIMIZER_STEP_COUNT)));
     state[count - 1] = -1;
-    REFUSED(rnn_optimizer_set_state(second.optimizer, state, count), RNN_INVALID_ARGUMENT,
+    REFUSED(rnn_optimizer_set_moments(second.optimizer, state, count), RNN_INVALID_ARGUMENT,
             "negative");
-    REFUSED(rnn_optimizer_set_state(second.optimizer, state, 1), RNN_INVALID_ARGUMENT,
-            "STATE_COUNT");
+    REFUSED(rnn_optimizer_set_moments(second.optimizer, state, 1), RNN_INVALID_ARGUMENT,
+            "MOMENT_COUNT");
     for (Student **each = (Student *[]){&first, &second, NULL}; *each; each++) {
         OK(rnn_optimizer_set((*each)->optimizer, RNN_OPTIMIZER_MAX_GRADIENT_NORM, 1));
         free(take_random_step(*each, 2, 1));
@@ -197,10 +197,12 @@ TEST(a_refused_step_changes_nothing) {
             "rnn_backward first");
     REFUSED(rnn_optimizer_step(optimizer, other.session), RNN_INVALID_ARGUMENT, "another plan");
     float *gradient = random_floats(student.count, 1);
-    for (int round = 0; round < 2; round++) {
-        gradient[student.count - 1] = round ? NAN : INFINITY;
+    const float too_large[] = {NAN, INFINITY, 1e21F};
+    for (int round = 0; round < COUNT(too_large); round++) {
+        gradient[student.count - 1] = too_large[round];
         OK(rnn_session_set_flat_gradient(student.session, gradient, student.count));
-        REFUSED(rnn_optimizer_step(optimizer, student.session), RNN_INVALID_STATE, "NaN");
+        REFUSED(rnn_optimizer_step(optimizer, student.session), RNN_INVALID_STATE,
+                "no step was taken");
     }
     REFUSED(rnn_optimizer_set(optimizer, RNN_OPTIMIZER_BETA1, 0.5), RNN_INVALID_ARGUMENT,
             "sgd has no beta1");

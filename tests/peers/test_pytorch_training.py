@@ -224,24 +224,12 @@ def test_the_program_reports_pytorchs_losses(tmp_path, monkeypatch):
         np.save(
             name, torch.cat([part.transpose(0, 1) if part.ndim > 1 else part for part in parts])
         )
-    printed = rnn(
-        *[
-            "train",
-            "start",
-            "x.npy",
-            "y.npy",
-            "-s",
-            "core,head",
-            "--lengths",
-            "lengths.npy",
-            "--loss",
-            "mse",
-            "-o",
-            "trained",
-        ],
-        *["--validation", "0.5", "--batch", "16", "--epochs", "20", "--clip", "0.3"],
-        *["--learning-rate", "0.02", "--warmup", "0.2", "--cosine"],
+    command = (
+        "train start x.npy y.npy -s core,head --lengths lengths.npy --loss mse -o trained "
+        "--validation-share 0.5 --batch 16 --epochs 20 --max-gradient-norm 0.3 "
+        "--learning-rate 0.02 --warmup-share 0.2 --cosine"
     )
+    printed = rnn(*command.split())
 
     rates = [*np.linspace(0.005, 0.02, 4), *(0.01 + 0.01 * np.cos(np.pi * np.arange(16) / 16))]
     optimizer = torch.optim.AdamW(stack.parameters())

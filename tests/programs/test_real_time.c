@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -186,6 +187,8 @@ int main(int argc, char **argv) {
     for (int at = 0; at < MODELS; at++)
         sessions[at] = create_session(at, (int)strtol(argv[2], NULL, 10));
     before = after = counts;
+    mlockall(MCL_CURRENT |
+             MCL_ONFAULT); /* brings nothing in, but keeps the system from taking it */
 
     pthread_t thread = 0;
     pthread_create(&thread, NULL, real_time_thread, NULL);

@@ -30,12 +30,13 @@ save y.npy 200,6 "${labels[@]}"
 save firsts.npy 200, "${firsts[@]}"
 printf '%s\n' "${lengths[@]}" >lengths
 
-"$rnn" create start --inputs 4 embedding:6 lstm:12 lbr_gru:12 dense:8:tanh dense:4 softmax --metadata unit=m
+"$rnn" create start --vocabulary 4 embedding:6 lstm:12 lbr_gru:12 dense:8:tanh dense:4 softmax --metadata unit=m
 mentions 'layer 2: lbr_gru 12 -> 12, forward' "$rnn" info start
-refuses 'would be lost' "$rnn" create start --inputs 4 lstm:1
-refuses 'layer "lstn:3": there is no cell named "lstn"' "$rnn" create new --inputs 4 lstn:3
-refuses 'layer "dense": expected a size' "$rnn" create new --inputs 4 dense
-refuses 'no activation named "relu:x"' "$rnn" create new --inputs 4 dense:2:relu:x
+refuses 'would be lost' "$rnn" create start --input-size 4 lstm:1
+refuses 'layer "lstn:3": there is no cell named "lstn"' "$rnn" create new --input-size 4 lstn:3
+refuses 'layer "dense:": expected a size' "$rnn" create new --input-size 4 dense:
+refuses 'needs --vocabulary' "$rnn" create new --input-size 4 embedding:3
+refuses 'no activation named "relu:x"' "$rnn" create new --input-size 4 dense:2:relu:x
 
 data=(x.npy y.npy --lengths lengths --loss cross_entropy)
 train=("$rnn" train start "${data[@]}" --batch 16 --learning-rate 0.02 --dropout 0.1 --cosine)
@@ -44,6 +45,7 @@ mentions 'accuracy 1' tail -n 1 whole.log
 prints $'3\n0\n2' tail -n 3 <("$rnn" run whole --tokens '3 0 2 1' --argmax)
 mentions 'metadata unit: m' "$rnn" info whole
 [[ ! -e whole.checkpoint && $("$rnn" info whole) != *rnn_train* ]] || stop 'a checkpoint is left'
+refuses 'add --overwrite' "${train[@]}" -o whole
 mentions 'left' script -qec "${train[*]@Q} --epochs 1 -o shown" /dev/null
 
 # interrupt SIGNAL: stops a run as soon as it has saved a later step than the last one did.
@@ -60,20 +62,29 @@ for signal in KILL TERM KILL KILL INT; do interrupt "$signal"; done
 mentions 'the same command resumes' cat errors
 mentions 'layer 1: lstm' "$rnn" info stopped.checkpoint/model.safetensors
 refuses 'remove it to start anew' "${train[@]}" --epochs 40 -o stopped --seed 1
+refuses 'would replace' "$rnn" train stopped.checkpoint/model.safetensors "${data[@]}" -o stopped
 refuses 'another rnn train' flock stopped.checkpoint "${train[@]}" --epochs 40 -o stopped
 "${train[@]}" --epochs 40 -o stopped --threads 1 --recompute >>stopped.log
 cmp whole stopped
 mentions 'resuming from stopped.checkpoint at step' cat stopped.log
 prints "$(cat whole.log)" uniq <(grep epoch stopped.log)
 
+# A reader that has gone does not end the run.
+mkfifo gone
+true <gone &
+exec 3>gone
+wait $!
+env --default-signal "${train[@]}" --epochs 40 -o unread >&3 2>/dev/null || true
+cmp whole unread
+
 # One target for each example, as a label and as a number.
-"$rnn" create both --inputs 4 embedding:4 bi-gru:8 dense:4
+"$rnn" create both --vocabulary 4 embedding:4 bi-gru:8 dense:4
 mentions 'accuracy 1' "$rnn" train both x.npy firsts.npy --lengths lengths --loss cross_entropy \
     --final-state --learning-rate 0.05 -o first
-"$rnn" create numeric --inputs 1 reverse-augru:4 dense:1
+"$rnn" create numeric --input-size 1 reverse-augru:4 dense:1
 save ones.npy 200,6 "${tokens[@]/*/1}"
-numeric=("$rnn" train numeric x.npy --lengths lengths --loss mse -o fitted)
-mentions 'epoch 10/10: loss' "${numeric[@]}" firsts.npy --attention ones.npy --last-step --validation 0
+numeric=("$rnn" train numeric x.npy --lengths lengths --loss mse -o fitted --overwrite)
+mentions 'epoch 10/10: loss' "${numeric[@]}" firsts.npy --attention ones.npy --last-step --validation-share 0
 
 # All that is wrong is found before the first step.
 refuses 'needs --attention' "${numeric[@]}" y.npy
@@ -82,10 +93,13 @@ refuses 'expected [200, 6, 1], which is [examples, steps, width] (for a target' 
 refuses 'x.npy: example' "$rnn" train start x.npy y.npy --loss cross_entropy -o new
 refuses 'has 99 at step' "$rnn" train start ones.npy y.npy --loss cross_entropy -o new
 refuses 'not an .npy file' "$rnn" train start lengths y.npy --loss mse -o new
-refuses 'leaves none of the 200' "${train[@]}" -o new --validation 200
+refuses 'leaves none of the 200' "${train[@]}" -o new --validation-examples 200
 refuses 'adamw has no momentum' "${train[@]}" -o new --momentum 0.9
 refuses 'no effect' "$rnn" train both "${data[@]}" --dropout 0.5 -o new
+refuses 'not a number' "${train[@]}" -o new --warmup-share nan
 refuses 'would replace' "${train[@]}" -o ./start
 refuses 'cannot make the folder' "${train[@]}" -o no/folder
 [[ ! -e new && ! -e new.checkpoint ]] || stop 'a refused run left a file'
 refuses 'diverged' "${numeric[@]}" y.npy --attention ones.npy --optimizer sgd --learning-rate 1e9
+refuses 'diverged by step 1' "${numeric[@]}" y.npy --attention ones.npy --weight-decay 100 \
+    --learning-rate 3e38 --epochs 1 --batch 200 --validation-share 0

@@ -48,9 +48,10 @@ void BackwardPass::unpick(int64_t index) {
 // Each token belongs to one thread, which adds its positions in order.
 void BackwardPass::scatter_to_embedding() const {
     const CompiledLayer &layer = layer_at(0);
+    constexpr size_t table = 0; // the first layer's only tensor
     for (int64_t at = 0; at < tape_.sequence.positions(); ++at) {
         if (tape_.tokens[at] % thread_.count != thread_.index) continue;
-        float *total = gradients_.row(0, tape_.tokens[at]);
+        float *total = gradients_.row(table, tape_.tokens[at]);
         std::transform(total, total + layer.sizes.unit_count,
                        above_ + at * layer.strides[output_buffer], total, std::plus());
     }

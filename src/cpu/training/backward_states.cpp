@@ -50,6 +50,8 @@ void BackwardPass::store_initial_gradients(int64_t index, int side) {
     const StateCopies states = gradient_states(index, side);
     const int64_t batch = tape_.sizes.batch;
     const Range rows = thread_.share(batch);
+    // A reverse direction's gradient ends in the copy of its row's length. All are brought to copy
+    // 0, from which the closing kernel writes the hidden state's gradient, alone, to copy 1.
     for (int64_t row = rows.first; row < rows.last; ++row)
         if (layer.directions[side].reverse && tape_.lengths[row] % 2 == 1)
             std::copy_n(states.row(1, row), states.stride, states.row(0, row));
