@@ -150,7 +150,7 @@ def pytorch_calls(shape: Shape, arrays: dict[str, Array], threads: int) -> Calls
         train()
         hidden = [each.grad for name, each in module.named_parameters() if "weight_hh_l0" in name]
         ours = in_gate_order(np.array(hidden).swapaxes(1, 2), order).swapaxes(1, 2)
-        return np.concatenate([np.ravel(np.array(x.grad)), ours.ravel()])
+        return np.concatenate([np.asarray(x.grad).ravel(), ours.ravel()])
 
     return train, report
 

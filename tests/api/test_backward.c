@@ -322,8 +322,10 @@ TEST(weights_cannot_change_under_a_running_call) {
     pthread_t caller = 0;
     assert_int_equal(pthread_create(&caller, NULL, keep_calling, wanted), 0);
     rnn_status status = RNN_OK;
-    for (int tries = 0; status == RNN_OK && tries < 10000000; tries++)
+    for (int tries = 0; status == RNN_OK && tries < 10000000; tries++) {
+        sched_yield(); /* on one core, the caller would seldom find the weights free */
         status = rnn_plan_set_weights(plan, model);
+    }
     is_over = true;
     pthread_join(caller, NULL);
     REFUSED(status, RNN_BUSY, "while a call runs");
