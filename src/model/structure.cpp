@@ -94,6 +94,12 @@ WeightShape Structure::checked_shape(int64_t index, int direction_index, Role ro
     return shape;
 }
 
+int64_t Structure::checked_state_size(int64_t index, State state) const {
+    const int64_t size = layer(index).state_size(state);
+    if (size == 0) fail(RNN_INVALID_ARGUMENT, mention(index), " has no ", name_of(state), " state");
+    return size;
+}
+
 std::string Structure::mention(int64_t index) const {
     return concat("layer ", index, " (", layer(index).kind_name(), ")");
 }

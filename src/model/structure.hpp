@@ -81,6 +81,8 @@ struct Structure {
     void check_direction(int64_t index, int direction_index) const;
     // Also refuses a role that the layer lacks, and any count but its own.
     WeightShape checked_shape(int64_t index, int direction_index, Role role, int64_t count) const;
+    // Also refuses a state that the layer lacks.
+    int64_t checked_state_size(int64_t index, State state) const;
     // "layer 1 (lstm)"
     std::string mention(int64_t index) const;
 

@@ -1,5 +1,5 @@
 // The weights that are set in a model, which are those that training changes, as one list: by
-// layer, then direction, then role. Flat gradients and an optimizer's state follow this order.
+// layer, then direction, then role. Flat gradients and an optimizer's moments follow this order.
 #pragma once
 
 #include "model/model.hpp"
@@ -14,8 +14,6 @@ struct Tensor {
     int64_t rows;
     int64_t columns;
     int64_t offset; // the counts of all before it
-
-    int64_t count() const { return rows * columns; }
 };
 
 class Tensors {

@@ -29,6 +29,7 @@ struct Call {
         return batch_first ? row * steps + step : step * batch + row;
     }
     int64_t length_of(int64_t row) const { return lengths != nullptr ? lengths[row] : steps; }
+    int64_t output_steps() const { return result == Result::every_step ? steps : 1; }
 };
 
 // Some rows of one state; its data is [rows, state size].

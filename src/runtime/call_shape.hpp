@@ -11,14 +11,12 @@ struct CallShape {
         sizes = {call.steps, call.batch, call.batch_first, call.result};
     }
 
-    int64_t output_steps() const { return sizes.result == Result::every_step ? sizes.steps : 1; }
-
     // Whether the output at this index, counted in rows of its width, is more than padding.
     bool has_output_at(int64_t index) const {
         if (sizes.result == Result::final_state) return true;
         const bool by_row = sizes.batch_first || sizes.result == Result::last_step;
-        const int64_t row = by_row ? index / output_steps() : index % sizes.batch;
-        const int64_t step = by_row ? index % output_steps() : index / sizes.batch;
+        const int64_t row = by_row ? index / sizes.output_steps() : index % sizes.batch;
+        const int64_t step = by_row ? index % sizes.output_steps() : index / sizes.batch;
         return step < (lengths.empty() ? sizes.steps : lengths[row]);
     }
 

@@ -18,11 +18,8 @@ Trainer &Training::gradients() const {
 
 int64_t Training::checked_rows(int layer, StateGradient which, int64_t count) const {
     const Structure &structure = plan().structure();
-    const int64_t width = structure.layer(layer).state_size(which.state);
+    const int64_t width = structure.checked_state_size(layer, which.state);
     const int64_t directions = structure.layers[layer].direction_count();
-    if (width == 0)
-        fail(RNN_INVALID_ARGUMENT, structure.mention(layer), " has no ", name_of(which.state),
-             " state");
     if (count == 0 || count % (directions * width) != 0)
         fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ",
              counted(directions, "direction"), " x the batch x ", width, " for the ",

@@ -17,12 +17,12 @@ public:
         if (gradient.data() != output.data()) check_apart("the output", std::as_bytes(output));
     }
 
-    int64_t count() const { return call_.output_steps() * call_.sizes.batch; }
+    int64_t count() const { return call_.sizes.output_steps() * call_.sizes.batch; }
     int64_t width() const { return width_; }
     bool is_valid(int64_t row) const { return call_.has_output_at(row); }
 
     void check(const char *name, size_t size, int64_t width) const {
-        check_count(name, size, call_.output_steps(), call_.sizes.batch, width);
+        check_count(name, size, call_.sizes.output_steps(), call_.sizes.batch, width);
     }
     void check_apart(const char *name, std::span<const std::byte> other) const {
         if (overlap(other, std::as_bytes(gradient_)))

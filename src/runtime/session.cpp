@@ -84,10 +84,8 @@ void Session::reset_row(int64_t row) {
 Range Session::checked_state_rows(int layer, State state, std::optional<int64_t> row,
                                   int64_t count) const {
     const Structure &structure = plan_->structure();
-    const int64_t width = structure.layer(layer).state_size(state);
+    const int64_t width = structure.checked_state_size(layer, state);
     const int64_t directions = structure.layer(layer).direction_count();
-    if (width == 0)
-        fail(RNN_INVALID_ARGUMENT, structure.mention(layer), " has no ", name_of(state), " state");
 
     Range rows = row ? checked_row(*row) : Range{0, batch_};
     if (rows.empty()) rows.last = std::max<int64_t>(count / (directions * width), 1);

@@ -86,8 +86,7 @@ void Training::check_backward(const Record &record, const BackwardRequest &reque
     if ((request.flags & ~RNN_ACCUMULATE) != 0)
         fail(RNN_INVALID_ARGUMENT, "flags is ", request.flags,
              "; expected 0 or RNN_ACCUMULATE, since the rest is the recorded call's");
-    check_count("output_count", request.output_gradient.size(),
-                sizes.result == Result::every_step ? sizes.steps : 1, sizes.batch,
+    check_count("output_count", request.output_gradient.size(), sizes.output_steps(), sizes.batch,
                 structure.output_size());
     if (!request.input_gradient.empty()) {
         if (structure.vocabulary_size() != 0)

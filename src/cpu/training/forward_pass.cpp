@@ -119,8 +119,7 @@ void ForwardPass::store_output(const float *output) const {
         std::copy_n(output + at * stride, size,
                     call_.output + tape_.output_index_of(step, row) * size);
     });
-    const int64_t steps = tape_.returns_one_step() ? 1 : call_.steps;
-    for (int64_t step = thread_.index; step < steps; step += thread_.count)
+    for (int64_t step = thread_.index; step < call_.output_steps(); step += thread_.count)
         for (int64_t row = timeline.rows_at(step); row < call_.batch; ++row)
             std::fill_n(call_.output + tape_.output_index_of(step, row) * size, size, 0.0F);
 }

@@ -68,8 +68,7 @@ void Gradients::clear(const PassThread &thread) const {
 }
 
 void Gradients::sum_squares(const PassThread &thread) {
-    const Range share = thread.share(std::ssize(blocks_));
-    for (Block &block : std::span(blocks_).subspan(share.first, share.size())) {
+    for (Block &block : share_of(std::span(blocks_), thread.index, thread.count)) {
         block.sum_of_squares = 0;
         for (int64_t index = block.rows.first; index < block.rows.last; ++index)
             block.sum_of_squares +=
@@ -85,8 +84,7 @@ double Gradients::norm() const {
 
 void Gradients::descend(const PassThread &thread, Model &model, CpuMoments &moments,
                         const Descent &descent) const {
-    const Range share = thread.share(std::ssize(blocks_));
-    for (const Block &block : std::span(blocks_).subspan(share.first, share.size())) {
+    for (const Block &block : share_of(std::span(blocks_), thread.index, thread.count)) {
         const Tensor &tensor = tensors_.list()[block.tensor];
         const std::span<float> weights =
             model.weights_in_place(tensor.layer, tensor.direction_index, tensor.role);

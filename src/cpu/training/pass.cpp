@@ -13,9 +13,7 @@ void run_in_groups(const Kernel &kernel, Sweep sweep, const RowStrides &strides,
     for (int64_t group = 0; group < groups; ++group) {
         const Range share = share_of(rows, group, groups);
         Sweep part = sweep;
-        for (int buffer = 0; buffer < buffer_count; ++buffer)
-            if (part.buffers[buffer] != nullptr)
-                part.buffers[buffer] += share.first * strides[buffer];
+        part.buffers = Buffers{strides, sweep.buffers}.sweep_at(share.first).buffers;
         part.rows = share.size();
         kernel.run(part);
     }
