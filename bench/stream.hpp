@@ -29,14 +29,7 @@ struct Stream {
         check(rnn_session_reserve(session.get(), shape.steps, shape.batch));
     }
 
-    void call() {
-        check(tokens.empty()
-                  ? rnn_execute(session.get(), shape.steps, shape.batch, input.data(),
-                                std::ssize(input), output.data(), std::ssize(output), flags)
-                  : rnn_execute_tokens(session.get(), shape.steps, shape.batch, tokens.data(),
-                                       std::ssize(tokens), output.data(), std::ssize(output),
-                                       flags));
-    }
+    void call() { execute(session, {shape.steps, shape.batch, input, tokens}, output, flags); }
 
     void backward(const std::vector<float> &output_gradient) {
         input_gradient.resize(input.size());

@@ -1,7 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 
-add_executable(rnn main.cpp library.cpp info.cpp run.cpp bench.cpp convert.cpp
-    create.cpp train.cpp learner.cpp dataset.cpp checkpoint.cpp input.cpp npy.cpp csv.cpp)
+add_executable(rnn main.cpp library.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp
+    create.cpp train.cpp learner.cpp dataset.cpp checkpoint.cpp execution.cpp input.cpp npy.cpp csv.cpp)
 target_link_libraries(rnn PRIVATE rnn_c::rnn_c CLI11::CLI11)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rnn PROPERTIES

@@ -1,18 +1,13 @@
 #include "commands.hpp"
+#include "stopwatch.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <random>
-#include <thread>
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Microseconds = std::chrono::duration<double, std::micro>;
-
 constexpr double most_elements = 1 << 30;
-constexpr size_t most_calls = 10'000'000;
 
 template <class Distribution>
 auto random_values(int64_t count, Distribution distribution) {
@@ -47,14 +42,7 @@ public:
         flags_ = ask(RNN_PLAN_FORWARD_ONLY) != 0 ? RNN_CONTINUE : 0;
     }
 
-    void call() {
-        check(tokens_.empty()
-                  ? rnn_execute(session.get(), steps_, batch_, input_.data(), std::ssize(input_),
-                                output_.data(), std::ssize(output_), flags_)
-                  : rnn_execute_tokens(session.get(), steps_, batch_, tokens_.data(),
-                                       std::ssize(tokens_), output_.data(), std::ssize(output_),
-                                       flags_));
-    }
+    void call() { execute(session, {steps_, batch_, input_, tokens_}, output_, flags_); }
 
     const Owned<rnn_session> session;
 
@@ -67,20 +55,6 @@ private:
     std::vector<float> output_;
 };
 
-// Each call's time, in order of size.
-std::vector<double> time_calls(Workload &workload, double seconds, double pause_milliseconds) {
-    std::vector<double> times;
-    const auto end = Clock::now() + std::chrono::duration<double>(seconds);
-    do {
-        std::this_thread::sleep_for(Microseconds(1000 * pause_milliseconds));
-        const auto start = Clock::now();
-        workload.call();
-        times.push_back(Microseconds(Clock::now() - start).count());
-    } while (Clock::now() < end && times.size() < most_calls);
-    std::ranges::sort(times);
-    return times;
-}
-
 } // namespace
 
 void bench_model(const ModelArguments &model, const PlanArguments &plan_arguments,
@@ -90,8 +64,8 @@ void bench_model(const ModelArguments &model, const PlanArguments &plan_argument
     const double planning = Microseconds(Clock::now() - start).count();
     Workload workload(plan, bench.steps, bench.batch);
 
-    time_calls(workload, bench.seconds / 10, bench.pause_milliseconds); // to warm up
-    const std::vector<double> times = time_calls(workload, bench.seconds, bench.pause_milliseconds);
+    const std::vector<double> times =
+        time_calls([&] { workload.call(); }, bench.seconds, bench.pause_milliseconds);
     const auto percentile = [&](double share) {
         return times[static_cast<size_t>(share * static_cast<double>(times.size() - 1))];
     };

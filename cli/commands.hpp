@@ -22,6 +22,9 @@ struct RunArguments {
 };
 void run_model(const ModelArguments &model, const PlanArguments &plan, const RunArguments &run);
 
+void compare_precisions(const ModelArguments &model, const PlanArguments &plan,
+                        const RunArguments &run, double seconds);
+
 struct BenchArguments {
     int64_t steps = 100;
     int64_t batch = 1;
@@ -34,6 +37,8 @@ void bench_model(const ModelArguments &model, const PlanArguments &plan,
 struct ConvertArguments {
     std::string output;
     std::vector<std::string> metadata;
+    int32_t precision = 0; // 0: the model's own
+    RunArguments sample;
 };
 void convert_model(const ModelArguments &model, const ConvertArguments &convert);
 

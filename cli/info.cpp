@@ -89,6 +89,7 @@ void show_info(const ModelArguments &model_arguments, const PlanArguments &plan_
     std::cout << (ask(RNN_MODEL_USES_ATTENTION) != 0 ? ", with attention" : "")
               << "\noutput: width " << ask(RNN_MODEL_OUTPUT_SIZE)
               << "\nparameters: " << ask(RNN_MODEL_PARAMETER_COUNT)
+              << "\nprecision: " << name_of(ask(RNN_MODEL_PRECISION))
               << "\nstreams in chunks: " << (ask(RNN_MODEL_FORWARD_ONLY) != 0 ? "yes" : "no")
               << '\n';
     for (int32_t layer = 0; layer < ask(RNN_MODEL_LAYER_COUNT); ++layer) show_layer(model, layer);

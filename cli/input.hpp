@@ -4,11 +4,16 @@
 #include "commands.hpp"
 
 struct Input {
+    int64_t index_of(int64_t step, int64_t row) const {
+        return batch_first ? row * steps + step : step * batch + row;
+    }
+
     int64_t steps = 0;
     int64_t batch = 1;
     bool has_batch_axis = false; // if not, the output has none either
     bool batch_first = false;
-    std::vector<float> values; // one of these two
+    bool has_tokens = false; // or else values
+    std::vector<float> values;
     std::vector<int32_t> tokens;
     std::vector<int32_t> lengths; // empty if every row has all the steps
     std::vector<float> attention;

@@ -3,9 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
+namespace {
+
+// A checkpoint in a narrow type would lose the master weights.
+const Owned<rnn_model> &in_f32(const Owned<rnn_model> &model) {
+    check(rnn_model_set_precision(model.get(), RNN_F32));
+    return model;
+}
+
+} // namespace
+
 Learner::Learner(Owned<rnn_model> start, const PlanArguments &plan_arguments,
                  const TrainArguments &arguments)
-    : model(std::move(start)), plan(create_plan(model, plan_arguments)),
+    : model(std::move(start)), plan(create_plan(in_f32(model), plan_arguments)),
       optimizer(
           create(rnn_optimizer_create, rnn_optimizer_destroy, plan.get(), arguments.optimizer)),
       arguments_(arguments), session_(create_session(plan)),
@@ -48,13 +58,10 @@ void Learner::execute(const Dataset &batch, int32_t flags) {
     if (!batch.attention.empty())
         check(rnn_session_set_attention(session, batch.attention.data(),
                                         std::ssize(batch.attention)));
-    if (query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE) != 0)
-        check(rnn_execute_tokens(session, batch.steps, batch.size(), batch.tokens.data(),
-                                 std::ssize(batch.tokens), output_.data(), std::ssize(output_),
-                                 flags));
-    else
-        check(rnn_execute(session, batch.steps, batch.size(), batch.inputs.data(),
-                          std::ssize(batch.inputs), output_.data(), std::ssize(output_), flags));
+    ::execute(session_,
+              {batch.steps, batch.size(), batch.inputs, batch.tokens,
+               query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE) != 0},
+              output_, flags);
 }
 
 Score Learner::take_loss(const Dataset &batch) {

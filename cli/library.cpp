@@ -31,6 +31,10 @@ Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &
     check(rnn_options_set(options.get(), RNN_OPTION_MAX_ISA, arguments.isa));
     check(rnn_options_set(options.get(), RNN_OPTION_TRAINING, arguments.training ? 1 : 0));
     check(rnn_options_set(options.get(), RNN_OPTION_RECOMPUTE, arguments.recompute ? 1 : 0));
+    check(rnn_options_set(options.get(), RNN_OPTION_FORCE_PRECISION,
+                          arguments.force_precision ? 1 : 0));
+    if (arguments.precision != 0)
+        check(rnn_options_set(options.get(), RNN_OPTION_PRECISION, arguments.precision));
     return create(rnn_plan_create, rnn_plan_destroy, create_engine().get(), model.get(),
                   options.get());
 }

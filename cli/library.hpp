@@ -7,6 +7,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,8 @@ struct PlanArguments {
     int32_t isa = RNN_ISA_BEST;
     bool training = false;
     bool recompute = false;
+    int32_t precision = 0; // 0: the model's own
+    bool force_precision = false;
 };
 
 Owned<rnn_engine> create_engine();
@@ -54,3 +57,21 @@ Owned<rnn_model> load_model(const ModelArguments &arguments);
 void set_metadata(const Owned<rnn_model> &model, const std::vector<std::string> &entries);
 Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &arguments);
 Owned<rnn_session> create_session(const Owned<rnn_plan> &plan);
+
+struct CallInput {
+    int64_t steps;
+    int64_t batch;
+    std::span<const float> values;
+    std::span<const int32_t> tokens;
+    bool has_tokens = !tokens.empty();
+};
+
+inline void execute(const Owned<rnn_session> &session, const CallInput &input,
+                    std::span<float> output, int32_t flags) {
+    const auto &[steps, batch, values, tokens, has_tokens] = input;
+    check(!has_tokens
+              ? rnn_execute(session.get(), steps, batch, values.data(), std::ssize(values),
+                            output.data(), std::ssize(output), flags)
+              : rnn_execute_tokens(session.get(), steps, batch, tokens.data(), std::ssize(tokens),
+                                   output.data(), std::ssize(output), flags));
+}

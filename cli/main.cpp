@@ -34,29 +34,34 @@ void add_metadata_option(CLI::App &command, std::vector<std::string> &metadata) 
         ->allow_extra_args(false);
 }
 
-void add_plan_options(CLI::App &command, PlanArguments &plan) {
+void add_machine_options(CLI::App &command, PlanArguments &plan) {
     command.add_option("--threads", plan.threads,
                        "The most threads to use; 0 lets the library choose");
     add_choice(command, "--isa", plan.isa, constants_from(RNN_ISA_BEST),
                "The widest instruction set to use");
+    command.add_flag("--force-precision", plan.force_precision,
+                     "Narrow even the layers that are faster in f32");
 }
 
-void add_run_options(CLI::App &command, RunArguments &run) {
+void add_plan_options(CLI::App &command, PlanArguments &plan) {
+    add_machine_options(command, plan);
+    add_choice(command, "--precision", plan.precision, constants_from(RNN_F32),
+               "Of the weights and products");
+}
+
+void add_input_options(CLI::App &command, RunArguments &run) {
     CLI::Option *input = command.add_option(
         "input", run.input,
         ".npy of [steps, width] or [steps, batch, width], or CSV with a line per step; "
         "token ids have no width; - is standard input");
     command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
         ->excludes(input);
-    command.add_option("-o,--output", run.output,
-                       "Where to write .npy or, under any other ending, CSV; default: print CSV");
     command.add_flag("--batch-first", run.batch_first, "Arrays are [batch, steps, ...]");
     command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
     command.add_option("--attention", run.attention,
                        "A file with an AUGRU's value per step and row");
     command.add_flag("--last-step", run.last_step, "Give only the output at each row's last step");
     command.add_flag("--final-state", run.final_state, "Give only the output for the final states");
-    command.add_flag("--argmax", run.argmax, "Give the index of each largest output");
     command.add_option("--columns", run.csv.columns, "The CSV columns to read, by name or from 1")
         ->delimiter(',')
         ->allow_extra_args(false);
@@ -174,9 +179,23 @@ int run_program(int argc, char **argv) {
     RunArguments run_arguments;
     CLI::App &run = *app.add_subcommand("run", "Run a model on an input");
     add_model_options(run, model)->required();
-    add_run_options(run, run_arguments);
+    add_input_options(run, run_arguments);
+    run.add_option("-o,--output", run_arguments.output,
+                   "Where to write .npy or, under any other ending, CSV; default: print CSV");
+    run.add_flag("--argmax", run_arguments.argmax, "Give the index of each largest output");
     add_plan_options(run, plan);
     run.callback([&] { run_model(model, plan, run_arguments); });
+
+    double compare_seconds = 2;
+    CLI::App &compare =
+        *app.add_subcommand("compare", "Show each precision's time, size and error on an input");
+    add_model_options(compare, model)->required();
+    add_input_options(compare, run_arguments);
+    add_machine_options(compare, plan);
+    compare.add_option("--seconds", compare_seconds, "How long to measure")
+        ->capture_default_str()
+        ->check(finite_up_to(3600));
+    compare.callback([&] { compare_precisions(model, plan, run_arguments, compare_seconds); });
 
     BenchArguments bench_arguments;
     CLI::App &bench = *app.add_subcommand("bench", "Measure a model's latency on random input");
@@ -190,6 +209,10 @@ int run_program(int argc, char **argv) {
     add_model_options(convert, model)->required();
     convert.add_option("output", convert_arguments.output, "The file to write")->required();
     add_metadata_option(convert, convert_arguments.metadata);
+    add_choice(convert, "--precision", convert_arguments.precision, constants_from(RNN_F32),
+               "In which to save it; default: its own");
+    convert.add_option("--sample", convert_arguments.sample.input,
+                       "Input as for run, from which static_int8 takes its scales");
     convert.callback([&] { convert_model(model, convert_arguments); });
 
     CreateArguments create_arguments;

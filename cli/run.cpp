@@ -1,5 +1,5 @@
+#include "execution.hpp"
 #include "files.hpp"
-#include "input.hpp"
 #include "npy.hpp"
 
 #include <algorithm>
@@ -8,35 +8,6 @@
 #include <cmath>
 
 namespace {
-
-std::vector<float> execute(const Owned<rnn_plan> &plan, const Input &input,
-                           const RunArguments &run) {
-    const Owned<rnn_session> session = create_session(plan);
-    int32_t flags = (input.batch_first ? RNN_BATCH_FIRST : 0) |
-                    (run.last_step ? RNN_LAST_STEP : 0) | (run.final_state ? RNN_FINAL_STATE : 0);
-    if (!input.lengths.empty()) {
-        check(rnn_session_set_lengths(session.get(), input.lengths.data(),
-                                      std::ssize(input.lengths)));
-        flags |= RNN_USE_LENGTHS;
-    }
-    if (!run.attention.empty())
-        check(rnn_session_set_attention(session.get(), input.attention.data(),
-                                        std::ssize(input.attention)));
-    else if (query(rnn_plan_query, plan, RNN_PLAN_USES_ATTENTION) != 0)
-        fail("the model has an AUGRU layer, so it needs --attention");
-
-    const int64_t steps_returned = run.last_step || run.final_state ? 1 : input.steps;
-    std::vector<float> output(steps_returned * input.batch *
-                              query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE));
-    if (query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE) != 0)
-        check(rnn_execute_tokens(session.get(), input.steps, input.batch, input.tokens.data(),
-                                 std::ssize(input.tokens), output.data(), std::ssize(output),
-                                 flags));
-    else
-        check(rnn_execute(session.get(), input.steps, input.batch, input.values.data(),
-                          std::ssize(input.values), output.data(), std::ssize(output), flags));
-    return output;
-}
 
 std::vector<int32_t> largest_indices(std::span<const float> output, int64_t width) {
     std::vector<int32_t> indices;
@@ -70,9 +41,7 @@ void write_csv(std::ostream &stream, std::span<const Number> values, int64_t wid
         if (row > 0) stream << '\n';
         for (int64_t step = 0; step < (input.lengths.empty() ? input.steps : input.lengths[row]);
              ++step) {
-            const int64_t index =
-                input.batch_first ? row * input.steps + step : step * input.batch + row;
-            write_line(stream, values.subspan(index * width, width));
+            write_line(stream, values.subspan(input.index_of(step, row) * width, width));
         }
     }
 }
@@ -102,13 +71,14 @@ void write_output(std::span<const Number> values, int64_t width, const Input &in
 void run_model(const ModelArguments &model, const PlanArguments &plan_arguments,
                const RunArguments &run) {
     refuse_to_replace({model.path, run.input, run.lengths, run.attention}, run.output);
-    const Owned<rnn_plan> plan = create_plan(load_model(model), plan_arguments);
-    const auto ask = [&](int32_t key) { return query(rnn_plan_query, plan, key); };
-    const Input input =
-        read_input(run, ask(RNN_PLAN_VOCABULARY_SIZE) != 0 ? 0 : ask(RNN_PLAN_INPUT_SIZE));
-    const std::vector<float> output = execute(plan, input, run);
+    const Owned<rnn_model> loaded = load_model(model);
+    const Owned<rnn_plan> plan = create_plan(loaded, plan_arguments);
+    const Input input = read_input_for(loaded, run);
+    Execution execution(plan, input, run);
+    const std::vector<float> &output = execution.call();
+    const int64_t width = query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE);
     if (run.argmax)
-        write_output<int32_t>(largest_indices(output, ask(RNN_PLAN_OUTPUT_SIZE)), 1, input, run);
+        write_output<int32_t>(largest_indices(output, width), 1, input, run);
     else
-        write_output<float>(output, ask(RNN_PLAN_OUTPUT_SIZE), input, run);
+        write_output<float>(output, width, input, run);
 }

@@ -27,6 +27,7 @@ typedef struct rnn_options rnn_options; /* how to compile a model */
 typedef struct rnn_plan rnn_plan;       /* a model packed and compiled for an engine; shareable */
 typedef struct rnn_session rnn_session; /* state, scratch and gradients; one thread at a time */
 typedef struct rnn_record rnn_record;   /* one call, kept to be differentiated; shareable */
+typedef struct rnn_tensor rnn_tensor;   /* an array of any type and layout, on an engine */
 typedef struct rnn_optimizer rnn_optimizer; /* changes a plan's weights; one thread at a time */
 
 typedef int32_t rnn_status;
@@ -50,7 +51,7 @@ const char *rnn_last_error(void);
 const char *rnn_version(void);
 /* A short name, such as "lstm" or "log_softmax", for a status, engine kind, layer kind, cell,
  * direction, activation, convention, role, layer option, instruction set, precision, state,
- * optimizer or optimizer's key. NULL for any other value. */
+ * optimizer, optimizer's key or element type. NULL for any other value. */
 const char *rnn_constant_name(int32_t constant);
 
 /* ---- Engines ---- */
@@ -180,7 +181,9 @@ enum {
     RNN_MODEL_USES_ATTENTION = 1504,
     RNN_MODEL_FORWARD_ONLY = 1505,    /* 1: a sequence may be fed in chunks */
     RNN_MODEL_PARAMETER_COUNT = 1506, /* of the weights that are set */
-    RNN_MODEL_METADATA_COUNT = 1507
+    RNN_MODEL_METADATA_COUNT = 1507,
+    RNN_MODEL_PRECISION = 1508,
+    RNN_MODEL_WEIGHT_BYTES = 1509 /* what they take in a saved file */
 };
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
 
@@ -201,7 +204,8 @@ enum {
     RNN_LAYER_HIDDEN_SIZE = 1406,
     RNN_LAYER_PROJECTION_SIZE = 1407,
     RNN_LAYER_HIDDEN_STATE_SIZE = 1408, /* per direction and row */
-    RNN_LAYER_CELL_STATE_SIZE = 1409
+    RNN_LAYER_CELL_STATE_SIZE = 1409,
+    RNN_LAYER_PRECISION = 1410 /* a plan's alone: that of the layer's products, else RNN_F32 */
 };
 rnn_status rnn_model_query_layer(const rnn_model *model, int32_t layer, int32_t key,
                                  int64_t *value);
@@ -227,18 +231,62 @@ rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const ch
 rnn_status rnn_model_save(const rnn_model *model, const char *path);
 void rnn_model_destroy(rnn_model *model);
 
+/* ---- Precisions ---- docs/precisions.md says how to choose.
+ * They apply to matrices and their products. Biases, activations and cell states are f32 in all. */
+
+enum {
+    RNN_F32 = 900,
+    RNN_BF16 = 901, /* these two also train, with f32 master weights and gradients */
+    RNN_F16 = 902,
+    RNN_INT8 = 903, /* these two find their own scales: one for each output channel and each row */
+    RNN_INT16 = 904,
+    RNN_STATIC_INT8 = 905 /* oneDNN's scheme, with the scales below */
+};
+enum {
+    RNN_TYPE_F32 = 2200,
+    RNN_TYPE_BF16 = 2201,
+    RNN_TYPE_F16 = 2202,
+    RNN_TYPE_U8 = 2203, /* these three hold codes: round(scale x + shift), saturated */
+    RNN_TYPE_S8 = 2204,
+    RNN_TYPE_S16 = 2205,
+    RNN_TYPE_S32 = 2206 /* token ids */
+};
+/* The precision in which the model is saved, and planned unless an option names another. It is
+ * RNN_F32 at first. The weights stay as given. Leaving RNN_STATIC_INT8 drops its scales. */
+rnn_status rnn_model_set_precision(rnn_model *model, int32_t precision);
+
+/* Makes the precision RNN_STATIC_INT8, which the next three need. Every hidden state, and the input
+ * of every product, is rounded to this one type's codes: RNN_TYPE_U8 or RNN_TYPE_S8. */
+rnn_status rnn_model_set_data_quantization(rnn_model *model, int32_t type, double scale,
+                                           double shift);
+rnn_status rnn_model_get_data_quantization(const rnn_model *model, int32_t *type, double *scale,
+                                           double *shift);
+/* A matrix's codes are round(scale w), saturated to s8. There is a scale for each output channel,
+ * [G*H] or [P] in the convention's gate order; the setter also takes one for all. Until they are
+ * set, each channel's largest weight gets the code 127. */
+rnn_status rnn_model_set_weight_scales(rnn_model *model, int32_t layer, int32_t direction_index,
+                                       int32_t role, int32_t convention, const float *scales,
+                                       int64_t count);
+rnn_status rnn_model_get_weight_scales(const rnn_model *model, int32_t layer,
+                                       int32_t direction_index, int32_t role, int32_t convention,
+                                       float *scales, int64_t count);
+/* Sets the data's quantization, for this type, to cover all that the model meets on a sample: a
+ * time-major input as for rnn_execute_tensors. Attention is taken as 0. */
+rnn_status rnn_model_calibrate(rnn_model *model, int32_t type, const rnn_tensor *input);
+
 /* ---- Plans ---- Steps and batch belong to a call, never to a plan. */
 
 enum {
-    RNN_OPTION_THREADS = 700,   /* most threads to use; 0, the default: choose */
-    RNN_OPTION_MAX_ISA = 701,   /* default RNN_ISA_BEST */
-    RNN_OPTION_PRECISION = 702, /* of weights and products; this version has RNN_F32 alone */
-    RNN_OPTION_TRAINING = 703,  /* 1: rnn_execute keeps what rnn_backward needs */
-    RNN_OPTION_RECOMPUTE = 704  /* 1: it keeps far less, and rnn_backward computes the rest again */
+    RNN_OPTION_THREADS = 700,        /* most threads to use; 0, the default: choose */
+    RNN_OPTION_MAX_ISA = 701,        /* default RNN_ISA_BEST */
+    RNN_OPTION_PRECISION = 702,      /* of weights and products; default: the model's own */
+    RNN_OPTION_TRAINING = 703,       /* 1: rnn_execute keeps what rnn_backward needs */
+    RNN_OPTION_RECOMPUTE = 704,      /* 1: it keeps far less, and rnn_backward redoes the rest */
+    RNN_OPTION_FORCE_PRECISION = 705 /* 1: even in layers that would be faster in f32 */
 };
-/* RNN_ISA_BEST is the widest that the CPU has and docs/limits.md lists as tested. */
+/* Families: each takes in whichever of its extensions (VNNI, BF16) the CPU has. RNN_ISA_BEST is the
+ * widest that the CPU has and docs/limits.md lists as tested. */
 enum { RNN_ISA_BEST = 800, RNN_ISA_PORTABLE = 801, RNN_ISA_AVX2 = 802, RNN_ISA_AVX512 = 803 };
-enum { RNN_F32 = 900, RNN_BF16 = 901, RNN_F16 = 902, RNN_INT8 = 903, RNN_INT16 = 904 };
 rnn_status rnn_options_create(rnn_options **options);
 rnn_status rnn_options_set(rnn_options *options, int32_t key, int64_t value);
 void rnn_options_destroy(rnn_options *options);
@@ -420,6 +468,54 @@ rnn_status rnn_optimizer_step(rnn_optimizer *optimizer, rnn_session *session);
 rnn_status rnn_optimizer_get_moments(const rnn_optimizer *optimizer, float *data, int64_t count);
 rnn_status rnn_optimizer_set_moments(rnn_optimizer *optimizer, const float *data, int64_t count);
 void rnn_optimizer_destroy(rnn_optimizer *optimizer);
+
+/* ---- Tensors ---- Any type and layout works with any plan. The rank is 1 to 3, and strides count
+ * elements. Threads may share a tensor while none writes to it. */
+
+/* Dense, and filled with zero bits. */
+rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *shape, int64_t rank,
+                             rnn_tensor **tensor);
+/* Around the caller's memory, which must outlive it, and has at least `count` elements. strides is
+ * NULL for a dense tensor. Its axes may lie in any order and have gaps, but not overlap. */
+rnn_status rnn_tensor_wrap(rnn_engine *engine, int32_t type, const int64_t *shape,
+                           const int64_t *strides, int64_t rank, void *data, int64_t count,
+                           rnn_tensor **tensor);
+/* Says that a code stands for (code - shift) / scale. Codes are not used as numbers without it. */
+rnn_status rnn_tensor_set_quantization(rnn_tensor *tensor, double scale, double shift);
+rnn_status rnn_tensor_get_quantization(const rnn_tensor *tensor, double *scale, double *shift);
+enum { RNN_TENSOR_TYPE = 2300, RNN_TENSOR_RANK = 2301, RNN_TENSOR_COUNT = 2302 };
+rnn_status rnn_tensor_query(const rnn_tensor *tensor, int32_t key, int64_t *value);
+rnn_status rnn_tensor_get_shape(const rnn_tensor *tensor, int64_t *shape, int64_t rank);
+rnn_status rnn_tensor_get_strides(const rnn_tensor *tensor, int64_t *strides, int64_t rank);
+/* Its first element. */
+rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data);
+/* Between tensors of one shape. Numbers are rounded to the nearest that the target can hold. */
+rnn_status rnn_tensor_copy(const rnn_tensor *source, rnn_tensor *target);
+void rnn_tensor_destroy(rnn_tensor *tensor);
+
+/* Each of these is its namesake, with tensors of the very shapes that stand in its description.
+ * The input's shape gives the steps and the batch. Token ids are a dense s32 [steps, batch]. */
+rnn_status rnn_execute_tensors(rnn_session *session, const rnn_tensor *input, rnn_tensor *output,
+                               int32_t flags);
+/* record is NULL for the session's own, and input_gradient if it is not wanted. */
+rnn_status rnn_backward_tensors(rnn_session *session, const rnn_record *record,
+                                const rnn_tensor *output_gradient, rnn_tensor *input_gradient,
+                                int32_t flags);
+rnn_status rnn_session_set_state_tensor(rnn_session *session, int32_t layer, int32_t which,
+                                        const rnn_tensor *state);
+rnn_status rnn_session_get_state_tensor(const rnn_session *session, int32_t layer, int32_t which,
+                                        rnn_tensor *state);
+rnn_status rnn_session_get_gradient_tensor(const rnn_session *session, int32_t layer,
+                                           int32_t direction_index, int32_t role,
+                                           int32_t convention, rnn_tensor *gradient);
+/* In a static int8 model, an s8 tensor with no quantization of its own holds a matrix's codes,
+ * under its weight scales. Set those first. */
+rnn_status rnn_model_set_weights_tensor(rnn_model *model, int32_t layer, int32_t direction_index,
+                                        int32_t role, int32_t convention,
+                                        const rnn_tensor *weights);
+rnn_status rnn_model_get_weights_tensor(const rnn_model *model, int32_t layer,
+                                        int32_t direction_index, int32_t role, int32_t convention,
+                                        rnn_tensor *weights);
 
 #ifdef __GNUC__
 #pragma GCC visibility pop

@@ -43,15 +43,18 @@ if(CMAKE_BUILD_TYPE STREQUAL Release) # sanitizers allocate, and link libraries 
     add_test(NAME test_late_load
         COMMAND test_late_load $<TARGET_FILE:rnn_c> ${PROJECT_SOURCE_DIR}/demo/pronounce.safetensors)
     set_target_properties(test_real_time PROPERTIES ENABLE_EXPORTS ON)
-    add_test(NAME test_real_time_portable COMMAND test_real_time $<TARGET_FILE:rnn_c> 801)
-    add_test(NAME test_real_time_widest COMMAND test_real_time $<TARGET_FILE:rnn_c> 803)
+    add_test(NAME test_real_time_portable COMMAND test_real_time $<TARGET_FILE:rnn_c> 801 900)
+    add_test(NAME test_real_time_widest COMMAND test_real_time $<TARGET_FILE:rnn_c> 803 900)
+    add_test(NAME test_real_time_int16 COMMAND test_real_time $<TARGET_FILE:rnn_c> 803 904)
     add_test(NAME test_installed
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_installed.sh ${PROJECT_BINARY_DIR})
 endif()
 
 # Made on request, once scripts/install-peers has run.
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)
-add_executable(compare_onednn EXCLUDE_FROM_ALL peers/compare_onednn.cpp)
-target_include_directories(compare_onednn SYSTEM PRIVATE ${onednn}/include)
-target_link_directories(compare_onednn PRIVATE ${onednn}/lib)
-target_link_libraries(compare_onednn PRIVATE test_support rnn_c::rnn_c dnnl)
+foreach(program compare_onednn compare_onednn_int8)
+    add_executable(${program} EXCLUDE_FROM_ALL peers/${program}.cpp)
+    target_include_directories(${program} SYSTEM PRIVATE ${onednn}/include)
+    target_link_directories(${program} PRIVATE ${onednn}/lib)
+    target_link_libraries(${program} PRIVATE test_support rnn_c::rnn_c dnnl)
+endforeach()

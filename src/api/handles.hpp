@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/barrier.hpp"
+#include "base/aligned_buffer.hpp"
 #include "runtime/optimizer.hpp"
 #include "runtime/session.hpp"
 
@@ -28,6 +29,12 @@ struct rnn_session {
     static constexpr const char *name = "session";
     rnnc::Session held;
     mutable std::atomic_flag in_use{};
+};
+
+struct rnn_tensor {
+    std::shared_ptr<const rnnc::Engine> engine;
+    rnnc::Array array;
+    rnnc::AlignedBuffer memory{}; // unless it is the caller's
 };
 
 struct rnn_record {

@@ -1,9 +1,11 @@
 // The entry points for models.
+#include "api/arguments.hpp"
 #include "api/barrier.hpp"
 #include "api/handles.hpp"
 #include "formats/load.hpp"
 #include "formats/saved_model.hpp"
-#include "model/constants.hpp"
+#include "runtime/calibration.hpp"
+#include "runtime/weight_arrays.hpp"
 
 using namespace rnnc;
 
@@ -14,10 +16,6 @@ const Model &model_of(const rnn_model *handle) { return required(handle, "model"
 
 ActivationKind as_activation(int32_t activation) {
     return checked<ActivationKind>(Family::activation, "activation", activation);
-}
-Role as_role(int32_t role) { return checked<Role>(Family::role, "role", role); }
-Convention as_convention(int32_t convention) {
-    return checked<Convention>(Family::convention, "convention", convention);
 }
 int32_t as_option(int32_t key) { return check_constant(Family::layer_option, "key", key); }
 std::string_view as_selection(const char *selection) {
@@ -83,6 +81,26 @@ rnn_status rnn_model_get_weights(const rnn_model *model, int32_t layer, int32_t 
     });
 }
 
+rnn_status rnn_model_set_weights_tensor(rnn_model *model, int32_t layer, int32_t direction_index,
+                                        int32_t role, int32_t convention,
+                                        const rnn_tensor *weights) {
+    return guarded([&] {
+        set_weights(model_of(model),
+                    {layer, direction_index, as_role(role), as_convention(convention)},
+                    required(weights, "weights").array);
+    });
+}
+
+rnn_status rnn_model_get_weights_tensor(const rnn_model *model, int32_t layer,
+                                        int32_t direction_index, int32_t role, int32_t convention,
+                                        rnn_tensor *weights) {
+    return guarded([&] {
+        get_weights(model_of(model),
+                    {layer, direction_index, as_role(role), as_convention(convention)},
+                    required(weights, "weights").array);
+    });
+}
+
 rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed) {
     return guarded([&] { model_of(model).initialize_weights(seed); });
 }
@@ -102,6 +120,54 @@ rnn_status rnn_model_query_weights(const rnn_model *model, int32_t layer, int32_
     return guarded([&] {
         required(value, "value") =
             model_of(model).query_weights(layer, direction_index, as_role(role), key);
+    });
+}
+
+rnn_status rnn_model_set_precision(rnn_model *model, int32_t precision) {
+    return guarded([&] {
+        model_of(model).set_precision(
+            checked<Precision>(Family::precision, "precision", precision));
+    });
+}
+
+rnn_status rnn_model_set_data_quantization(rnn_model *model, int32_t type, double scale,
+                                           double shift) {
+    return guarded(
+        [&] { model_of(model).set_data_coding(checked_coding(as_type(type), scale, shift)); });
+}
+
+rnn_status rnn_model_get_data_quantization(const rnn_model *model, int32_t *type, double *scale,
+                                           double *shift) {
+    return guarded([&] {
+        const Coding &coding = model_of(model).data_coding();
+        std::tie(required(type, "type"), required(scale, "scale"), required(shift, "shift")) =
+            std::tuple(static_cast<int32_t>(coding.type), coding.scale, coding.shift);
+    });
+}
+
+rnn_status rnn_model_set_weight_scales(rnn_model *model, int32_t layer, int32_t direction_index,
+                                       int32_t role, int32_t convention, const float *scales,
+                                       int64_t count) {
+    return guarded([&] {
+        model_of(model).set_scales(layer, direction_index, as_role(role), as_convention(convention),
+                                   buffer(scales, "scales", count, "count"));
+    });
+}
+
+rnn_status rnn_model_get_weight_scales(const rnn_model *model, int32_t layer,
+                                       int32_t direction_index, int32_t role, int32_t convention,
+                                       float *scales, int64_t count) {
+    return guarded([&] {
+        model_of(model).get_scales(layer, direction_index, as_role(role), as_convention(convention),
+                                   buffer(scales, "scales", count, "count"));
+    });
+}
+
+rnn_status rnn_model_calibrate(rnn_model *model, int32_t type, const rnn_tensor *input) {
+    return guarded([&] {
+        const rnn_tensor &sample = required(input, "input");
+        model_of(model).set_data_coding(
+            calibrate(model_of(model), sample.engine, sample.array, as_type(type)));
     });
 }
 

@@ -28,9 +28,8 @@ rnn_status rnn_plan_query(const rnn_plan *plan, int32_t key, int64_t *value) {
 }
 
 rnn_status rnn_plan_query_layer(const rnn_plan *plan, int32_t layer, int32_t key, int64_t *value) {
-    return guarded([&] {
-        required(value, "value") = required(plan, "plan").plan->structure().layer(layer).query(key);
-    });
+    return guarded(
+        [&] { required(value, "value") = required(plan, "plan").plan->query_layer(layer, key); });
 }
 
 const char *rnn_plan_describe(const rnn_plan *plan) {

@@ -20,6 +20,10 @@ State as_state(int32_t which) {
          ", which is read and set for a whole batch, not by row");
 }
 
+State state_of(int32_t which) {
+    return is_gradient(which) ? StateGradient(which).state : as_state(which);
+}
+
 } // namespace
 
 rnn_status rnn_session_create(rnn_plan *plan, rnn_session **session) {
@@ -47,7 +51,7 @@ rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t wh
         const std::span values = buffer(data, "data", count, "count");
         if (is_gradient(which))
             return held->training().set_state_gradient(layer, StateGradient(which), values);
-        held->set_state(layer, as_state(which), std::nullopt, values);
+        held->set_state(layer, as_state(which), std::nullopt, data, count);
     });
 }
 
@@ -58,7 +62,35 @@ rnn_status rnn_session_get_state(const rnn_session *session, int32_t layer, int3
         const std::span values = buffer(data, "data", count, "count");
         if (is_gradient(which))
             return held->training().get_state_gradient(layer, StateGradient(which), values);
-        held->get_state(layer, as_state(which), std::nullopt, values);
+        held->get_state(layer, as_state(which), std::nullopt, data, count);
+    });
+}
+
+rnn_status rnn_session_set_state_tensor(rnn_session *session, int32_t layer, int32_t which,
+                                        const rnn_tensor *state) {
+    return guarded([&] {
+        const Exclusive held(session);
+        const Array &array = required(state, "state").array;
+        held->check_state_array(layer, state_of(which), array);
+        if (is_gradient(which))
+            return held->training().set_state_gradient(layer, StateGradient(which),
+                                                       array.read_all());
+        held->set_state(layer, as_state(which), std::nullopt, InputRows(array), array.count());
+    });
+}
+
+rnn_status rnn_session_get_state_tensor(const rnn_session *session, int32_t layer, int32_t which,
+                                        rnn_tensor *state) {
+    return guarded([&] {
+        const Exclusive held(session);
+        const Array &array = required(state, "state").array;
+        held->check_state_array(layer, state_of(which), array);
+        if (!is_gradient(which))
+            return held->get_state(layer, as_state(which), std::nullopt, OutputRows(array),
+                                   array.count());
+        std::vector<float> values(array.count());
+        held->training().get_state_gradient(layer, StateGradient(which), values);
+        array.write_all(values);
     });
 }
 
@@ -66,7 +98,7 @@ rnn_status rnn_session_set_row_state(rnn_session *session, int32_t layer, int32_
                                      int64_t row, const float *data, int64_t count) {
     return guarded([&] {
         Exclusive(session)->set_state(layer, as_state(which), row,
-                                      buffer(data, "data", count, "count"));
+                                      buffer(data, "data", count, "count").data(), count);
     });
 }
 
@@ -74,7 +106,7 @@ rnn_status rnn_session_get_row_state(const rnn_session *session, int32_t layer, 
                                      int64_t row, float *data, int64_t count) {
     return guarded([&] {
         Exclusive(session)->get_state(layer, as_state(which), row,
-                                      buffer(data, "data", count, "count"));
+                                      buffer(data, "data", count, "count").data(), count);
     });
 }
 
@@ -111,5 +143,13 @@ rnn_status rnn_execute_tokens(rnn_session *session, int64_t steps, int64_t batch
                                      buffer(tokens, "tokens", token_count, "token_count"),
                                      buffer(output, "output", output_count, "output_count"),
                                      flags});
+    });
+}
+
+rnn_status rnn_execute_tensors(rnn_session *session, const rnn_tensor *input, rnn_tensor *output,
+                               int32_t flags) {
+    return guarded([&] {
+        Exclusive(session)->execute(required(input, "input").array,
+                                    required(output, "output").array, flags);
     });
 }

@@ -1,7 +1,8 @@
 // The entry points for losses, backward calls, gradients and records.
+#include "api/arguments.hpp"
 #include "api/handles.hpp"
-#include "model/constants.hpp"
 #include "runtime/losses.hpp"
+#include "runtime/weight_arrays.hpp"
 
 using namespace rnnc;
 
@@ -63,14 +64,40 @@ rnn_status rnn_backward_record(rnn_session *session, const rnn_record *record,
     });
 }
 
+rnn_status rnn_backward_tensors(rnn_session *session, const rnn_record *record,
+                                const rnn_tensor *output_gradient, rnn_tensor *input_gradient,
+                                int32_t flags) {
+    return guarded([&] {
+        const Exclusive held(session);
+        held->training().backward(
+            record != nullptr ? record->record : held->training().own_record(),
+            required(output_gradient, "output_gradient").array,
+            input_gradient != nullptr ? &input_gradient->array : nullptr, flags);
+    });
+}
+
+rnn_status rnn_session_get_gradient_tensor(const rnn_session *session, int32_t layer,
+                                           int32_t direction_index, int32_t role,
+                                           int32_t convention, rnn_tensor *gradient) {
+    return guarded([&] {
+        const Exclusive held(session);
+        const Array &array = required(gradient, "gradient").array;
+        const WeightsName name{layer, direction_index, as_role(role), as_convention(convention)};
+        check_weights_shape("gradient", array, held->training().plan().structure(), name);
+        array.check_holds_numbers("gradient");
+        std::vector<float> values(array.count());
+        held->training().get_gradient(layer, direction_index, name.role, name.convention, values);
+        array.write_all(values);
+    });
+}
+
 rnn_status rnn_session_get_gradient(const rnn_session *session, int32_t layer,
                                     int32_t direction_index, int32_t role, int32_t convention,
                                     float *data, int64_t count) {
     return guarded([&] {
-        Exclusive(session)->training().get_gradient(
-            layer, direction_index, checked<Role>(Family::role, "role", role),
-            checked<Convention>(Family::convention, "convention", convention),
-            buffer(data, "data", count, "count"));
+        Exclusive(session)->training().get_gradient(layer, direction_index, as_role(role),
+                                                    as_convention(convention),
+                                                    buffer(data, "data", count, "count"));
     });
 }
 

@@ -40,6 +40,12 @@ std::string join(const Range &parts, std::string_view separator) {
     return text;
 }
 
+// "[2, 3]"
+template <class Range>
+std::string shape_text(const Range &shape) {
+    return concat("[", join(shape, ", "), "]");
+}
+
 // Empty unless the whole text is one number.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

@@ -1,5 +1,7 @@
 #include "cells/stage.hpp"
 
+#include "base/number_formats.hpp"
+
 #include <algorithm>
 
 namespace rnnc {
@@ -29,6 +31,14 @@ void prune_stage(Stage &stage, const std::set<Slot> &kept) {
 }
 
 } // namespace
+
+Value Stage::as_held_in(Slot slot, Value value) const {
+    if (slot != Slot::hidden || !hidden_coding) return value;
+    const Coding &coding = *hidden_coding;
+    const Value code =
+        clamp(value * coding.scale + coding.shift, coding.least_code(), coding.most_code());
+    return (code + rounding_offset - rounding_offset - coding.shift) / coding.scale;
+}
 
 Value Stage::add_input(Input input) {
     inputs.push_back(std::move(input));

@@ -6,8 +6,8 @@
 // step, and the backend derives from those every product that backward needs.
 #pragma once
 
+#include "base/coding.hpp"
 #include "expr/graph.hpp"
-#include "rnn_c.h"
 
 #include <deque>
 #include <optional>
@@ -98,9 +98,9 @@ struct Stage {
     using Output = std::variant<Sum, Slot, UnitWeights>; // of a sum or weights, the gradient
 
     Value sum(Sum terms) { return add_input(std::move(terms)); }
-    Value read(Slot slot) { return add_input(slot); }
+    Value read(Slot slot) { return as_held_in(slot, add_input(slot)); }
     Value weights(UnitWeights which) { return add_input(which); }
-    void write(Slot slot, Value value) { add_output(slot, value); }
+    void write(Slot slot, Value value) { add_output(slot, as_held_in(slot, value)); }
 
     Value gradient_through_products(Slot source) { return add_input(ThroughProducts{source}); }
     // All of it. A recurrent layer's first backward stage starts from this.
@@ -111,11 +111,13 @@ struct Stage {
     bool writes(Slot slot) const;
 
     int64_t unit_count;
+    std::optional<Coding> hidden_coding;
     Graph graph{};
     std::vector<Input> inputs{};   // one for each input of the graph
     std::vector<Output> outputs{}; // one for each output
 
 private:
+    Value as_held_in(Slot slot, Value value) const;
     Value add_input(Input input);
     void add_output(Output output, Value value);
 };
@@ -126,7 +128,9 @@ constexpr Slot kept_source(const Term &term) {
 }
 
 struct Step {
-    Stage &add_stage(int64_t unit_count) { return stages.emplace_back(Stage{unit_count}); }
+    Stage &add_stage(int64_t unit_count) {
+        return stages.emplace_back(Stage{unit_count, hidden_coding});
+    }
 
     // Leaves the work that reaches a result or one of these temporaries, the last states among
     // them.
@@ -134,6 +138,8 @@ struct Step {
     // The slots that a backward step, and the products derived from it, need from the forward one.
     std::set<Slot> slots_read() const;
 
+    // Rounds the hidden state, where it is read and where it is written, to what a code stands for.
+    std::optional<Coding> hidden_coding;
     std::deque<Stage> stages; // Values point into a stage, so it must not move
 };
 

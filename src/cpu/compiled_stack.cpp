@@ -20,11 +20,14 @@ RowPass row_pass_of(const Model &model, int index, int64_t lanes) {
     }
 }
 
-CompiledLayer compile_layer(const Model &model, int index, int64_t input_stride,
-                            KernelCache &kernels, std::vector<AlignedBuffer> &packed_weights) {
+CompiledLayer compile_layer(const Model &model, int index, Precision precision,
+                            const ProductFormat &format, int64_t input_stride, KernelCache &kernels,
+                            std::vector<AlignedBuffer> &packed_weights) {
     const Layer &sizes = model.structure().layers[index];
     const int64_t direction_stride = round_up(sizes.direction_size(), kernels.lanes());
     CompiledLayer layer{.sizes = sizes,
+                        .precision = precision,
+                        .format = format,
                         .cell_offset = round_up(sizes.state_size(State::hidden), cache_line_floats),
                         .row_pass = row_pass_of(model, index, kernels.lanes())};
     layer.strides[input_buffer] = input_stride;
@@ -35,7 +38,9 @@ CompiledLayer compile_layer(const Model &model, int index, int64_t input_stride,
 
     std::vector<Step> steps;
     for (int side = 0; side < sizes.direction_count(); ++side)
-        make_room_for(steps.emplace_back(model.record_step(index, side, Pass::forward)), layer);
+        make_room_for(steps.emplace_back(model.record_step(
+                          index, side, format.data ? Pass::quantized : Pass::forward)),
+                      layer);
 
     for (int side = 0; side < sizes.direction_count(); ++side) {
         CompiledDirection direction{.stages = {},
@@ -58,7 +63,8 @@ CompiledLayer compile_layer(const Model &model, int index, int64_t input_stride,
 
 } // namespace
 
-CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory)
+CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory,
+                             std::span<const Precision> precisions, bool for_training)
     : lanes(factory.lanes()), input_size(model.structure().input_size),
       output_size(model.structure().output_size()),
       forward_only(model.structure().is_forward_only()),
@@ -68,8 +74,13 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory)
     int64_t input_stride = reads_vectors ? round_up(input_size, lanes) : input_size;
     KernelCache cache(factory);
     for (int index = 0; index < std::ssize(model.structure().layers); ++index) {
-        CompiledLayer &layer =
-            layers.emplace_back(compile_layer(model, index, input_stride, cache, packed_weights));
+        const Precision precision = precisions[index];
+        // Training leaves its sources in f32, so that its gradients are f32's.
+        ProductFormat format =
+            for_training ? ProductFormat{weight_type(precision)} : factory.format_for(precision);
+        if (precision == Precision::static_int8) format.data = model.data_coding();
+        CompiledLayer &layer = layers.emplace_back(
+            compile_layer(model, index, precision, format, input_stride, cache, packed_weights));
         input_stride = layer.strides[output_buffer];
         weight_bytes += layer.weight_bytes;
         if (layer.sizes.is_recurrent()) first_head_layer = index + 1;
@@ -82,6 +93,8 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory)
                 std::max(widest.at(buffer), round_up(layer.strides.at(buffer), cache_line_floats));
     }
     kernels = std::move(cache).release();
+    for (const auto &kernel : kernels)
+        widest[encoded_buffer] = std::max(widest[encoded_buffer], kernel->encoded_stride());
     copy_plain_weights(model);
 }
 

@@ -18,7 +18,7 @@ struct CompiledStage {
     // many steps at once. Null if there is no such product, or no recurrence.
     const Kernel *hoisting_kernel = nullptr;
 
-    // What one row costs for each vector of units, in vector instructions.
+    // What one row costs for each vector of units, in vector instructions of f32.
     int64_t input_multiplies = 0;
     int64_t other_multiplies = 0;
     int64_t graph_operations = 0;
@@ -38,6 +38,8 @@ enum class RowPass { none, close_gap, add_directions, softmax, log_softmax };
 
 struct CompiledLayer {
     Layer sizes;
+    Precision precision;
+    ProductFormat format;
     RowStrides strides{};
     std::bitset<buffer_count> cold_buffers{}; // as in KernelSpec
     int64_t cell_offset = 0;                  // a row of state is [hidden, cell]
@@ -47,7 +49,9 @@ struct CompiledLayer {
 };
 
 struct CompiledStack {
-    CompiledStack(const Model &model, const KernelFactory &factory);
+    // With a precision for each layer.
+    CompiledStack(const Model &model, const KernelFactory &factory,
+                  std::span<const Precision> precisions, bool for_training);
 
     int64_t bytes() const;
     // The weights that are not packed: the embedding, and the initial states.

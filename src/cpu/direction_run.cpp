@@ -9,6 +9,7 @@ DirectionRun::DirectionRun(const Job &job, const RowGroup &group, const Compiled
                          rows.output + direction_.output_offset},
       attention_(scratch.attention), partial_sums_(scratch.partial_sums.at(side)) {
     sweep_.buffers[temporary_buffer] = scratch.temporaries.at(side);
+    sweep_.buffers[encoded_buffer] = scratch.encoded;
 }
 
 void DirectionRun::run(const Chunk &chunk) {

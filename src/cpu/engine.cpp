@@ -1,5 +1,6 @@
 #include "cpu/engine.hpp"
 
+#include "cpu/layer_precision.hpp"
 #include "cpu/portable/kernels.hpp"
 #include "cpu/program.hpp"
 #include "cpu/x64/kernels.hpp"
@@ -10,6 +11,8 @@ namespace {
 
 // A wider set becomes the default only once the tests have passed on a CPU that has it.
 constexpr Isa widest_tested = Isa::avx512;
+constexpr Isa widest_tested_narrow = Isa::avx2;
+constexpr bool dot_products_are_tested = false; // VNNI and BF16
 
 Isa isa_from_environment() {
     const std::string value = environment_value("RNN_MAX_ISA");
@@ -25,17 +28,30 @@ Isa isa_from_environment() {
 
 class CpuEngine final : public Engine {
 public:
-    std::unique_ptr<Program> compile(const Model &model, const Options &options) const override {
-        const IsaChoice choice = choose_isa(options.max_isa);
-        const auto compile_with = [&](const KernelFactory &kernels, const IsaChoice &chosen) {
+    std::unique_ptr<Program> compile(const Model &model, Precision precision,
+                                     const Options &options) const override {
+        const auto with_precisions = [&](KernelChoice choice) {
+            choice.precision = precision;
+            choice.layer_precisions = choose_precisions(
+                model.structure(), precision, options.force_precision, choice.isa, machine_);
+            return choice;
+        };
+        const auto compile_with = [&](const KernelFactory &kernels, const KernelChoice &chosen) {
             return std::make_unique<CpuProgram>(model, kernels, chosen, machine_, options);
         };
+        KernelChoice choice = with_precisions(choose_isa(options.max_isa));
+        if (std::ranges::count(choice.layer_precisions, Precision::f32) !=
+            std::ssize(choice.layer_precisions))
+            choice = with_precisions(choose_isa(options.max_isa, widest_tested_narrow));
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         try {
-            return compile_with(*x64::create_kernels(choice.isa, inspection_), choice);
+            const bool may_use_dots = dot_products_are_tested || names_isa(options.max_isa);
+            return compile_with(*x64::create_kernels(choice.isa, may_use_dots, inspection_),
+                                choice);
         } catch (const x64::ExecutionRefused &) {
-            return compile_with(portable::Kernels(),
-                                {Isa::portable, "the system refuses executable memory"});
+            return compile_with(
+                portable::Kernels(),
+                with_precisions({Isa::portable, "the system refuses executable memory"}));
         }
     }
 
@@ -52,13 +68,17 @@ public:
     const std::string &description() const override { return description_; }
 
 private:
-    IsaChoice choose_isa(Isa option) const {
-        IsaChoice choice{widest_, "the widest that this CPU has"};
+    bool names_isa(Isa option) const {
+        return option != Isa::best || environment_cap_ != Isa::best;
+    }
+
+    KernelChoice choose_isa(Isa option, Isa tested = widest_tested) const {
+        KernelChoice choice{widest_, "the widest that this CPU has"};
         const auto cap = [&](Isa limit, const char *reason) {
             if (limit != Isa::best && limit < choice.isa) choice = {limit, reason};
         };
-        if (option == Isa::best && environment_cap_ == Isa::best)
-            cap(widest_tested, "the widest tested on hardware; RNN_MAX_ISA reaches a wider one");
+        if (!names_isa(option))
+            cap(tested, "the widest tested on hardware; RNN_MAX_ISA reaches a wider one");
         cap(environment_cap_, "capped by RNN_MAX_ISA in the environment");
         cap(option, "capped by RNN_OPTION_MAX_ISA");
         return choice;

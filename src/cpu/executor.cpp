@@ -20,11 +20,11 @@ std::unique_ptr<Trainer> CpuExecutor::create_trainer() {
 void CpuExecutor::reserve(int64_t steps, int64_t batch) {
     if (steps <= reserved_steps_ && batch <= reserved_batch_) return;
     if (batch == 0) return;
-    scratch_.reserve(steps, batch, program_.threads());
     reserved_batch_ = 0; // until all of it has succeeded
+    scratch_.reserve(steps, batch, program_.threads());
     if (batch > states_.capacity()) states_.grow(batch);
     order_.reserve(batch);
-    frame_scratch_ = scratch_.for_team(0, 1, std::min(batch, max_group_rows));
+    frame_scratch_ = scratch_.for_team(0, 0, 1, std::min(batch, max_group_rows));
     reserved_steps_ = steps;
     reserved_batch_ = batch;
 }
@@ -90,8 +90,8 @@ void CpuExecutor::run_groups(const Call &call, const Schedule &schedule) {
 void CpuExecutor::run_team(const Job &job, int64_t index, Team team) const {
     const Call &call = job.call;
     const int64_t most_rows = share_of(call.batch, 0, job.schedule.teams).size();
-    const TeamScratch scratch =
-        scratch_.for_team(index, call.steps, std::min(most_rows, max_group_rows));
+    const TeamScratch scratch = scratch_.for_team(index, team.threads.first + team.member,
+                                                  call.steps, std::min(most_rows, max_group_rows));
     const Range rows = share_of(call.batch, index, job.schedule.teams);
     const int64_t groups = divide_up(rows.size(), max_group_rows);
     for (int64_t number = 0; number < groups; ++number) {

@@ -13,10 +13,10 @@ public:
 
     void reserve(int64_t steps, int64_t batch) override;
     void reset_states(Range rows) override { states_.reset(rows); }
-    void read_state(const StateRows &which, float *data) const override {
+    void read_state(const StateRows &which, OutputRows data) const override {
         states_.read(which, data);
     }
-    void write_state(const StateRows &which, const float *data) override {
+    void write_state(const StateRows &which, InputRows data) override {
         states_.write(which, data);
     }
     void run(const Call &call) override;

@@ -7,10 +7,11 @@ namespace rnnc::cpu {
 void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &scratch,
                States &states) {
     // No kernel stores to its input or its attention.
-    auto *input = const_cast<float *>(call.input);
+    auto *input = const_cast<float *>(call.input.plain());
     Sweep sweep{.rows = call.batch, .vectors = {}, .backward = states.is_odd(0)};
     sweep.buffers[attention_buffer] = const_cast<float *>(call.attention);
     sweep.buffers[temporary_buffer] = scratch.temporaries[0];
+    sweep.buffers[encoded_buffer] = scratch.encoded;
     for (const CompiledLayer &layer : stack.layers) {
         float *output = scratch.sequence_other_than(input);
         for (const CompiledDirection &direction : layer.directions) {
@@ -29,7 +30,7 @@ void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &
     }
     const int64_t stride = stack.layers.back().strides[output_buffer];
     for (int64_t row = 0; row < call.batch; ++row)
-        std::copy_n(input + row * stride, stack.output_size, call.output + row * stack.output_size);
+        call.output.write(row, stack.output_size, input + row * stride);
     states.advance(1);
 }
 

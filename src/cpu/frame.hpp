@@ -10,7 +10,8 @@ namespace rnnc::cpu {
 // Over one step, the last step and the final state are both just the output.
 inline bool is_frame(const Call &call, const CompiledStack &stack) {
     return call.steps == 1 && call.batch <= max_group_rows && call.lengths == nullptr &&
-           call.input != nullptr && stack.layers.front().strides[input_buffer] == stack.input_size;
+           call.input.plain() != nullptr &&
+           stack.layers.front().strides[input_buffer] == stack.input_size;
 }
 
 void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &scratch,

@@ -9,8 +9,9 @@
 // source is read number by number, and so it alone may be a caller's array of any width.
 #pragma once
 
-#include "base/sizes.hpp"
+#include "cpu/product_format.hpp"
 #include "expr/graph.hpp"
+#include "model/precision.hpp"
 
 #include <bitset>
 #include <memory>
@@ -26,7 +27,8 @@ enum Buffer {
     temporary_buffer,
     partial_sum_buffer,
     output_buffer,
-    weight_buffer, // the same for every row
+    weight_buffer,  // the same for every row
+    encoded_buffer, // the thread's own; only products read it
     buffer_count,
 };
 
@@ -38,7 +40,8 @@ struct Place {
     bool operator==(const Place &) const = default;
 };
 
-// A column is one gate of one vector of units: [depth][lanes], contiguous. A product's columns lie
+// A column is one gate of one vector of units: [depth][lanes], contiguous, or in a narrow
+// format [depth / n][lanes][n]. A product's columns lie
 // in the order [vector][gate], so a tile of any shape reads a run of them.
 struct Product {
     Place source;
@@ -46,10 +49,14 @@ struct Product {
     std::vector<int> sums; // which sum each gate's column adds to
     int64_t first_column = 0;
     int64_t column_stride = 0;
-    // From each k to the next. In a weight's gradient k counts positions, so both step by rows.
+    // From each multiply to the next. In a weight's gradient k counts positions, so both step by
+    // rows.
     int64_t column_step = 0;
     int64_t source_step = 1;
+    ProductFormat format{};           // the same for all the products of a kernel
+    std::vector<Place> code_values{}; // for each gate: what a weight's code of 1 stands for
 
+    int64_t multiplies() const { return format.multiplies(depth); }
     bool operator==(const Product &) const = default;
 };
 
@@ -136,13 +143,32 @@ public:
     // A power of two. A sweep's vectors start at a multiple of it, and end at one or at the end.
     virtual int64_t vector_grain() const = 0;
     virtual int64_t code_bytes() const = 0;
+    // What it needs of the encoded buffer for each row.
+    virtual int64_t encoded_stride() const { return 0; }
+
+protected:
+    void run_each_step(Sweep sweep, Steps steps, const RowStrides &strides) const {
+        for (run(sweep); --steps.count > 0; run(sweep)) {
+            for (const Buffer buffer : stepping_buffers)
+                sweep.buffers[buffer] += steps.rows_apart * strides[buffer];
+            std::swap(sweep.buffers[last_state_buffer], sweep.buffers[next_state_buffer]);
+        }
+    }
 };
+
+using RowEncoder = void(const ProductFormat &format, std::span<const float> row, float *words);
 
 class KernelFactory {
 public:
     virtual ~KernelFactory() = default;
 
     virtual int64_t lanes() const = 0;
+    // This one needs no dot-product instructions. A set that has some, or tiles, chooses its own.
+    virtual ProductFormat format_for(Precision precision) const {
+        const ElementType weights = weight_type(precision);
+        return {weights, is_integer(weights) ? ElementType::s16 : ElementType::f32};
+    }
+    virtual RowEncoder *row_encoder() const = 0;
     // The name is for profilers.
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                            const std::string &name) const = 0;

@@ -1,7 +1,7 @@
 // Owns a program's kernels. Directions and layers of one shape share theirs.
 #pragma once
 
-#include "cpu/kernel.hpp"
+#include "cpu/encoding_kernel.hpp"
 
 #include <algorithm>
 
@@ -17,7 +17,11 @@ public:
         const auto found = std::ranges::find(specs_, spec);
         if (found != specs_.end()) return kernels_[found - specs_.begin()].get();
         specs_.push_back(spec);
-        return kernels_.emplace_back(factory_.create(spec, name)).get();
+        const bool encodes =
+            !spec.products.empty() && spec.products.front().format.encodes_source();
+        kernels_.push_back(encodes ? create_encoding_kernel(factory_, spec, name)
+                                   : factory_.create(spec, name));
+        return kernels_.back().get();
     }
 
     std::vector<std::unique_ptr<Kernel>> release() && { return std::move(kernels_); }

@@ -1,5 +1,6 @@
 #include "cpu/lowering.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace rnnc::cpu {
@@ -19,6 +20,16 @@ int count_riding_sums(const KernelSpec &spec, int64_t unit_count, int64_t lanes)
     return in_order / 2;
 }
 
+// In static int8 a source's code of 0 stands for `zero`, whose product is the same for every row.
+void add_what_codes_leave_out(std::vector<float> &sums, const WeightPacker::Gate &gate,
+                              double zero) {
+    sums.resize(gate.scales.size());
+    for (int64_t unit = 0; unit < std::ssize(sums); ++unit) {
+        const std::span row = share_of(gate.weights, unit, std::ssize(sums));
+        sums[unit] += static_cast<float>(zero * std::accumulate(row.begin(), row.end(), 0.0));
+    }
+}
+
 class StageLowering {
 public:
     StageLowering(const Stage &stage, const CompiledLayer &layer, const Temporaries &temporaries,
@@ -36,7 +47,8 @@ public:
                                WeightPacker::Layout::unit_by_depth);
             spec.products.push_back(std::move(columns.product));
         }
-        spec.riding_sums = count_riding_sums(spec, stage.unit_count, lanes);
+        if (layer.precision == Precision::f32)
+            spec.riding_sums = count_riding_sums(spec, stage.unit_count, lanes);
         packer.seat_riding_sums(spec);
         for (size_t output = 0; output < stage.outputs.size(); ++output) {
             const int node = stage.graph.outputs()[output];
@@ -52,7 +64,7 @@ public:
 private:
     struct Columns {
         Product product;
-        std::vector<std::span<const float>> gates;
+        std::vector<WeightPacker::Gate> gates;
     };
 
     Place place_of(Slot slot, Buffer state) const {
@@ -87,16 +99,26 @@ private:
     GraphInput lower(const Sum &terms) {
         const auto sum = static_cast<int>(spec.sum_starts.size());
         std::vector<std::span<const float>> biases;
+        std::vector<float> shifts;
         for (const Term &term : terms) {
             Columns &columns = products_[{term.source, term.weights}];
             columns.product.source = place_of(term.source, last_state_buffer);
             columns.product.depth = layer_.sizes.weight_shape(term.weights).columns;
             columns.product.sums.push_back(sum);
-            columns.gates.push_back(block_of(term.weights, term.gate));
+            columns.product.format = layer_.format;
+            WeightPacker::Gate &gate =
+                columns.gates.emplace_back(WeightPacker::Gate{block_of(term.weights, term.gate)});
+            if (const std::optional<Coding> &data = layer_.format.data) {
+                gate.scales = share_of(std::span(parameters_.scales.at(term.weights)), term.gate,
+                                       layer_.sizes.weight_shape(term.weights).blocks);
+                add_what_codes_leave_out(
+                    shifts, gate,
+                    (static_cast<float>(layer_.format.data_offset()) - data->shift) / data->scale);
+            }
             if (term.bias && parameters_.has(*term.bias))
                 biases.push_back(block_of(*term.bias, term.gate));
         }
-        spec.sum_starts.push_back(packer.add_vector(std::move(biases)));
+        spec.sum_starts.push_back(packer.add_vector(std::move(biases), std::move(shifts)));
         return {GraphInput::Kind::sum, sum};
     }
 

@@ -16,10 +16,16 @@ public:
 
     WeightPacker(int64_t unit_count, int64_t lanes) : unit_count_(unit_count), lanes_(lanes) {}
 
-    // The element-wise sum of these vectors, each with a number per unit.
-    Place add_vector(std::vector<std::span<const float>> addends);
-    // Fills in where the product's columns lie.
-    void add_columns(Product &product, std::vector<std::span<const float>> gates, Layout layout);
+    struct Gate {
+        std::span<const float> weights;
+        std::span<const float> scales{}; // static int8's, for each unit
+    };
+
+    // The element-wise sum of these vectors, each with a number per unit. The last may be empty.
+    Place add_vector(std::vector<std::span<const float>> addends,
+                     std::vector<float> own_addend = {});
+    // Fills in where the product's columns lie. Integers need the layout unit_by_depth.
+    void add_columns(Product &product, std::vector<Gate> gates, Layout layout);
     void seat_riding_sums(const KernelSpec &spec);
 
     int64_t size() const { return size_; }
@@ -31,15 +37,18 @@ private:
     struct Vector {
         int64_t offset;
         std::vector<std::span<const float>> addends;
+        std::vector<float> own_addend;
     };
     struct Columns {
         Product product;
-        std::vector<std::span<const float>> gates;
+        std::vector<Gate> gates;
         Layout layout;
     };
 
     int64_t take(int64_t size);
     void pack_columns(const Columns &columns, float *packed, int64_t vector) const;
+    void pack_narrow_column(const Columns &columns, size_t gate, Range units, float *packed,
+                            float *column) const;
     void pack_riding_sums(float *packed) const;
 
     int64_t unit_count_;

@@ -11,15 +11,16 @@ std::string describe_layer(const CompiledLayer &layer) {
     if (stages == 0) return concat(layer.sizes.describe(), "; a lookup");
     return concat(layer.sizes.describe(), "; ", counted(stages, "fused kernel"), " a step",
                   layer.row_pass == RowPass::none ? "" : " and a row pass", ", ",
-                  divide_up(layer.weight_bytes, 1024), " KiB of weights");
+                  divide_up(layer.weight_bytes, 1024), " KiB of ", name_of(layer.precision),
+                  " weights");
 }
 
 } // namespace
 
-CpuProgram::CpuProgram(const Model &model, const KernelFactory &kernels, IsaChoice choice,
+CpuProgram::CpuProgram(const Model &model, const KernelFactory &kernels, KernelChoice choice,
                        const Machine &machine, const Options &options)
-    : stack(model, kernels), machine(machine), threads_option(options.threads),
-      choice_(std::move(choice)) {
+    : stack(model, kernels, choice.layer_precisions, options.training), machine(machine),
+      threads_option(options.threads), choice_(std::move(choice)) {
     if (options.training)
         trained_ = std::make_unique<TrainedStack>(model, stack, kernels, options.recompute);
 }
@@ -29,7 +30,8 @@ std::unique_ptr<Executor> CpuProgram::create_executor() const {
 }
 
 std::string CpuProgram::describe() const {
-    std::string text = concat("cpu, f32, ", name_of(isa()), " kernels: ", choice_.reason, "\n");
+    std::string text = concat("cpu, ", name_of(choice_.precision), ", ", name_of(isa()),
+                              " kernels: ", choice_.reason, "\n");
     for (size_t index = 0; index < stack.layers.size(); ++index)
         text += concat("layer ", index, ": ", describe_layer(stack.layers[index]), "\n");
     if (trained_)

@@ -7,18 +7,22 @@
 
 namespace rnnc::cpu {
 
-struct IsaChoice {
+// What the engine has chosen for a model.
+struct KernelChoice {
     Isa isa;
     std::string reason;
+    Precision precision = Precision::f32;
+    std::vector<Precision> layer_precisions{};
 };
 
 class CpuProgram final : public Program {
 public:
-    CpuProgram(const Model &model, const KernelFactory &kernels, IsaChoice choice,
+    CpuProgram(const Model &model, const KernelFactory &kernels, KernelChoice choice,
                const Machine &machine, const Options &options);
 
     std::unique_ptr<Executor> create_executor() const override;
     Isa isa() const override { return choice_.isa; }
+    Precision precision_of(int64_t layer) const override { return stack.layers[layer].precision; }
     int threads() const override { return threads_option != 0 ? threads_option : machine.threads; }
     int64_t bytes() const override { return stack.bytes() + (trained_ ? trained_->bytes() : 0); }
     std::string describe() const override;
@@ -31,7 +35,7 @@ public:
     const int threads_option;
 
 private:
-    IsaChoice choice_;
+    KernelChoice choice_;
     std::unique_ptr<TrainedStack> trained_;
 };
 

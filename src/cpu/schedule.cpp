@@ -101,15 +101,15 @@ private:
                            line_transfer * positions * real(stage.vector_count * stack_.lanes) /
                                cache_line_floats;
         }
-        const double bytes = swept * real(stack_.lanes * float_bytes);
+        const double bytes = swept * real(stack_.lanes * size_of(layer.format.weights));
         // With a single sweep, the other layers' weights come between one call's and the next's.
         const double whole_stack =
             real(stack_.weight_bytes) / std::max(real(layer.weight_bytes), 1.0);
         const double own_set = sweeps > 1 ? bytes : bytes * whole_stack;
         const double reading = read_cycles(bytes, own_set, own_set * crews.count * crews.size);
-        const double sweeping = swept * positions / operations_per_cycle;
-        const double multiplying = ahead * positions / operations_per_cycle +
-                                   std::max(sweeping, reading * sweeps) +
+        const double rate = operations_per_cycle * real(layer.format.depth_per_multiply());
+        const double sweeping = swept * positions / rate;
+        const double multiplying = ahead * positions / rate + std::max(sweeping, reading * sweeps) +
                                    unhidden_share * std::min(sweeping, reading * sweeps);
         return (multiplying + arithmetic + meeting) * layer.sizes.direction_count() / crews.count;
     }

@@ -19,6 +19,7 @@ struct TeamScratch {
     float *picked;                       // [rows][width]; each row's last step or final state
     std::array<float *, 2> temporaries;  // for each direction, [rows][width]
     std::array<float *, 2> partial_sums; // for each direction, [hoisted positions][width]
+    float *encoded; // [a sweep's rows][width]; this one is not the team's, but a thread's own
 
     float *sequence_other_than(const float *used) const {
         return sequences[used == sequences[0] ? 1 : 0];
@@ -29,18 +30,23 @@ class Scratch {
 public:
     explicit Scratch(const CompiledStack &stack) : stack_(stack) {}
 
-    int64_t bytes() const { return memory_.bytes(); }
+    int64_t bytes() const { return memory_.bytes() + encoded_.bytes(); }
 
-    // Enough for any call up to these sizes, with any number of teams up to this one.
-    void reserve(int64_t steps, int64_t batch, int64_t most_teams) {
-        const int64_t teams = std::min(most_teams, batch);
+    // Enough for any call up to these sizes, on any number of threads up to this one.
+    void reserve(int64_t steps, int64_t batch, int64_t threads) {
+        const int64_t teams = std::min(threads, batch);
         const int64_t rows = std::min(batch + teams - 1, teams * max_group_rows);
         const int64_t size = size_of(extent_of(steps, rows, teams)) + teams * cache_line_floats;
         if (size > memory_.size()) memory_ = AlignedBuffer(size);
+        const int64_t each = std::min(std::max<int64_t>(steps, 1) * batch, max_chunk_positions) *
+                             stack_.widest[encoded_buffer];
+        if (each <= encoded_each_) return;
+        encoded_ = AlignedBuffer(each * threads);
+        encoded_each_ = each;
     }
 
     // `rows` is the most that any team's group has.
-    TeamScratch for_team(int64_t team, int64_t steps, int64_t rows) const {
+    TeamScratch for_team(int64_t team, int64_t thread, int64_t steps, int64_t rows) const {
         const Extent extent = extent_of(steps, rows, 1);
         float *next = memory_.data() + team * round_up(size_of(extent), cache_line_floats);
         const auto take = [&](int64_t size) { return std::exchange(next, next + size); };
@@ -51,6 +57,7 @@ public:
         scratch.temporaries = take_two(extent.rows * stack_.widest[temporary_buffer]);
         scratch.partial_sums = take_two(extent.hoisted * stack_.widest[partial_sum_buffer]);
         scratch.attention = next;
+        scratch.encoded = encoded_.data() + thread * encoded_each_;
         return scratch;
     }
 
@@ -80,6 +87,8 @@ private:
 
     const CompiledStack &stack_;
     AlignedBuffer memory_;
+    AlignedBuffer encoded_;
+    int64_t encoded_each_ = 0;
 };
 
 } // namespace rnnc::cpu

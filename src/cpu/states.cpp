@@ -18,7 +18,7 @@ void States::for_each_row(Range rows, Visit visit) const {
     }
 }
 
-// Calls copy(a row's hidden or cell state, its offset in the caller's array, its size).
+// Calls copy(a row's hidden or cell state, its row in the caller's array, its size).
 template <class Copy>
 void States::for_each_part(const StateRows &which, Copy copy) const {
     const CompiledLayer &layer = stack_.layers[which.layer];
@@ -26,7 +26,7 @@ void States::for_each_part(const StateRows &which, Copy copy) const {
     const int64_t offset = which.state == State::cell ? layer.cell_offset : 0;
     for (int64_t index = which.rows.first; index < which.rows.last; ++index)
         copy(row(layer.directions[which.direction_index], index) + offset,
-             (index - which.rows.first) * size, size);
+             which.first_in_data + index - which.rows.first, size);
 }
 
 void States::grow(int64_t rows) {
@@ -47,16 +47,14 @@ void States::reset(Range rows) {
     });
 }
 
-void States::read(const StateRows &which, float *data) const {
-    for_each_part(which, [&](const float *state, int64_t offset, int64_t size) {
-        std::copy_n(state, size, data + offset);
-    });
+void States::read(const StateRows &which, OutputRows data) const {
+    for_each_part(
+        which, [&](const float *state, int64_t at, int64_t size) { data.write(at, size, state); });
 }
 
-void States::write(const StateRows &which, const float *data) {
-    for_each_part(which, [&](float *state, int64_t offset, int64_t size) {
-        std::copy_n(data + offset, size, state);
-    });
+void States::write(const StateRows &which, InputRows data) {
+    for_each_part(which,
+                  [&](float *state, int64_t at, int64_t size) { data.read(at, size, state); });
 }
 
 // Fills both copies, since in reverse a short row may join at an odd step or an even one.

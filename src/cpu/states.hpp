@@ -16,8 +16,8 @@ public:
     void grow(int64_t rows);
 
     void reset(Range rows);
-    void read(const StateRows &which, float *data) const;
-    void write(const StateRows &which, const float *data);
+    void read(const StateRows &which, OutputRows data) const;
+    void write(const StateRows &which, InputRows data);
 
     // Where a row's state lies once the direction has taken this many of the call's steps.
     float *row(const CompiledDirection &direction, int64_t index, int64_t steps_taken = 0) const {

@@ -24,15 +24,16 @@ void Worker::run_chunk(const Chunk &chunk) {
     const CompiledStack &stack = job_.stack;
     const bool every_step = call.result == Result::every_step;
     const int64_t last = (every_step ? std::ssize(stack.layers) : stack.first_head_layer) - 1;
-    const bool writes_in_place = every_step && lies_packed(chunk) &&
+    const bool writes_in_place = every_step && call.output.plain() != nullptr &&
+                                 lies_packed(chunk) &&
                                  stack.layers[last].strides[output_buffer] == stack.output_size;
 
     float *input = load_input(chunk);
     for (int64_t index = 0; index <= last; ++index) {
         float *output = scratch_.sequence_other_than(input);
         if (index == last && writes_in_place)
-            output =
-                call.output + call.index_of(chunk.steps.first, group_.first()) * stack.output_size;
+            output = call.output.plain() +
+                     call.index_of(chunk.steps.first, group_.first()) * stack.output_size;
         run_layer(index, chunk, {input, output});
         if (index == last && !every_step) return pick(stack.layers[index], chunk, output);
         finish_rows(stack.layers[index], output, chunk.positions);
@@ -54,22 +55,21 @@ float *Worker::load_input(const Chunk &chunk) {
     const Call &call = job_.call;
     const int64_t size = job_.stack.input_size;
     const int64_t stride = job_.stack.layers.front().strides[input_buffer];
-    const bool copies = call.input != nullptr && (stride != size || !lies_packed(chunk));
+    const bool copies = call.input.exists() &&
+                        (call.input.plain() == nullptr || stride != size || !lies_packed(chunk));
     if (copies || call.attention != nullptr) {
         team_.begin_phase();
         group_.for_each_position(
             chunk.steps, team_.share(chunk.positions), [&](int64_t at, int64_t step, int64_t row) {
                 const int64_t index = call.index_of(step, group_.caller_row(row));
                 if (call.attention != nullptr) scratch_.attention[at] = call.attention[index];
-                if (copies)
-                    std::copy_n(call.input + index * size, size,
-                                scratch_.sequences[0] + at * stride);
+                if (copies) call.input.read(index, size, scratch_.sequences[0] + at * stride);
             });
     }
     if (copies) return scratch_.sequences[0];
-    if (call.input == nullptr) return nullptr;
+    if (!call.input.exists()) return nullptr;
     // No kernel stores to its input_buffer.
-    return const_cast<float *>(call.input) +
+    return const_cast<float *>(call.input.plain()) +
            call.index_of(chunk.steps.first, group_.first()) * size;
 }
 
@@ -125,6 +125,7 @@ void Worker::run_feed_forward(const CompiledLayer &layer, const Crew &crew, int6
     if (sweep.vectors.empty()) return;
 
     sweep.buffers[weight_buffer] = stage.weights;
+    sweep.buffers[encoded_buffer] = scratch_.encoded;
     for (int64_t first = own.first; first < own.last; first += max_chunk_positions) {
         sweep.rows = std::min(max_chunk_positions, own.last - first);
         sweep.buffers[input_buffer] = rows.input + first * layer.strides[input_buffer];
@@ -144,11 +145,11 @@ void Worker::store_output(const Chunk &chunk, const float *output) {
     const int64_t size = job_.stack.output_size;
     const int64_t stride = job_.stack.layers.back().strides[output_buffer];
     team_.begin_phase();
-    group_.for_each_position(
-        chunk.steps, team_.share(chunk.positions), [&](int64_t at, int64_t step, int64_t row) {
-            std::copy_n(output + at * stride, size,
-                        call.output + call.index_of(step, group_.caller_row(row)) * size);
-        });
+    group_.for_each_position(chunk.steps, team_.share(chunk.positions),
+                             [&](int64_t at, int64_t step, int64_t row) {
+                                 call.output.write(call.index_of(step, group_.caller_row(row)),
+                                                   size, output + at * stride);
+                             });
 }
 
 void Worker::zero_padding() {
@@ -156,8 +157,7 @@ void Worker::zero_padding() {
     const int64_t size = job_.stack.output_size;
     for (int64_t row = team_.member; row < group_.size(); row += team_.threads.size())
         for (int64_t step = group_.length(row); step < call.steps; ++step)
-            std::fill_n(call.output + call.index_of(step, group_.caller_row(row)) * size, size,
-                        0.0F);
+            call.output.write_zeros(call.index_of(step, group_.caller_row(row)), size);
 }
 
 // A direction's final state is its output at the step where it ends.
@@ -207,12 +207,11 @@ void Worker::run_head() {
     team_.begin_phase();
     const Range share = team_.share(group_.size());
     for (int64_t row = share.first; row < share.last; ++row) {
-        float *to = job_.call.output + group_.caller_row(row) * stack.output_size;
         if (row < rows)
-            std::copy_n(input + row * stack.layers.back().strides[output_buffer], stack.output_size,
-                        to);
+            job_.call.output.write(group_.caller_row(row), stack.output_size,
+                                   input + row * stack.layers.back().strides[output_buffer]);
         else
-            std::fill_n(to, stack.output_size, 0.0F);
+            job_.call.output.write_zeros(group_.caller_row(row), stack.output_size);
     }
 }
 

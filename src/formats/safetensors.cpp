@@ -13,8 +13,14 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 
 constexpr int64_t length_bytes = sizeof(uint64_t);
 
-std::string shape_text(const std::vector<int64_t> &shape) {
-    return concat("[", join(shape, ", "), "]");
+const char *dtype_of(ElementType type) {
+    switch (type) {
+    case ElementType::bf16: return "BF16";
+    case ElementType::f16: return "F16";
+    case ElementType::s8: return "I8";
+    case ElementType::s16: return "I16";
+    default: return "F32";
+    }
 }
 
 void check_tensors_fill(const SafetensorsHeader &header, int64_t data_size) {
@@ -113,23 +119,54 @@ std::vector<float> SafetensorsFile::read_floats(const std::string &name) const {
     });
 }
 
-void SafetensorsFile::read_into(Model &model, int layer, int direction_index, Role role,
-                                const std::string &name) {
-    const std::vector<int64_t> shape =
-        model.structure().layer(layer).weight_shape(role).dimensions();
+void SafetensorsFile::claim(const std::string &name, const std::vector<int64_t> &shape,
+                            const std::string &user) {
     if (entry(name).shape != shape)
         fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " is ", shape_text(entry(name).shape),
-             "; expected ", shape_text(shape), " for ", model.structure().mention(layer));
-    model.take_weights(layer, direction_index, role, Convention::pytorch, read_floats(name));
+             "; expected ", shape_text(shape), " for ", user);
     read_.insert(name);
 }
 
-void write_safetensors(const char *path, std::span<const NamedTensor> tensors, Metadata metadata) {
+void SafetensorsFile::read_into(Model &model, int layer, int direction_index, Role role,
+                                const std::string &name) {
+    const Structure &structure = model.structure();
+    claim(name, structure.layer(layer).weight_shape(role).dimensions(), structure.mention(layer));
+    model.take_weights(layer, direction_index, role, Convention::pytorch, read_floats(name));
+}
+
+void SafetensorsFile::read_narrow_matrix(Model &model, int layer, int direction_index, Role role,
+                                         const std::string &name) {
+    const ElementType type = weight_type(model.precision());
+    if (entry(name).type != dtype_of(type))
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " has dtype ", in_quotes(entry(name).type),
+             "; expected ", dtype_of(type), ", that of the model's precision");
+    if (!is_integer(type)) return read_into(model, layer, direction_index, role, name);
+
+    const WeightShape shape = model.structure().layer(layer).weight_shape(role);
+    claim(name, shape.dimensions(), model.structure().mention(layer));
+    claim(name_of_scales(name), {shape.all_rows()}, model.structure().mention(layer));
+    const std::vector<float> scales = read_floats(name_of_scales(name));
+    const auto as_number = [](auto code) { return static_cast<float>(code); };
+    std::vector<float> weights =
+        type == ElementType::s8
+            ? converted(read_elements<int8_t>(source_, data_start_, name, entry(name)), as_number)
+            : converted(read_elements<int16_t>(source_, data_start_, name, entry(name)), as_number);
+    for (const float scale : scales) checked_scale("a scale", scale);
+    for (int64_t at = 0; at < std::ssize(weights); ++at) weights[at] /= scales[at / shape.columns];
+    model.take_weights(layer, direction_index, role, Convention::pytorch, std::move(weights));
+    if (model.precision() == Precision::static_int8)
+        model.set_scales(layer, direction_index, role, Convention::pytorch, scales);
+}
+
+void write_safetensors(const char *path, std::vector<NamedTensor> tensors, Metadata metadata) {
     SafetensorsHeader header{{}, std::move(metadata)};
+    // The widest types go first, so that every tensor is aligned.
+    std::ranges::stable_sort(tensors, std::greater(),
+                             [](const NamedTensor &tensor) { return size_of(tensor.type); });
     int64_t offset = 0;
     for (const NamedTensor &tensor : tensors) {
-        const int64_t end = offset + static_cast<int64_t>(tensor.values.size_bytes());
-        header.tensors[tensor.name] = {"F32", tensor.shape, {offset, end}};
+        const int64_t end = offset + std::ssize(tensor.elements);
+        header.tensors[tensor.name] = {dtype_of(tensor.type), tensor.shape, {offset, end}};
         offset = end;
     }
     std::string text = print_header(header);
@@ -139,7 +176,7 @@ void write_safetensors(const char *path, std::span<const NamedTensor> tensors, M
 
     std::vector<std::span<const std::byte>> pieces{std::as_bytes(std::span(&header_size, 1)),
                                                    std::as_bytes(std::span(text))};
-    for (const NamedTensor &tensor : tensors) pieces.push_back(std::as_bytes(tensor.values));
+    for (const NamedTensor &tensor : tensors) pieces.push_back(tensor.elements);
     replace_file(path, pieces);
 }
 

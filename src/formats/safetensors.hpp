@@ -21,6 +21,9 @@ public:
     const std::vector<int64_t> &matrix_shape(const std::string &name) const;
     void read_into(Model &model, int layer, int direction_index, Role role,
                    const std::string &name);
+    // The same for a matrix that was saved in the model's precision.
+    void read_narrow_matrix(Model &model, int layer, int direction_index, Role role,
+                            const std::string &name);
 
     // So that a loader can prove that it left nothing behind.
     bool was_read(const std::string &name) const { return read_.contains(name); }
@@ -28,6 +31,7 @@ public:
 private:
     const TensorEntry &entry(const std::string &name) const;
     std::vector<float> read_floats(const std::string &name) const;
+    void claim(const std::string &name, const std::vector<int64_t> &shape, const std::string &user);
 
     Source source_;
     int64_t data_start_ = 0;
@@ -38,9 +42,13 @@ private:
 struct NamedTensor {
     std::string name;
     std::vector<int64_t> shape;
-    std::span<const float> values;
+    ElementType type;
+    std::span<const std::byte> elements;
 };
 
-void write_safetensors(const char *path, std::span<const NamedTensor> tensors, Metadata metadata);
+// Of the f32 vector that has a scale for each row of an integer matrix.
+inline std::string name_of_scales(const std::string &matrix) { return matrix + "_scales"; }
+
+void write_safetensors(const char *path, std::vector<NamedTensor> tensors, Metadata metadata);
 
 } // namespace rnnc

@@ -24,7 +24,20 @@ bool is_activation_key(int32_t key) {
            key == RNN_LAYER_OUTPUT_ACTIVATION;
 }
 
+bool is_narrow(const Model &model, int layer, Role role) {
+    return model.precision() != Precision::f32 &&
+           model.structure().layers[layer].weight_shape(role).is_matrix;
+}
+
 // ---- Writing ----
+
+std::string precision_text(const Model &model) {
+    std::string text = concat("kind=", name_of(model.precision()));
+    if (model.precision() != Precision::static_int8) return text;
+    const Coding &data = model.data_coding();
+    return concat(text, ",data_type=", name_of(data.type), ",data_scale=", double{data.scale},
+                  ",data_shift=", double{data.shift});
+}
 
 std::string layer_text(const Layer &layer) {
     std::string text = concat("kind=", name_of(layer.kind));
@@ -136,12 +149,24 @@ void set_options(Model &model, int layer, int direction_index, Fields fields) {
             fail(RNN_BAD_FILE, "its ", constant_name(key), " is missing");
 }
 
+void set_precision(Model &model, Fields fields) {
+    const auto precision = static_cast<Precision>(fields.take_constant("kind", Family::precision));
+    if (precision == Precision::static_int8)
+        model.set_data_coding(checked_coding(
+            static_cast<ElementType>(fields.take_constant("data_type", Family::element_type)),
+            fields.take_number<double>("data_scale"), fields.take_number<double>("data_shift")));
+    model.set_precision(precision);
+    fields.check_all_taken();
+}
+
 Model read_structure(Fields &structure) {
     const int64_t version = structure.take_number(reserved("format"));
     if (version != format_version)
         fail(RNN_UNSUPPORTED, "it has format version ", version,
              ", and this library reads version ", format_version, "; use a newer librnn_c");
     Model model(structure.take_number(reserved("input_size")));
+    if (structure.has(reserved("precision")))
+        set_precision(model, Fields::parse(structure.take(reserved("precision"))));
     const int64_t layer_count = structure.take_number(reserved("layer_count"));
     for (int layer = 0; layer < layer_count; ++layer) {
         blame_file(layer_name(layer), [&] {
@@ -180,9 +205,15 @@ Model read_saved_model(SafetensorsFile &file) {
         structure.check_all_taken();
         const std::vector<int32_t> roles = constants_of(Family::role);
         for_each_direction(model, [&](int layer, int index) {
-            for (const int32_t role : roles)
-                if (const std::string name = tensor_name(layer, index, role); file.has(name))
-                    file.read_into(model, layer, index, static_cast<Role>(role), name);
+            for (const int32_t constant : roles) {
+                const auto role = static_cast<Role>(constant);
+                const std::string name = tensor_name(layer, index, constant);
+                if (!file.has(name)) continue;
+                if (is_narrow(model, layer, role))
+                    file.read_narrow_matrix(model, layer, index, role, name);
+                else
+                    file.read_into(model, layer, index, role, name);
+            }
         });
         for (const auto &[name, tensor] : file.header().tensors)
             if (!file.was_read(name))
@@ -197,26 +228,44 @@ Model read_saved_model(SafetensorsFile &file) {
 
 void save_model(const Model &model, const char *path) {
     model.check_complete();
+    model.check_fits(model.precision());
     const Structure &structure = model.structure();
     Metadata metadata = model.metadata();
     std::vector<NamedTensor> tensors;
-    std::deque<std::vector<float>> exported;
+    std::deque<std::vector<std::byte>> matrices;
+    std::deque<std::vector<float>> scales;
+    const ElementType type = weight_type(model.precision());
     for_each_direction(model, [&](int layer, int index) {
         const Layer &sizes = structure.layers[layer];
         metadata[reserved(layer_name(layer))] = layer_text(sizes);
         metadata[reserved(direction_name(layer, index))] = options_text(model, layer, index);
         for (const auto &[role, weights] : model.parameters(layer, index).weights) {
-            export_weights(sizes, role, Convention::pytorch, weights,
-                           exported.emplace_back(weights.size()));
-            tensors.push_back({tensor_name(layer, index, static_cast<int32_t>(role)),
-                               sizes.weight_shape(role).dimensions(), exported.back()});
+            const WeightShape shape = sizes.weight_shape(role);
+            const std::string name = tensor_name(layer, index, static_cast<int32_t>(role));
+            if (!is_narrow(model, layer, role)) {
+                tensors.push_back({name, shape.dimensions(), ElementType::f32,
+                                   std::as_bytes(std::span(weights))});
+                continue;
+            }
+            tensors.push_back({name, shape.dimensions(), type,
+                               matrices.emplace_back(model.encoded_matrix(layer, index, role))});
+            if (!is_integer(type)) continue;
+            std::vector<float> &own = scales.emplace_back();
+            for (const Coding &coding : model.row_codings(layer, index, role))
+                own.push_back(coding.scale);
+            tensors.push_back({name_of_scales(name),
+                               {shape.all_rows()},
+                               ElementType::f32,
+                               std::as_bytes(std::span(own))});
         }
     });
+    if (model.precision() != Precision::f32)
+        metadata[reserved("precision")] = precision_text(model);
     metadata[reserved("format")] = concat(format_version);
     metadata[reserved("input_size")] = concat(structure.input_size);
     metadata[reserved("layer_count")] = concat(structure.layers.size());
     metadata[reserved("tensor_count")] = concat(tensors.size());
-    write_safetensors(path, tensors, std::move(metadata));
+    write_safetensors(path, std::move(tensors), std::move(metadata));
 }
 
 } // namespace rnnc

@@ -67,6 +67,7 @@ constexpr auto names = std::to_array<Named>({
     {RNN_F16, "f16"},
     {RNN_INT8, "int8"},
     {RNN_INT16, "int16"},
+    {RNN_STATIC_INT8, "static_int8"},
     {RNN_HIDDEN, "hidden"},
     {RNN_CELL, "cell"},
     {RNN_FINAL_HIDDEN_GRADIENT, "final_hidden_gradient"},
@@ -101,6 +102,13 @@ constexpr auto names = std::to_array<Named>({
     {RNN_OPTIMIZER_STEP_COUNT, "step_count"},
     {RNN_OPTIMIZER_GRADIENT_NORM, "gradient_norm"},
     {RNN_OPTIMIZER_MOMENT_COUNT, "moment_count"},
+    {RNN_TYPE_F32, "f32"},
+    {RNN_TYPE_BF16, "bf16"},
+    {RNN_TYPE_F16, "f16"},
+    {RNN_TYPE_U8, "u8"},
+    {RNN_TYPE_S8, "s8"},
+    {RNN_TYPE_S16, "s16"},
+    {RNN_TYPE_S32, "s32"},
 });
 
 } // namespace

@@ -25,6 +25,7 @@ enum class Family : int32_t {
     layer_option = 1300,
     optimizer = 2000,
     optimizer_key = 2100,
+    element_type = 2200,
 };
 
 // Null for a value without a name.

@@ -13,20 +13,14 @@ const GateOrder &block_order(const Layer &layer, Role role, Convention conventio
     return convention == Convention::pytorch ? same_order : layer.cell->onednn_order;
 }
 
-bool is_transposed(Role role, Convention convention) {
-    return role != Role::embedding_weights &&
-           (convention == Convention::keras || convention == Convention::onednn);
-}
-
 // Calls visit(our index, their index) for every element.
 template <class Visit>
 void pair_elements(const Layer &layer, Role role, Convention convention, Visit visit) {
     const WeightShape shape = layer.weight_shape(role);
-    const GateOrder order = block_order(layer, role, convention);
     const bool transposed = is_transposed(role, convention);
-    const int64_t all_rows = shape.blocks * shape.rows;
+    const int64_t all_rows = shape.all_rows();
     for (int64_t row = 0; row < all_rows; ++row) {
-        const int64_t their_row = order.at(row / shape.rows) * shape.rows + row % shape.rows;
+        const int64_t their_row = row_in(convention, layer, role, row);
         for (int64_t column = 0; column < shape.columns; ++column)
             visit(row * shape.columns + column,
                   transposed ? column * all_rows + their_row : their_row * shape.columns + column);
@@ -34,6 +28,16 @@ void pair_elements(const Layer &layer, Role role, Convention convention, Visit v
 }
 
 } // namespace
+
+bool is_transposed(Role role, Convention convention) {
+    return role != Role::embedding_weights &&
+           (convention == Convention::keras || convention == Convention::onednn);
+}
+
+int64_t row_in(Convention convention, const Layer &layer, Role role, int64_t row) {
+    const int64_t rows = layer.weight_shape(role).rows;
+    return block_order(layer, role, convention).at(row / rows) * rows + row % rows;
+}
 
 bool is_own_layout(const Layer &layer, Role role, Convention convention) {
     return !is_transposed(role, convention) &&

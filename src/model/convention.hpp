@@ -15,7 +15,11 @@ enum class Convention : int32_t {
     onednn = RNN_ONEDNN,
 };
 
+bool is_transposed(Role role, Convention convention);
 bool is_own_layout(const Layer &layer, Role role, Convention convention);
+
+// Where the convention has one of our rows, counted through all the gates.
+int64_t row_in(Convention convention, const Layer &layer, Role role, int64_t row);
 
 // Both spans have the role's count.
 void import_weights(const Layer &layer, Role role, Convention convention,

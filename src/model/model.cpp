@@ -129,11 +129,24 @@ void Model::check_complete() const {
     }
 }
 
+Model Model::one_direction(int layer, int direction_index) const {
+    Layer sizes = structure_.layer(layer);
+    sizes.direction =
+        sizes.runs_in_reverse(direction_index) ? Direction::reverse : Direction::forward;
+    sizes.towers = false;
+    Model result(sizes.input_size);
+    const Parameters &given = parameters(layer, direction_index);
+    result.add_layer(sizes, given.options);
+    result.parameters_[0][0].weights = given.weights;
+    return result;
+}
+
 Step Model::record_step(int layer, int direction_index, Pass pass) const {
     const Layer &sizes = structure_.layer(layer);
     const Parameters &given = parameters(layer, direction_index);
     const auto record = [&](bool is_backward, std::set<Slot> kept) {
         Step step;
+        if (pass == Pass::quantized) step.hidden_coding = data_coding();
         if (sizes.is_recurrent()) {
             (is_backward ? sizes.cell->backward : sizes.cell->forward)(
                 step, {sizes.unit_count, sizes.projection_size, given.has(Role::peephole_weights),
@@ -182,6 +195,8 @@ int64_t Model::query(int32_t key) const {
     case RNN_MODEL_FORWARD_ONLY: return structure_.is_forward_only() ? 1 : 0;
     case RNN_MODEL_PARAMETER_COUNT: return parameter_count();
     case RNN_MODEL_METADATA_COUNT: return std::ssize(metadata_);
+    case RNN_MODEL_PRECISION: return static_cast<int32_t>(precision_);
+    case RNN_MODEL_WEIGHT_BYTES: return weight_bytes();
     default: fail_unknown_key(key, "an RNN_MODEL_* constant");
     }
 }

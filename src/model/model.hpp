@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/convention.hpp"
+#include "model/precision.hpp"
 #include "model/structure.hpp"
 
 #include <map>
@@ -13,6 +14,8 @@ namespace rnnc {
 struct Parameters {
     CellOptions options;
     std::map<Role, std::vector<float>> weights; // only those that were set
+    std::map<Role, std::vector<float>>
+        scales{}; // likewise, for each row of a matrix in static int8
 
     bool has(Role role) const { return weights.contains(role); }
     // Empty if never set.
@@ -23,8 +26,9 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 // A saved model keeps its structure among the user's metadata, under keys that start with this.
 inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
 
-// A recording pass is a forward one that also keeps what the backward pass reads.
-enum class Pass { forward, recording, backward };
+// A recording pass is a forward one that also keeps what the backward pass reads. A quantized one
+// holds its hidden states to the values that static int8's codes stand for.
+enum class Pass { forward, quantized, recording, backward };
 
 class Model {
 public:
@@ -59,11 +63,33 @@ public:
         return parameters_[layer][direction_index].weights.at(role);
     }
 
+    // The weights stay as they were given, until they are saved or planned.
+    void set_precision(Precision precision);
+    Precision precision() const { return precision_; }
+    // Makes the precision static int8, which the next three need.
+    void set_data_coding(Coding coding);
+    const Coding &data_coding() const;
+    void set_scales(int layer, int direction_index, Role role, Convention convention,
+                    std::span<const float> scales);
+    void get_scales(int layer, int direction_index, Role role, Convention convention,
+                    std::span<float> scales) const;
+
+    // Refuses weights that the precision cannot hold.
+    void check_fits(Precision precision) const;
+    // A matrix in the model's precision.
+    std::vector<Coding> row_codings(int layer, int direction_index, Role role) const;
+    std::vector<std::byte> encoded_matrix(int layer, int direction_index, Role role) const;
+    // What saving and loading would give.
+    Model rounded() const;
+
     void set_metadata(std::string_view key, std::string_view value);
     void remove_metadata(const std::string &key) { metadata_.erase(key); }
 
     // Refuses a model that cannot run: one without layers, or with a matrix never set.
     void check_complete() const;
+
+    // A model of that alone, in f32.
+    Model one_direction(int layer, int direction_index) const;
 
     Step record_step(int layer, int direction_index, Pass pass) const;
 
@@ -81,10 +107,17 @@ private:
     void check_option_applies(int layer, int direction_index, int32_t key) const;
     [[noreturn]] void fail_unset(int layer, int direction_index, Role role) const;
     int64_t parameter_count() const;
+    void check_static() const;
+    int64_t checked_scale_count(int layer, int direction_index, Role role, int64_t count) const;
+    template <class Visit>
+    void for_each_matrix(Visit visit) const;
+    int64_t weight_bytes() const;
 
     Structure structure_;
     std::vector<std::vector<Parameters>> parameters_; // [layer][direction]
     Metadata metadata_;
+    Precision precision_ = Precision::f32;
+    Coding data_coding_;
 };
 
 } // namespace rnnc

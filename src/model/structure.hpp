@@ -31,7 +31,8 @@ struct WeightShape {
     int64_t columns = 1;
     bool is_matrix = false; // a matrix must be set; a vector is zero until it is
 
-    int64_t count() const { return blocks * rows * columns; }
+    int64_t all_rows() const { return blocks * rows; }
+    int64_t count() const { return all_rows() * columns; }
     std::vector<int64_t> dimensions() const;
 };
 

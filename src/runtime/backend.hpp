@@ -5,6 +5,7 @@
 #include "base/environment.hpp"
 #include "base/sizes.hpp"
 #include "model/model.hpp"
+#include "runtime/caller_rows.hpp"
 #include "runtime/options.hpp"
 
 #include <memory>
@@ -18,11 +19,11 @@ struct Call {
     int64_t batch = 0;
     bool batch_first = false;
     Result result = Result::every_step;
-    const float *input = nullptr;     // [steps, batch, input size], unless there are tokens
+    InputRows input{};                // [steps, batch, input size], unless there are tokens
     const int32_t *tokens = nullptr;  // [steps, batch]
     const float *attention = nullptr; // [steps, batch], if a cell takes it
     const int32_t *lengths = nullptr; // [batch]; null if every row has all the steps
-    float *output = nullptr;          // [steps, batch, output size] or [batch, output size]
+    OutputRows output{};              // [steps, batch, output size] or [batch, output size]
 
     // Where a step of a row lies in the caller's arrays, counted in rows of their width.
     int64_t index_of(int64_t step, int64_t row) const {
@@ -32,12 +33,13 @@ struct Call {
     int64_t output_steps() const { return result == Result::every_step ? steps : 1; }
 };
 
-// Some rows of one state; its data is [rows, state size].
+// Some rows of one state.
 struct StateRows {
     int layer;
     int direction_index;
     State state;
     Range rows;
+    int64_t first_in_data = 0;
 };
 
 class Trainer;
@@ -52,8 +54,8 @@ public:
     virtual void reserve(int64_t steps, int64_t batch) = 0;
 
     virtual void reset_states(Range rows) = 0;
-    virtual void read_state(const StateRows &which, float *data) const = 0;
-    virtual void write_state(const StateRows &which, const float *data) = 0;
+    virtual void read_state(const StateRows &which, OutputRows data) const = 0;
+    virtual void write_state(const StateRows &which, InputRows data) = 0;
 
     // Continues from the states of rows [0, batch).
     virtual void run(const Call &call) = 0;
@@ -75,6 +77,7 @@ public:
     virtual TrainedWeights *trained_weights() = 0;
 
     virtual Isa isa() const = 0;
+    virtual Precision precision_of(int64_t layer) const = 0;
     virtual int threads() const = 0;
     virtual int64_t bytes() const = 0;
     virtual std::string describe() const = 0;
@@ -84,7 +87,9 @@ class Engine {
 public:
     virtual ~Engine() = default;
 
-    virtual std::unique_ptr<Program> compile(const Model &model, const Options &options) const = 0;
+    // In static int8 the model is rounded(), and so has all its scales.
+    virtual std::unique_ptr<Program> compile(const Model &model, Precision precision,
+                                             const Options &options) const = 0;
 
     virtual int64_t query(int32_t key) const = 0;
     virtual const std::string &description() const = 0;

@@ -9,7 +9,7 @@ namespace {
 constexpr int32_t known_flags = RNN_CONTINUE | RNN_BATCH_FIRST | RNN_USE_LENGTHS | RNN_LAST_STEP |
                                 RNN_FINAL_STATE | RNN_NO_RECORD;
 
-bool has_flag(const Request &request, int32_t flag) { return (request.flags & flag) != 0; }
+bool has_flag(int32_t flags, int32_t flag) { return (flags & flag) != 0; }
 
 } // namespace
 
@@ -41,16 +41,16 @@ void Session::check_buffers(const Request &request, Result result) const {
         fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
 }
 
-const int32_t *Session::checked_lengths(const Request &request) const {
-    if (std::ssize(lengths_) != request.batch)
-        fail(RNN_INVALID_STATE, "flags has RNN_USE_LENGTHS and batch is ", request.batch,
+const int32_t *Session::checked_lengths(const Call &call) const {
+    if (std::ssize(lengths_) != call.batch)
+        fail(RNN_INVALID_STATE, "flags has RNN_USE_LENGTHS and batch is ", call.batch,
              ", but rnn_session_set_lengths gave ", counted(std::ssize(lengths_), "length"));
     bool any_short = false;
     for (size_t row = 0; row < lengths_.size(); ++row) {
-        if (lengths_[row] > request.steps)
+        if (lengths_[row] > call.steps)
             fail(RNN_INVALID_ARGUMENT, "lengths[", row, "] is ", lengths_[row], ", but steps is ",
-                 request.steps);
-        any_short |= lengths_[row] < request.steps;
+                 call.steps);
+        any_short |= lengths_[row] < call.steps;
     }
     return any_short ? lengths_.data() : nullptr;
 }
@@ -66,32 +66,62 @@ void Session::check_tokens(const Call &call) const {
     }
 }
 
-void Session::check_continuity(const Request &request) const {
-    if (!has_flag(request, RNN_CONTINUE)) {
+void Session::check_continuity(int64_t batch, int32_t flags) const {
+    if (!has_flag(flags, RNN_CONTINUE)) {
         if (states_from_ == StatesFrom::setter)
             fail(RNN_INVALID_STATE,
                  "a state was set, and a call without RNN_CONTINUE would lose it; "
                  "add the flag, or call rnn_session_reset first");
-    } else if (batch_ != 0 && request.batch != batch_) {
-        fail(RNN_INVALID_ARGUMENT, "batch is ", request.batch, ", but RNN_CONTINUE needs ", batch_,
+    } else if (batch_ != 0 && batch != batch_) {
+        fail(RNN_INVALID_ARGUMENT, "batch is ", batch, ", but RNN_CONTINUE needs ", batch_,
              ", the batch of the session's states");
     }
 }
 
-Call Session::checked_call(const Request &request) const {
-    check_size("steps", request.steps, 0, max_steps_or_rows);
-    check_size("batch", request.batch, 0, max_steps_or_rows);
-    Call call{.steps = request.steps,
-              .batch = request.batch,
-              .batch_first = has_flag(request, RNN_BATCH_FIRST),
-              .result = checked_result(request.flags),
-              .input = request.input.data(),
-              .output = request.output.data()};
-    check_buffers(request, call.result);
-    if (call.batch == 0) return call;
+Call Session::checked_sizes(int64_t steps, int64_t batch, int32_t flags) const {
+    check_size("steps", steps, 0, max_steps_or_rows);
+    check_size("batch", batch, 0, max_steps_or_rows);
+    return {steps, batch, has_flag(flags, RNN_BATCH_FIRST), checked_result(flags)};
+}
 
-    check_continuity(request);
-    if (has_flag(request, RNN_USE_LENGTHS)) call.lengths = checked_lengths(request);
+void Session::execute(const Request &request) {
+    Call call = checked_sizes(request.steps, request.batch, request.flags);
+    check_buffers(request, call.result);
+    call.input = request.input.data();
+    call.output = request.output.data();
+    if (request.tokens) call.tokens = request.tokens->data();
+    run(call, request.flags);
+}
+
+void Session::execute(const Array &input, const Array &output, int32_t flags) {
+    const bool takes_tokens = vocabulary_size_ != 0;
+    const std::span<const int64_t> shape = input.shape();
+    if (shape.size() != (takes_tokens ? 2 : 3))
+        fail(RNN_INVALID_ARGUMENT, "input is ", shape_text(shape),
+             "; expected the steps, the batch",
+             takes_tokens ? " and no other axis" : " and the input size");
+    const bool batch_first = has_flag(flags, RNN_BATCH_FIRST);
+    Call call = checked_sizes(shape[batch_first ? 1 : 0], shape[batch_first ? 0 : 1], flags);
+    if (takes_tokens) {
+        if (input.type() != ElementType::s32 || !input.is_dense())
+            fail(RNN_INVALID_ARGUMENT,
+                 "the plan starts with an embedding, so input must be s32, with dense strides");
+        call.tokens = static_cast<const int32_t *>(input.data());
+    } else {
+        check_sequence("input", input, call, input_size_);
+        call.input = InputRows(input);
+    }
+    check_result("output", output, call, output_size_);
+    if (overlap(input.bytes(), output.bytes()))
+        fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+    call.output = OutputRows(output);
+    run(call, flags);
+}
+
+void Session::run(Call &call, int32_t flags) {
+    if (call.batch == 0) return;
+    check_continuity(call.batch, flags);
+    if (has_flag(flags, RNN_USE_LENGTHS)) call.lengths = checked_lengths(call);
     if (uses_attention_ && call.steps != 0) {
         if (std::ssize(attention_) != call.steps * call.batch)
             fail(RNN_INVALID_STATE, "the call needs ", call.steps * call.batch,
@@ -99,20 +129,11 @@ Call Session::checked_call(const Request &request) const {
                  attention_.size());
         call.attention = attention_.data();
     }
-    if (request.tokens) {
-        call.tokens = request.tokens->data();
-        check_tokens(call);
-    }
-    return call;
-}
+    if (call.tokens != nullptr) check_tokens(call);
 
-void Session::execute(const Request &request) {
-    const Call call = checked_call(request);
-    if (call.batch == 0) return;
     const WeightsLock::Reading reading = plan_->use_weights();
-    const bool starts_afresh =
-        !has_flag(request, RNN_CONTINUE) || states_from_ == StatesFrom::reset;
-    const bool records = training_ && !has_flag(request, RNN_NO_RECORD);
+    const bool starts_afresh = !has_flag(flags, RNN_CONTINUE) || states_from_ == StatesFrom::reset;
+    const bool records = training_ && !has_flag(flags, RNN_NO_RECORD);
     executor_->reserve(records ? 0 : call.steps, call.batch);
     if (training_) training_->prepare(call, records);
 
@@ -124,12 +145,12 @@ void Session::execute(const Request &request) {
         training_->record(call, starts_afresh);
     else
         executor_->run(call);
-    if (verbose_) report(request, milliseconds_since(start));
+    if (verbose_) report(call, flags, milliseconds_since(start));
 }
 
-void Session::report(const Request &request, double milliseconds) const {
-    print_verbose("exec", concat(name_of(plan_->program().isa()), ",steps:", request.steps,
-                                 ",batch:", request.batch, ",flags:", request.flags, ",",
+void Session::report(const Call &call, int32_t flags, double milliseconds) const {
+    print_verbose("exec", concat(name_of(plan_->program().isa()), ",steps:", call.steps,
+                                 ",batch:", call.batch, ",flags:", flags, ",",
                                  executor_->describe_last_run(), ",", milliseconds)
                               .c_str());
 }

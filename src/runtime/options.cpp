@@ -24,9 +24,10 @@ void Options::set(int32_t key, int64_t value) {
         max_isa = checked<Isa>(Family::isa, "RNN_OPTION_MAX_ISA", value);
         break;
     case RNN_OPTION_PRECISION:
-        if (check_constant(Family::precision, "RNN_OPTION_PRECISION", value) != RNN_F32)
-            fail(RNN_UNSUPPORTED, "RNN_OPTION_PRECISION is ", name_of(value),
-                 ", but this version computes in f32 alone");
+        precision = checked<Precision>(Family::precision, "RNN_OPTION_PRECISION", value);
+        break;
+    case RNN_OPTION_FORCE_PRECISION:
+        force_precision = as_flag("RNN_OPTION_FORCE_PRECISION", value);
         break;
     case RNN_OPTION_TRAINING: training = as_flag("RNN_OPTION_TRAINING", value); break;
     case RNN_OPTION_RECOMPUTE: recompute = as_flag("RNN_OPTION_RECOMPUTE", value); break;

@@ -1,7 +1,9 @@
 // How the user wants a model compiled.
 #pragma once
 
-#include "rnn_c.h"
+#include "model/precision.hpp"
+
+#include <optional>
 
 namespace rnnc {
 
@@ -18,6 +20,8 @@ struct Options {
 
     int threads = 0; // 0: the backend chooses
     Isa max_isa = Isa::best;
+    std::optional<Precision> precision;
+    bool force_precision = false;
     bool training = false;
     bool recompute = false;
 };

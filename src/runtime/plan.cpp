@@ -6,13 +6,22 @@
 namespace rnnc {
 
 Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options)
-    : engine_(std::move(engine)), structure_(model.structure()), tensors_(model) {
+    : engine_(std::move(engine)), structure_(model.structure()), tensors_(model),
+      precision_(options.precision.value_or(model.precision())) {
     const int64_t start = now_in_nanoseconds();
     model.check_complete();
     if (options.recompute && !options.training)
         fail(RNN_INVALID_ARGUMENT,
              "RNN_OPTION_RECOMPUTE has no effect without RNN_OPTION_TRAINING");
-    program_ = engine_->compile(model, options);
+    if (options.training && is_integer(weight_type(precision_)))
+        fail(RNN_UNSUPPORTED, "the precision is ", name_of(precision_),
+             ", which is for inference; to train, set RNN_OPTION_PRECISION to f32, bf16 or f16");
+    model.check_fits(precision_);
+    // Even layers that stay f32 then give what the model's file would.
+    const bool rounds =
+        precision_ == model.precision() && precision_ != Precision::f32 && !options.training;
+    program_ = rounds ? engine_->compile(model.rounded(), precision_, options)
+                      : engine_->compile(model, precision_, options);
     weights_ = program_->trained_weights();
     description_ = program_->describe();
     if (engine_->verbosity.plans)
@@ -32,12 +41,18 @@ int64_t Plan::query(int32_t key) const {
     case RNN_PLAN_USES_ATTENTION: return structure_.uses_attention() ? 1 : 0;
     case RNN_PLAN_FORWARD_ONLY: return structure_.is_forward_only() ? 1 : 0;
     case RNN_PLAN_THREADS: return program_->threads();
-    case RNN_PLAN_PRECISION: return RNN_F32;
+    case RNN_PLAN_PRECISION: return static_cast<int32_t>(precision_);
     case RNN_PLAN_BYTES: return program_->bytes();
     case RNN_PLAN_TRAINING: return is_for_training() ? 1 : 0;
     case RNN_PLAN_PARAMETER_COUNT: return tensors_.element_count();
     default: fail_unknown_key(key, "an RNN_PLAN_* constant");
     }
+}
+
+int64_t Plan::query_layer(int layer, int32_t key) const {
+    const Layer &sizes = structure_.layer(layer);
+    return key == RNN_LAYER_PRECISION ? static_cast<int32_t>(program_->precision_of(layer))
+                                      : sizes.query(key);
 }
 
 void Plan::check_for_training() const {
@@ -54,6 +69,7 @@ void Plan::set_weights(const Model &model) {
     check_for_training();
     const WeightsLock::Changing changing(lock_);
     check_same_design(model, weights_->model());
+    model.check_fits(precision_);
     weights_->write(model);
     ++weights_version_;
 }

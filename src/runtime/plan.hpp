@@ -18,6 +18,7 @@ public:
     const Program &program() const { return *program_; }
     const std::string &description() const { return description_; }
     int64_t query(int32_t key) const;
+    int64_t query_layer(int layer, int32_t key) const;
 
     bool is_for_training() const { return weights_ != nullptr; }
     void check_for_training() const;
@@ -39,6 +40,7 @@ private:
     std::shared_ptr<const Engine> engine_;
     Structure structure_;
     Tensors tensors_;
+    Precision precision_;
     std::unique_ptr<Program> program_;
     std::string description_;
 

@@ -99,35 +99,40 @@ Range Session::checked_state_rows(int layer, State state, std::optional<int64_t>
     return rows;
 }
 
-void Session::set_state(int layer, State state, std::optional<int64_t> row,
-                        std::span<const float> data) {
-    const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
+void Session::set_state(int layer, State state, std::optional<int64_t> row, InputRows data,
+                        int64_t count) {
+    const Range rows = checked_state_rows(layer, state, row, count);
     // Training may have moved the initial state since a reset.
     if (batch_ == 0 || (states_from_ == StatesFrom::reset && training_))
         reset_states(batch_ != 0 ? batch_ : rows.size());
     const int directions = plan_->structure().layers[layer].direction_count();
     for (int direction = 0; direction < directions; ++direction)
-        executor_->write_state({layer, direction, state, rows},
-                               &data[direction * data.size() / directions]);
+        executor_->write_state({layer, direction, state, rows, direction * rows.size()}, data);
     states_from_ = StatesFrom::setter;
 }
 
-void Session::get_state(int layer, State state, std::optional<int64_t> row,
-                        std::span<float> data) const {
-    const Range rows = checked_state_rows(layer, state, row, std::ssize(data));
+void Session::get_state(int layer, State state, std::optional<int64_t> row, OutputRows data,
+                        int64_t count) const {
+    const Range rows = checked_state_rows(layer, state, row, count);
     const Layer &sizes = plan_->structure().layers[layer];
     const Range held = batch_ == 0 ? Range{0, 1} : rows;
     if (states_from_ == StatesFrom::reset && training_) {
         const WeightsLock::Reading reading = plan_->use_weights();
         executor_->reset_states(held);
     }
-    float *next = data.data();
-    for (int direction = 0; direction < sizes.direction_count(); ++direction) {
-        for (int64_t done = 0; done < rows.size(); done += held.size()) {
-            executor_->read_state({layer, direction, state, held}, next);
-            next += held.size() * sizes.state_size(state);
-        }
-    }
+    for (int direction = 0; direction < sizes.direction_count(); ++direction)
+        for (int64_t done = 0; done < rows.size(); done += held.size())
+            executor_->read_state({layer, direction, state, held, direction * rows.size() + done},
+                                  data);
+}
+
+void Session::check_state_array(int layer, State state, const Array &array) const {
+    const int64_t width = plan_->structure().checked_state_size(layer, state);
+    const int64_t directions = plan_->structure().layers[layer].direction_count();
+    const int64_t rows = array.shape().size() == 3 ? array.shape()[1] : batch_;
+    array.check_holds_numbers("state");
+    array.check_shape("state", std::array{directions, rows, width},
+                      "as [directions, batch, width]");
 }
 
 void Session::set_lengths(std::span<const int32_t> lengths) {

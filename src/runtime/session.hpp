@@ -26,13 +26,18 @@ public:
     void reset_row(int64_t row);
 
     // Of one row, or else of the whole batch.
-    void set_state(int layer, State state, std::optional<int64_t> row, std::span<const float> data);
-    void get_state(int layer, State state, std::optional<int64_t> row, std::span<float> data) const;
+    void set_state(int layer, State state, std::optional<int64_t> row, InputRows data,
+                   int64_t count);
+    void get_state(int layer, State state, std::optional<int64_t> row, OutputRows data,
+                   int64_t count) const;
+    // Refuses an array that is not [directions, some rows, the state's size].
+    void check_state_array(int layer, State state, const Array &array) const;
 
     void set_lengths(std::span<const int32_t> lengths);
     void set_attention(std::span<const float> attention);
 
     void execute(const Request &request);
+    void execute(const Array &input, const Array &output, int32_t flags);
 
     // Refused unless the plan is for training.
     Training &training();
@@ -47,13 +52,15 @@ private:
     Range checked_row(int64_t row) const;
     Range checked_state_rows(int layer, State state, std::optional<int64_t> row,
                              int64_t count) const;
-    Call checked_call(const Request &request) const;
+    Call checked_sizes(int64_t steps, int64_t batch, int32_t flags) const;
     Result checked_result(int32_t flags) const;
     void check_buffers(const Request &request, Result result) const;
-    const int32_t *checked_lengths(const Request &request) const;
+    const int32_t *checked_lengths(const Call &call) const;
     void check_tokens(const Call &call) const;
-    void check_continuity(const Request &request) const;
-    void report(const Request &request, double milliseconds) const;
+    void check_continuity(int64_t batch, int32_t flags) const;
+    // The call has its sizes and its own arrays, and they are right.
+    void run(Call &call, int32_t flags);
+    void report(const Call &call, int32_t flags, double milliseconds) const;
 
     std::shared_ptr<const Plan> plan_;
     std::unique_ptr<Executor> executor_;

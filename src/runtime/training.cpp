@@ -13,6 +13,12 @@ int64_t state_count(const Layer &layer, State state, int64_t batch) {
     return layer.direction_count() * batch * layer.state_size(state);
 }
 
+void check_apart(std::span<const std::byte> output_gradient,
+                 std::span<const std::byte> input_gradient) {
+    if (overlap(output_gradient, input_gradient))
+        fail(RNN_INVALID_ARGUMENT, "the output's gradient overlaps the input's");
+}
+
 } // namespace
 
 int64_t Record::query(int32_t key) const {
@@ -75,7 +81,8 @@ Record Training::take_record() {
     return {own.plan, own.sizes, own.started_afresh, own.weights_version, std::move(record_.tape)};
 }
 
-void Training::check_backward(const Record &record, const BackwardRequest &request) const {
+void Training::check_backward(const Record &record, bool wants_input_gradient,
+                              int32_t flags) const {
     const Structure &structure = plan().structure();
     const Call &sizes = record.sizes;
     if (record.plan != record_.plan)
@@ -83,19 +90,12 @@ void Training::check_backward(const Record &record, const BackwardRequest &reque
     if (record.weights_version != plan().weights_version())
         fail(RNN_INVALID_STATE,
              "the plan's weights have changed since the record was made; run the call again");
-    if ((request.flags & ~RNN_ACCUMULATE) != 0)
-        fail(RNN_INVALID_ARGUMENT, "flags is ", request.flags,
+    if ((flags & ~RNN_ACCUMULATE) != 0)
+        fail(RNN_INVALID_ARGUMENT, "flags is ", flags,
              "; expected 0 or RNN_ACCUMULATE, since the rest is the recorded call's");
-    check_count("output_count", request.output_gradient.size(), sizes.output_steps(), sizes.batch,
-                structure.output_size());
-    if (!request.input_gradient.empty()) {
-        if (structure.vocabulary_size() != 0)
-            fail(RNN_INVALID_ARGUMENT, "token ids have no gradient; pass an input_count of 0");
-        check_count("input_count", request.input_gradient.size(), sizes.steps, sizes.batch,
-                    structure.input_size);
-    }
-    if (overlap(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient)))
-        fail(RNN_INVALID_ARGUMENT, "the output's gradient overlaps the input's");
+    if (wants_input_gradient && structure.vocabulary_size() != 0)
+        fail(RNN_INVALID_ARGUMENT,
+             "token ids have no gradient; pass NULL for it, with an input_count of 0");
 
     for (int layer = 0; layer < std::ssize(final_states_); ++layer) {
         for (const State state : {State::hidden, State::cell}) {
@@ -111,7 +111,35 @@ void Training::check_backward(const Record &record, const BackwardRequest &reque
 
 void Training::backward(const Record &record, const BackwardRequest &request) {
     const WeightsLock::Reading reading = plan().use_weights();
-    check_backward(record, request);
+    check_backward(record, !request.input_gradient.empty(), request.flags);
+    const Structure &structure = plan().structure();
+    const Call &sizes = record.sizes;
+    check_count("output_count", request.output_gradient.size(), sizes.output_steps(), sizes.batch,
+                structure.output_size());
+    if (!request.input_gradient.empty())
+        check_count("input_count", request.input_gradient.size(), sizes.steps, sizes.batch,
+                    structure.input_size);
+    check_apart(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient));
+    run_backward(record, request.output_gradient.data(),
+                 request.input_gradient.empty() ? nullptr : request.input_gradient.data(),
+                 request.flags);
+}
+
+void Training::backward(const Record &record, const Array &output_gradient,
+                        const Array *input_gradient, int32_t flags) {
+    const WeightsLock::Reading reading = plan().use_weights();
+    check_backward(record, input_gradient != nullptr, flags);
+    const Structure &structure = plan().structure();
+    check_result("output_gradient", output_gradient, record.sizes, structure.output_size());
+    if (input_gradient == nullptr)
+        return run_backward(record, InputRows(output_gradient), {}, flags);
+    check_sequence("input_gradient", *input_gradient, record.sizes, structure.input_size);
+    check_apart(output_gradient.bytes(), input_gradient->bytes());
+    run_backward(record, InputRows(output_gradient), OutputRows(*input_gradient), flags);
+}
+
+void Training::run_backward(const Record &record, InputRows output_gradient,
+                            OutputRows input_gradient, int32_t flags) {
     const Structure &structure = plan().structure();
     const Call &sizes = record.sizes;
     std::vector<StateGradients> initial_states(structure.layers.size());
@@ -124,17 +152,16 @@ void Training::backward(const Record &record, const BackwardRequest &request) {
 
     const int64_t start = now_in_nanoseconds();
     trainer_->backward(*record.tape,
-                       {request.output_gradient.data(),
-                        request.input_gradient.empty() ? nullptr : request.input_gradient.data(),
+                       {output_gradient, input_gradient,
                         attention.empty() ? nullptr : attention.data(), final_states_,
-                        initial_states, record.started_afresh, request.flags == RNN_ACCUMULATE});
+                        initial_states, record.started_afresh, flags == RNN_ACCUMULATE});
     has_gradients_ = true;
     initial_states_ = std::move(initial_states);
     attention_gradient_ = std::move(attention);
     forget_final_gradients();
     if (plan().engine().verbosity.executions)
         print_verbose("backward", concat(name_of(plan().program().isa()), ",steps:", sizes.steps,
-                                         ",batch:", sizes.batch, ",flags:", request.flags, ",",
+                                         ",batch:", sizes.batch, ",flags:", flags, ",",
                                          milliseconds_since(start))
                                       .c_str());
 }

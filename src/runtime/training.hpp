@@ -52,6 +52,8 @@ public:
     Record take_record();
 
     void backward(const Record &record, const BackwardRequest &request);
+    void backward(const Record &record, const Array &output_gradient, const Array *input_gradient,
+                  int32_t flags);
 
     void set_state_gradient(int layer, StateGradient which, std::span<const float> data);
     void forget_final_gradients();
@@ -68,7 +70,9 @@ public:
     int64_t bytes() const { return trainer_->bytes() + record_bytes(); }
 
 private:
-    void check_backward(const Record &record, const BackwardRequest &request) const;
+    void check_backward(const Record &record, bool wants_input_gradient, int32_t flags) const;
+    void run_backward(const Record &record, InputRows output_gradient, OutputRows input_gradient,
+                      int32_t flags);
     void check_differentiated() const;
     // How many rows a state's gradient of this many numbers has.
     int64_t checked_rows(int layer, StateGradient which, int64_t count) const;

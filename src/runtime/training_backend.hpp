@@ -40,8 +40,8 @@ struct StateGradients {
 };
 
 struct BackwardCall {
-    const float *output_gradient;
-    float *input_gradient;                        // null if it is not wanted
+    InputRows output_gradient;
+    OutputRows input_gradient;                    // absent if it is not wanted
     float *attention_gradient;                    // zeros so far; null without attention
     std::span<const StateGradients> final_states; // an empty one stands for zeros
     std::span<StateGradients> initial_states;

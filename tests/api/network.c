@@ -131,6 +131,11 @@ Network random_network(bool forward_only) {
     return network;
 }
 
+bool is_matrix(int role) {
+    return role == RNN_INPUT_WEIGHTS || role == RNN_HIDDEN_WEIGHTS ||
+           role == RNN_PROJECTION_WEIGHTS || role == RNN_EMBEDDING_WEIGHTS;
+}
+
 bool has_activation(int cell, int which) {
     return cell == RNN_CELL_LSTM || (cell == RNN_CELL_VANILLA) == (which == OUTPUT);
 }
@@ -180,6 +185,14 @@ rnn_model *build_model(const Network *network) {
             OK(rnn_model_set_layer_option(model, index, RNN_ALL_DIRECTIONS, RNN_LAYER_TOWERS, 1));
         for (int d = 0; d < side_count(layer); d++) set_side(model, index, layer, d);
     }
+    return model;
+}
+
+rnn_model *build_model_in(int precision, const Network *network) {
+    rnn_model *model = build_model(network);
+    if (precision == RNN_STATIC_INT8)
+        OK(rnn_model_set_data_quantization(model, RNN_TYPE_U8, 63, 128));
+    OK(rnn_model_set_precision(model, precision));
     return model;
 }
 

@@ -21,10 +21,13 @@ int64_t weight_count(const Layer *layer, int role);
 
 /* Any kinds of layer, directions and options; at least one layer is recurrent. */
 Network random_network(bool forward_only);
+bool is_matrix(int role);
 bool has_activation(int cell, int which);
 bool uses_attention(const Network *network);
 
 rnn_model *build_model(const Network *network);
+/* In static int8, its data are u8 codes from about -2 to 2. */
+rnn_model *build_model_in(int precision, const Network *network);
 void free_network(Network *network);
 
 #endif

@@ -37,6 +37,7 @@ rnn_plan *create_plan_for(Purpose purpose, const rnn_model *model, int isa, int 
     OK(rnn_options_set(options, RNN_OPTION_THREADS, threads));
     OK(rnn_options_set(options, RNN_OPTION_TRAINING, purpose != INFERENCE));
     OK(rnn_options_set(options, RNN_OPTION_RECOMPUTE, purpose == RECOMPUTING));
+    OK(rnn_options_set(options, RNN_OPTION_FORCE_PRECISION, 1));
     OK(rnn_plan_create(engine, model, options, &plan));
     rnn_options_destroy(options);
     rnn_engine_destroy(engine);
@@ -59,6 +60,18 @@ rnn_session *create_session(const rnn_model *model, int isa, int threads) {
     rnn_session *session = session_on(plan);
     rnn_plan_destroy(plan);
     return session;
+}
+
+rnn_tensor *wrap(int type, void *data, int64_t outer, int64_t middle, int64_t width) {
+    const int64_t shape[] = {outer, middle, width};
+    const int lacking = (outer == NO_AXIS) + (middle == NO_AXIS);
+    rnn_engine *engine = NULL;
+    rnn_tensor *tensor = NULL;
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    OK(rnn_tensor_wrap(engine, type, shape + lacking, NULL, 3 - lacking, data,
+                       labs(outer * middle * width), &tensor));
+    rnn_engine_destroy(engine);
+    return tensor;
 }
 
 void seed_random(unsigned seed) { srand48(seed); }
@@ -91,6 +104,16 @@ void guarded_free(void *buffer, int64_t count) {
     for (const unsigned char *before = pages; before != buffer; before++)
         if (*before != 0xFF) fail_msg("memory before a buffer was written");
     munmap(pages, size + getpagesize());
+}
+
+double decibels(const float *got, const float *wanted, int64_t count) {
+    double signal = 0;
+    double noise = 0;
+    for (int64_t index = 0; index < count; index++) {
+        signal += pow(wanted[index], 2);
+        noise += pow((double)got[index] - wanted[index], 2);
+    }
+    return noise == 0 ? INFINITY : 10 * log10(signal / noise);
 }
 
 void assert_close(const char *what, const float *got, const double *wanted, int64_t count) {

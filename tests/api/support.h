@@ -42,11 +42,16 @@ void assert_contains(const char *text, const char *part);
 int widest_isa(void);
 #define FOR_EACH_ISA(isa) for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa(); (isa)++)
 
+/* Every layer that has a product takes it in the model's precision. */
 rnn_plan *create_plan(const rnn_model *model, int isa, int threads);
 rnn_session *create_session(const rnn_model *model, int isa, int threads);
 typedef enum { INFERENCE, TRAINING, RECOMPUTING } Purpose;
 rnn_plan *create_plan_for(Purpose purpose, const rnn_model *model, int isa, int threads);
 rnn_session *session_on(rnn_plan *plan);
+
+/* A dense tensor. One of a lower rank lacks its first axes. */
+enum { NO_AXIS = -1 };
+rnn_tensor *wrap(int type, void *data, int64_t outer, int64_t middle, int64_t width);
 
 void seed_random(unsigned seed);
 int random_below(int bound);
@@ -57,6 +62,8 @@ float *random_floats(int64_t count, float scale);
 void *guarded_allocate(int64_t count);
 void guarded_free(void *buffer, int64_t count);
 
+/* Signal to noise. */
+double decibels(const float *got, const float *wanted, int64_t count);
 /* Within the promised 2e-5 x max(1, the largest expected value). */
 void assert_close(const char *what, const float *got, const double *wanted, int64_t count);
 

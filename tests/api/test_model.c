@@ -249,8 +249,8 @@ TEST(what_this_version_lacks_is_refused_by_name) {
     REFUSED(rnn_engine_create(RNN_ENGINE_OPENCL, 0, &engine), RNN_UNSUPPORTED, "opencl");
     REFUSED(rnn_engine_create(RNN_ENGINE_CPU, 1, &engine), RNN_INVALID_ARGUMENT, "index is 1");
     OK(rnn_options_create(&options));
-    OK(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_F32));
-    REFUSED(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_INT8), RNN_UNSUPPORTED, "int8");
+    REFUSED(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_TYPE_S8), RNN_INVALID_ARGUMENT,
+            "int8");
     REFUSED(rnn_options_set(options, RNN_OPTION_TRAINING, 2), RNN_INVALID_ARGUMENT, "0 or 1");
     REFUSED(rnn_options_set(options, RNN_OPTION_MAX_ISA, (1L << 32) + RNN_ISA_AVX2),
             RNN_INVALID_ARGUMENT, "MAX_ISA");

@@ -119,13 +119,18 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
         Network network = random_network(seed % 3 == 0);
         if (network.layer_count < MAX_LAYERS && seed % 4 == 0) // wide enough for a whole crew
             add_recurrent(&network, ::all_cells[seed / 4 % 6], 150, 0, RNN_FORWARD + seed % 3);
-        rnn_model *model = build_model(&network);
-        FOR_EACH_ISA(isa) {
-            rnn_plan *plan = create_plan(model, isa, most_threads);
-            for (int round = 0; round < 2; ++round) check_random_call(network, program_of(plan));
-            rnn_plan_destroy(plan);
+        for (const int precision : {int{RNN_F32}, RNN_BF16 + seed % 5}) {
+            rnn_model *model = build_model_in(precision, &network);
+            // Narrow products are slow on the portable path, and it shares all that is tested here.
+            const bool is_f32 = precision == RNN_F32;
+            for (int isa = is_f32 ? RNN_ISA_PORTABLE : widest_isa(); isa <= widest_isa(); ++isa) {
+                rnn_plan *plan = create_plan(model, isa, most_threads);
+                for (int round = 0; round < (is_f32 ? 2 : 1); ++round)
+                    check_random_call(network, program_of(plan));
+                rnn_plan_destroy(plan);
+            }
+            rnn_model_destroy(model);
         }
-        rnn_model_destroy(model);
         free_network(&network);
     }
 }

@@ -71,6 +71,17 @@ refuses 'line 2 is empty' "$rnn" run "$demo_model" - <<<$'2 0 19\n\n14 23'
 refuses 'tokens[1] (step 1, row 0) is 27' "$rnn" run "$demo_model" --tokens 2,27
 refuses 'whole number' "$rnn" run "$demo_model" --tokens 2.5
 
+# Precisions.
+mentions $'\nint16 ' "$rnn" compare "$demo_model" - --seconds 0.01 <<<$'2 0 19\n14 23'
+mentions $'\nstatic_int8 ' "$rnn" compare sum batch.npy --batch-first --lengths lengths --seconds 0
+refuses 'NaN' "$rnn" compare sum - --seconds 0 <<<nan,1
+mentions 'KiB of f16 weights' "$rnn" info sum --precision f16 --force-precision
+refuses 'would lose' "$rnn" convert sum sum --precision int8
+refuses 'needs a --sample' "$rnn" convert sum narrow --precision static_int8
+"$rnn" convert "$demo_model" narrow --precision static_int8 --sample - <<<$'2 0 19\n14 23'
+mentions 'precision: static_int8' "$rnn" info narrow
+prints $'34\n2\n50' "$rnn" run narrow --tokens '2 0 19' --argmax
+
 # The environment.
 prints 2.5 env RNN_VERBOSE=0 "$rnn" run sum - 2>&1 <<<0.5,1
 mentions 'rnn_verbose,exec,portable,steps:1,batch:1' env RNN_VERBOSE=1 RNN_MAX_ISA=portable "$rnn" run sum - <<<0.5,1

@@ -1,6 +1,6 @@
 /* After rnn_session_reserve, a one-thread session must not allocate, lock, enter the kernel or
  * touch a new page. This counts all four, on a new thread, with the library opened by dlopen.
- * usage: test_real_time LIBRARY ISA */
+ * usage: test_real_time LIBRARY ISA PRECISION */
 #include <rnn_c.h>
 
 #include <dlfcn.h>
@@ -83,7 +83,7 @@ static int32_t lengths[BATCH];
 static rnn_status failures;
 
 /* The first model streams numbers; the second reads tokens in both directions. */
-static rnn_session *create_session(int reads_tokens, int isa) {
+static rnn_session *create_session(int reads_tokens, int isa, int precision) {
     rnn_engine *engine = NULL;
     rnn_model *model = NULL;
     rnn_options *options = NULL;
@@ -109,6 +109,8 @@ static rnn_session *create_session(int reads_tokens, int isa) {
     }
     failures |=
         options_set(options, RNN_OPTION_THREADS, 1) | options_set(options, RNN_OPTION_MAX_ISA, isa);
+    failures |= options_set(options, RNN_OPTION_PRECISION, precision) |
+                options_set(options, RNN_OPTION_FORCE_PRECISION, 1);
     failures |= plan_create(engine, model, options, &plan);
     failures |= session_create(plan, &session);
     failures |= session_reserve(session, STEPS, BATCH);
@@ -177,7 +179,7 @@ static int report(const char *what, long start, long end, long control) {
 }
 
 int main(int argc, char **argv) {
-    void *library = argc == 3 ? dlopen(argv[1], RTLD_LAZY | RTLD_LOCAL) : NULL;
+    void *library = argc == 4 ? dlopen(argv[1], RTLD_LAZY | RTLD_LOCAL) : NULL;
     if (!library) return 2;
 #define FIND(name) (name) = (__typeof__(name))dlsym(library, "rnn_" #name);
     FUNCTIONS(FIND)
@@ -185,7 +187,8 @@ int main(int argc, char **argv) {
         output[at] = numbers[at] = (float)(at % 13 - 6) / 16;
     for (int at = 0; at < STEPS * BATCH; at++) lengths[at % BATCH] = tokens[at] = at % 3;
     for (int at = 0; at < MODELS; at++)
-        sessions[at] = create_session(at, (int)strtol(argv[2], NULL, 10));
+        sessions[at] =
+            create_session(at, (int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
     before = after = counts;
     mlockall(MCL_CURRENT |
              MCL_ONFAULT); /* brings nothing in, but keeps the system from taking it */

@@ -50,11 +50,17 @@ static double clipped(const Side *side, double x) {
     return side->clip != 0 && fabs(x) > side->clip ? copysign(side->clip, x) : x;
 }
 
+double on_grid(Grid grid, double x) {
+    if (grid.scale == 0) return x;
+    return (fmin(fmax(rint(grid.scale * x + grid.shift), grid.least), grid.most) - grid.shift) /
+           grid.scale;
+}
+
 /* One row of a matrix times a vector, plus that row's bias. */
-static double affine(const float *matrix, const float *bias, long row, const double *vector,
-                     int width) {
+static double affine(Grid grid, const float *matrix, const float *bias, long row,
+                     const double *vector, int width) {
     double sum = bias ? bias[row] : 0;
-    for (int k = 0; k < width; k++) sum += matrix[row * width + k] * vector[k];
+    for (int k = 0; k < width; k++) sum += matrix[row * width + k] * on_grid(grid, vector[k]);
     return sum;
 }
 
@@ -65,13 +71,15 @@ typedef struct {
 } Step;
 
 static double from_input(Step step, int gate, int unit) {
-    return affine(WEIGHTS(step.side, RNN_INPUT_WEIGHTS), WEIGHTS(step.side, RNN_INPUT_BIAS),
-                  gate * step.layer->units + unit, step.x, step.layer->inputs);
+    return affine(step.layer->grid, WEIGHTS(step.side, RNN_INPUT_WEIGHTS),
+                  WEIGHTS(step.side, RNN_INPUT_BIAS), gate * step.layer->units + unit, step.x,
+                  step.layer->inputs);
 }
 
 static double from_hidden(Step step, int gate, int unit, const double *h) {
-    return affine(WEIGHTS(step.side, RNN_HIDDEN_WEIGHTS), WEIGHTS(step.side, RNN_HIDDEN_BIAS),
-                  gate * step.layer->units + unit, h, side_width(step.layer));
+    return affine(step.layer->grid, WEIGHTS(step.side, RNN_HIDDEN_WEIGHTS),
+                  WEIGHTS(step.side, RNN_HIDDEN_BIAS), gate * step.layer->units + unit, h,
+                  side_width(step.layer));
 }
 
 static double gate_value(Step step, int which, int gate, int unit, const double *h, double extra) {
@@ -93,7 +101,7 @@ static void lstm_step(Step step, const double *h, double *c, double *next) {
                activate(step.side, OUTPUT, c[j]);
     }
     for (int j = 0; j < side_width(step.layer); j++)
-        next[j] = projection ? affine(projection, NULL, j, m, units) : m[j];
+        next[j] = projection ? affine(step.layer->grid, projection, NULL, j, m, units) : m[j];
     free(m);
 }
 
@@ -134,13 +142,14 @@ static double *run_recurrent(const Layer *layer, double *hidden, double *cell, l
             const Step step = {layer, &layer->sides[d],
                                input + (layer->towers ? 2 * t + d : t) * layer->inputs};
             double *next = output + (t * sides + d) * width;
+            for (int j = 0; j < width; j++) h[j] = on_grid(layer->grid, h[j]);
             if (layer->cell == RNN_CELL_LSTM)
                 lstm_step(step, h, cell + d * layer->units, next);
             else if (layer->cell != RNN_CELL_VANILLA)
                 gru_step(step, attention[t], h, next);
             else
                 for (int j = 0; j < width; j++) next[j] = gate_value(step, OUTPUT, 0, j, h, 0);
-            memcpy(h, next, width * sizeof *h);
+            for (int j = 0; j < width; j++) h[j] = next[j] = on_grid(layer->grid, next[j]);
         }
     }
     return output;

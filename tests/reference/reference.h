@@ -24,11 +24,17 @@ typedef struct {
     bool coupled;
 } Side;
 
+/* Static int8's, for data. There is none where the scale is 0. */
+typedef struct {
+    double scale, shift, least, most;
+} Grid;
+
 typedef struct {
     int kind, cell, direction;
     int inputs, units, projection, vocabulary;
     bool towers;
     Side sides[2];
+    Grid grid;
 } Layer;
 
 typedef struct {
@@ -49,6 +55,7 @@ int side_width(const Layer *layer);
 int layer_width(const Layer *layer);
 int network_width(const Network *network);
 
+double on_grid(Grid grid, double x);
 double reference_activation(Activation activation, double x);
 
 RowState initial_row_state(const Network *network);

@@ -1,6 +1,8 @@
 #include "cpu/portable/kernels.hpp"
 
 #include "cpu/portable/evaluator.hpp"
+#include "cpu/portable/narrow_column.hpp"
+#include "cpu/row_encoder.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -39,6 +41,21 @@ struct Multiplication {
     Lanes &sum(int row, int column) const {
         const auto gates = static_cast<int>(product.sums.size());
         return sums[product.sums[column % gates]][row * vectors + column / gates];
+    }
+
+    // `unit_weights` is the weight buffer at the tile's first unit.
+    void run_narrow(int rows, const float *unit_weights) const {
+        const auto gates = static_cast<int>(product.sums.size());
+        for (int column = 0; column < vectors * gates; ++column) {
+            NarrowColumn weights{product, columns + column * product.column_stride, {}};
+            if (product.format.sums_integers())
+                weights.code_values =
+                    load(unit_weights + product.code_values[column % gates].offset +
+                         int64_t{column / gates} * lane_count);
+            for (int row = 0; row < rows; ++row)
+                sum(row, column) =
+                    weights.add_product(sum(row, column), source + row * source_stride);
+        }
     }
 
     // Takes as many columns at a time as stay in registers, and the rest in narrower passes.
@@ -94,11 +111,7 @@ public:
     }
 
     void run_steps(Sweep sweep, Steps steps) const override {
-        for (run(sweep); --steps.count > 0; run(sweep)) {
-            for (const Buffer buffer : stepping_buffers)
-                sweep.buffers[buffer] += steps.rows_apart * spec_.row_strides[buffer];
-            std::swap(sweep.buffers[last_state_buffer], sweep.buffers[next_state_buffer]);
-        }
+        run_each_step(sweep, steps, spec_.row_strides);
     }
 
     int64_t vector_grain() const override { return 1; }
@@ -143,6 +156,11 @@ private:
                 product.depth != 0 ? product.depth : sweep.depth,
                 sums,
                 tile.vectors};
+            if (product.format.weights != ElementType::f32) {
+                multiplication.run_narrow(tile.rows, sweep.buffers[weight_buffer] +
+                                                         tile.first_vector * lane_count);
+                continue;
+            }
             switch (tile.rows) {
             case 1: multiplication.run<1, 8>(); break;
             case 2: multiplication.run<2, 4>(); break;
@@ -169,6 +187,8 @@ private:
 } // namespace
 
 int64_t Kernels::lanes() const { return lane_count; }
+
+RowEncoder *Kernels::row_encoder() const { return encode_row; }
 
 std::unique_ptr<Kernel> Kernels::create(const KernelSpec &spec,
                                         const std::string & /*name*/) const {

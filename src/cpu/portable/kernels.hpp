@@ -8,6 +8,7 @@ namespace rnnc::cpu::portable {
 class Kernels final : public KernelFactory {
 public:
     int64_t lanes() const override;
+    RowEncoder *row_encoder() const override;
     std::unique_ptr<Kernel> create(const KernelSpec &spec, const std::string &name) const override;
 };
 

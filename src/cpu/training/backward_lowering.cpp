@@ -144,9 +144,10 @@ private:
                                         ? Place{last_state_buffer, delta.state_offset.value_or(0)}
                                         : Place{delta_buffer, delta.offset},
                                 .depth = delta.units,
-                                .sums = {sum}};
+                                .sums = {sum},
+                                .format = layer_.format};
                 draft.packer.add_columns(
-                    product, {block_of(layer_.sizes, parameters_, term.weights, term.gate)},
+                    product, {{block_of(layer_.sizes, parameters_, term.weights, term.gate)}},
                     WeightPacker::Layout::depth_by_unit);
                 draft.spec.products.push_back(product);
             }

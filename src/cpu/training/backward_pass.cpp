@@ -18,15 +18,14 @@ void BackwardPass::run() {
         for (int side = 0; side < layer.sizes.direction_count(); ++side) run_direction(index, side);
         std::swap(above_, below_);
     }
-    if (call_.input_gradient != nullptr) store_input_gradient();
+    if (call_.input_gradient.exists()) store_input_gradient();
 }
 
 void BackwardPass::load_output_gradient() const {
     const int64_t size = trained_.stack.output_size;
     const int64_t stride = trained_.layers.back().recording.strides[output_buffer];
     for_own_positions(tape_.timeline_of(layer_count()), [&](int64_t at, int64_t step, int64_t row) {
-        std::copy_n(call_.output_gradient + tape_.output_index_of(step, row) * size, size,
-                    above_ + at * stride);
+        call_.output_gradient.read(tape_.output_index_of(step, row), size, above_ + at * stride);
     });
 }
 
@@ -113,12 +112,11 @@ void BackwardPass::store_input_gradient() const {
     const int64_t size = trained_.stack.input_size;
     const int64_t stride = layer_at(0).strides[input_buffer];
     for_own_positions(tape_.sequence, [&](int64_t at, int64_t step, int64_t row) {
-        std::copy_n(above_ + at * stride, size,
-                    call_.input_gradient + tape_.index_of(step, row) * size);
+        call_.input_gradient.write(tape_.index_of(step, row), size, above_ + at * stride);
     });
     for (int64_t step = thread_.index; step < tape_.sizes.steps; step += thread_.count)
         for (int64_t row = tape_.sequence.rows_at(step); row < tape_.sizes.batch; ++row)
-            std::fill_n(call_.input_gradient + tape_.index_of(step, row) * size, size, 0.0F);
+            call_.input_gradient.write_zeros(tape_.index_of(step, row), size);
 }
 
 } // namespace rnnc::cpu

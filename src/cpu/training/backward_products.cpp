@@ -11,7 +11,7 @@ void BackwardPass::take_products(int64_t index, int side, const Segment &segment
                                  const Buffers &buffers) {
     const BackwardDirection &backward = trained_.layers[index].backward[side];
     const int64_t positions = segment.positions.size();
-    if (index > 0 || call_.input_gradient != nullptr)
+    if (index > 0 || call_.input_gradient.exists())
         run_on_positions(backward.input_gradient, *backward.input_gradient.kernel, buffers,
                          positions);
 

@@ -28,8 +28,7 @@ void ForwardPass::load_input() const {
     for_own_positions(tape_.sequence, [&](int64_t at, int64_t step, int64_t row) {
         const int64_t index = tape_.index_of(step, row);
         if (call_.attention != nullptr) tape_.attention()[at] = call_.attention[index];
-        if (call_.input != nullptr)
-            std::copy_n(call_.input + index * size, size, tape_.input_of(0) + at * stride);
+        if (call_.input.exists()) call_.input.read(index, size, tape_.input_of(0) + at * stride);
     });
 }
 
@@ -116,12 +115,11 @@ void ForwardPass::store_output(const float *output) const {
     const int64_t stride = trained_.layers.back().recording.strides[output_buffer];
     const Timeline &timeline = tape_.timeline_of(layer_count());
     for_own_positions(timeline, [&](int64_t at, int64_t step, int64_t row) {
-        std::copy_n(output + at * stride, size,
-                    call_.output + tape_.output_index_of(step, row) * size);
+        call_.output.write(tape_.output_index_of(step, row), size, output + at * stride);
     });
     for (int64_t step = thread_.index; step < call_.output_steps(); step += thread_.count)
         for (int64_t row = timeline.rows_at(step); row < call_.batch; ++row)
-            std::fill_n(call_.output + tape_.output_index_of(step, row) * size, size, 0.0F);
+            call_.output.write_zeros(tape_.output_index_of(step, row), size);
 }
 
 } // namespace rnnc::cpu

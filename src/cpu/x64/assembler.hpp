@@ -26,6 +26,7 @@ struct Walk {
     // The generated code's own.
     int64_t current_row;
     int64_t current_vector;
+    int64_t blocks_left;
 };
 
 using WalkFunction = void(const Sweep *sweep, Walk *walk);
@@ -84,12 +85,12 @@ public:
             for (int lane = 0; lane < unit.lanes; ++lane) dd(bits);
     }
 
-    const VectorUnit &unit;
+    const VectorUnit unit;
 
     const Xbyak::Reg64 sweep = rdi;
     const Xbyak::Reg64 walk = rbp;
     // Within a tile, each points at the tile's first row and unit.
-    const std::array<Xbyak::Reg64, buffer_count> buffers{r8, r9, r10, r11, rbx, r12, r13, r14};
+    const std::array<Xbyak::Reg64, encoded_buffer> buffers{r8, r9, r10, r11, rbx, r12, r13, r14};
     const Xbyak::Reg64 constant_pool = r15;
     // Within a pass of a product.
     const Xbyak::Reg64 source = rax;

@@ -1,5 +1,6 @@
 #include "cpu/x64/kernels.hpp"
 
+#include "cpu/row_encoder.hpp"
 #include "cpu/x64/inspection.hpp"
 #include "cpu/x64/tile_emitter.hpp"
 
@@ -76,6 +77,7 @@ private:
                   backward ? vectors.first - width : last_tile + width,
                   steps,
                   0,
+                  0,
                   0};
         function(&sweep, &walk);
     }
@@ -84,11 +86,25 @@ private:
     std::array<Entry, tallest_tile + 1> entries_{}; // by height
 };
 
+// Without FMA, which would round otherwise than Coding does.
+[[gnu::target("avx2")]] void encode_row_with_avx2(const ProductFormat &format,
+                                                  std::span<const float> row, float *words) {
+    encode_row(format, row, words);
+}
+
 class Kernels final : public KernelFactory {
 public:
     Kernels(const VectorUnit &unit, Inspection inspection) : unit_(unit), inspection_(inspection) {}
 
     int64_t lanes() const override { return unit_.lanes; }
+    RowEncoder *row_encoder() const override { return encode_row_with_avx2; }
+
+    ProductFormat format_for(Precision precision) const override {
+        const ElementType weights = weight_type(precision);
+        if (weights == ElementType::bf16 && unit_.has_bf16_dots) return {weights, weights};
+        if (weights == ElementType::s8 && unit_.has_integer_dots) return {ElementType::u8, weights};
+        return KernelFactory::format_for(precision);
+    }
 
     std::unique_ptr<Kernel> create(const KernelSpec &spec, const std::string &name) const override {
         try {
@@ -101,7 +117,7 @@ public:
     }
 
 private:
-    const VectorUnit &unit_;
+    VectorUnit unit_;
     Inspection inspection_;
 };
 
@@ -110,12 +126,18 @@ private:
 // Not Xbyak's own query, which throws on some AMD processors.
 Isa widest_isa() {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::portable;
-    // Only AVX-512F is emitted, but narrow types will need BW, and the family is defined by it.
     return __builtin_cpu_supports("avx512bw") ? Isa::avx512 : Isa::avx2;
 }
 
-std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection) {
-    return std::make_unique<Kernels>(isa == Isa::avx512 ? avx512_unit : avx2_unit, inspection);
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, bool may_use_dots, Inspection inspection) {
+    VectorUnit unit = isa == Isa::avx512 ? avx512_unit : avx2_unit;
+    if (may_use_dots && isa == Isa::avx512) {
+        unit.has_integer_dots = __builtin_cpu_supports("avx512vnni");
+        unit.has_bf16_dots = __builtin_cpu_supports("avx512bf16");
+    } else if (may_use_dots) {
+        unit.has_integer_dots = __builtin_cpu_supports("avxvnni");
+    }
+    return std::make_unique<Kernels>(unit, inspection);
 }
 
 } // namespace rnnc::cpu::x64

@@ -17,10 +17,13 @@ struct ExecutionRefused : std::exception {};
 #if defined(__x86_64__)
 // That both the CPU and the operating system support.
 Isa widest_isa();
-std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection);
+// The dot-product instructions are those of VNNI and BF16, where the CPU has them.
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, bool may_use_dots, Inspection inspection);
 #else
 inline Isa widest_isa() { return Isa::portable; }
-inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) { throw ExecutionRefused(); }
+inline std::unique_ptr<KernelFactory> create_kernels(Isa, bool, Inspection) {
+    throw ExecutionRefused();
+}
 #endif
 
 } // namespace rnnc::cpu::x64

@@ -1,5 +1,7 @@
 #include "cpu/x64/product_emitter.hpp"
 
+#include "cpu/x64/multiplier.hpp"
+
 namespace rnnc::cpu::x64 {
 namespace {
 
@@ -7,35 +9,44 @@ constexpr int unrolled_depth = 4;
 // Weights this large may come from memory, faster than the hardware alone fetches them.
 constexpr int64_t least_prefetched_bytes = 4 << 20;
 
-class ProductEmitter {
+// One pass over some of a tile's columns. The sum of a row and its nth column is in register
+// row * width + n.
+class PassEmitter {
 public:
-    ProductEmitter(Assembler &code, const KernelSpec &spec, const Product &product, int rows)
-        : code_(code), spec_(spec), product_(product), rows_(rows),
+    PassEmitter(Assembler &code, const KernelSpec &spec, const Product &product, int rows,
+                std::span<const int> columns)
+        : code_(code), spec_(spec), product_(product), multiplier_(code, product.format),
+          rows_(rows), columns_(columns), width_(static_cast<int>(columns.size())),
           column_bytes_(static_cast<int>(product.column_stride * float_bytes)),
-          vector_bytes_(column_bytes_ * static_cast<int>(product.sums.size())) {}
+          vector_bytes_(column_bytes_ * static_cast<int>(product.sums.size())),
+          prefetches_(loops(product.multiplies()) && rows > 2 &&
+                      weight_bytes() >= least_prefetched_bytes) {}
 
-    // The sum of a row and the pass's nth column is in register row * width + n.
-    void emit_pass(std::span<const int> columns) {
-        code_.mov(code_.columns, product_.first_column * float_bytes);
-        code_.add(code_.columns, code_.buffer_start(weight_buffer));
-        code_.imul(code_.rax, code_.walk_field(offsetof(Walk, current_vector)), vector_bytes_);
-        code_.add(code_.columns, code_.rax);
-        const bool loops = product_.depth >= 2L * unrolled_depth;
-        const bool prefetches = loops && rows_ > 2 && weight_bytes() >= least_prefetched_bytes;
-        if (prefetches) aim_prefetch(columns);
-        code_.point_at_row(code_.source, spec_, product_.source.buffer);
+    void emit(RegisterFile &registers, std::span<const int> sums,
+              std::span<const Location> cold_lines) {
+        const ProductFormat &format = product_.format;
+        std::vector<Location> totals;
+        if (format.sums_integers())
+            totals = registers.set_aside(sums, product_.depth > format.block_depth());
+        else
+            registers.arrange(sums);
+        for (const Location line : cold_lines) code_.prefetcht0(code_.address(line));
+        point_at_operands();
+        multiplier_.begin_pass();
 
-        if (product_.depth == 0) {
-            emit_loops_over_sweep_depth(columns);
-        } else if (loops) {
-            code_.mov(code_.countdown, product_.depth / unrolled_depth);
-            emit_loop(columns, unrolled_depth, prefetches);
+        if (format.sums_integers()) {
+            emit_integer_blocks(totals);
+            registers.adopt(sums);
+        } else if (product_.depth == 0) {
+            emit_loops_over_sweep_depth();
+        } else {
+            emit_run(product_.multiplies());
         }
-        for (int k = 0; k < (loops ? product_.depth % unrolled_depth : product_.depth); ++k)
-            emit_multiplies(columns, k);
     }
 
 private:
+    static bool loops(int64_t multiplies) { return multiplies >= 2L * unrolled_depth; }
+
     int64_t weight_bytes() const {
         int64_t floats = 0;
         for (const Product &each : spec_.products)
@@ -43,7 +54,70 @@ private:
         return floats * float_bytes;
     }
 
-    void emit_loops_over_sweep_depth(std::span<const int> columns) {
+    void point_at_operands() {
+        code_.mov(code_.columns, product_.first_column * float_bytes);
+        code_.add(code_.columns, code_.buffer_start(weight_buffer));
+        code_.imul(code_.rax, code_.walk_field(offsetof(Walk, current_vector)), vector_bytes_);
+        code_.add(code_.columns, code_.rax);
+        if (prefetches_) aim_prefetch();
+        code_.point_at_row(code_.source, spec_, product_.source.buffer);
+    }
+
+    // Returns how many of them the pointers have not moved past.
+    int64_t emit_run(int64_t multiplies) {
+        if (loops(multiplies)) {
+            code_.mov(code_.countdown, multiplies / unrolled_depth);
+            emit_loop(unrolled_depth);
+            multiplies %= unrolled_depth;
+        }
+        for (int64_t k = 0; k < multiplies; ++k) emit_multiplies(k);
+        return multiplies;
+    }
+
+    void emit_integer_blocks(std::span<const Location> totals) {
+        const int64_t block = product_.format.multiplies(product_.format.block_depth());
+        const int64_t blocks_before_last = (product_.multiplies() - 1) / block;
+        if (blocks_before_last != 0) {
+            const Xbyak::Address blocks_left = code_.walk_field(offsetof(Walk, blocks_left));
+            Xbyak::Label loop;
+            code_.mov(blocks_left, blocks_before_last);
+            code_.L(loop);
+            emit_integer_block(block, totals);
+            for (int index = 0; index < std::ssize(totals); ++index)
+                code_.vmovups(code_.address(totals[index]), code_.vector(index));
+            code_.add(code_.source, float_bytes);
+            code_.dec(blocks_left);
+            code_.jnz(loop);
+        }
+        emit_integer_block(product_.multiplies() - blocks_before_last * block, totals);
+    }
+
+    // Leaves the totals, with this block added, in the sums' registers.
+    void emit_integer_block(int64_t multiplies, std::span<const Location> totals) {
+        for (int row = 0; row < rows_; ++row) {
+            code_.vbroadcastss(sum(row, 0), source(row, 0));
+            for (int column = 1; column < width_; ++column)
+                code_.vmovaps(sum(row, column), sum(row, 0));
+        }
+        code_.add(code_.source, float_bytes);
+        const int64_t end = emit_run(multiplies);
+
+        const auto gates = static_cast<int>(product_.sums.size());
+        for (int row = 0; row < rows_; ++row) {
+            code_.vbroadcastss(streamed(), source(row, end));
+            for (int column = 0; column < width_; ++column) {
+                const Xbyak::Xmm &own = sum(row, column);
+                const Place code_values = product_.code_values[columns_[column] % gates];
+                code_.vcvtdq2ps(own, own);
+                code_.vmulps(own, own,
+                             code_.address(location_of(code_, spec_, code_values, 0,
+                                                       columns_[column] / gates)));
+                code_.vfmadd213ps(own, streamed(), code_.address(totals[row * width_ + column]));
+            }
+        }
+    }
+
+    void emit_loops_over_sweep_depth() {
         static_assert(unrolled_depth == 1 << 2);
         const Xbyak::Address depth = code_.qword[code_.sweep + offsetof(Sweep, depth)];
         Xbyak::Label rest;
@@ -51,27 +125,27 @@ private:
         code_.mov(code_.countdown, depth);
         code_.shr(code_.countdown, 2);
         code_.jz(rest);
-        emit_loop(columns, unrolled_depth, false);
+        emit_loop(unrolled_depth);
         code_.L(rest);
         code_.mov(code_.countdown, depth);
         code_.and_(code_.countdown, unrolled_depth - 1);
         code_.jz(done);
-        emit_loop(columns, 1, false);
+        emit_loop(1);
         code_.L(done);
     }
 
-    void emit_loop(std::span<const int> columns, int64_t depth, bool prefetches) {
+    void emit_loop(int64_t depth) {
         Xbyak::Label loop;
         code_.align(32);
         code_.L(loop);
         for (int k = 0; k < depth; ++k) {
-            emit_multiplies(columns, k);
-            if (product_.source_step > 1) prefetch_later_rows(columns, k);
+            emit_multiplies(k);
+            if (product_.source_step > 1) prefetch_later_rows(k);
         }
-        if (prefetches) {
-            for (int line = 0; line < prefetched_lines(columns); ++line)
+        if (prefetches_) {
+            for (int line = 0; line < prefetched_lines(); ++line)
                 code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
-            code_.add(code_.prefetched, prefetched_lines(columns) * cache_line_bytes);
+            code_.add(code_.prefetched, prefetched_lines() * cache_line_bytes);
         }
         code_.add(code_.source, depth * product_.source_step * float_bytes);
         code_.add(code_.columns, depth * product_.column_step * float_bytes);
@@ -80,78 +154,75 @@ private:
     }
 
     // Where k counts rows, each step is to new lines, too far apart for the hardware to foresee.
-    void prefetch_later_rows(std::span<const int> columns, int64_t k) {
+    void prefetch_later_rows(int64_t k) {
         const int64_t ahead = k + 10;
         code_.prefetcht0(
             code_.ptr[code_.source + (ahead * product_.source_step + rows_ - 1) * float_bytes]);
-        for (const int64_t column : columns)
+        for (const int64_t column : columns_)
             if (column * column_bytes_ % cache_line_bytes == 0)
                 code_.prefetcht0(code_.ptr[code_.columns + column * column_bytes_ +
                                            ahead * product_.column_step * float_bytes]);
     }
 
     // In each turn of the loop: a quarter of what it reads.
-    int prefetched_lines(std::span<const int> columns) const {
-        const int64_t bytes = std::ssize(columns) * unrolled_depth * code_.unit.bytes();
+    int prefetched_lines() const {
+        const int64_t bytes = int64_t{width_} * unrolled_depth * product_.column_step * float_bytes;
         return static_cast<int>(divide_up(bytes / 4, cache_line_bytes));
     }
 
     // While the rows pass one block of weights, their first tiles each fetch a part of the next.
-    void aim_prefetch(std::span<const int> columns) {
-        const auto part_bytes = static_cast<int>(product_.depth / unrolled_depth *
-                                                 prefetched_lines(columns) * cache_line_bytes);
+    void aim_prefetch() {
+        const auto part_bytes = static_cast<int>(product_.multiplies() / unrolled_depth *
+                                                 prefetched_lines() * cache_line_bytes);
         const Xbyak::Reg64 &part = code_.prefetched;
         code_.imul(part, code_.walk_field(offsetof(Walk, current_row)),
                    divide_up(256, tallest_tile));
         code_.shr(part, 8);
-        code_.mov(code_.rax, std::ssize(columns) * column_bytes_ / part_bytes - 1);
+        code_.mov(code_.rax, int64_t{width_} * column_bytes_ / part_bytes - 1);
         code_.cmp(part, code_.rax);
         code_.cmova(part, code_.rax);
         code_.imul(part, part, part_bytes);
         code_.imul(code_.rax, code_.walk_field(offsetof(Walk, vector_step)), vector_bytes_);
         code_.add(part, code_.rax);
-        code_.lea(part, code_.ptr[code_.columns + part + int64_t{columns.front()} * column_bytes_]);
+        code_.lea(part,
+                  code_.ptr[code_.columns + part + int64_t{columns_.front()} * column_bytes_]);
     }
+
+    Xbyak::Address source(int row, int64_t k) const {
+        const int64_t start =
+            row * spec_.row_strides.at(product_.source.buffer) + product_.source.offset;
+        return code_.ptr[code_.source + (start + k * product_.source_step) * float_bytes];
+    }
+    Xbyak::Address weights(int column, int64_t k) const {
+        const int64_t first = multiplier_.widens_pairs() ? k - k % 2 : k;
+        return code_.ptr[code_.columns + int64_t{columns_[column]} * column_bytes_ +
+                         first * product_.column_step * float_bytes];
+    }
+    const Xbyak::Xmm &sum(int row, int column) const { return code_.vector(row * width_ + column); }
+    const Xbyak::Xmm &streamed() const { return code_.vector(rows_ * width_); }
+    const Xbyak::Xmm &held(int index) const { return code_.vector(rows_ * width_ + 1 + index); }
 
     // Holds the operands of the tile's shorter side in registers, and streams the other's past
     // them.
-    void emit_multiplies(std::span<const int> columns, int64_t k) {
-        const auto width = static_cast<int>(columns.size());
-        const auto source = [&](int row) {
-            const int64_t start =
-                row * spec_.row_strides.at(product_.source.buffer) + product_.source.offset;
-            return code_.ptr[code_.source + (start + k * product_.source_step) * float_bytes];
-        };
-        const auto weights = [&](int column) {
-            return code_.ptr[code_.columns + int64_t{columns[column]} * column_bytes_ +
-                             k * product_.column_step * float_bytes];
-        };
-        const auto sum = [&](int row, int column) -> auto & {
-            return code_.vector(row * width + column);
-        };
-        const auto held = [&](int index) -> auto & {
-            return code_.vector(rows_ * width + 1 + index);
-        };
-        const Xbyak::Xmm &streamed = code_.vector(rows_ * width);
-
-        if (rows_ == 1) {
-            code_.vbroadcastss(streamed, source(0));
-            for (int column = 0; column < width; ++column)
-                code_.vfmadd231ps(sum(0, column), streamed, weights(column));
-        } else if (rows_ < width) {
-            for (int row = 0; row < rows_; ++row) code_.vbroadcastss(held(row), source(row));
-            for (int column = 0; column < width; ++column) {
-                code_.vmovups(streamed, weights(column));
+    void emit_multiplies(int64_t k) {
+        if (rows_ == 1 && multiplier_.takes_weights_in_place()) {
+            code_.vbroadcastss(streamed(), source(0, k));
+            for (int column = 0; column < width_; ++column)
+                multiplier_.add_product_in_place(sum(0, column), streamed(), weights(column, k));
+        } else if (rows_ < width_) {
+            for (int row = 0; row < rows_; ++row) code_.vbroadcastss(held(row), source(row, k));
+            for (int column = 0; column < width_; ++column) {
+                multiplier_.load_weights(streamed(), weights(column, k), k);
                 for (int row = 0; row < rows_; ++row)
-                    code_.vfmadd231ps(sum(row, column), held(row), streamed);
+                    multiplier_.add_product(sum(row, column), held(row), streamed());
             }
         } else {
-            for (int column = 0; column < width; ++column)
-                code_.vmovups(held(column), weights(column));
+            for (int column = 0; column < width_; ++column)
+                multiplier_.load_weights(held(column), weights(column, k), k);
             for (int row = 0; row < rows_; ++row) {
-                code_.vbroadcastss(streamed, source(row));
-                for (int column = 0; column < width; ++column)
-                    code_.vfmadd231ps(sum(row, column), streamed, held(column));
+                code_.vbroadcastss(streamed(), source(row, k));
+                for (int column = 0; column < width_; ++column)
+                    multiplier_.add_product(sum(row, column), streamed(), held(column));
             }
         }
     }
@@ -159,9 +230,13 @@ private:
     Assembler &code_;
     const KernelSpec &spec_;
     const Product &product_;
+    Multiplier multiplier_;
     int rows_;
+    std::span<const int> columns_;
+    int width_;
     int column_bytes_;
     int vector_bytes_;
+    bool prefetches_;
 };
 
 } // namespace
@@ -176,7 +251,8 @@ void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &sp
         if (!instances[column / gates].is_last || !spec.rides(product.sums[column % gates]))
             columns.push_back(column);
 
-    const int passes = pass_count(code.unit, rows, static_cast<int>(columns.size()));
+    const int passes =
+        pass_count(code.unit, product.format, rows, static_cast<int>(columns.size()));
     for (int pass = 0; pass < passes; ++pass) {
         const std::span taken = share_of(std::span<const int>(columns), pass, passes);
         std::vector<int> sums;
@@ -184,10 +260,8 @@ void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &sp
             for (const int column : taken)
                 sums.push_back(
                     instances[row * vectors + column / gates].sums[product.sums[column % gates]]);
-        registers.arrange(sums);
-        for (const Location line : share_of(cold_lines, pass, passes))
-            code.prefetcht0(code.address(line));
-        ProductEmitter(code, spec, product, rows).emit_pass(taken);
+        PassEmitter(code, spec, product, rows, taken)
+            .emit(registers, sums, share_of(cold_lines, pass, passes));
     }
 }
 

@@ -46,10 +46,24 @@ void RegisterFile::arrange(std::span<const int> values) {
     for (int index = 0; index < std::ssize(held_); ++index)
         if (index >= std::ssize(values) || held_[index] != values[index]) vacate(index);
     for (int index = 0; index < std::ssize(values); ++index) {
-        TrackedValue &value = values_[values[index]];
+        const TrackedValue &value = values_[values[index]];
         if (value.holder == none) code_.vmovups(code_.vector(index), code_.address(value.memory));
+    }
+    adopt(values);
+}
+
+std::vector<Location> RegisterFile::set_aside(std::span<const int> values, bool to_be_changed) {
+    if (to_be_changed) arrange(values);
+    arrange({});
+    std::vector<Location> locations;
+    for (const int value : values) locations.push_back(values_[value].memory);
+    return locations;
+}
+
+void RegisterFile::adopt(std::span<const int> values) {
+    for (int index = 0; index < std::ssize(values); ++index) {
         hold(values[index], index);
-        forget_memory(value);
+        forget_memory(values_[values[index]]);
     }
 }
 

@@ -35,6 +35,12 @@ public:
     // For a product: register i gets values[i], to be changed there, and the rest become free.
     void arrange(std::span<const int> values);
 
+    // For a product that sums elsewhere first. All registers become free, and the values lie at the
+    // returned locations: on the stack, if they are to be changed there.
+    std::vector<Location> set_aside(std::span<const int> values, bool to_be_changed);
+    // Says that register i now holds the new values[i].
+    void adopt(std::span<const int> values);
+
     // For another branch that joins here: puts what lies at `from` where the value is kept.
     // It overwrites the last register, which no arrangement uses.
     void overwrite(int value, Location from);

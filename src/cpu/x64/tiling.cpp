@@ -20,8 +20,8 @@ double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int v
                   std::max<double>(rows * vectors, instances_to_hide_latency);
     for (const Product &product : spec.products) {
         const int columns = vectors * static_cast<int>(product.sums.size());
-        const int passes = pass_count(unit, rows, columns);
-        const int64_t depth = product.depth != 0 ? product.depth : best_sweep_depth;
+        const int passes = pass_count(unit, product.format, rows, columns);
+        const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
         for (int pass = 0; pass < passes; ++pass) {
             const auto sums = static_cast<double>(rows * share_of(columns, pass, passes).size());
             cost += static_cast<double>(depth) * std::max(sums, sums_to_hide_latency(rows));
@@ -32,10 +32,11 @@ double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int v
 
 } // namespace
 
-int pass_count(const VectorUnit &unit, int rows, int columns) {
+int pass_count(const VectorUnit &unit, const ProductFormat &format, int rows, int columns) {
     // Beside its sums, a pass holds its shorter side's operands and one of the other side's.
+    const int registers = unit.registers - (needs_spare_register(unit, format) ? 1 : 0);
     const auto fits = [&](int width) {
-        return rows * width + std::min(rows, width) + 1 <= unit.registers;
+        return rows * width + std::min(rows, width) + 1 <= registers;
     };
     constexpr int most_streams = 12;
     int width = most_streams;

@@ -12,6 +12,8 @@ struct VectorUnit {
     int lanes;
     int registers;
     bool has_masks;
+    bool has_integer_dots = false; // VNNI
+    bool has_bf16_dots = false;
 
     int bytes() const { return lanes * static_cast<int>(sizeof(float)); }
 };
@@ -21,8 +23,15 @@ inline constexpr VectorUnit avx512_unit{"avx512", 16, 32, true};
 
 inline constexpr int tallest_tile = 6;
 
+// Whether a pass needs the last register: for the mask that widens bf16, or for a product on its
+// way to an integer sum.
+inline bool needs_spare_register(const VectorUnit &unit, const ProductFormat &format) {
+    return format.sums_integers() ? !unit.has_integer_dots
+                                  : format.weights == ElementType::bf16 && !format.encodes_source();
+}
+
 // Into how many passes, of nearly equal width, a tile's columns are split.
-int pass_count(const VectorUnit &unit, int rows, int columns);
+int pass_count(const VectorUnit &unit, const ProductFormat &format, int rows, int columns);
 
 // A power of two, which may exceed the stage's number of vectors.
 int tile_vectors(const VectorUnit &unit, const KernelSpec &spec, int rows);

@@ -1,0 +1,93 @@
+#include "execution.hpp"
+#include "stopwatch.hpp"
+
+#include <cmath>
+#include <cstdio>
+#include <list>
+
+namespace {
+
+struct Contender {
+    int32_t precision;
+    int64_t bytes;
+    int narrow_layers;
+    Execution execution;
+    double microseconds = INFINITY;
+};
+
+int count_narrow_layers(const Owned<rnn_plan> &plan) {
+    int count = 0;
+    for (int32_t layer = 0; layer < query(rnn_plan_query, plan, RNN_PLAN_LAYER_COUNT); ++layer)
+        count += query(rnn_plan_query_layer, plan, layer, RNN_LAYER_PRECISION) != RNN_F32 ? 1 : 0;
+    return count;
+}
+
+void print_row(Contender &contender, const std::vector<float> &exact, double f32_microseconds,
+               int64_t width) {
+    const std::vector<float> &got = contender.execution.call();
+    double signal = 0;
+    double noise = 0;
+    double largest = 0;
+    for (size_t at = 0; at < got.size(); ++at) {
+        const double error = double{got[at]} - exact[at];
+        signal += double{exact[at]} * exact[at];
+        noise += error * error;
+        largest = std::max(largest, std::abs(error));
+    }
+    int64_t changed = 0;
+    for (int64_t first = 0; first < std::ssize(got); first += width) {
+        const auto choice = [&](const float *row) {
+            return std::max_element(row, row + width) - row;
+        };
+        changed += choice(&got[first]) != choice(&exact[first]) ? 1 : 0;
+    }
+    std::printf("%-12s %13d %12.1f %7.2f %11.1f %9.1f %14.2g %14ld\n",
+                rnn_constant_name(contender.precision), contender.narrow_layers,
+                contender.microseconds, f32_microseconds / contender.microseconds,
+                static_cast<double>(contender.bytes) / 1024,
+                noise == 0 ? INFINITY : 10 * std::log10(signal / noise), largest, changed);
+}
+
+} // namespace
+
+void compare_precisions(const ModelArguments &model_arguments, const PlanArguments &plan_arguments,
+                        const RunArguments &run, double seconds) {
+    const Owned<rnn_model> model = load_model(model_arguments);
+    const Input input = read_input_for(model, run);
+    std::list<Contender> contenders;
+    std::string refusals;
+    for (const int32_t precision : std::initializer_list<int32_t>{
+             RNN_F32, RNN_F16, RNN_BF16, RNN_INT16, RNN_INT8, RNN_STATIC_INT8}) {
+        try {
+            if (precision == RNN_STATIC_INT8) calibrate(model, input);
+            check(rnn_model_set_precision(model.get(), precision));
+            const Owned<rnn_plan> plan = create_plan(model, plan_arguments);
+            contenders.push_back({precision, query(rnn_model_query, model, RNN_MODEL_WEIGHT_BYTES),
+                                  count_narrow_layers(plan), Execution(plan, input, run)});
+        } catch (const std::runtime_error &error) {
+            if (precision == RNN_F32) throw;
+            refusals += std::string(rnn_constant_name(precision)) +
+                        " is not possible: " + error.what() + '\n';
+        }
+    }
+    const std::vector<float> exact = contenders.front().execution.call();
+    if (!std::ranges::all_of(exact, [](float value) { return std::isfinite(value); }))
+        fail("the f32 output holds a NaN or an infinity, so no error can be measured against it");
+
+    // In turns, so that a machine whose speed drifts treats them alike.
+    constexpr int rounds = 5;
+    for (int round = 0; round < rounds; ++round) {
+        for (Contender &contender : contenders) {
+            const std::vector<double> times =
+                time_calls([&] { contender.execution.call(); },
+                           seconds / rounds / static_cast<double>(contenders.size()));
+            contender.microseconds = std::min(contender.microseconds, times[times.size() / 2]);
+        }
+    }
+    std::puts("precision    narrow layers microseconds   speed weights KiB  SNR (dB)  largest "
+              "error changed argmax");
+    for (Contender &contender : contenders)
+        print_row(contender, exact, contenders.front().microseconds,
+                  query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE));
+    std::fputs(refusals.c_str(), stdout);
+}

@@ -1,0 +1,87 @@
+// The entry points for tensors.
+#include "api/arguments.hpp"
+#include "api/handles.hpp"
+
+using namespace rnnc;
+
+namespace {
+
+const Array &array_of(const rnn_tensor *handle) { return required(handle, "tensor").array; }
+
+void copy_axes(std::span<const int64_t> axes, int64_t *to, const char *name, int64_t rank) {
+    if (rank != std::ssize(axes))
+        fail(RNN_INVALID_ARGUMENT, "rank is ", rank, "; expected ", axes.size());
+    std::ranges::copy(axes, &required(to, name));
+}
+
+} // namespace
+
+rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *shape, int64_t rank,
+                             rnn_tensor **tensor) {
+    return create(tensor, "tensor", [&] {
+        rnn_tensor made{required(engine, "engine").engine,
+                        Array(as_type(type), buffer(shape, "shape", rank, "rank"))};
+        made.memory = AlignedBuffer(divide_up(std::ssize(made.array.bytes()), float_bytes));
+        made.array.place_at(made.memory.data(), made.array.count());
+        return made;
+    });
+}
+
+rnn_status rnn_tensor_wrap(rnn_engine *engine, int32_t type, const int64_t *shape,
+                           const int64_t *strides, int64_t rank, void *data, int64_t count,
+                           rnn_tensor **tensor) {
+    return create(tensor, "tensor", [&] {
+        const std::span axes = buffer(shape, "shape", rank, "rank");
+        rnn_tensor made{
+            required(engine, "engine").engine,
+            Array(as_type(type), axes, {strides, strides != nullptr ? axes.size() : 0})};
+        made.array.place_at(buffer(static_cast<char *>(data), "data", count, "count").data(),
+                            count);
+        return made;
+    });
+}
+
+rnn_status rnn_tensor_set_quantization(rnn_tensor *tensor, double scale, double shift) {
+    return guarded([&] { required(tensor, "tensor").array.set_quantization(scale, shift); });
+}
+
+rnn_status rnn_tensor_get_quantization(const rnn_tensor *tensor, double *scale, double *shift) {
+    return guarded([&] {
+        const Array &array = array_of(tensor);
+        array.check_holds_numbers("tensor");
+        std::tie(required(scale, "scale"), required(shift, "shift")) =
+            std::pair(array.coding().scale, array.coding().shift);
+    });
+}
+
+rnn_status rnn_tensor_query(const rnn_tensor *tensor, int32_t key, int64_t *value) {
+    return guarded([&] {
+        const Array &array = array_of(tensor);
+        int64_t &result = required(value, "value");
+        switch (key) {
+        case RNN_TENSOR_TYPE: result = static_cast<int32_t>(array.type()); break;
+        case RNN_TENSOR_RANK: result = std::ssize(array.shape()); break;
+        case RNN_TENSOR_COUNT: result = array.count(); break;
+        default: fail_unknown_key(key, "an RNN_TENSOR_* constant");
+        }
+    });
+}
+
+rnn_status rnn_tensor_get_shape(const rnn_tensor *tensor, int64_t *shape, int64_t rank) {
+    return guarded([&] { copy_axes(array_of(tensor).shape(), shape, "shape", rank); });
+}
+
+rnn_status rnn_tensor_get_strides(const rnn_tensor *tensor, int64_t *strides, int64_t rank) {
+    return guarded([&] { copy_axes(array_of(tensor).strides(), strides, "strides", rank); });
+}
+
+rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data) {
+    return guarded([&] { required(data, "data") = array_of(tensor).data(); });
+}
+
+rnn_status rnn_tensor_copy(const rnn_tensor *source, rnn_tensor *target) {
+    return guarded(
+        [&] { required(target, "target").array.copy_from(required(source, "source").array); });
+}
+
+void rnn_tensor_destroy(rnn_tensor *tensor) { delete tensor; }

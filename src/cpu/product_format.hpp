@@ -1,0 +1,56 @@
+// The types in which a product is taken. Whatever they are, one multiply instruction takes a word
+// of 32 bits from a row of the source, and gives each lane as many weights as the word has numbers.
+//
+// A source that is not read as f32 is first encoded, row by row (row_encoder.hpp). Integer sums go
+// through it in blocks too short to overflow, and join the f32 sum after each:
+//
+//   a block of a row:  [where its sums start] [words of codes] [what a code of 1 stands for]
+#pragma once
+
+#include "base/aligned_buffer.hpp"
+#include "base/coding.hpp"
+
+#include <optional>
+
+namespace rnnc::cpu {
+
+struct ProductFormat {
+    // Dot-product instructions want one side unsigned, so u8 weights are s8 codes plus this.
+    static constexpr int32_t unsigned_offset = 128;
+    static constexpr int64_t words_around_block = 2;
+
+    ElementType weights = ElementType::f32;
+    ElementType source = ElementType::f32;
+    // Static int8's. Otherwise each block of a row gets the scale that suits it.
+    std::optional<Coding> data{};
+
+    bool encodes_source() const { return source != ElementType::f32; }
+    bool sums_integers() const { return is_integer(source); }
+
+    int64_t depth_per_multiply() const { return float_bytes / size_of(source); }
+    int64_t multiplies(int64_t depth) const {
+        return divide_up(depth * size_of(source), float_bytes);
+    }
+    // How many of its k's a lane has side by side. Two bf16's widen by a shift and by a mask.
+    int64_t depth_per_lane() const {
+        return weights == ElementType::bf16 ? 2 : depth_per_multiply();
+    }
+    int64_t block_depth() const { return weights == ElementType::s16 ? 256 : 32768; }
+    std::span<const float> block_of(std::span<const float> row, int64_t first) const {
+        return row.subspan(first, std::min(block_depth(), std::ssize(row) - first));
+    }
+
+    // In words.
+    int64_t encoded_size(int64_t depth) const {
+        return multiplies(depth) +
+               (sums_integers() ? divide_up(depth, block_depth()) * words_around_block : 0);
+    }
+    // Sources hold signed codes. This is taken from those of static u8 data.
+    int32_t data_offset() const {
+        return data && data->type == ElementType::u8 ? unsigned_offset : 0;
+    }
+
+    bool operator==(const ProductFormat &) const = default;
+};
+
+} // namespace rnnc::cpu

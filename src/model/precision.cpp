@@ -1,0 +1,161 @@
+// Also the part of Model that concerns its precision.
+#include "model/precision.hpp"
+
+#include "base/number_formats.hpp"
+#include "base/sizes.hpp"
+#include "model/constants.hpp"
+#include "model/model.hpp"
+
+#include <cmath>
+
+namespace rnnc {
+namespace {
+
+// So that every scale is one that checked_scale accepts.
+constexpr float least_scaled = 1e-25F;
+constexpr float most_scaled = 1e30F;
+
+} // namespace
+
+float scale_to_fill(ElementType type, std::span<const float> row) {
+    const float exact = Coding{type}.most_code() / std::max(largest_magnitude(row), least_scaled);
+    // Without its last bits it outlasts the roundings of a division by it, and of this one.
+    return std::bit_cast<float>((std::bit_cast<uint32_t>(exact) + 8) & ~15U);
+}
+
+void Model::set_precision(Precision precision) {
+    if (precision == Precision::static_int8) return check_static();
+    precision_ = precision;
+    for (auto &directions : parameters_)
+        for (Parameters &direction : directions) direction.scales.clear();
+}
+
+void Model::check_static() const {
+    if (precision_ != Precision::static_int8)
+        fail(RNN_INVALID_STATE,
+             "the model has no scale for its data, which static int8 needs; call "
+             "rnn_model_calibrate or rnn_model_set_data_quantization first");
+}
+
+void Model::set_data_coding(Coding coding) {
+    if (coding.type != ElementType::u8 && coding.type != ElementType::s8)
+        fail(RNN_INVALID_ARGUMENT, "type is ", name_of(coding.type), "; expected u8 or s8");
+    data_coding_ = coding;
+    precision_ = Precision::static_int8;
+}
+
+const Coding &Model::data_coding() const {
+    check_static();
+    return data_coding_;
+}
+
+int64_t Model::checked_scale_count(int layer, int direction_index, Role role, int64_t count) const {
+    check_static();
+    structure_.check_direction(layer, direction_index);
+    const WeightShape shape = structure_.layers[layer].weight_shape(role);
+    if (!shape.is_matrix || shape.count() == 0)
+        fail(RNN_INVALID_ARGUMENT, structure_.mention(layer), " has no matrix of ", name_of(role),
+             ", and only a matrix has scales");
+    if (count != shape.all_rows())
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ", shape.all_rows(),
+             ", a scale for each output channel of the ", name_of(role), " of ",
+             structure_.mention(layer));
+    return count;
+}
+
+void Model::set_scales(int layer, int direction_index, Role role, Convention convention,
+                       std::span<const float> scales) {
+    structure_.check_direction(layer, direction_index);
+    const Layer &sizes = structure_.layers[layer];
+    std::vector<float> ours(checked_scale_count(
+        layer, direction_index, role,
+        scales.size() == 1 ? sizes.weight_shape(role).all_rows() : std::ssize(scales)));
+    for (const float scale : scales) checked_scale("a scale", scale);
+    for (int64_t row = 0; row < std::ssize(ours); ++row)
+        ours[row] = scales[scales.size() == 1 ? 0 : row_in(convention, sizes, role, row)];
+    parameters_[layer][direction_index].scales[role] = std::move(ours);
+}
+
+void Model::get_scales(int layer, int direction_index, Role role, Convention convention,
+                       std::span<float> scales) const {
+    checked_scale_count(layer, direction_index, role, std::ssize(scales));
+    const std::vector<Coding> codings = row_codings(layer, direction_index, role);
+    for (int64_t row = 0; row < std::ssize(scales); ++row)
+        scales[row_in(convention, structure_.layers[layer], role, row)] = codings[row].scale;
+}
+
+std::vector<Coding> Model::row_codings(int layer, int direction_index, Role role) const {
+    const WeightShape shape = structure_.layers[layer].weight_shape(role);
+    const Parameters &given = parameters_[layer][direction_index];
+    std::vector<Coding> codings(shape.all_rows(), {weight_type(precision_)});
+    if (!is_integer(weight_type(precision_))) return codings;
+    const auto scales = given.scales.find(role);
+    if (scales == given.scales.end() && !given.has(role)) fail_unset(layer, direction_index, role);
+    for (int64_t row = 0; row < std::ssize(codings); ++row)
+        codings[row].scale = scales != given.scales.end()
+                                 ? scales->second[row]
+                                 : scale_to_fill(codings[row].type,
+                                                 share_of(given.find(role), row, shape.all_rows()));
+    return codings;
+}
+
+std::vector<std::byte> Model::encoded_matrix(int layer, int direction_index, Role role) const {
+    const std::span<const float> weights = parameters_[layer][direction_index].find(role);
+    const std::vector<Coding> codings = row_codings(layer, direction_index, role);
+    std::vector<std::byte> elements(weights.size() * size_of(weight_type(precision_)));
+    for (int64_t row = 0, rows = std::ssize(codings); row < rows; ++row)
+        codings[row].encode(share_of(weights, row, rows),
+                            share_of(std::span(elements), row, rows).data());
+    return elements;
+}
+
+template <class Visit>
+void Model::for_each_matrix(Visit visit) const {
+    for (int layer = 0; layer < std::ssize(parameters_); ++layer)
+        for (int side = 0; side < std::ssize(parameters_[layer]); ++side)
+            for (const auto &[role, weights] : parameters_[layer][side].weights)
+                if (structure_.layers[layer].weight_shape(role).is_matrix) visit(layer, side, role);
+}
+
+void Model::check_fits(Precision precision) const {
+    if (precision == Precision::static_int8) check_static();
+    if (precision == Precision::f32) return;
+    const float most = precision == Precision::f16 ? largest_f16 : most_scaled;
+    for_each_matrix([&](int layer, int side, Role role) {
+        const float largest = largest_magnitude(parameters_[layer][side].find(role));
+        if (std::isnan(largest) || largest > most)
+            fail(RNN_INVALID_STATE, "the ", name_of(role), " of ", structure_.mention(layer),
+                 " reach ", largest, ", but those of a model in ", name_of(precision),
+                 " must be within ", most);
+    });
+}
+
+Model Model::rounded() const {
+    Model result = *this;
+    for_each_matrix([&](int layer, int side, Role role) {
+        Parameters &target = result.parameters_[layer][side];
+        const std::vector<std::byte> elements = encoded_matrix(layer, side, role);
+        const std::vector<Coding> codings = row_codings(layer, side, role);
+        std::vector<float> scales;
+        for (int64_t row = 0, rows = std::ssize(codings); row < rows; ++row) {
+            codings[row].decode(share_of(std::span(elements), row, rows).data(),
+                                share_of(std::span(target.weights.at(role)), row, rows));
+            scales.push_back(codings[row].scale);
+        }
+        if (precision_ == Precision::static_int8) target.scales[role] = std::move(scales);
+    });
+    return result;
+}
+
+int64_t Model::weight_bytes() const {
+    int64_t bytes = parameter_count() * size_of(ElementType::f32);
+    const ElementType type = weight_type(precision_);
+    for_each_matrix([&](int layer, int /*side*/, Role role) {
+        const WeightShape shape = structure_.layers[layer].weight_shape(role);
+        bytes -= shape.count() * (size_of(ElementType::f32) - size_of(type));
+        if (is_integer(type)) bytes += shape.all_rows() * size_of(ElementType::f32);
+    });
+    return bytes;
+}
+
+} // namespace rnnc

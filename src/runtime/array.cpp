@@ -1,0 +1,117 @@
+#include "runtime/array.hpp"
+
+#include "model/constants.hpp"
+#include "runtime/call_shape.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace rnnc {
+namespace {
+
+// Conversions go through this many floats at a time.
+constexpr int64_t piece = 256;
+
+} // namespace
+
+Array::Array(ElementType type, std::span<const int64_t> shape, std::span<const int64_t> strides)
+    : coding_{type}, rank_(std::ssize(shape)) {
+    check_size("rank", rank_, 1, max_rank);
+    int64_t dense_stride = 1;
+    for (int64_t axis = rank_; axis-- > 0;) {
+        check_size("a size in the shape", shape[axis], 0, max_elements);
+        if (!strides.empty()) check_size("a stride", strides[axis], 0, max_elements);
+        shape_.at(max_rank - rank_ + axis) = shape[axis];
+        strides_.at(max_rank - rank_ + axis) = strides.empty() ? dense_stride : strides[axis];
+        is_dense_ &= strides.empty() || shape[axis] <= 1 || strides[axis] == dense_stride;
+        dense_stride = checked_product(dense_stride, std::max<int64_t>(shape[axis], 1));
+    }
+    if (count() != 0) measure();
+}
+
+void Array::measure() {
+    std::array<int, max_rank> axes{0, 1, 2};
+    std::ranges::sort(axes, {}, [&](int axis) { return strides_.at(axis); });
+    extent_ = 1;
+    for (const int axis : axes) {
+        if (shape_.at(axis) > 1 && strides_.at(axis) < extent_)
+            fail(RNN_INVALID_ARGUMENT, "the strides ", shape_text(strides()), " of the shape ",
+                 shape_text(shape()), " make its axes overlap");
+        extent_ += checked_product(shape_.at(axis) - 1, strides_.at(axis));
+    }
+}
+
+void Array::place_at(void *data, int64_t count) {
+    if (count < extent_)
+        fail(RNN_INVALID_ARGUMENT, "count is ", count, ", but the shape ", shape_text(shape()),
+             " with the strides ", shape_text(strides()), " spans ", counted(extent_, "element"));
+    data_ = static_cast<std::byte *>(data);
+}
+
+void Array::set_quantization(double scale, double shift) {
+    if (!is_integer(type()) || type() == ElementType::s32)
+        fail(RNN_INVALID_ARGUMENT, "the tensor is ", name_of(type()),
+             "; only u8, s8 and s16 have a scale");
+    coding_ = checked_coding(type(), scale, shift);
+    is_quantized_ = true;
+}
+
+void Array::check_shape(const char *name, std::span<const int64_t> expected,
+                        const char *meaning) const {
+    if (!std::ranges::equal(shape(), expected))
+        fail(RNN_INVALID_ARGUMENT, name, " is ", shape_text(shape()), "; expected ",
+             shape_text(expected), ", ", meaning);
+}
+
+void Array::check_holds_numbers(const char *name) const {
+    if (type() == ElementType::s32)
+        fail(RNN_INVALID_ARGUMENT, name, " is s32, which is for token ids alone");
+    if (lacks_quantization())
+        fail(RNN_INVALID_STATE, name, " is ", name_of(type()),
+             ", and has no scale; call rnn_tensor_set_quantization first");
+}
+
+void Array::write_zeros(int64_t row) const {
+    static constexpr std::array<float, piece> zeros{};
+    for (int64_t first = 0; first < shape_.back(); first += piece)
+        write(row, std::span(zeros).first(std::min(piece, shape_.back() - first)), first);
+}
+
+std::vector<float> Array::read_all() const {
+    std::vector<float> values(count());
+    for (int64_t row = 0; !values.empty() && row < row_count(); ++row)
+        read(row, share_of(std::span(values), row, row_count()));
+    return values;
+}
+
+void Array::write_all(std::span<const float> values) const {
+    for (int64_t row = 0; !values.empty() && row < row_count(); ++row)
+        write(row, share_of(values, row, row_count()));
+}
+
+void Array::copy_from(const Array &source) const {
+    source.check_shape("source", shape(), "the target's shape");
+    if (overlap(source.bytes(), bytes()))
+        fail(RNN_INVALID_ARGUMENT, "the source overlaps the target");
+    const bool converts = source.coding_ != coding_ || source.is_quantized_ != is_quantized_;
+    if (converts) source.check_holds_numbers("source"), check_holds_numbers("target");
+    if (count() == 0) return;
+
+    const bool rows_are_whole = source.strides_.back() == 1 && strides_.back() == 1;
+    const int64_t step = converts || rows_are_whole ? piece : 1;
+    std::array<float, piece> values{};
+    for (int64_t row = 0; row < row_count(); ++row) {
+        for (int64_t first = 0; first < shape_.back(); first += step) {
+            const int64_t size = std::min(step, shape_.back() - first);
+            if (converts) {
+                source.read(row, std::span(values).first(size), first);
+                write(row, std::span(values).first(size), first);
+            } else {
+                std::memcpy(element_at(row, first), source.element_at(row, first),
+                            size * size_of(type()));
+            }
+        }
+    }
+}
+
+} // namespace rnnc
