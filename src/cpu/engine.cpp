@@ -11,8 +11,6 @@ namespace {
 
 // A wider set becomes the default only once the tests have passed on a CPU that has it.
 constexpr Isa widest_tested = Isa::avx512;
-constexpr Isa widest_tested_narrow = Isa::avx2;
-constexpr bool dot_products_are_tested = false; // VNNI and BF16
 
 Isa isa_from_environment() {
     const std::string value = environment_value("RNN_MAX_ISA");
@@ -39,14 +37,10 @@ public:
         const auto compile_with = [&](const KernelFactory &kernels, const KernelChoice &chosen) {
             return std::make_unique<CpuProgram>(model, kernels, chosen, machine_, options);
         };
-        KernelChoice choice = with_precisions(choose_isa(options.max_isa));
-        if (std::ranges::count(choice.layer_precisions, Precision::f32) !=
-            std::ssize(choice.layer_precisions))
-            choice = with_precisions(choose_isa(options.max_isa, widest_tested_narrow));
+        const KernelChoice choice = with_precisions(choose_isa(options.max_isa));
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         try {
-            const bool may_use_dots = dot_products_are_tested || names_isa(options.max_isa);
-            return compile_with(*x64::create_kernels(choice.isa, may_use_dots, inspection_),
+            return compile_with(*x64::create_kernels(choice.isa, inspection_),
                                 choice);
         } catch (const x64::ExecutionRefused &) {
             return compile_with(
@@ -68,17 +62,13 @@ public:
     const std::string &description() const override { return description_; }
 
 private:
-    bool names_isa(Isa option) const {
-        return option != Isa::best || environment_cap_ != Isa::best;
-    }
-
-    KernelChoice choose_isa(Isa option, Isa tested = widest_tested) const {
+    KernelChoice choose_isa(Isa option) const {
         KernelChoice choice{widest_, "the widest that this CPU has"};
         const auto cap = [&](Isa limit, const char *reason) {
             if (limit != Isa::best && limit < choice.isa) choice = {limit, reason};
         };
-        if (!names_isa(option))
-            cap(tested, "the widest tested on hardware; RNN_MAX_ISA reaches a wider one");
+        if (option == Isa::best && environment_cap_ == Isa::best)
+            cap(widest_tested, "the widest tested on hardware; RNN_MAX_ISA reaches a wider one");
         cap(environment_cap_, "capped by RNN_MAX_ISA in the environment");
         cap(option, "capped by RNN_OPTION_MAX_ISA");
         return choice;

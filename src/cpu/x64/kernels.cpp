@@ -129,12 +129,12 @@ Isa widest_isa() {
     return __builtin_cpu_supports("avx512bw") ? Isa::avx512 : Isa::avx2;
 }
 
-std::unique_ptr<KernelFactory> create_kernels(Isa isa, bool may_use_dots, Inspection inspection) {
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection) {
     VectorUnit unit = isa == Isa::avx512 ? avx512_unit : avx2_unit;
-    if (may_use_dots && isa == Isa::avx512) {
+    if (isa == Isa::avx512) {
         unit.has_integer_dots = __builtin_cpu_supports("avx512vnni");
         unit.has_bf16_dots = __builtin_cpu_supports("avx512bf16");
-    } else if (may_use_dots) {
+    } else {
         unit.has_integer_dots = __builtin_cpu_supports("avxvnni");
     }
     return std::make_unique<Kernels>(unit, inspection);

@@ -17,11 +17,10 @@ struct ExecutionRefused : std::exception {};
 #if defined(__x86_64__)
 // That both the CPU and the operating system support.
 Isa widest_isa();
-// The dot-product instructions are those of VNNI and BF16, where the CPU has them.
-std::unique_ptr<KernelFactory> create_kernels(Isa isa, bool may_use_dots, Inspection inspection);
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection);
 #else
 inline Isa widest_isa() { return Isa::portable; }
-inline std::unique_ptr<KernelFactory> create_kernels(Isa, bool, Inspection) {
+inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) {
     throw ExecutionRefused();
 }
 #endif
