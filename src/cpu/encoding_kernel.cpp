@@ -20,13 +20,10 @@ public:
 
     void run(const Sweep &sweep) const override {
         for (const auto &[place, depth, format, offset] :
-             std::span(sources_).subspan(sweep.hoisted && can_hoist_ ? 1 : 0)) {
-            const float *from = sweep.buffers[place.buffer] + place.offset;
-            float *to = sweep.buffers[encoded_buffer] + offset;
-            for (int64_t row = 0; row < sweep.rows; ++row)
-                encode_(format, std::span(from + row * strides_[place.buffer], depth),
-                        to + row * strides_[encoded_buffer]);
-        }
+             std::span(sources_).subspan(sweep.hoisted && can_hoist_ ? 1 : 0))
+            encode_(format, {sweep.buffers[place.buffer] + place.offset, strides_[place.buffer],
+                             sweep.buffers[encoded_buffer] + offset, strides_[encoded_buffer],
+                             sweep.rows, depth});
         inner_->run(sweep);
     }
 

@@ -28,24 +28,20 @@ class CpuEngine final : public Engine {
 public:
     std::unique_ptr<Program> compile(const Model &model, Precision precision,
                                      const Options &options) const override {
-        const auto with_precisions = [&](KernelChoice choice) {
+        const auto compile_with = [&](const KernelFactory &kernels, KernelChoice choice) {
             choice.precision = precision;
-            choice.layer_precisions = choose_precisions(
-                model.structure(), precision, options.force_precision, choice.isa, machine_);
-            return choice;
+            choice.layer_precisions =
+                choose_precisions(model.structure(), precision, options.force_precision, kernels);
+            return std::make_unique<CpuProgram>(model, kernels, std::move(choice), machine_,
+                                                options);
         };
-        const auto compile_with = [&](const KernelFactory &kernels, const KernelChoice &chosen) {
-            return std::make_unique<CpuProgram>(model, kernels, chosen, machine_, options);
-        };
-        const KernelChoice choice = with_precisions(choose_isa(options.max_isa));
+        const KernelChoice choice = choose_isa(options.max_isa);
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         try {
-            return compile_with(*x64::create_kernels(choice.isa, inspection_),
-                                choice);
+            return compile_with(*x64::create_kernels(choice.isa, inspection_), choice);
         } catch (const x64::ExecutionRefused &) {
-            return compile_with(
-                portable::Kernels(),
-                with_precisions({Isa::portable, "the system refuses executable memory"}));
+            return compile_with(portable::Kernels(),
+                                {Isa::portable, "the system refuses executable memory"});
         }
     }
 

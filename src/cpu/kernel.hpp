@@ -156,7 +156,21 @@ protected:
     }
 };
 
-using RowEncoder = void(const ProductFormat &format, std::span<const float> row, float *words);
+struct RowsToEncode {
+    const float *values;
+    int64_t value_stride;
+    float *words;
+    int64_t word_stride;
+    int64_t count;
+    int64_t depth;
+
+    std::span<const float> values_of(int64_t row) const {
+        return {values + row * value_stride, static_cast<size_t>(depth)};
+    }
+    float *words_of(int64_t row) const { return words + row * word_stride; }
+};
+
+using RowEncoder = void(const ProductFormat &format, const RowsToEncode &rows);
 
 class KernelFactory {
 public:
@@ -168,6 +182,8 @@ public:
         const ElementType weights = weight_type(precision);
         return {weights, is_integer(weights) ? ElementType::s16 : ElementType::f32};
     }
+    // Of a layer's weights in f32. With fewer, the precision would cost time.
+    virtual int64_t least_bytes_that_gain(Precision /*precision*/) const { return INT64_MAX; }
     virtual RowEncoder *row_encoder() const = 0;
     // The name is for profilers.
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,

@@ -1,7 +1,5 @@
 #include "cpu/layer_precision.hpp"
 
-#include "base/aligned_buffer.hpp"
-
 namespace rnnc::cpu {
 namespace {
 
@@ -13,19 +11,21 @@ int64_t multiplied_bytes(const Layer &layer) {
     return count * float_bytes;
 }
 
-bool gains(const Layer &layer, Precision precision, const Machine &machine) {
-    (void)precision;
-    return multiplied_bytes(layer) > machine.level1_bytes;
+bool gains(const Layer &layer, Precision precision, const KernelFactory &kernels) {
+    // Encoding a number of the source must be spread over enough outputs. int16's costs the most.
+    const int64_t least_outputs = precision == Precision::int16 ? 128 : 64;
+    return layer.weight_shape(Role::input_weights).all_rows() >= least_outputs &&
+           multiplied_bytes(layer) >= kernels.least_bytes_that_gain(precision);
 }
 
 } // namespace
 
 std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted, bool forced,
-                                         Isa isa, const Machine &machine) {
+                                         const KernelFactory &kernels) {
     std::vector<Precision> precisions;
     for (const Layer &layer : structure.layers) {
-        const bool is_narrow = forced || wanted == Precision::static_int8 ||
-                               (isa != Isa::portable && gains(layer, wanted, machine));
+        const bool is_narrow =
+            forced || wanted == Precision::static_int8 || gains(layer, wanted, kernels);
         precisions.push_back(is_narrow && multiplied_bytes(layer) != 0 ? wanted : Precision::f32);
     }
     return precisions;

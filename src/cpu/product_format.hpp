@@ -15,7 +15,8 @@
 namespace rnnc::cpu {
 
 struct ProductFormat {
-    // Dot-product instructions want one side unsigned, so u8 weights are s8 codes plus this.
+    // The dot product of s8 sources wants its other side unsigned, so u8 weights are codes plus
+    // this.
     static constexpr int32_t unsigned_offset = 128;
     static constexpr int64_t words_around_block = 2;
 
@@ -40,9 +41,9 @@ struct ProductFormat {
         return row.subspan(first, std::min(block_depth(), std::ssize(row) - first));
     }
 
-    // In words.
+    // In words, with room for an encoder to end on a whole vector of zeros.
     int64_t encoded_size(int64_t depth) const {
-        return multiplies(depth) +
+        return multiplies(round_up(depth, cache_line_floats)) +
                (sums_integers() ? divide_up(depth, block_depth()) * words_around_block : 0);
     }
     // Sources hold signed codes. This is taken from those of static u8 data.

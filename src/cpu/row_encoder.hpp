@@ -1,9 +1,9 @@
-// Encodes one row of a product's source, as product_format.hpp lays it out. It is all inline, so
-// that each instruction set can compile a copy of its own. They give the same bits.
+// Encodes the rows of a product's source, as product_format.hpp lays it out. Each instruction set
+// compiles a copy of its own, and may bring its own loops. They all give the same bits.
 #pragma once
 
 #include "base/number_formats.hpp"
-#include "cpu/product_format.hpp"
+#include "cpu/kernel.hpp"
 
 #include <cfloat>
 #include <cmath>
@@ -11,77 +11,120 @@
 
 namespace rnnc::cpu {
 
+// code = round(scale x + shift), held between the bounds, less the offset
+struct Rounding {
+    float scale;
+    float shift;
+    float least;
+    float most;
+    int32_t offset;
+};
+
+struct PlainLoops {
+    static float largest(std::span<const float> block) { return largest_magnitude(block); }
+
+    static int32_t truncated_squares(std::span<const float> block, float scale) {
+        int32_t squares = 0;
+        for (const float value : block) {
+            const auto code = static_cast<int16_t>(value * scale);
+            squares += code * code;
+        }
+        return squares;
+    }
+
+    // Returns their sum, which only 8-bit codes need.
+    template <class Code>
+    static int32_t store_codes(std::span<const float> block, Rounding rounding,
+                               Code *__restrict codes) {
+        const auto [scale, shift, least, most, offset] = rounding;
+        int32_t sum = 0;
+        for (size_t at = 0; at < block.size(); ++at) {
+            const int32_t code = round_within(block[at] * scale + shift, least, most) - offset;
+            codes[at] = static_cast<Code>(code);
+            sum += code;
+        }
+        return sum;
+    }
+
+    static void store_bf16(std::span<const float> row, uint16_t *halves) {
+        std::ranges::transform(row, halves, narrow_to_bf16);
+    }
+};
+
 // Keeps a scale and its reciprocal finite. An infinity or a NaN counts as the largest float.
-[[gnu::always_inline]] inline float scalable(float magnitude) {
-    return std::max(1e-30F, std::min(FLT_MAX, magnitude));
-}
+inline float scalable(float magnitude) { return std::max(1e-30F, std::min(FLT_MAX, magnitude)); }
 
 // No sum of the products of two vectors exceeds the product of their lengths. So int16 codes cannot
 // overflow a block while each side's length is under sqrt(2^31), and may use all their bits for
 // that.
-[[gnu::always_inline]] inline float int16_scale(std::span<const float> block, float largest) {
+template <class Loops = PlainLoops>
+float int16_scale(std::span<const float> block, float largest) {
     constexpr float longest = 46300;
     constexpr float root_of_block = 16;
     if (largest == FLT_MAX) return longest / root_of_block / largest;
     // The length is measured in coarser codes, whose squares a block can sum as integers.
     constexpr float coarse = 2047;
     const float to_coarse = coarse / largest;
-    int32_t squares = 0;
-    for (const float value : block) {
-        const auto code = static_cast<int16_t>(value * to_coarse);
-        squares += code * code;
-    }
+    const int32_t squares = Loops::truncated_squares(block, to_coarse);
     const float length = std::sqrt(static_cast<float>(squares)) + root_of_block;
     return to_coarse * std::min(longest / length, INT16_MAX / coarse);
 }
 
-// Returns the end of what it wrote.
-template <class Code>
-[[gnu::always_inline]] inline float *encode_block(const ProductFormat &format,
-                                                  std::span<const float> block, float *words) {
-    Coding coding = format.data.value_or(Coding{});
-    float most = coding.most_code();
-    float least = coding.least_code();
-    bool has_nan = false;
-    if (!format.data) {
-        const float magnitude = largest_magnitude(block);
-        has_nan = std::isnan(magnitude);
-        const float largest = scalable(magnitude);
-        coding.scale =
-            format.weights == ElementType::s16 ? int16_scale(block, largest) : INT8_MAX / largest;
-        most = largest * coding.scale;
-        least = -most;
+// Each step waits long on the one before, so a few rows take them side by side.
+inline constexpr int64_t rows_encoded_together = 8;
+
+template <class Loops, class Code>
+void encode_block(const ProductFormat &format, const RowsToEncode &rows) {
+    std::array<float, rows_encoded_together> magnitudes; // NOLINT(*-member-init): this is hot
+    std::array<float, rows_encoded_together> scales;     // NOLINT(*-member-init)
+    const std::optional<Coding> &data = format.data;
+    for (int64_t row = 0; !data && row < rows.count; ++row)
+        magnitudes[row] = Loops::largest(rows.values_of(row));
+    for (int64_t row = 0; !data && row < rows.count; ++row)
+        scales[row] = format.weights == ElementType::s16
+                          ? int16_scale<Loops>(rows.values_of(row), scalable(magnitudes[row]))
+                          : INT8_MAX / scalable(magnitudes[row]);
+
+    const int64_t size = divide_up(rows.depth * int64_t{sizeof(Code)}, float_bytes);
+    for (int64_t row = 0; row < rows.count; ++row) {
+        const float most = data ? data->most_code() : scalable(magnitudes[row]) * scales[row];
+        const Rounding rounding = data ? Rounding{data->scale, data->shift, data->least_code(),
+                                                  most, format.data_offset()}
+                                       : Rounding{scales[row], 0, -most, most, 0};
+        float *words = rows.words_of(row);
+        std::memset(words + size, 0, sizeof *words); // the codes may not fill their last word
+        const int32_t sum =
+            Loops::store_codes(rows.values_of(row), rounding, reinterpret_cast<Code *>(words + 1));
+        const int32_t start = sizeof(Code) == 1 ? -ProductFormat::unsigned_offset * sum : 0;
+        std::memcpy(words, &start, sizeof start);
+        words[size + 1] = !data && std::isnan(magnitudes[row]) ? NAN : 1 / rounding.scale;
     }
-
-    const int64_t size = format.multiplies(std::ssize(block));
-    std::memset(words + size, 0, sizeof *words); // the codes may not fill their last word
-    auto *__restrict codes = reinterpret_cast<Code *>(words + 1);
-    const int32_t offset = format.data_offset();
-    for (size_t at = 0; at < block.size(); ++at)
-        codes[at] = static_cast<Code>(
-            round_within(block[at] * coding.scale + coding.shift, least, most) - offset);
-
-    int32_t start = 0;
-    if (format.weights == ElementType::u8)
-        for (size_t at = 0; at < block.size(); ++at)
-            start -= ProductFormat::unsigned_offset * codes[at];
-    std::memcpy(words, &start, sizeof start);
-    words[size + 1] = has_nan ? NAN : 1 / coding.scale;
-    return words + size + ProductFormat::words_around_block;
 }
 
-[[gnu::always_inline]] inline void encode_row(const ProductFormat &format,
-                                              std::span<const float> row, float *words) {
+template <class Loops = PlainLoops>
+void encode_rows(const ProductFormat &format, const RowsToEncode &all) {
     if (format.source == ElementType::bf16) {
-        std::memset(words + format.multiplies(std::ssize(row)) - 1, 0, sizeof *words);
-        auto *__restrict halves = reinterpret_cast<uint16_t *>(words);
-        for (size_t at = 0; at < row.size(); ++at) halves[at] = narrow_to_bf16(row[at]);
+        for (int64_t row = 0; row < all.count; ++row) {
+            std::memset(all.words_of(row) + (all.depth - 1) / 2, 0, sizeof(float));
+            Loops::store_bf16(all.values_of(row), reinterpret_cast<uint16_t *>(all.words_of(row)));
+        }
         return;
     }
-    for (int64_t first = 0; first < std::ssize(row); first += format.block_depth()) {
-        const std::span block = format.block_of(row, first);
-        words = format.source == ElementType::s8 ? encode_block<int8_t>(format, block, words)
-                                                 : encode_block<int16_t>(format, block, words);
+    const int64_t block_depth = format.block_depth();
+    const int64_t block_words = format.multiplies(block_depth) + ProductFormat::words_around_block;
+    for (int64_t row = 0; row < all.count; row += rows_encoded_together) {
+        RowsToEncode some = all;
+        some.count = std::min(rows_encoded_together, all.count - row);
+        some.words = all.words_of(row);
+        for (int64_t first = 0; first < all.depth;
+             first += block_depth, some.words += block_words) {
+            some.values = &all.values_of(row)[first];
+            some.depth = std::min(block_depth, all.depth - first);
+            if (format.source == ElementType::s8)
+                encode_block<Loops, int8_t>(format, some);
+            else
+                encode_block<Loops, int16_t>(format, some);
+        }
     }
 }
 

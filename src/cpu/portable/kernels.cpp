@@ -188,7 +188,7 @@ private:
 
 int64_t Kernels::lanes() const { return lane_count; }
 
-RowEncoder *Kernels::row_encoder() const { return encode_row; }
+RowEncoder *Kernels::row_encoder() const { return encode_rows; }
 
 std::unique_ptr<Kernel> Kernels::create(const KernelSpec &spec,
                                         const std::string & /*name*/) const {

@@ -1,7 +1,7 @@
 #include "cpu/x64/kernels.hpp"
 
-#include "cpu/row_encoder.hpp"
 #include "cpu/x64/inspection.hpp"
+#include "cpu/x64/row_encoders.hpp"
 #include "cpu/x64/tile_emitter.hpp"
 
 namespace rnnc::cpu::x64 {
@@ -86,24 +86,26 @@ private:
     std::array<Entry, tallest_tile + 1> entries_{}; // by height
 };
 
-// Without FMA, which would round otherwise than Coding does.
-[[gnu::target("avx2")]] void encode_row_with_avx2(const ProductFormat &format,
-                                                  std::span<const float> row, float *words) {
-    encode_row(format, row, words);
-}
-
 class Kernels final : public KernelFactory {
 public:
     Kernels(const VectorUnit &unit, Inspection inspection) : unit_(unit), inspection_(inspection) {}
 
     int64_t lanes() const override { return unit_.lanes; }
-    RowEncoder *row_encoder() const override { return encode_row_with_avx2; }
+    RowEncoder *row_encoder() const override {
+        return unit_.has_masks ? encode_rows_with_avx512 : encode_rows_with_avx2;
+    }
 
     ProductFormat format_for(Precision precision) const override {
         const ElementType weights = weight_type(precision);
         if (weights == ElementType::bf16 && unit_.has_bf16_dots) return {weights, weights};
         if (weights == ElementType::s8 && unit_.has_integer_dots) return {ElementType::u8, weights};
         return KernelFactory::format_for(precision);
+    }
+
+    int64_t least_bytes_that_gain(Precision precision) const override {
+        const bool needs_two_instructions =
+            is_integer(weight_type(precision)) && !unit_.has_integer_dots;
+        return (needs_two_instructions ? 192 : 64) << 10;
     }
 
     std::unique_ptr<Kernel> create(const KernelSpec &spec, const std::string &name) const override {
