@@ -16,6 +16,16 @@ def output_check(shape: Shape, arrays: dict[str, Array]) -> Check:
     return lambda got: float(np.abs(got - right).max() / (2e-5 * max(1, np.abs(right).max())))
 
 
+def decibel_checks(shape: Shape, arrays: dict[str, Array], least: dict[str, int]) -> dict[str, Check]:
+    right = right_output(shape, arrays).ravel()
+
+    def check_for(decibels: int) -> Check:
+        allowed = np.linalg.norm(right) * 10 ** (-decibels / 20)
+        return lambda got: float(np.linalg.norm(got - right) / allowed)
+
+    return {name: check_for(decibels) for name, decibels in least.items()}
+
+
 def gradient_check(shape: Shape, arrays: dict[str, Array]) -> Check:
     """Compares each gradient along a random direction with a central difference."""
     generator = np.random.default_rng(2)

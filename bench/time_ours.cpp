@@ -1,4 +1,4 @@
-// usage: time_ours FOLDER THREADS
+// usage: time_ours FOLDER THREADS [PRECISION]
 #include "stream.hpp"
 #include "timing.hpp"
 
@@ -68,11 +68,14 @@ void time_training(const Problem &problem, const Owned<rnn_plan> &plan, Stream &
 
 } // namespace
 
-int main(int /*argc*/, char **argv) { // NOLINT(bugprone-exception-escape): the driver shows it
+int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape): the driver shows it
     const Problem problem(argv[1]);
     const bool trains = problem.task != "inference";
     const auto plan =
-        create_plan(read_model(problem), {.threads = std::stoi(argv[2]), .training = trains});
+        create_plan(read_model(problem),
+                    {.threads = std::stoi(argv[2]),
+                     .training = trains,
+                     .precision = argc > 3 ? constants_from(RNN_F32).at(argv[3]) : RNN_F32});
     Stream stream(plan, problem.shape);
     if (problem.shape.vocabulary != 0)
         stream.tokens = problem.read<int32_t>("input");

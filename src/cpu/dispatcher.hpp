@@ -19,10 +19,11 @@ public:
 
     // Before the governor has its say.
     int usable_threads() const {
-        return most_threads_ > 1 && threads_are_usable() ? most_threads_ : 1;
+        return most_threads_ > 1 && !has_forked.load(std::memory_order_relaxed) ? most_threads_ : 1;
     }
     int last_threads() const { return last_threads_; }
     void note_running_alone() { last_threads_ = 1; }
+    bool waves_through(int64_t work) { return governor_.waves_through(work); }
 
     // For a call large enough for threads: calls run_with(how many it may use). `work` estimates
     // its nanoseconds on one.

@@ -48,7 +48,8 @@ void CpuExecutor::run(const Call &call) {
             : divide_up(std::accumulate(call.lengths, call.lengths + call.batch, int64_t{0}),
                         call.batch);
     const Schedule &wanted = wanted_.choose(program_, mean_steps, call.batch, most_threads);
-    if (wanted.threads() == 1) return run(call, alone_);
+    if (wanted.threads() == 1 || dispatcher_.waves_through(wanted.one_thread_nanoseconds))
+        return run(call, alone_);
     dispatcher_.govern(wanted.one_thread_nanoseconds, [&](int threads) {
         run(call, threads >= wanted.threads()
                       ? wanted

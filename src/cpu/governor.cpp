@@ -1,6 +1,7 @@
 #include "cpu/governor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rnnc::cpu {
 namespace {
@@ -12,6 +13,9 @@ constexpr int64_t idle_spin = 10 * millisecond;
 // That spinning may cost this much for each unit of useful work.
 constexpr double idle_allowance = 0.4;
 constexpr double memory_span = 10 * millisecond;
+
+constexpr int64_t long_pause = millisecond;
+constexpr int64_t most_waved_through = 255;
 
 // A loss is forgiven up to what threads have lately saved, and a little more for starting them.
 constexpr int64_t most_saved = 20 * millisecond;
@@ -43,6 +47,11 @@ int Governor::allow(int most_threads, int64_t now, int64_t work, int callers) co
 }
 
 void Governor::record(const Outcome &outcome) {
+    const int64_t pause =
+        (outcome.start - last_end_) / (std::exchange(calls_waved_through_, 0) + 1);
+    calls_to_wave_through_ =
+        spares_idle_time_ && outcome.threads == 1 && pause > long_pause ? most_waved_through : 0;
+
     const int64_t work = outcome.working * outcome.threads;
     const double fading = fading_until(outcome.end);
     recent_idle_ = recent_idle_ * fading + idle_before(outcome.start);

@@ -12,7 +12,15 @@ public:
     // A user who names a thread count accepts the CPU time that idle threads burn.
     explicit Governor(bool spares_idle_time) : spares_idle_time_(spares_idle_time) {}
 
-    // `work` estimates the call's time on one thread; `callers` counts this one.
+    // Short calls far apart run alone, and their caches are so cold that asking and recording would
+    // add a tenth to them. So most of them skip both. `work` estimates the time on one thread.
+    bool waves_through(int64_t work) {
+        if (calls_to_wave_through_ == 0 || work > short_call) return false;
+        --calls_to_wave_through_;
+        ++calls_waved_through_;
+        return true;
+    }
+    // `callers` counts this one.
     int allow(int most_threads, int64_t now, int64_t work, int callers) const;
 
     struct Outcome {
@@ -24,9 +32,13 @@ public:
     void record(const Outcome &outcome);
 
 private:
+    static constexpr int64_t short_call = 100'000;
+
     double idle_before(int64_t now) const;
     double fading_until(int64_t now) const;
 
+    int64_t calls_to_wave_through_ = 0;
+    int64_t calls_waved_through_ = 0;
     bool spares_idle_time_;
     int64_t last_end_ = INT64_MIN / 2;
     double recent_work_ = 0;

@@ -23,8 +23,8 @@ bool has_forked_since_exec() {
     return (flags & forked_without_exec) != 0;
 }
 
-std::atomic<bool> forked{has_forked_since_exec()};
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
 
 void relax() {
 #if defined(__x86_64__)
@@ -38,7 +38,7 @@ void relax() {
 
 int default_thread_count() { return std::min(omp_get_max_threads(), omp_get_num_procs()); }
 
-bool threads_are_usable() { return !forked.load(std::memory_order_relaxed); }
+std::atomic<bool> has_forked{has_forked_since_exec()};
 
 void run_on_threads(int threads, void (*body)(void *, int, int), void *context) {
 #pragma omp parallel num_threads(threads) default(none) firstprivate(body, context)

@@ -10,8 +10,8 @@ namespace rnnc::cpu {
 
 // What OpenMP would use on this thread, given OMP_NUM_THREADS and the affinity mask.
 int default_thread_count();
-// False in a child after fork, where OpenMP's threads are gone but it would still wait for them.
-bool threads_are_usable();
+// In a child after fork, OpenMP's threads are gone but it would still wait for them.
+extern std::atomic<bool> has_forked;
 
 // The caller is thread 0. OpenMP may grant fewer threads than were asked for.
 void run_on_threads(int threads, void (*body)(void *, int thread, int granted), void *context);

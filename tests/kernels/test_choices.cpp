@@ -66,6 +66,7 @@ struct Caller {
     // On several threads the call takes `stall` longer than it should.
     int call(int64_t work, int64_t pause, int64_t stall = 0, int callers = 1) {
         now += pause;
+        if (governor.waves_through(work)) return now += work, ++waved_through, 1;
         const int threads = governor.allow(most_threads, now, work, callers);
         const int64_t end = now + work / threads + (threads > 1 ? stall : 0);
         governor.record({now, end, threads, work / threads});
@@ -76,6 +77,7 @@ struct Caller {
     int most_threads = 4;
     Governor governor{true};
     int64_t now = 0;
+    int waved_through = 0;
 };
 
 TEST(calls_that_follow_closely_get_every_thread) {
@@ -90,6 +92,15 @@ TEST(short_calls_far_apart_get_one_thread_even_in_bursts) {
     Caller caller;
     for (int call = 0; call < 1000; ++call)
         assert_int_equal(caller.call(200 * microsecond, call % 5 == 0 ? 10 * millisecond : 0), 1);
+}
+
+TEST(frames_far_apart_skip_the_governor_until_they_close_up) {
+    Caller caller;
+    for (int call = 0; call < 1000; ++call) caller.call(20 * microsecond, 10 * millisecond);
+    assert_in_range(caller.waved_through, 991, 999);
+    for (const int64_t end = caller.now + 100 * millisecond; caller.now < end;)
+        caller.call(20 * microsecond, 0);
+    assert_int_equal(caller.call(20 * microsecond, 0), 4);
 }
 
 TEST(a_long_call_gets_threads_at_once) { assert_int_equal(Caller().call(200 * millisecond, 0), 4); }
@@ -138,6 +149,7 @@ int main() {
         cmocka_unit_test(the_cost_model_uses_many_cores_only_where_they_help),
         cmocka_unit_test(calls_that_follow_closely_get_every_thread),
         cmocka_unit_test(short_calls_far_apart_get_one_thread_even_in_bursts),
+        cmocka_unit_test(frames_far_apart_skip_the_governor_until_they_close_up),
         cmocka_unit_test(a_long_call_gets_threads_at_once),
         cmocka_unit_test(a_named_thread_count_holds_through_pauses),
         cmocka_unit_test(stalls_cost_a_few_percent_and_threads_return_after_them),
