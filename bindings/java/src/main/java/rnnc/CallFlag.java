@@ -1,0 +1,31 @@
+package rnnc;
+
+/** Changes what one call does. */
+public enum CallFlag {
+    /** Start from the session's states, not the model's initial ones. */
+    CONTINUE(Native.RNN_CONTINUE),
+    /** Arrays are [batch, steps, width] in place of [steps, batch, width]. */
+    BATCH_FIRST(Native.RNN_BATCH_FIRST),
+    /** Each row runs to its own length, as set in the session. */
+    USE_LENGTHS(Native.RNN_USE_LENGTHS),
+    /** The output is [batch, width], from each row's last valid step. */
+    LAST_STEP(Native.RNN_LAST_STEP),
+    /** The output is [batch, width], from the last recurrent layer's final states. */
+    FINAL_STATE(Native.RNN_FINAL_STATE),
+    /** A training plan runs as for inference. */
+    NO_RECORD(Native.RNN_NO_RECORD),
+    /** A backward pass adds to the weights' gradients, and does not replace them. */
+    ACCUMULATE(Native.RNN_ACCUMULATE);
+
+    private final int code;
+
+    CallFlag(int code) {
+        this.code = code;
+    }
+
+    static int combine(CallFlag[] flags) {
+        int bits = 0;
+        for (CallFlag flag : flags) bits |= flag.code;
+        return bits;
+    }
+}

@@ -1,0 +1,242 @@
+package rnnc;
+
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * A stack of layers and their weights. Threads may share it; their calls take turns.
+ *
+ * <p>Layers are numbered from 0 in the order added. A {@code directionIndex} is 0, or 1 for the
+ * reverse half of a bidirectional layer.
+ */
+public final class Model extends Resource {
+    /** The {@code directionIndex} of a layer option that holds for both directions. */
+    public static final int ALL_DIRECTIONS = Native.RNN_ALL_DIRECTIONS;
+
+    private Model(long address, ReentrantLock turn) {
+        super(address, Native::rnn_model_destroy, turn);
+    }
+
+    /** Makes a model with no layers yet. For token ids, {@code inputSize} is 1. */
+    public Model(int inputSize) {
+        this(Native.rnn_model_create(inputSize), new ReentrantLock());
+    }
+
+    /** Reads a saved model, or a PyTorch state dict in safetensors. */
+    public static Model load(Path path) {
+        return load(path, null);
+    }
+
+    /** Reads the modules of a state dict that {@code selection} chains: "embed,lstm,head:tanh". */
+    public static Model load(Path path, String selection) {
+        return new Model(Native.rnn_model_load(fileName(path), selection), new ReentrantLock());
+    }
+
+    /** Reads a file's bytes. */
+    public static Model load(byte[] bytes) {
+        return load(bytes, null);
+    }
+
+    /** Reads a file's bytes. {@code selection} is null for the whole file. */
+    public static Model load(byte[] bytes, String selection) {
+        return new Model(Native.rnn_model_load_memory(bytes, selection), new ReentrantLock());
+    }
+
+    /** Reads a file's bytes, in a buffer of either order. {@code selection} may be null. */
+    public static Model load(ByteBuffer bytes, String selection) {
+        Object file = Buffers.remaining(bytes, ByteOrder.nativeOrder(), "bytes");
+        return new Model(Native.rnn_model_load_memory(file, selection), new ReentrantLock());
+    }
+
+    /** Replaces the file atomically: on failure the old one is whole. */
+    public void save(Path path) {
+        Native.rnn_model_save(this, fileName(path));
+    }
+
+    /** Adds a forward layer, and returns this model. */
+    public Model addRecurrent(Cell cell, int hiddenSize) {
+        return addRecurrent(cell, hiddenSize, Direction.FORWARD);
+    }
+
+    /** Adds a layer, and returns this model. */
+    public Model addRecurrent(Cell cell, int hiddenSize, Direction direction) {
+        return addRecurrent(cell, hiddenSize, direction, 0);
+    }
+
+    /** Adds a layer, and returns this model. Only an LSTM has a {@code projectionSize} above 0. */
+    public Model addRecurrent(Cell cell, int hiddenSize, Direction direction, int projectionSize) {
+        Native.rnn_model_add_recurrent(
+                this, cell.code(), hiddenSize, projectionSize, direction.code());
+        return this;
+    }
+
+    /** Adds a dense layer with no activation, and returns this model. */
+    public Model addDense(int outputSize) {
+        return addDense(outputSize, Activation.IDENTITY);
+    }
+
+    /** Adds a dense layer, and returns this model. */
+    public Model addDense(int outputSize, Activation activation) {
+        Native.rnn_model_add_dense(this, outputSize, activation.code());
+        return this;
+    }
+
+    /** Adds an activation as a layer of its own, and returns this model. */
+    public Model addActivation(Activation activation) {
+        Native.rnn_model_add_activation(this, activation.code());
+        return this;
+    }
+
+    /** Adds the first layer of a model that takes token ids, and returns this model. */
+    public Model addEmbedding(int vocabularySize, int outputSize) {
+        Native.rnn_model_add_embedding(this, vocabularySize, outputSize);
+        return this;
+    }
+
+    /** Draws every matrix and bias as PyTorch does for a new module, and returns this model. */
+    public Model initializeWeights(long seed) {
+        Native.rnn_model_initialize_weights(this, seed);
+        return this;
+    }
+
+    /** Sets an option. One that would have no effect on the layer is refused. */
+    public void setLayerOption(int layer, int directionIndex, LayerOption option, double value) {
+        Native.rnn_model_set_layer_option(this, layer, directionIndex, option.code(), value);
+    }
+
+    /** {@return an option's value} {@link #ALL_DIRECTIONS} is refused where they differ. */
+    public double getLayerOption(int layer, int directionIndex, LayerOption option) {
+        double[] value = new double[1];
+        Native.rnn_model_get_layer_option(this, layer, directionIndex, option.code(), value);
+        return value[0];
+    }
+
+    /** Sets one of the three options that are activations. */
+    public void setActivation(int layer, int directionIndex, LayerOption option, Activation value) {
+        setLayerOption(layer, directionIndex, activationOption(option), value.code());
+    }
+
+    /** {@return one of the three options that are activations} */
+    public Activation getActivation(int layer, int directionIndex, LayerOption option) {
+        double code = getLayerOption(layer, directionIndex, activationOption(option));
+        return Codes.find(Activation.values(), (long) code);
+    }
+
+    /** {@return one array of weights, to read or to set} */
+    public Weights weights(int layer, int directionIndex, Role role, Convention convention) {
+        return new Weights(this, layer, directionIndex, role, convention);
+    }
+
+    /** {@return the layers as they are now} */
+    public List<Layer> layers() {
+        return Layer.list(query(Native.RNN_MODEL_LAYER_COUNT),
+                (layer, key) -> Native.rnn_model_query_layer(this, layer, key), false);
+    }
+
+    /** {@return the width of its input} */
+    public int inputSize() {
+        return (int) query(Native.RNN_MODEL_INPUT_SIZE);
+    }
+
+    /** {@return the width of its output} */
+    public int outputSize() {
+        return (int) query(Native.RNN_MODEL_OUTPUT_SIZE);
+    }
+
+    /** {@return the number of token ids; 0 unless it takes them} */
+    public int vocabularySize() {
+        return (int) query(Native.RNN_MODEL_VOCABULARY_SIZE);
+    }
+
+    /** {@return whether a call needs {@link Session#setAttention}} */
+    public boolean usesAttention() {
+        return query(Native.RNN_MODEL_USES_ATTENTION) != 0;
+    }
+
+    /** {@return whether a sequence may be fed in chunks} */
+    public boolean isForwardOnly() {
+        return query(Native.RNN_MODEL_FORWARD_ONLY) != 0;
+    }
+
+    /** {@return the number of weights that are set} */
+    public long parameterCount() {
+        return query(Native.RNN_MODEL_PARAMETER_COUNT);
+    }
+
+    /** {@return what the weights take in a saved file} */
+    public long weightBytes() {
+        return query(Native.RNN_MODEL_WEIGHT_BYTES);
+    }
+
+    /** {@return a copy of the user's own text, with the keys in byte order} */
+    @SuppressWarnings("try")
+    public Map<String, String> metadata() {
+        Map<String, String> entries = new LinkedHashMap<>();
+        try (Lease unchanging = lease(this)) {
+            byte[][] text = new byte[1][];
+            for (long index = 0; index < query(Native.RNN_MODEL_METADATA_COUNT); index++) {
+                Native.rnn_model_get_metadata_key(this, index, text);
+                String key = Text.decode(text[0]);
+                Native.rnn_model_get_metadata(this, key, text);
+                entries.put(key, Text.decode(text[0]));
+            }
+        }
+        return Collections.unmodifiableMap(entries);
+    }
+
+    /** Keeps text, such as a vocabulary, with the model. A null value removes the key. */
+    public void setMetadata(String key, String value) {
+        Native.rnn_model_set_metadata(this, key, value);
+    }
+
+    /** {@return the precision in which it is saved, and planned unless an option names another} */
+    public Precision getPrecision() {
+        return Codes.find(Precision.values(), query(Native.RNN_MODEL_PRECISION));
+    }
+
+    /** Sets the precision. The weights stay as given; leaving static int8 drops its scales. */
+    public void setPrecision(Precision precision) {
+        Native.rnn_model_set_precision(this, precision.code());
+    }
+
+    /** {@return the codes of a static int8 model's hidden states and inputs} */
+    public Quantization getDataQuantization() {
+        double[] scale = new double[1];
+        double[] shift = new double[1];
+        long type = Native.rnn_model_get_data_quantization(this, scale, shift);
+        return new Quantization(Codes.find(ElementType.values(), type), scale[0], shift[0]);
+    }
+
+    /** Makes the precision static int8, with U8 or S8 codes for hidden states and inputs. */
+    public void setDataQuantization(Quantization codes) {
+        Native.rnn_model_set_data_quantization(
+                this, codes.type().code(), codes.scale(), codes.shift());
+    }
+
+    /** Sets the data's quantization to cover all that the model meets on a time-major sample. */
+    public void calibrate(ElementType type, Tensor input) {
+        Native.rnn_model_calibrate(this, type.code(), input);
+    }
+
+    private long query(int key) {
+        return Native.rnn_model_query(this, key);
+    }
+
+    private static LayerOption activationOption(LayerOption option) {
+        return switch (option) {
+            case GATE_ACTIVATION, CANDIDATE_ACTIVATION, OUTPUT_ACTIVATION -> option;
+            default -> throw new IllegalArgumentException(option + " is not an activation");
+        };
+    }
+
+    // toFile refuses a path inside a jar, which the library would look for on the disk.
+    private static String fileName(Path path) {
+        return path.toFile().getPath();
+    }
+}

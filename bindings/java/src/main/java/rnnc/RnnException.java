@@ -1,0 +1,20 @@
+package rnnc;
+
+/** A call that the library refused. The message names the argument and what was expected. */
+public final class RnnException extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    /** The kind of failure. */
+    private final Status status;
+
+    // Called by the glue.
+    RnnException(int status, byte[] message) {
+        super(Text.decode(message));
+        this.status = Codes.find(Status.values(), status);
+    }
+
+    /** {@return the kind of failure} */
+    public Status status() {
+        return status;
+    }
+}

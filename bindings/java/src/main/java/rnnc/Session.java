@@ -1,0 +1,324 @@
+package rnnc;
+
+import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+import java.util.Objects;
+
+/**
+ * The states of a batch of sequences on one plan. One thread uses it at a time; a second gets
+ * {@link Status#BUSY}.
+ *
+ * <p>An input is [steps, batch, input size], token ids are [steps, batch], and an output is [steps,
+ * batch, output size], unless a {@link CallFlag} says otherwise. A short call works on the caller's
+ * arrays, and a long one on copies, so that the collector never waits for long. Buffers are never
+ * copied.
+ */
+public final class Session extends Resource {
+    private final Sizes sizes;
+    private final long shortCallPositions;
+
+    /** Makes a session that holds the model's initial state. It keeps the plan's memory alive. */
+    public Session(Plan plan) {
+        this(Native.rnn_session_create(plan), plan);
+    }
+
+    Session(long address, Plan plan) {
+        super(address, Native::rnn_session_destroy);
+        sizes = plan.sizes;
+        shortCallPositions = sizes.shortCallPositions();
+    }
+
+    /** Runs the plan, and returns the output. */
+    public float[] execute(int steps, int batch, float[] input, CallFlag... flags) {
+        float[] output = sizes.newOutput(steps, batch, input.length, CallFlag.combine(flags));
+        execute(steps, batch, input, output, flags);
+        return output;
+    }
+
+    /** Runs the plan into {@code output}. */
+    public void execute(int steps, int batch, float[] input, float[] output, CallFlag... flags) {
+        if (Objects.requireNonNull(input, "input") == Objects.requireNonNull(output, "output")
+                && input.length > 0) {
+            throw new IllegalArgumentException("input and output are the same array");
+        }
+        int bits = CallFlag.combine(flags);
+        if (isShort(steps, batch)) Native.execute_pinned(this, steps, batch, input, output, bits);
+        else Native.rnn_execute(this, steps, batch, input, output, bits);
+    }
+
+    /** Runs the plan into {@code output}. */
+    public void execute(
+            int steps, int batch, FloatBuffer input, FloatBuffer output, CallFlag... flags) {
+        Native.rnn_execute(this, steps, batch, Buffers.read(input, "input"),
+                Buffers.written(output, "output"), CallFlag.combine(flags));
+    }
+
+    /** Runs the plan on tensors of any type and layout. Token ids are a dense S32 tensor. */
+    public void execute(Tensor input, Tensor output, CallFlag... flags) {
+        Native.rnn_execute_tensors(this, input, output, CallFlag.combine(flags));
+    }
+
+    /** Runs a plan that starts with an embedding, and returns the output. */
+    public float[] executeTokens(int steps, int batch, int[] tokens, CallFlag... flags) {
+        float[] output = sizes.newOutput(steps, batch, tokens.length, CallFlag.combine(flags));
+        executeTokens(steps, batch, tokens, output, flags);
+        return output;
+    }
+
+    /** Runs a plan that starts with an embedding into {@code output}. */
+    public void executeTokens(
+            int steps, int batch, int[] tokens, float[] output, CallFlag... flags) {
+        Objects.requireNonNull(tokens, "tokens");
+        Objects.requireNonNull(output, "output");
+        int bits = CallFlag.combine(flags);
+        if (isShort(steps, batch)) {
+            Native.execute_tokens_pinned(this, steps, batch, tokens, output, bits);
+        } else {
+            Native.rnn_execute_tokens(this, steps, batch, tokens, output, bits);
+        }
+    }
+
+    /** Runs a plan that starts with an embedding into {@code output}. */
+    public void executeTokens(
+            int steps, int batch, IntBuffer tokens, FloatBuffer output, CallFlag... flags) {
+        Native.rnn_execute_tokens(this, steps, batch, Buffers.read(tokens, "tokens"),
+                Buffers.written(output, "output"), CallFlag.combine(flags));
+    }
+
+    /** Allocates now all that calls up to these sizes need, unless they record. */
+    public void reserve(int maxSteps, int maxBatch) {
+        Native.rnn_session_reserve(this, maxSteps, maxBatch);
+    }
+
+    /** Returns every state to the model's initial one, and leaves the number of rows open. */
+    public void reset() {
+        reset(0);
+    }
+
+    /** Returns every state to the model's initial one, for this many rows. */
+    public void reset(int batch) {
+        Native.rnn_session_reset(this, batch);
+    }
+
+    /** Returns one row's states to the initial ones, in every layer. */
+    public void resetRow(int row) {
+        Native.rnn_session_reset_row(this, row);
+    }
+
+    /** Sets each row's length, for calls with {@link CallFlag#USE_LENGTHS}, until replaced. */
+    public void setLengths(int... lengths) {
+        Native.rnn_session_set_lengths(this, lengths);
+    }
+
+    /** Sets one value per step and row, in the input's layout, until replaced. */
+    public void setAttention(float[] attention) {
+        Native.rnn_session_set_attention(this, attention);
+    }
+
+    /** Sets one value per step and row, in the input's layout, until replaced. */
+    public void setAttention(FloatBuffer attention) {
+        Native.rnn_session_set_attention(this, Buffers.read(attention, "attention"));
+    }
+
+    /** {@return a state, for {@link #batch} rows, or for one while their number is open} */
+    public float[] getState(int layer, State which) {
+        float[] data = sizes.newState(layer, which, Math.max(batch(), 1));
+        getState(layer, which, data);
+        return data;
+    }
+
+    /** Copies a state into {@code data}. */
+    public void getState(int layer, State which, float[] data) {
+        Native.rnn_session_get_state(this, layer, which.code(), data);
+    }
+
+    /** Copies a state into {@code data}. */
+    public void getState(int layer, State which, Tensor data) {
+        Native.rnn_session_get_state_tensor(this, layer, which.code(), data);
+    }
+
+    /** Sets a state. The next call then needs {@link CallFlag#CONTINUE}. */
+    public void setState(int layer, State which, float[] data) {
+        Native.rnn_session_set_state(this, layer, which.code(), data);
+    }
+
+    /** Sets a state. The next call then needs {@link CallFlag#CONTINUE}. */
+    public void setState(int layer, State which, Tensor data) {
+        Native.rnn_session_set_state_tensor(this, layer, which.code(), data);
+    }
+
+    /** {@return one row's state, as [directions, width]} */
+    public float[] getRowState(int layer, State which, int row) {
+        float[] data = sizes.newState(layer, which, 1);
+        getRowState(layer, which, row, data);
+        return data;
+    }
+
+    /** Copies one row's state into {@code data}. */
+    public void getRowState(int layer, State which, int row, float[] data) {
+        Native.rnn_session_get_row_state(this, layer, which.code(), row, data);
+    }
+
+    /** Sets one row's state, so that a stream can join a batch. */
+    public void setRowState(int layer, State which, int row, float[] data) {
+        Native.rnn_session_set_row_state(this, layer, which.code(), row, data);
+    }
+
+    /** {@return the states' number of rows; 0 while it is open} */
+    public int batch() {
+        return (int) query(Native.RNN_SESSION_BATCH);
+    }
+
+    /** {@return the size of its states, scratch memory, gradients and record} */
+    public long bytes() {
+        return query(Native.RNN_SESSION_BYTES);
+    }
+
+    /** {@return how many threads the last call ran on} */
+    public int lastThreads() {
+        return (int) query(Native.RNN_SESSION_LAST_THREADS);
+    }
+
+    /** {@return the size of its record; 0 while it holds none} */
+    public long recordBytes() {
+        return query(Native.RNN_SESSION_RECORD_BYTES);
+    }
+
+    /** Makes calls that record drop outputs between recurrent layers, as PyTorch's dropout does. */
+    public void setDropout(double probability, long seed) {
+        Native.rnn_session_set_dropout(this, probability, seed);
+    }
+
+    /**
+     * {@return the last call's mean loss, over the steps within its lengths} {@code gradient} gets
+     * its gradient; it may be null, or the output itself.
+     */
+    public double meanSquaredError(float[] output, float[] target, float[] gradient) {
+        double[] loss = new double[1];
+        Native.rnn_mean_squared_error(this, output, target, gradient, loss);
+        return loss[0];
+    }
+
+    /** As {@link #meanSquaredError(float[], float[], float[])}. */
+    public double meanSquaredError(FloatBuffer output, FloatBuffer target, FloatBuffer gradient) {
+        double[] loss = new double[1];
+        Native.rnn_mean_squared_error(this, Buffers.read(output, "output"),
+                Buffers.read(target, "target"), Buffers.written(gradient, "gradient"), loss);
+        return loss[0];
+    }
+
+    /**
+     * {@return the last call's mean loss} A negative label leaves its step out. The output is taken
+     * through a softmax, unless the model ends in one. {@code gradient} may be null, or the output.
+     */
+    public double crossEntropy(float[] output, int[] labels, float[] gradient) {
+        double[] loss = new double[1];
+        Native.rnn_cross_entropy(this, output, labels, gradient, loss);
+        return loss[0];
+    }
+
+    /** As {@link #crossEntropy(float[], int[], float[])}. */
+    public double crossEntropy(FloatBuffer output, IntBuffer labels, FloatBuffer gradient) {
+        double[] loss = new double[1];
+        Native.rnn_cross_entropy(this, Buffers.read(output, "output"),
+                Buffers.read(labels, "labels"), Buffers.written(gradient, "gradient"), loss);
+        return loss[0];
+    }
+
+    /** Differentiates the last recorded call, without the input's gradient. */
+    public void backward(float[] outputGradient, CallFlag... flags) {
+        backward(outputGradient, null, flags);
+    }
+
+    /** Differentiates the last recorded call. {@code inputGradient} may be null. */
+    public void backward(float[] outputGradient, float[] inputGradient, CallFlag... flags) {
+        Native.rnn_backward(this, outputGradient, inputGradient, CallFlag.combine(flags));
+    }
+
+    /** Differentiates the last recorded call. {@code inputGradient} may be null. */
+    public void backward(FloatBuffer outputGradient, FloatBuffer inputGradient, CallFlag... flags) {
+        Native.rnn_backward(this, Buffers.read(outputGradient, "outputGradient"),
+                Buffers.written(inputGradient, "inputGradient"), CallFlag.combine(flags));
+    }
+
+    /** Differentiates the last recorded call. {@code inputGradient} may be null. */
+    public void backward(Tensor outputGradient, Tensor inputGradient, CallFlag... flags) {
+        Native.rnn_backward_tensors(
+                this, null, outputGradient, inputGradient, CallFlag.combine(flags));
+    }
+
+    /** Differentiates a call from any session on the plan. {@code inputGradient} may be null. */
+    public void backward(
+            Record record, float[] outputGradient, float[] inputGradient, CallFlag... flags) {
+        Native.rnn_backward_record(
+                this, record, outputGradient, inputGradient, CallFlag.combine(flags));
+    }
+
+    /** Differentiates a call from any session on the plan. {@code inputGradient} may be null. */
+    public void backward(Record record, FloatBuffer outputGradient, FloatBuffer inputGradient,
+            CallFlag... flags) {
+        Native.rnn_backward_record(this, record, Buffers.read(outputGradient, "outputGradient"),
+                Buffers.written(inputGradient, "inputGradient"), CallFlag.combine(flags));
+    }
+
+    /** Differentiates a call from any session on the plan. {@code inputGradient} may be null. */
+    public void backward(
+            Record record, Tensor outputGradient, Tensor inputGradient, CallFlag... flags) {
+        Native.rnn_backward_tensors(this, Objects.requireNonNull(record, "record"), outputGradient,
+                inputGradient, CallFlag.combine(flags));
+    }
+
+    /** Moves the last call's record out, so that later calls do not replace it. */
+    public Record takeRecord() {
+        return new Record(Native.rnn_session_take_record(this));
+    }
+
+    /** Copies the gradient of one array of weights into {@code data}. */
+    public void getGradient(
+            int layer, int directionIndex, Role role, Convention convention, float[] data) {
+        Native.rnn_session_get_gradient(
+                this, layer, directionIndex, role.code(), convention.code(), data);
+    }
+
+    /** Copies the gradient of one array of weights into {@code data}. */
+    public void getGradient(
+            int layer, int directionIndex, Role role, Convention convention, Tensor data) {
+        Native.rnn_session_get_gradient_tensor(
+                this, layer, directionIndex, role.code(), convention.code(), data);
+    }
+
+    /** Copies the attention's gradient into {@code data}, in the attention's layout. */
+    public void getAttentionGradient(float[] data) {
+        Native.rnn_session_get_attention_gradient(this, data);
+    }
+
+    /** {@return all the weights' gradients in PyTorch's convention, by layer, direction and role} */
+    public float[] getFlatGradient() {
+        float[] data = Buffers.floats(sizes.parameters());
+        Native.rnn_session_get_flat_gradient(this, data);
+        return data;
+    }
+
+    /** Copies all the weights' gradients into {@code data}. */
+    public void getFlatGradient(FloatBuffer data) {
+        Native.rnn_session_get_flat_gradient(this, Buffers.written(data, "data"));
+    }
+
+    /** Replaces all the weights' gradients, as after an all-reduce. */
+    public void setFlatGradient(float[] data) {
+        Native.rnn_session_set_flat_gradient(this, data);
+    }
+
+    /** Replaces all the weights' gradients, as after an all-reduce. */
+    public void setFlatGradient(FloatBuffer data) {
+        Native.rnn_session_set_flat_gradient(this, Buffers.read(data, "data"));
+    }
+
+    private boolean isShort(int steps, int batch) {
+        return (long) Math.max(steps, 1) * Math.max(batch, 1) <= shortCallPositions;
+    }
+
+    private long query(int key) {
+        return Native.rnn_session_query(this, key);
+    }
+}

@@ -1,0 +1,38 @@
+package rnnc;
+
+import java.util.List;
+
+/** What a session needs to know of its plan, which may be closed before it. */
+record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long parameters) {
+    /** About a millisecond on one core. */
+    private static final long SHORT_CALL_PRODUCTS = 1 << 23;
+    /** A step of even the smallest layer takes about as long as this many. */
+    private static final long STEP_PRODUCTS = 1 << 9;
+
+    /** The most steps times rows of a call that may pin its arrays, and so stall the collector. */
+    long shortCallPositions() {
+        if (engine != EngineKind.CPU) return 0;
+        return SHORT_CALL_PRODUCTS / (parameters + input + output + layers.size() * STEP_PRODUCTS);
+    }
+
+    /** Empty where the input is wrong, so that the library names the fault before memory ends. */
+    float[] newOutput(int steps, int batch, int inputCount, int flags) {
+        long positions = (long) steps * batch;
+        if (steps < 0 || batch < 0 || inputCount % input != 0 || inputCount / input != positions) {
+            return new float[0];
+        }
+        boolean isOneStep = (flags & (Native.RNN_LAST_STEP | Native.RNN_FINAL_STATE)) != 0;
+        return Buffers.floats((isOneStep ? batch : positions) * output);
+    }
+
+    /** Empty where there is no such layer, for the library to say so. */
+    float[] newState(int index, State which, long rows) {
+        if (index < 0 || index >= layers.size()) return new float[0];
+        Layer layer = layers.get(index);
+        int width = switch (which) {
+            case HIDDEN, FINAL_HIDDEN_GRADIENT, INITIAL_HIDDEN_GRADIENT -> layer.hiddenStateSize();
+            case CELL, FINAL_CELL_GRADIENT, INITIAL_CELL_GRADIENT -> layer.cellStateSize();
+        };
+        return Buffers.floats(rows * layer.directionCount() * width);
+    }
+}

@@ -1,0 +1,160 @@
+package rnnc;
+
+import java.lang.ref.Reference;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+
+/**
+ * An array of any type and layout, on an engine. Its rank is 1 to 3, and strides count elements.
+ * Threads may share it while none writes to it.
+ */
+public final class Tensor extends Resource {
+    /** For the tensors through which arrays are copied; a tensor's own engine may be closed. */
+    private static final class Host {
+        static final Engine ENGINE = Engine.cpu();
+    }
+
+    Tensor(long address, Buffer memory) {
+        super(address, tensor -> {
+            Native.rnn_tensor_destroy(tensor);
+            Reference.reachabilityFence(memory);
+        });
+    }
+
+    /** Makes a dense tensor of zero bits, in the engine's memory. */
+    public Tensor(Engine engine, ElementType type, long... shape) {
+        this(Native.rnn_tensor_create(engine, type.code(), shape), null);
+    }
+
+    /** Makes a dense F32 tensor that shares a buffer's memory, and keeps it alive. */
+    public static Tensor wrap(Engine engine, FloatBuffer data, long... shape) {
+        Buffer memory = Buffers.written(data, "data");
+        return wrap(engine, ElementType.F32, memory, memory.capacity(), shape, null);
+    }
+
+    /** Makes a dense tensor of token ids that shares a buffer's memory, and keeps it alive. */
+    public static Tensor wrap(Engine engine, IntBuffer data, long... shape) {
+        Buffer memory = Buffers.writable(Buffers.read(data, "data"), "data");
+        return wrap(engine, ElementType.S32, memory, memory.capacity(), shape, null);
+    }
+
+    /**
+     * Makes a tensor that shares a buffer's memory, and keeps it alive. {@code strides} is null for
+     * a dense one. Its axes may lie in any order and have gaps, but not overlap.
+     */
+    public static Tensor wrap(
+            Engine engine, ElementType type, ByteBuffer data, long[] shape, long[] strides) {
+        int elementBytes = switch (type) {
+            case F32, S32 -> 4;
+            case BF16, F16, S16 -> 2;
+            case U8, S8 -> 1;
+        };
+        Buffer memory = Buffers.written(data, "data");
+        return wrap(engine, type, memory, memory.capacity() / elementBytes, shape, strides);
+    }
+
+    /** {@return what it holds} */
+    public ElementType type() {
+        return Codes.find(ElementType.values(), query(Native.RNN_TENSOR_TYPE));
+    }
+
+    /** {@return its number of axes} */
+    public int rank() {
+        return (int) query(Native.RNN_TENSOR_RANK);
+    }
+
+    /** {@return its number of elements} */
+    public long count() {
+        return query(Native.RNN_TENSOR_COUNT);
+    }
+
+    /** {@return the length of each axis} */
+    public long[] shape() {
+        long[] shape = new long[rank()];
+        Native.rnn_tensor_get_shape(this, shape);
+        return shape;
+    }
+
+    /** {@return the elements between neighbours on each axis} */
+    public long[] strides() {
+        long[] strides = new long[rank()];
+        Native.rnn_tensor_get_strides(this, strides);
+        return strides;
+    }
+
+    /** {@return its first element's address, valid while it is open} Refused for device memory. */
+    public long address() {
+        return Native.rnn_tensor_get_data(this);
+    }
+
+    /** {@return what its codes stand for} */
+    public Quantization getQuantization() {
+        double[] scale = new double[1];
+        double[] shift = new double[1];
+        Native.rnn_tensor_get_quantization(this, scale, shift);
+        return new Quantization(type(), scale[0], shift[0]);
+    }
+
+    /** Says that a code stands for (code - shift) / scale. Codes are no numbers without it. */
+    public void setQuantization(double scale, double shift) {
+        Native.rnn_tensor_set_quantization(this, scale, shift);
+    }
+
+    /** Copies into a tensor of the same shape, rounding to the nearest that it can hold. */
+    public void copyTo(Tensor target) {
+        Native.rnn_tensor_copy(this, target);
+    }
+
+    /** Copies numbers in, in row-major order, rounding to the nearest that it can hold. */
+    public void copyFrom(float[] values) {
+        if (values.length != count()) {
+            throw new IllegalArgumentException(
+                    "values has " + values.length + " elements; expected " + count());
+        }
+        try (Tensor source = wrap(Host.ENGINE, newBuffer().put(values).flip(), shape())) {
+            source.copyTo(this);
+        }
+    }
+
+    /** {@return a copy of its numbers, in row-major order} */
+    public float[] toArray() {
+        float[] values = Buffers.floats(count());
+        FloatBuffer buffer = newBuffer();
+        try (Tensor target = wrap(Host.ENGINE, buffer, shape())) {
+            copyTo(target);
+        }
+        buffer.get(values);
+        return values;
+    }
+
+    /** The number of axes of a shape, which its strides must share. */
+    static int rankOf(long[] shape, long[] strides) {
+        if (strides != null && strides.length != shape.length) {
+            throw new IllegalArgumentException(
+                    "strides has " + strides.length + " axes, but shape has " + shape.length);
+        }
+        return shape.length;
+    }
+
+    private static Tensor wrap(
+            Engine engine, ElementType type, Buffer data, int count, long[] shape, long[] strides) {
+        int rank = rankOf(shape, strides);
+        return new Tensor(
+                Native.rnn_tensor_wrap(engine, type.code(), shape, strides, rank, data, count), data);
+    }
+
+    private FloatBuffer newBuffer() {
+        if (count() > Integer.MAX_VALUE / Float.BYTES) {
+            throw new IllegalArgumentException(count() + " numbers are too many for a Java buffer");
+        }
+        int bytes = (int) count() * Float.BYTES;
+        return ByteBuffer.allocateDirect(bytes).order(ByteOrder.nativeOrder()).asFloatBuffer();
+    }
+
+    private long query(int key) {
+        return Native.rnn_tensor_query(this, key);
+    }
+}
