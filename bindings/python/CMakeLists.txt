@@ -1,0 +1,12 @@
+# The compiled part of the Python package. The root's pyproject.toml builds it into a wheel.
+cmake_minimum_required(VERSION 3.25)
+project(rnn_c_python LANGUAGES CXX)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+include(../swig/glue.cmake)
+rnn_add_glue(glue python -interface _glue)
+target_include_directories(glue PRIVATE .)
+target_link_libraries(glue PRIVATE Python::Module)
+set_target_properties(glue PROPERTIES PREFIX "" OUTPUT_NAME _glue SUFFIX .${Python_SOABI}.so)
+
+install(DIRECTORY ${PROJECT_BINARY_DIR}/native/ ${PROJECT_BINARY_DIR}/licenses DESTINATION rnn_c)

@@ -1,0 +1,132 @@
+// How Python's objects become the arguments of C calls, for the typemaps of python.i. A function
+// that gives false has raised an exception that names the argument.
+#pragma once
+
+#include <Python.h>
+
+#include "rnn_c.h"
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+inline PyObject *error_classes = nullptr; // a dict, by status
+
+inline void set_error_classes(PyObject *classes) { Py_XSETREF(error_classes, Py_NewRef(classes)); }
+
+inline PyObject *error_class(rnn_status status) {
+    PyObject *key = PyLong_FromLong(status);
+    PyObject *found = key != nullptr ? PyDict_GetItem(error_classes, key) : nullptr;
+    Py_XDECREF(key);
+    return found != nullptr ? found : PyExc_RuntimeError;
+}
+
+inline void raise_status(rnn_status status, const char *message) {
+    PyErr_SetString(error_class(status), message);
+}
+
+inline bool refuse_type(PyObject *given, const char *name, const char *expected) {
+    PyErr_Format(PyExc_TypeError, "%s is a %s; expected %s", name, Py_TYPE(given)->tp_name,
+                 expected);
+    return false;
+}
+
+template <class Integer>
+bool read_integer(PyObject *given, const char *name, Integer &result) {
+    if (PyIndex_Check(given) == 0) return refuse_type(given, name, "an integer");
+    int overflow = 0;
+    const long long value = PyLong_AsLongLongAndOverflow(given, &overflow);
+    if (value == -1 && PyErr_Occurred() != nullptr) return false;
+    if (overflow != 0 || !std::in_range<Integer>(value)) {
+        PyErr_Format(error_class(RNN_INVALID_ARGUMENT), "%s is %S, which does not fit in int%zu",
+                     name, given, 8 * sizeof(Integer));
+        return false;
+    }
+    result = static_cast<Integer>(value);
+    return true;
+}
+
+inline bool read_number(PyObject *given, const char *name, double &result) {
+    if (PyNumber_Check(given) == 0) return refuse_type(given, name, "a number");
+    result = PyFloat_AsDouble(given);
+    return result != -1 || PyErr_Occurred() == nullptr;
+}
+
+template <class Pointee>
+bool read_address(PyObject *given, const char *name, Pointee *&result) {
+    intptr_t address = 0;
+    if (!read_integer(given, name, address)) return false;
+    result = reinterpret_cast<Pointee *>(address);
+    return true;
+}
+
+// None is NULL, and bytes are for paths.
+inline bool read_text(PyObject *given, const char *name, char *&result) {
+    result = nullptr;
+    if (given == Py_None) return true;
+    Py_ssize_t size = 0;
+    if (PyUnicode_Check(given))
+        result = const_cast<char *>(PyUnicode_AsUTF8AndSize(given, &size));
+    else if (PyBytes_Check(given))
+        PyBytes_AsStringAndSize(given, &result, &size);
+    else
+        return refuse_type(given, name, "a str");
+    if (result == nullptr) return false;
+    if (std::cmp_equal(std::strlen(result), size)) return true;
+    PyErr_Format(error_class(RNN_INVALID_ARGUMENT), "%s holds a NUL character", name);
+    return false;
+}
+
+// None is NULL, and False is what a closed object holds.
+template <class Handle>
+bool read_handle(PyObject *given, const char *kind, const char *name, Handle *&result) {
+    result = nullptr;
+    if (given == Py_None) return true;
+    if (given == Py_False) {
+        PyErr_Format(error_class(RNN_INVALID_STATE), "the %s is closed", kind);
+        return false;
+    }
+    result = static_cast<Handle *>(PyCapsule_GetPointer(given, kind));
+    if (result == nullptr) PyErr_Format(PyExc_TypeError, "%s is no %s", name, kind);
+    return result != nullptr;
+}
+
+template <auto destroy, class Handle>
+PyObject *own_handle(Handle *handle, const char *kind) {
+    PyObject *capsule = PyCapsule_New(handle, kind, [](PyObject *dying) {
+        destroy(static_cast<Handle *>(PyCapsule_GetPointer(dying, PyCapsule_GetName(dying))));
+    });
+    if (capsule == nullptr) destroy(handle);
+    return capsule;
+}
+
+// A dense buffer, or None for an empty one. The Python layer has already chosen the dtype, so only
+// its width, on which safety rests, is checked again; asking NumPy for the format is slow.
+class Elements {
+public:
+    Elements() = default;
+    Elements(const Elements &) = delete;
+    Elements &operator=(const Elements &) = delete;
+    ~Elements() { PyBuffer_Release(&view_); }
+
+    template <class Element>
+    bool borrow(PyObject *given, const char *name, Element **data) {
+        *data = nullptr;
+        if (given == Py_None) return true;
+        if (PyObject_CheckBuffer(given) == 0) return refuse_type(given, name, "a buffer");
+        const int access = std::is_const_v<Element> ? 0 : PyBUF_WRITABLE;
+        if (PyObject_GetBuffer(given, &view_, PyBUF_C_CONTIGUOUS | access) != 0) return false;
+        if constexpr (!std::is_void_v<Element>) {
+            width_ = sizeof(Element);
+            if (view_.itemsize != width_) return refuse_type(given, name, "another element type");
+        }
+        *data = static_cast<Element *>(view_.buf);
+        return true;
+    }
+
+    int64_t count() const { return view_.len / width_; }
+
+private:
+    Py_buffer view_{};
+    Py_ssize_t width_ = 1;
+};

@@ -1,0 +1,87 @@
+"""Recurrent networks on librnn_c, with NumPy arrays in and out.
+
+A Model holds layers and weights, a Plan is a model compiled for an Engine, and a Session runs a
+plan and holds its states. `rnn_c.torch` has the drop-in modules for PyTorch.
+"""
+
+from . import _glue as glue
+from . import opencl
+from ._constants import (
+    Activation,
+    Cell,
+    Convention,
+    Direction,
+    ElementType,
+    EngineKind,
+    InstructionSet,
+    LayerKind,
+    LayerOption,
+    OptimizerKind,
+    Precision,
+    Role,
+    State,
+)
+from ._engine import Engine
+from ._errors import (
+    BadFileError,
+    BusyError,
+    DeviceError,
+    Error,
+    InputOutputError,
+    InternalError,
+    InvalidArgumentError,
+    InvalidStateError,
+    LimitExceededError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from ._layer import Layer
+from ._model import DataQuantization, Model
+from ._optimizer import Optimizer
+from ._plan import Plan
+from ._record import Record
+from ._session import Session
+from ._session_training import Loss
+from ._tensor import Quantization, Tensor
+
+__version__: str = glue.rnn_version()
+del glue
+
+__all__ = [
+    "Activation",
+    "BadFileError",
+    "BusyError",
+    "Cell",
+    "Convention",
+    "DataQuantization",
+    "DeviceError",
+    "Direction",
+    "ElementType",
+    "Engine",
+    "EngineKind",
+    "Error",
+    "InputOutputError",
+    "InstructionSet",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidStateError",
+    "Layer",
+    "LayerKind",
+    "LayerOption",
+    "LimitExceededError",
+    "Loss",
+    "Model",
+    "Optimizer",
+    "OptimizerKind",
+    "OutOfMemoryError",
+    "Plan",
+    "Precision",
+    "Quantization",
+    "Record",
+    "Role",
+    "Session",
+    "State",
+    "Tensor",
+    "UnsupportedError",
+    "opencl",
+]

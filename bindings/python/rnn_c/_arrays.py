@@ -1,0 +1,63 @@
+"""Turns the caller's arrays into the dense ones that the glue takes, copying only where it must.
+
+The library sees only an array's element count, so shapes are checked on this side.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import InvalidArgumentError
+
+Floats = NDArray[np.float32]
+Shape = tuple[int, ...]
+
+FLOAT32 = np.dtype(np.float32)
+INT32 = np.dtype(np.int32)
+
+
+def wrong_shape(name: str, shape: Shape, expected: object) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{name} has the shape {shape}; expected {expected}")
+
+
+def as_floats(name: str, values: ArrayLike, shape: Shape | None = None) -> Floats:
+    array = np.asarray(values, order="C")
+    if array.dtype is not FLOAT32:
+        if array.dtype.kind not in "fiub":
+            raise TypeError(f"{name} has the dtype {array.dtype}; expected real numbers")
+        array = array.astype(FLOAT32, copy=False)
+    if shape is not None and array.shape != shape:
+        raise wrong_shape(name, array.shape, shape)
+    return array
+
+
+def as_integers(name: str, values: ArrayLike, shape: Shape | None = None) -> NDArray[np.int32]:
+    array = np.asarray(values, order="C")
+    if array.dtype is not INT32:
+        if array.dtype.kind not in "iu" and array.size != 0:
+            raise TypeError(f"{name} has the dtype {array.dtype}; expected integers")
+        wide, array = array, array.astype(INT32)
+        if (wrapped := wide[wide != array]).size != 0:
+            raise InvalidArgumentError(f"{name} holds {wrapped[0]}, which does not fit in int32")
+    if shape is not None and array.shape != shape:
+        raise wrong_shape(name, array.shape, shape)
+    return array
+
+
+def as_output(out: Any, shape: Shape) -> Floats:
+    """`out`, or a new array. A copy of it would be of no use, so it is never converted."""
+    if out is None:
+        return np.empty(shape, FLOAT32)
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out is a {type(out).__name__}; expected a NumPy array")
+    if out.dtype is not FLOAT32 and out.dtype != FLOAT32:
+        raise TypeError(f"out has the dtype {out.dtype}; expected float32")
+    if out.shape != shape:
+        raise wrong_shape("out", out.shape, shape)
+    flags = out.flags
+    if not flags.c_contiguous:
+        raise InvalidArgumentError("out is not C-contiguous; Tensor.wrap takes any layout")
+    if not flags.writeable:
+        raise InvalidArgumentError("out is read-only")
+    return out

@@ -1,0 +1,67 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from . import _glue as glue
+from ._arrays import Shape
+from ._constants import Cell, Convention, Direction, LayerKind, Precision, Role
+from ._errors import InvalidArgumentError
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The sizes of one layer of a model or a plan. What the layer lacks is 0 or None."""
+
+    kind: LayerKind
+    input_size: int  # what each direction reads
+    output_size: int
+    direction_count: int
+    cell: Cell | None
+    direction: Direction | None
+    hidden_size: int
+    projection_size: int
+    hidden_state_size: int  # per direction and row
+    cell_state_size: int
+    vocabulary_size: int
+    precision: Precision | None  # that of its products, in a plan
+
+    @classmethod
+    def _read(cls, query: Callable[[int], int], vocabulary_size: int, in_plan: bool) -> Self:
+        kind = LayerKind(query(glue.RNN_LAYER_KIND))
+        is_recurrent = kind == LayerKind.RECURRENT
+        return cls(
+            kind,
+            query(glue.RNN_LAYER_INPUT_SIZE),
+            query(glue.RNN_LAYER_OUTPUT_SIZE),
+            query(glue.RNN_LAYER_DIRECTION_COUNT),
+            Cell(query(glue.RNN_LAYER_CELL)) if is_recurrent else None,
+            Direction(query(glue.RNN_LAYER_DIRECTION)) if is_recurrent else None,
+            query(glue.RNN_LAYER_HIDDEN_SIZE),
+            query(glue.RNN_LAYER_PROJECTION_SIZE),
+            query(glue.RNN_LAYER_HIDDEN_STATE_SIZE),
+            query(glue.RNN_LAYER_CELL_STATE_SIZE),
+            vocabulary_size if kind == LayerKind.EMBEDDING else 0,
+            Precision(query(glue.RNN_LAYER_PRECISION)) if in_plan else None,
+        )
+
+    def weights_shape(self, role: Role | str, convention: Convention | str = "pytorch") -> Shape:
+        """The shape of one direction's array in that role."""
+        role = Role.of(role)
+        gates = {Cell.VANILLA: 1, Cell.LSTM: 4, None: 0}.get(self.cell, 3)
+        units = gates * self.hidden_size
+        outputs = self.output_size if self.kind == LayerKind.DENSE else units
+        shape: Shape = {
+            Role.INPUT_WEIGHTS: (outputs, self.input_size),
+            Role.HIDDEN_WEIGHTS: (units, self.hidden_state_size),
+            Role.INPUT_BIAS: (outputs,),
+            Role.HIDDEN_BIAS: (units,),
+            Role.PEEPHOLE_WEIGHTS: (3 * self.cell_state_size,),
+            Role.PROJECTION_WEIGHTS: (self.projection_size, self.hidden_size),
+            Role.EMBEDDING_WEIGHTS: (self.vocabulary_size, self.output_size),
+            Role.INITIAL_HIDDEN: (self.hidden_state_size,),
+            Role.INITIAL_CELL: (self.cell_state_size,),
+        }[role]
+        if 0 in shape:
+            raise InvalidArgumentError(f"this {self.cell or self.kind} layer has no {role}")
+        is_transposed = Convention.of(convention) in (Convention.KERAS, Convention.ONEDNN)
+        return shape[::-1] if is_transposed and role != Role.EMBEDDING_WEIGHTS else shape

@@ -1,0 +1,299 @@
+import os
+from collections.abc import Iterator, MutableMapping
+from functools import partial
+from threading import RLock
+from typing import Any, NamedTuple, Self, overload
+
+from numpy.typing import ArrayLike
+
+from . import _glue as glue
+from ._arrays import Floats, as_floats, as_integers, as_output, wrong_shape
+from ._constants import (
+    Activation,
+    Cell,
+    Convention,
+    Direction,
+    ElementType,
+    LayerOption,
+    Precision,
+    Role,
+)
+from ._handle import Handle, Query
+from ._layer import Layer
+from ._tensor import Out, Tensor, as_tensor
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+ACTIVATION_OPTIONS = {option for option in LayerOption if option.name.endswith("ACTIVATION")}
+
+
+class DataQuantization(NamedTuple):
+    """Static int8 rounds states and the inputs of products to round(scale x + shift)."""
+
+    type: ElementType
+    scale: float
+    shift: float
+
+
+class Model(Handle):
+    """A stack of layers and their weights. Each layer reads the whole output of the one before.
+
+    Layers are numbered from 0. `direction_index` is 1 for the reverse half of a bidirectional one.
+    """
+
+    input_size = Query(glue.RNN_MODEL_INPUT_SIZE, int)
+    output_size = Query(glue.RNN_MODEL_OUTPUT_SIZE, int)
+    vocabulary_size = Query(glue.RNN_MODEL_VOCABULARY_SIZE, int)  # 0 unless it takes token ids
+    uses_attention = Query(glue.RNN_MODEL_USES_ATTENTION, bool)
+    forward_only = Query(glue.RNN_MODEL_FORWARD_ONLY, bool)  # a sequence may be fed in chunks
+    parameter_count = Query(glue.RNN_MODEL_PARAMETER_COUNT, int)
+    weight_bytes = Query(glue.RNN_MODEL_WEIGHT_BYTES, int)  # in a saved file
+
+    def __init__(self, input_size: int) -> None:
+        """A model without layers. One that takes token ids has an input size of 1."""
+        self._own(glue.rnn_model_create(input_size))
+
+    @classmethod
+    def load(cls, path: Path, selection: str | None = None) -> Self:
+        """Reads a saved model, or the modules of a state dict, such as "embed,lstm,head:relu"."""
+        return cls.__new__(cls)._own(glue.rnn_model_load(os.fsencode(path), selection))
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview, selection: str | None = None) -> Self:
+        """As `load`, from a file's contents."""
+        return cls.__new__(cls)._own(glue.rnn_model_load_memory(data, selection))
+
+    def save(self, path: Path) -> None:
+        """Replaces the file atomically."""
+        self._call(glue.rnn_model_save, os.fsencode(path))
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return tuple(map(self._layer, range(self._query(glue.RNN_MODEL_LAYER_COUNT))))
+
+    @property
+    def metadata(self) -> MutableMapping[str, str]:
+        """Your own text, such as a vocabulary, which is saved with the model."""
+        return Metadata(self)
+
+    def add_recurrent(
+        self,
+        cell: Cell | str,
+        hidden_size: int,
+        direction: Direction | str = "forward",
+        *,
+        projection_size: int = 0,
+    ) -> int:
+        """Returns the new layer's number, as do the other three."""
+        settings = Cell.of(cell), hidden_size, projection_size, Direction.of(direction)
+        return self._add(glue.rnn_model_add_recurrent, *settings)
+
+    def add_dense(self, output_size: int, activation: Activation | str = "identity") -> int:
+        return self._add(glue.rnn_model_add_dense, output_size, Activation.of(activation))
+
+    def add_activation(self, activation: Activation | str) -> int:
+        return self._add(glue.rnn_model_add_activation, Activation.of(activation))
+
+    def add_embedding(self, vocabulary_size: int, output_size: int) -> int:
+        """Only as the first layer."""
+        return self._add(glue.rnn_model_add_embedding, vocabulary_size, output_size)
+
+    def set_layer_option(
+        self,
+        layer: int,
+        option: LayerOption | str,
+        value: float | Activation | str,
+        *,
+        direction_index: int | None = None,
+    ) -> None:
+        """For all of the layer's directions, unless one is named."""
+        side = glue.RNN_ALL_DIRECTIONS if direction_index is None else direction_index
+        number = Activation.of(value) if isinstance(value, str) else value
+        self._call(glue.rnn_model_set_layer_option, layer, side, LayerOption.of(option), number)
+
+    def get_layer_option(
+        self, layer: int, option: LayerOption | str, *, direction_index: int | None = None
+    ) -> float | Activation:
+        side = glue.RNN_ALL_DIRECTIONS if direction_index is None else direction_index
+        option = LayerOption.of(option)
+        value: float = self._call(glue.rnn_model_get_layer_option, layer, side, option)
+        return Activation(int(value)) if option in ACTIVATION_OPTIONS else value
+
+    def set_weights(
+        self,
+        layer: int,
+        role: Role | str,
+        weights: ArrayLike | Tensor,
+        *,
+        direction_index: int = 0,
+        convention: Convention | str = "pytorch",
+    ) -> None:
+        """Copies an array of the shape that `Layer.weights_shape` gives."""
+        place = layer, direction_index, Role.of(role), Convention.of(convention)
+        if isinstance(weights, Tensor):
+            self._call(glue.rnn_model_set_weights_tensor, *place, weights._handle)
+        else:
+            shape = self._layer(layer).weights_shape(role, convention)
+            values = as_floats(f"{role} of layer {layer}", weights, shape)
+            self._call(glue.rnn_model_set_weights, *place, values)
+
+    @overload
+    def get_weights(
+        self,
+        layer: int,
+        role: Role | str,
+        *,
+        direction_index: int = 0,
+        convention: Convention | str = "pytorch",
+    ) -> Floats: ...
+    @overload
+    def get_weights(
+        self,
+        layer: int,
+        role: Role | str,
+        *,
+        direction_index: int = 0,
+        convention: Convention | str = "pytorch",
+        out: Out,
+    ) -> Out: ...
+    def get_weights(
+        self,
+        layer: int,
+        role: Role | str,
+        *,
+        direction_index: int = 0,
+        convention: Convention | str = "pytorch",
+        out: Floats | Tensor | None = None,
+    ) -> Floats | Tensor:
+        """A copy. A vector that was never set reads as zeros."""
+        place = layer, direction_index, Role.of(role), Convention.of(convention)
+        if isinstance(out, Tensor):
+            self._call(glue.rnn_model_get_weights_tensor, *place, out._handle)
+        else:
+            out = as_output(out, self._layer(layer).weights_shape(role, convention))
+            self._call(glue.rnn_model_get_weights, *place, out)
+        return out
+
+    def has_weights(self, layer: int, role: Role | str, *, direction_index: int = 0) -> bool:
+        """Whether they are set."""
+        place = layer, direction_index, Role.of(role)
+        return bool(self._call(glue.rnn_model_query_weights, *place, glue.RNN_WEIGHTS_ARE_SET))
+
+    def count_weights(self, layer: int, role: Role | str) -> int:
+        """In each direction, set or not; 0 if the layer has no such role."""
+        place = layer, 0, Role.of(role)
+        return int(self._call(glue.rnn_model_query_weights, *place, glue.RNN_WEIGHTS_COUNT))
+
+    def initialize_weights(self, seed: int = 0) -> None:
+        """Draws every matrix and bias from the distribution of a new PyTorch module."""
+        self._call(glue.rnn_model_initialize_weights, seed)
+
+    @property
+    def precision(self) -> Precision:
+        """That in which the model is saved, and planned unless the plan names another."""
+        return Precision(self._query(glue.RNN_MODEL_PRECISION))
+
+    @precision.setter
+    def precision(self, value: Precision | str) -> None:
+        self._call(glue.rnn_model_set_precision, Precision.of(value))
+
+    @property
+    def data_quantization(self) -> DataQuantization:
+        """Setting it makes the precision static int8."""
+        type, scale, shift = self._call(glue.rnn_model_get_data_quantization)
+        return DataQuantization(ElementType(type), scale, shift)
+
+    @data_quantization.setter
+    def data_quantization(self, value: tuple[ElementType | str, float, float]) -> None:
+        type, scale, shift = value
+        self._call(glue.rnn_model_set_data_quantization, ElementType.of(type), scale, shift)
+
+    def calibrate(self, sample: ArrayLike | Tensor, type: ElementType | str = "u8") -> None:
+        """Sets `data_quantization` to cover all that the model meets on a time-major input."""
+        if not isinstance(sample, Tensor):
+            sample = (as_integers if self.vocabulary_size else as_floats)("sample", sample)
+        tensor = as_tensor(sample, read_only=True)
+        self._call(glue.rnn_model_calibrate, ElementType.of(type), tensor._handle)
+
+    def set_weight_scales(
+        self,
+        layer: int,
+        role: Role | str,
+        scales: ArrayLike,
+        *,
+        direction_index: int = 0,
+        convention: Convention | str = "pytorch",
+    ) -> None:
+        """For a matrix in static int8: one number, or one for each output channel."""
+        place = layer, direction_index, Role.of(role), Convention.of(convention)
+        values = as_floats("scales", scales)
+        if values.ndim > 1:
+            raise wrong_shape("scales", values.shape, "a number or a vector")
+        self._call(glue.rnn_model_set_weight_scales, *place, values)
+
+    def get_weight_scales(
+        self,
+        layer: int,
+        role: Role | str,
+        *,
+        direction_index: int = 0,
+        convention: Convention | str = "pytorch",
+    ) -> Floats:
+        place = layer, direction_index, Role.of(role), Convention.of(convention)
+        scales = as_output(None, self._layer(layer).weights_shape(role)[:1])
+        self._call(glue.rnn_model_get_weight_scales, *place, scales)
+        return scales
+
+    def _own(self, handle: object) -> Self:
+        self._handle = handle
+        # The library lets no thread read a model while another changes it.
+        self._lock = RLock()
+        return self
+
+    def _call(self, function: Any, *arguments: object) -> Any:
+        with self._lock:
+            return function(self._handle, *arguments)
+
+    def _query(self, key: int) -> Any:
+        return self._call(glue.rnn_model_query, key)
+
+    def _layer(self, layer: int) -> Layer:
+        query = partial(self._call, glue.rnn_model_query_layer, layer)
+        return Layer._read(query, self.vocabulary_size, in_plan=False)
+
+    def _add(self, function: Any, *arguments: object) -> int:
+        with self._lock:
+            function(self._handle, *arguments)
+            return int(self._query(glue.RNN_MODEL_LAYER_COUNT)) - 1
+
+
+class Metadata(MutableMapping[str, str]):
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getitem__(self, key: str) -> str:
+        value: str | None = self._model._call(glue.rnn_model_get_metadata, key)
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: str, value: str) -> None:
+        if not isinstance(value, str):
+            raise TypeError(f"the value of {key!r} is a {type(value).__name__}; expected a str")
+        self._model._call(glue.rnn_model_set_metadata, key, value)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._model._call(glue.rnn_model_set_metadata, key, None)
+
+    def __len__(self) -> int:
+        return int(self._model._query(glue.RNN_MODEL_METADATA_COUNT))
+
+    def __iter__(self) -> Iterator[str]:
+        key_at = partial(self._model._call, glue.rnn_model_get_metadata_key)
+        with self._model._lock:
+            return iter([key_at(index) for index in range(len(self))])
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

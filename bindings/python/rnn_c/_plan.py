@@ -1,0 +1,89 @@
+from functools import partial
+from typing import Any
+
+from . import _glue as glue
+from ._constants import InstructionSet, Precision
+from ._engine import Engine
+from ._handle import Handle, Query
+from ._layer import Layer
+from ._model import Model
+
+
+class Plan(Handle):
+    """A model packed and compiled for an engine. Threads may share it, each with a session."""
+
+    input_size = Query(glue.RNN_PLAN_INPUT_SIZE, int)
+    output_size = Query(glue.RNN_PLAN_OUTPUT_SIZE, int)
+    vocabulary_size = Query(glue.RNN_PLAN_VOCABULARY_SIZE, int)
+    uses_attention = Query(glue.RNN_PLAN_USES_ATTENTION, bool)
+    forward_only = Query(glue.RNN_PLAN_FORWARD_ONLY, bool)
+    parameter_count = Query(glue.RNN_PLAN_PARAMETER_COUNT, int)
+    instruction_set = Query(glue.RNN_PLAN_ISA, InstructionSet)
+    threads = Query(glue.RNN_PLAN_THREADS, int)  # the most that a call uses
+    precision = Query(glue.RNN_PLAN_PRECISION, Precision)
+    training = Query(glue.RNN_PLAN_TRAINING, bool)
+    nbytes = Query(glue.RNN_PLAN_BYTES, int)
+
+    def __init__(
+        self,
+        model: Model,
+        engine: Engine | None = None,
+        *,
+        threads: int = 0,
+        precision: Precision | str | None = None,
+        force_precision: bool = False,
+        max_instruction_set: InstructionSet | str = "best",
+        training: bool = False,
+        recompute: bool = False,
+    ) -> None:
+        """Later changes to the model do not reach the plan.
+
+        engine: the CPU by default.
+        threads: the most to use; 0 lets the library choose.
+        precision: the model's own by default.
+        force_precision: use it even in layers that would be faster in f32.
+        training: calls keep what `Session.backward` needs.
+        recompute: they keep far less, and `backward` redoes the rest.
+        """
+        settings = {
+            glue.RNN_OPTION_THREADS: threads,
+            glue.RNN_OPTION_FORCE_PRECISION: bool(force_precision),
+            glue.RNN_OPTION_MAX_ISA: InstructionSet.of(max_instruction_set),
+            glue.RNN_OPTION_TRAINING: bool(training),
+            glue.RNN_OPTION_RECOMPUTE: bool(recompute),
+        }
+        if precision is not None:
+            settings[glue.RNN_OPTION_PRECISION] = Precision.of(precision)
+        options = glue.rnn_options_create()
+        for key, value in settings.items():
+            glue.rnn_options_set(options, key, value)
+        if not isinstance(model, Model):
+            raise TypeError(f"model is a {type(model).__name__}; expected a Model")
+        with model._lock:
+            handle = glue.rnn_plan_create((engine or Engine())._handle, model._handle, options)
+        self._handle = handle
+        self._layers = tuple(
+            Layer._read(partial(glue.rnn_plan_query_layer, handle, at), self.vocabulary_size, True)
+            for at in range(self._query(glue.RNN_PLAN_LAYER_COUNT))
+        )
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self._layers
+
+    def describe(self) -> str:
+        """Its kernels and schedules, for people."""
+        return str(glue.rnn_plan_describe(self._handle))
+
+    def copy_weights_from(self, model: Model) -> None:
+        """Changes a training plan in place. Older records can no longer be differentiated."""
+        with model._lock:
+            glue.rnn_plan_set_weights(self._handle, model._handle)
+
+    def copy_weights_to(self, model: Model) -> None:
+        """Hands a training plan's weights to a model with the same layers, as for saving."""
+        with model._lock:
+            glue.rnn_plan_get_weights(self._handle, model._handle)
+
+    def _query(self, key: int) -> Any:
+        return glue.rnn_plan_query(self._handle, key)

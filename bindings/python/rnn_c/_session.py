@@ -1,0 +1,138 @@
+from typing import Any, overload
+
+from numpy.typing import ArrayLike
+
+from . import _glue as glue
+from ._arrays import Floats, Shape, as_floats, as_integers, as_output, wrong_shape
+from ._errors import InvalidArgumentError
+from ._plan import Plan
+from ._record import CallShapes
+from ._session_training import SessionTraining
+from ._tensor import Out, Tensor, as_tensor
+
+
+class Session(SessionTraining):
+    """The states of a batch of sequences on one plan, and its gradients. One thread at a time."""
+
+    def __init__(self, plan: Plan) -> None:
+        if not isinstance(plan, Plan):
+            raise TypeError(f"plan is a {type(plan).__name__}; expected a Plan")
+        self._own(glue.rnn_session_create(plan._handle), plan)
+
+    def _own(self, handle: object, plan: Plan) -> None:
+        super()._own(handle, plan)
+        self._takes_tokens = plan.vocabulary_size != 0
+        self._uses_attention = plan.uses_attention
+        self._step_shape: Shape = () if self._takes_tokens else (plan.input_size,)
+        self._output_size = plan.output_size
+
+    @overload
+    def execute(
+        self,
+        input: ArrayLike | Tensor,
+        *,
+        continued: bool = False,
+        batch_first: bool = False,
+        lengths: ArrayLike | None = None,
+        attention: ArrayLike | None = None,
+        last_step: bool = False,
+        final_state: bool = False,
+        record: bool = True,
+    ) -> Floats: ...
+    @overload
+    def execute(
+        self,
+        input: ArrayLike | Tensor,
+        *,
+        out: Out,
+        continued: bool = False,
+        batch_first: bool = False,
+        lengths: ArrayLike | None = None,
+        attention: ArrayLike | None = None,
+        last_step: bool = False,
+        final_state: bool = False,
+        record: bool = True,
+    ) -> Out: ...
+    def execute(
+        self,
+        input: Any,
+        *,
+        out: Any = None,
+        continued: bool = False,
+        batch_first: bool = False,
+        lengths: ArrayLike | None = None,
+        attention: ArrayLike | None = None,
+        last_step: bool = False,
+        final_state: bool = False,
+        record: bool = True,
+    ) -> Any:
+        """Runs [steps, batch, input_size], or token ids [steps, batch], without the GIL.
+
+        Returns [steps, batch, output_size]: `out`, or else a new array.
+
+        continued: start from the session's states, and not from the model's initial ones.
+        batch_first: every array has the batch before the steps.
+        lengths: [batch]. Past its length, a row's output is 0 and its state stands still.
+        attention: [steps, batch], for the attention cells.
+        last_step: return only [batch, output_size], from each row's last valid step.
+        final_state: likewise, but from the last recurrent layer's final states, as Keras does.
+        record: False runs a training plan as for inference.
+        """
+        has_tensors = isinstance(input, Tensor)
+        if not has_tensors:
+            input = (as_integers if self._takes_tokens else as_floats)("input", input)
+        flags, steps, batch, shape = self._prepare(
+            input.shape, continued, batch_first, lengths, attention, last_step, final_state, record
+        )
+        if isinstance(out, Tensor):
+            has_tensors = True
+        else:
+            out = as_output(out, shape)
+
+        if has_tensors:
+            source, target = as_tensor(input, read_only=True), as_tensor(out)
+            glue.rnn_execute_tensors(self._handle, source._handle, target._handle, flags)
+        elif self._takes_tokens:
+            glue.rnn_execute_tokens(self._handle, steps, batch, input, out, flags)
+        else:
+            glue.rnn_execute(self._handle, steps, batch, input, out, flags)
+        if self._is_training:
+            self._note_call(CallShapes(input.shape, shape, batch), record)
+        return out
+
+    def _prepare(
+        self,
+        shape: Shape,
+        continued: bool,
+        batch_first: bool,
+        lengths: ArrayLike | None,
+        attention: ArrayLike | None,
+        last_step: bool,
+        final_state: bool,
+        record: bool,
+    ) -> tuple[int, int, int, Shape]:
+        """Hands over lengths and attention. Gives the flags, steps, batch and output's shape."""
+        if len(shape) < 2 or shape[2:] != self._step_shape:
+            axes = ["batch, steps" if batch_first else "steps, batch", *map(str, self._step_shape)]
+            raise wrong_shape("input", shape, f"({', '.join(axes)})")
+        steps, batch = shape[0], shape[1]
+        output: Shape = (steps, batch, self._output_size)
+        flags = glue.RNN_CONTINUE if continued else 0
+        if batch_first:
+            flags |= glue.RNN_BATCH_FIRST
+            steps, batch = batch, steps
+        if last_step or final_state:
+            flags |= glue.RNN_LAST_STEP if last_step else 0
+            flags |= glue.RNN_FINAL_STATE if final_state else 0
+            output = (batch, self._output_size)
+        if not record:
+            flags |= glue.RNN_NO_RECORD
+        if lengths is not None:
+            flags |= glue.RNN_USE_LENGTHS
+            glue.rnn_session_set_lengths(self._handle, as_integers("lengths", lengths, (batch,)))
+        if attention is not None:
+            values = as_floats("attention", attention, shape[:2])
+            glue.rnn_session_set_attention(self._handle, values)
+        elif self._uses_attention:
+            raise InvalidArgumentError("attention is missing, and the plan has an AUGRU layer")
+        return flags, steps, batch, output

@@ -1,0 +1,103 @@
+"""The part of Session that holds states. _session_training.py and _session.py build on it."""
+
+from typing import Any, overload
+
+from numpy.typing import ArrayLike
+
+from . import _glue as glue
+from ._arrays import Floats, Shape, as_floats, as_output, wrong_shape
+from ._constants import State
+from ._errors import InvalidArgumentError
+from ._handle import Handle, Query
+from ._layer import Layer
+from ._plan import Plan
+from ._tensor import Out, Tensor
+
+CELL_STATES = {State.CELL, State.FINAL_CELL_GRADIENT, State.INITIAL_CELL_GRADIENT}
+VALUES = {State.HIDDEN, State.CELL}
+
+
+class SessionStates(Handle):
+    batch = Query(glue.RNN_SESSION_BATCH, int)  # the states' rows; 0 while that is open
+    nbytes = Query(glue.RNN_SESSION_BYTES, int)
+    last_threads = Query(glue.RNN_SESSION_LAST_THREADS, int)  # how many the last call ran on
+
+    def _own(self, handle: object, plan: Plan) -> None:
+        """Copies what it needs of the plan, which may be closed first."""
+        self._handle = handle
+        self._layers = plan.layers
+        self._gradient_rows: dict[State, int] = {}
+
+    def reserve(self, max_steps: int, max_batch: int) -> None:
+        """After this, the library allocates nothing in calls up to these sizes."""
+        glue.rnn_session_reserve(self._handle, max_steps, max_batch)
+
+    def reset(self, batch: int = 0) -> None:
+        """Returns to the model's initial state, for this many rows; 0 leaves the number open."""
+        glue.rnn_session_reset(self._handle, batch)
+
+    def reset_row(self, row: int) -> None:
+        """Resets one row in every layer, for a stream that joins the batch."""
+        glue.rnn_session_reset_row(self._handle, row)
+
+    def set_state(self, layer: int, which: State | str, state: ArrayLike | Tensor) -> None:
+        """Takes [directions, batch, width]. The next call must then be `continued`."""
+        which = State.of(which)
+        if isinstance(state, Tensor):
+            glue.rnn_session_set_state_tensor(self._handle, layer, which, state._handle)
+        else:
+            state = as_floats("state", state)
+            directions, width = self._row_shape(layer, which)
+            if state.ndim != 3 or state.shape[::2] != (directions, width):
+                raise wrong_shape("state", state.shape, f"({directions}, batch, {width})")
+            glue.rnn_session_set_state(self._handle, layer, which, state)
+        if which not in VALUES:
+            self._gradient_rows[which] = state.shape[1]
+
+    @overload
+    def get_state(self, layer: int, which: State | str = "hidden") -> Floats: ...
+    @overload
+    def get_state(self, layer: int, which: State | str = "hidden", *, out: Out) -> Out: ...
+    def get_state(
+        self, layer: int, which: State | str = "hidden", *, out: Floats | Tensor | None = None
+    ) -> Floats | Tensor:
+        """Gives [directions, batch, width]. While the batch is open, that is one row."""
+        which = State.of(which)
+        if isinstance(out, Tensor):
+            glue.rnn_session_get_state_tensor(self._handle, layer, which, out._handle)
+        else:
+            directions, width = self._row_shape(layer, which)
+            rows = self._gradient_rows.get(which) or self._query(glue.RNN_SESSION_BATCH) or 1
+            out = as_output(out, (directions, rows, width))
+            glue.rnn_session_get_state(self._handle, layer, which, out)
+        return out
+
+    def set_row_state(self, layer: int, which: State | str, row: int, state: ArrayLike) -> None:
+        """Takes [directions, width]."""
+        which = State.of(which)
+        state = as_floats("state", state, self._row_shape(layer, which))
+        glue.rnn_session_set_row_state(self._handle, layer, which, row, state)
+
+    def get_row_state(
+        self, layer: int, which: State | str, row: int, *, out: Floats | None = None
+    ) -> Floats:
+        which = State.of(which)
+        out = as_output(out, self._row_shape(layer, which))
+        glue.rnn_session_get_row_state(self._handle, layer, which, row, out)
+        return out
+
+    def _layer(self, layer: int) -> Layer:
+        if not 0 <= layer < len(self._layers):
+            raise InvalidArgumentError(f"layer is {layer}; expected 0 to {len(self._layers) - 1}")
+        return self._layers[layer]
+
+    def _row_shape(self, layer: int, which: State) -> Shape:
+        sizes = self._layer(layer)
+        width = sizes.cell_state_size if which in CELL_STATES else sizes.hidden_state_size
+        if width == 0:
+            kind = sizes.cell or sizes.kind
+            raise InvalidArgumentError(f"layer {layer} ({kind}) has no {which} state")
+        return sizes.direction_count, width
+
+    def _query(self, key: int) -> Any:
+        return glue.rnn_session_query(self._handle, key)

@@ -1,0 +1,148 @@
+"""A torch.nn recurrent module in the library's terms: its model, and a call on a session."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .. import _glue as glue
+from .._constants import Cell, Role, State
+from .._engine import Engine
+from .._model import Model
+from .._plan import Plan
+from .._session import Session
+
+CELLS = {"LSTM": Cell.LSTM, "GRU": Cell.LBR_GRU, "RNN_TANH": Cell.VANILLA, "RNN_RELU": Cell.VANILLA}
+Tensors = Sequence[Tensor]
+
+
+class Place(NamedTuple):
+    """Where one parameter goes in the model."""
+
+    name: str
+    layer: int
+    direction_index: int
+    role: Role
+
+
+class Layout(NamedTuple):
+    """How a call's input is to be read."""
+
+    batch_first: bool
+    lengths: NDArray[np.int64] | None = None
+
+
+def check_tensor(name: str, tensor: Tensor) -> None:
+    if tensor.dtype is not torch.float32 or not tensor.is_cpu:
+        raise TypeError(
+            f"{name} is {tensor.dtype} on {tensor.device}; rnn_c.torch takes torch.float32 on cpu"
+        )
+
+
+def new_floats(shape: Sequence[int]) -> Tensor:
+    """Whatever the default dtype and device."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu")
+
+
+class Stack:
+    """The sizes of a module, without its weights."""
+
+    def __init__(self, module: torch.nn.RNNBase) -> None:
+        self.mode = module.mode
+        self.input_size = module.input_size
+        self.hidden_size = module.hidden_size
+        self.projection_size = module.proj_size
+        self.layers = module.num_layers
+        self.directions = 2 if module.bidirectional else 1
+        self.state_widths = {State.HIDDEN: self.projection_size or self.hidden_size}
+        if self.mode == "LSTM":
+            self.state_widths[State.CELL] = self.hidden_size
+        self.output_size = self.directions * self.state_widths[State.HIDDEN]
+
+        roles = {"weight_ih": Role.INPUT_WEIGHTS, "weight_hh": Role.HIDDEN_WEIGHTS}
+        if module.bias:
+            roles |= {"bias_ih": Role.INPUT_BIAS, "bias_hh": Role.HIDDEN_BIAS}
+        if self.projection_size:
+            roles |= {"weight_hr": Role.PROJECTION_WEIGHTS}
+        self.places = [
+            Place(f"{prefix}_l{layer}{'_reverse' * side}", layer, side, role)
+            for layer in range(self.layers)
+            for side in range(self.directions)
+            for prefix, role in roles.items()
+        ]
+
+    def fingerprint(self, weights: Tensors) -> list[int]:
+        """Reads every weight, since no counter of PyTorch's sees all the ways to change one."""
+        hashes = []
+        for place, tensor in zip(self.places, weights, strict=True):
+            check_tensor(place.name, tensor)
+            dense = tensor.contiguous()
+            address, count = dense.data_ptr(), dense.numel()
+            if address == 0:  # a sharded parameter, or a tensor subclass that only wraps others
+                raise TypeError(f"{place.name} has no memory of its own")
+            hashes.append(glue.fingerprint(address, count))
+        return hashes
+
+    def create_model(self, weights: Tensors) -> Model:
+        model = Model(self.input_size)
+        direction = "bidirectional_concat" if self.directions == 2 else "forward"
+        for _ in range(self.layers):
+            layer = model.add_recurrent(
+                CELLS[self.mode], self.hidden_size, direction, projection_size=self.projection_size
+            )
+            if self.mode == "RNN_RELU":
+                model.set_layer_option(layer, "output_activation", "relu")
+        self.set_weights(model, weights)
+        return model
+
+    def set_weights(self, model: Model, weights: Tensors) -> None:
+        for (name, layer, side, role), tensor in zip(self.places, weights, strict=True):
+            check_tensor(name, tensor)
+            model.set_weights(layer, role, tensor.numpy(force=True), direction_index=side)
+
+    @staticmethod
+    def create_plan(model: Model, threads: int, training: bool) -> Plan:
+        # Naming a count would stop the library from using fewer where that is better.
+        engine = Engine()
+        return Plan(model, engine, threads=threads * (threads < engine.threads), training=training)
+
+    def write_state(self, session: Session, which: State, state: Tensor) -> None:
+        values, sides = state.numpy(force=True), self.directions
+        for layer in range(self.layers):
+            session.set_state(layer, which, values[layer * sides : (layer + 1) * sides])
+
+    def read_state(self, session: Session, which: State, batch: int, width: int) -> Tensor:
+        sides = self.directions
+        values = np.empty((self.layers * sides, batch, width), np.float32)
+        for layer in range(self.layers):
+            session.get_state(layer, which, out=values[layer * sides : (layer + 1) * sides])
+        return torch.from_numpy(values)
+
+    def run(
+        self, session: Session, input: Tensor, states: Tensors, layout: Layout, record: bool
+    ) -> list[Tensor]:
+        """Gives the output, then the final states. No `states` stands for zeros."""
+        shape = input.shape
+        batch = shape[0 if layout.batch_first else 1]
+        output = new_floats((shape[0], shape[1], self.output_size))
+        if states:
+            session.reset(batch)
+            for which, state in zip(self.state_widths, states, strict=True):
+                self.write_state(session, which, state)
+        try:
+            session.execute(
+                input.numpy(force=True),
+                out=output.numpy(),
+                continued=bool(states),
+                batch_first=layout.batch_first,
+                lengths=layout.lengths,
+                record=record,
+            )
+        except BaseException:
+            session.reset()  # or the states that were set would bar the next call
+            raise
+        widths = self.state_widths.items()
+        return [output, *[self.read_state(session, which, batch, size) for which, size in widths]]

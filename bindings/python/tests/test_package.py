@@ -1,0 +1,55 @@
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+import rnn_c
+from rnn_c._constants import Constant
+from support import ROOT
+
+PACKAGE = ROOT / "bindings/python"
+EXAMPLES = re.findall(r"```python\n(.*?)```", (PACKAGE / "README.md").read_text(), re.DOTALL)
+
+
+def declared_names():
+    text = "".join((ROOT / "include" / name).read_text() for name in ("rnn_c.h", "rnn_c_opencl.h"))
+    code = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
+    return set(re.findall(r"\brnn_\w+(?=\()|\bRNN_\w+(?= =)|(?<=#define )RNN_\w+(?= \S)", code))
+
+
+def test_the_public_layer_uses_every_function_and_constant_of_the_headers():
+    used = {
+        node.attr
+        for path in (PACKAGE / "rnn_c").glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "glue"
+    }
+    handles = re.findall(r"^%rnn_handle\((\w+)", (ROOT / "bindings/swig/rnn_c.i").read_text(), re.M)
+    used_by_glue = {"RNN_OK", "rnn_last_error", *(f"rnn_{name}_destroy" for name in handles)}
+    assert declared_names() == (used | used_by_glue) - {"set_error_classes"}
+
+
+@pytest.mark.parametrize("kind", Constant.__subclasses__())
+def test_constants_have_the_librarys_names(kind):
+    for member in kind:
+        assert f"{member}" == member.name.lower()
+        assert kind.of(str(member)) is member
+    with pytest.raises(rnn_c.InvalidArgumentError, match=f"'nope' is no {kind.__name__}; expected"):
+        kind.of("nope")
+
+
+def test_version_is_the_projects():
+    assert f"rnn_c VERSION {rnn_c.__version__} " in (ROOT / "CMakeLists.txt").read_text()
+
+
+def test_pytorch_is_optional():
+    code = "import sys, rnn_c; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-B", "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("index", range(len(EXAMPLES)))
+def test_readme_example(index, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert "assert " in EXAMPLES[index]
+    exec(EXAMPLES[index], {})
