@@ -4,6 +4,9 @@ A Model holds layers and weights, a Plan is a model compiled for an Engine, and 
 plan and holds its states. `rnn_c.torch` has the drop-in modules for PyTorch.
 """
 
+from . import _openmp  # noqa: F401
+
+# isort: split
 from . import _glue as glue
 from . import opencl
 from ._constants import (

@@ -48,6 +48,12 @@ def test_pytorch_is_optional():
     assert subprocess.check_output([sys.executable, "-B", "-c", code], text=True) == "False\n"
 
 
+def test_the_environments_openmp_is_preferred():
+    code = "import rnn_c; print(open('/proc/self/maps').read())"
+    maps = subprocess.check_output([sys.executable, "-B", "-c", code], text=True)
+    assert "rnn_c/_glue" in maps and "rnn_c/libgomp" not in maps
+
+
 @pytest.mark.parametrize("index", range(len(EXAMPLES)))
 def test_readme_example(index, monkeypatch):
     monkeypatch.chdir(ROOT)

@@ -6,6 +6,7 @@ import pytest
 import rnn_c.torch
 import torch
 from support import assert_close, create_session
+from torch.autograd import forward_ad
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.utils.checkpoint import checkpoint
 from torch_support import assert_same_gradients, create_pair, flatten, loss_of
@@ -171,12 +172,19 @@ def test_autocast_and_inference_mode():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_traced_or_compiled_module_is_not_a_constant():
+def test_a_traced_or_exported_module_is_not_a_constant():
     ours, theirs = create_pair()
     ours.eval().requires_grad_(False)
-    for captured in torch.jit.trace(ours, X), torch.compile(ours, backend="eager"):
-        for x in X, -X:
-            assert_close(captured(x)[0], theirs(x.double())[0])
+    for captured in torch.jit.trace(ours, X), torch.export.export(ours, (X,)).module():
+        assert_close(captured(-X)[0], theirs(-X.double())[0])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_compiling_around_a_module():
+    ours, theirs = create_pair()
+    compiled = torch.compile(lambda x: ours(x.cos())[0], backend="eager")
+    for x in X, 2 * X:
+        assert_close(compiled(x), theirs(x.double().cos())[0])
 
 
 def test_an_empty_batch():
@@ -204,3 +212,10 @@ def test_second_derivatives_are_refused():
     x = X.clone().requires_grad_()
     with pytest.raises(NotImplementedError, match="second derivatives"):
         torch.autograd.grad(create_pair()[0](x)[0].sum(), x, create_graph=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_forward_mode_derivatives_are_refused():
+    module = create_pair()[0].eval().requires_grad_(False)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward mode"):
+        module(forward_ad.make_dual(X, X))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.nn.utils.rnn import PackedSequence
 
 from .._model import Model
@@ -26,6 +27,7 @@ class Plans:
 
 
 class DropIn(nn.RNNBase):
+    @torch.compiler.disable  # type: ignore[misc]
     def forward(self, input: Any, hx: Any = None) -> Any:
         # A trace cannot see into the library, and would take its results for constants.
         if torch.compiler.is_compiling() or torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call]
@@ -107,6 +109,8 @@ class DropIn(nn.RNNBase):
         fingerprint, threads = stack.fingerprint(weights), torch.get_num_threads()
         tensors = [input, *states, *weights]
         differentiates = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+        # Autograd refuses a forward-mode tangent, which would otherwise be dropped unseen.
+        differentiates |= forward_ad._current_level >= 0
 
         if not differentiates and not self.training:
             plan = plans.inference

@@ -109,16 +109,19 @@ class Stack:
         engine = Engine()
         return Plan(model, engine, threads=threads * (threads < engine.threads), training=training)
 
+    # These two skip Session's checks of shapes, which would be much of a short call's time.
     def write_state(self, session: Session, which: State, state: Tensor) -> None:
-        values, sides = state.numpy(force=True), self.directions
+        values, sides = np.ascontiguousarray(state.numpy(force=True)), self.directions
         for layer in range(self.layers):
-            session.set_state(layer, which, values[layer * sides : (layer + 1) * sides])
+            part = values[layer * sides : (layer + 1) * sides]
+            glue.rnn_session_set_state(session._handle, layer, which, part)
 
     def read_state(self, session: Session, which: State, batch: int, width: int) -> Tensor:
         sides = self.directions
         values = np.empty((self.layers * sides, batch, width), np.float32)
         for layer in range(self.layers):
-            session.get_state(layer, which, out=values[layer * sides : (layer + 1) * sides])
+            part = values[layer * sides : (layer + 1) * sides]
+            glue.rnn_session_get_state(session._handle, layer, which, part)
         return torch.from_numpy(values)
 
     def run(
