@@ -56,7 +56,8 @@ const char *rnn_constant_name(int32_t constant);
 
 /* ---- Engines ---- */
 
-enum { RNN_ENGINE_CPU = 100, RNN_ENGINE_OPENCL = 101 /* this version has none */ };
+enum { RNN_ENGINE_CPU = 100, RNN_ENGINE_OPENCL = 101 };
+/* OpenCL's devices are numbered with the GPUs first (docs/opencl.md). */
 rnn_status rnn_engine_count(int32_t kind, int32_t *count);
 /* Reads the RNN_* environment variables of docs/c-api.md, for all plans made on this engine. */
 rnn_status rnn_engine_create(int32_t kind, int32_t index, rnn_engine **engine);
@@ -318,8 +319,8 @@ void rnn_plan_destroy(rnn_plan *plan);
 /* ---- Sessions ---- */
 
 rnn_status rnn_session_create(rnn_plan *plan, rnn_session **session);
-/* After this, the library allocates nothing in calls up to these sizes, unless they record. On a
- * CPU plan with one thread they also take no lock and make no system call. States are kept. */
+/* After this, calls up to these sizes need no more scratch, unless they record. On a CPU plan they
+ * allocate nothing, and with one thread take no lock and make no system call. States are kept. */
 rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t max_batch);
 /* Returns every state to the model's initial one, for this many rows; 0 leaves the number open. */
 rnn_status rnn_session_reset(rnn_session *session, int64_t batch);
@@ -472,11 +473,13 @@ void rnn_optimizer_destroy(rnn_optimizer *optimizer);
 /* ---- Tensors ---- Any type and layout works with any plan. The rank is 1 to 3, and strides count
  * elements. Threads may share a tensor while none writes to it. */
 
-/* Dense, and filled with zero bits. */
+/* Dense, and filled with zero bits. On an OpenCL engine it is in the device's memory, and only that
+ * engine's plans can use it. */
 rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *shape, int64_t rank,
                              rnn_tensor **tensor);
-/* Around the caller's memory, which must outlive it, and has at least `count` elements. strides is
- * NULL for a dense tensor. Its axes may lie in any order and have gaps, but not overlap. */
+/* Around the caller's memory on the host, which must outlive it, and has at least `count` elements.
+ * strides is NULL for a dense tensor. Its axes may lie in any order and have gaps, but not overlap.
+ */
 rnn_status rnn_tensor_wrap(rnn_engine *engine, int32_t type, const int64_t *shape,
                            const int64_t *strides, int64_t rank, void *data, int64_t count,
                            rnn_tensor **tensor);
@@ -487,7 +490,7 @@ enum { RNN_TENSOR_TYPE = 2300, RNN_TENSOR_RANK = 2301, RNN_TENSOR_COUNT = 2302 }
 rnn_status rnn_tensor_query(const rnn_tensor *tensor, int32_t key, int64_t *value);
 rnn_status rnn_tensor_get_shape(const rnn_tensor *tensor, int64_t *shape, int64_t rank);
 rnn_status rnn_tensor_get_strides(const rnn_tensor *tensor, int64_t *strides, int64_t rank);
-/* Its first element. */
+/* Its first element; refused for a tensor on a device. */
 rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data);
 /* Between tensors of one shape. Numbers are rounded to the nearest that the target can hold. */
 rnn_status rnn_tensor_copy(const rnn_tensor *source, rnn_tensor *target);

@@ -8,8 +8,19 @@ else()
     list(FILTER sources EXCLUDE REGEX "/cpu/x64/")
 endif()
 
+find_path(RNN_OPENCL_HEADERS CL/cl.h REQUIRED)
+file(GLOB kernels CONFIGURE_DEPENDS opencl/kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
+foreach(kernel ${kernels})
+    get_filename_component(name ${kernel} NAME_WE)
+    file(READ ${kernel} text)
+    string(APPEND kernel_sources "inline constexpr char ${name}[] = R\"cl(${text})cl\";\n")
+endforeach()
+configure_file(opencl/sources.hpp.in opencl/sources.hpp @ONLY)
+
 add_library(rnn_c_objects OBJECT ${sources})
-target_include_directories(rnn_c_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(rnn_c_objects
+    PUBLIC . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR} ${RNN_OPENCL_HEADERS})
 target_compile_definitions(rnn_c_objects PRIVATE RNN_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections -fno-math-errno)
 target_link_libraries(rnn_c_objects

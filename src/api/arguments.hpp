@@ -1,8 +1,10 @@
-// The constants that entry points of several kinds take.
+// The arguments that entry points of several kinds take.
 #pragma once
 
+#include "api/barrier.hpp"
 #include "model/constants.hpp"
 #include "model/model.hpp"
+#include "runtime/array.hpp"
 
 namespace rnnc {
 
@@ -12,6 +14,12 @@ inline Convention as_convention(int32_t convention) {
 }
 inline ElementType as_type(int32_t type) {
     return checked<ElementType>(Family::element_type, "type", type);
+}
+
+// Without strides it is dense.
+inline Array as_array(int32_t type, const int64_t *shape, const int64_t *strides, int64_t rank) {
+    const std::span axes = buffer(shape, "shape", rank, "rank");
+    return {as_type(type), axes, {strides, strides != nullptr ? axes.size() : 0}};
 }
 
 } // namespace rnnc

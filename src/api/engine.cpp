@@ -3,13 +3,14 @@
 #include "api/barrier.hpp"
 #include "api/handles.hpp"
 #include "model/constants.hpp"
+#include "opencl/engine.hpp"
 
 using namespace rnnc;
 
 namespace {
 
-int32_t engine_count(int32_t kind) {
-    return check_constant(Family::engine_kind, "kind", kind) == RNN_ENGINE_CPU ? 1 : 0;
+bool is_cpu(int32_t kind) {
+    return check_constant(Family::engine_kind, "kind", kind) == RNN_ENGINE_CPU;
 }
 
 } // namespace
@@ -19,13 +20,15 @@ const char *rnn_version() { return RNN_VERSION_TEXT; }
 const char *rnn_constant_name(int32_t constant) { return constant_name(constant); }
 
 rnn_status rnn_engine_count(int32_t kind, int32_t *count) {
-    return guarded([&] { required(count, "count") = engine_count(kind); });
+    return guarded([&] {
+        required(count, "count") =
+            is_cpu(kind) ? 1 : static_cast<int32_t>(opencl::list_devices().size());
+    });
 }
 
 rnn_status rnn_engine_create(int32_t kind, int32_t index, rnn_engine **engine) {
-    return create(engine, "engine", [&] {
-        if (engine_count(kind) == 0)
-            fail(RNN_UNSUPPORTED, "this version has no ", constant_name(kind), " engine");
+    return create(engine, "engine", [&]() -> std::shared_ptr<const Engine> {
+        if (!is_cpu(kind)) return opencl::create_engine(index);
         if (index != 0)
             fail(RNN_INVALID_ARGUMENT, "index is ", index, "; expected 0, the only cpu engine");
         return cpu::create_engine();

@@ -19,9 +19,12 @@ void copy_axes(std::span<const int64_t> axes, int64_t *to, const char *name, int
 rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *shape, int64_t rank,
                              rnn_tensor **tensor) {
     return create(tensor, "tensor", [&] {
-        rnn_tensor made{required(engine, "engine").engine,
-                        Array(as_type(type), buffer(shape, "shape", rank, "rank"))};
-        made.memory = AlignedBuffer(divide_up(std::ssize(made.array.bytes()), float_bytes));
+        rnn_tensor made{required(engine, "engine").engine, as_array(type, shape, nullptr, rank)};
+        if (auto memory = made.engine->allocate(made.array)) {
+            made.array.place_on(std::move(memory));
+            return made;
+        }
+        made.memory = AlignedBuffer(divide_up(made.array.extent_bytes(), float_bytes));
         made.array.place_at(made.memory.data(), made.array.count());
         return made;
     });
@@ -31,10 +34,7 @@ rnn_status rnn_tensor_wrap(rnn_engine *engine, int32_t type, const int64_t *shap
                            const int64_t *strides, int64_t rank, void *data, int64_t count,
                            rnn_tensor **tensor) {
     return create(tensor, "tensor", [&] {
-        const std::span axes = buffer(shape, "shape", rank, "rank");
-        rnn_tensor made{
-            required(engine, "engine").engine,
-            Array(as_type(type), axes, {strides, strides != nullptr ? axes.size() : 0})};
+        rnn_tensor made{required(engine, "engine").engine, as_array(type, shape, strides, rank)};
         made.array.place_at(buffer(static_cast<char *>(data), "data", count, "count").data(),
                             count);
         return made;
@@ -76,7 +76,12 @@ rnn_status rnn_tensor_get_strides(const rnn_tensor *tensor, int64_t *strides, in
 }
 
 rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data) {
-    return guarded([&] { required(data, "data") = array_of(tensor).data(); });
+    return guarded([&] {
+        if (array_of(tensor).device() != nullptr)
+            fail(RNN_INVALID_STATE,
+                 "the tensor is in a device's memory; read and write it with rnn_tensor_copy");
+        required(data, "data") = array_of(tensor).data();
+    });
 }
 
 rnn_status rnn_tensor_copy(const rnn_tensor *source, rnn_tensor *target) {

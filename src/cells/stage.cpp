@@ -1,8 +1,10 @@
 #include "cells/stage.hpp"
 
 #include "base/number_formats.hpp"
+#include "base/sizes.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rnnc {
 namespace {
@@ -15,7 +17,7 @@ void add_slots_read(const Stage &stage, std::set<Slot> &slots) {
     }
     for (const Stage::Output &output : stage.outputs)
         if (const Sum *terms = std::get_if<Sum>(&output))
-            for (const Term &term : *terms) slots.insert(kept_source(term));
+            for (const Term &term : *terms) slots.insert(kept_source(term.source));
 }
 
 void prune_stage(Stage &stage, const std::set<Slot> &kept) {
@@ -71,6 +73,13 @@ std::set<Slot> Step::slots_read() const {
     std::set<Slot> slots;
     for (const Stage &stage : stages) add_slots_read(stage, slots);
     return slots;
+}
+
+Temporaries::Temporaries(const Step &step, int64_t grain) {
+    for (const Stage &stage : step.stages)
+        for (const Stage::Output &output : stage.outputs)
+            if (const Slot slot = std::get<Slot>(output); is_temporary(slot))
+                offsets[slot] = std::exchange(size, size + round_up(stage.unit_count, grain));
 }
 
 } // namespace rnnc

@@ -10,6 +10,7 @@
 #include "expr/graph.hpp"
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <variant>
@@ -123,8 +124,8 @@ private:
 };
 
 // Where backward finds what a product read, unless that is the layer's input.
-constexpr Slot kept_source(const Term &term) {
-    return term.source == Slot::hidden ? Slot::last_hidden : term.source;
+constexpr Slot kept_source(Slot source) {
+    return source == Slot::hidden ? Slot::last_hidden : source;
 }
 
 struct Step {
@@ -141,6 +142,15 @@ struct Step {
     // Rounds the hidden state, where it is read and where it is written, to what a code stands for.
     std::optional<Coding> hidden_coding;
     std::deque<Stage> stages; // Values point into a stage, so it must not move
+};
+
+// Where each temporary that a forward step writes lies within a row of them.
+struct Temporaries {
+    // Each starts at a multiple of the grain.
+    Temporaries(const Step &step, int64_t grain);
+
+    std::map<Slot, int64_t> offsets;
+    int64_t size = 0;
 };
 
 } // namespace rnnc

@@ -6,10 +6,9 @@ namespace rnnc::cpu {
 namespace {
 
 RowPass row_pass_of(const Model &model, int index, int64_t lanes) {
-    const std::vector<Layer> &layers = model.structure().layers;
-    const Layer &layer = layers[index];
+    const Layer &layer = model.structure().layers[index];
     if (layer.direction_count() == 2) {
-        if (index + 1 < std::ssize(layers) && layers[index + 1].towers) return RowPass::none;
+        if (model.structure().feeds_towers(index)) return RowPass::none;
         if (layer.direction == Direction::sum) return RowPass::add_directions;
         return layer.direction_size() % lanes == 0 ? RowPass::none : RowPass::close_gap;
     }
@@ -68,7 +67,7 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory,
     : lanes(factory.lanes()), input_size(model.structure().input_size),
       output_size(model.structure().output_size()),
       forward_only(model.structure().is_forward_only()),
-      first_head_layer(std::ssize(model.structure().layers)) {
+      first_head_layer(model.structure().first_head_layer()) {
     // Products read rows of any width, so the caller's input can serve as it is.
     const bool reads_vectors = model.structure().layers.front().kind == LayerKind::activation;
     int64_t input_stride = reads_vectors ? round_up(input_size, lanes) : input_size;
@@ -83,7 +82,6 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory,
             compile_layer(model, index, precision, format, input_stride, cache, packed_weights));
         input_stride = layer.strides[output_buffer];
         weight_bytes += layer.weight_bytes;
-        if (layer.sizes.is_recurrent()) first_head_layer = index + 1;
         for (CompiledDirection &direction : layer.directions) {
             direction.state_offset = state_stride_sum;
             state_stride_sum += layer.strides[last_state_buffer];

@@ -63,7 +63,6 @@ struct CompiledStack {
     bool forward_only;
     std::vector<float> embedding; // [vocabulary, size]
     std::vector<CompiledLayer> layers;
-    // Layers from here on have no state, so they need only see the steps that a call returns.
     int64_t first_head_layer;
 
     int64_t state_stride_sum = 0;

@@ -158,16 +158,9 @@ void count_work(const KernelSpec &spec, CompiledStage &stage) {
 
 } // namespace
 
-Temporaries::Temporaries(const Step &step) {
-    for (const Stage &stage : step.stages)
-        for (const Stage::Output &output : stage.outputs)
-            if (const Slot slot = std::get<Slot>(output); is_temporary(slot))
-                offsets[slot] = std::exchange(size, size + in_whole_lines(stage.unit_count));
-}
-
 void make_room_for(const Step &step, CompiledLayer &layer) {
     layer.strides[temporary_buffer] =
-        std::max(layer.strides[temporary_buffer], Temporaries(step).size);
+        std::max(layer.strides[temporary_buffer], Temporaries(step, cache_line_floats).size);
     if (!layer.sizes.is_recurrent()) return;
     int64_t partial_sums = 0;
     for (const Stage &stage : step.stages)
@@ -181,7 +174,7 @@ void make_room_for(const Step &step, CompiledLayer &layer) {
 
 std::vector<LoweredStage> compile_step(const Step &step, const CompiledLayer &layer,
                                        const Parameters &parameters, KernelCache &kernels) {
-    const Temporaries temporaries(step);
+    const Temporaries temporaries(step, cache_line_floats);
     std::vector<LoweredStage> stages;
     Place partial_sums{partial_sum_buffer};
     for (const Stage &recorded : step.stages) {

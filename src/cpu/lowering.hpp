@@ -8,14 +8,6 @@
 
 namespace rnnc::cpu {
 
-// Where each temporary that a step writes lies within a row of them.
-struct Temporaries {
-    explicit Temporaries(const Step &step);
-
-    std::map<Slot, int64_t> offsets;
-    int64_t size = 0;
-};
-
 // Raises the strides of the temporaries and the partial sums to what this step needs.
 void make_room_for(const Step &step, CompiledLayer &layer);
 

@@ -29,6 +29,8 @@ std::unique_ptr<Executor> CpuProgram::create_executor() const {
     return std::make_unique<CpuExecutor>(*this);
 }
 
+const char *CpuProgram::kernel_name() const { return name_of(isa()); }
+
 std::string CpuProgram::describe() const {
     std::string text = concat("cpu, ", name_of(choice_.precision), ", ", name_of(isa()),
                               " kernels: ", choice_.reason, "\n");

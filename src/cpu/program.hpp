@@ -26,6 +26,7 @@ public:
     int threads() const override { return threads_option != 0 ? threads_option : machine.threads; }
     int64_t bytes() const override { return stack.bytes() + (trained_ ? trained_->bytes() : 0); }
     std::string describe() const override;
+    const char *kernel_name() const override;
 
     TrainedWeights *trained_weights() override { return trained_.get(); }
     const TrainedStack *trained_stack() const { return trained_.get(); }

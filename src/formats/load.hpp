@@ -1,7 +1,7 @@
 // Tells a file's format by its content, never by its name, and hands it to that format's reader.
 #pragma once
 
-#include "formats/file.hpp"
+#include "base/file.hpp"
 #include "model/model.hpp"
 
 namespace rnnc {

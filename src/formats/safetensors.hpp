@@ -1,7 +1,7 @@
 // The container: a header's length in 8 bytes, the header, then the tensors' bytes.
 #pragma once
 
-#include "formats/file.hpp"
+#include "base/file.hpp"
 #include "formats/safetensors_header.hpp"
 
 #include <set>

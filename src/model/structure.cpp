@@ -4,6 +4,7 @@
 #include "model/constants.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace rnnc {
 namespace {
@@ -106,6 +107,12 @@ std::string Structure::mention(int64_t index) const {
 
 bool Structure::has_recurrent_layer() const {
     return std::ranges::any_of(layers, &Layer::is_recurrent);
+}
+
+int64_t Structure::first_head_layer() const {
+    const auto last =
+        std::find_if(layers.rbegin(), layers.rend(), std::mem_fn(&Layer::is_recurrent));
+    return last != layers.rend() ? layers.rend() - last : std::ssize(layers);
 }
 
 bool Structure::uses_attention() const {

@@ -94,6 +94,12 @@ struct Structure {
     bool has_recurrent_layer() const;
     bool uses_attention() const;
     bool is_forward_only() const;
+    bool feeds_towers(int64_t index) const {
+        return index + 1 < std::ssize(layers) && layers[index + 1].towers;
+    }
+    // The layers from here on follow the last recurrent one, if there is any. They have no state,
+    // so they need only see the steps that a call returns.
+    int64_t first_head_layer() const;
     // As in PyTorch, dropout falls between two recurrent layers.
     bool has_dropout_after(int64_t index) const;
 };

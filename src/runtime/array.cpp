@@ -1,7 +1,6 @@
 #include "runtime/array.hpp"
 
 #include "model/constants.hpp"
-#include "runtime/call_shape.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -77,26 +76,70 @@ void Array::write_zeros(int64_t row) const {
         write(row, std::span(zeros).first(std::min(piece, shape_.back() - first)), first);
 }
 
+bool Array::overlaps(const Array &other) const {
+    const auto origin_of = [](const Array &array) {
+        return array.device_
+                   ? array.device_->origin
+                   : DeviceMemory::Origin{nullptr, reinterpret_cast<intptr_t>(array.data_)};
+    };
+    const auto [allocation, start] = origin_of(*this);
+    const auto [other_allocation, other_start] = origin_of(other);
+    return allocation == other_allocation &&
+           std::max(start, other_start) <
+               std::min(start + extent_bytes(), other_start + other.extent_bytes());
+}
+
+Array Array::twin_on_host(std::vector<std::byte> &storage) const {
+    Array twin(type(), shape());
+    twin.coding_ = coding_;
+    storage.resize(twin.extent_bytes());
+    twin.data_ = storage.data();
+    return twin;
+}
+
+Array Array::fetched(std::vector<std::byte> &storage) const {
+    if (!device_) return *this;
+    Array twin = twin_on_host(storage);
+    device_->download(*this, storage);
+    return twin;
+}
+
+template <class Fill>
+void Array::fill_from_host(Fill fill) const {
+    if (!device_) return fill(*this);
+    std::vector<std::byte> storage;
+    fill(twin_on_host(storage));
+    device_->upload(storage, *this);
+}
+
 std::vector<float> Array::read_all() const {
+    std::vector<std::byte> storage;
+    const Array host = fetched(storage);
     std::vector<float> values(count());
     for (int64_t row = 0; !values.empty() && row < row_count(); ++row)
-        read(row, share_of(std::span(values), row, row_count()));
+        host.read(row, share_of(std::span(values), row, row_count()));
     return values;
 }
 
 void Array::write_all(std::span<const float> values) const {
-    for (int64_t row = 0; !values.empty() && row < row_count(); ++row)
-        write(row, share_of(values, row, row_count()));
+    fill_from_host([&](const Array &host) {
+        for (int64_t row = 0; !values.empty() && row < row_count(); ++row)
+            host.write(row, share_of(values, row, row_count()));
+    });
 }
 
 void Array::copy_from(const Array &source) const {
     source.check_shape("source", shape(), "the target's shape");
-    if (overlap(source.bytes(), bytes()))
-        fail(RNN_INVALID_ARGUMENT, "the source overlaps the target");
+    if (overlaps(source)) fail(RNN_INVALID_ARGUMENT, "the source overlaps the target");
     const bool converts = source.coding_ != coding_ || source.is_quantized_ != is_quantized_;
     if (converts) source.check_holds_numbers("source"), check_holds_numbers("target");
-    if (count() == 0) return;
+    if (count() == 0 || (device_ && device_->copy_within_device(source, *this))) return;
+    std::vector<std::byte> storage;
+    fill_from_host(
+        [&](const Array &host) { host.copy_on_host(source.fetched(storage), converts); });
+}
 
+void Array::copy_on_host(const Array &source, bool converts) const {
     const bool rows_are_whole = source.strides_.back() == 1 && strides_.back() == 1;
     const int64_t step = converts || rows_are_whole ? piece : 1;
     std::array<float, piece> values{};

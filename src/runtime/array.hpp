@@ -5,9 +5,32 @@
 #include "base/sizes.hpp"
 
 #include <array>
+#include <memory>
 #include <vector>
 
 namespace rnnc {
+
+class Array;
+
+// Where an array lies that is not in the host's memory. Each call is done when it returns.
+class DeviceMemory {
+public:
+    struct Origin {
+        const void *allocation = nullptr;
+        int64_t byte_offset = 0;
+    };
+
+    explicit DeviceMemory(Origin origin) : origin(origin) {}
+    virtual ~DeviceMemory() = default;
+
+    // `own` is the array in this memory, and `dense` its elements without gaps, in its type.
+    virtual void download(const Array &own, std::span<std::byte> dense) const = 0;
+    virtual void upload(std::span<const std::byte> dense, const Array &own) const = 0;
+    // False, with nothing done, if the source is elsewhere.
+    virtual bool copy_within_device(const Array &source, const Array &own) const = 0;
+
+    const Origin origin;
+};
 
 class Array {
 public:
@@ -17,6 +40,7 @@ public:
     Array(ElementType type, std::span<const int64_t> shape, std::span<const int64_t> strides = {});
     // `count` elements from `data` on are there to be used.
     void place_at(void *data, int64_t count);
+    void place_on(std::shared_ptr<const DeviceMemory> memory) { device_ = std::move(memory); }
     void set_quantization(double scale, double shift);
 
     ElementType type() const { return coding_.type; }
@@ -25,13 +49,19 @@ public:
     bool lacks_quantization() const { return is_integer(type()) && !is_quantized_; }
     std::span<const int64_t> shape() const { return std::span(shape_).last(rank_); }
     std::span<const int64_t> strides() const { return std::span(strides_).last(rank_); }
+    const std::array<int64_t, max_rank> &full_shape() const { return shape_; }
+    const std::array<int64_t, max_rank> &full_strides() const { return strides_; }
+    int64_t offset_of_row(int64_t row) const {
+        return row / shape_[1] * strides_[0] + row % shape_[1] * strides_[1];
+    }
     int64_t count() const { return row_count() * shape_.back(); }
     // From its first element to its last.
     int64_t extent() const { return extent_; }
+    int64_t extent_bytes() const { return extent_ * size_of(type()); }
+    // One of these two is null.
     void *data() const { return data_; }
-    std::span<const std::byte> bytes() const {
-        return {data_, static_cast<size_t>(extent_ * size_of(type()))};
-    }
+    const DeviceMemory *device() const { return device_.get(); }
+    bool overlaps(const Array &other) const;
     bool is_dense() const { return is_dense_; }
 
     // Each refuses the array, naming it.
@@ -39,7 +69,7 @@ public:
                      const char *meaning) const;
     void check_holds_numbers(const char *name) const;
 
-    // Of `values.size()` elements from `first` on.
+    // These three are for the host's memory. Of `values.size()` elements from `first` on.
     void read(int64_t row, std::span<float> values, int64_t first = 0) const {
         coding_.decode(element_at(row, first), values, strides_.back());
     }
@@ -55,11 +85,16 @@ public:
 private:
     int64_t row_count() const { return shape_[0] * shape_[1]; }
     std::byte *element_at(int64_t row, int64_t column) const {
-        return data_ + (row / shape_[1] * strides_[0] + row % shape_[1] * strides_[1] +
-                        column * strides_[2]) *
-                           size_of(type());
+        return data_ + (offset_of_row(row) + column * strides_[2]) * size_of(type());
     }
     void measure();
+    // A dense array of the same type and shape, in `storage`.
+    Array twin_on_host(std::vector<std::byte> &storage) const;
+    Array fetched(std::vector<std::byte> &storage) const;
+    // Calls fill(an array on the host that stands for this one).
+    template <class Fill>
+    void fill_from_host(Fill fill) const;
+    void copy_on_host(const Array &source, bool converts) const;
 
     Coding coding_;
     bool is_quantized_ = false;
@@ -69,6 +104,7 @@ private:
     int64_t extent_ = 0;
     bool is_dense_ = true;
     std::byte *data_ = nullptr;
+    std::shared_ptr<const DeviceMemory> device_;
 };
 
 } // namespace rnnc

@@ -19,7 +19,7 @@ struct Call {
     int64_t batch = 0;
     bool batch_first = false;
     Result result = Result::every_step;
-    InputRows input{};                // [steps, batch, input size], unless there are tokens
+    InputRows input{};                // [steps, batch, input size], or tokens that are on a device
     const int32_t *tokens = nullptr;  // [steps, batch]
     const float *attention = nullptr; // [steps, batch], if a cell takes it
     const int32_t *lengths = nullptr; // [batch]; null if every row has all the steps
@@ -81,6 +81,8 @@ public:
     virtual int threads() const = 0;
     virtual int64_t bytes() const = 0;
     virtual std::string describe() const = 0;
+    // For RNN_VERBOSE.
+    virtual const char *kernel_name() const = 0;
 };
 
 class Engine {
@@ -90,6 +92,18 @@ public:
     // In static int8 the model is rounded(), and so has all its scales.
     virtual std::unique_ptr<Program> compile(const Model &model, Precision precision,
                                              const Options &options) const = 0;
+
+    // For a dense array, filled with zero bits. Null on an engine that works in the host's memory.
+    virtual std::shared_ptr<const DeviceMemory> allocate(const Array & /*array*/) const {
+        return nullptr;
+    }
+    virtual bool reaches(const DeviceMemory & /*memory*/) const { return false; }
+    void check_reaches(const char *name, const Array &array) const {
+        if (array.device() != nullptr && !reaches(*array.device()))
+            fail(RNN_INVALID_ARGUMENT, name,
+                 " is in the memory of another engine than the plan's; copy it with "
+                 "rnn_tensor_copy");
+    }
 
     virtual int64_t query(int32_t key) const = 0;
     virtual const std::string &description() const = 0;

@@ -43,9 +43,7 @@ public:
         }
         if (layer.is_recurrent()) cover(output);
         rows_ = std::move(output);
-        const bool feeds_towers = index + 1 < std::ssize(model_.structure().layers) &&
-                                  model_.structure().layers[index + 1].towers;
-        if (layer.direction == Direction::sum && !feeds_towers)
+        if (layer.direction == Direction::sum && !model_.structure().feeds_towers(index))
             add_directions(layer.direction_size());
     }
 

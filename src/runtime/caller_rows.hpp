@@ -13,7 +13,7 @@ class CallerRows {
 public:
     CallerRows(Float *plain = nullptr) : plain_(plain) {} // NOLINT(google-explicit-constructor)
     explicit CallerRows(const Array &array) {
-        if (array.type() == ElementType::f32 && array.is_dense())
+        if (array.type() == ElementType::f32 && array.is_dense() && array.device() == nullptr)
             plain_ = static_cast<Float *>(array.data());
         else
             typed_ = &array;
@@ -22,6 +22,11 @@ public:
     bool exists() const { return plain_ != nullptr || typed_ != nullptr; }
     // Null unless it is dense f32, which kernels can use where it lies.
     Float *plain() const { return plain_; }
+
+    // Null unless it is in a device's memory. The rest is for the host's.
+    const Array *on_device() const {
+        return typed_ != nullptr && typed_->device() != nullptr ? typed_ : nullptr;
+    }
 
     void read(int64_t row, int64_t width, float *to) const {
         if (typed_ != nullptr) return typed_->read(row, std::span(to, width));

@@ -107,13 +107,15 @@ void Session::execute(const Array &input, const Array &output, int32_t flags) {
             fail(RNN_INVALID_ARGUMENT,
                  "the plan starts with an embedding, so input must be s32, with dense strides");
         call.tokens = static_cast<const int32_t *>(input.data());
+        if (input.device() != nullptr) call.input = InputRows(input);
     } else {
         check_sequence("input", input, call, input_size_);
         call.input = InputRows(input);
     }
     check_result("output", output, call, output_size_);
-    if (overlap(input.bytes(), output.bytes()))
-        fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+    plan_->engine().check_reaches("input", input);
+    plan_->engine().check_reaches("output", output);
+    if (input.overlaps(output)) fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
     call.output = OutputRows(output);
     run(call, flags);
 }
@@ -149,7 +151,7 @@ void Session::run(Call &call, int32_t flags) {
 }
 
 void Session::report(const Call &call, int32_t flags, double milliseconds) const {
-    print_verbose("exec", concat(name_of(plan_->program().isa()), ",steps:", call.steps,
+    print_verbose("exec", concat(plan_->program().kernel_name(), ",steps:", call.steps,
                                  ",batch:", call.batch, ",flags:", flags, ",",
                                  executor_->describe_last_run(), ",", milliseconds)
                               .c_str());

@@ -7,7 +7,7 @@
 namespace rnnc {
 
 void Training::check_differentiated() const {
-    if (initial_states_.empty())
+    if (!has_differentiated_)
         fail(RNN_INVALID_STATE, "the session has no such gradient yet; call rnn_backward first");
 }
 
@@ -43,7 +43,8 @@ void Training::get_state_gradient(int layer, StateGradient which, std::span<floa
     const int64_t rows = checked_rows(layer, which, std::ssize(data));
     if (!which.is_final) check_differentiated();
     const std::vector<float> &held =
-        (which.is_final ? final_states_ : initial_states_)[layer].of(which.state);
+        (which.is_final ? final_states_ : trainer_->call_gradients().initial_states)[layer].of(
+            which.state);
     if (!held.empty() && held.size() != data.size())
         fail(RNN_INVALID_ARGUMENT, "count is ", data.size(), "; expected ", held.size(),
              ", since the ", constant_name(which.constant), " has ",
@@ -55,10 +56,11 @@ void Training::get_attention_gradient(std::span<float> data) const {
     if (!plan().structure().uses_attention())
         fail(RNN_INVALID_STATE, "there is no attention: the plan has no AUGRU layer");
     check_differentiated();
-    if (data.size() != attention_gradient_.size())
-        fail(RNN_INVALID_ARGUMENT, "count is ", data.size(), "; expected ",
-             attention_gradient_.size(), ", the steps x batch of the call that was differentiated");
-    std::ranges::copy(attention_gradient_, data.begin());
+    const std::vector<float> &held = trainer_->call_gradients().attention;
+    if (data.size() != held.size())
+        fail(RNN_INVALID_ARGUMENT, "count is ", data.size(), "; expected ", held.size(),
+             ", the steps x batch of the call that was differentiated");
+    std::ranges::copy(held, data.begin());
 }
 
 void Training::get_gradient(int layer, int direction_index, Role role, Convention convention,

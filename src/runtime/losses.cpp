@@ -78,7 +78,7 @@ double entropy_of_probabilities(std::span<const float> probabilities, int32_t la
 
 bool ends_in_softmax(const Plan &plan) {
     const auto last = static_cast<int>(plan.structure().layers.size()) - 1;
-    return plan.weights().model().parameters(last, 0).options.output.kind ==
+    return plan.weights().design().parameters(last, 0).options.output.kind ==
            ActivationKind::softmax;
 }
 

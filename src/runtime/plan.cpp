@@ -26,7 +26,7 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
     description_ = program_->describe();
     if (engine_->verbosity.plans)
         print_verbose("create",
-                      concat(name_of(program_->isa()), ",layers:", structure_.layers.size(),
+                      concat(program_->kernel_name(), ",layers:", structure_.layers.size(),
                              ",bytes:", program_->bytes(), ",", milliseconds_since(start))
                           .c_str());
 }
@@ -68,7 +68,7 @@ const TrainedWeights &Plan::weights() const {
 void Plan::set_weights(const Model &model) {
     check_for_training();
     const WeightsLock::Changing changing(lock_);
-    check_same_design(model, weights_->model());
+    check_same_design(model, weights_->design());
     model.check_fits(precision_);
     weights_->write(model);
     ++weights_version_;
@@ -76,8 +76,8 @@ void Plan::set_weights(const Model &model) {
 
 void Plan::get_weights(Model &model) const {
     const WeightsLock::Reading reading = use_weights();
-    check_same_design(model, weights().model());
-    model.copy_weights_from(weights_->model());
+    check_same_design(model, weights().design());
+    weights_->read(model);
 }
 
 double Plan::descend(Trainer &gradients, Moments &moments,

@@ -19,8 +19,8 @@ void reserve_touched(std::vector<Element> &elements, int64_t capacity) {
 
 } // namespace
 
-Session::Session(std::shared_ptr<const Plan> plan)
-    : plan_(std::move(plan)), executor_(plan_->program().create_executor()),
+Session::Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> executor)
+    : plan_(std::move(plan)), executor_(std::move(executor)),
       input_size_(plan_->structure().input_size), output_size_(plan_->structure().output_size()),
       vocabulary_size_(plan_->structure().vocabulary_size()),
       uses_attention_(plan_->structure().uses_attention()),
@@ -130,6 +130,7 @@ void Session::check_state_array(int layer, State state, const Array &array) cons
     const int64_t width = plan_->structure().checked_state_size(layer, state);
     const int64_t directions = plan_->structure().layers[layer].direction_count();
     const int64_t rows = array.shape().size() == 3 ? array.shape()[1] : batch_;
+    plan_->engine().check_reaches("state", array);
     array.check_holds_numbers("state");
     array.check_shape("state", std::array{directions, rows, width},
                       "as [directions, batch, width]");

@@ -19,7 +19,12 @@ struct Request {
 
 class Session {
 public:
-    explicit Session(std::shared_ptr<const Plan> plan);
+    explicit Session(const std::shared_ptr<const Plan> &plan)
+        : Session(plan, plan->program().create_executor()) {}
+    // With an executor of the plan's program.
+    Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> executor);
+
+    Executor &executor() const { return *executor_; }
 
     void reserve(int64_t max_steps, int64_t max_batch);
     void reset(int64_t batch);

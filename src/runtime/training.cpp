@@ -13,13 +13,20 @@ int64_t state_count(const Layer &layer, State state, int64_t batch) {
     return layer.direction_count() * batch * layer.state_size(state);
 }
 
-void check_apart(std::span<const std::byte> output_gradient,
-                 std::span<const std::byte> input_gradient) {
-    if (overlap(output_gradient, input_gradient))
-        fail(RNN_INVALID_ARGUMENT, "the output's gradient overlaps the input's");
+void check_apart(bool gradients_overlap) {
+    if (gradients_overlap) fail(RNN_INVALID_ARGUMENT, "the output's gradient overlaps the input's");
 }
 
 } // namespace
+
+CallGradients::CallGradients(const Structure &structure, const Call &sizes)
+    : initial_states(structure.layers.size()),
+      attention(structure.uses_attention() ? sizes.steps * sizes.batch : 0) {
+    for (size_t layer = 0; layer < initial_states.size(); ++layer)
+        for (const State state : {State::hidden, State::cell})
+            initial_states[layer].of(state).resize(
+                state_count(structure.layers[layer], state, sizes.batch));
+}
 
 int64_t Record::query(int32_t key) const {
     switch (key) {
@@ -119,7 +126,8 @@ void Training::backward(const Record &record, const BackwardRequest &request) {
     if (!request.input_gradient.empty())
         check_count("input_count", request.input_gradient.size(), sizes.steps, sizes.batch,
                     structure.input_size);
-    check_apart(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient));
+    check_apart(
+        overlap(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient)));
     run_backward(record, request.output_gradient.data(),
                  request.input_gradient.empty() ? nullptr : request.input_gradient.data(),
                  request.flags);
@@ -131,36 +139,27 @@ void Training::backward(const Record &record, const Array &output_gradient,
     check_backward(record, input_gradient != nullptr, flags);
     const Structure &structure = plan().structure();
     check_result("output_gradient", output_gradient, record.sizes, structure.output_size());
+    plan().engine().check_reaches("output_gradient", output_gradient);
     if (input_gradient == nullptr)
         return run_backward(record, InputRows(output_gradient), {}, flags);
     check_sequence("input_gradient", *input_gradient, record.sizes, structure.input_size);
-    check_apart(output_gradient.bytes(), input_gradient->bytes());
+    plan().engine().check_reaches("input_gradient", *input_gradient);
+    check_apart(output_gradient.overlaps(*input_gradient));
     run_backward(record, InputRows(output_gradient), OutputRows(*input_gradient), flags);
 }
 
 void Training::run_backward(const Record &record, InputRows output_gradient,
                             OutputRows input_gradient, int32_t flags) {
-    const Structure &structure = plan().structure();
     const Call &sizes = record.sizes;
-    std::vector<StateGradients> initial_states(structure.layers.size());
-    for (size_t layer = 0; layer < initial_states.size(); ++layer)
-        for (const State state : {State::hidden, State::cell})
-            initial_states[layer].of(state).resize(
-                state_count(structure.layers[layer], state, sizes.batch));
-    std::vector<float> attention(structure.uses_attention() ? sizes.steps * sizes.batch : 0);
     trainer_->prepare_backward(*record.tape);
 
     const int64_t start = now_in_nanoseconds();
-    trainer_->backward(*record.tape,
-                       {output_gradient, input_gradient,
-                        attention.empty() ? nullptr : attention.data(), final_states_,
-                        initial_states, record.started_afresh, flags == RNN_ACCUMULATE});
-    has_gradients_ = true;
-    initial_states_ = std::move(initial_states);
-    attention_gradient_ = std::move(attention);
+    trainer_->backward(*record.tape, {output_gradient, input_gradient, final_states_,
+                                      record.started_afresh, flags == RNN_ACCUMULATE});
+    has_gradients_ = has_differentiated_ = true;
     forget_final_gradients();
     if (plan().engine().verbosity.executions)
-        print_verbose("backward", concat(name_of(plan().program().isa()), ",steps:", sizes.steps,
+        print_verbose("backward", concat(plan().program().kernel_name(), ",steps:", sizes.steps,
                                          ",batch:", sizes.batch, ",flags:", flags, ",",
                                          milliseconds_since(start))
                                       .c_str());

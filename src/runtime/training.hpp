@@ -87,9 +87,8 @@ private:
     int64_t calls_since_seed_ = 0;
 
     bool has_gradients_ = false;
+    bool has_differentiated_ = false;
     std::vector<StateGradients> final_states_;
-    std::vector<StateGradients> initial_states_; // empty until a backward call
-    std::vector<float> attention_gradient_;
 };
 
 } // namespace rnnc

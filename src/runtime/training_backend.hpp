@@ -39,12 +39,19 @@ struct StateGradients {
     }
 };
 
+// What a backward call finds beside the gradients of the weights and of the input.
+struct CallGradients {
+    // All zeros.
+    CallGradients(const Structure &structure, const Call &sizes);
+
+    std::vector<StateGradients> initial_states;
+    std::vector<float> attention; // in the call's layout; empty without attention
+};
+
 struct BackwardCall {
     InputRows output_gradient;
     OutputRows input_gradient;                    // absent if it is not wanted
-    float *attention_gradient;                    // zeros so far; null without attention
     std::span<const StateGradients> final_states; // an empty one stands for zeros
-    std::span<StateGradients> initial_states;
     bool reaches_initial_weights; // the call started from the model's own initial states
     bool accumulates;
 };
@@ -60,6 +67,8 @@ public:
     virtual void record(const Call &call, const Dropout &dropout, Tape &tape) = 0;
     virtual void prepare_backward(const Tape &tape) = 0;
     virtual void backward(const Tape &tape, const BackwardCall &call) = 0;
+    // Of the last backward call.
+    virtual const CallGradients &call_gradients() = 0;
 
     // By index in the program's Tensors, in the model's own layout.
     virtual void read_gradient(size_t tensor, float *data) const = 0;
@@ -101,9 +110,10 @@ class TrainedWeights {
 public:
     virtual ~TrainedWeights() = default;
 
-    // The weights as they are now.
-    virtual const Model &model() const = 0;
-    // From a model of the same design.
+    // Its weights' values may be old.
+    virtual const Model &design() const = 0;
+    // To and from a model of the same design.
+    virtual void read(Model &model) const = 0;
     virtual void write(const Model &model) = 0;
 
     virtual std::unique_ptr<Moments> create_moments(int64_t arrays) const = 0;

@@ -19,28 +19,36 @@ void assert_contains(const char *text, const char *part) {
     if (!strstr(text, part)) fail_msg("\"%s\" is not in: %s", part, text);
 }
 
-int widest_isa(void) {
-    rnn_engine *engine = NULL;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
-    const int isa = (int)QUERY(rnn_engine_query, engine, RNN_ENGINE_MAX_ISA);
-    rnn_engine_destroy(engine);
-    return isa;
+__attribute__((constructor)) static void choose_tests(void) {
+    cmocka_set_test_filter(getenv("RNN_TEST_FILTER"));
 }
 
+bool on_opencl(void) { return getenv("RNN_TEST_DEVICE") != NULL; }
+
+rnn_engine *test_engine(void) {
+    static rnn_engine *engine;
+    const char *device = getenv("RNN_TEST_DEVICE");
+    /* A CPU engine is made anew, to read the environment. An OpenCL one keeps its programs. */
+    if (device && engine) return engine;
+    rnn_engine_destroy(engine);
+    OK(rnn_engine_create(device ? RNN_ENGINE_OPENCL : RNN_ENGINE_CPU, device ? atoi(device) : 0,
+                         &engine));
+    return engine;
+}
+
+int widest_isa(void) { return (int)QUERY(rnn_engine_query, test_engine(), RNN_ENGINE_MAX_ISA); }
+
 rnn_plan *create_plan_for(Purpose purpose, const rnn_model *model, int isa, int threads) {
-    rnn_engine *engine = NULL;
     rnn_options *options = NULL;
     rnn_plan *plan = NULL;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
     OK(rnn_options_create(&options));
     OK(rnn_options_set(options, RNN_OPTION_MAX_ISA, isa));
     OK(rnn_options_set(options, RNN_OPTION_THREADS, threads));
     OK(rnn_options_set(options, RNN_OPTION_TRAINING, purpose != INFERENCE));
     OK(rnn_options_set(options, RNN_OPTION_RECOMPUTE, purpose == RECOMPUTING));
     OK(rnn_options_set(options, RNN_OPTION_FORCE_PRECISION, 1));
-    OK(rnn_plan_create(engine, model, options, &plan));
+    OK(rnn_plan_create(test_engine(), model, options, &plan));
     rnn_options_destroy(options);
-    rnn_engine_destroy(engine);
     if (isa != RNN_ISA_BEST) assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_ISA), isa);
     return plan;
 }
@@ -65,12 +73,9 @@ rnn_session *create_session(const rnn_model *model, int isa, int threads) {
 rnn_tensor *wrap(int type, void *data, int64_t outer, int64_t middle, int64_t width) {
     const int64_t shape[] = {outer, middle, width};
     const int lacking = (outer == NO_AXIS) + (middle == NO_AXIS);
-    rnn_engine *engine = NULL;
     rnn_tensor *tensor = NULL;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
-    OK(rnn_tensor_wrap(engine, type, shape + lacking, NULL, 3 - lacking, data,
+    OK(rnn_tensor_wrap(test_engine(), type, shape + lacking, NULL, 3 - lacking, data,
                        labs(outer * middle * width), &tensor));
-    rnn_engine_destroy(engine);
     return tensor;
 }
 

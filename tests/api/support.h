@@ -38,6 +38,11 @@ static inline void *non_null(void *pointer) {
 
 void assert_contains(const char *text, const char *part);
 
+/* The CPU, or the OpenCL device whose number is in RNN_TEST_DEVICE. The caller does not destroy it.
+ * RNN_TEST_FILTER, a pattern with * and ?, chooses among a suite's tests. */
+rnn_engine *test_engine(void);
+bool on_opencl(void);
+
 /* The tests cover every instruction set that this CPU has. */
 int widest_isa(void);
 #define FOR_EACH_ISA(isa) for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa(); (isa)++)

@@ -98,10 +98,10 @@ TEST(queries_tell_all_about_a_model_and_its_plan) {
     const int64_t of_model[] = {1, 4, 4, 7, 1, 0, 21 + 2 * (20 * 7 + 10) + 2 * 12 * 8, 0};
     for (int key = 0; key < COUNT(of_model); key++)
         assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_INPUT_SIZE + key), of_model[key]);
-    const int64_t of_plan[] = {1, 4, RNN_ISA_PORTABLE, 4, 7, 1, 0, 3, RNN_F32};
+    const int64_t of_plan[] = {1, 4, RNN_ISA_PORTABLE, 4, 7, 1, 0, on_opencl() ? 0 : 3, RNN_F32};
     for (int key = 0; key < COUNT(of_plan); key++)
         assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_INPUT_SIZE + key), of_plan[key]);
-    assert_contains(rnn_plan_describe(plan), "portable kernels");
+    assert_contains(rnn_plan_describe(plan), on_opencl() ? "opencl" : "portable kernels");
     assert_contains(rnn_plan_describe(plan),
                     "layer 2: lbr_augru 2 -> 4, bidirectional_sum, towers");
     REFUSED(rnn_plan_query(plan, RNN_MODEL_INPUT_SIZE, &query_result), RNN_INVALID_ARGUMENT,
@@ -240,13 +240,9 @@ TEST(a_plan_is_untouched_by_later_changes_to_its_model) {
     free_network(&network);
 }
 
-TEST(what_this_version_lacks_is_refused_by_name) {
-    int32_t count = -1;
+TEST(a_wrong_engine_or_option_is_refused_by_name) {
     rnn_engine *engine = NULL;
     rnn_options *options = NULL;
-    OK(rnn_engine_count(RNN_ENGINE_OPENCL, &count));
-    assert_int_equal(count, 0);
-    REFUSED(rnn_engine_create(RNN_ENGINE_OPENCL, 0, &engine), RNN_UNSUPPORTED, "opencl");
     REFUSED(rnn_engine_create(RNN_ENGINE_CPU, 1, &engine), RNN_INVALID_ARGUMENT, "index is 1");
     OK(rnn_options_create(&options));
     REFUSED(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_TYPE_S8), RNN_INVALID_ARGUMENT,
@@ -272,7 +268,7 @@ int main(void) {
         cmocka_unit_test(bad_layers_and_weights_are_refused),
         cmocka_unit_test(the_deepest_and_the_widest_models_run),
         cmocka_unit_test(a_plan_is_untouched_by_later_changes_to_its_model),
-        cmocka_unit_test(what_this_version_lacks_is_refused_by_name),
+        cmocka_unit_test(a_wrong_engine_or_option_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

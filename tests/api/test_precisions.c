@@ -9,16 +9,13 @@
 
 static rnn_status plan_with(const rnn_model *model, int isa, int precision, int key,
                             rnn_plan **plan) {
-    rnn_engine *engine = NULL;
     rnn_options *options = NULL;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
     OK(rnn_options_create(&options));
     OK(rnn_options_set(options, RNN_OPTION_MAX_ISA, isa));
     OK(rnn_options_set(options, RNN_OPTION_PRECISION, precision));
     if (key) OK(rnn_options_set(options, key, 1));
-    const rnn_status status = rnn_plan_create(engine, model, options, plan);
+    const rnn_status status = rnn_plan_create(test_engine(), model, options, plan);
     rnn_options_destroy(options);
-    rnn_engine_destroy(engine);
     return status;
 }
 
@@ -249,6 +246,7 @@ TEST(a_row_depends_on_no_other_and_on_no_chunking) {
 }
 
 TEST(a_small_layer_stays_f32_and_the_plan_says_so) {
+    if (on_opencl()) skip();
     Network network = {.inputs = 256};
     add_recurrent(&network, RNN_CELL_LSTM, 256, 0, RNN_FORWARD);
     add_dense(&network, 2, RNN_IDENTITY);
@@ -271,17 +269,14 @@ TEST(a_small_layer_stays_f32_and_the_plan_says_so) {
 }
 
 static float *output_of(const rnn_model *model, const Network *network, const float *input) {
-    rnn_engine *engine = NULL;
     rnn_plan *plan = NULL;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
-    OK(rnn_plan_create(engine, model, NULL, &plan));
+    OK(rnn_plan_create(test_engine(), model, NULL, &plan));
     const int64_t precision = QUERY(rnn_model_query, model, RNN_MODEL_PRECISION);
     assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_PRECISION), precision);
     rnn_session *session = session_on(plan);
     float *output = run_network(network, session, 3, 2, input, (float[6]){0.5F}, 0);
     rnn_session_destroy(session);
     rnn_plan_destroy(plan);
-    rnn_engine_destroy(engine);
     return output;
 }
 

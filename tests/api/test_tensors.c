@@ -3,12 +3,7 @@
 
 static rnn_status try_wrap(int type, const int64_t *shape, const int64_t *strides, int rank,
                            void *data, int64_t count, rnn_tensor **tensor) {
-    rnn_engine *engine = NULL;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
-    const rnn_status status =
-        rnn_tensor_wrap(engine, type, shape, strides, rank, data, count, tensor);
-    rnn_engine_destroy(engine);
-    return status;
+    return rnn_tensor_wrap(test_engine(), type, shape, strides, rank, data, count, tensor);
 }
 
 static void convert(int from_type, void *from, int to_type, void *to, int64_t count) {

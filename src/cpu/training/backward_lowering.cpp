@@ -223,7 +223,7 @@ private:
                 delta, term.weights, term.gate,
                 term.source == Slot::input
                     ? Place{input_buffer, layer_.directions[side_].input_offset}
-                    : Place{temporary_buffer, kept_.offsets.at(kept_source(term))});
+                    : Place{temporary_buffer, kept_.offsets.at(kept_source(term.source))});
             if (term.bias) add_gradient_product(delta, *term.bias, term.gate, std::nullopt);
         }
     }

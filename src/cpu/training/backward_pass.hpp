@@ -9,9 +9,9 @@ namespace rnnc::cpu {
 class BackwardPass : PassBase {
 public:
     BackwardPass(const PassJob &job, PassThread &thread, const BackwardCall &call,
-                 const Gradients &gradients)
-        : PassBase(job, thread), call_(call), gradients_(gradients), above_(scratch_.sequences[0]),
-          below_(scratch_.sequences[1]) {}
+                 const Gradients &gradients, CallGradients &found)
+        : PassBase(job, thread), call_(call), gradients_(gradients), found_(found),
+          above_(scratch_.sequences[0]), below_(scratch_.sequences[1]) {}
 
     void run();
 
@@ -38,6 +38,7 @@ private:
 
     const BackwardCall &call_;
     const Gradients &gradients_;
+    CallGradients &found_;
     float *above_; // the gradient of the current layer's output
     float *below_; // and of its input
 };

@@ -63,7 +63,7 @@ void BackwardPass::add_to_attention_gradient(int64_t index, const Segment &segme
     tape_.sequence.for_each_position(
         {first + share.first, first + share.last}, [&](int64_t at, int64_t step, int64_t row) {
             const float *units = parts + (at - first) * stride;
-            call_.attention_gradient[tape_.index_of(step, row)] +=
+            found_.attention[tape_.index_of(step, row)] +=
                 std::reduce(units, units + layer_at(index).sizes.unit_count);
         });
 }

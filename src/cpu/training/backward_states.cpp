@@ -70,7 +70,7 @@ void BackwardPass::store_initial_gradients(int64_t index, int side) {
         };
         for (int64_t row = rows.first; row < rows.last && size != 0; ++row)
             std::copy_n(gradient_of(row), size,
-                        &call_.initial_states[index].of(
+                        &found_.initial_states[index].of(
                             which)[(side * batch + tape_.caller_rows[row]) * size]);
         const std::optional<size_t> tensor = trained_.tensors.find(
             static_cast<int>(index), side,

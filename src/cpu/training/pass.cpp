@@ -110,7 +110,7 @@ void PassBase::run_forward_steps(int64_t index, int side, const Segment &segment
 // The same on a layer's output and on its gradient, since it only multiplies.
 void PassBase::apply_dropout(int64_t index, float *rows) const {
     const Dropout &dropout = tape_.dropout;
-    if (dropout.probability == 0 || !trained_.model().structure().has_dropout_after(index)) return;
+    if (dropout.probability == 0 || !trained_.design().structure().has_dropout_after(index)) return;
     const CompiledLayer &layer = layer_at(index);
     const bool apart = layer_at(index + 1).sizes.towers;
     const int64_t size = apart ? layer.sizes.direction_size() : layer.sizes.output_size();

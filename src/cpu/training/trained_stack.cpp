@@ -37,8 +37,9 @@ TrainedLayer TrainedStack::compile_layer(int index, TrainingParts &parts) const 
             parts.packings.push_back({std::move(lowered.packer), stage->weights});
             *stage++ = lowered.stage;
         }
-        trained.backward.push_back(
-            compile_backward(model_, tensors, index, side, layer, Temporaries(steps[side]), parts));
+        trained.backward.push_back(compile_backward(model_, tensors, index, side, layer,
+                                                    Temporaries(steps[side], cache_line_floats),
+                                                    parts));
     }
     return trained;
 }

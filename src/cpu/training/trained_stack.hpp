@@ -20,7 +20,8 @@ public:
     TrainedStack(const Model &model, CompiledStack &stack, const KernelFactory &factory,
                  bool recomputes);
 
-    const Model &model() const override { return model_; }
+    const Model &design() const override { return model_; }
+    void read(Model &model) const override { model.copy_weights_from(model_); }
     void write(const Model &model) override;
     std::unique_ptr<Moments> create_moments(int64_t arrays) const override;
     void descend(Trainer &gradients, Moments &moments, const Descent &descent) override;

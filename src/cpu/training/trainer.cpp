@@ -88,13 +88,16 @@ void CpuTrainer::record(const Call &call, const Dropout &dropout, Tape &tape) {
 }
 
 void CpuTrainer::prepare_backward(const Tape &tape) {
-    make_scratch_for(dynamic_cast<const CpuTape &>(tape));
+    const auto &own = dynamic_cast<const CpuTape &>(tape);
+    make_scratch_for(own);
     gradients_.allocate();
+    call_gradients_ =
+        CallGradients(trained_.design().structure(), own.sizes); // last, as it cannot be undone
 }
 
 void CpuTrainer::backward(const Tape &tape, const BackwardCall &call) {
     run_pass(dynamic_cast<const CpuTape &>(tape), 2, [&](const PassJob &job, PassThread &thread) {
-        BackwardPass(job, thread, call, gradients_).run();
+        BackwardPass(job, thread, call, gradients_, *call_gradients_).run();
     });
 }
 

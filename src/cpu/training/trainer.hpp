@@ -17,6 +17,8 @@ public:
     void record(const Call &call, const Dropout &dropout, Tape &tape) override;
     void prepare_backward(const Tape &tape) override;
     void backward(const Tape &tape, const BackwardCall &call) override;
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the runtime has checked
+    const CallGradients &call_gradients() override { return *call_gradients_; }
 
     void read_gradient(size_t tensor, float *data) const override { gradients_.read(tensor, data); }
     void write_gradient(size_t tensor, const float *data) override {
@@ -62,6 +64,7 @@ private:
     Schedule schedule_;
     std::optional<Schedule> forced_;
     Gradients gradients_;
+    std::optional<CallGradients> call_gradients_;
     AlignedBuffer memory_;
     PassScratch scratch_{};
 };

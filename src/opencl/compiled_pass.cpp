@@ -1,0 +1,138 @@
+#include "opencl/compiled_pass.hpp"
+
+#include "opencl/matrix_product.hpp"
+#include "opencl/sources.hpp"
+
+#include <utility>
+
+namespace rnnc::opencl {
+namespace {
+
+bool has_products(std::span<const ProductShape> stages) { return stages.front().depth != 0; }
+
+int64_t most_gates(std::span<const ProductShape> stages) {
+    return std::ranges::max(stages, {}, &ProductShape::gates).gates;
+}
+
+std::string program_text(const LoweredPass &lowered, bool is_resident) {
+    std::string text = concat(define("MOST_GATES", most_gates(lowered.stages)), sources::product,
+                              sources::pass_job);
+    std::string each_stage;
+    for (size_t stage = 0; stage < lowered.stages.size(); ++stage) {
+        text += concat(define("STAGE(name)", concat("name##_", stage)),
+                       define("GATES", lowered.stages[stage].gates), lowered.stage_texts[stage]);
+        if (!has_products(lowered.stages)) return text + sources::each_position;
+        text += concat(step_kernels_text(), define("MULTIPLY", "STAGE(multiply_in_sequence)"),
+                       define("ROWS", "SEQUENCE_ROWS"),
+                       define("SPACE", is_resident ? "local" : "global"), sources::sliced);
+        each_stage += concat("run(", stage, ") ");
+    }
+    return concat(text, is_resident ? define("RESIDENT", "") : "",
+                  define("FOR_EACH_STAGE(run)", each_stage), sources::sequence);
+}
+
+} // namespace
+
+CompiledPass::CompiledPass(const Device &device, const Weights &weights, const std::string &format,
+                           std::vector<LoweredPass> sides, bool is_backward)
+    : device_(device), weights_(weights), is_backward_(is_backward),
+      table_size_(std::max(std::ssize(sides.front().table), std::ssize(sides.back().table))) {
+    const bool are_alike = sides.front().stage_texts == sides.back().stage_texts;
+    std::vector<int32_t> tables(sides.size() * table_size_);
+    for (int64_t side = 0; side < std::ssize(sides); ++side) {
+        std::ranges::copy(sides[side].table, tables.begin() + side * table_size_);
+        if (side == 0 || !are_alike)
+            kernels_.push_back(
+                build(format, sides[side], {side, are_alike ? std::ssize(sides) : side + 1}));
+    }
+    tables_ = Buffer(device, std::ssize(tables), tables.data());
+}
+
+CompiledPass::Kernels CompiledPass::build(const std::string &format, const LoweredPass &lowered,
+                                          Range sides) const {
+    constexpr int64_t spare_local_bytes = 1024; // drivers take a little for themselves
+    const Tuning &tuning = device_.tuning;
+    const int64_t scratch_bytes =
+        tuning.sequence_rows * most_gates(lowered.stages) * tuning.items() * float_bytes;
+    const int64_t weight_bytes = lowered.weight_count * size_of(weights_.type);
+    const bool is_resident =
+        weight_bytes + scratch_bytes + spare_local_bytes <= device_.local_bytes;
+
+    const std::string source = format + program_text(lowered, is_resident);
+    Kernels kernels{
+        .sides = sides, .stages = lowered.stages, .resident_bytes = is_resident ? weight_bytes : 0};
+    kernels.whole =
+        &device_.kernel(source, has_products(lowered.stages) ? "sequence" : "each_position");
+    for (size_t stage = 0; has_products(lowered.stages) && stage < lowered.stages.size(); ++stage) {
+        kernels.sliced.push_back(&device_.kernel(source, concat("sliced_", stage)));
+        kernels.tiled.push_back(&device_.kernel(source, concat("tiled_", stage)));
+    }
+    return kernels;
+}
+
+Tiling CompiledPass::tiling_of(const Kernels &kernels, size_t stage, int64_t batch) const {
+    return best_tiling(device_.tuning, device_.compute_units, kernels.stages[stage], batch,
+                       kernels.sides.size());
+}
+
+bool CompiledPass::takes_whole_sequence(const Kernels &kernels, int64_t batch) const {
+    const Tuning &tuning = device_.tuning;
+    double gain = 0; // in each step
+    for (size_t stage = 0; stage < kernels.stages.size(); ++stage) {
+        Tiling within_group = sliced(tuning, kernels.stages[stage], batch, tuning.sequence_rows,
+                                     kernels.resident_bytes != 0 ? 1 : tuning.load_cost);
+        within_group.group_cost *= static_cast<double>(std::exchange(within_group.unit_groups, 1));
+        gain += tuning.launch_cost +
+                tiling_of(kernels, stage, batch).cost(device_.compute_units, kernels.sides.size()) -
+                within_group.cost(device_.compute_units, kernels.sides.size());
+    }
+    return gain > 0;
+}
+
+void CompiledPass::run(const Queue &queue, const Positions &positions,
+                       const PassBuffers &buffers) const {
+    for (const Kernels &kernels : kernels_) run(kernels, queue, positions, buffers);
+}
+
+void CompiledPass::run(const Kernels &kernels, const Queue &queue, const Positions &positions,
+                       const PassBuffers &buffers) const {
+    const auto launch = [&](const Kernel &kernel, Groups groups, int64_t step,
+                            const auto &...more) {
+        groups.back() = kernels.sides.size();
+        queue.launch(kernel, groups, buffers.input, buffers.output, buffers.states, buffers.kept,
+                     buffers.sums, buffers.attention, weights_.numbers.memory(),
+                     weights_.matrices.get(), positions.lengths, tables_.memory(),
+                     kernels.sides.first, table_size_, positions.extent, buffers.parity, step,
+                     more...);
+    };
+    const int64_t units = kernels.stages.front().units;
+    if (!has_products(kernels.stages))
+        return launch(*kernels.whole, queue.groups_for(positions.count() * units), 0, units);
+
+    const int64_t batch = positions.extent.batch;
+    const int64_t first = is_backward_ ? positions.extent.steps - 1 : 0;
+    const int64_t count = positions.extent.steps + (is_backward_ ? 1 : 0);
+    const int64_t change = is_backward_ ? -1 : 1;
+    if (count > 1 && takes_whole_sequence(kernels, batch))
+        return launch(*kernels.whole, {divide_up(batch, device_.tuning.sequence_rows), 1}, first,
+                      count, change, LocalBytes{std::max(kernels.resident_bytes, float_bytes)});
+    for (int64_t step = first; step != first + count * change; step += change) {
+        for (size_t stage = 0; stage < (step < 0 ? 1 : kernels.stages.size()); ++stage) {
+            const Tiling tiling = tiling_of(kernels, stage, batch);
+            launch(*(tiling.is_tiled ? kernels.tiled : kernels.sliced)[stage],
+                   {tiling.row_groups, tiling.unit_groups}, step);
+        }
+    }
+}
+
+std::string CompiledPass::describe(int64_t batch) const {
+    const Kernels &kernels = kernels_.front();
+    if (takes_whole_sequence(kernels, batch))
+        return concat("one launch for all steps",
+                      kernels.resident_bytes != 0 ? ", with the weights on the chip" : "");
+    return concat(kernels.stages.size(),
+                  tiling_of(kernels, 0, batch).is_tiled ? " tiled" : " sliced",
+                  kernels.stages.size() == 1 ? " launch" : " launches", " a step");
+}
+
+} // namespace rnnc::opencl

@@ -1,0 +1,55 @@
+// The kernels that take one layer through its steps, forward or backward, and the choice among
+// them: a launch for each stage of each step, or one launch for the whole sequence.
+#pragma once
+
+#include "opencl/lowering.hpp"
+
+namespace rnnc::opencl {
+
+// As the Job of kernels/pass_job.cl.
+struct PassBuffers {
+    View input;
+    View output;
+    cl_mem states;
+    cl_mem kept;
+    cl_mem sums;
+    cl_mem attention;
+    int64_t parity;
+};
+
+class CompiledPass {
+public:
+    // With a lowered pass for each direction.
+    CompiledPass(const Device &device, const Weights &weights, const std::string &format,
+                 std::vector<LoweredPass> sides, bool is_backward);
+
+    void run(const Queue &queue, const Positions &positions, const PassBuffers &buffers) const;
+    // Of a recurrent layer.
+    std::string describe(int64_t batch) const;
+
+private:
+    // Directions whose text is the same share their launches.
+    struct Kernels {
+        Range sides;
+        std::vector<ProductShape> stages;
+        std::vector<const Kernel *> sliced{};
+        std::vector<const Kernel *> tiled{};
+        const Kernel *whole = nullptr; // for all the steps
+        int64_t resident_bytes = 0;
+    };
+
+    Kernels build(const std::string &format, const LoweredPass &lowered, Range sides) const;
+    Tiling tiling_of(const Kernels &kernels, size_t stage, int64_t batch) const;
+    bool takes_whole_sequence(const Kernels &kernels, int64_t batch) const;
+    void run(const Kernels &kernels, const Queue &queue, const Positions &positions,
+             const PassBuffers &buffers) const;
+
+    const Device &device_;
+    const Weights &weights_;
+    bool is_backward_;
+    std::vector<Kernels> kernels_;
+    int64_t table_size_;
+    Buffer tables_;
+};
+
+} // namespace rnnc::opencl

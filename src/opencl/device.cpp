@@ -1,0 +1,103 @@
+#include "opencl/device.hpp"
+
+#include "opencl/sources.hpp"
+
+namespace rnnc::opencl {
+namespace {
+
+template <class Answer>
+Answer ask_device(cl_device_id device, cl_device_info key) {
+    return ask<Answer>(cl().GetDeviceInfo, device, key);
+}
+
+bool is_gpu(cl_device_id device) {
+    return (ask_device<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+}
+
+// A platform without devices, or a machine without platforms, answers with a failure.
+template <class Handle, class Get, class... Keys>
+std::vector<Handle> list_or_none(const Get &get, Keys... keys) {
+    cl_uint count = 0;
+    if (get.unchecked(keys..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+    std::vector<Handle> list(count);
+    get(keys..., count, list.data(), nullptr);
+    return list;
+}
+
+Tuning tuning_for(cl_device_id device) {
+    const auto items =
+        static_cast<int64_t>(ask_device<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+    const auto local_bytes = ask_device<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
+    if (items >= gpu_tuning.items() && local_bytes >= 32 << 10)
+        return is_gpu(device) ? gpu_tuning : cpu_tuning;
+    if (items >= small_gpu_tuning.items() && local_bytes >= 8 << 10) return small_gpu_tuning;
+    fail(RNN_UNSUPPORTED, "the device's groups have ", counted(items, "item"), " and ", local_bytes,
+         " bytes of local memory; the engine needs ", small_gpu_tuning.items(), " and 8192");
+}
+
+std::string preamble(const Tuning &tuning) {
+    return concat(define("ITEMS", tuning.items()),
+                  define("ITEM_BITS", std::countr_zero<uint64_t>(tuning.items())),
+                  define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
+                  define("SLICED_ROWS", tuning.sliced_rows),
+                  define("SEQUENCE_ROWS", tuning.sequence_rows), define("STRIP", strip_depth),
+                  sources::basics);
+}
+
+std::string build_options(cl_device_id device) {
+    // Without exact division a sigmoid may miss 1, and a gate that should be shut would leak.
+    const bool divides_exactly =
+        (ask_device<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
+         CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    return concat("-cl-std=CL1.2 -cl-denorms-are-zero -w",
+                  divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+}
+
+} // namespace
+
+std::vector<cl_device_id> list_devices() {
+    std::vector<cl_device_id> devices;
+    if (!loader_problem().empty()) return devices;
+    for (cl_platform_id platform : list_or_none<cl_platform_id>(cl().GetPlatformIDs))
+        std::ranges::copy(
+            list_or_none<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL),
+            std::back_inserter(devices));
+    std::ranges::stable_partition(devices, is_gpu);
+    return devices;
+}
+
+Device::Device(Owned<cl_context> context, cl_device_id id, std::optional<Tuning> tuning)
+    : id(id), compute_units(ask_device<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS)),
+      local_bytes(ask_device<cl_long>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
+      largest_buffer_bytes(ask_device<cl_long>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
+      tuning(tuning ? *tuning : tuning_for(id)), context_(std::move(context)),
+      programs_(context_.get(), id, preamble(this->tuning), build_options(id)) {}
+
+std::string Device::describe() const {
+    return concat(
+        ask_text(cl().GetDeviceInfo, id, CL_DEVICE_NAME), " (", is_gpu(id) ? "a GPU" : "not a GPU",
+        ", driver ", ask_text(cl().GetDeviceInfo, id, CL_DRIVER_VERSION), "), ",
+        counted(compute_units, "compute unit"), ", ", local_bytes >> 10, " KiB of local memory, ",
+        ask_device<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE) >> 20, " MiB in all");
+}
+
+void Device::check_fits(int64_t count, int64_t element_bytes) const {
+    const int64_t most = std::min<int64_t>(largest_buffer_bytes / element_bytes, INT32_MAX);
+    if (count > most)
+        fail(RNN_LIMIT_EXCEEDED, "a buffer of ", count,
+             " elements is needed; the limit on this device is ", most);
+}
+
+Owned<cl_mem> Device::allocate(int64_t count, int64_t element_bytes, const void *contents) const {
+    check_fits(count, element_bytes);
+    if (count == 0) return nullptr;
+    return Owned<cl_mem>(cl().CreateBuffer(
+        context(), CL_MEM_READ_WRITE | (contents != nullptr ? CL_MEM_COPY_HOST_PTR : 0),
+        count * element_bytes, const_cast<void *>(contents)));
+}
+
+Owned<cl_command_queue> Device::create_queue() const {
+    return Owned<cl_command_queue>(cl().CreateCommandQueue(context(), id, 0));
+}
+
+} // namespace rnnc::opencl

@@ -1,0 +1,34 @@
+// The start of every program. The host has defined ITEMS, the size of every group.
+//
+// A loop with a barrier is a do-while. One that might not run at all makes the barrier conditional,
+// which costs PoCL many times as long to compile.
+
+// Only an explicit fma is fused, so that every schedule rounds alike.
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+
+// The steps at hand. A sequence is [steps][batch][width], and each (step, row) is a position.
+typedef struct {
+    int steps;
+    int batch;
+    int first_step; // within the call
+    int longest;    // every row's length, where there are no lengths
+} Extent;
+
+// Counted from the first step at hand.
+INLINE int length_of(global const int *lengths, Extent extent, int row) {
+    return (lengths != 0 ? lengths[row] : extent.longest) - extent.first_step;
+}
+
+INLINE bool is_padding(global const int *lengths, Extent extent, int position) {
+    return position / extent.batch >= length_of(lengths, extent, position % extent.batch);
+}
+
+INLINE float widen_bf16(ushort bits) { return as_float((uint)bits << 16); }
+
+// NaN becomes the least.
+INLINE float round_within(float value, float least, float most) {
+    return rint(fmin(fmax(value, least), most));
+}

@@ -1,0 +1,39 @@
+#include "opencl/matrix_product.hpp"
+
+#include "opencl/sources.hpp"
+
+namespace rnnc::opencl {
+
+std::string step_kernels_text() {
+    return concat(define("MULTIPLY", "STAGE(multiply_sliced)"), define("ROWS", "SLICED_ROWS"),
+                  define("SPACE", "global"), sources::sliced, sources::tiled, sources::step);
+}
+
+Multiplier::Multiplier(const Device &device, const Weights &weights, const std::string &format)
+    : weights_(weights) {
+    const std::string source = concat(format, define("MOST_GATES", 1), sources::product,
+                                      sources::matrix_job, step_kernels_text());
+    sliced_ = &device.kernel(source, "sliced_0");
+    tiled_ = &device.kernel(source, "tiled_0");
+}
+
+void Multiplier::multiply(const Queue &queue, const MatrixProduct &product) const {
+    if (product.depth == 0)
+        return; // the gradients' products of a call without steps, which all add
+    const ProductShape shape{product.units, 1, product.depth};
+    const PackedMatrix packed =
+        product.packed != nullptr ? *product.packed : PackedMatrix{.biases = weights_.zeros};
+    // As in kernels/matrix_job.cl.
+    std::array<cl_int, 12> sizes{};
+    std::ranges::copy(std::array{product.rows, product.units, product.depth, shape.part_depth(),
+                                 shape.part_bits(), product.source_stride, product.source_step,
+                                 product.weight_step, product.target_stride, packed.biases,
+                                 packed.code_values, int64_t{product.adds}},
+                      sizes.begin());
+    const Tiling tiling =
+        best_tiling(queue.device.tuning, queue.device.compute_units, shape, product.rows, 1);
+    queue.launch(tiling.is_tiled ? *tiled_ : *sliced_, {tiling.row_groups, tiling.unit_groups, 1},
+                 product.source, product.weights, product.target, weights_.numbers.memory(), sizes);
+}
+
+} // namespace rnnc::opencl

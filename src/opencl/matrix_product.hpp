@@ -1,0 +1,40 @@
+// Products that belong to no step: the input's for all steps at once, and those of the gradients.
+#pragma once
+
+#include "opencl/weights.hpp"
+
+namespace rnnc::opencl {
+
+// target[row][unit] = bias[unit] + the sum over k of source[row][k] weights[k][unit]
+struct MatrixProduct {
+    int64_t rows;
+    int64_t units;
+    int64_t depth;
+    View source;
+    int64_t source_stride;
+    int64_t source_step; // from each k to the next, like weight_step
+    View weights;
+    int64_t weight_step;
+    View target;
+    int64_t target_stride;
+    bool adds = false;                    // to what the target holds
+    const PackedMatrix *packed = nullptr; // has the biases and the scales, if there are any
+};
+
+// The text that gives a stage its two kernels, once its own functions stand.
+std::string step_kernels_text();
+
+class Multiplier {
+public:
+    // `format` is that of the weights that it will be given.
+    Multiplier(const Device &device, const Weights &weights, const std::string &format);
+
+    void multiply(const Queue &queue, const MatrixProduct &product) const;
+
+private:
+    const Weights &weights_;
+    const Kernel *sliced_;
+    const Kernel *tiled_;
+};
+
+} // namespace rnnc::opencl

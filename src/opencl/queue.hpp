@@ -1,0 +1,81 @@
+// An in-order command queue. Only read(), write() and finish() wait.
+#pragma once
+
+#include "opencl/buffer.hpp"
+
+namespace rnnc::opencl {
+
+struct LocalBytes {
+    int64_t count;
+};
+
+using Groups = std::array<int64_t, 3>;
+
+class Queue {
+public:
+    Queue(const Device &device, Owned<cl_command_queue> handle)
+        : device(device), handle_(std::move(handle)) {}
+    explicit Queue(const Device &device) : Queue(device, device.create_queue()) {}
+
+    cl_command_queue handle() const { return handle_.get(); }
+
+    // Every signed integer goes as an int.
+    template <class... Arguments>
+    void launch(const Kernel &kernel, Groups groups, const Arguments &...arguments) const {
+        if (std::ranges::count(groups, 0) != 0) return;
+        const std::lock_guard lock(kernel.arguments);
+        cl_uint index = 0;
+        (set_argument(kernel.handle.get(), index, arguments), ...);
+        enqueue(kernel.handle.get(), groups);
+    }
+    Groups groups_for(int64_t items) const {
+        return {divide_up(items, device.tuning.items()), 1, 1};
+    }
+
+    void fill_with_zeros(cl_mem memory, int64_t bytes) const;
+    void write(View to, std::span<const std::byte> bytes) const;
+    void read(View from, std::span<std::byte> bytes) const;
+    void finish() const;
+
+    // While this lives, the first command waits for the events, and finish() waits for nothing.
+    class Deferral {
+    public:
+        Deferral(Queue &queue, std::span<const cl_event> events);
+        Deferral(const Deferral &) = delete;
+        Deferral &operator=(const Deferral &) = delete;
+        ~Deferral() { queue_.awaited_.reset(); }
+
+        // Starts the device, and returns an event for the end of all that was queued.
+        Owned<cl_event> submit() const;
+
+    private:
+        Queue &queue_;
+    };
+
+    const Device &device;
+
+private:
+    template <class Argument>
+    static void set_argument(cl_kernel kernel, cl_uint &index, const Argument &argument) {
+        const auto set = [&]<class Value>(const Value &value) {
+            // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer goes as its handle
+            cl().SetKernelArg(kernel, index++, sizeof(Value), static_cast<const void *>(&value));
+        };
+        if constexpr (std::is_same_v<Argument, View>)
+            set(argument.memory), set(cl_long{argument.offset});
+        else if constexpr (std::is_same_v<Argument, LocalBytes>)
+            cl().SetKernelArg(kernel, index++, argument.count, nullptr);
+        else if constexpr (std::is_same_v<Argument, bool> || std::signed_integral<Argument>)
+            set(static_cast<cl_int>(argument));
+        else
+            set(argument);
+    }
+
+    cl_command_queue for_next_command() const;
+    void enqueue(cl_kernel kernel, Groups groups) const;
+
+    Owned<cl_command_queue> handle_;
+    mutable std::optional<std::span<const cl_event>> awaited_; // during a Deferral
+};
+
+} // namespace rnnc::opencl

@@ -1,0 +1,39 @@
+// The launches of kernels/rows.cl. Each sequence is dense, and `width` is that of its rows.
+#pragma once
+
+#include "expr/activation.hpp"
+#include "opencl/copy.hpp"
+#include "runtime/training_backend.hpp"
+
+namespace rnnc::opencl {
+
+class RowKernels {
+public:
+    explicit RowKernels(const Device &device);
+
+    void look_up(const Queue &queue, const Layer &embedding, View tokens, View table, View output,
+                 const Positions &positions) const;
+    void add_to_table(const Queue &queue, const Layer &embedding, cl_mem tokens, cl_mem gradient,
+                      View table, const Positions &positions) const;
+
+    void pick_last_steps(const Queue &queue, cl_mem sequence, cl_mem picked,
+                         const Positions &positions, int64_t width) const;
+    void spread_last_steps(const Queue &queue, cl_mem picked, cl_mem sequence,
+                           const Positions &positions, int64_t width) const;
+
+    // The same on a layer's output and on its gradient, since it only multiplies.
+    void drop_out(const Queue &queue, const Dropout &dropout, int64_t layer, cl_mem sequence,
+                  const Positions &positions, int64_t width) const;
+
+    // `kind` is softmax or log_softmax.
+    void softmax(const Queue &queue, ActivationKind kind, View sequence, const Positions &positions,
+                 int64_t width) const;
+    void undo_softmax(const Queue &queue, ActivationKind kind, cl_mem gradient, cl_mem output,
+                      const Positions &positions, int64_t width) const;
+
+private:
+    const Kernel &look_up_, &add_to_table_, &pick_last_steps_, &spread_last_steps_, &drop_out_,
+        &softmax_, &undo_softmax_;
+};
+
+} // namespace rnnc::opencl

@@ -1,0 +1,70 @@
+#include "opencl/trained_weights.hpp"
+
+#include "opencl/trainer.hpp"
+
+namespace rnnc::opencl {
+namespace {
+
+class DeviceMoments final : public Moments {
+public:
+    DeviceMoments(const Queue &queue, int64_t count) : buffer(queue.device, count), queue_(queue) {
+        queue_.fill_with_zeros(buffer.memory(), buffer.bytes());
+        queue_.finish();
+    }
+
+    void read(float *data) const override {
+        queue_.read(buffer.view(), std::as_writable_bytes(std::span(data, buffer.size())));
+    }
+    void write(const float *data) override {
+        queue_.write(buffer.view(), std::as_bytes(std::span(data, buffer.size())));
+        queue_.finish();
+    }
+
+    const Buffer buffer;
+
+private:
+    const Queue &queue_;
+};
+
+} // namespace
+
+DeviceWeights::DeviceWeights(const Queue &queue, const Weights &weights, Model design)
+    : queue_(queue), weights_(weights), descend_(optimizer_kernel(queue.device, "descend")),
+      design_(std::move(design)) {}
+
+void DeviceWeights::read(Model &model) const {
+    // All at once, so that a failure leaves the model as it was.
+    std::vector<float> all(weights_.tensors.element_count());
+    queue_.read(weights_.numbers.view(), std::as_writable_bytes(std::span(all)));
+    for (const Tensor &tensor : weights_.tensors.list())
+        std::copy_n(
+            &all[tensor.offset], tensor.rows * tensor.columns,
+            model.weights_in_place(tensor.layer, tensor.direction_index, tensor.role).begin());
+}
+
+void DeviceWeights::write(const Model &model) {
+    for (const Tensor &tensor : weights_.tensors.list())
+        queue_.write(weights_.numbers.view() + tensor.offset,
+                     std::as_bytes(
+                         model.parameters(tensor.layer, tensor.direction_index).find(tensor.role)));
+    weights_.repack(queue_);
+    queue_.finish();
+}
+
+std::unique_ptr<Moments> DeviceWeights::create_moments(int64_t arrays) const {
+    return std::make_unique<DeviceMoments>(queue_, arrays * weights_.tensors.element_count());
+}
+
+void DeviceWeights::descend(Trainer &gradients, Moments &moments, const Descent &descent) {
+    static_assert(sizeof(Descent) == 11 * float_bytes, "kernels/optimizer.cl repeats its fields");
+    const auto &trainer = dynamic_cast<DeviceTrainer &>(gradients);
+    const Queue &queue = trainer.queue();
+    const int64_t count = weights_.tensors.element_count();
+    queue.launch(descend_, queue.groups_for(count), weights_.numbers.memory(),
+                 trainer.weight_gradients(), dynamic_cast<DeviceMoments &>(moments).buffer.memory(),
+                 count, descent);
+    weights_.repack(queue);
+    queue.finish();
+}
+
+} // namespace rnnc::opencl

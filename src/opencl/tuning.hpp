@@ -1,0 +1,87 @@
+// The sizes of tiles for each kind of device, and the cost model that chooses between them.
+#pragma once
+
+#include "base/sizes.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace rnnc::opencl {
+
+// These two fix the order of every sum (kernels/product.cl).
+inline constexpr int64_t strip_depth = 16;
+inline constexpr int64_t most_parts = 16;
+
+struct Tuning {
+    int64_t side;        // a group has side x side items
+    int64_t tile_each;   // an item of a tiled product has this many rows, and about as many columns
+    int64_t sliced_rows; // of a group
+    int64_t sequence_rows; // of a group
+
+    // The unit of cost is one multiply-add by every item of a group.
+    double load_cost; // of a weight, straight from global memory
+    double finish_cost;
+    double launch_cost;
+
+    int64_t items() const { return side * side; }
+};
+
+// clang-format off
+//                                           side  tile  sliced  sequence  load  finish  launch
+inline constexpr Tuning gpu_tuning          {  16,    4,      4,        2,    4,    200,   3500};
+inline constexpr Tuning small_gpu_tuning    {   8,    4,      4,        2,    4,    200,   3500};
+inline constexpr Tuning cpu_tuning          {  16,    4,      4,        2,    1,    100,    200};
+// clang-format on
+
+struct ProductShape {
+    int64_t part_depth() const { return round_up(divide_up(depth, most_parts), strip_depth); }
+    int64_t part_bits() const {
+        return std::bit_width<uint64_t>(divide_up(depth, part_depth()) - 1);
+    }
+
+    int64_t units;
+    int64_t gates;
+    int64_t depth;
+};
+
+// How one launch covers a product.
+struct Tiling {
+    bool is_tiled; // or else sliced
+    int64_t row_groups;
+    int64_t unit_groups;
+    double group_cost;
+
+    double cost(int64_t compute_units, int64_t directions) const {
+        return group_cost *
+               static_cast<double>(divide_up(row_groups * unit_groups * directions, compute_units));
+    }
+};
+
+inline Tiling sliced(const Tuning &tuning, ProductShape shape, int64_t rows, int64_t group_rows,
+                     double load_cost) {
+    return {false, divide_up(rows, group_rows),
+            divide_up(shape.units, tuning.items() >> shape.part_bits()),
+            static_cast<double>(shape.part_depth() * shape.gates) *
+                    (static_cast<double>(group_rows) + load_cost) +
+                tuning.finish_cost};
+}
+
+inline Tiling tiled(const Tuning &tuning, ProductShape shape, int64_t rows) {
+    const int64_t each = tuning.tile_each;
+    const int64_t units_each = std::max<int64_t>(each / shape.gates, 1);
+    return {true, divide_up(rows, tuning.side * each),
+            divide_up(shape.units, tuning.side * units_each),
+            static_cast<double>(round_up(shape.depth, strip_depth) * each *
+                                (units_each * shape.gates + 1)) +
+                tuning.finish_cost * static_cast<double>(each)};
+}
+
+inline Tiling best_tiling(const Tuning &tuning, int64_t compute_units, ProductShape shape,
+                          int64_t rows, int64_t directions) {
+    return std::ranges::min(
+        {sliced(tuning, shape, rows, tuning.sliced_rows, tuning.load_cost),
+         tiled(tuning, shape, rows)},
+        {}, [&](const Tiling &tiling) { return tiling.cost(compute_units, directions); });
+}
+
+} // namespace rnnc::opencl
