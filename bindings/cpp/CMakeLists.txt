@@ -1,0 +1,31 @@
+# The tests of rnn.hpp, which itself needs no building.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# The headers are compiled under their users' warnings.
+add_compile_options(-Wpedantic -Wconversion -Wsign-conversion)
+link_libraries(rnn_c::rnn_c)
+
+foreach(suite models sessions training)
+    add_executable(test_cpp_${suite} tests/test_${suite}.cpp)
+    target_link_libraries(test_cpp_${suite} PRIVATE PkgConfig::cmocka Threads::Threads)
+    target_compile_options(test_cpp_${suite} PRIVATE -O0) # quicker to build, and they run no loops
+    add_test(NAME test_cpp_${suite} COMMAND test_cpp_${suite})
+endforeach()
+add_test(NAME test_cpp_coverage COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_coverage.sh)
+
+file(READ README.md readme)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS README.md)
+string(REGEX MATCH "```cpp\n([^`]*)```" example "${readme}")
+file(CONFIGURE OUTPUT readme.cpp CONTENT "${CMAKE_MATCH_1}" @ONLY)
+add_executable(test_cpp_readme ${CMAKE_CURRENT_BINARY_DIR}/readme.cpp)
+add_test(NAME test_cpp_readme COMMAND test_cpp_readme WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(test_cpp_readme PROPERTIES PASS_REGULAR_EXPRESSION "^6 steps of [0-9]+ scores\n$")
+
+# check-package builds this as a project of its own. Here it is for clang-tidy.
+add_executable(cpp_consumer EXCLUDE_FROM_ALL consumer/main.cpp)
+
+# bench/bindings/c and bench/bindings/cpp build these.
+add_executable(streaming_call_c EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/bindings/c.c)
+add_executable(streaming_call_cpp EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/bindings/cpp.cpp)

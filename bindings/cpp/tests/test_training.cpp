@@ -1,0 +1,137 @@
+// For the input 2, 1 and an output gradient of ones, the halving model's states have the gradients
+// 1.5 and 1, and its two weights 4 and 2.
+#include "support.hpp"
+
+namespace {
+
+Session random_session(Cell cell, int layer_count) {
+    Model model(1);
+    for (int layer = 0; layer < layer_count; ++layer) model.add_recurrent(cell, 4);
+    model.initialize_weights(1);
+    return session_of(model, {.training = true});
+}
+
+void gradients_are_those_worked_out_by_hand(void **) {
+    Session session = session_of(halving_model(), {.training = true, .recompute = true});
+    session.run(2, 1, Floats{2, 1});
+    Floats input_gradient(2);
+    session.backward(Floats{1, 1}, input_gradient);
+    EXPECT(input_gradient == Floats{1.5, 1} && session.flat_gradient() == Floats{4, 2});
+    EXPECT(session.state(0, State::initial_hidden_gradient) == Floats{0.75});
+
+    const Engine engine;
+    session.set_state(0, State::final_hidden_gradient, Floats{1});
+    session.backward(Tensor(engine, ElementType::f32, {2, 1, 1}), nullptr, Flags::accumulate);
+    Floats gradient(1);
+    session.read_gradient(0, 0, Role::input_weights, Convention::keras, gradient);
+    EXPECT(gradient == Floats{6});
+    Tensor tensor = Tensor::wrap(engine, gradient, {1, 1});
+    session.read_gradient(0, 0, Role::hidden_weights, Convention::keras, tensor);
+    EXPECT(gradient == Floats{4});
+}
+
+void a_record_outlives_its_session(void **) {
+    const Engine engine;
+    Plan plan(engine, halving_model(), {.training = true});
+    Session session(plan);
+    session.run(2, 1, Floats{2, 1});
+    const int64_t bytes = session.record_bytes();
+    const Record record = session.take_record();
+    EXPECT(record.steps() == 2 && record.batch() == 1 && record.bytes() == bytes);
+
+    session = Session(plan);
+    const Floats ones{1, 1};
+    Floats input_gradient(2);
+    session.backward(record, ones, input_gradient);
+    EXPECT(input_gradient == Floats{1.5, 1});
+    Tensor tensor(engine, ElementType::f32, {2, 1, 1});
+    session.backward(record, TensorView::wrap(engine, ones, {2, 1, 1}), &tensor);
+    EXPECT(std::ranges::equal(tensor.as_span<float>(), input_gradient));
+
+    plan.set_weights(halving_model());
+    EXPECT_REFUSED(invalid_state, "weights have changed", session.backward(record, ones));
+}
+
+void what_was_moved_from_is_not_taken_for_absent(void **) {
+    Session session = session_of(halving_model(), {.training = true});
+    const Tensor zeros(Engine(), ElementType::f32, {1, 1, 1});
+    session.run(1, 1, Floats{1});
+    const Record no_record(nullptr);
+    Tensor no_tensor(nullptr);
+    EXPECT_REFUSED(invalid_argument, "record was moved from", session.backward(no_record, zeros));
+    EXPECT_REFUSED(invalid_argument, "input_gradient was moved from",
+                   session.backward(zeros, &no_tensor));
+}
+
+void losses_give_gradients_apart_or_in_place(void **) {
+    Session session = random_session(Cell::gru, 1);
+    session.run(1, 1, Floats{1}, Flags::no_record);
+    Floats output(4, 1);
+    const Floats target{1, 1, 1, 3};
+    EXPECT(session.mean_squared_error(output, target) == 1);
+    session.mean_squared_error(output, target, output);
+    EXPECT(output == Floats{0, 0, 0, -1});
+
+    const double loss = session.cross_entropy(Floats(4), Integers{2}, output);
+    EXPECT(std::abs(loss - std::log(4)) < 1e-6 && output == Floats{0.25, 0.25, -0.75, 0.25});
+}
+
+void dropout_follows_its_seed(void **) {
+    Session session = random_session(Cell::lstm, 2);
+    const auto run = [&](int64_t seed) {
+        session.set_dropout(0.5, seed);
+        return session.run(8, 1, Floats(8, 1));
+    };
+    const Floats first = run(1);
+    EXPECT(run(1) == first && run(2) != first);
+}
+
+void the_attention_has_a_gradient(void **) {
+    Session session = random_session(Cell::augru, 1);
+    // One step's output is linear in its attention.
+    const auto first_output_at = [&](float attention) {
+        session.set_attention(Floats{attention});
+        return session.run(1, 1, Floats{1})[0];
+    };
+    const float slope = first_output_at(1) - first_output_at(0);
+    Floats gradient(1);
+    session.backward(Floats{1, 0, 0, 0});
+    session.read_attention_gradient(gradient);
+    EXPECT(std::abs(slope) > 1e-3F && std::abs(gradient[0] - slope) < 1e-6F);
+}
+
+void an_optimizer_steps_and_resumes(void **) {
+    Model model = halving_model();
+    Session session = session_of(model, {.training = true});
+    Optimizer optimizer(session.plan(), OptimizerKind::sgd);
+    optimizer.set(OptimizerOption::learning_rate, 0.25);
+    optimizer.set(OptimizerOption::momentum, 0.5);
+    EXPECT(optimizer.get(OptimizerOption::momentum) == 0.5);
+    EXPECT_REFUSED(invalid_argument, "sgd has no beta1",
+                   optimizer.set(OptimizerOption::beta1, 0.5));
+
+    optimizer.set_moments(Floats{2, -4});
+    optimizer.set_step_count(7);
+    session.set_flat_gradient(Floats{3, 4});
+    optimizer.step(session);
+    EXPECT(optimizer.step_count() == 8 && optimizer.gradient_norm() == 5);
+    EXPECT(optimizer.moments() == Floats{4, 2});
+    session.plan().read_weights(model);
+    EXPECT(model.weights(0, 0, Role::input_weights, Convention::pytorch) == Floats{0});
+    EXPECT(model.weights(0, 0, Role::hidden_weights, Convention::pytorch) == Floats{0});
+}
+
+} // namespace
+
+int main() {
+    const CMUnitTest tests[] = {
+        cmocka_unit_test(gradients_are_those_worked_out_by_hand),
+        cmocka_unit_test(a_record_outlives_its_session),
+        cmocka_unit_test(what_was_moved_from_is_not_taken_for_absent),
+        cmocka_unit_test(losses_give_gradients_apart_or_in_place),
+        cmocka_unit_test(dropout_follows_its_seed),
+        cmocka_unit_test(the_attention_has_a_gradient),
+        cmocka_unit_test(an_optimizer_steps_and_resumes),
+    };
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
+}

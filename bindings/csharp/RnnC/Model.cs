@@ -1,0 +1,194 @@
+namespace RnnC;
+
+/// <summary>A stack of layers and their weights. Threads may share it; their calls take turns.</summary>
+/// <remarks>
+/// Layers are numbered from 0 in the order added. A direction index is 0, or 1 for the reverse half
+/// of a bidirectional layer.
+/// </remarks>
+public sealed class Model : IDisposable
+{
+    /// <summary>The direction index of a layer option that holds for both directions.</summary>
+    public const int AllDirections = Native.RNN_ALL_DIRECTIONS;
+
+    internal readonly ModelHandle Handle;
+
+    /// <summary>Makes a model with no layers yet. For token ids, the input size is 1.</summary>
+    public Model(int inputSize) => Native.rnn_model_create(inputSize, out Handle);
+
+    private Model(ModelHandle handle) => Handle = handle;
+
+    /// <summary>The layers as they are now.</summary>
+    public IReadOnlyList<Layer> Layers =>
+        Layer.List(Query(Native.RNN_MODEL_LAYER_COUNT), QueryLayer, isPlanned: false);
+
+    /// <summary>The width of its input.</summary>
+    public int InputSize => (int)Query(Native.RNN_MODEL_INPUT_SIZE);
+
+    /// <summary>The width of its output.</summary>
+    public int OutputSize => (int)Query(Native.RNN_MODEL_OUTPUT_SIZE);
+
+    /// <summary>The number of token ids; 0 unless it takes them.</summary>
+    public int VocabularySize => (int)Query(Native.RNN_MODEL_VOCABULARY_SIZE);
+
+    /// <summary>Whether a call needs <see cref="Session.SetAttention"/>.</summary>
+    public bool UsesAttention => Query(Native.RNN_MODEL_USES_ATTENTION) != 0;
+
+    /// <summary>Whether a sequence may be fed in chunks.</summary>
+    public bool IsForwardOnly => Query(Native.RNN_MODEL_FORWARD_ONLY) != 0;
+
+    /// <summary>The number of weights that are set.</summary>
+    public long ParameterCount => Query(Native.RNN_MODEL_PARAMETER_COUNT);
+
+    /// <summary>What the weights take in a saved file.</summary>
+    public long WeightBytes => Query(Native.RNN_MODEL_WEIGHT_BYTES);
+
+    /// <summary>
+    /// The precision in which it is saved, and planned unless an option names another. The weights
+    /// stay as given; leaving static int8 drops its scales.
+    /// </summary>
+    public Precision Precision
+    {
+        get => (Precision)Query(Native.RNN_MODEL_PRECISION);
+        set => Native.rnn_model_set_precision(this, (int)value);
+    }
+
+    /// <summary>
+    /// The U8 or S8 codes of a static int8 model's hidden states and inputs. Setting them makes the
+    /// precision static int8.
+    /// </summary>
+    public Quantization DataQuantization
+    {
+        get
+        {
+            Native.rnn_model_get_data_quantization(this, out int type, out var scale, out var shift);
+            return new((ElementType)type, scale, shift);
+        }
+        set => Native.rnn_model_set_data_quantization(this, (int)value.Type, value.Scale, value.Shift);
+    }
+
+    /// <summary>A copy of the user's own text. <see cref="SetMetadata"/> changes it.</summary>
+    public IReadOnlyDictionary<string, string> Metadata
+    {
+        get
+        {
+            var entries = new Dictionary<string, string>();
+            lock (Handle)
+            {
+                for (long index = 0; index < Query(Native.RNN_MODEL_METADATA_COUNT); index++)
+                {
+                    Native.rnn_model_get_metadata_key(this, index, out nint text);
+                    string key = Text.Take(text)!;
+                    Native.rnn_model_get_metadata(this, key, out text);
+                    entries.Add(key, Text.Take(text)!);
+                }
+            }
+            return entries;
+        }
+    }
+
+    /// <summary>Reads a saved model, or a PyTorch state dict in safetensors.</summary>
+    /// <param name="path">The file.</param>
+    /// <param name="selection">A state dict's modules to chain: "embed,lstm,head:sigmoid".</param>
+    public static Model Load(string path, string? selection = null)
+    {
+        Native.rnn_model_load(Argument.NotNull(path), selection, out var handle);
+        return new(handle);
+    }
+
+    /// <summary>Reads a file's bytes, as <see cref="Load(string, string)"/> does the file.</summary>
+    public static Model Load(ReadOnlySpan<byte> bytes, string? selection = null)
+    {
+        Native.rnn_model_load_memory(bytes, selection, out var handle);
+        return new(handle);
+    }
+
+    /// <summary>Replaces the file atomically: on failure the old one is whole.</summary>
+    public void Save(string path) => Native.rnn_model_save(this, Argument.NotNull(path));
+
+    /// <summary>Adds a layer, and returns this model. Only an LSTM may have a projection.</summary>
+    public Model AddRecurrent(
+        Cell cell, int hiddenSize, Direction direction = Direction.Forward, int projectionSize = 0)
+    {
+        Native.rnn_model_add_recurrent(this, (int)cell, hiddenSize, projectionSize, (int)direction);
+        return this;
+    }
+
+    /// <summary>Adds a dense layer, and returns this model.</summary>
+    public Model AddDense(int outputSize, Activation activation = Activation.Identity)
+    {
+        Native.rnn_model_add_dense(this, outputSize, (int)activation);
+        return this;
+    }
+
+    /// <summary>Adds an activation as a layer of its own, and returns this model.</summary>
+    public Model AddActivation(Activation activation)
+    {
+        Native.rnn_model_add_activation(this, (int)activation);
+        return this;
+    }
+
+    /// <summary>Adds the first layer of a model for token ids, and returns this model.</summary>
+    public Model AddEmbedding(int vocabularySize, int outputSize)
+    {
+        Native.rnn_model_add_embedding(this, vocabularySize, outputSize);
+        return this;
+    }
+
+    /// <summary>Draws every matrix and bias as PyTorch does, and returns this model.</summary>
+    public Model InitializeWeights(long seed)
+    {
+        Native.rnn_model_initialize_weights(this, seed);
+        return this;
+    }
+
+    /// <summary>Sets an option. One that would have no effect on the layer is refused.</summary>
+    public void SetLayerOption(int layer, int directionIndex, LayerOption option, double value) =>
+        Native.rnn_model_set_layer_option(this, layer, directionIndex, (int)option, value);
+
+    /// <summary>Reads an option. <see cref="AllDirections"/> is refused where they differ.</summary>
+    public double GetLayerOption(int layer, int directionIndex, LayerOption option)
+    {
+        Native.rnn_model_get_layer_option(this, layer, directionIndex, (int)option, out double value);
+        return value;
+    }
+
+    /// <summary>Sets one of the three options that are activations.</summary>
+    public void SetActivation(int layer, int directionIndex, LayerOption option, Activation value) =>
+        SetLayerOption(layer, directionIndex, ActivationOption(option), (int)value);
+
+    /// <summary>Reads one of the three options that are activations.</summary>
+    public Activation GetActivation(int layer, int directionIndex, LayerOption option) =>
+        (Activation)GetLayerOption(layer, directionIndex, ActivationOption(option));
+
+    /// <summary>Names one array of weights, to read or to set.</summary>
+    public Weights Weights(int layer, int directionIndex, Role role, Convention convention) =>
+        new(this, layer, directionIndex, role, convention);
+
+    /// <summary>Keeps text, such as a vocabulary, with the model. Null removes the key.</summary>
+    public void SetMetadata(string key, string? value) =>
+        Native.rnn_model_set_metadata(this, Argument.NotNull(key), value);
+
+    /// <summary>Sets <see cref="DataQuantization"/> to cover a time-major sample.</summary>
+    public void Calibrate(ElementType type, Tensor input) =>
+        Native.rnn_model_calibrate(this, (int)type, input);
+
+    /// <inheritdoc cref="Engine.Dispose"/>
+    public void Dispose() => Handle.Dispose();
+
+    private static LayerOption ActivationOption(LayerOption option) => option
+        is LayerOption.GateActivation or LayerOption.CandidateActivation or LayerOption.OutputActivation
+        ? option
+        : throw new ArgumentException($"{option} is not an activation.", nameof(option));
+
+    private long Query(int key)
+    {
+        Native.rnn_model_query(this, key, out long value);
+        return value;
+    }
+
+    private long QueryLayer(int layer, int key)
+    {
+        Native.rnn_model_query_layer(this, layer, key, out long value);
+        return value;
+    }
+}

@@ -1,0 +1,93 @@
+namespace RnnC;
+
+public sealed partial class Session
+{
+    /// <summary>The size of its record; 0 while it holds none.</summary>
+    public long RecordBytes => Query(Native.RNN_SESSION_RECORD_BYTES);
+
+    /// <summary>Makes recorded calls drop outputs between recurrent layers, as PyTorch does.</summary>
+    public void SetDropout(double probability, long seed) =>
+        Native.rnn_session_set_dropout(this, probability, seed);
+
+    /// <summary>Returns the last call's mean loss, over the steps within its lengths.</summary>
+    /// <param name="output">That call's output.</param>
+    /// <param name="target">What it should have been.</param>
+    /// <param name="gradient">Gets the loss's gradient, unless empty. It may be the output.</param>
+    public double MeanSquaredError(
+        ReadOnlySpan<float> output, ReadOnlySpan<float> target, Span<float> gradient = default)
+    {
+        Native.rnn_mean_squared_error(this, output, target, gradient, out double loss);
+        return loss;
+    }
+
+    /// <summary>Returns the last call's mean loss, over the steps within its lengths.</summary>
+    /// <param name="output">Taken through a softmax, unless the model ends in one.</param>
+    /// <param name="labels">The index of each right output; a negative one leaves its step out.</param>
+    /// <param name="gradient">Gets the loss's gradient, unless empty. It may be the output.</param>
+    public double CrossEntropy(
+        ReadOnlySpan<float> output, ReadOnlySpan<int> labels, Span<float> gradient = default)
+    {
+        Native.rnn_cross_entropy(this, output, labels, gradient, out double loss);
+        return loss;
+    }
+
+    /// <summary>Differentiates the last recorded call. The input's gradient is optional.</summary>
+    public void Backward(ReadOnlySpan<float> outputGradient, Span<float> inputGradient = default,
+        CallFlags flags = CallFlags.None) =>
+        Native.rnn_backward(this, outputGradient, inputGradient, (int)flags);
+
+    /// <summary>Differentiates the last recorded call. The input's gradient is optional.</summary>
+    public void Backward(
+        Tensor outputGradient, Tensor? inputGradient = null, CallFlags flags = CallFlags.None) =>
+        Native.rnn_backward_tensors(this, null, outputGradient, inputGradient, (int)flags);
+
+    /// <summary>Differentiates a call from any session on the same plan.</summary>
+    public void Backward(Record record, ReadOnlySpan<float> outputGradient,
+        Span<float> inputGradient = default, CallFlags flags = CallFlags.None) =>
+        Native.rnn_backward_record(
+            this, Argument.NotNull(record), outputGradient, inputGradient, (int)flags);
+
+    /// <summary>Differentiates a call from any session on the same plan.</summary>
+    public void Backward(Record record, Tensor outputGradient, Tensor? inputGradient = null,
+        CallFlags flags = CallFlags.None) =>
+        Native.rnn_backward_tensors(
+            this, Argument.NotNull(record), outputGradient, inputGradient, (int)flags);
+
+    /// <summary>Moves the last call's record out, so that later calls do not replace it.</summary>
+    public Record TakeRecord()
+    {
+        Native.rnn_session_take_record(this, out var record);
+        return new(record);
+    }
+
+    /// <summary>Copies out the gradient of one array of weights.</summary>
+    public void GetGradient(
+        int layer, int directionIndex, Role role, Convention convention, Span<float> data) =>
+        Native.rnn_session_get_gradient(this, layer, directionIndex, (int)role, (int)convention, data);
+
+    /// <summary>Copies out the gradient of one array of weights.</summary>
+    public void GetGradient(
+        int layer, int directionIndex, Role role, Convention convention, Tensor data) =>
+        Native.rnn_session_get_gradient_tensor(
+            this, layer, directionIndex, (int)role, (int)convention, data);
+
+    /// <summary>Copies out the attention's gradient, in the attention's layout.</summary>
+    public void GetAttentionGradient(Span<float> data) =>
+        Native.rnn_session_get_attention_gradient(this, data);
+
+    /// <summary>Returns all the weights' gradients, by layer, direction and role.</summary>
+    /// <remarks>They are in PyTorch's convention.</remarks>
+    public float[] GetFlatGradient()
+    {
+        var data = new float[plan.ParameterCount];
+        GetFlatGradient(data);
+        return data;
+    }
+
+    /// <summary>Copies out all the weights' gradients.</summary>
+    public void GetFlatGradient(Span<float> data) => Native.rnn_session_get_flat_gradient(this, data);
+
+    /// <summary>Replaces all the weights' gradients, as after an all-reduce.</summary>
+    public void SetFlatGradient(ReadOnlySpan<float> data) =>
+        Native.rnn_session_set_flat_gradient(this, data);
+}

@@ -1,0 +1,105 @@
+internal static class TrainingTests
+{
+    private static readonly Options Training = new() { Training = true };
+
+    public static void GivesTheGradientsOfALine()
+    {
+        using var line = new Model(1).AddDense(1);
+        line.Weights(0, 0, Role.InputWeights, Convention.PyTorch).Set([3]);
+        using var plan = new Plan(line, Training);
+        using var session = new Session(plan);
+        float[] output = session.Execute(1, 1, [2]), gradient = [0];
+        Equal(25, session.MeanSquaredError(output, [1], output));
+        session.Backward(output, gradient);
+        Same([30], gradient);
+        session.Backward(output, flags: CallFlags.Accumulate);
+        session.GetGradient(0, 0, Role.InputWeights, Convention.PyTorch, gradient);
+        Same([40], gradient);
+
+        session.SetFlatGradient([4]);
+        using var optimizer = new Optimizer(plan, OptimizerKind.Sgd) { LearningRate = 0.25 };
+        optimizer.Step(session);
+        Equal(4, optimizer.GradientNorm);
+        Same([2], session.Execute(1, 1, [1]));
+        plan.CopyWeightsFrom(line);
+        Same([3], session.Execute(1, 1, [1]));
+    }
+
+    public static void LearnsLabelsAndResumes()
+    {
+        using var model = Lstm();
+        using var plan = new Plan(model, Training with { Recompute = true });
+        using var session = new Session(plan);
+        using var optimizer = new Optimizer(plan, OptimizerKind.AdamW) { LearningRate = 0.05 };
+        int[] labels = [0, 2, 1, 1];
+        var gradient = new float[12];
+        double first = session.CrossEntropy(session.Execute(4, 1, Wave(8)), labels);
+        for (int step = 0; step < 100; step++)
+        {
+            session.CrossEntropy(session.Execute(4, 1, Wave(8)), labels, gradient);
+            session.Backward(gradient);
+            optimizer.Step(session);
+        }
+        float[] output = session.Execute(4, 1, Wave(8), CallFlags.NoRecord);
+        Check(session.CrossEntropy(output, labels) < first / 2);
+        plan.CopyWeightsTo(model);
+        Same(output, SessionOf(model).Execute(4, 1, Wave(8)), Tolerance);
+
+        Equal(2 * plan.ParameterCount, optimizer.MomentCount);
+        var moments = new float[optimizer.MomentCount];
+        using var resumed = new Optimizer(plan, OptimizerKind.AdamW) { StepCount = optimizer.StepCount };
+        resumed.SetMoments([.. Wave(moments.Length).Select(Math.Abs)]);
+        resumed.GetMoments(moments);
+        Same([.. Wave(moments.Length).Select(Math.Abs)], moments);
+        Equal(100, resumed.StepCount);
+    }
+
+    public static void KeepsEachSettingApart()
+    {
+        using var adam = new Optimizer(new Plan(Lstm(), Training), OptimizerKind.AdamW)
+        {
+            WeightDecay = 0.125,
+            MaxGradientNorm = 2,
+            Beta1 = 0.25,
+            Beta2 = 0.5,
+            Epsilon = 0.75,
+        };
+        Equal((0.001, 0.125, 2, 0.25, 0.5, 0.75), (adam.LearningRate, adam.WeightDecay,
+            adam.MaxGradientNorm, adam.Beta1, adam.Beta2, adam.Epsilon));
+        Refused(Status.InvalidArgument, "momentum", () => adam.Momentum = 0.5);
+    }
+
+    public static void DifferentiatesRecordsInEveryForm()
+    {
+        using var plan = new Plan(Lstm(), Training);
+        using Session session = new(plan), other = new(plan);
+        session.Execute(2, 1, Wave(4));
+        float[] expected = new float[4], own = new float[4], span = new float[4], tensor = new float[4];
+        session.Backward(Wave(6), expected);
+        using Tensor outputGradient = Tensor.Wrap(Cpu, Wave(6), [2, 1, 3]);
+        session.Backward(outputGradient, Tensor.Wrap(Cpu, own, [2, 1, 2]));
+
+        using Record record = session.TakeRecord();
+        Check(record is { Steps: 2, Batch: 1, Bytes: > 0 } && session.RecordBytes == 0);
+        other.Backward(record, Wave(6), span);
+        other.Backward(record, outputGradient, Tensor.Wrap(Cpu, tensor, [2, 1, 2]));
+        Same([.. expected, .. expected, .. expected], [.. own, .. span, .. tensor]);
+        other.Backward(record, outputGradient);
+        using var matrix = new Tensor(Cpu, ElementType.F32, [12, 2]);
+        other.GetGradient(0, 0, Role.InputWeights, Convention.PyTorch, matrix);
+        Same(session.GetFlatGradient().AsSpan(0, 24), matrix.ToArray());
+    }
+
+    public static void TakesAttentionAndDropout()
+    {
+        using var model = new Model(1).AddRecurrent(Cell.Augru, 8).AddRecurrent(Cell.Gru, 1);
+        using var session = new Session(new Plan(model.InitializeWeights(3), Training));
+        session.SetAttention([0.5f, 0.25f]);
+        float[] whole = session.Execute(2, 1, Wave(2)), gradient = [0, 0];
+        session.Backward(Wave(2));
+        session.GetAttentionGradient(gradient);
+        Check(gradient[1] != 0);
+        session.SetDropout(0.5, seed: 1);
+        Check(whole[1] != session.Execute(2, 1, Wave(2))[1]);
+    }
+}

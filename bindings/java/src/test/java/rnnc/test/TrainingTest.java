@@ -1,0 +1,124 @@
+package rnnc.test;
+
+import static org.junit.jupiter.api.Assertions.*;
+import static rnnc.test.Support.*;
+
+import java.nio.FloatBuffer;
+import java.util.Arrays;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import rnnc.*;
+import rnnc.Record;
+
+class TrainingTest {
+    private final Model model = lstm();
+    private final Plan plan = new Plan(model, new Options().training(true).recompute(true));
+    private final Session session = new Session(plan);
+
+    @Test
+    void givesTheGradientsOfALine() {
+        Model line = new Model(1).addDense(1);
+        line.weights(0, 0, Role.INPUT_WEIGHTS, Convention.PYTORCH).set(new float[] {3});
+        Plan trained = new Plan(line, new Options().training(true));
+        Session run = new Session(trained);
+        float[] output = run.execute(1, 1, new float[] {2});
+        assertEquals(25, run.meanSquaredError(direct(output), direct(1), null));
+        assertEquals(25, run.meanSquaredError(output, new float[] {1}, output));
+        float[] gradient = new float[1];
+        run.backward(output, gradient);
+        assertArrayEquals(new float[] {30}, gradient);
+        run.backward(output, CallFlag.ACCUMULATE);
+        run.getGradient(0, 0, Role.INPUT_WEIGHTS, Convention.PYTORCH, gradient);
+        assertArrayEquals(new float[] {40}, gradient);
+
+        run.setFlatGradient(new float[] {4});
+        Optimizer optimizer = new Optimizer(trained, OptimizerKind.SGD);
+        optimizer.setLearningRate(0.25);
+        optimizer.step(run);
+        assertEquals(4, optimizer.gradientNorm());
+        assertArrayEquals(new float[] {2}, run.execute(1, 1, new float[] {1}));
+        trained.copyWeightsFrom(line);
+        assertArrayEquals(new float[] {3}, run.execute(1, 1, new float[] {1}));
+    }
+
+    @Test
+    void learnsLabelsAndResumes() {
+        int[] labels = {0, 2, 1, 1};
+        Optimizer optimizer = new Optimizer(plan, OptimizerKind.ADAMW);
+        optimizer.setLearningRate(0.05);
+        float[] gradient = new float[12];
+        double first = session.crossEntropy(session.execute(4, 1, wave(8)), labels, null);
+        for (int step = 0; step < 100; step++) {
+            session.crossEntropy(session.execute(4, 1, wave(8)), labels, gradient);
+            session.backward(gradient);
+            optimizer.step(session);
+        }
+        float[] output = session.execute(4, 1, wave(8), CallFlag.NO_RECORD);
+        assertTrue(session.crossEntropy(direct(output), directInts(labels), null) < first / 2);
+        plan.copyWeightsTo(model);
+        assertArrayEquals(output, sessionOf(model).execute(4, 1, wave(8)), TOLERANCE);
+
+        Optimizer resumed = new Optimizer(plan, OptimizerKind.ADAMW);
+        resumed.setMoments(optimizer.getMoments());
+        resumed.setStepCount(optimizer.getStepCount());
+        assertArrayEquals(optimizer.getMoments(), resumed.getMoments());
+        assertEquals(100, resumed.getStepCount());
+    }
+
+    @Test
+    void keepsEachSettingApart() {
+        Optimizer adam = new Optimizer(plan, OptimizerKind.ADAMW);
+        adam.setWeightDecay(0.125);
+        adam.setMaxGradientNorm(2);
+        adam.setBeta1(0.25);
+        adam.setBeta2(0.5);
+        adam.setEpsilon(0.75);
+        assertEquals(List.of(0.001, 0.125, 2.0, 0.25, 0.5, 0.75),
+                List.of(adam.getLearningRate(), adam.getWeightDecay(), adam.getMaxGradientNorm(),
+                        adam.getBeta1(), adam.getBeta2(), adam.getEpsilon()));
+        assertRefused(Status.INVALID_ARGUMENT, "momentum", () -> adam.setMomentum(0.5));
+    }
+
+    @Test
+    void differentiatesRecordsInEveryForm() {
+        session.execute(2, 1, wave(4));
+        float[] expected = new float[4];
+        session.backward(wave(6), expected);
+        float[] flat = session.getFlatGradient();
+        Engine engine = Engine.cpu();
+        Tensor own = new Tensor(engine, ElementType.F32, 2, 1, 2);
+        session.backward(tensor(engine, wave(6), 2, 1, 3), own);
+        assertArrayEquals(expected, own.toArray());
+
+        try (Record record = session.takeRecord(); Session other = new Session(plan)) {
+            assertEquals(List.of(2, 1), List.of(record.steps(), record.batch()));
+            assertTrue(record.bytes() > 0 && session.recordBytes() == 0);
+            float[] array = new float[4];
+            other.backward(record, wave(6), array);
+            FloatBuffer buffer = direct(new float[4]);
+            other.backward(record, direct(wave(6)), buffer);
+            Tensor tensor = new Tensor(engine, ElementType.F32, 2, 1, 2);
+            other.backward(record, tensor(engine, wave(6), 2, 1, 3), tensor);
+            for (float[] found : List.of(array, contents(buffer), tensor.toArray())) {
+                assertArrayEquals(expected, found);
+            }
+            Tensor matrix = new Tensor(engine, ElementType.F32, 12, 2);
+            other.getGradient(0, 0, Role.INPUT_WEIGHTS, Convention.PYTORCH, matrix);
+            assertArrayEquals(Arrays.copyOf(flat, 24), matrix.toArray());
+        }
+    }
+
+    @Test
+    void takesAttentionAndDropout() {
+        Model stack = new Model(1).addRecurrent(Cell.AUGRU, 8).addRecurrent(Cell.GRU, 1);
+        Session run = new Session(new Plan(stack.initializeWeights(3), new Options().training(true)));
+        run.setAttention(new float[] {0.5f, 0.25f});
+        float[] whole = run.execute(2, 1, wave(2));
+        run.backward(wave(2));
+        float[] gradient = new float[2];
+        run.getAttentionGradient(gradient);
+        assertNotEquals(0, gradient[1]);
+        run.setDropout(0.5, 1);
+        assertNotEquals(whole[1], run.execute(2, 1, wave(2))[1]);
+    }
+}

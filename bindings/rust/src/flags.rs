@@ -1,0 +1,53 @@
+use crate::sys;
+use std::ops::{BitOr, BitOrAssign};
+
+/// How a call runs. Join flags with `|`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Flags(i32);
+
+impl Flags {
+    /// Each row starts from the model's initial state, and arrays are `[steps, batch, width]`.
+    pub const NONE: Self = Self(0);
+    /// Each row starts from the session's state. A call after a state was set must have this.
+    pub const CONTINUE: Self = Self(sys::RNN_CONTINUE);
+    /// Arrays are `[batch, steps, width]`.
+    pub const BATCH_FIRST: Self = Self(sys::RNN_BATCH_FIRST);
+    /// Each row ends at its own length, from [`set_lengths`](crate::Session::set_lengths).
+    pub const USE_LENGTHS: Self = Self(sys::RNN_USE_LENGTHS);
+    /// The output is `[batch, width]`, from each row's last valid step.
+    pub const LAST_STEP: Self = Self(sys::RNN_LAST_STEP);
+    /// The output is `[batch, width]`, from the last recurrent layer's final hidden states.
+    pub const FINAL_STATE: Self = Self(sys::RNN_FINAL_STATE);
+    /// A training plan runs as for inference.
+    pub const NO_RECORD: Self = Self(sys::RNN_NO_RECORD);
+    /// A backward call adds to the weights' gradients instead of replacing them.
+    pub const ACCUMULATE: Self = Self(sys::RNN_ACCUMULATE);
+
+    /// The C API's value.
+    pub const fn bits(self) -> i32 {
+        self.0
+    }
+
+    /// Whether all of `other` are among these.
+    pub const fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    pub(crate) fn returns_one_step(self) -> bool {
+        self.contains(Self::LAST_STEP) || self.contains(Self::FINAL_STATE)
+    }
+}
+
+impl BitOr for Flags {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Flags {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}

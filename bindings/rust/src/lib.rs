@@ -1,0 +1,39 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "ndarray")]
+mod arrays;
+mod constants;
+mod element;
+mod engine;
+mod error;
+mod ffi;
+mod flags;
+mod layer;
+mod model;
+pub mod opencl;
+mod optimizer;
+mod plan;
+mod session;
+mod tensor;
+mod training;
+mod weights;
+
+pub use constants::*;
+pub use element::{Bf16, Element, F16};
+pub use engine::Engine;
+pub use error::{Error, ErrorKind, Result};
+pub use flags::Flags;
+pub use layer::{Directions, Layer};
+pub use model::Model;
+pub use optimizer::Optimizer;
+pub use plan::{Options, Plan};
+pub use rnn_sys as sys;
+pub use session::Session;
+pub use tensor::{Quantization, Tensor, TensorView};
+pub use training::Record;
+
+/// The library's version, as "major.minor.patch".
+pub fn version() -> String {
+    // SAFETY: the text is static.
+    unsafe { ffi::owned_text(sys::rnn_version()) }
+}

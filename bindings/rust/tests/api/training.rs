@@ -1,0 +1,157 @@
+use crate::*;
+
+fn training_session(model: &Model) -> Result<Session> {
+    session_with(model, Options::new().training(true))
+}
+
+// For the input 2, 1 and an output gradient of ones, the states' gradients are 1.5 and 1.
+const INPUT: [f32; 2] = [2.0, 1.0];
+const INPUT_GRADIENT: [f32; 2] = [1.5, 1.0];
+const FLAT_GRADIENT: [f32; 2] = [4.0, 2.0];
+
+#[test]
+fn gradients_are_those_worked_out_by_hand() -> Result<()> {
+    let mut session = session_with(
+        &halving_model()?,
+        Options::new().training(true).recompute(true),
+    )?;
+    assert!(session.plan().is_training());
+    session.run(2, 1, &INPUT, Flags::NONE)?;
+    let mut input_gradient = [0.0; 2];
+    session.backward(&[1.0; 2], Some(&mut input_gradient), Flags::NONE)?;
+    assert_eq!(input_gradient, INPUT_GRADIENT);
+    assert_eq!(session.flat_gradient()?, FLAT_GRADIENT);
+    assert_eq!(session.state(0, State::InitialHiddenGradient)?, [0.75]);
+
+    session.set_state(0, State::FinalHiddenGradient, &[1.0])?;
+    session.backward(&[0.0; 2], None, Flags::ACCUMULATE)?;
+    let mut gradient = [0.0];
+    session.read_gradient(0, 0, Role::InputWeights, Convention::Keras, &mut gradient)?;
+    assert_eq!(gradient, [6.0]);
+    let mut tensor = Tensor::new(&Engine::cpu()?, ElementType::F32, &[1, 1])?;
+    session.read_gradient_tensor(0, 0, Role::HiddenWeights, Convention::Keras, &mut tensor)?;
+    assert_eq!(tensor.as_slice::<f32>()?, [4.0]);
+
+    let refused = halving_session()?.backward(&[], None, Flags::NONE);
+    assert_refused(refused, ErrorKind::InvalidState, "for inference");
+    Ok(())
+}
+
+#[test]
+fn a_record_outlives_its_session() -> Result<()> {
+    let model = halving_model()?;
+    let mut first = training_session(&model)?;
+    first.run(2, 1, &INPUT, Flags::NONE)?;
+    let bytes = first.record_bytes();
+    let record = first.take_record()?;
+    assert_eq!(
+        (record.steps(), record.batch(), record.bytes()),
+        (2, 1, bytes)
+    );
+    let mut session = Session::new(first.plan())?;
+    drop(first);
+
+    let mut input_gradient = [0.0; 2];
+    session.backward_record(&record, &[1.0; 2], Some(&mut input_gradient), Flags::NONE)?;
+    assert_eq!(input_gradient, INPUT_GRADIENT);
+
+    let engine = Engine::cpu()?;
+    let ones = TensorView::wrap(&engine, &[1f32; 2], &[2, 1, 1])?;
+    let mut tensor = Tensor::new(&engine, ElementType::F32, &[2, 1, 1])?;
+    session.backward_tensors(Some(&record), &ones, Some(&mut tensor), Flags::NONE)?;
+    assert_eq!(tensor.as_slice::<f32>()?, INPUT_GRADIENT);
+    let refused = session.backward_tensors(None, &ones, None, Flags::NONE);
+    assert_refused(refused, ErrorKind::InvalidState, "holds no record");
+
+    session.plan().set_weights(&model)?;
+    let refused = session.backward_record(&record, &[1.0; 2], None, Flags::NONE);
+    assert_refused(refused, ErrorKind::InvalidState, "weights have changed");
+    Ok(())
+}
+
+#[test]
+fn losses_give_gradients_apart_or_in_place() -> Result<()> {
+    let mut session = training_session(&random_model(Cell::Gru, 1)?)?;
+    session.run(1, 1, &[1.0], Flags::NO_RECORD)?;
+    let (mut output, target, mut gradient) = ([1.0; 4], [1.0, 1.0, 1.0, 3.0], [0.0; 4]);
+    assert_eq!(session.mean_squared_error(&output, &target, None)?, 1.0);
+    session.mean_squared_error(&output, &target, Some(&mut gradient))?;
+    assert_eq!(
+        session.mean_squared_error_in_place(&mut output, &target)?,
+        1.0
+    );
+    assert_eq!([gradient, output], [[0.0, 0.0, 0.0, -1.0]; 2]);
+
+    output = [0.0; 4];
+    let loss = session.cross_entropy(&output, &[2], Some(&mut gradient))?;
+    assert!((loss - 4f64.ln()).abs() < 1e-6);
+    assert_eq!(session.cross_entropy_in_place(&mut output, &[2])?, loss);
+    assert_eq!([gradient, output], [[0.25, 0.25, -0.75, 0.25]; 2]);
+    Ok(())
+}
+
+#[test]
+fn dropout_follows_its_seed() -> Result<()> {
+    let mut session = training_session(&random_model(Cell::Lstm, 2)?)?;
+    let mut run = |seed| {
+        session.set_dropout(0.5, seed)?;
+        session.run(8, 1, &[1.0; 8], Flags::NONE)
+    };
+    assert_eq!(run(1)?, run(1)?);
+    assert_ne!(run(1)?, run(2)?);
+    Ok(())
+}
+
+#[test]
+fn the_attention_has_a_gradient() -> Result<()> {
+    let mut session = training_session(&random_model(Cell::Augru, 1)?)?;
+    assert!(session.plan().uses_attention());
+    // One step's output is linear in its attention.
+    let mut sum_at = |attention| -> Result<f32> {
+        session.set_attention(&[attention])?;
+        Ok(session.run(1, 1, &[1.0], Flags::NONE)?.iter().sum())
+    };
+    let slope = sum_at(1.0)? - sum_at(0.0)?;
+    let mut gradient = [0.0];
+    session.backward(&[1.0; 4], None, Flags::NONE)?;
+    session.read_attention_gradient(&mut gradient)?;
+    assert!(
+        slope.abs() > 1e-3 && (gradient[0] - slope).abs() < 1e-6,
+        "{gradient:?} {slope}"
+    );
+    Ok(())
+}
+
+#[test]
+fn an_optimizer_steps_and_resumes() -> Result<()> {
+    let mut model = halving_model()?;
+    let mut session = training_session(&model)?;
+    let mut optimizer = Optimizer::new(session.plan(), OptimizerKind::Sgd)?;
+    optimizer.set(OptimizerOption::LearningRate, 0.25)?;
+    optimizer.set(OptimizerOption::Momentum, 0.5)?;
+    assert_eq!(optimizer.get(OptimizerOption::Momentum)?, 0.5);
+    assert_invalid(
+        optimizer.set(OptimizerOption::Beta1, 0.5),
+        "sgd has no beta1",
+    );
+
+    optimizer.set_moments(&[2.0, -4.0])?;
+    optimizer.set_step_count(7)?;
+    session.set_flat_gradient(&[3.0, 4.0])?;
+    optimizer.step(&mut session)?;
+    assert_eq!(
+        (optimizer.step_count(), optimizer.gradient_norm()),
+        (8, 5.0)
+    );
+    assert_eq!(optimizer.moments()?, [4.0, 2.0]);
+    session.plan().read_weights(&mut model)?;
+    assert_eq!(
+        model.weights(0, 0, Role::InputWeights, Convention::PyTorch)?,
+        [0.0]
+    );
+    assert_eq!(
+        model.weights(0, 0, Role::HiddenWeights, Convention::PyTorch)?,
+        [0.0]
+    );
+    Ok(())
+}

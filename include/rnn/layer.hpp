@@ -1,0 +1,52 @@
+#ifndef RNN_LAYER_HPP
+#define RNN_LAYER_HPP
+
+#include "detail.hpp"
+
+#include <optional>
+
+namespace rnn {
+
+// The kind and the sizes of a layer. A size is 0 where the layer has no such thing.
+struct Layer {
+    LayerKind kind;
+    int64_t input_size; // what each direction reads
+    int64_t output_size;
+    int64_t direction_count;
+    std::optional<Cell> cell;
+    std::optional<Direction> direction;
+    int64_t hidden_size;
+    int64_t projection_size;
+    int64_t hidden_state_size; // these two for each direction and row
+    int64_t cell_state_size;
+
+    bool operator==(const Layer &) const = default;
+};
+
+namespace detail {
+
+template <class Value>
+std::optional<Value> unless_zero(int64_t value) {
+    if (value == 0) return std::nullopt;
+    return static_cast<Value>(value);
+}
+
+template <class Function, class Raw>
+Layer query_layer(Function function, const Raw *handle, int32_t layer) {
+    const auto query = [&](int32_t key) { return output<int64_t>(function, handle, layer, key); };
+    return {.kind = static_cast<LayerKind>(query(RNN_LAYER_KIND)),
+            .input_size = query(RNN_LAYER_INPUT_SIZE),
+            .output_size = query(RNN_LAYER_OUTPUT_SIZE),
+            .direction_count = query(RNN_LAYER_DIRECTION_COUNT),
+            .cell = unless_zero<Cell>(query(RNN_LAYER_CELL)),
+            .direction = unless_zero<Direction>(query(RNN_LAYER_DIRECTION)),
+            .hidden_size = query(RNN_LAYER_HIDDEN_SIZE),
+            .projection_size = query(RNN_LAYER_PROJECTION_SIZE),
+            .hidden_state_size = query(RNN_LAYER_HIDDEN_STATE_SIZE),
+            .cell_state_size = query(RNN_LAYER_CELL_STATE_SIZE)};
+}
+
+} // namespace detail
+} // namespace rnn
+
+#endif

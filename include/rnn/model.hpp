@@ -1,0 +1,246 @@
+#ifndef RNN_MODEL_HPP
+#define RNN_MODEL_HPP
+
+#include "layer.hpp"
+#include "tensor.hpp"
+
+#include <filesystem>
+#include <utility>
+
+namespace rnn {
+
+// A stack of layers and their weights, on no device. Layers are numbered from 0 as they are added,
+// and direction_index is 0, or 1 for the reverse half of a bidirectional layer.
+// Any number of threads may read a model, while none changes it.
+class Model {
+public:
+    // A model that takes token ids has an input size of 1.
+    explicit Model(int64_t input_size)
+        : handle_(detail::create<rnn_model>(rnn_model_create, input_size)) {}
+
+    // ---- Files ---- A selection chains a state dict's modules: "embed,lstm,head:sigmoid".
+
+    static Model load(const std::filesystem::path &path,
+                      const std::optional<std::string> &selection = std::nullopt) {
+        return Model(detail::create<rnn_model>(rnn_model_load,
+                                               detail::c_text("the path", path.string()),
+                                               selection_or_null(selection)));
+    }
+    static Model from_bytes(std::span<const std::byte> bytes,
+                            const std::optional<std::string> &selection = std::nullopt) {
+        return Model(detail::create<rnn_model>(rnn_model_load_memory, bytes.data(),
+                                               std::ssize(bytes), selection_or_null(selection)));
+    }
+    // Replaces the file atomically: on failure the old one is whole.
+    void save(const std::filesystem::path &path) const {
+        detail::check(rnn_model_save(raw(), detail::c_text("the path", path.string())));
+    }
+
+    // ---- Layers ----
+
+    void add_recurrent(Cell cell, int64_t hidden_size, Direction direction = Direction::forward) {
+        detail::check(rnn_model_add_recurrent(raw(), detail::raw(cell), hidden_size, 0,
+                                              detail::raw(direction)));
+    }
+    void add_projected_lstm(int64_t hidden_size, int64_t projection_size,
+                            Direction direction = Direction::forward) {
+        detail::check(rnn_model_add_recurrent(raw(), RNN_CELL_LSTM, hidden_size, projection_size,
+                                              detail::raw(direction)));
+    }
+    void add_dense(int64_t output_size, Activation activation = Activation::identity) {
+        detail::check(rnn_model_add_dense(raw(), output_size, detail::raw(activation)));
+    }
+    void add_activation(Activation activation) {
+        detail::check(rnn_model_add_activation(raw(), detail::raw(activation)));
+    }
+    // Only as the first layer.
+    void add_embedding(int64_t vocabulary_size, int64_t output_size) {
+        detail::check(rnn_model_add_embedding(raw(), vocabulary_size, output_size));
+    }
+
+    int64_t input_size() const { return query(RNN_MODEL_INPUT_SIZE); }
+    int64_t output_size() const { return query(RNN_MODEL_OUTPUT_SIZE); }
+    int32_t layer_count() const { return static_cast<int32_t>(query(RNN_MODEL_LAYER_COUNT)); }
+    // Of a model that takes token ids.
+    std::optional<int64_t> vocabulary_size() const {
+        return detail::unless_zero<int64_t>(query(RNN_MODEL_VOCABULARY_SIZE));
+    }
+    bool uses_attention() const { return query(RNN_MODEL_USES_ATTENTION) != 0; }
+    // Whether a sequence may be fed in chunks.
+    bool is_forward_only() const { return query(RNN_MODEL_FORWARD_ONLY) != 0; }
+    Layer layer(int32_t layer) const {
+        return detail::query_layer(rnn_model_query_layer, raw(), layer);
+    }
+
+    // ---- Layer options ---- These also take all_directions. One with no effect is refused.
+
+    // Returns the activation's alpha and beta to their defaults, so set those afterwards.
+    void set_activation(int32_t layer, int32_t direction_index, ActivationSlot slot,
+                        Activation activation) {
+        set_option(layer, direction_index, detail::raw(slot), detail::raw(activation));
+    }
+    Activation activation(int32_t layer, int32_t direction_index, ActivationSlot slot) const {
+        return static_cast<Activation>(
+            static_cast<int32_t>(get_option(layer, direction_index, detail::raw(slot))));
+    }
+    void set_layer_option(int32_t layer, int32_t direction_index, LayerOption option,
+                          double value) {
+        set_option(layer, direction_index, detail::raw(option), value);
+    }
+    double layer_option(int32_t layer, int32_t direction_index, LayerOption option) const {
+        return get_option(layer, direction_index, detail::raw(option));
+    }
+    // An LSTM's forget gate is then 1 minus its input gate.
+    void set_coupled_gates(int32_t layer, int32_t direction_index, bool coupled) {
+        set_option(layer, direction_index, RNN_LAYER_COUPLED_GATES, coupled ? 1 : 0);
+    }
+    bool has_coupled_gates(int32_t layer, int32_t direction_index) const {
+        return get_option(layer, direction_index, RNN_LAYER_COUPLED_GATES) != 0;
+    }
+    // Each direction then reads only the same direction of the layer below, as in oneDNN. That
+    // changes the layer's input size, so it comes before its input weights.
+    void set_towers(int32_t layer, bool towers) {
+        set_option(layer, all_directions, RNN_LAYER_TOWERS, towers ? 1 : 0);
+    }
+    bool has_towers(int32_t layer) const {
+        return get_option(layer, all_directions, RNN_LAYER_TOWERS) != 0;
+    }
+
+    // ---- Weights ---- They are copied in, and come back out unchanged, in any convention.
+
+    void set_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                     std::span<const float> weights) {
+        detail::check(rnn_model_set_weights(raw(), layer, direction_index, detail::raw(role),
+                                            detail::raw(convention), weights.data(),
+                                            std::ssize(weights)));
+    }
+    void set_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                     const Tensor &weights) {
+        detail::check(rnn_model_set_weights_tensor(raw(), layer, direction_index, detail::raw(role),
+                                                   detail::raw(convention), weights.raw()));
+    }
+    // A vector never set reads as zeros, and a matrix never set is refused.
+    std::vector<float> weights(int32_t layer, int32_t direction_index, Role role,
+                               Convention convention) const {
+        std::vector<float> values(static_cast<size_t>(weight_count(layer, direction_index, role)));
+        read_weights(layer, direction_index, role, convention, values);
+        return values;
+    }
+    void read_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                      std::span<float> weights) const {
+        detail::check(rnn_model_get_weights(raw(), layer, direction_index, detail::raw(role),
+                                            detail::raw(convention), weights.data(),
+                                            std::ssize(weights)));
+    }
+    void read_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                      Tensor &weights) const {
+        detail::check(rnn_model_get_weights_tensor(raw(), layer, direction_index, detail::raw(role),
+                                                   detail::raw(convention), weights.raw()));
+    }
+    // Draws every matrix and bias as PyTorch does for a new module.
+    void initialize_weights(int64_t seed) {
+        detail::check(rnn_model_initialize_weights(raw(), seed));
+    }
+
+    // 0 if the layer has no such role.
+    int64_t weight_count(int32_t layer, int32_t direction_index, Role role) const {
+        return query_weights(layer, direction_index, role, RNN_WEIGHTS_COUNT);
+    }
+    bool has_weights(int32_t layer, int32_t direction_index, Role role) const {
+        return query_weights(layer, direction_index, role, RNN_WEIGHTS_ARE_SET) != 0;
+    }
+    // Of the weights that are set.
+    int64_t parameter_count() const { return query(RNN_MODEL_PARAMETER_COUNT); }
+    // What they take in a saved file.
+    int64_t weight_bytes() const { return query(RNN_MODEL_WEIGHT_BYTES); }
+
+    // ---- Precisions ----
+
+    // That in which the model is saved, and planned unless an option names another.
+    void set_precision(Precision precision) {
+        detail::check(rnn_model_set_precision(raw(), detail::raw(precision)));
+    }
+    Precision precision() const { return static_cast<Precision>(query(RNN_MODEL_PRECISION)); }
+
+    // Makes the precision static int8, with data in codes of this type: u8 or s8.
+    void set_data_quantization(ElementType type, Quantization quantization) {
+        detail::check(rnn_model_set_data_quantization(raw(), detail::raw(type), quantization.scale,
+                                                      quantization.shift));
+    }
+    std::pair<ElementType, Quantization> data_quantization() const {
+        int32_t type = 0;
+        Quantization quantization;
+        detail::check(rnn_model_get_data_quantization(raw(), &type, &quantization.scale,
+                                                      &quantization.shift));
+        return {static_cast<ElementType>(type), quantization};
+    }
+    // Sets the data's quantization to cover all that the model meets on a time-major sample.
+    void calibrate(ElementType type, const Tensor &sample) {
+        detail::check(rnn_model_calibrate(raw(), detail::raw(type), sample.raw()));
+    }
+    // One scale for each output channel; the setter also takes one for all.
+    void set_weight_scales(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                           std::span<const float> scales) {
+        detail::check(rnn_model_set_weight_scales(raw(), layer, direction_index, detail::raw(role),
+                                                  detail::raw(convention), scales.data(),
+                                                  std::ssize(scales)));
+    }
+    void read_weight_scales(int32_t layer, int32_t direction_index, Role role,
+                            Convention convention, std::span<float> scales) const {
+        detail::check(rnn_model_get_weight_scales(raw(), layer, direction_index, detail::raw(role),
+                                                  detail::raw(convention), scales.data(),
+                                                  std::ssize(scales)));
+    }
+
+    // ---- Metadata ---- UTF-8 text of your own, such as a vocabulary, saved with the model.
+
+    void set_metadata(const std::string &key, const std::string &value) {
+        detail::check(rnn_model_set_metadata(raw(), detail::c_text("the key", key),
+                                             detail::c_text("the value", value)));
+    }
+    void remove_metadata(const std::string &key) {
+        detail::check(rnn_model_set_metadata(raw(), detail::c_text("the key", key), nullptr));
+    }
+    std::optional<std::string> metadata(const std::string &key) const {
+        const auto *value = detail::output<const char *>(rnn_model_get_metadata, raw(),
+                                                         detail::c_text("the key", key));
+        if (value == nullptr) return std::nullopt;
+        return value;
+    }
+    // In byte order.
+    std::vector<std::string> metadata_keys() const {
+        std::vector<std::string> keys(static_cast<size_t>(query(RNN_MODEL_METADATA_COUNT)));
+        for (int64_t index = 0; std::string & key : keys)
+            key = detail::output<const char *>(rnn_model_get_metadata_key, raw(), index++);
+        return keys;
+    }
+
+    rnn_model *raw() const noexcept { return handle_.get(); }
+
+private:
+    explicit Model(detail::Handle<rnn_model> handle) : handle_(std::move(handle)) {}
+
+    static const char *selection_or_null(const std::optional<std::string> &selection) {
+        return selection ? detail::c_text("the selection", *selection) : nullptr;
+    }
+    int64_t query(int32_t key) const {
+        return detail::output<int64_t>(rnn_model_query, raw(), key);
+    }
+    int64_t query_weights(int32_t layer, int32_t direction_index, Role role, int32_t key) const {
+        return detail::output<int64_t>(rnn_model_query_weights, raw(), layer, direction_index,
+                                       detail::raw(role), key);
+    }
+    void set_option(int32_t layer, int32_t direction_index, int32_t key, double value) {
+        detail::check(rnn_model_set_layer_option(raw(), layer, direction_index, key, value));
+    }
+    double get_option(int32_t layer, int32_t direction_index, int32_t key) const {
+        return detail::output<double>(rnn_model_get_layer_option, raw(), layer, direction_index,
+                                      key);
+    }
+
+    detail::Handle<rnn_model> handle_;
+};
+
+} // namespace rnn
+
+#endif

@@ -1,0 +1,226 @@
+#ifndef RNN_SESSION_HPP
+#define RNN_SESSION_HPP
+
+#include "plan.hpp"
+#include "record.hpp"
+
+#include <algorithm>
+
+namespace rnn {
+namespace detail {
+
+// Null says that no gradient is wanted, so a moved-from tensor must not pass for it.
+inline rnn_tensor *raw_or_null(Tensor *gradient) {
+    if (gradient == nullptr) return nullptr;
+    if (gradient->raw() == nullptr)
+        throw Error(ErrorKind::invalid_argument, "input_gradient was moved from");
+    return gradient->raw();
+}
+
+} // namespace detail
+
+// The states of a batch of sequences on one plan, with scratch memory and gradients.
+// It serves one thread at a time; a second gets ErrorKind::busy.
+class Session {
+public:
+    explicit Session(const Plan &plan)
+        : Session(plan, detail::create<rnn_session>(rnn_session_create, plan.raw())) {}
+    Session(Plan plan, detail::Handle<rnn_session> handle)
+        : plan_(std::move(plan)), handle_(std::move(handle)) {}
+
+    // ---- Calls ---- The input is [steps, batch, input_size], or [steps, batch] of token ids, and
+    // the output [steps, batch, output_size], unless the flags name other shapes.
+
+    std::vector<float> run(int64_t steps, int64_t batch, std::span<const float> input,
+                           Flags flags = Flags::none) {
+        std::vector<float> output(output_count(steps, batch, std::ssize(input), flags));
+        execute(steps, batch, input, output, flags);
+        return output;
+    }
+    std::vector<float> run_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
+                                  Flags flags = Flags::none) {
+        std::vector<float> output(output_count(steps, batch, std::ssize(tokens), flags));
+        execute_tokens(steps, batch, tokens, output, flags);
+        return output;
+    }
+    void execute(int64_t steps, int64_t batch, std::span<const float> input,
+                 std::span<float> output, Flags flags = Flags::none) {
+        detail::check(rnn_execute(raw(), steps, batch, input.data(), std::ssize(input),
+                                  output.data(), std::ssize(output), detail::raw(flags)));
+    }
+    void execute_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
+                        std::span<float> output, Flags flags = Flags::none) {
+        detail::check(rnn_execute_tokens(raw(), steps, batch, tokens.data(), std::ssize(tokens),
+                                         output.data(), std::ssize(output), detail::raw(flags)));
+    }
+    // The input's shape gives the steps and the batch.
+    void execute(const Tensor &input, Tensor &output, Flags flags = Flags::none) {
+        detail::check(rnn_execute_tensors(raw(), input.raw(), output.raw(), detail::raw(flags)));
+    }
+
+    // After this, execute allocates nothing in calls up to these sizes, unless they record.
+    void reserve(int64_t max_steps, int64_t max_batch) {
+        detail::check(rnn_session_reserve(raw(), max_steps, max_batch));
+    }
+    // [batch], for calls with Flags::use_lengths.
+    void set_lengths(std::span<const int32_t> lengths) {
+        detail::check(rnn_session_set_lengths(raw(), lengths.data(), std::ssize(lengths)));
+    }
+    // One value for each step and row, in the input's layout.
+    void set_attention(std::span<const float> attention) {
+        detail::check(rnn_session_set_attention(raw(), attention.data(), std::ssize(attention)));
+    }
+
+    const Plan &plan() const noexcept { return plan_; }
+    // The states' number of rows; 0 until a call, a reset or a setter fixes it.
+    int64_t batch() const { return query(RNN_SESSION_BATCH); }
+    int64_t bytes() const { return query(RNN_SESSION_BYTES); }
+    int64_t record_bytes() const { return query(RNN_SESSION_RECORD_BYTES); }
+    int64_t last_threads() const { return query(RNN_SESSION_LAST_THREADS); }
+
+    // ---- States ---- A layer's is [directions, batch, width], and a row's [directions, width].
+    // After a setter, the next call must have Flags::continue_.
+
+    // To the model's initial states, for this many rows; 0 leaves the number open.
+    void reset(int64_t batch = 0) { detail::check(rnn_session_reset(raw(), batch)); }
+    void reset_row(int64_t row) { detail::check(rnn_session_reset_row(raw(), row)); }
+
+    // For the session's batch, or for one row while that is open.
+    std::vector<float> state(int32_t layer, State which) const {
+        const Layer sizes = plan_.layer(layer);
+        const bool is_cell = which == State::cell || which == State::final_cell_gradient ||
+                             which == State::initial_cell_gradient;
+        const int64_t width = is_cell ? sizes.cell_state_size : sizes.hidden_state_size;
+        std::vector<float> values(
+            static_cast<size_t>(sizes.direction_count * std::max<int64_t>(batch(), 1) * width));
+        read_state(layer, which, values);
+        return values;
+    }
+    void read_state(int32_t layer, State which, std::span<float> state) const {
+        detail::check(rnn_session_get_state(raw(), layer, detail::raw(which), state.data(),
+                                            std::ssize(state)));
+    }
+    void read_state(int32_t layer, State which, Tensor &state) const {
+        detail::check(rnn_session_get_state_tensor(raw(), layer, detail::raw(which), state.raw()));
+    }
+    void read_row_state(int32_t layer, State which, int64_t row, std::span<float> state) const {
+        detail::check(rnn_session_get_row_state(raw(), layer, detail::raw(which), row, state.data(),
+                                                std::ssize(state)));
+    }
+    void set_state(int32_t layer, State which, std::span<const float> state) {
+        detail::check(rnn_session_set_state(raw(), layer, detail::raw(which), state.data(),
+                                            std::ssize(state)));
+    }
+    void set_state(int32_t layer, State which, const Tensor &state) {
+        detail::check(rnn_session_set_state_tensor(raw(), layer, detail::raw(which), state.raw()));
+    }
+    void set_row_state(int32_t layer, State which, int64_t row, std::span<const float> state) {
+        detail::check(rnn_session_set_row_state(raw(), layer, detail::raw(which), row, state.data(),
+                                                std::ssize(state)));
+    }
+
+    // ---- Training ---- All of this needs a plan with Options::training.
+
+    // Of each output of a recurrent layer that feeds another, in calls that record.
+    void set_dropout(double probability, int64_t seed) {
+        detail::check(rnn_session_set_dropout(raw(), probability, seed));
+    }
+
+    // The last call's mean loss. The gradient may be left out, or be the output itself.
+    double mean_squared_error(std::span<const float> output, std::span<const float> target,
+                              std::span<float> gradient = {}) const {
+        return detail::output<double>(rnn_mean_squared_error, raw(), output.data(),
+                                      std::ssize(output), target.data(), std::ssize(target),
+                                      gradient.data(), std::ssize(gradient));
+    }
+    // A label is the index of the right output; a negative one leaves its step out.
+    double cross_entropy(std::span<const float> output, std::span<const int32_t> labels,
+                         std::span<float> gradient = {}) const {
+        return detail::output<double>(rnn_cross_entropy, raw(), output.data(), std::ssize(output),
+                                      labels.data(), std::ssize(labels), gradient.data(),
+                                      std::ssize(gradient));
+    }
+
+    // These differentiate the last recorded call. The only flag is Flags::accumulate.
+    void backward(std::span<const float> output_gradient, std::span<float> input_gradient = {},
+                  Flags flags = Flags::none) {
+        detail::check(rnn_backward(raw(), output_gradient.data(), std::ssize(output_gradient),
+                                   input_gradient.data(), std::ssize(input_gradient),
+                                   detail::raw(flags)));
+    }
+    void backward(const Tensor &output_gradient, Tensor *input_gradient = nullptr,
+                  Flags flags = Flags::none) {
+        detail::check(rnn_backward_tensors(raw(), nullptr, output_gradient.raw(),
+                                           detail::raw_or_null(input_gradient),
+                                           detail::raw(flags)));
+    }
+
+    // Takes the last recorded call out of the session, so that later calls do not replace it.
+    Record take_record() {
+        return Record(detail::create<rnn_record>(rnn_session_take_record, raw()));
+    }
+    // These take a record from any session on the same plan.
+    void backward(const Record &record, std::span<const float> output_gradient,
+                  std::span<float> input_gradient = {}, Flags flags = Flags::none) {
+        detail::check(rnn_backward_record(raw(), record.raw(), output_gradient.data(),
+                                          std::ssize(output_gradient), input_gradient.data(),
+                                          std::ssize(input_gradient), detail::raw(flags)));
+    }
+    void backward(const Record &record, const Tensor &output_gradient,
+                  Tensor *input_gradient = nullptr, Flags flags = Flags::none) {
+        detail::check(rnn_backward_tensors(raw(), detail::required(record), output_gradient.raw(),
+                                           detail::raw_or_null(input_gradient),
+                                           detail::raw(flags)));
+    }
+
+    void read_gradient(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                       std::span<float> gradient) const {
+        detail::check(rnn_session_get_gradient(raw(), layer, direction_index, detail::raw(role),
+                                               detail::raw(convention), gradient.data(),
+                                               std::ssize(gradient)));
+    }
+    void read_gradient(int32_t layer, int32_t direction_index, Role role, Convention convention,
+                       Tensor &gradient) const {
+        detail::check(rnn_session_get_gradient_tensor(raw(), layer, direction_index,
+                                                      detail::raw(role), detail::raw(convention),
+                                                      gradient.raw()));
+    }
+    void read_attention_gradient(std::span<float> gradient) const {
+        detail::check(
+            rnn_session_get_attention_gradient(raw(), gradient.data(), std::ssize(gradient)));
+    }
+    // All the weights' gradients in PyTorch's convention: by layer, then direction, then role.
+    std::vector<float> flat_gradient() const {
+        std::vector<float> values(static_cast<size_t>(plan_.parameter_count()));
+        read_flat_gradient(values);
+        return values;
+    }
+    void read_flat_gradient(std::span<float> gradient) const {
+        detail::check(rnn_session_get_flat_gradient(raw(), gradient.data(), std::ssize(gradient)));
+    }
+    void set_flat_gradient(std::span<const float> gradient) {
+        detail::check(rnn_session_set_flat_gradient(raw(), gradient.data(), std::ssize(gradient)));
+    }
+
+    rnn_session *raw() const noexcept { return handle_.get(); }
+
+private:
+    int64_t query(int32_t key) const {
+        return detail::output<int64_t>(rnn_session_query, raw(), key);
+    }
+
+    // 0 for sizes that the library is about to refuse by name, so that no memory is spent on them.
+    size_t output_count(int64_t steps, int64_t batch, int64_t input_count, Flags flags) const {
+        const int64_t positions = input_count / plan_.input_size();
+        if (steps < 0 || batch <= 0 || batch > INT32_MAX || positions / batch != steps) return 0;
+        const bool is_one_step = (flags & (Flags::last_step | Flags::final_state)) != Flags::none;
+        return static_cast<size_t>((is_one_step ? batch : positions) * plan_.output_size());
+    }
+
+    Plan plan_;
+    detail::Handle<rnn_session> handle_;
+};
+
+} // namespace rnn
+
+#endif
