@@ -70,10 +70,14 @@ void bench_model(const ModelArguments &model, const PlanArguments &plan_argument
         return times[static_cast<size_t>(share * static_cast<double>(times.size() - 1))];
     };
     std::printf("load and plan: %.2f ms\n", planning / 1000);
-    std::printf("%zu calls of %ld steps x %ld rows; %s, threads in the last call: %ld\n",
-                times.size(), bench.steps, bench.batch,
-                rnn_constant_name(static_cast<int32_t>(query(rnn_plan_query, plan, RNN_PLAN_ISA))),
-                query(rnn_session_query, workload.session, RNN_SESSION_LAST_THREADS));
+    std::printf("%zu calls of %ld steps x %ld rows", times.size(), bench.steps, bench.batch);
+    if (plan_arguments.device.kind == RNN_ENGINE_CPU)
+        std::printf(
+            "; %s, threads in the last call: %ld\n",
+            rnn_constant_name(static_cast<int32_t>(query(rnn_plan_query, plan, RNN_PLAN_ISA))),
+            query(rnn_session_query, workload.session, RNN_SESSION_LAST_THREADS));
+    else
+        std::puts("; opencl, with the copies to and from the device");
     std::printf(
         "microseconds a call: min %.2f, p50 %.2f, p90 %.2f, p99 %.2f, p99.9 %.2f, max %.2f\n",
         times.front(), percentile(0.5), percentile(0.9), percentile(0.99), percentile(0.999),

@@ -40,7 +40,8 @@ struct ConvertArguments {
     int32_t precision = 0; // 0: the model's own
     RunArguments sample;
 };
-void convert_model(const ModelArguments &model, const ConvertArguments &convert);
+void convert_model(const ModelArguments &model, const ConvertArguments &convert,
+                   const DeviceName &device);
 
 struct CreateArguments {
     std::string output;

@@ -59,7 +59,7 @@ void compare_precisions(const ModelArguments &model_arguments, const PlanArgumen
     for (const int32_t precision : std::initializer_list<int32_t>{
              RNN_F32, RNN_F16, RNN_BF16, RNN_INT16, RNN_INT8, RNN_STATIC_INT8}) {
         try {
-            if (precision == RNN_STATIC_INT8) calibrate(model, input);
+            if (precision == RNN_STATIC_INT8) calibrate(model, input, plan_arguments.device);
             check(rnn_model_set_precision(model.get(), precision));
             const Owned<rnn_plan> plan = create_plan(model, plan_arguments);
             contenders.push_back({precision, query(rnn_model_query, model, RNN_MODEL_WEIGHT_BYTES),

@@ -3,7 +3,8 @@
 
 #include <filesystem>
 
-void convert_model(const ModelArguments &model_arguments, const ConvertArguments &convert) {
+void convert_model(const ModelArguments &model_arguments, const ConvertArguments &convert,
+                   const DeviceName &device) {
     const Owned<rnn_model> model = load_model(model_arguments);
     std::error_code absent;
     const bool in_place = std::filesystem::equivalent(model_arguments.path, convert.output, absent);
@@ -14,7 +15,7 @@ void convert_model(const ModelArguments &model_arguments, const ConvertArguments
     if (!convert.sample.input.empty()) {
         if (convert.precision != RNN_STATIC_INT8) fail("--sample is for --precision static_int8");
         refuse_to_replace({convert.sample.input}, convert.output);
-        calibrate(model, read_input_for(model, convert.sample));
+        calibrate(model, read_input_for(model, convert.sample), device);
     } else if (convert.precision == RNN_STATIC_INT8) {
         fail("--precision static_int8 needs a --sample of input, to find its scales");
     }

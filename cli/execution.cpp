@@ -50,12 +50,13 @@ Input read_input_for(const Owned<rnn_model> &model, const RunArguments &run) {
     return input;
 }
 
-void calibrate(const Owned<rnn_model> &model, const Input &input) {
+void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceName &device) {
     const std::array shape{input.steps, input.batch,
                            query(rnn_model_query, model, RNN_MODEL_INPUT_SIZE)};
     const auto calibrate_on = [&](auto sample, int32_t type, int64_t rank) {
-        const auto tensor = create(rnn_tensor_wrap, rnn_tensor_destroy, create_engine().get(), type,
-                                   shape.data(), nullptr, rank, sample.data(), std::ssize(sample));
+        const auto tensor =
+            create(rnn_tensor_wrap, rnn_tensor_destroy, create_engine(device).get(), type,
+                   shape.data(), nullptr, rank, sample.data(), std::ssize(sample));
         check(rnn_model_calibrate(model.get(), RNN_TYPE_U8, tensor.get()));
     };
     if (input.has_tokens) return calibrate_on(as_sample(input, input.tokens), RNN_TYPE_S32, 2);

@@ -19,4 +19,4 @@ private:
 
 Input read_input_for(const Owned<rnn_model> &model, const RunArguments &run);
 // Makes the model static int8, with u8 data that cover this input.
-void calibrate(const Owned<rnn_model> &model, const Input &input);
+void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceName &device);

@@ -9,14 +9,25 @@ namespace {
 const char *name_of(int64_t constant) { return rnn_constant_name(static_cast<int32_t>(constant)); }
 
 void show_devices() {
-    const Owned<rnn_engine> engine = create_engine();
+    const Owned<rnn_engine> engine = create_engine({});
     std::cout << "librnn_c " << rnn_version() << '\n'
-              << "device 0: " << rnn_engine_describe(engine.get()) << "\ninstruction sets:";
+              << "cpu: " << rnn_engine_describe(engine.get()) << "\ninstruction sets:";
     const int64_t chosen = query(rnn_engine_query, engine, RNN_ENGINE_DEFAULT_ISA);
     for (int64_t isa = RNN_ISA_PORTABLE; isa <= query(rnn_engine_query, engine, RNN_ENGINE_MAX_ISA);
          ++isa)
         std::cout << ' ' << name_of(isa) << (isa == chosen ? " (default)" : "");
     std::cout << '\n';
+
+    int32_t count = 0;
+    check(rnn_engine_count(RNN_ENGINE_OPENCL, &count));
+    // With none, the failure says what to install.
+    for (int32_t index = 0; index < std::max(count, 1); ++index) {
+        rnn_engine *device = nullptr;
+        const rnn_status status = rnn_engine_create(RNN_ENGINE_OPENCL, index, &device);
+        std::cout << "opencl:" << (count == 0 ? " none; " : std::to_string(index) + ": ")
+                  << (status == RNN_OK ? rnn_engine_describe(device) : rnn_last_error()) << '\n';
+        rnn_engine_destroy(device);
+    }
 }
 
 void show_direction(const Owned<rnn_model> &model, int32_t layer, int32_t direction) {

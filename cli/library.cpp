@@ -1,5 +1,7 @@
 #include "library.hpp"
 
+#include <charconv>
+
 std::map<std::string, int32_t> constants_from(int32_t first) {
     std::map<std::string, int32_t> constants;
     for (int32_t constant = first; rnn_constant_name(constant) != nullptr; ++constant)
@@ -7,8 +9,18 @@ std::map<std::string, int32_t> constants_from(int32_t first) {
     return constants;
 }
 
-Owned<rnn_engine> create_engine() {
-    return create(rnn_engine_create, rnn_engine_destroy, RNN_ENGINE_CPU, 0);
+DeviceName::DeviceName(const std::string &text) {
+    if (text == "cpu") return;
+    kind = RNN_ENGINE_OPENCL;
+    if (text.starts_with("opencl:"))
+        std::from_chars(&text[text.find(':') + 1], &text[text.size()], index);
+    if (text != "opencl" && text != "opencl:" + std::to_string(index))
+        fail("--device is \"", text,
+             "\"; expected cpu, opencl, or opencl:NUMBER as rnn info lists it");
+}
+
+Owned<rnn_engine> create_engine(const DeviceName &device) {
+    return create(rnn_engine_create, rnn_engine_destroy, device.kind, device.index);
 }
 
 Owned<rnn_model> load_model(const ModelArguments &arguments) {
@@ -26,6 +38,11 @@ void set_metadata(const Owned<rnn_model> &model, const std::vector<std::string> 
 }
 
 Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &arguments) {
+    return create_plan_on(create_engine(arguments.device), model, arguments);
+}
+
+Owned<rnn_plan> create_plan_on(const Owned<rnn_engine> &engine, const Owned<rnn_model> &model,
+                               const PlanArguments &arguments) {
     const Owned<rnn_options> options = create(rnn_options_create, rnn_options_destroy);
     check(rnn_options_set(options.get(), RNN_OPTION_THREADS, arguments.threads));
     check(rnn_options_set(options.get(), RNN_OPTION_MAX_ISA, arguments.isa));
@@ -35,8 +52,7 @@ Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &
                           arguments.force_precision ? 1 : 0));
     if (arguments.precision != 0)
         check(rnn_options_set(options.get(), RNN_OPTION_PRECISION, arguments.precision));
-    return create(rnn_plan_create, rnn_plan_destroy, create_engine().get(), model.get(),
-                  options.get());
+    return create(rnn_plan_create, rnn_plan_destroy, engine.get(), model.get(), options.get());
 }
 
 Owned<rnn_session> create_session(const Owned<rnn_plan> &plan) {

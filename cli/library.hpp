@@ -42,6 +42,15 @@ struct ModelArguments {
     std::string selection;
 };
 
+// "cpu", "opencl", or "opencl:1" for the second device
+struct DeviceName {
+    DeviceName() = default;
+    explicit DeviceName(const std::string &text);
+
+    int32_t kind = RNN_ENGINE_CPU;
+    int32_t index = 0;
+};
+
 struct PlanArguments {
     int threads = 0;
     int32_t isa = RNN_ISA_BEST;
@@ -49,13 +58,16 @@ struct PlanArguments {
     bool recompute = false;
     int32_t precision = 0; // 0: the model's own
     bool force_precision = false;
+    DeviceName device{};
 };
 
-Owned<rnn_engine> create_engine();
+Owned<rnn_engine> create_engine(const DeviceName &device);
 Owned<rnn_model> load_model(const ModelArguments &arguments);
 // Each entry is KEY=TEXT.
 void set_metadata(const Owned<rnn_model> &model, const std::vector<std::string> &entries);
 Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &arguments);
+Owned<rnn_plan> create_plan_on(const Owned<rnn_engine> &engine, const Owned<rnn_model> &model,
+                               const PlanArguments &arguments);
 Owned<rnn_session> create_session(const Owned<rnn_plan> &plan);
 
 struct CallInput {

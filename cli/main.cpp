@@ -213,7 +213,7 @@ int run_program(int argc, char **argv) {
                "In which to save it; default: its own");
     convert.add_option("--sample", convert_arguments.sample.input,
                        "Input as for run, from which static_int8 takes its scales");
-    convert.callback([&] { convert_model(model, convert_arguments); });
+    convert.callback([&] { convert_model(model, convert_arguments, plan.device); });
 
     CreateArguments create_arguments;
     CLI::App &create = *app.add_subcommand("create", "Make a model with random weights, to train");
@@ -227,6 +227,11 @@ int run_program(int argc, char **argv) {
     train.add_flag("--recompute", plan.recompute, "Use less memory and more time");
     add_plan_options(train, plan);
     train.callback([&] { train_model(model, plan, train_arguments); });
+
+    for (CLI::App *command : app.get_subcommands(nullptr))
+        command->add_option_function<std::string>(
+            "--device", [&](const std::string &text) { plan.device = DeviceName(text); },
+            "Where the model runs: cpu, the default; opencl; or opencl:NUMBER as info lists it");
 
     CLI11_PARSE(app, argc, argv);
     if (!std::cout.flush()) fail("cannot write to standard output");

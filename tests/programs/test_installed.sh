@@ -15,10 +15,10 @@ export PKG_CONFIG_PATH=$libraries/pkgconfig
 prints "" find "$library" -size +2047k
 mentions 'Library soname: [librnn_c.so.1]' readelf -d "$library"
 mentions NODELETE readelf -d "$library"
-declared=$(cc -E -P moved/include/rnn_c.h | grep -o 'rnn_[a-z_]*(' | tr -d '(' | sort)
+declared=$(cc -E -P moved/include/rnn_c_opencl.h | grep -o 'rnn_[a-z_]*(' | tr -d '(' | sort)
 prints "$declared" sort <(nm -D --defined-only --format=just-symbols "$library")
 prints "$(pkg-config --modversion rnn_c)" moved/bin/rnn --version
-cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only moved/include/rnn_c.h
+cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only moved/include/rnn_c*.h
 
 check_examples() {
     mentions $'knight     N AY T\nxylophone  Z AY L AH F OW N' "$1/pronounce" "$demo_model" knight xylophone

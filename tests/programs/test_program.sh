@@ -15,6 +15,12 @@ refuses 'would lose' "$rnn" convert dict dict --select :identity
 mentions 'output_activation=identity' "$rnn" info sum
 mentions 'metadata unit: m/s, "signed"' "$rnn" info sum
 mentions 'instruction sets: portable' "$rnn" info
+mkdir no-drivers no-loader && touch no-loader/libOpenCL.so.1
+mentions 'opencl: none' env OCL_ICD_VENDORS=no-drivers "$rnn" info
+refuses "install" env OCL_ICD_VENDORS=no-drivers "$rnn" info sum --device opencl
+refuses 'ocl-icd-libopencl1' env LD_LIBRARY_PATH=no-loader "$rnn" info sum --device opencl:0
+mentions 'plan: cpu' env LD_LIBRARY_PATH=no-loader "$rnn" info sum --device cpu
+refuses 'expected cpu, opencl' "$rnn" info sum --device opencl:1x
 mentions 'portable kernels' "$rnn" info sum --isa portable
 mentions 'p99.9' "$rnn" bench sum --seconds 0.01 --steps 1
 mentions '8 steps x 3 rows' "$rnn" bench "$demo_model" --seconds 0.01 --steps 8 --batch 3
