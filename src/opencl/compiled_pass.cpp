@@ -56,7 +56,8 @@ CompiledPass::Kernels CompiledPass::build(const std::string &format, const Lower
         tuning.sequence_rows * most_gates(lowered.stages) * tuning.items() * float_bytes;
     const int64_t weight_bytes = lowered.weight_count * size_of(weights_.type);
     const bool is_resident =
-        weight_bytes + scratch_bytes + spare_local_bytes <= device_.local_bytes;
+        weight_bytes <= std::min(tuning.most_resident_bytes,
+                                 device_.local_bytes - scratch_bytes - spare_local_bytes);
 
     const std::string source = format + program_text(lowered, is_resident);
     Kernels kernels{

@@ -94,12 +94,13 @@ double DeviceTrainer::gradient_norm() {
     const int64_t count = gradients_.of_weights.size();
     const int64_t groups =
         std::min(queue().groups_for(count).front(), 8 * queue().device.compute_units);
-    const Buffer results(queue().device, 2 * groups);
-    std::vector<std::array<float, 2>> fetched(groups);
+    const Buffer results(queue().device, 3 * groups);
+    std::vector<std::array<float, 3>> fetched(groups);
     queue().launch(sum_squares_, {groups, 1, 1}, weight_gradients(), count, results.memory());
     queue().read(results.view(), std::as_writable_bytes(std::span(fetched)));
     double total = 0;
-    for (const auto [scale, squares] : fetched) total += double{scale} * scale * squares;
+    for (const auto [high, low, exponent] : fetched)
+        total += std::ldexp(double{high} + low, 2 * static_cast<int>(exponent));
     return std::sqrt(total);
 }
 

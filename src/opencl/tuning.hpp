@@ -18,6 +18,8 @@ struct Tuning {
     int64_t sliced_rows; // of a group
     int64_t sequence_rows; // of a group
 
+    int64_t most_resident_bytes; // of weights that a group copies to local memory, if they fit
+
     // The unit of cost is one multiply-add by every item of a group.
     double load_cost; // of a weight, straight from global memory
     double finish_cost;
@@ -27,10 +29,10 @@ struct Tuning {
 };
 
 // clang-format off
-//                                           side  tile  sliced  sequence  load  finish  launch
-inline constexpr Tuning gpu_tuning          {  16,    4,      4,        2,    4,    200,   3500};
-inline constexpr Tuning small_gpu_tuning    {   8,    4,      4,        2,    4,    200,   3500};
-inline constexpr Tuning cpu_tuning          {  16,    4,      4,        2,    1,    100,    200};
+//                                        side  tile  sliced  sequence  resident  load  finish  launch
+inline constexpr Tuning gpu_tuning       {  16,    4,      4,        2, 96 << 10,    4,    200,   3500};
+inline constexpr Tuning small_gpu_tuning {   8,    4,      4,        2, 96 << 10,    4,    200,   3500};
+inline constexpr Tuning cpu_tuning       {  16,    4,      4,        2, 32 << 10,    1,    100,    200};
 // clang-format on
 
 struct ProductShape {

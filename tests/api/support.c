@@ -23,16 +23,24 @@ __attribute__((constructor)) static void choose_tests(void) {
     cmocka_set_test_filter(getenv("RNN_TEST_FILTER"));
 }
 
+int test_device(void) {
+    const char *device = getenv("RNN_TEST_DEVICE");
+    return device ? (int)strtol(device, NULL, 10) : 0;
+}
+
 bool on_opencl(void) { return getenv("RNN_TEST_DEVICE") != NULL; }
 
+static rnn_engine *used_engine;
+
+void use_engine(rnn_engine *engine) { used_engine = engine; }
+
 rnn_engine *test_engine(void) {
+    if (used_engine) return used_engine;
     static rnn_engine *engine;
-    const char *device = getenv("RNN_TEST_DEVICE");
     /* A CPU engine is made anew, to read the environment. An OpenCL one keeps its programs. */
-    if (device && engine) return engine;
+    if (on_opencl() && engine) return engine;
     rnn_engine_destroy(engine);
-    OK(rnn_engine_create(device ? RNN_ENGINE_OPENCL : RNN_ENGINE_CPU, device ? atoi(device) : 0,
-                         &engine));
+    OK(rnn_engine_create(on_opencl() ? RNN_ENGINE_OPENCL : RNN_ENGINE_CPU, test_device(), &engine));
     return engine;
 }
 

@@ -42,6 +42,9 @@ void assert_contains(const char *text, const char *part);
  * RNN_TEST_FILTER, a pattern with * and ?, chooses among a suite's tests. */
 rnn_engine *test_engine(void);
 bool on_opencl(void);
+int test_device(void);
+/* In place of that engine, or with NULL no longer. */
+void use_engine(rnn_engine *engine);
 
 /* The tests cover every instruction set that this CPU has. */
 int widest_isa(void);

@@ -21,19 +21,32 @@ KERNEL descend(global float *weights, global const float *gradients, global floa
     weights[at] = step.kept * weights[at] - step.rate * move;
 }
 
-// Each group gives a scale, and the sum of its squares over that scale's. A device may lack
-// doubles, and plain squares would overflow.
-KERNEL sum_squares(global const float *values, int count, global float2 *results) {
+// A device may lack doubles, so a sum is held as a float and what its rounding has lost.
+INLINE float2 add_exactly(float2 left, float2 right) {
+    const float sum = left.x + right.x;
+    const float taken = sum - left.x;
+    const float lost = (left.x - (sum - taken)) + (right.x - taken) + (left.y + right.y);
+    return (float2)(sum + lost, lost - (sum + lost - sum));
+}
+
+// Each group gives the sum of the squares of its values over 2^exponent, which cannot overflow, and
+// that exponent.
+KERNEL sum_squares(global const float *values, int count, global float *results) {
     local float scratch[ITEMS];
+    local float2 totals[ITEMS];
     float most = FLT_MIN;
     for (size_t at = get_global_id(0); at < count; at += get_global_size(0))
         most = fmax(most, fabs(values[at]));
-    most = largest_in_group(most, scratch);
-    float total = 0;
+    const int exponent = (as_int(largest_in_group(most, scratch)) >> 23) - 127;
+    float2 total = 0;
     for (size_t at = get_global_id(0); at < count; at += get_global_size(0)) {
-        const float share = values[at] / most;
-        total += share * share;
+        const float share = ldexp(values[at], -exponent);
+        total = add_exactly(total, (float2)(share * share, fma(share, share, -(share * share))));
     }
-    total = sum_over_group(total, scratch);
-    if (get_local_id(0) == 0) results[get_group_id(0)] = (float2)(most, total);
+    totals[get_local_id(0)] = total;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (get_local_id(0) == 0) {
+        for (int item = 1; item < ITEMS; ++item) total = add_exactly(total, totals[item]);
+        vstore3((float3)(total, exponent), get_group_id(0), results);
+    }
 }

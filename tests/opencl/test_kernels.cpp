@@ -1,0 +1,149 @@
+// Every kernel in every schedule, whatever the cost model would pick, against the CPU engine. The
+// sizes are small, since Oclgrind runs this too.
+#include "spy.hpp"
+
+using namespace rnnc::opencl;
+
+namespace {
+
+Tuning forced(Tuning tuning, double launch_cost, double load_cost,
+              int64_t resident_bytes = 1 << 20) {
+    tuning.launch_cost = launch_cost;
+    tuning.load_cost = load_cost;
+    tuning.most_resident_bytes = resident_bytes;
+    return tuning;
+}
+
+struct Way {
+    Tuning tuning;
+    const char *description;
+    const char *kernel;
+};
+
+std::vector<Way> ways_with(const Tuning &tiles) {
+    return {{forced(tiles, -1e30, -1e9), " sliced launch", "sliced_0"},
+            {forced(tiles, -1e30, 1e9), " tiled launch", "tiled_0"},
+            {forced(tiles, 1e30, 1), "one launch for all steps, with the weights on the chip",
+             "sequence"},
+            {forced(tiles, 1e30, 1, 0), "one launch for all steps\n", "sequence"}};
+}
+
+std::vector<float> take(float *values, int64_t count) {
+    std::vector<float> copy(values, values + count);
+    free(values);
+    return copy;
+}
+
+struct Outcome {
+    std::vector<float> output;
+    std::vector<float> gradients;
+};
+
+Outcome run(Purpose purpose, const rnn_model *model, const Lesson &lesson,
+            const char *description = "") {
+    rnn_plan *plan = create_plan_for(purpose, model, RNN_ISA_BEST, 1);
+    assert_contains(rnn_plan_describe(plan), description);
+    rnn_session *session = session_on(plan);
+    rnn_session_set_dropout(session, 0.25, 1); // where the plan has a place for it
+    Outcome outcome{take(run_forward(&lesson, session), output_count(&lesson)), {}};
+    if (purpose != INFERENCE) {
+        outcome.gradients = take(run_backward(&lesson, session, nullptr, 0), lesson.gradient_count);
+        rnn_optimizer *optimizer = nullptr;
+        OK(rnn_optimizer_create(plan, RNN_ADAMW, &optimizer));
+        OK(rnn_optimizer_step(optimizer, session));
+        rnn_optimizer_destroy(optimizer);
+    }
+    rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
+    return outcome;
+}
+
+void check_ways(const std::vector<Way> &ways, Purpose purpose, const rnn_model *model,
+                const Lesson &lesson, double least_decibels) {
+    rnn_engine *cpu = nullptr;
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &cpu));
+    use_engine(cpu);
+    const Outcome wanted = run(purpose, model, lesson);
+    rnn_engine_destroy(cpu);
+
+    std::optional<Outcome> first;
+    for (const Way &way : ways) {
+        rnn_engine engine{create_engine(test_device(), way.tuning)};
+        use_engine(&engine);
+        spy.launched.erase(way.kernel);
+        const Outcome got = run(purpose, model, lesson, way.description);
+        use_engine(nullptr);
+        assert_true(spy.launched.contains(way.kernel));
+        assert_true(decibels(got.output.data(), wanted.output.data(), std::ssize(got.output)) >
+                    least_decibels);
+        if (purpose != INFERENCE)
+            assert_gradients_close(&lesson, got.gradients.data(), wanted.gradients.data());
+        if (!first) first = got;
+        assert_true(got.output == first->output && got.gradients == first->gradients);
+    }
+}
+
+TEST(every_schedule_trains_to_the_same_bits) {
+    seed_random(1);
+    Network network{.inputs = 1, .layer_count = 0, .layers = {}};
+    add_embedding(&network, 5, 3);
+    ::Layer *lstm = add_recurrent(&network, RNN_CELL_LSTM, 18, 5, RNN_BIDIRECTIONAL_SUM);
+    for (const int role : {RNN_PEEPHOLE_WEIGHTS, RNN_INITIAL_HIDDEN, RNN_INITIAL_CELL})
+        add_weights(lstm, role);
+    add_recurrent(&network, RNN_CELL_LBR_AUGRU, 3, 0, RNN_FORWARD);
+    add_dense(&network, 4, RNN_LOG_SOFTMAX);
+    rnn_model *model = build_model(&network);
+    Lesson lesson = create_lesson(&network, 2, 5, RNN_USE_LENGTHS | RNN_LAST_STEP);
+    check_ways(ways_with(gpu_tuning), TRAINING, model, lesson, 110);
+    for (const char *kernel : {"copy", "each_position", "look_up", "add_to_table",
+                               "pick_last_steps", "spread_last_steps", "drop_out", "softmax",
+                               "undo_softmax", "descend", "sum_squares", "sliced_1", "tiled_1"})
+        assert_true(spy.launched.contains(kernel));
+    free_lesson(&lesson);
+    rnn_model_destroy(model);
+    free_network(&network);
+}
+
+// Past 256 a part has several strips, and these rows and units fill more than one small tile.
+TEST(small_groups_take_deep_products_and_many_tiles) {
+    seed_random(2);
+    Network network{.inputs = 260, .layer_count = 0, .layers = {}};
+    add_recurrent(&network, RNN_CELL_VANILLA, 34, 0, RNN_REVERSE);
+    rnn_model *model = build_model(&network);
+    Lesson lesson = create_lesson(&network, 2, 33, RNN_CONTINUE | RNN_FINAL_STATE);
+    check_ways(ways_with(small_gpu_tuning), RECOMPUTING, model, lesson, 110);
+    free_lesson(&lesson);
+    rnn_model_destroy(model);
+    free_network(&network);
+}
+
+TEST(every_schedule_gives_the_same_bits_in_every_precision) {
+    seed_random(3);
+    Network network{.inputs = 20, .layer_count = 0, .layers = {}};
+    add_recurrent(&network, RNN_CELL_LBR_GRU, 17, 0, RNN_FORWARD);
+    Lesson lesson = create_lesson(&network, 2, 3, RNN_BATCH_FIRST | RNN_USE_LENGTHS);
+    // A CPU may also round the source of a bf16 or int16 product, and any code may fall the other
+    // way.
+    for (const auto &[precision, least_decibels] : std::map<int, double>{{RNN_BF16, 47},
+                                                                         {RNN_F16, 110},
+                                                                         {RNN_INT8, 50},
+                                                                         {RNN_INT16, 70},
+                                                                         {RNN_STATIC_INT8, 38}}) {
+        rnn_model *model = build_model_in(precision, &network);
+        check_ways(ways_with(gpu_tuning), INFERENCE, model, lesson, least_decibels);
+        rnn_model_destroy(model);
+    }
+    free_lesson(&lesson);
+    free_network(&network);
+}
+
+} // namespace
+
+int main() {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_schedule_trains_to_the_same_bits),
+        cmocka_unit_test(small_groups_take_deep_products_and_many_tiles),
+        cmocka_unit_test(every_schedule_gives_the_same_bits_in_every_precision),
+    };
+    return cmocka_run_group_tests(tests, start_spying, nullptr);
+}
