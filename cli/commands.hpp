@@ -15,9 +15,9 @@ struct RunArguments {
     std::string lengths;
     std::string attention;
     CsvOptions csv;
-    bool batch_first = false;
-    bool last_step = false;
-    bool final_state = false;
+    // These two are the model's own unless given.
+    std::optional<bool> batch_first;
+    std::optional<int32_t> steps_flag; // 0 for every step, RNN_LAST_STEP or RNN_FINAL_STATE
     bool argmax = false;
 };
 void run_model(const ModelArguments &model, const PlanArguments &plan, const RunArguments &run);
@@ -60,8 +60,7 @@ struct DataArguments {
     std::string lengths;
     std::string attention;
     bool has_labels = false;
-    bool last_step = false;
-    bool final_state = false;
+    std::optional<int32_t> steps_flag; // as for a run
 };
 
 struct TrainArguments {

@@ -31,7 +31,7 @@ int32_t take_direction(std::string &kind) {
     return RNN_FORWARD;
 }
 
-// KIND:SIZE, KIND:SIZE:ACTIVATION, or an activation alone.
+// KIND:SIZE, KIND:SIZE:ACTIVATION, an activation alone, or "normalization".
 void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t vocabulary) {
     std::istringstream parts(layer);
     std::string kind;
@@ -39,7 +39,11 @@ void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t 
     std::string activation;
     std::getline(std::getline(std::getline(parts, kind, ':'), size, ':'), activation);
     const auto index = static_cast<int32_t>(query(rnn_model_query, model, RNN_MODEL_LAYER_COUNT));
-    if (layer == kind) {
+    if (kind == "normalization") {
+        if (layer != kind) fail("a normalization takes no size and no activation");
+        constexpr double pytorch_epsilon = 1e-5;
+        check(rnn_model_add_normalization(model.get(), pytorch_epsilon));
+    } else if (layer == kind) {
         check(rnn_model_add_activation(model.get(),
                                        named(kind, RNN_IDENTITY, "layer without a size")));
     } else if (kind == "embedding") {

@@ -110,7 +110,8 @@ Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan
     });
     if (uses_attention) data.attention = read_values<float>(arguments.attention, data, {true, 1});
 
-    const bool per_step = data.has_target_per_step = !arguments.last_step && !arguments.final_state;
+    const bool per_step = data.has_target_per_step =
+        (query(rnn_plan_query, plan, RNN_PLAN_CALL_FLAGS) & ~RNN_BATCH_FIRST) == 0;
     const int64_t outputs = query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE);
     const char *advice =
         per_step ? " (for a target per example, add --last-step or --final-state)" : "";

@@ -23,10 +23,9 @@ std::vector<Number> as_sample(const Input &input, const std::vector<Number> &giv
 
 Execution::Execution(const Owned<rnn_plan> &plan, const Input &input, const RunArguments &run)
     : input_(input), session_(create_session(plan)),
-      flags_((input.batch_first ? RNN_BATCH_FIRST : 0) | (run.last_step ? RNN_LAST_STEP : 0) |
-             (run.final_state ? RNN_FINAL_STATE : 0) |
+      flags_((input.batch_first ? RNN_BATCH_FIRST : 0) | input.steps_flag |
              (input.lengths.empty() ? 0 : RNN_USE_LENGTHS)),
-      output_((run.last_step || run.final_state ? 1 : input.steps) * input.batch *
+      output_((input.steps_flag != 0 ? 1 : input.steps) * input.batch *
               query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE)) {
     check(rnn_session_set_lengths(session_.get(), input.lengths.data(), std::ssize(input.lengths)));
     if (!run.attention.empty())
@@ -45,7 +44,9 @@ const std::vector<float> &Execution::call() {
 Input read_input_for(const Owned<rnn_model> &model, const RunArguments &run) {
     const auto ask = [&](int32_t key) { return query(rnn_model_query, model, key); };
     const bool has_tokens = ask(RNN_MODEL_VOCABULARY_SIZE) != 0;
-    Input input = read_input(run, has_tokens ? 0 : ask(RNN_MODEL_INPUT_SIZE));
+    Input input = read_input(run, has_tokens ? 0 : ask(RNN_MODEL_INPUT_SIZE),
+                             run.batch_first.value_or(is_batch_first(model)));
+    input.steps_flag = run.steps_flag.value_or(steps_flag_of(model));
     input.has_tokens = has_tokens;
     return input;
 }

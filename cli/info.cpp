@@ -93,12 +93,17 @@ void show_info(const ModelArguments &model_arguments, const PlanArguments &plan_
     if (model_arguments.path.empty()) return show_devices();
     const Owned<rnn_model> model = load_model(model_arguments);
     const auto ask = [&](int32_t key) { return query(rnn_model_query, model, key); };
+    const int32_t steps = steps_flag_of(model);
     if (ask(RNN_MODEL_VOCABULARY_SIZE) != 0)
         std::cout << "input: a token id below " << ask(RNN_MODEL_VOCABULARY_SIZE);
     else
         std::cout << "input: width " << ask(RNN_MODEL_INPUT_SIZE);
     std::cout << (ask(RNN_MODEL_USES_ATTENTION) != 0 ? ", with attention" : "")
               << "\noutput: width " << ask(RNN_MODEL_OUTPUT_SIZE)
+              << (steps == 0               ? ", at every step"
+                  : steps == RNN_LAST_STEP ? ", at the last step"
+                                           : ", from the final state")
+              << "\nlayout: " << (is_batch_first(model) ? "[batch, steps]" : "[steps, batch]")
               << "\nparameters: " << ask(RNN_MODEL_PARAMETER_COUNT)
               << "\nprecision: " << name_of(ask(RNN_MODEL_PRECISION))
               << "\nstreams in chunks: " << (ask(RNN_MODEL_FORWARD_ONLY) != 0 ? "yes" : "no")

@@ -141,7 +141,7 @@ std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t
     });
 }
 
-Input read_input(const RunArguments &arguments, int64_t width) {
+Input read_input(const RunArguments &arguments, int64_t width, bool batch_first) {
     if (arguments.input.empty() && arguments.tokens.empty())
         fail("name an input file, or give --tokens");
     if (!arguments.tokens.empty() && width != 0)
@@ -149,7 +149,7 @@ Input read_input(const RunArguments &arguments, int64_t width) {
     const auto parse = [&](std::string_view bytes) {
         if (is_npy(bytes)) {
             if (!arguments.csv.columns.empty()) fail("--columns is for CSV, and this is .npy");
-            return from_array(parse_npy(bytes), width, arguments.batch_first);
+            return from_array(parse_npy(bytes), width, batch_first);
         }
         const std::vector<CsvRow> rows = parse_csv(bytes, arguments.csv);
         if (width <= 1) refuse_gaps(rows);

@@ -12,6 +12,7 @@ struct Input {
     int64_t batch = 1;
     bool has_batch_axis = false; // if not, the output has none either
     bool batch_first = false;
+    int32_t steps_flag = 0;
     bool has_tokens = false; // or else values
     std::vector<float> values;
     std::vector<int32_t> tokens;
@@ -20,6 +21,6 @@ struct Input {
 };
 
 // `width` is 0 for a model that takes token ids.
-Input read_input(const RunArguments &arguments, int64_t width);
+Input read_input(const RunArguments &arguments, int64_t width, bool batch_first);
 // From .npy or text.
 std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t steps);

@@ -50,8 +50,7 @@ void Learner::set_dropout() const {
 }
 
 void Learner::execute(const Dataset &batch, int32_t flags) {
-    flags |= RNN_BATCH_FIRST | RNN_USE_LENGTHS | (arguments_.data.last_step ? RNN_LAST_STEP : 0) |
-             (arguments_.data.final_state ? RNN_FINAL_STATE : 0);
+    flags |= RNN_BATCH_FIRST | RNN_USE_LENGTHS | steps_flag_of(model);
     rnn_session *session = session_.get();
     output_.resize(batch.size() * (batch.has_target_per_step ? batch.steps : 1) * width_);
     check(rnn_session_set_lengths(session, batch.lengths.data(), batch.size()));

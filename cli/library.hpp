@@ -63,6 +63,14 @@ struct PlanArguments {
 
 Owned<rnn_engine> create_engine(const DeviceName &device);
 Owned<rnn_model> load_model(const ModelArguments &arguments);
+inline bool is_batch_first(const Owned<rnn_model> &model) {
+    return (query(rnn_model_query, model, RNN_MODEL_CALL_FLAGS) & RNN_BATCH_FIRST) != 0;
+}
+// 0 for every step, RNN_LAST_STEP or RNN_FINAL_STATE.
+inline int32_t steps_flag_of(const Owned<rnn_model> &model) {
+    return static_cast<int32_t>(query(rnn_model_query, model, RNN_MODEL_CALL_FLAGS)) &
+           ~RNN_BATCH_FIRST;
+}
 // Each entry is KEY=TEXT.
 void set_metadata(const Owned<rnn_model> &model, const std::vector<std::string> &entries);
 Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &arguments);

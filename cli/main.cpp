@@ -16,8 +16,9 @@ CLI::Validator finite_up_to(double most) {
 
 CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
     command.add_option("-s,--select", model.selection,
-                       "A state dict's modules to chain, such as embed,lstm,head:softmax");
-    return command.add_option("model", model.path, "A safetensors file");
+                       "A state dict's modules to chain, such as embed,lstm,head:softmax, or an "
+                       "ONNX file's recurrent nodes, such as '#0,#1'");
+    return command.add_option("model", model.path, "An ONNX or safetensors file");
 }
 
 template <class Value>
@@ -49,6 +50,19 @@ void add_plan_options(CLI::App &command, PlanArguments &plan) {
                "Of the weights and products");
 }
 
+void add_steps_options(CLI::App &command, std::optional<int32_t> &steps_flag) {
+    CLI::App &group =
+        *command.add_option_group("Steps", "Which have an output; default: the model's own");
+    const auto add = [&](const char *option, int32_t flag, const char *help) {
+        group.add_flag_callback(
+            option, [&steps_flag, flag] { steps_flag = flag; }, help);
+    };
+    add("--every-step", 0, "Each step of each row");
+    add("--last-step", RNN_LAST_STEP, "Only each row's last step");
+    add("--final-state", RNN_FINAL_STATE, "Only each row's final states");
+    group.require_option(0, 1);
+}
+
 void add_input_options(CLI::App &command, RunArguments &run) {
     CLI::Option *input = command.add_option(
         "input", run.input,
@@ -56,12 +70,13 @@ void add_input_options(CLI::App &command, RunArguments &run) {
         "token ids have no width; - is standard input");
     command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
         ->excludes(input);
-    command.add_flag("--batch-first", run.batch_first, "Arrays are [batch, steps, ...]");
+    command.add_flag(
+        "--batch-first,!--steps-first", run.batch_first,
+        "Arrays are [batch, steps, ...], or [steps, batch, ...]; default: the model's own");
     command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
     command.add_option("--attention", run.attention,
                        "A file with an AUGRU's value per step and row");
-    command.add_flag("--last-step", run.last_step, "Give only the output at each row's last step");
-    command.add_flag("--final-state", run.final_state, "Give only the output for the final states");
+    add_steps_options(command, run.steps_flag);
     command.add_option("--columns", run.csv.columns, "The CSV columns to read, by name or from 1")
         ->delimiter(',')
         ->allow_extra_args(false);
@@ -85,8 +100,9 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
 void add_create_options(CLI::App &command, CreateArguments &create) {
     command.add_option("output", create.output, "The file to write")->required();
     command
-        .add_option("layers", create.layers,
-                    "Such as embedding:32 bi-lstm:128 lbr_gru:64 dense:32:relu dense:10")
+        .add_option(
+            "layers", create.layers,
+            "Such as embedding:32 bi-lstm:128 normalization lbr_gru:64 dense:32:relu dense:10")
         ->required();
     command.add_option("--input-size", create.input_size, "How many numbers each step has");
     command.add_option("--vocabulary", create.vocabulary, "How many token ids an embedding has")
@@ -110,12 +126,7 @@ void add_data_options(CLI::App &command, DataArguments &data) {
         ->required();
     command.add_option("--lengths", data.lengths, "A file with each example's number of steps");
     command.add_option("--attention", data.attention, ".npy of [examples, steps], for an AUGRU");
-    command.add_flag("--last-step", data.last_step,
-                     "Each example has one target, for its last step");
-    command
-        .add_flag("--final-state", data.final_state,
-                  "Each example has one target, for its final states")
-        ->excludes("--last-step");
+    add_steps_options(command, data.steps_flag);
 }
 
 void add_optimizer_options(CLI::App &command, TrainArguments &train) {

@@ -49,7 +49,7 @@ void write_csv(std::ostream &stream, std::span<const Number> values, int64_t wid
 template <class Number>
 void write_output(std::span<const Number> values, int64_t width, const Input &input,
                   const RunArguments &run) {
-    const bool every_step = !run.last_step && !run.final_state;
+    const bool every_step = input.steps_flag == 0;
     if (run.output.empty()) return write_csv(std::cout, values, width, input, every_step);
 
     std::ofstream file(run.output, std::ios::binary);

@@ -46,7 +46,7 @@ public:
     std::string identity(const ModelArguments &model) const {
         std::ostringstream all;
         all << with_file(model.path, std::hash<std::string_view>()) << ' ' << model.selection << ' '
-            << data_.hash() << ' ' << arguments_.data.final_state << ' ' << training_size_ << ' '
+            << data_.hash() << ' ' << steps_flag_of(learner_.model) << ' ' << training_size_ << ' '
             << arguments_.batch << ' ' << arguments_.seed << ' ' << arguments_.optimizer;
         return std::to_string(std::hash<std::string>()(all.str()));
     }
@@ -156,7 +156,11 @@ void train_model(const ModelArguments &model, PlanArguments plan, const TrainArg
     if (!train.overwrite && !exists(Checkpoint::model_in(folder)))
         refuse_to_overwrite(train.output);
     plan.training = true;
-    Learner learner(load_model(model), plan, train);
+    Owned<rnn_model> start = load_model(model);
+    if (files.steps_flag)
+        check(rnn_model_set_call_flags(
+            start.get(), *files.steps_flag | (is_batch_first(start) ? RNN_BATCH_FIRST : 0)));
+    Learner learner(std::move(start), plan, train);
     const Dataset data = read_dataset(files, learner.plan);
     if (data.target_count() == 0) fail("there is nothing to learn: no example has a target");
     Run run(train, learner, data);

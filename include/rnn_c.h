@@ -118,6 +118,10 @@ rnn_status rnn_model_add_activation(rnn_model *model, int32_t activation);
 /* Only as the first layer of a model whose input_size is 1: one token id per step and row.
  * Such a model runs with rnn_execute_tokens. */
 rnn_status rnn_model_add_embedding(rnn_model *model, int64_t vocabulary_size, int64_t output_size);
+/* Layer normalization, across each step's numbers: (x - mean) / sqrt(variance + epsilon), times
+ * RNN_NORMALIZATION_WEIGHTS, plus RNN_NORMALIZATION_BIAS. PyTorch's epsilon is 1e-5, Keras's 1e-3.
+ */
+rnn_status rnn_model_add_normalization(rnn_model *model, double epsilon);
 
 /* An option that would have no effect on the layer is refused. Setting an activation returns its
  * alpha and beta to their defaults, so set it first. */
@@ -137,7 +141,8 @@ enum {
     RNN_LAYER_COUPLED_GATES = 1310, /* 1: an LSTM's forget gate is 1 - its input gate */
     /* 1: each direction reads only the same direction of the bidirectional layer below, as in
      * oneDNN. It changes I, so set it before the layer's input weights, with RNN_ALL_DIRECTIONS. */
-    RNN_LAYER_TOWERS = 1311
+    RNN_LAYER_TOWERS = 1311,
+    RNN_LAYER_EPSILON = 1312 /* a normalization layer's */
 };
 /* direction_index is 0, or 1 for the reverse half of a bidirectional layer. Options also take: */
 enum { RNN_ALL_DIRECTIONS = -1 };
@@ -160,19 +165,27 @@ enum {
     RNN_HIDDEN_BIAS = 603,      /* likewise; oneDNN's fourth LBR row is its candidate block */
     RNN_PEEPHOLE_WEIGHTS = 604, /* [3*H], absent until set */
     RNN_PROJECTION_WEIGHTS = 605,
-    RNN_EMBEDDING_WEIGHTS = 606, /* [vocabulary_size, output_size] in every convention */
-    RNN_INITIAL_HIDDEN = 607,    /* [P], the state in which every row starts; zero until set */
-    RNN_INITIAL_CELL = 608       /* [H], likewise */
+    RNN_EMBEDDING_WEIGHTS = 606,     /* [vocabulary_size, output_size] in every convention */
+    RNN_INITIAL_HIDDEN = 607,        /* [P], the state in which every row starts; zero until set */
+    RNN_INITIAL_CELL = 608,          /* [H], likewise */
+    RNN_NORMALIZATION_WEIGHTS = 609, /* [I], one until set */
+    RNN_NORMALIZATION_BIAS = 610     /* [I], zero until set */
 };
 rnn_status rnn_model_set_weights(rnn_model *model, int32_t layer, int32_t direction_index,
                                  int32_t role, int32_t convention, const float *data,
                                  int64_t count);
-/* A vector never set reads as zeros; a matrix never set is RNN_INVALID_STATE. */
+/* A vector never set reads as zeros, or as the ones above; such a matrix is RNN_INVALID_STATE. */
 rnn_status rnn_model_get_weights(const rnn_model *model, int32_t layer, int32_t direction_index,
                                  int32_t role, int32_t convention, float *data, int64_t count);
 /* Draws every matrix and bias as PyTorch does for a new module. A layer whose input weights were
- * already set gains no bias. Peepholes are drawn if they are set; initial states are left alone. */
+ * already set gains no bias. Peepholes are drawn if they are set; initial states are left alone.
+ * A normalization layer gets ones and zeros. */
 rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed);
+
+/* The layout and the steps that the model is meant to be called with: RNN_BATCH_FIRST, and one of
+ * RNN_LAST_STEP and RNN_FINAL_STATE. They are 0 unless a file gave them, and are saved with the
+ * model. rnn_execute heeds only its own flags, so query these and pass them on. */
+rnn_status rnn_model_set_call_flags(rnn_model *model, int32_t flags);
 
 enum {
     RNN_MODEL_INPUT_SIZE = 1500,
@@ -184,7 +197,8 @@ enum {
     RNN_MODEL_PARAMETER_COUNT = 1506, /* of the weights that are set */
     RNN_MODEL_METADATA_COUNT = 1507,
     RNN_MODEL_PRECISION = 1508,
-    RNN_MODEL_WEIGHT_BYTES = 1509 /* what they take in a saved file */
+    RNN_MODEL_WEIGHT_BYTES = 1509, /* what they take in a saved file */
+    RNN_MODEL_CALL_FLAGS = 1510
 };
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
 
@@ -192,7 +206,8 @@ enum {
     RNN_RECURRENT_LAYER = 1200,
     RNN_DENSE_LAYER = 1201,
     RNN_ACTIVATION_LAYER = 1202,
-    RNN_EMBEDDING_LAYER = 1203
+    RNN_EMBEDDING_LAYER = 1203,
+    RNN_NORMALIZATION_LAYER = 1204
 };
 enum {
     RNN_LAYER_KIND = 1400,
@@ -222,9 +237,9 @@ rnn_status rnn_model_set_metadata(rnn_model *model, const char *key, const char 
 rnn_status rnn_model_get_metadata(const rnn_model *model, const char *key, const char **value);
 rnn_status rnn_model_get_metadata_key(const rnn_model *model, int64_t index, const char **key);
 
-/* Reads safetensors: a file from rnn_model_save, or a PyTorch state dict (docs/model-files.md).
- * selection: NULL for the whole file, else a state dict's modules to chain, such as
- * "embed,lstm,head:sigmoid". */
+/* Reads ONNX, or safetensors: a file from rnn_model_save, or a PyTorch state dict
+ * (docs/model-files.md). selection: NULL for the whole file, else a state dict's modules to chain,
+ * such as "embed,lstm,head:sigmoid", or an ONNX file's recurrent nodes, such as "#0,#1". */
 rnn_status rnn_model_load(const char *path, const char *selection, rnn_model **model);
 rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const char *selection,
                                  rnn_model **model);
@@ -307,7 +322,8 @@ enum {
     RNN_PLAN_PRECISION = 1008,
     RNN_PLAN_BYTES = 1009, /* weights and generated code */
     RNN_PLAN_TRAINING = 1010,
-    RNN_PLAN_PARAMETER_COUNT = 1011
+    RNN_PLAN_PARAMETER_COUNT = 1011,
+    RNN_PLAN_CALL_FLAGS = 1012 /* the model's */
 };
 rnn_status rnn_plan_query(const rnn_plan *plan, int32_t key, int64_t *value);
 /* Takes the keys of rnn_model_query_layer. */

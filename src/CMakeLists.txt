@@ -8,6 +8,7 @@ else()
     list(FILTER sources EXCLUDE REGEX "/cpu/x64/")
 endif()
 
+find_path(RNN_PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_path(RNN_OPENCL_HEADERS CL/cl.h REQUIRED)
 file(GLOB kernels CONFIGURE_DEPENDS opencl/kernels/*.cl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
@@ -18,9 +19,14 @@ foreach(kernel ${kernels})
 endforeach()
 configure_file(opencl/sources.hpp.in opencl/sources.hpp @ONLY)
 
+# Reading a file spends its time in a few plain loops, so the rest is better small.
+file(GLOB_RECURSE readers formats/*.cpp)
+set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
 add_library(rnn_c_objects OBJECT ${sources})
 target_include_directories(rnn_c_objects
-    PUBLIC . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR} ${RNN_OPENCL_HEADERS})
+    PUBLIC . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR} ${RNN_OPENCL_HEADERS}
+    PRIVATE ${RNN_PROTOZERO_HEADERS})
 target_compile_definitions(rnn_c_objects PRIVATE RNN_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections -fno-math-errno)
 target_link_libraries(rnn_c_objects

@@ -49,6 +49,10 @@ rnn_status rnn_model_add_embedding(rnn_model *model, int64_t vocabulary_size, in
     return guarded([&] { model_of(model).add_embedding(vocabulary_size, output_size); });
 }
 
+rnn_status rnn_model_add_normalization(rnn_model *model, double epsilon) {
+    return guarded([&] { model_of(model).add_normalization(epsilon); });
+}
+
 rnn_status rnn_model_set_layer_option(rnn_model *model, int32_t layer, int32_t direction_index,
                                       int32_t key, double value) {
     return guarded(
@@ -103,6 +107,10 @@ rnn_status rnn_model_get_weights_tensor(const rnn_model *model, int32_t layer,
 
 rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed) {
     return guarded([&] { model_of(model).initialize_weights(seed); });
+}
+
+rnn_status rnn_model_set_call_flags(rnn_model *model, int32_t flags) {
+    return guarded([&] { model_of(model).set_call_flags(flags); });
 }
 
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value) {

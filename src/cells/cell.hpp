@@ -14,6 +14,7 @@ struct CellOptions {
     Activation output{ActivationKind::tanh};
     float clip = INFINITY;
     bool coupled_gates = false;
+    float epsilon = 0; // a normalization layer's
 };
 
 struct CellSetup {

@@ -27,6 +27,8 @@ enum class Role : int32_t {
     embedding_weights = RNN_EMBEDDING_WEIGHTS,
     initial_hidden = RNN_INITIAL_HIDDEN,
     initial_cell = RNN_INITIAL_CELL,
+    normalization_weights = RNN_NORMALIZATION_WEIGHTS,
+    normalization_bias = RNN_NORMALIZATION_BIAS,
 };
 
 // Data that each row of the batch has.

@@ -93,6 +93,7 @@ CompiledStack::CompiledStack(const Model &model, const KernelFactory &factory,
     kernels = std::move(cache).release();
     for (const auto &kernel : kernels)
         widest[encoded_buffer] = std::max(widest[encoded_buffer], kernel->encoded_stride());
+    normalizations.resize(layers.size());
     copy_plain_weights(model);
 }
 
@@ -100,6 +101,15 @@ void CompiledStack::copy_plain_weights(const Model &model) {
     const std::span<const float> table = model.parameters(0, 0).find(Role::embedding_weights);
     embedding.assign(table.begin(), table.end());
     for (int index = 0; index < std::ssize(layers); ++index) {
+        if (layers[index].sizes.kind == LayerKind::normalization) {
+            Normalization &own = normalizations[index];
+            own.weights.resize(layers[index].sizes.unit_count);
+            own.bias.resize(own.weights.size());
+            model.get_weights(index, 0, Role::normalization_weights, Convention::pytorch,
+                              own.weights);
+            model.get_weights(index, 0, Role::normalization_bias, Convention::pytorch, own.bias);
+            own.epsilon = model.parameters(index, 0).options.epsilon;
+        }
         for (int side = 0; side < std::ssize(layers[index].directions); ++side) {
             const Parameters &parameters = model.parameters(index, side);
             float *state = layers[index].directions[side].initial_state.data();
@@ -112,6 +122,8 @@ void CompiledStack::copy_plain_weights(const Model &model) {
 
 int64_t CompiledStack::bytes() const {
     int64_t total = weight_bytes + (std::ssize(embedding) + state_stride_sum) * float_bytes;
+    for (const Normalization &each : normalizations)
+        total += 2 * std::ssize(each.bias) * float_bytes;
     for (const auto &kernel : kernels) total += kernel->code_bytes();
     return total;
 }

@@ -36,6 +36,12 @@ struct CompiledDirection {
 // What is done to each row of a layer's output once all its units are there.
 enum class RowPass { none, close_gap, add_directions, softmax, log_softmax };
 
+struct Normalization {
+    std::vector<float> weights;
+    std::vector<float> bias;
+    float epsilon = 0;
+};
+
 struct CompiledLayer {
     Layer sizes;
     Precision precision;
@@ -54,7 +60,7 @@ struct CompiledStack {
                   std::span<const Precision> precisions, bool for_training);
 
     int64_t bytes() const;
-    // The weights that are not packed: the embedding, and the initial states.
+    // The weights that are not packed: the embedding, normalizations and initial states.
     void copy_plain_weights(const Model &model);
 
     int64_t lanes;
@@ -63,6 +69,7 @@ struct CompiledStack {
     bool forward_only;
     std::vector<float> embedding; // [vocabulary, size]
     std::vector<CompiledLayer> layers;
+    std::vector<Normalization> normalizations; // for each layer; empty for the other kinds
     int64_t first_head_layer;
 
     int64_t state_stride_sum = 0;

@@ -1,5 +1,6 @@
 #include "cpu/frame.hpp"
 
+#include "cpu/normalization.hpp"
 #include "cpu/row_passes.hpp"
 
 namespace rnnc::cpu {
@@ -14,6 +15,9 @@ void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &
     sweep.buffers[encoded_buffer] = scratch.encoded;
     for (const CompiledLayer &layer : stack.layers) {
         float *output = scratch.sequence_other_than(input);
+        if (layer.sizes.kind == LayerKind::normalization)
+            normalize(stack.normalizations[&layer - stack.layers.data()], layer.strides, input,
+                      output, {0, call.batch});
         for (const CompiledDirection &direction : layer.directions) {
             sweep.buffers[input_buffer] = input + direction.input_offset;
             sweep.buffers[output_buffer] = output + direction.output_offset;

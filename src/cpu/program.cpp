@@ -8,6 +8,8 @@ namespace {
 
 std::string describe_layer(const CompiledLayer &layer) {
     const auto stages = std::ssize(layer.directions.front().stages);
+    if (layer.sizes.kind == LayerKind::normalization)
+        return concat(layer.sizes.describe(), "; a row pass");
     if (stages == 0) return concat(layer.sizes.describe(), "; a lookup");
     return concat(layer.sizes.describe(), "; ", counted(stages, "fused kernel"), " a step",
                   layer.row_pass == RowPass::none ? "" : " and a row pass", ", ",

@@ -1,6 +1,7 @@
 #include "cpu/worker.hpp"
 
 #include "cpu/direction_run.hpp"
+#include "cpu/normalization.hpp"
 #include "cpu/row_passes.hpp"
 
 namespace rnnc::cpu {
@@ -77,6 +78,9 @@ void Worker::run_layer(int64_t index, const Chunk &chunk, LayerRows rows) {
     const CompiledLayer &layer = job_.stack.layers[index];
     team_.begin_phase();
     if (layer.sizes.kind == LayerKind::embedding) return look_up_tokens(layer, chunk, rows.output);
+    if (layer.sizes.kind == LayerKind::normalization)
+        return normalize(job_.stack.normalizations[index], layer.strides, rows.input, rows.output,
+                         team_.share(chunk.positions));
 
     // A team that OpenMP cut short runs as one crew.
     Crews crews = job_.schedule.crews[index];

@@ -1,6 +1,7 @@
 #include "formats/load.hpp"
 
 #include "base/error.hpp"
+#include "formats/onnx/import.hpp"
 #include "formats/saved_model.hpp"
 #include "formats/state_dict.hpp"
 
@@ -24,12 +25,12 @@ constexpr auto foreign_formats = std::to_array<ForeignFormat>({
     {"\x80\x04", "a Python pickle", export_advice},
     {"\x80\x05", "a Python pickle", export_advice},
     {"version https://git-lfs", "a Git LFS pointer", "fetch the model with `git lfs pull`"},
-    {"\x89HDF", "an HDF5 file, as from Keras", "pass its arrays to rnn_model_set_weights"},
+    {"\x89HDF", "an HDF5 file, as from Keras",
+     "export it with tf2onnx, or pass its arrays to rnn_model_set_weights"},
     {"\x93NUMPY", "a NumPy array", "it may be the model's input, but it is no model"},
     {"\x1f\x8b", "compressed with gzip", "unpack it first"},
     {"<", "a web page or XML", fetch_advice},
     {"{", "JSON text", "pass the .safetensors file that it came with"},
-    {"\x08", "probably ONNX, which this version does not read", export_advice},
 });
 
 [[noreturn]] void refuse(std::string_view first_bytes) {
@@ -39,16 +40,12 @@ constexpr auto foreign_formats = std::to_array<ForeignFormat>({
              "; ", fetch_advice);
     for (const ForeignFormat &format : foreign_formats)
         if (first_bytes.starts_with(format.signature))
-            fail(RNN_BAD_FILE, "the file is not safetensors but ", format.what, "; ",
+            fail(RNN_BAD_FILE, "the file is neither ONNX nor safetensors, but ", format.what, "; ",
                  format.advice);
-    fail(RNN_BAD_FILE, "the file is not safetensors; ", export_advice);
+    fail(RNN_BAD_FILE, "the file is neither ONNX nor safetensors; ", export_advice);
 }
 
-} // namespace
-
-Model load_model(const Source &source, std::string_view selection) {
-    const std::string first_bytes = source.text(0, std::min<int64_t>(source.size, 64));
-    if (!SafetensorsFile::recognises(first_bytes)) refuse(first_bytes);
+Model load_safetensors(const Source &source, std::string_view selection) {
     SafetensorsFile file(source);
     const bool saved = is_saved_model(file);
     if (saved && !selection.empty())
@@ -63,10 +60,19 @@ Model load_model(const Source &source, std::string_view selection) {
     return model;
 }
 
+} // namespace
+
+Model load_model(const Source &source, std::string_view selection, const char *path) {
+    const std::string first_bytes = source.text(0, std::min<int64_t>(source.size, 64));
+    if (SafetensorsFile::recognises(first_bytes)) return load_safetensors(source, selection);
+    if (onnx::recognises(first_bytes)) return onnx::import_model(source, path, selection);
+    refuse(first_bytes);
+}
+
 Model load_model_file(const char *path, std::string_view selection) {
     const Source source = file_source(path);
     try {
-        return load_model(source, selection);
+        return load_model(source, selection, path);
     } catch (const Error &error) {
         fail(error.status(), in_quotes(path), ": ", error.what());
     }

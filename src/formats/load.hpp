@@ -6,8 +6,8 @@
 
 namespace rnnc {
 
-// An empty selection takes the whole file.
-Model load_model(const Source &source, std::string_view selection);
+// An empty selection takes the whole file. With a path, the files beside it may hold its weights.
+Model load_model(const Source &source, std::string_view selection, const char *path = nullptr);
 Model load_model_file(const char *path, std::string_view selection);
 
 } // namespace rnnc

@@ -11,6 +11,8 @@ namespace {
 
 using Kind = TorchModule::Kind;
 
+constexpr double pytorch_epsilon = 1e-5;
+
 std::string listing(const std::vector<TorchModule> &modules) {
     constexpr size_t most = 12;
     std::vector<std::string> shown;
@@ -37,6 +39,9 @@ std::string example_selection(const Chain &chain, bool was_selected) {
         std::string item = link.module == nullptr ? "+" : link.module->name;
         if (link.activation)
             item += concat(link.module == nullptr ? "" : ":", name_of(*link.activation));
+        else if (link.epsilon || link.module->kind == Kind::scaling)
+            item += concat(link.module == nullptr ? "" : ":",
+                           "normalization=", link.epsilon.value_or(pytorch_epsilon));
         else if (link.is_embedding)
             item += ":embedding";
         else if (lacks_activation(chain, items.size(), was_selected))
@@ -55,7 +60,7 @@ class OrderSearch {
 public:
     explicit OrderSearch(const std::vector<TorchModule> &modules) {
         // The first order found is the one shown as an example, so try the usual one first.
-        for (const Kind kind : {Kind::recurrent, Kind::linear, Kind::bare_matrix})
+        for (const Kind kind : {Kind::recurrent, Kind::scaling, Kind::linear, Kind::bare_matrix})
             for (const TorchModule &module : modules)
                 if (module.kind == kind) unused_.push_back(&module);
         for (const bool as_embedding : {true, false})
@@ -101,8 +106,8 @@ Chain only_possible_chain(std::vector<TorchModule> &modules, const SafetensorsFi
         advice += concat(", such as ", example_selection(search.found[0], false));
     if (unknown != modules.end())
         fail(RNN_UNSUPPORTED, "tensor ", in_quotes(unknown->keys.front()),
-             " belongs to no recurrent, linear or embedding module", advice, ". The modules are ",
-             listing(modules));
+             " belongs to no recurrent, linear, embedding or layer normalization module", advice,
+             ". The modules are ", listing(modules));
     fail(RNN_INVALID_ARGUMENT,
          search.found.empty() && !search.gave_up() ? "the modules' widths fit no single chain"
                                                    : "the order of the modules is ambiguous",
@@ -134,9 +139,37 @@ ActivationKind activation_named(std::string_view name) {
          "; expected one of ", join(names, ", "));
 }
 
+// From "normalization" or "normalization=1e-3".
+std::optional<double> epsilon_in(std::string_view text) {
+    const std::vector<std::string_view> parts = split(text, '=');
+    if (parts[0] != "normalization") return std::nullopt;
+    if (parts.size() == 1) return pytorch_epsilon;
+    const std::optional<double> epsilon = parse_number<double>(parts[1]);
+    if (!epsilon || parts.size() > 2)
+        fail(RNN_INVALID_ARGUMENT, "the selection's ", in_quotes(text),
+             " should be like \"normalization=1e-5\"");
+    return epsilon;
+}
+
+Link scaling_link(const TorchModule &module, std::span<const std::string_view> parts) {
+    // Without a bias it is as likely an nn.RMSNorm or an nn.PReLU.
+    if (parts.size() == 1 && module.has_bias)
+        return {.module = &module, .epsilon = pytorch_epsilon};
+    const std::optional<double> epsilon = parts.size() == 2 ? epsilon_in(parts[1]) : std::nullopt;
+    if (!epsilon)
+        fail(RNN_INVALID_ARGUMENT, module.describe(),
+             " can only be a layer normalization; if it is one, select it as ",
+             in_quotes(concat(parts[0], ":normalization")));
+    return {.module = &module, .epsilon = epsilon};
+}
+
 Link parse_item(std::vector<TorchModule> &modules, const SafetensorsFile &file,
                 std::string_view item, bool is_first) {
-    if (item.starts_with('+')) return {nullptr, activation_named(item.substr(1))};
+    if (item.starts_with('+')) {
+        if (const std::optional<double> epsilon = epsilon_in(item.substr(1)))
+            return {.epsilon = epsilon};
+        return {nullptr, activation_named(item.substr(1))};
+    }
     const std::vector<std::string_view> parts = split(item, ':');
     if (parts.size() > 2)
         fail(RNN_INVALID_ARGUMENT, "the selection's ", in_quotes(item), " has more than one colon");
@@ -144,7 +177,9 @@ Link parse_item(std::vector<TorchModule> &modules, const SafetensorsFile &file,
     examine(module, file);
     if (module.kind == Kind::unknown)
         fail(RNN_UNSUPPORTED, "module ", in_quotes(module.name), ", with tensor ",
-             in_quotes(module.keys.front()), ", is no recurrent, linear or embedding module");
+             in_quotes(module.keys.front()),
+             ", is no recurrent, linear, embedding or layer normalization module");
+    if (module.kind == Kind::scaling) return scaling_link(module, parts);
     if (parts.size() == 1) return {&module};
     if (parts[1] == "embedding") {
         if (!is_first || module.kind != Kind::bare_matrix)
@@ -207,6 +242,12 @@ Chain choose_chain(std::vector<TorchModule> &modules, const SafetensorsFile &fil
                  chain[index].module->describe(),
                  "; name it (tanh, relu, identity, ...) in a selection such as ",
                  example_selection(chain, !selection.empty()));
+    for (const Link &link : chain)
+        if (link.module != nullptr && link.module->kind == Kind::scaling && !link.epsilon)
+            fail(RNN_INVALID_ARGUMENT, "a state dict does not record that ",
+                 link.module->describe(),
+                 " is a layer normalization, nor its epsilon; say so in a selection such as ",
+                 example_selection(chain, false));
     return chain;
 }
 

@@ -8,12 +8,15 @@
 namespace rnnc {
 
 struct Link {
-    const TorchModule *module = nullptr; // null for an activation that is a layer of its own
+    const TorchModule *module = nullptr; // null for a layer without weights
     std::optional<ActivationKind> activation{};
     bool is_embedding = false;
+    std::optional<double> epsilon{}; // of a normalization
 
     bool is_dense() const {
-        return module != nullptr && module->kind != TorchModule::Kind::recurrent && !is_embedding;
+        using enum TorchModule::Kind;
+        return module != nullptr && module->kind != recurrent && module->kind != scaling &&
+               !is_embedding;
     }
     int64_t output_size() const { return is_embedding ? module->input_size : module->output_size; }
 };

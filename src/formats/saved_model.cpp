@@ -24,6 +24,14 @@ bool is_activation_key(int32_t key) {
            key == RNN_LAYER_OUTPUT_ACTIVATION;
 }
 
+struct NamedFlag {
+    int32_t flag;
+    const char *name;
+};
+constexpr auto call_flags = std::to_array<NamedFlag>({{RNN_BATCH_FIRST, "batch_first"},
+                                                      {RNN_LAST_STEP, "last_step"},
+                                                      {RNN_FINAL_STATE, "final_state"}});
+
 bool is_narrow(const Model &model, int layer, Role role) {
     return model.precision() != Precision::f32 &&
            model.structure().layers[layer].weight_shape(role).is_matrix;
@@ -37,6 +45,13 @@ std::string precision_text(const Model &model) {
     const Coding &data = model.data_coding();
     return concat(text, ",data_type=", name_of(data.type), ",data_scale=", double{data.scale},
                   ",data_shift=", double{data.shift});
+}
+
+std::string call_flags_text(int32_t flags) {
+    std::vector<std::string> fields;
+    for (const auto &[flag, name] : call_flags)
+        fields.push_back(concat(name, (flags & flag) != 0 ? "=1" : "=0"));
+    return join(fields, ",");
 }
 
 std::string layer_text(const Layer &layer) {
@@ -130,6 +145,7 @@ void add_layer(Model &model, Fields fields) {
         model.add_embedding(fields.take_number("vocabulary_size"),
                             fields.take_number("output_size"));
         break;
+    case LayerKind::normalization: model.add_normalization(1); break; // its options follow
     }
     fields.check_all_taken();
 }
@@ -159,6 +175,17 @@ void set_precision(Model &model, Fields fields) {
     fields.check_all_taken();
 }
 
+void set_call_flags(Model &model, Fields fields) {
+    int32_t flags = 0;
+    for (const auto &[flag, name] : call_flags) {
+        const int64_t value = fields.take_number(name);
+        if (value != 0 && value != 1) fail(RNN_BAD_FILE, name, " is ", value, "; expected 0 or 1");
+        if (value == 1) flags |= flag;
+    }
+    fields.check_all_taken();
+    model.set_call_flags(flags);
+}
+
 Model read_structure(Fields &structure) {
     const int64_t version = structure.take_number(reserved("format"));
     if (version != format_version)
@@ -176,6 +203,8 @@ Model read_structure(Fields &structure) {
                             Fields::parse(structure.take(reserved(direction_name(layer, index)))));
         });
     }
+    if (structure.has(reserved("call_flags")))
+        set_call_flags(model, Fields::parse(structure.take(reserved("call_flags"))));
     return model;
 }
 
@@ -261,6 +290,8 @@ void save_model(const Model &model, const char *path) {
     });
     if (model.precision() != Precision::f32)
         metadata[reserved("precision")] = precision_text(model);
+    if (structure.call_flags != 0)
+        metadata[reserved("call_flags")] = call_flags_text(structure.call_flags);
     metadata[reserved("format")] = concat(format_version);
     metadata[reserved("input_size")] = concat(structure.input_size);
     metadata[reserved("layer_count")] = concat(structure.layers.size());

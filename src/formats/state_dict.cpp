@@ -32,7 +32,13 @@ void add_recurrent(Model &model, SafetensorsFile &file, const Link &link) {
 
 void add_link(Model &model, SafetensorsFile &file, const Link &link) {
     const ActivationKind activation = link.activation.value_or(ActivationKind::identity);
-    if (link.module == nullptr) {
+    if (link.epsilon) {
+        const int layer = model.add_normalization(*link.epsilon);
+        if (link.module == nullptr) return;
+        file.read_into(model, layer, 0, Role::normalization_weights, link.module->key("weight"));
+        if (link.module->has_bias)
+            file.read_into(model, layer, 0, Role::normalization_bias, link.module->key("bias"));
+    } else if (link.module == nullptr) {
         model.add_activation(activation);
     } else if (link.is_embedding) {
         const int layer = model.add_embedding(link.module->output_size, link.output_size());

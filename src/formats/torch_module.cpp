@@ -75,6 +75,7 @@ std::string TorchModule::describe() const {
                       " ", input_size, " -> ", output_size, ")");
     case Kind::bare_matrix:
         return concat(in_quotes(name), " (a matrix of ", output_size, " x ", input_size, ")");
+    case Kind::scaling: return concat(in_quotes(name), " (a vector of ", output_size, ")");
     case Kind::unknown: break;
     }
     return in_quotes(name);
@@ -102,8 +103,15 @@ void examine(TorchModule &module, const SafetensorsFile &file) {
         return examine_recurrent(module, file);
 
     const auto weight = file.header().tensors.find(module.key("weight"));
-    if (weight == file.header().tensors.end() || weight->second.shape.size() != 2) return;
+    if (weight == file.header().tensors.end()) return;
     module.has_bias = file.has(module.key("bias"));
+    const std::vector<int64_t> &shape = weight->second.shape;
+    // A batch normalization also has its running statistics.
+    if (shape.size() == 1 && shape[0] != 0 && module.keys.size() == (module.has_bias ? 2 : 1)) {
+        module.kind = TorchModule::Kind::scaling;
+        module.input_size = module.output_size = shape[0];
+    }
+    if (shape.size() != 2) return;
     module.kind = module.has_bias ? TorchModule::Kind::linear : TorchModule::Kind::bare_matrix;
     module.output_size = file.matrix_shape(weight->first)[0];
     module.input_size = file.matrix_shape(weight->first)[1];

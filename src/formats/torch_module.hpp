@@ -10,6 +10,7 @@ struct TorchModule {
         recurrent,   // nn.RNN, nn.LSTM, nn.GRU, or one of their Cell forms
         linear,      // a matrix and a bias
         bare_matrix, // nn.Embedding, or nn.Linear without a bias: the file does not say which
+        scaling,     // a vector and perhaps a bias: nn.LayerNorm, if the user says so
         unknown,
     };
 

@@ -13,7 +13,8 @@ bool is_drawn(const Parameters &parameters, Role role, const WeightShape &shape)
     if (shape.count() == 0 || role == Role::initial_hidden || role == Role::initial_cell)
         return false;
     if (shape.is_matrix || parameters.has(role)) return true;
-    return role != Role::peephole_weights && !parameters.has(Role::input_weights);
+    return role != Role::peephole_weights && !parameters.has(Role::input_weights) &&
+           !parameters.has(Role::normalization_weights);
 }
 
 double standard_normal(uint64_t key, uint64_t index) {
@@ -21,9 +22,10 @@ double standard_normal(uint64_t key, uint64_t index) {
            std::cos(2 * std::numbers::pi * random_fraction(key, 2 * index + 1));
 }
 
-std::vector<float> draw(const Layer &layer, int64_t count, uint64_t key) {
+std::vector<float> draw(const Layer &layer, Role role, int64_t count, uint64_t key) {
     const double bound = 1 / std::sqrt(layer.is_recurrent() ? layer.unit_count : layer.input_size);
-    std::vector<float> weights(count);
+    std::vector<float> weights(count, neutral_value(role));
+    if (layer.kind == LayerKind::normalization) return weights;
     for (int64_t index = 0; index < count; ++index)
         weights[index] = static_cast<float>(layer.kind == LayerKind::embedding
                                                 ? standard_normal(key, index)
@@ -43,7 +45,7 @@ void Model::initialize_weights(uint64_t seed) {
                 const WeightShape shape = layer.weight_shape(role);
                 if (is_drawn(parameters_[index][side], role, shape))
                     drawn[index][side].weights[role] =
-                        draw(layer, shape.count(), random_key(seed, index, side, constant));
+                        draw(layer, role, shape.count(), random_key(seed, index, side, constant));
             }
         }
     }

@@ -28,7 +28,7 @@ std::optional<ActivationKey> as_activation_key(int32_t key) {
 
 bool has_activation(const Layer &layer, Activation CellOptions::*activation) {
     const bool is_output = activation == &CellOptions::output;
-    if (!layer.is_recurrent()) return is_output && layer.kind != LayerKind::embedding;
+    if (!layer.is_recurrent()) return is_output && layer.has_step();
     return is_output ? layer.cell->has_output_activation : layer.cell->has_gates();
 }
 
@@ -37,6 +37,7 @@ bool applies(const Layer &layer, const CellOptions &options, int32_t key) {
         return has_activation(layer, part->activation) &&
                part->field <= (options.*part->activation).parameter_count();
     if (key == RNN_LAYER_TOWERS) return layer.direction_count() == 2;
+    if (key == RNN_LAYER_EPSILON) return layer.kind == LayerKind::normalization;
     return layer.is_recurrent() && (key == RNN_LAYER_CLIP || layer.cell->takes_coupled_gates);
 }
 
@@ -80,6 +81,7 @@ void write_option(const Layer &layer, CellOptions &options, int32_t key, double 
     }
     if (key == RNN_LAYER_CLIP) options.clip = as_clip(value);
     if (key == RNN_LAYER_COUPLED_GATES) options.coupled_gates = as_flag(key, value);
+    if (key == RNN_LAYER_EPSILON) options.epsilon = checked_epsilon(value);
 }
 
 double read_option(const Layer &layer, const CellOptions &options, int32_t key) {
@@ -89,10 +91,19 @@ double read_option(const Layer &layer, const CellOptions &options, int32_t key) 
         return part->field == ActivationKey::alpha ? activation.alpha : activation.beta;
     }
     if (key == RNN_LAYER_CLIP) return options.clip;
+    if (key == RNN_LAYER_EPSILON) return options.epsilon;
     return (key == RNN_LAYER_TOWERS ? layer.towers : options.coupled_gates) ? 1 : 0;
 }
 
 } // namespace
+
+// Subnormals are flushed, and with none a constant row would give NaN.
+float checked_epsilon(double epsilon) {
+    if (!(epsilon >= FLT_MIN && epsilon <= FLT_MAX))
+        fail(RNN_INVALID_ARGUMENT, "epsilon is ", epsilon,
+             "; expected a positive f32, such as 1e-5");
+    return static_cast<float>(epsilon);
+}
 
 std::vector<int> Model::chosen_directions(int layer, int direction_index) const {
     if (direction_index != RNN_ALL_DIRECTIONS) return {direction_index};

@@ -72,6 +72,21 @@ int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
                      {});
 }
 
+int Model::add_normalization(double epsilon) {
+    const int64_t size = structure_.output_size();
+    return add_layer({LayerKind::normalization, size, size}, {.epsilon = checked_epsilon(epsilon)});
+}
+
+void Model::set_call_flags(int32_t flags) {
+    const int32_t steps = flags & ~RNN_BATCH_FIRST;
+    if (steps != 0 && steps != RNN_LAST_STEP && steps != RNN_FINAL_STATE)
+        fail(RNN_INVALID_ARGUMENT, "flags is ", flags,
+             "; a model keeps only RNN_BATCH_FIRST, and one of RNN_LAST_STEP and RNN_FINAL_STATE");
+    if (steps == RNN_FINAL_STATE && !structure_.has_recurrent_layer())
+        fail(RNN_INVALID_STATE, "flags has RNN_FINAL_STATE, but the model has no recurrent layer");
+    structure_.call_flags = flags;
+}
+
 const Parameters &Model::parameters(int layer, int direction_index) const {
     structure_.check_direction(layer, direction_index);
     return parameters_[layer][direction_index];
@@ -101,7 +116,7 @@ void Model::get_weights(int layer, int direction_index, Role role, Convention co
     if (!ours.empty())
         return export_weights(structure_.layers[layer], role, convention, ours, data);
     if (shape.is_matrix) fail_unset(layer, direction_index, role);
-    std::ranges::fill(data, 0.0F);
+    std::ranges::fill(data, neutral_value(role));
 }
 
 void Model::copy_weights_from(const Model &same_design) {
@@ -151,7 +166,7 @@ Step Model::record_step(int layer, int direction_index, Pass pass) const {
             (is_backward ? sizes.cell->backward : sizes.cell->forward)(
                 step, {sizes.unit_count, sizes.projection_size, given.has(Role::peephole_weights),
                        given.options});
-        } else if (sizes.kind != LayerKind::embedding) { // a lookup, not arithmetic
+        } else if (sizes.has_step()) {
             const FeedForward equations{sizes.kind == LayerKind::dense, sizes.unit_count,
                                         given.options.output};
             is_backward ? equations.backward(step) : equations.forward(step);
@@ -197,6 +212,7 @@ int64_t Model::query(int32_t key) const {
     case RNN_MODEL_METADATA_COUNT: return std::ssize(metadata_);
     case RNN_MODEL_PRECISION: return static_cast<int32_t>(precision_);
     case RNN_MODEL_WEIGHT_BYTES: return weight_bytes();
+    case RNN_MODEL_CALL_FLAGS: return structure_.call_flags;
     default: fail_unknown_key(key, "an RNN_MODEL_* constant");
     }
 }

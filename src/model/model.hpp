@@ -22,6 +22,11 @@ struct Parameters {
     std::span<const float> find(Role role) const;
 };
 
+float checked_epsilon(double epsilon);
+
+// What a vector holds until it is set.
+inline float neutral_value(Role role) { return role == Role::normalization_weights ? 1 : 0; }
+
 using Metadata = std::map<std::string, std::string, std::less<>>;
 // A saved model keeps its structure among the user's metadata, under keys that start with this.
 inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
@@ -40,6 +45,9 @@ public:
     int add_dense(int64_t output_size, ActivationKind activation);
     int add_activation(ActivationKind activation);
     int add_embedding(int64_t vocabulary_size, int64_t output_size);
+    int add_normalization(double epsilon);
+
+    void set_call_flags(int32_t flags);
 
     // `key` is a valid RNN_LAYER_* option, and direction_index may be RNN_ALL_DIRECTIONS.
     void set_option(int layer, int direction_index, int32_t key, double value);

@@ -39,6 +39,8 @@ WeightShape Layer::weight_shape(Role role) const {
     case Role::embedding_weights: return matrix(1, vocabulary_size, unit_count);
     case Role::initial_hidden: return {1, state_size(State::hidden)};
     case Role::initial_cell: return {1, state_size(State::cell)};
+    case Role::normalization_weights:
+    case Role::normalization_bias: return {kind == LayerKind::normalization ? 1 : 0, unit_count};
     }
     return {};
 }

@@ -13,6 +13,7 @@ enum class LayerKind : int32_t {
     dense = RNN_DENSE_LAYER,
     activation = RNN_ACTIVATION_LAYER,
     embedding = RNN_EMBEDDING_LAYER,
+    normalization = RNN_NORMALIZATION_LAYER,
 };
 
 enum class Direction : int32_t {
@@ -29,7 +30,7 @@ struct WeightShape {
     int64_t blocks = 0;
     int64_t rows = 0;
     int64_t columns = 1;
-    bool is_matrix = false; // a matrix must be set; a vector is zero until it is
+    bool is_matrix = false; // a matrix must be set; a vector has no effect until it is
 
     int64_t all_rows() const { return blocks * rows; }
     int64_t count() const { return all_rows() * columns; }
@@ -47,6 +48,10 @@ struct Layer {
     int64_t vocabulary_size = 0;
 
     bool is_recurrent() const { return kind == LayerKind::recurrent; }
+    // The others are no element-wise graphs, so each backend has its own code for them.
+    bool has_step() const {
+        return kind != LayerKind::embedding && kind != LayerKind::normalization;
+    }
     int direction_count() const {
         return direction == Direction::concat || direction == Direction::sum ? 2 : 1;
     }
@@ -76,6 +81,7 @@ struct Layer {
 struct Structure {
     int64_t input_size = 0;
     std::vector<Layer> layers;
+    int32_t call_flags = 0;
 
     // Refuses an index out of range.
     const Layer &layer(int64_t index) const;

@@ -99,6 +99,7 @@ private:
         if (const std::optional<View> table = gradient_of(index, 0, Role::embedding_weights))
             return stack_.row_kernels.add_to_table(queue_, layer.sizes, input.memory,
                                                    gradient_.memory, *table, positions_);
+        if (layer.normalization) return undo_normalization(index, *layer.normalization);
 
         cl_mem kept = (stack_.recomputes ? scratch_.kept : tape_.kept[index]).memory();
         cl_mem attention = tape_.rows.attention.memory();
@@ -115,6 +116,18 @@ private:
             add_to_vectors(index, side);
             if (index != 0 || call_.input_gradient.exists()) take_input_gradient(index, side);
         }
+        gradient_ = other();
+    }
+
+    void undo_normalization(int index, const RowKernels::Normalization &normalization) {
+        const int64_t width = stack_.layers[index].sizes.unit_count;
+        const auto add_rows_to = [&](Role role) {
+            add_rows(gradient_of(index, 0, role), gradient_, width, positions_.count(), width);
+        };
+        add_rows_to(Role::normalization_bias);
+        stack_.row_kernels.undo_normalize(queue_, normalization, tape_.inputs[index].memory(),
+                                          gradient_.memory, other().memory, positions_, width);
+        add_rows_to(Role::normalization_weights);
         gradient_ = other();
     }
 

@@ -35,6 +35,15 @@ std::vector<DirectionLayout> lay_out(const Model &model, int index, int64_t inpu
     return directions;
 }
 
+RowKernels::Normalization normalization_of(const Model &model, int index, const Weights &weights) {
+    const Parameters &given = model.parameters(index, 0);
+    const auto offset_of = [&](Role role) {
+        return given.has(role) ? weights.vector_offset(index, 0, role) : -1;
+    };
+    return {weights.numbers.memory(), offset_of(Role::normalization_weights),
+            offset_of(Role::normalization_bias), given.options.epsilon};
+}
+
 } // namespace
 
 CompiledStack::CompiledStack(const Queue &queue, const Model &model, Precision precision,
@@ -54,9 +63,11 @@ CompiledStack::CompiledStack(const Queue &queue, const Model &model, Precision p
         if (const Activation &output = model.parameters(index, 0).options.output;
             output.needs_whole_row())
             layer.softmax = output.kind;
+        if (sizes.kind == LayerKind::normalization)
+            layer.normalization = normalization_of(model, index, weights);
 
         const auto compile = [&](Pass pass, Pass recorded) {
-            if (sizes.kind == LayerKind::embedding) return;
+            if (!sizes.has_step()) return;
             std::vector<LoweredPass> sides;
             for (int side = 0; side < sizes.direction_count(); ++side)
                 sides.push_back(lower(model.record_step(index, side, recorded), pass, sizes, index,
@@ -95,6 +106,9 @@ void CompiledStack::run_layer(const Queue &queue, int index, Pass pass, const Po
                                    weights.numbers.view() +
                                        weights.vector_offset(index, 0, Role::embedding_weights),
                                    buffers.output, positions);
+    if (layer.normalization)
+        return row_kernels.normalize(queue, *layer.normalization, buffers.input, buffers.output,
+                                     positions, layer.sizes.unit_count);
 
     const WeightShape shape = layer.sizes.weight_shape(Role::input_weights);
     for (int side = 0; shape.count() != 0 && side < layer.sizes.direction_count(); ++side) {

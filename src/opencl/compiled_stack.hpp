@@ -18,8 +18,9 @@ struct CompiledLayer {
     Layer sizes;
     bool adds_directions;
     std::optional<ActivationKind> softmax{};
+    std::optional<RowKernels::Normalization> normalization{};
     std::vector<DirectionLayout> directions{}; // as they are when it records, in a training plan
-    std::map<Pass, CompiledPass> passes{};     // an embedding has none
+    std::map<Pass, CompiledPass> passes{};     // none, unless it has a step
 };
 
 struct CompiledStack {

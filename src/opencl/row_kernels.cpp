@@ -15,7 +15,9 @@ RowKernels::RowKernels(const Device &device)
     : look_up_(find(device, "look_up")), add_to_table_(find(device, "add_to_table")),
       pick_last_steps_(find(device, "pick_last_steps")),
       spread_last_steps_(find(device, "spread_last_steps")), drop_out_(find(device, "drop_out")),
-      softmax_(find(device, "softmax")), undo_softmax_(find(device, "undo_softmax")) {}
+      softmax_(find(device, "softmax")), undo_softmax_(find(device, "undo_softmax")),
+      normalize_(find(device, "normalize_rows")),
+      undo_normalize_(find(device, "undo_normalize_rows")) {}
 
 void RowKernels::look_up(const Queue &queue, const Layer &embedding, View tokens, View table,
                          View output, const Positions &positions) const {
@@ -63,6 +65,20 @@ void RowKernels::undo_softmax(const Queue &queue, ActivationKind kind, cl_mem gr
                               cl_mem output, const Positions &positions, int64_t width) const {
     queue.launch(undo_softmax_, {positions.count(), 1, 1}, gradient, output, width,
                  kind == ActivationKind::log_softmax);
+}
+
+void RowKernels::normalize(const Queue &queue, const Normalization &layer, View input, View output,
+                           const Positions &positions, int64_t width) const {
+    queue.launch(normalize_, {positions.count(), 1, 1}, input, output, layer.numbers, layer.weights,
+                 layer.bias, layer.epsilon, positions.lengths, positions.extent, width);
+}
+
+void RowKernels::undo_normalize(const Queue &queue, const Normalization &layer, cl_mem input,
+                                cl_mem gradient, cl_mem input_gradient, const Positions &positions,
+                                int64_t width) const {
+    queue.launch(undo_normalize_, {positions.count(), 1, 1}, input, gradient, input_gradient,
+                 layer.numbers, layer.weights, layer.epsilon, positions.lengths, positions.extent,
+                 width);
 }
 
 } // namespace rnnc::opencl

@@ -31,9 +31,23 @@ public:
     void undo_softmax(const Queue &queue, ActivationKind kind, cl_mem gradient, cl_mem output,
                       const Positions &positions, int64_t width) const;
 
+    // The two vectors lie in the plan's numbers, at these offsets, or at -1 if they are not set.
+    struct Normalization {
+        cl_mem numbers;
+        int64_t weights;
+        int64_t bias;
+        float epsilon;
+    };
+    void normalize(const Queue &queue, const Normalization &layer, View input, View output,
+                   const Positions &positions, int64_t width) const;
+    // Leaves in `gradient` each position's part of the gradient of the weights.
+    void undo_normalize(const Queue &queue, const Normalization &layer, cl_mem input,
+                        cl_mem gradient, cl_mem input_gradient, const Positions &positions,
+                        int64_t width) const;
+
 private:
     const Kernel &look_up_, &add_to_table_, &pick_last_steps_, &spread_last_steps_, &drop_out_,
-        &softmax_, &undo_softmax_;
+        &softmax_, &undo_softmax_, &normalize_, &undo_normalize_;
 };
 
 } // namespace rnnc::opencl

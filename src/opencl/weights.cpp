@@ -98,7 +98,8 @@ Weights::Weights(const Queue &queue, const Model &model, Precision precision, bo
     for (const Tensor &tensor : tensors.list()) {
         if (for_training || !is_multiplied(tensor.role))
             vectors_[key_of(tensor)] = append_to(host, values_of(model, tensor));
-        if (is_multiplied(tensor.role)) widest = std::max({widest, tensor.rows, tensor.columns});
+        if (tensor.role != Role::embedding_weights)
+            widest = std::max({widest, tensor.rows, tensor.columns});
     }
     zeros = append_to(host, std::vector<float>(widest));
     one = append_to(host, std::array{1.0F});

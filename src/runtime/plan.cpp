@@ -45,6 +45,7 @@ int64_t Plan::query(int32_t key) const {
     case RNN_PLAN_BYTES: return program_->bytes();
     case RNN_PLAN_TRAINING: return is_for_training() ? 1 : 0;
     case RNN_PLAN_PARAMETER_COUNT: return tensors_.element_count();
+    case RNN_PLAN_CALL_FLAGS: return structure_.call_flags;
     default: fail_unknown_key(key, "an RNN_PLAN_* constant");
     }
 }

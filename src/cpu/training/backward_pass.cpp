@@ -1,5 +1,6 @@
 #include "cpu/training/backward_pass.hpp"
 
+#include "cpu/normalization.hpp"
 #include "cpu/row_passes.hpp"
 
 namespace rnnc::cpu {
@@ -15,7 +16,11 @@ void BackwardPass::run() {
         if (tape_.is_picked(index)) unpick(index);
         thread_.meet();
         if (layer.sizes.kind == LayerKind::embedding) return scatter_to_embedding();
-        for (int side = 0; side < layer.sizes.direction_count(); ++side) run_direction(index, side);
+        if (layer.sizes.kind == LayerKind::normalization)
+            undo_normalization(index);
+        else
+            for (int side = 0; side < layer.sizes.direction_count(); ++side)
+                run_direction(index, side);
         std::swap(above_, below_);
     }
     if (call_.input_gradient.exists()) store_input_gradient();
@@ -54,6 +59,23 @@ void BackwardPass::scatter_to_embedding() const {
         std::transform(total, total + layer.sizes.unit_count,
                        above_ + at * layer.strides[output_buffer], total, std::plus());
     }
+}
+
+// Each unit belongs to one thread, which adds its positions in order.
+void BackwardPass::undo_normalization(int64_t index) {
+    const RowStrides &strides = layer_at(index).strides;
+    const int64_t positions = tape_.timeline_of(index).positions();
+    const auto add_rows_to = [&](Role role) {
+        if (const auto tensor = trained_.tensors.find(static_cast<int>(index), 0, role))
+            add_rows(above_, strides[output_buffer], positions,
+                     thread_.share(layer_at(index).sizes.unit_count), gradients_.row(*tensor, 0));
+        thread_.meet();
+    };
+    add_rows_to(Role::normalization_bias);
+    undo_normalize(trained_.stack.normalizations[index], strides, tape_.input_of(index), above_,
+                   below_, thread_.share(positions));
+    thread_.meet();
+    add_rows_to(Role::normalization_weights);
 }
 
 void BackwardPass::run_direction(int64_t index, int side) {

@@ -19,6 +19,7 @@ private:
     void load_output_gradient() const;
     void unpick(int64_t index);
     void scatter_to_embedding() const;
+    void undo_normalization(int64_t index);
     void run_direction(int64_t index, int side);
     void run_segment(int64_t index, int side, const Segment &segment);
     void recompute(int64_t index, int side, const Segment &segment);

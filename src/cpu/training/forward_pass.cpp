@@ -1,5 +1,6 @@
 #include "cpu/training/forward_pass.hpp"
 
+#include "cpu/normalization.hpp"
 #include "cpu/row_passes.hpp"
 
 namespace rnnc::cpu {
@@ -43,6 +44,9 @@ void ForwardPass::run_layer(int64_t index, float *output) {
             std::copy_n(&trained_.stack.embedding[tape_.tokens[at] * size], size,
                         output + at * layer.strides[output_buffer]);
         });
+    } else if (layer.sizes.kind == LayerKind::normalization) {
+        normalize(trained_.stack.normalizations[index], layer.strides, tape_.input_of(index),
+                  output, thread_.share(tape_.timeline_of(index).positions()));
     } else {
         const CompiledStage &stage = layer.directions.front().stages.front();
         Buffers buffers{layer.strides};

@@ -66,7 +66,7 @@ KERNEL drop_out(global float *sequence, Extent extent, int width, ulong layer_ke
     sequence[at] *= random_bits(key, at % width) >> 32 < threshold ? 0 : scale;
 }
 
-// These two have a group for each position.
+// The rest have a group for each position.
 KERNEL softmax(global float *sequence, long offset, global const int *lengths, Extent extent,
                int width, int takes_logarithm) {
     local float scratch[ITEMS];
@@ -96,4 +96,72 @@ KERNEL undo_softmax(global float *gradient, global const float *output, int widt
     for (int at = get_local_id(0); at < width; at += ITEMS)
         gradient[at] = takes_logarithm != 0 ? gradient[at] - exp(output[at]) * total
                                             : output[at] * (gradient[at] - total);
+}
+
+// A row's number at `at` is standardized as ((row[at] - origin) - mean) * scale. Measuring from one
+// of the row's own numbers keeps a large offset that they share out of the sums.
+typedef struct {
+    float origin, mean, scale;
+} Spread;
+
+INLINE Spread spread_of(global const float *row, int width, float epsilon, local float *scratch) {
+    Spread spread = {row[0], 0, 0};
+    float total = 0;
+    for (int at = get_local_id(0); at < width; at += ITEMS) total += row[at] - spread.origin;
+    spread.mean = sum_over_group(total, scratch) / width;
+    total = 0;
+    for (int at = get_local_id(0); at < width; at += ITEMS) {
+        const float deviation = row[at] - spread.origin - spread.mean;
+        total += deviation * deviation;
+    }
+    spread.scale = 1 / sqrt(sum_over_group(total, scratch) / width + epsilon);
+    return spread;
+}
+
+INLINE float standardized(Spread spread, float value) {
+    return (value - spread.origin - spread.mean) * spread.scale;
+}
+
+INLINE float weighted(global const float *numbers, int weights, int at, float value) {
+    return weights < 0 ? value : value * numbers[weights + at];
+}
+
+KERNEL normalize_rows(global const float *input, long input_offset, global float *output,
+                      long output_offset, global const float *numbers, int weights, int bias,
+                      float epsilon, global const int *lengths, Extent extent, int width) {
+    local float scratch[ITEMS];
+    input += input_offset + get_group_id(0) * width;
+    output += output_offset + get_group_id(0) * width;
+    const Spread spread = spread_of(input, width, epsilon, scratch);
+    const bool padding = is_padding(lengths, extent, get_group_id(0));
+    for (int at = get_local_id(0); at < width; at += ITEMS)
+        output[at] = padding ? 0
+                             : weighted(numbers, weights, at, standardized(spread, input[at])) +
+                                   (bias < 0 ? 0 : numbers[bias + at]);
+}
+
+KERNEL undo_normalize_rows(global const float *input, global float *gradient,
+                           global float *input_gradient, global const float *numbers, int weights,
+                           float epsilon, global const int *lengths, Extent extent, int width) {
+    local float scratch[ITEMS];
+    input += get_group_id(0) * width;
+    gradient += get_group_id(0) * width;
+    input_gradient += get_group_id(0) * width;
+    const Spread spread = spread_of(input, width, epsilon, scratch);
+    float mean = 0;
+    float slope = 0;
+    for (int at = get_local_id(0); at < width; at += ITEMS) {
+        const float own = weighted(numbers, weights, at, gradient[at]);
+        mean += own;
+        slope += own * standardized(spread, input[at]);
+    }
+    mean = sum_over_group(mean, scratch) / width;
+    slope = sum_over_group(slope, scratch) / width;
+    const bool padding = is_padding(lengths, extent, get_group_id(0));
+    for (int at = get_local_id(0); at < width; at += ITEMS) {
+        const float value = standardized(spread, input[at]);
+        const float own = weighted(numbers, weights, at, gradient[at]);
+        input_gradient[at] = padding ? 0 : (own - mean - slope * value) * spread.scale;
+        gradient[at] = padding ? 0 : gradient[at] * value;
+    }
 }

@@ -1,0 +1,57 @@
+// Layers as they are found. A later node may still change the last one, as an Add gives a MatMul
+// its bias, so they become a Model only at the end.
+#pragma once
+
+#include "formats/onnx/formula.hpp"
+#include "formats/onnx/limits.hpp"
+#include "model/model.hpp"
+
+namespace rnnc::onnx {
+
+struct LayerDraft {
+    struct Option {
+        int direction_index;
+        int32_t key;
+        double value;
+    };
+
+    LayerKind kind;
+    int64_t input_size; // or an embedding's vocabulary
+    int64_t unit_count;
+    int32_t cell = 0;
+    Direction direction = Direction::forward;
+    std::vector<Option> options{};
+    std::array<std::map<Role, std::vector<float>>, 2> weights{}; // in ONNX's convention
+    bool is_diagonal = false; // a dense layer that only scales and shifts
+
+    int64_t output_size() const { return unit_count * (direction == Direction::concat ? 2 : 1); }
+    // `key` is that of an activation's kind.
+    void set_activation(int direction_index, int32_t key, const Activation &activation);
+};
+
+class Drafts {
+public:
+    explicit Drafts(Budget &budget) : budget_(budget) {}
+
+    void add(LayerDraft layer);
+    // These two join the last layer where they can.
+    void add_activation(const Activation &activation, int64_t width);
+    void add_affine(const Formula::Affine &affine, int64_t width);
+    // Returns false, and does nothing, unless the last layer ends in a softmax.
+    bool take_logarithm();
+    // Of the last layer, which is bidirectional.
+    void add_directions() { layers_.back().direction = Direction::sum; }
+
+    const LayerDraft &last() const { return layers_.back(); }
+    Model finish() &&;
+
+private:
+    Model build();
+    bool can_fold() const;
+    void fold(const Formula::Affine &affine);
+
+    Budget &budget_;
+    std::vector<LayerDraft> layers_;
+};
+
+} // namespace rnnc::onnx

@@ -1,0 +1,119 @@
+#include "formats/onnx/operation.hpp"
+
+#include <algorithm>
+
+namespace rnnc::onnx {
+
+Element Context::size_of(const Axis &axis) const {
+    Element size{axis.size};
+    for (const int symbol : axis.symbols)
+        size = product_of(size, symbol_sizes.at(symbol) != 0
+                                    ? Element{symbol_sizes.at(symbol)}
+                                    : Element{1, static_cast<uint8_t>(1 << symbol)});
+    return size;
+}
+
+Axis Context::axis_of(Element size) {
+    if (size.symbol_bits != 0 && size.value != 1)
+        refuse("it makes an axis of a multiple of the steps or the rows");
+    check_size("the size of an axis", size.value, 0, max_elements);
+    Axis axis{size.value};
+    for (int symbol = 0; symbol < symbol_count; ++symbol)
+        if ((size.symbol_bits >> symbol & 1) != 0) axis.symbols.push_back(symbol);
+    return axis;
+}
+
+int64_t fixed_value(const Element &integer) {
+    if (integer.symbol_bits != 0) refuse("it computes with the number of steps or of rows");
+    return integer.value;
+}
+
+Operation::Operation(Context &context, const Node &node, std::vector<const Tensor *> inputs)
+    : context(context), chain(context.chain), budget(context.budget), node(node),
+      inputs_(std::move(inputs)), taken_(node.attributes.size()) {
+    for (const Tensor *input : inputs_)
+        if (input != nullptr) budget.spend(input->count());
+}
+
+const Tensor &Operation::input(size_t index) const {
+    if (!has_input(index)) fail(RNN_BAD_FILE, "it lacks its input ", index);
+    return *inputs_[index];
+}
+
+const Tensor &Operation::weights(size_t index) const {
+    if (input(index).kind() != Tensor::Kind::numbers || has_free_axis(input(index).axes()))
+        refuse("its input ", in_quotes(node.input(index)),
+               " is not a floating-point constant, as weights must be");
+    return input(index);
+}
+
+std::optional<std::vector<Element>> Operation::sizes(size_t index, std::string_view name) {
+    if (has_input(index)) {
+        if (input(index).kind() != Tensor::Kind::integers || has_free_axis(input(index).axes()))
+            refuse("its input ", in_quotes(node.input(index)), " is not a constant of integers");
+        budget.spend(input(index).count(), sizeof(Element));
+        return std::vector(input(index).elements().begin(), input(index).elements().end());
+    }
+    const std::optional<Integers> values = name.empty() ? std::nullopt : take_integers(name);
+    if (!values) return std::nullopt;
+    std::vector<Element> elements;
+    for (const int64_t value : *values) elements.push_back({value});
+    return elements;
+}
+
+std::optional<Integers> Operation::integers(size_t index, std::string_view name) {
+    const std::optional<std::vector<Element>> elements = sizes(index, name);
+    if (!elements) return std::nullopt;
+    Integers values(elements->size());
+    std::ranges::transform(*elements, values.begin(), fixed_value);
+    return values;
+}
+
+const Attribute *Operation::take(std::string_view name, Attribute::Type type) {
+    const Attribute *attribute = node.attribute(name);
+    if (attribute == nullptr) return nullptr;
+    if (attribute->type != type)
+        fail(RNN_BAD_FILE, "its attribute ", in_quotes(name), " has the wrong type");
+    taken_[attribute - node.attributes.data()] = true;
+    return attribute;
+}
+
+int64_t Operation::take_integer(std::string_view name, std::optional<int64_t> otherwise) {
+    if (const Attribute *given = take(name, Attribute::Type::integer))
+        return given->integers.empty() ? 0 : given->integers.back();
+    if (!otherwise) fail(RNN_BAD_FILE, "it lacks its attribute ", in_quotes(name));
+    return *otherwise;
+}
+
+bool Operation::take_flag(std::string_view name, bool otherwise) {
+    const int64_t value = take_integer(name, otherwise ? 1 : 0);
+    if (value != 0 && value != 1)
+        fail(RNN_BAD_FILE, "its ", name, " is ", value, "; expected 0 or 1");
+    return value == 1;
+}
+
+float Operation::take_number(std::string_view name, float otherwise) {
+    const Attribute *given = take(name, Attribute::Type::number);
+    if (given == nullptr) return otherwise;
+    return given->numbers.empty() ? 0 : given->numbers.back();
+}
+
+std::string_view Operation::take_text(std::string_view name, std::string_view otherwise) {
+    const Attribute *given = take(name, Attribute::Type::text);
+    if (given == nullptr) return otherwise;
+    return given->texts.empty() ? "" : given->texts.back();
+}
+
+std::optional<Integers> Operation::take_integers(std::string_view name) {
+    const Attribute *given = take(name, Attribute::Type::integers);
+    return given != nullptr ? std::optional(given->integers) : std::nullopt;
+}
+
+void Operation::check_all_taken() const {
+    for (size_t index = 0; index < taken_.size(); ++index)
+        if (!taken_[index])
+            refuse("its attribute ", in_quotes(node.attributes[index].name),
+                   " is repeated, or not known to this version");
+}
+
+} // namespace rnnc::onnx

@@ -1,0 +1,67 @@
+// One node, with its inputs, as an operator's function sees it. Each attribute must be taken, so
+// that none can be ignored by mistake.
+#pragma once
+
+#include "formats/onnx/chain.hpp"
+#include "formats/onnx/stored_tensors.hpp"
+
+namespace rnnc::onnx {
+
+// What all the nodes of a file share.
+struct Context {
+    Context(int64_t opset, const char *model_path)
+        : opset(opset), stored(model_path, budget), chain(budget) {}
+
+    Element size_of(const Axis &axis) const;
+    // The inverse, for a new axis.
+    static Axis axis_of(Element size);
+
+    const int64_t opset;
+    Budget budget;
+    StoredTensors stored;
+    Chain chain;
+    std::array<int64_t, symbol_count> symbol_sizes{}; // 0 unless the file fixes it
+};
+
+using Integers = std::vector<int64_t>;
+
+class Operation {
+public:
+    // An input that is left out is null.
+    Operation(Context &context, const Node &node, std::vector<const Tensor *> inputs);
+
+    size_t input_count() const { return inputs_.size(); }
+    bool has_input(size_t index) const {
+        return index < inputs_.size() && inputs_[index] != nullptr;
+    }
+    const Tensor &input(size_t index) const;
+    // A constant of floating-point numbers.
+    const Tensor &weights(size_t index) const;
+    // These two take a list that older opsets give as the attribute `name`, and newer ones as an
+    // input. Only the first may hold sizes of free axes.
+    std::optional<std::vector<Element>> sizes(size_t index, std::string_view name = "");
+    std::optional<Integers> integers(size_t index, std::string_view name = "");
+
+    // Null if it is absent.
+    const Attribute *take(std::string_view name, Attribute::Type type);
+    int64_t take_integer(std::string_view name, std::optional<int64_t> otherwise = {});
+    bool take_flag(std::string_view name, bool otherwise = false);
+    float take_number(std::string_view name, float otherwise);
+    std::string_view take_text(std::string_view name, std::string_view otherwise);
+    std::optional<Integers> take_integers(std::string_view name);
+    void check_all_taken() const;
+
+    Context &context;
+    Chain &chain;
+    Budget &budget;
+    const Node &node;
+
+private:
+    std::vector<const Tensor *> inputs_;
+    std::vector<bool> taken_;
+};
+
+// Refuses the size of a free axis.
+int64_t fixed_value(const Element &integer);
+
+} // namespace rnnc::onnx

@@ -1,0 +1,45 @@
+// The operators that the importer follows. Each file lists its own, and operators.cpp joins them.
+#pragma once
+
+#include "formats/onnx/operation.hpp"
+
+namespace rnnc::onnx {
+
+// Later outputs of a node may be missing, and are refused only if something reads them.
+using Outputs = std::vector<Tensor>;
+
+struct Operator {
+    std::string_view name;
+    size_t most_inputs;
+    Outputs (*run)(Operation &);
+};
+
+using Operators = std::span<const Operator>;
+
+Operators reshaping_operators();
+Operators slicing_operators();
+Operators folding_operators();
+Operators arithmetic_operators();
+Operators feed_forward_operators();
+Operators recurrent_operators();
+
+// Null if it is not supported.
+const Operator *find_operator(const Node &node);
+
+// ---- What one file's operators borrow from another's ----
+
+enum class Arithmetic { add, subtract, multiply, divide };
+// On constants alone; folding.cpp.
+Tensor fold(Context &context, Arithmetic arithmetic, const Tensor &left, const Tensor &right);
+Tensor fold_numbers(Context &context, const Tensor &tensor, float (*function)(float));
+// On any tensors; arithmetic.cpp.
+Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, const Tensor &right);
+// A vector, turned to lie along axis 1 of a tensor of this rank.
+Tensor along_channels(const Tensor &vector, size_t rank);
+// Refuses axes that are not just those of the tensor's features.
+void check_features(const Tensor &tensor, size_t first_axis, size_t last_axis);
+
+// A Gather of token ids; feed_forward.cpp.
+Tensor look_up(Operation &operation, size_t axis);
+
+} // namespace rnnc::onnx

@@ -1,0 +1,27 @@
+// The layer that an RNN, GRU or LSTM node's attributes and weights describe, whether the node is
+// part of a whole graph or was selected.
+#pragma once
+
+#include "formats/onnx/operation.hpp"
+
+namespace rnnc::onnx {
+
+// The places of a node's inputs.
+enum RecurrentInput : size_t {
+    sequence_input,
+    input_weights_input,
+    hidden_weights_input,
+    bias_input,
+    lengths_input,
+    initial_hidden_input,
+    initial_cell_input,
+    peephole_input,
+};
+
+bool is_batch_first(const Node &node);
+
+// Takes every attribute, and every input but the sequence and the lengths. An initial state that is
+// no constant is the caller's to give.
+LayerDraft read_recurrent_layer(Operation &operation);
+
+} // namespace rnnc::onnx

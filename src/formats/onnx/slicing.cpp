@@ -1,0 +1,189 @@
+// The operators that take tensors apart and join them. Along the steps, that picks a step.
+#include "formats/onnx/operators.hpp"
+
+#include <algorithm>
+
+namespace rnnc::onnx {
+namespace {
+
+[[noreturn]] void refuse_part() {
+    refuse("it takes some of the steps or the rows; only the last step, or a final state, can be "
+           "picked, and only after the last recurrent layer");
+}
+
+// Leaves the free axis with a size of 1.
+Tensor picked(Context &context, const Tensor &tensor, size_t axis, int64_t index) {
+    const Element size = context.size_of(tensor.axes()[axis]);
+    const bool is_last = index == -1 || (size.symbol_bits == 0 && index == size.value - 1);
+    const std::optional<Chain::Layout> &layout = context.chain.layout;
+    if (!is_last && index != 0) refuse_part();
+    Axes axes = tensor.axes();
+    axes[axis] = {};
+    if (!tensor.is_traced()) return tensor.with_axes(std::move(axes));
+
+    if (!layout || tensor.axes()[axis] != layout->steps) refuse_part();
+    spend_on(context.budget, Tensor::Kind::traced, axes);
+    std::vector<Element> elements(tensor.elements().begin(), tensor.elements().end());
+    for (Element &element : elements)
+        element.moment = is_last ? Moment::last_step : Moment::first_step;
+    return {Tensor::Kind::traced, std::move(axes), std::move(elements)};
+}
+
+Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices) {
+    Tensor::Offsets offsets = tensor.offsets(budget);
+    Axes axes = tensor.axes();
+    axes[axis].size = std::ssize(indices);
+    for (int64_t &index : indices) index = offsets[axis][index];
+    offsets[axis] = std::move(indices);
+    return tensor.gathered(std::move(axes), offsets, budget);
+}
+
+struct Bounds {
+    Element start;
+    Element end;
+    int64_t step = 1;
+};
+
+Integers indices_within(Budget &budget, const Bounds &bounds, int64_t size) {
+    if (bounds.step == 0) fail(RNN_BAD_FILE, "its step is 0");
+    if (size == 0) return {};
+    const int64_t step = std::clamp(bounds.step, -size, size);
+    const auto within = [&](const Element &bound, int64_t least) {
+        const int64_t index = fixed_value(bound);
+        return std::clamp(index < 0 ? index + size : index, least, step > 0 ? size : size - 1);
+    };
+    const int64_t end = within(bounds.end, step > 0 ? 0 : -1);
+    budget.spend(size, sizeof(int64_t));
+    Integers indices;
+    for (int64_t at = within(bounds.start, 0); step > 0 ? at < end : at > end; at += step)
+        indices.push_back(at);
+    return indices;
+}
+
+Tensor sliced(Context &context, const Tensor &tensor, size_t axis, const Bounds &bounds) {
+    const Element size = context.size_of(tensor.axes()[axis]);
+    if (!tensor.axes()[axis].is_free())
+        return with_indices(context.budget, tensor, axis,
+                            indices_within(context.budget, bounds, size.value));
+
+    const int64_t start = fixed_value(bounds.start);
+    const int64_t most = size.symbol_bits == 0 ? size.value : max_steps_or_rows;
+    const bool reaches_end =
+        bounds.end == size || (bounds.end.symbol_bits == 0 && bounds.end.value >= most);
+    if (bounds.step != 1) refuse_part();
+    if (start == 0 && reaches_end) return tensor;
+    if (start == 0 ? bounds.end != Element{1} : !reaches_end) refuse_part();
+    return picked(context, tensor, axis, start);
+}
+
+Outputs slice(Operation &operation) {
+    Tensor tensor = operation.input(0);
+    const auto starts = operation.sizes(1, "starts");
+    const auto ends = operation.sizes(2, "ends");
+    const auto axes = operation.integers(3, "axes");
+    const auto steps = operation.integers(4);
+    if (!starts || !ends || starts->size() > tensor.rank() || ends->size() != starts->size() ||
+        (axes && axes->size() != starts->size()) || (steps && steps->size() != starts->size()))
+        fail(RNN_BAD_FILE, "its starts, ends, axes and steps do not fit each other");
+    for (int64_t at = 0; at < std::ssize(*starts); ++at)
+        tensor =
+            sliced(operation.context, tensor, checked_axis(axes ? (*axes)[at] : at, tensor.rank()),
+                   {(*starts)[at], (*ends)[at], steps ? (*steps)[at] : 1});
+    return {tensor};
+}
+
+Outputs split(Operation &operation) {
+    const Tensor &tensor = operation.input(0);
+    const size_t axis = checked_axis(operation.take_integer("axis", 0), tensor.rank());
+    if (tensor.axes()[axis].is_free()) refuse_part();
+    const int64_t size = tensor.axes()[axis].size;
+    const int64_t parts = std::ssize(operation.node.outputs);
+    const std::optional<Integers> sizes = operation.integers(1, "split");
+    if (parts == 0 || operation.take_integer("num_outputs", parts) != parts ||
+        (sizes && std::ssize(*sizes) != parts))
+        fail(RNN_BAD_FILE, "it lacks an output for each part");
+    Outputs outputs;
+    int64_t start = 0;
+    for (int64_t part = 0; part < parts; ++part) {
+        const int64_t taken =
+            sizes ? (*sizes)[part] : std::min(divide_up(size, parts), size - start);
+        if (taken < 0 || taken > size - start) fail(RNN_BAD_FILE, "its parts do not fit its input");
+        outputs.push_back(sliced(operation.context, tensor, axis, {{start}, {start + taken}}));
+        start += taken;
+    }
+    return outputs;
+}
+
+Outputs gather(Operation &operation) {
+    const Tensor &tensor = operation.input(0);
+    const size_t axis = checked_axis(operation.take_integer("axis", 0), tensor.rank());
+    if (operation.input(1).is_traced()) return {look_up(operation, axis)};
+
+    Integers indices = operation.integers(1).value_or(Integers());
+    Axes axes = tensor.axes();
+    const Axes &added = operation.input(1).axes();
+    axes.insert(axes.erase(axes.begin() + static_cast<int64_t>(axis)), added.begin(), added.end());
+    if (tensor.axes()[axis].is_free()) {
+        if (indices.size() != 1) refuse_part();
+        return {picked(operation.context, tensor, axis, indices.front()).with_axes(axes)};
+    }
+    const int64_t size = tensor.axes()[axis].size;
+    for (int64_t &index : indices) {
+        if (index < -size || index >= size)
+            fail(RNN_BAD_FILE, "it takes index ", index, " of an axis of size ", size);
+        if (index < 0) index += size;
+    }
+    return {with_indices(operation.budget, tensor, axis, std::move(indices)).with_axes(axes)};
+}
+
+template <class Item>
+std::vector<Item> joined(const Operation &operation, int64_t blocks,
+                         std::span<const Item> (Tensor::*items_of)() const) {
+    std::vector<Item> items;
+    for (int64_t block = 0; block < blocks; ++block) {
+        for (size_t index = 0; index < operation.input_count(); ++index) {
+            const std::span part = share_of((operation.input(index).*items_of)(), block, blocks);
+            items.insert(items.end(), part.begin(), part.end());
+        }
+    }
+    return items;
+}
+
+Outputs concatenate(Operation &operation) {
+    const Tensor &first = operation.input(0);
+    const size_t axis = checked_axis(operation.take_integer("axis"), first.rank());
+    if (operation.input_count() == 1) return {first};
+    Axes axes = first.axes();
+    axes[axis] = {0};
+    for (size_t index = 0; index < operation.input_count(); ++index) {
+        const Tensor &part = operation.input(index);
+        if (part.kind() != first.kind()) refuse("it joins a constant to what the model computes");
+        Axes others = part.axes();
+        if (others.size() == axes.size()) {
+            if (others[axis].is_free()) refuse("it joins tensors along the steps or the rows");
+            axes[axis].size = others[axis].size += axes[axis].size;
+            check_size("the size of an axis", axes[axis].size, 0, max_elements);
+        }
+        if (others != axes) refuse("the axes of its inputs do not fit each other");
+    }
+    spend_on(operation.budget, first.kind(), axes);
+    const int64_t blocks = count_of(std::span(axes).first(axis));
+    operation.budget.spend(blocks, static_cast<int64_t>(operation.input_count()));
+    if (first.kind() == Tensor::Kind::numbers)
+        return {{axes, joined(operation, blocks, &Tensor::numbers)}};
+    return {{first.kind(), axes, joined(operation, blocks, &Tensor::elements)}};
+}
+
+} // namespace
+
+Operators slicing_operators() {
+    static constexpr auto list = std::to_array<Operator>({
+        {"Slice", 5, slice},
+        {"Split", 2, split},
+        {"Gather", 2, gather},
+        {"Concat", max_entries, concatenate},
+    });
+    return list;
+}
+
+} // namespace rnnc::onnx

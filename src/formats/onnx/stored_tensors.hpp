@@ -1,0 +1,30 @@
+// Reads a tensor's numbers, from the model's own bytes or from a file beside it.
+#pragma once
+
+#include "base/file.hpp"
+#include "formats/onnx/tensor.hpp"
+#include "formats/onnx/wire.hpp"
+
+#include <set>
+
+namespace rnnc::onnx {
+
+class StoredTensors {
+public:
+    // `model_path` is null for a model in memory.
+    StoredTensors(const char *model_path, Budget &budget)
+        : model_path_(model_path), budget_(budget) {}
+
+    // All floating-point types become f32.
+    Tensor read(std::string_view message);
+
+private:
+    std::string read_external(const StoredTensor &stored, int64_t byte_count);
+    Source open(std::string_view location);
+
+    const char *model_path_;
+    Budget &budget_;
+    std::set<std::string> counted_files_; // by their true paths
+};
+
+} // namespace rnnc::onnx
