@@ -70,9 +70,13 @@ void add_input_options(CLI::App &command, RunArguments &run) {
         "token ids have no width; - is standard input");
     command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
         ->excludes(input);
-    command.add_flag(
-        "--batch-first,!--steps-first", run.batch_first,
-        "Arrays are [batch, steps, ...], or [steps, batch, ...]; default: the model's own");
+    CLI::Option *batch_first = command.add_flag_callback(
+        "--batch-first", [&run] { run.batch_first = true; },
+        "Arrays are [batch, steps, ...]; default: the model's own layout");
+    command
+        .add_flag_callback(
+            "--steps-first", [&run] { run.batch_first = false; }, "Arrays are [steps, batch, ...]")
+        ->excludes(batch_first);
     command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
     command.add_option("--attention", run.attention,
                        "A file with an AUGRU's value per step and row");

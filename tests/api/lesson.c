@@ -64,7 +64,7 @@ static void add_layer_variables(Lesson *lesson, int index) {
                                         lesson->initial_states[index][which], count, 0});
     }
     for (int side = 0; side < side_count(layer); side++)
-        for (int role = RNN_INPUT_WEIGHTS; role <= RNN_INITIAL_CELL; role++)
+        for (int role = RNN_INPUT_WEIGHTS; role <= LAST_ROLE; role++)
             add_variable(lesson,
                          (Variable){NULL, index, side, role, WEIGHTS(&layer->sides[side], role),
                                     weight_count(layer, role), 0});

@@ -78,6 +78,14 @@ Layer *add_embedding(Network *network, int vocabulary, int units) {
                      (Layer){RNN_EMBEDDING_LAYER, .units = units, .vocabulary = vocabulary});
 }
 
+Layer *add_normalization(Network *network, double epsilon) {
+    Layer *layer = add_layer(network, (Layer){RNN_NORMALIZATION_LAYER,
+                                              .units = network_width(network), .epsilon = epsilon});
+    add_weights(layer, RNN_NORMALIZATION_WEIGHTS);
+    add_weights(layer, RNN_NORMALIZATION_BIAS);
+    return layer;
+}
+
 static bool one_in(int odds) { return random_below(odds) == 0; }
 
 static int random_size(void) { return one_in(3) ? 8 << random_below(3) : 1 + random_below(40); }
@@ -161,7 +169,7 @@ static void set_side(rnn_model *model, int index, const Layer *layer, int d) {
     if (side->clip != 0)
         OK(rnn_model_set_layer_option(model, index, d, RNN_LAYER_CLIP, side->clip));
     if (side->coupled) OK(rnn_model_set_layer_option(model, index, d, RNN_LAYER_COUPLED_GATES, 1));
-    for (int role = RNN_INPUT_WEIGHTS; role <= RNN_INITIAL_CELL; role++)
+    for (int role = RNN_INPUT_WEIGHTS; role <= LAST_ROLE; role++)
         if (WEIGHTS(side, role))
             OK(rnn_model_set_weights(model, index, d, role, RNN_PYTORCH, WEIGHTS(side, role),
                                      weight_count(layer, role)));
@@ -181,6 +189,8 @@ rnn_model *build_model(const Network *network) {
         if (layer->kind == RNN_ACTIVATION_LAYER) OK(rnn_model_add_activation(model, activation));
         if (layer->kind == RNN_EMBEDDING_LAYER)
             OK(rnn_model_add_embedding(model, layer->vocabulary, layer->units));
+        if (layer->kind == RNN_NORMALIZATION_LAYER)
+            OK(rnn_model_add_normalization(model, layer->epsilon));
         if (layer->towers)
             OK(rnn_model_set_layer_option(model, index, RNN_ALL_DIRECTIONS, RNN_LAYER_TOWERS, 1));
         for (int d = 0; d < side_count(layer); d++) set_side(model, index, layer, d);
@@ -198,6 +208,6 @@ rnn_model *build_model_in(int precision, const Network *network) {
 
 void free_network(Network *network) {
     for (int index = 0; index < network->layer_count; index++)
-        for (int role = RNN_INPUT_WEIGHTS; role <= RNN_INITIAL_CELL; role++)
+        for (int role = RNN_INPUT_WEIGHTS; role <= LAST_ROLE; role++)
             remove_weights(&network->layers[index], role);
 }

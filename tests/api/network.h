@@ -13,6 +13,7 @@ Layer *add_towers(Network *network, int cell, int units, int projection, int dir
 Layer *add_dense(Network *network, int units, int activation);
 Layer *add_activation(Network *network, int activation);
 Layer *add_embedding(Network *network, int vocabulary, int units);
+Layer *add_normalization(Network *network, double epsilon);
 
 /* In both directions. */
 void add_weights(Layer *layer, int role);

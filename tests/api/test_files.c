@@ -64,6 +64,29 @@ TEST(any_model_is_saved_whole) {
     }
 }
 
+TEST(call_flags_are_checked_saved_and_planned) {
+    save_small_model();
+    const int32_t choices[] = {RNN_BATCH_FIRST | RNN_FINAL_STATE, RNN_LAST_STEP, 0};
+    for (int at = 0; at < COUNT(choices); at++) {
+        OK(rnn_model_load(path, NULL, &model));
+        OK(rnn_model_set_call_flags(model, choices[at]));
+        REFUSED(rnn_model_set_call_flags(model, RNN_CONTINUE), RNN_INVALID_ARGUMENT, "keeps only");
+        REFUSED(rnn_model_set_call_flags(model, RNN_LAST_STEP | RNN_FINAL_STATE),
+                RNN_INVALID_ARGUMENT, "one of");
+        OK(rnn_model_save(model, path));
+        rnn_model_destroy(model);
+        OK(rnn_model_load(path, NULL, &model));
+        rnn_plan *plan = create_plan(model, RNN_ISA_PORTABLE, 1);
+        assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_CALL_FLAGS), choices[at]);
+        assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_CALL_FLAGS), choices[at]);
+        rnn_plan_destroy(plan);
+        rnn_model_destroy(model);
+    }
+    OK(rnn_model_create(1, &model));
+    REFUSED(rnn_model_set_call_flags(model, RNN_FINAL_STATE), RNN_INVALID_STATE, "no recurrent");
+    rnn_model_destroy(model);
+}
+
 TEST(metadata_stays_text) {
     const char *awkward = "\"},\\\n\t\x01 \xE0\xB8\x81 \xF0\x9F\x8E\xB5 %s";
     const char *text = NULL;
@@ -142,8 +165,8 @@ TEST(other_kinds_of_file_are_named) {
         {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer", "git lfs pull"},
         {"<!DOCTYPE html>", "web page", "download"},
         {"\x89HDF\r\n\x1a\n keras", "HDF5", "rnn_model_set_weights"},
-        {"\b\t\x12\apytorch", "ONNX", "save_file"},
-        {"just some words", "not safetensors", "save_file"}};
+        {"\b\t\x12\apytorch", "ONNX", "cut off"},
+        {"just some words", "neither ONNX nor safetensors", "save_file"}};
     for (int at = 0; at < COUNT(files); at++) {
         model = (rnn_model *)bytes;
         REFUSED(rnn_model_load_memory(files[at][0], (int64_t)strlen(files[at][0]), NULL, &model),
@@ -232,6 +255,7 @@ TEST(a_lying_header_is_refused_before_anything_is_allocated) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_model_is_saved_whole),
+        cmocka_unit_test(call_flags_are_checked_saved_and_planned),
         cmocka_unit_test(metadata_stays_text),
         cmocka_unit_test(a_failed_save_leaves_the_old_file_whole),
         cmocka_unit_test(a_save_keeps_links_and_permissions),

@@ -44,7 +44,7 @@ static float *flat_weights(const rnn_model *model) {
     for (int layer = 0; layer < QUERY(rnn_model_query, model, RNN_MODEL_LAYER_COUNT); layer++) {
         for (int side = 0;
              side < QUERY(rnn_model_query_layer, model, layer, RNN_LAYER_DIRECTION_COUNT); side++) {
-            for (int role = RNN_INPUT_WEIGHTS; role <= RNN_INITIAL_CELL; role++) {
+            for (int role = RNN_INPUT_WEIGHTS; role <= LAST_ROLE; role++) {
                 if (!QUERY(rnn_model_query_weights, model, layer, side, role, RNN_WEIGHTS_ARE_SET))
                     continue;
                 const int64_t count =

@@ -122,8 +122,8 @@ TEST(an_unread_tensor_is_named) {
     }
     make_tagger(NULL, NULL);
     file.type = "I32";
-    put_tensor(&file, "norm.weight", NULL, 6, 0);
-    EXPECT_REFUSAL(NULL, RNN_UNSUPPORTED, "norm.weight",
+    put_tensor(&file, "norm.running_mean", NULL, 6, 0);
+    EXPECT_REFUSAL(NULL, RNN_UNSUPPORTED, "norm.running_mean",
                    "module.embed:embedding,module.lstm,module.head");
     expect_load("embed,lstm,head");
 }

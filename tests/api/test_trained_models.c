@@ -9,12 +9,16 @@ static char tags[LINES][LONGEST];
 static float scores[LINES][LONGEST][TAGS];
 static rnn_model *segmenter;
 
+static const char *path_of(const char *name) {
+    static char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("RNN_TEST_MODELS"), name);
+    return path;
+}
+
 static int read_thai_segmenter(void **unused __attribute__((unused))) {
     char text[4096];
-    snprintf(text, sizeof text, "%s/thai_segmenter/model.safetensors", getenv("RNN_TEST_MODELS"));
-    OK(rnn_model_load(text, NULL, &segmenter));
-    snprintf(text, sizeof text, "%s/thai_segmenter/expected.tsv", getenv("RNN_TEST_MODELS"));
-    FILE *file = non_null(fopen(text, "r"));
+    OK(rnn_model_load(path_of("thai_segmenter/model.safetensors"), NULL, &segmenter));
+    FILE *file = non_null(fopen(path_of("thai_segmenter/expected.tsv"), "r"));
     for (int line = 0; line < LINES; line++) {
         char *next = non_null(fgets(text, sizeof text, file));
         while (*next != '\t') tokens[line][lengths[line]++] = (int32_t)strtol(next, &next, 10);
@@ -66,6 +70,51 @@ TEST(thai_lines_match_as_one_batch) {
     }
 }
 
+enum { FRAMES = 300, BINS = 257, SAMPLES = FRAMES * BINS };
+
+/* They are the last bytes of a .npy of f32. */
+static void read_frames(const char *name, float *frames) {
+    FILE *file = non_null(fopen(path_of(name), "rb"));
+    assert_int_equal(fseek(file, -(long)sizeof(float[SAMPLES]), SEEK_END), 0);
+    assert_int_equal(fread(frames, sizeof *frames, SAMPLES, file), SAMPLES);
+    fclose(file);
+}
+
+TEST(dtln_matches_stepped_and_in_one_call) {
+    static float input[SAMPLES], output[SAMPLES];
+    static double wanted[SAMPLES];
+    rnn_model *model = NULL;
+    read_frames("dtln/input.npy", input);
+    read_frames("dtln/expected.npy", output);
+    for (int at = 0; at < SAMPLES; at++) wanted[at] = output[at];
+    OK(rnn_model_load(path_of("dtln/model_1.onnx"), NULL, &model));
+    FOR_EACH_ISA(isa) {
+        for (int steps = 1; steps <= FRAMES; steps *= FRAMES) {
+            const int64_t count = (int64_t)steps * BINS;
+            rnn_session *session = create_session(model, isa, 1);
+            memset(output, 0, sizeof output);
+            for (int64_t at = 0; at < SAMPLES; at += count)
+                OK(rnn_execute(session, steps, 1, input + at, count, output + at, count,
+                               RNN_CONTINUE));
+            assert_close("mask", output, wanted, SAMPLES);
+            rnn_session_destroy(session);
+        }
+    }
+    rnn_model_destroy(model);
+}
+
+TEST(files_with_more_in_them_are_refused_with_a_way_on) {
+    rnn_model *model = NULL;
+    const char *silero = path_of("silero_vad/silero_vad_16k_op15.onnx");
+    REFUSED(rnn_model_load(silero, NULL, &model), RNN_UNSUPPORTED, "\"Pad\"", "#0 (LSTM",
+            "#1 (LSTM", "in a subgraph");
+    OK(rnn_model_load(silero, "#0", &model));
+    assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE), 128);
+    rnn_model_destroy(model);
+    REFUSED(rnn_model_load(path_of("torch_exports/lstm_2l_bi_bf_dynamo.onnx"), NULL, &model),
+            RNN_UNSUPPORTED, "unrolled", "dynamo=False");
+}
+
 int main(void) {
     if (!getenv("RNN_TEST_MODELS")) {
         puts("Skipped: RNN_TEST_MODELS names no folder of models.");
@@ -74,6 +123,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(thai_lines_match_one_by_one),
         cmocka_unit_test(thai_lines_match_as_one_batch),
+        cmocka_unit_test(dtln_matches_stepped_and_in_one_call),
+        cmocka_unit_test(files_with_more_in_them_are_refused_with_a_way_on),
     };
     return cmocka_run_group_tests(tests, read_thai_segmenter, free_thai_segmenter);
 }

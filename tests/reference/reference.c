@@ -170,6 +170,18 @@ static void activate_row(Activation activation, double *row, int width) {
     }
 }
 
+static void normalize_row(const Layer *layer, double *row) {
+    const float *weights = WEIGHTS(layer->sides, RNN_NORMALIZATION_WEIGHTS);
+    const float *bias = WEIGHTS(layer->sides, RNN_NORMALIZATION_BIAS);
+    double mean = 0;
+    double variance = 0;
+    for (int j = 0; j < layer->units; j++) mean += row[j] / layer->units;
+    for (int j = 0; j < layer->units; j++) variance += pow(row[j] - mean, 2) / layer->units;
+    for (int j = 0; j < layer->units; j++)
+        row[j] = (row[j] - mean) / sqrt(variance + layer->epsilon) * (weights ? weights[j] : 1) +
+                 (bias ? bias[j] : 0);
+}
+
 static double *run_stateless(const Layer *layer, long length, const double *input) {
     const Side *side = &layer->sides[0];
     double *output = zeros(length * layer->units);
@@ -183,6 +195,7 @@ static double *run_stateless(const Layer *layer, long length, const double *inpu
                 y[j] = layer->kind == RNN_DENSE_LAYER ? from_input((Step){layer, side, x}, 0, j)
                                                       : x[j];
         }
+        if (layer->kind == RNN_NORMALIZATION_LAYER) normalize_row(layer, y);
         activate_row(side->activations[OUTPUT], y, layer->units);
     }
     return output;

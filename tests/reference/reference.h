@@ -8,7 +8,11 @@
 
 #include <stdbool.h>
 
-enum { MAX_LAYERS = 8, ROLE_COUNT = RNN_INITIAL_CELL - RNN_INPUT_WEIGHTS + 1 };
+enum {
+    MAX_LAYERS = 8,
+    LAST_ROLE = RNN_NORMALIZATION_BIAS,
+    ROLE_COUNT = LAST_ROLE - RNN_INPUT_WEIGHTS + 1
+};
 enum { GATE, CANDIDATE, OUTPUT };
 
 typedef struct {
@@ -35,6 +39,7 @@ typedef struct {
     bool towers;
     Side sides[2];
     Grid grid;
+    double epsilon;
 } Layer;
 
 typedef struct {

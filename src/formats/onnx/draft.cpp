@@ -46,6 +46,10 @@ void Drafts::add_activation(const Activation &activation, int64_t width) {
     layers_.back().set_activation(0, RNN_LAYER_OUTPUT_ACTIVATION, activation);
 }
 
+bool Drafts::has_recurrent_layer() const {
+    return std::ranges::count(layers_, LayerKind::recurrent, &LayerDraft::kind) != 0;
+}
+
 bool Drafts::can_fold() const {
     if (layers_.empty()) return false;
     if (last().kind == LayerKind::normalization) return true;

@@ -42,6 +42,7 @@ public:
     // Of the last layer, which is bidirectional.
     void add_directions() { layers_.back().direction = Direction::sum; }
 
+    bool has_recurrent_layer() const;
     const LayerDraft &last() const { return layers_.back(); }
     Model finish() &&;
 

@@ -121,6 +121,7 @@ private:
 
     Moment follow_outputs() {
         for (const Port &port : graph_.outputs) scope_.evaluate(port.name);
+        if (!chain_.drafts.has_recurrent_layer()) refuse("no output depends on a recurrent node");
         const Port *result = nullptr;
         for (const Port &port : graph_.outputs) {
             context_.budget.spend(scope_.evaluate(port.name).count(), sizeof(Element));

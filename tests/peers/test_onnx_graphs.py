@@ -1,0 +1,363 @@
+"""The glue around recurrent nodes: each graph either matches ONNX Runtime, or is refused."""
+
+import random
+
+import numpy as np
+import pytest
+from library import RNN, rnn, sessions
+from onnx import TensorProto, helper
+from onnx_files import (
+    Graph,
+    assert_matches,
+    assert_same_numbers,
+    execute,
+    flags_of,
+    in_onnx_runtime,
+    layer_kinds,
+    load,
+    uniform,
+)
+
+END = 2**63 - 1
+SIZE = 4  # of every axis, so that no mistake about one shows in a shape
+
+
+def start(opset=17, shape=("T", "N", SIZE)):
+    np.random.seed(0)
+    graph = Graph(opset)
+    return graph, graph.input("x", shape)
+
+
+def lstm(g, x, *inputs, **attributes):
+    return g.Squeeze(g.recurrent("LSTM", x, SIZE, SIZE, *inputs, **attributes)[0], [1])
+
+
+def both_ways(g, x):
+    y, h = g.recurrent("GRU", x, SIZE, SIZE, direction="bidirectional")
+    return g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), [0, 0, -1]), h
+
+
+def size_of(g, x, axis):
+    return g.Shape(x, start=axis, end=axis + 1)
+
+
+def state_shape(g, x):
+    return g.Concat([1], size_of(g, x, 1), [SIZE], axis=0)
+
+
+def spelled_out_norm(g, x, epsilon=1e-7, **mean):
+    mean = mean or {"axes": [-1]}
+    centered = g.Sub(x, g.ReduceMean(x, **mean))
+    deviation = g.Sqrt(g.Add(g.ReduceMean(g.Mul(centered, centered), **mean), epsilon))
+    return g.Add(g.Mul(g.Div(centered, deviation), uniform(SIZE)), uniform(SIZE))
+
+
+def halves(g, x):
+    return g.Split(both_ways(g, x)[0], axis=2, outputs=2)
+
+
+def ends(g, x, forward_step, reverse_step):
+    forward, reverse = halves(g, x)
+    return g.Concat(g.Gather(forward, forward_step), g.Gather(reverse, reverse_step), axis=1)
+
+
+def folded_weights(g, x):
+    first, second = g.Split(uniform(SIZE, 2 * SIZE).astype(np.float16), axis=1, outputs=2)
+    turned = g.Slice(g.Concat(second, first, axis=0), [-1], [-END], [0], [-2])
+    return g.MatMul(lstm(g, x), g.Neg(g.Transpose(g.Cast(turned, to=TensorProto.FLOAT))))
+
+
+def rows_of_a_matrix(g, x):
+    product = g.Gemm(
+        g.Flatten(lstm(g, x), axis=2),
+        uniform(3, SIZE),
+        uniform(1, 3),
+        transB=1,
+        alpha=0.5,
+        beta=3.0,
+    )
+    return g.Reshape(product, g.Concat(size_of(g, x, 0), [-1, 3], axis=0))
+
+
+def pytorchs_expand(g, x):
+    shape = g.Concat([-1], size_of(g, x, 1), [-1], axis=0)
+    return lstm(g, x, "", g.Expand(uniform(1, 1, SIZE), g.Where(g.Equal(shape, -1), 1, shape)))
+
+
+def with_lengths(g, x):
+    return lstm(g, x, g.input("lengths", ["N"], TensorProto.INT32))
+
+
+def residual(g, x):
+    y = lstm(g, x)
+    return g.Add(y, lstm(g, y))
+
+
+def gated(g, x):
+    y = lstm(g, x)
+    return g.Mul(y, g.Sigmoid(y))
+
+
+def rms_norm(g, x):
+    return g.Div(x, g.Sqrt(g.Add(g.ReduceMean(g.Mul(x, x), axes=[-1]), 1e-5)))
+
+
+def decoder(g, x):
+    y, h = g.recurrent("GRU", x, SIZE, SIZE)
+    return lstm(g, g.Squeeze(y, [1]), "", h)
+
+
+def swapped(g, x):
+    return g.Transpose(x, perm=[1, 0, 2])
+
+
+LOADED = {
+    "last by Slice": (lambda g, x: g.Slice(lstm(g, x), [-1], [END], [0]), "LAST_STEP"),
+    "last after a head": (lambda g, x: g.Gather(g.Softmax(lstm(g, x)), -1), "LAST_STEP"),
+    "last of both ways": (lambda g, x: ends(g, x, -1, -1), "LAST_STEP"),
+    "each way's end": (lambda g, x: ends(g, x, -1, 0), "FINAL_STATE"),
+    "a reverse's end": (lambda g, x: g.Gather(lstm(g, x, direction="reverse"), 0), "FINAL_STATE"),
+    "final states": (lambda g, x: g.Flatten(swapped(g, both_ways(g, x)[1])), "FINAL_STATE"),
+    "batch first": (lambda g, x: swapped(g, lstm(g, swapped(g, x))), "BATCH_FIRST"),
+    "mean of both ways": (lambda g, x: g.Div(g.Add(*reversed(halves(g, x))), 2.0), None),
+    "all the steps": (lambda g, x: g.Slice(lstm(g, x), [0], size_of(g, x, 0), [0]), None),
+    "folded weights": (folded_weights, None),
+    "rows of a matrix": (rows_of_a_matrix, None),
+    "spelled-out norm": (lambda g, x: lstm(g, spelled_out_norm(g, x)), None),
+    "log of softmax": (lambda g, x: g.Log(g.Softmax(lstm(g, x))), None),
+    "one minus": (lambda g, x: g.Sub(1.0, g.Sigmoid(g.MatMul(lstm(g, x), uniform(SIZE, 2)))), None),
+    "parameters": (
+        lambda g, x: g.Elu(
+            g.HardSigmoid(lstm(g, g.ThresholdedRelu(x, alpha=0.1)), alpha=3.0, beta=0.1), alpha=2.0
+        ),
+        None,
+    ),
+    "zero states": (lambda g, x: lstm(g, x, "", g.ConstantOfShape(state_shape(g, x))), None),
+    "expanded state": (
+        lambda g, x: lstm(g, x, "", "", g.Expand(uniform(1, 1, SIZE), state_shape(g, x))),
+        None,
+    ),
+    "tiled state": (
+        lambda g, x: lstm(
+            g, x, "", g.Tile(uniform(1, 1, SIZE), g.Concat([1], size_of(g, x, 1), [1], axis=0))
+        ),
+        None,
+    ),
+    "PyTorch's expand": (pytorchs_expand, None),
+    "full lengths": (
+        lambda g, x: lstm(
+            g, x, g.Cast(g.Expand(size_of(g, x, 0), size_of(g, x, 1)), to=TensorProto.INT32)
+        ),
+        None,
+    ),
+}
+
+REFUSED = {
+    "operator": (
+        lambda g, x: g.Erf(g.Cos(lstm(g, x))),
+        '"Cos" node .* not supported.* #0 \\(LSTM, 4 units\\)',
+    ),
+    "foreign operator": (lambda g, x: g.Relu(lstm(g, x), domain="mine"), '"mine.Relu"'),
+    "attribute": (lambda g, x: g.Relu(lstm(g, x), alpha=0.5), '"alpha" is repeated, or not known'),
+    "unused node": (lambda g, x: lstm(g, x) and g.Identity(x), "no output depends"),
+    "residual": (residual, "residual"),
+    "gate": (gated, "reaches back"),
+    "first step": (lambda g, x: g.Gather(lstm(g, x), 0), "neither the last"),
+    "wrong ends": (lambda g, x: ends(g, x, 0, -1), "neither the last"),
+    "second step": (lambda g, x: g.Gather(lstm(g, x), 1), "some of the steps"),
+    "first hundred steps": (lambda g, x: g.Slice(lstm(g, x), [0], [100], [0]), "some of the steps"),
+    "reversed steps": (
+        lambda g, x: lstm(g, g.Slice(x, [-1], [-END], [0], [-1])),
+        "some of the steps",
+    ),
+    "last row": (lambda g, x: g.Gather(lstm(g, x), -1, axis=1), "some of the steps or the rows"),
+    "last step with lengths": (lambda g, x: g.Gather(with_lengths(g, x), -1), "is padding"),
+    "some lengths": (lambda g, x: lstm(g, with_lengths(g, x)), "only some"),
+    "constant lengths": (lambda g, x: lstm(g, x, np.array([2, 2], np.int32)), "sequence_lens"),
+    "one direction": (lambda g, x: halves(g, x)[0], "takes a part"),
+    "one final state": (lambda g, x: g.Gather(both_ways(g, x)[1], -1), "no output holds all"),
+    "swapped directions": (lambda g, x: g.Concat(*reversed(halves(g, x)), axis=2), "reorders"),
+    "directions into rows": (
+        lambda g, x: g.Reshape(
+            g.recurrent("RNN", x, SIZE, SIZE, direction="bidirectional")[0], [0, -1, 2 * SIZE]
+        ),
+        "mixes",
+    ),
+    "recurrence over rows": (lambda g, x: lstm(g, swapped(g, lstm(g, x))), "same axes"),
+    "another layout out": (lambda g, x: swapped(g, lstm(g, x)), "another order"),
+    "channels first out": (
+        lambda g, x: g.Transpose(lstm(g, x), perm=[0, 2, 1]),
+        "do not come after",
+    ),
+    "softmax over steps": (lambda g, x: g.Softmax(lstm(g, x), axis=0), "across the steps"),
+    "pooling": (lambda g, x: g.ReduceMean(lstm(g, x), axes=[0]), "pools"),
+    "norm over rows": (
+        lambda g, x: g.LayerNormalization(lstm(g, x), uniform(SIZE), axis=1),
+        "across the steps",
+    ),
+    "RMS norm": (lambda g, x: lstm(g, rms_norm(g, x)), "layer normalization"),
+    "square": (lambda g, x: g.Pow(lstm(g, x), 2.0), "neither a scale and shift"),
+    "positions": (lambda g, x: lstm(g, g.Add(x, uniform(SIZE, 1, SIZE))), "each in its own way"),
+    "wide kernel": (
+        lambda g, x: g.Conv(g.Transpose(lstm(g, x), perm=[1, 2, 0]), uniform(2, SIZE, 3)),
+        "kernel 1",
+    ),
+    "cell state": (lambda g, x: g.Relu(g.recurrent("LSTM", x, SIZE, SIZE)[2]), "a cell state"),
+    "decoder": (decoder, "is computed"),
+    "state for each row": (
+        lambda g, x: lstm(g, x, "", uniform(1, 3, SIZE)),
+        "differs from row to row",
+    ),
+    "training": (lambda g, x: g.Dropout(lstm(g, x), 0.5, True), "model.eval"),
+    "truncation": (lambda g, x: g.Cast(lstm(g, x), to=TensorProto.INT32), "casts"),
+    "second input": (lambda g, x: g.Add(lstm(g, x), g.input("z", [SIZE])), "a second input"),
+}
+
+
+@pytest.mark.parametrize("name", LOADED)
+def test_a_graph_that_loads(name):
+    build, flag = LOADED[name]
+    for shape in [("T", "N", SIZE), (SIZE, SIZE, SIZE)]:
+        graph, x = start(shape=shape)
+        model = assert_matches(graph.model(build(graph, x)), uniform(SIZE, SIZE, SIZE))
+        assert flags_of(model) == RNN.get(flag, 0)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_graph_that_is_refused(name):
+    build, message = REFUSED[name]
+    graph, x = start()
+    with pytest.raises(AssertionError, match=message):
+        load(graph.model(build(graph, x)))
+
+
+def test_two_results_are_refused():
+    graph, x = start()
+    y = lstm(graph, x)
+    with pytest.raises(AssertionError, match="both results"):
+        load(graph.model(y, graph.Softmax(y)))
+
+
+def test_a_bias_and_an_activation_join_their_product():
+    graph, x = start()
+    y = graph.MatMul(spelled_out_norm(graph, lstm(graph, x)), uniform(SIZE, 3))
+    model = assert_matches(graph.model(graph.Tanh(graph.Add(uniform(3), y))), uniform(2, 3, SIZE))
+    assert layer_kinds(model) == [
+        RNN[f"{kind}_LAYER"] for kind in ["RECURRENT", "NORMALIZATION", "DENSE"]
+    ]
+
+
+def test_standardizing_keeps_the_digits_of_an_input_far_from_zero():
+    graph, x = start()
+    mean = 30000 + uniform(SIZE)
+    y = lstm(graph, graph.Div(graph.Sub(x, mean), 0.7 + uniform(SIZE)))
+    assert_matches(graph.model(y), mean + uniform(5, 3, SIZE))
+
+
+def test_an_old_softmax_takes_all_the_later_axes():
+    graph, x = start(opset=11)
+    y = graph.Squeeze(graph.recurrent("GRU", x, SIZE, SIZE)[0], axes=[1])
+    with pytest.raises(AssertionError, match="across the steps or the rows"):
+        load(graph.model(graph.Softmax(y)))
+
+
+def random_node(g, x, shape):
+    """One that is valid on that shape, but may do anything to its meaning."""
+    rank = len(shape)
+    axis = random.randrange(rank)
+    order = random.sample(range(rank), rank)
+    merged = [*shape[: max(axis - 1, 0)], -1, *shape[axis + 1 :]]
+    choices = [
+        lambda: g.Transpose(x, perm=order),
+        lambda: g.Reshape(x, [shape[each] for each in order]),
+        lambda: g.Reshape(x, merged),
+        lambda: g.Unsqueeze(x, [axis]),
+        lambda: g.Squeeze(x),
+        lambda: g.Gather(x, random.choice([0, -1, shape[axis] - 1, shape[axis] // 2]), axis=axis),
+        lambda: g.Slice(x, [random.choice([0, -1])], [random.choice([END, SIZE])], [axis]),
+        lambda: g.Slice(x, [-1], [-END], [axis], [-1]),
+        lambda: g.Softmax(x, axis=axis),
+        lambda: g.MatMul(x, uniform(shape[-1], SIZE)),
+        lambda: g.Add(x, uniform(shape[axis], *[1] * (rank - 1 - axis))),
+        lambda: g.Mul(uniform(shape[axis], *[1] * (rank - 1 - axis)), x),
+        lambda: g.Add(x, x),
+        lambda: g.Tanh(x),
+        lambda: g.LayerNormalization(x, uniform(*shape[axis:]), axis=axis, epsilon=0.1),
+    ]
+    if shape[-1] == SIZE:
+        choices.append(lambda: spelled_out_norm(g, x, 0.1, axes=[axis], keepdims=1))
+    if rank == 3:
+        direction = random.choice(["forward", "reverse", "bidirectional"])
+        choices += [
+            lambda: random.choice(g.recurrent("GRU", x, shape[2], SIZE, direction=direction))
+        ] * 4
+    return random.choice(choices)()
+
+
+def test_a_random_graph_is_never_misread():
+    loaded = 0
+    for seed in range(600):
+        random.seed(seed)
+        x = uniform(random.choice([1, SIZE, SIZE]), random.choice([1, SIZE, SIZE]), SIZE)
+        graph, y = start(shape=x.shape)
+        y = swapped(graph, y) if seed % 2 else y
+        y = lstm(graph, y, direction=random.choice(["forward", "reverse"]))
+        y = swapped(graph, y) if seed % 4 == 1 else y
+        for _ in range(random.randint(1, 4)):
+            shape = in_onnx_runtime(graph.model(y), {"x": x})[0].shape
+            y = random_node(graph, y, shape) if shape else y
+        y = graph.Relu(y)  # so that it is neither a state nor a bare node's output
+        try:
+            model = load(graph.model(y))
+        except AssertionError:
+            continue
+        got = execute(model, next(sessions(model)), x)
+        wanted = in_onnx_runtime(graph.model(y), {"x": x})[0]
+        assert_same_numbers(got.reshape(-1), wanted.reshape(-1))
+        loaded += 1
+    assert loaded > 100
+
+
+def test_a_selection_chains_nodes_from_anywhere_and_keeps_their_own_states():
+    def file_with(between):
+        graph, x = start()
+        learned = graph.Expand(uniform(1, 1, SIZE), state_shape(graph, x))
+        y = getattr(graph, between)(lstm(graph, x, "", learned, clip=0.3))
+        zeros = graph.Slice(graph.ConstantOfShape(state_shape(graph, y)), [0], [1], [0])
+        return graph.model(lstm(graph, y, "", zeros, direction="reverse"))
+
+    file, x = file_with("Cos"), uniform(5, 3, SIZE)
+    branch = helper.make_graph([file.graph.node.pop(-2)], "branch", [], [])
+    file.graph.node.append(helper.make_node("If", ["x"], ["unused"], then_branch=branch))
+    with pytest.raises(
+        AssertionError, match="#0 .LSTM, 4 units., #1 .LSTM, 4 units, in a subgraph"
+    ):
+        load(file)
+    with pytest.raises(AssertionError, match='"#2" is none of'):
+        load(file, "#0,#2")
+    model = load(file, "#0, #1")
+    wanted = in_onnx_runtime(file_with("Identity"), {"x": x})[0]
+    assert_same_numbers(execute(model, next(sessions(model)), x), wanted)
+
+
+def test_the_program_follows_the_file_and_saves_its_choices(tmp_path):
+    graph, x = start()
+    file = graph.model(graph.Gather(lstm(graph, swapped(graph, x)), -1))
+    helper.set_model_props(file, {"labels": "a,b,c,d"})
+    paths = {name: tmp_path / name for name in ["exported", "saved", "x.npy", "y.npy"]}
+    paths["exported"].write_bytes(file.SerializeToString())
+    x = uniform(3, 5, SIZE)
+    wanted = in_onnx_runtime(file, {"x": x})[0]
+    rnn("convert", paths["exported"], paths["saved"])
+
+    def run(name, x, *options):
+        np.save(paths["x.npy"], x)
+        rnn("run", paths[name], paths["x.npy"], "-o", paths["y.npy"], *options)
+        return np.load(paths["y.npy"])
+
+    for name in ["exported", "saved"]:
+        info = rnn("info", paths[name])
+        assert "at the last step\nlayout: [batch, steps]" in info and "labels: a,b,c,d" in info
+        assert_same_numbers(run(name, x), wanted)
+        assert_same_numbers(run(name, x, "--every-step")[:, -1], wanted)
+        assert_same_numbers(run(name, x.swapaxes(0, 1), "--steps-first"), wanted)
