@@ -53,7 +53,8 @@ CompiledPass::Kernels CompiledPass::build(const std::string &format, const Lower
     constexpr int64_t spare_local_bytes = 1024; // drivers take a little for themselves
     const Tuning &tuning = device_.tuning;
     const int64_t scratch_bytes =
-        tuning.sequence_rows * most_gates(lowered.stages) * tuning.items() * float_bytes;
+        tuning.sequence_rows * float_bytes *
+        std::max(strip_depth * most_parts, most_gates(lowered.stages) * tuning.items());
     const int64_t weight_bytes = lowered.weight_count * size_of(weights_.type);
     const bool is_resident =
         weight_bytes <= std::min(tuning.most_resident_bytes,

@@ -41,7 +41,7 @@ std::string preamble(const Tuning &tuning) {
                   define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
                   define("SLICED_ROWS", tuning.sliced_rows),
                   define("SEQUENCE_ROWS", tuning.sequence_rows), define("STRIP", strip_depth),
-                  sources::basics);
+                  define("MOST_PARTS", most_parts), sources::basics);
 }
 
 std::string build_options(cl_device_id device) {

@@ -86,7 +86,11 @@ INLINE float product_value(const Product *product, Total total, int column,
 #endif
 }
 
-#define SLICED_SCRATCH(rows) ((rows)*MOST_GATES * ITEMS)
+// A group's scratch holds first its operands, and then its sums.
+#define SLICED_SCRATCH(rows) ((rows)*max_constant(STRIP * MOST_PARTS, MOST_GATES * ITEMS))
 #define TILE_ROWS (SIDE * TILE_EACH)
-#define TILED_SCRATCH (TILE_ROWS * SIDE * max_constant(TILE_EACH, MOST_GATES))
+#define SOURCE_PITCH (TILE_ROWS + 4) // so that a row's k's fall into different banks
+#define MOST_TILE_COLUMNS (SIDE * max_constant(TILE_EACH, MOST_GATES))
+#define TILED_SCRATCH                                                                              \
+    max_constant(STRIP * (SOURCE_PITCH + MOST_TILE_COLUMNS), TILE_ROWS * MOST_TILE_COLUMNS)
 #define max_constant(left, right) ((left) > (right) ? (left) : (right))

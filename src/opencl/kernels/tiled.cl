@@ -8,7 +8,6 @@
 #define COLUMNS_EACH (UNITS_EACH * GATES)
 #define TILE_UNITS (SIDE * UNITS_EACH)
 #define TILE_COLUMNS (SIDE * COLUMNS_EACH) // [GATES][TILE_UNITS]
-#define SOURCE_PITCH (TILE_ROWS + 4)       // so that a row's k's fall into different banks
 
 INLINE void STAGE(load_strips)(const Product *product, global const Weight *weights, int first_k,
                                int first_unit, local Number *sources, local Number *columns,
