@@ -50,13 +50,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Release) # sanitizers allocate, and link libraries 
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_installed.sh ${PROJECT_BINARY_DIR})
 endif()
 
-# scripts/test-opencl builds and runs these.
-add_executable(test_kernels EXCLUDE_FROM_ALL opencl/test_kernels.cpp)
-add_executable(test_commands EXCLUDE_FROM_ALL opencl/test_commands.cpp)
-add_executable(test_interop EXCLUDE_FROM_ALL opencl/test_interop.c)
-target_link_libraries(test_kernels PRIVATE test_support rnn_c_objects)
-target_link_libraries(test_commands PRIVATE test_support rnn_c_objects)
-target_link_libraries(test_interop PRIVATE test_support rnn_c::rnn_c :libOpenCL.so.1)
+add_subdirectory(opencl)
 
 # Made on request, once scripts/install-peers has run.
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# The rnn program on the first OpenCL device.
+# shellcheck source=tests/programs/support.sh
+source "$(dirname "$0")/../programs/support.sh"
+rnn=$1
+
+mentions "opencl:0" "$rnn" info
+mentions "one launch for all steps" "$rnn" info "$demo_model" --device opencl
+word=(--tokens "10 13 8 6 7 19" --argmax)
+prints "$("$rnn" run "$demo_model" "${word[@]}")" "$rnn" run "$demo_model" "${word[@]}" --device opencl:0
+refuses "index is 99" "$rnn" run "$demo_model" "${word[@]}" --device opencl:99
