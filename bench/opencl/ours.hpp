@@ -3,7 +3,7 @@
 #include "stream.hpp"
 #include "task.hpp"
 
-// librnn_c, on tensors of the engine's own.
+// librnn_c, on tensors of the engine's own. Like the baseline, it resets no state between calls.
 class Ours final : public Contender {
 public:
     Ours(const Owned<rnn_engine> &engine, const Task &task)
@@ -13,13 +13,14 @@ public:
           input_gradient_(sequence(task.shape.inputs, task.input)),
           output_(sequence(task.shape.outputs(), task.output_gradient)),
           output_gradient_(sequence(task.shape.outputs(), task.output_gradient)) {
+        check(rnn_session_reset(session_.get(), task.shape.batch));
         if (task.shape.cell == "augru")
             check(
                 rnn_session_set_attention(session_.get(), task.attention.data(), task.positions()));
     }
 
     void call() override {
-        check(rnn_execute_tensors(session_.get(), input_.get(), output_.get(), 0));
+        check(rnn_execute_tensors(session_.get(), input_.get(), output_.get(), RNN_CONTINUE));
         if (task_.trains)
             check(rnn_backward_tensors(session_.get(), nullptr, output_gradient_.get(),
                                        input_gradient_.get(), 0));

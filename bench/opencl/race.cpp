@@ -1,6 +1,6 @@
 // Races the OpenCL engine against the baseline on one device, and checks both against the CPU
 // engine. usage: race_opencl DEVICE [--once] < LINES    with the lines of bench/opencl/list-shapes
-// --once times nothing. It names each contender before its one call, for bench/opencl/count.
+// --once times nothing. It names each contender before its second call, for bench/opencl/count.
 #include "baseline.hpp"
 #include "ours.hpp"
 #include "timing.hpp"
@@ -60,12 +60,13 @@ public:
 private:
     double measure(const std::string &who, const std::unique_ptr<Contender> &contender,
                    const std::vector<Floats> &wanted) const {
-        if (!times_) std::cout << "start " << who << '\n' << std::flush;
         contender->call(); // drivers may compile at a kernel's first launch
-        if (!times_) std::cout << "stop\n" << std::flush;
-        const double seconds = times_ ? median_seconds([&] { contender->call(); }, 0.25, 3) : 0;
         check_results(who, *contender, wanted);
-        return seconds;
+        if (times_) return median_seconds([&] { contender->call(); }, 0.25, 3);
+        std::cout << "start " << who << '\n' << std::flush;
+        contender->call();
+        std::cout << "stop\n" << std::flush;
+        return 0;
     }
 
     Owned<rnn_engine> cpu_ = create_engine({});

@@ -1,6 +1,5 @@
 #include "opencl/compiled_pass.hpp"
 
-#include "opencl/matrix_product.hpp"
 #include "opencl/sources.hpp"
 
 #include <utility>
@@ -22,9 +21,8 @@ std::string program_text(const LoweredPass &lowered, bool is_resident) {
         text += concat(define("STAGE(name)", concat("name##_", stage)),
                        define("GATES", lowered.stages[stage].gates), lowered.stage_texts[stage]);
         if (!has_products(lowered.stages)) return text + sources::each_position;
-        text += concat(step_kernels_text(), define("MULTIPLY", "STAGE(multiply_in_sequence)"),
-                       define("ROWS", "SEQUENCE_ROWS"),
-                       define("SPACE", is_resident ? "local" : "global"), sources::sliced);
+        text += stage_kernels_text() + sliced_text("multiply_in_sequence", "SEQUENCE_ROWS",
+                                                   is_resident ? "local" : "global");
         each_stage += concat("run(", stage, ") ");
     }
     return concat(text, is_resident ? define("RESIDENT", "") : "",
@@ -65,10 +63,8 @@ CompiledPass::Kernels CompiledPass::build(const std::string &format, const Lower
         .sides = sides, .stages = lowered.stages, .resident_bytes = is_resident ? weight_bytes : 0};
     kernels.whole =
         &device_.kernel(source, has_products(lowered.stages) ? "sequence" : "each_position");
-    for (size_t stage = 0; has_products(lowered.stages) && stage < lowered.stages.size(); ++stage) {
-        kernels.sliced.push_back(&device_.kernel(source, concat("sliced_", stage)));
-        kernels.tiled.push_back(&device_.kernel(source, concat("tiled_", stage)));
-    }
+    for (size_t stage = 0; has_products(lowered.stages) && stage < lowered.stages.size(); ++stage)
+        kernels.of_stage.emplace_back(device_, source, stage);
     return kernels;
 }
 
@@ -121,8 +117,8 @@ void CompiledPass::run(const Kernels &kernels, const Queue &queue, const Positio
     for (int64_t step = first; step != first + count * change; step += change) {
         for (size_t stage = 0; stage < (step < 0 ? 1 : kernels.stages.size()); ++stage) {
             const Tiling tiling = tiling_of(kernels, stage, batch);
-            launch(*(tiling.is_tiled ? kernels.tiled : kernels.sliced)[stage],
-                   {tiling.row_groups, tiling.unit_groups}, step);
+            launch(kernels.of_stage[stage][tiling.method], {tiling.row_groups, tiling.unit_groups},
+                   step);
         }
     }
 }
@@ -132,8 +128,8 @@ std::string CompiledPass::describe(int64_t batch) const {
     if (takes_whole_sequence(kernels, batch))
         return concat("one launch for all steps",
                       kernels.resident_bytes != 0 ? ", with the weights on the chip" : "");
-    return concat(kernels.stages.size(),
-                  tiling_of(kernels, 0, batch).is_tiled ? " tiled" : " sliced",
+    return concat(kernels.stages.size(), " ",
+                  method_names.at(static_cast<size_t>(tiling_of(kernels, 0, batch).method)),
                   kernels.stages.size() == 1 ? " launch" : " launches", " a step");
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "opencl/lowering.hpp"
+#include "opencl/stage_kernels.hpp"
 
 namespace rnnc::opencl {
 
@@ -32,8 +33,7 @@ private:
     struct Kernels {
         Range sides;
         std::vector<ProductShape> stages;
-        std::vector<const Kernel *> sliced{};
-        std::vector<const Kernel *> tiled{};
+        std::vector<StageKernels> of_stage{};
         const Kernel *whole = nullptr; // for all the steps
         int64_t resident_bytes = 0;
     };

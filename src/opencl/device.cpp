@@ -40,6 +40,7 @@ std::string preamble(const Tuning &tuning) {
                   define("ITEM_BITS", std::countr_zero<uint64_t>(tuning.items())),
                   define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
                   define("SLICED_ROWS", tuning.sliced_rows),
+                  define("STACKED_ROWS", tuning.stacked_rows),
                   define("SEQUENCE_ROWS", tuning.sequence_rows), define("STRIP", strip_depth),
                   define("MOST_PARTS", most_parts), sources::basics);
 }

@@ -4,18 +4,11 @@
 
 namespace rnnc::opencl {
 
-std::string step_kernels_text() {
-    return concat(define("MULTIPLY", "STAGE(multiply_sliced)"), define("ROWS", "SLICED_ROWS"),
-                  define("SPACE", "global"), sources::sliced, sources::tiled, sources::step);
-}
-
 Multiplier::Multiplier(const Device &device, const Weights &weights, const std::string &format)
-    : weights_(weights) {
-    const std::string source = concat(format, define("MOST_GATES", 1), sources::product,
-                                      sources::matrix_job, step_kernels_text());
-    sliced_ = &device.kernel(source, "sliced_0");
-    tiled_ = &device.kernel(source, "tiled_0");
-}
+    : weights_(weights), kernels_(device,
+                                  concat(format, define("MOST_GATES", 1), sources::product,
+                                         sources::matrix_job, stage_kernels_text()),
+                                  0) {}
 
 void Multiplier::multiply(const Queue &queue, const MatrixProduct &product) const {
     if (product.depth == 0)
@@ -32,7 +25,7 @@ void Multiplier::multiply(const Queue &queue, const MatrixProduct &product) cons
                       sizes.begin());
     const Tiling tiling =
         best_tiling(queue.device.tuning, queue.device.compute_units, shape, product.rows, 1);
-    queue.launch(tiling.is_tiled ? *tiled_ : *sliced_, {tiling.row_groups, tiling.unit_groups, 1},
+    queue.launch(kernels_[tiling.method], {tiling.row_groups, tiling.unit_groups, 1},
                  product.source, product.weights, product.target, weights_.numbers.memory(), sizes);
 }
 

@@ -1,6 +1,7 @@
 // Products that belong to no step: the input's for all steps at once, and those of the gradients.
 #pragma once
 
+#include "opencl/stage_kernels.hpp"
 #include "opencl/weights.hpp"
 
 namespace rnnc::opencl {
@@ -21,9 +22,6 @@ struct MatrixProduct {
     const PackedMatrix *packed = nullptr; // has the biases and the scales, if there are any
 };
 
-// The text that gives a stage its two kernels, once its own functions stand.
-std::string step_kernels_text();
-
 class Multiplier {
 public:
     // `format` is that of the weights that it will be given.
@@ -33,8 +31,7 @@ public:
 
 private:
     const Weights &weights_;
-    const Kernel *sliced_;
-    const Kernel *tiled_;
+    StageKernels kernels_;
 };
 
 } // namespace rnnc::opencl

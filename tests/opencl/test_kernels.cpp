@@ -6,10 +6,9 @@ using namespace rnnc::opencl;
 
 namespace {
 
-Tuning forced(Tuning tuning, double launch_cost, double load_cost,
-              int64_t resident_bytes = 1 << 20) {
+Tuning forced(Tuning tuning, Method method, double launch_cost, int64_t resident_bytes = 1 << 20) {
+    tuning.only_method = method;
     tuning.launch_cost = launch_cost;
-    tuning.load_cost = load_cost;
     tuning.most_resident_bytes = resident_bytes;
     return tuning;
 }
@@ -21,11 +20,12 @@ struct Way {
 };
 
 std::vector<Way> ways_with(const Tuning &tiles) {
-    return {{forced(tiles, -1e30, -1e9), " sliced launch", "sliced_0"},
-            {forced(tiles, -1e30, 1e9), " tiled launch", "tiled_0"},
-            {forced(tiles, 1e30, 1), "one launch for all steps, with the weights on the chip",
-             "sequence"},
-            {forced(tiles, 1e30, 1, 0), "one launch for all steps\n", "sequence"}};
+    return {{forced(tiles, Method::sliced, -1e30), " sliced launch", "sliced_0"},
+            {forced(tiles, Method::stacked, -1e30), " stacked launch", "stacked_0"},
+            {forced(tiles, Method::tiled, -1e30), " tiled launch", "tiled_0"},
+            {forced(tiles, Method::sliced, 1e30),
+             "one launch for all steps, with the weights on the chip", "sequence"},
+            {forced(tiles, Method::sliced, 1e30, 0), "one launch for all steps\n", "sequence"}};
 }
 
 std::vector<float> take(float *values, int64_t count) {
@@ -95,9 +95,10 @@ TEST(every_schedule_trains_to_the_same_bits) {
     rnn_model *model = build_model(&network);
     Lesson lesson = create_lesson(&network, 2, 5, RNN_USE_LENGTHS | RNN_LAST_STEP);
     check_ways(ways_with(gpu_tuning), TRAINING, model, lesson, 110);
-    for (const char *kernel : {"copy", "each_position", "look_up", "add_to_table",
-                               "pick_last_steps", "spread_last_steps", "drop_out", "softmax",
-                               "undo_softmax", "descend", "sum_squares", "sliced_1", "tiled_1"})
+    for (const char *kernel :
+         {"copy", "each_position", "look_up", "add_to_table", "pick_last_steps",
+          "spread_last_steps", "drop_out", "softmax", "undo_softmax", "descend", "sum_squares",
+          "sliced_1", "stacked_1", "tiled_1"})
         assert_true(spy.launched.contains(kernel));
     free_lesson(&lesson);
     rnn_model_destroy(model);
@@ -121,7 +122,7 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
     seed_random(3);
     Network network{.inputs = 20, .layer_count = 0, .layers = {}};
     add_recurrent(&network, RNN_CELL_LBR_GRU, 17, 0, RNN_FORWARD);
-    Lesson lesson = create_lesson(&network, 2, 3, RNN_BATCH_FIRST | RNN_USE_LENGTHS);
+    Lesson lesson = create_lesson(&network, 2, 5, RNN_BATCH_FIRST | RNN_USE_LENGTHS);
     // A CPU may also round the source of a bf16 or int16 product, and any code may fall the other
     // way.
     for (const auto &[precision, least_decibels] : std::map<int, double>{{RNN_BF16, 47},

@@ -71,23 +71,36 @@ INLINE Number read_source(const Product *product, int start, int k, local const 
 #endif
 }
 
-INLINE float product_value(const Product *product, Total total, int column,
-                           local const uint *largest) {
-    const float bias = product->biases[column];
+typedef struct {
+    float bias;
+    float code_value; // loaded only for integer weights
+} Column;
+
+INLINE Column column_at(const Product *product, int gate, int unit) {
+    Column column = {product->biases[gate * product->units + unit], 0};
+#if defined(DYNAMIC_CODES) || defined(STATIC_CODES) || defined(S16_WEIGHTS)
+    column.code_value = product->code_values[gate * product->units + unit];
+#endif
+    return column;
+}
+
+INLINE float product_value(Column column, Total total, local const uint *largest) {
 #if defined(DYNAMIC_CODES)
     const float code_value = isnan(as_float(*largest)) ? NAN : 1 / row_scale(*largest);
-    return fma((float)total * product->code_values[column], code_value, bias);
+    return fma((float)total * column.code_value, code_value, column.bias);
 #elif defined(STATIC_CODES)
-    return fma((float)total * product->code_values[column], 1 / DATA_SCALE, bias);
+    return fma((float)total * column.code_value, 1 / DATA_SCALE, column.bias);
 #elif defined(S16_WEIGHTS)
-    return fma(total, product->code_values[column], bias);
+    return fma(total, column.code_value, column.bias);
 #else
-    return total + bias;
+    return total + column.bias;
 #endif
 }
 
-// A group's scratch holds first its operands, and then its sums.
-#define SLICED_SCRATCH(rows) ((rows)*max_constant(STRIP * MOST_PARTS, MOST_GATES * ITEMS))
+// A group's scratch holds first its operands, and then its sums: SLICED_ROWS of them at a time.
+#define TURN_ROWS(rows) ((rows) < SLICED_ROWS ? (rows) : SLICED_ROWS)
+#define SLICED_SCRATCH(rows)                                                                       \
+    max_constant((rows)*STRIP * MOST_PARTS, TURN_ROWS(rows) * MOST_GATES * ITEMS)
 #define TILE_ROWS (SIDE * TILE_EACH)
 #define SOURCE_PITCH (TILE_ROWS + 4) // so that a row's k's fall into different banks
 #define MOST_TILE_COLUMNS (SIDE * max_constant(TILE_EACH, MOST_GATES))

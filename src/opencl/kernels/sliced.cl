@@ -10,7 +10,7 @@ INLINE void MULTIPLY(const Job *job, const Product *product, SPACE const Weight 
     const int unit_bits = ITEM_BITS - product->part_bits;
     const int unit_mask = (1 << unit_bits) - 1;
     const int slice = item >> unit_bits;
-    const int own_unit = min(first_unit + (item & unit_mask), product->units - 1);
+    const int own_unit = first_unit + (item & unit_mask);
 
     int starts[ROWS];
 #pragma unroll
@@ -40,7 +40,7 @@ INLINE void MULTIPLY(const Job *job, const Product *product, SPACE const Weight 
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         const int first_k = slice * product->part_depth + done;
-        const int count = min(STRIP, product->depth - first_k);
+        const int count = own_unit < product->units ? min(STRIP, product->depth - first_k) : 0;
 #pragma unroll 8
         for (int k = 0; k < count; ++k) {
             SPACE const Weight *line =
@@ -58,25 +58,35 @@ INLINE void MULTIPLY(const Job *job, const Product *product, SPACE const Weight 
         barrier(CLK_LOCAL_MEM_FENCE);
     } while ((done += STRIP) < product->part_depth);
 
-    // Now it holds the parts' sums: [ROWS][GATES][parts][units].
+    done = 0;
+    do {
+        // Now it holds the parts' sums: [TURN_ROWS][GATES][parts][units].
 #pragma unroll
-    for (int at = 0; at < ROWS * GATES; ++at) scratch[at * ITEMS + item] = sums[at];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (int at = item; at < ROWS << unit_bits; at += ITEMS) {
-        const int row = at >> unit_bits;
-        const int unit = first_unit + (at & unit_mask);
-        if (first_row + row >= product->rows || unit >= product->units) continue;
-        float values[GATES];
+        for (int at = 0; at < TURN_ROWS(ROWS) * GATES; ++at) scratch[at * ITEMS + item] = sums[at];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int at = item; at < TURN_ROWS(ROWS) << unit_bits; at += ITEMS) {
+            const int row = at >> unit_bits;
+            const int unit = first_unit + (at & unit_mask);
+            if (first_row + done + row >= product->rows || unit >= product->units) continue;
+            float values[GATES];
 #pragma unroll
-        for (int gate = 0; gate < GATES; ++gate) {
-            Total total = 0;
-            for (int from = at & unit_mask; from < ITEMS; from += 1 << unit_bits)
-                total += scratch[(row * GATES + gate) * ITEMS + from];
-            values[gate] =
-                product_value(product, total, gate * product->units + unit, &largest[row]);
+            for (int gate = 0; gate < GATES; ++gate) {
+                Total total = 0;
+                for (int from = at & unit_mask; from < ITEMS; from += 1 << unit_bits)
+                    total += scratch[(row * GATES + gate) * ITEMS + from];
+                values[gate] =
+                    product_value(column_at(product, gate, unit), total, &largest[done + row]);
+            }
+            STAGE(finish)(job, first_row + done + row, unit, values);
         }
-        STAGE(finish)(job, first_row + row, unit, values);
-    }
+#if ROWS > SLICED_ROWS
+        // The next rows move down, since an array indexed at run time would leave the registers.
+#pragma unroll
+        for (int at = SLICED_ROWS * GATES; at < ROWS * GATES; ++at)
+            sums[at - SLICED_ROWS * GATES] = sums[at];
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    } while (ROWS > SLICED_ROWS && (done += SLICED_ROWS) < min(ROWS, product->rows - first_row));
 }
 
 #undef MULTIPLY

@@ -1,15 +1,18 @@
-// The two kernels that run a stage once. Their groups are [rows][units][directions].
+// The kernels that run a stage once. Their groups are [rows][units][directions].
 // This text is repeated for each stage.
 
-KERNEL STAGE(sliced)(JOB_PARAMETERS) {
-    local Number scratch[SLICED_SCRATCH(SLICED_ROWS)];
-    local uint largest[SLICED_ROWS];
-    const Job job = JOB;
-    const Product product = STAGE(product)(&job);
-    STAGE(multiply_sliced)
-    (&job, &product, weights_of(&job), get_group_id(0) * SLICED_ROWS,
-     get_group_id(1) * (ITEMS >> product.part_bits), scratch, largest);
-}
+#define SLICED_KERNEL(name, multiply, rows)                                                        \
+    KERNEL name(JOB_PARAMETERS) {                                                                  \
+        local Number scratch[SLICED_SCRATCH(rows)];                                                \
+        local uint largest[rows];                                                                  \
+        const Job job = JOB;                                                                       \
+        const Product product = STAGE(product)(&job);                                              \
+        multiply(&job, &product, weights_of(&job), get_group_id(0) * rows,                         \
+                 get_group_id(1) * (ITEMS >> product.part_bits), scratch, largest);                \
+    }
+
+SLICED_KERNEL(STAGE(sliced), STAGE(multiply_sliced), SLICED_ROWS)
+SLICED_KERNEL(STAGE(stacked), STAGE(multiply_stacked), STACKED_ROWS)
 
 KERNEL STAGE(tiled)(JOB_PARAMETERS) {
     local Number scratch[TILED_SCRATCH];

@@ -83,13 +83,16 @@ INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
 
     // Through local memory, a unit's gates reach one item, and the graph's code stands only once.
 #pragma unroll
-    for (int at = 0; at < TILE_EACH * COLUMNS_EACH; ++at) {
-        const int row = own_row + at / COLUMNS_EACH;
-        const int column = own_column + at % COLUMNS_EACH;
-        const int unit = min(first_unit + column % TILE_UNITS, product->units - 1);
-        scratch[row * TILE_COLUMNS + column] =
-            as_number(product_value(product, totals[at] + sums[at],
-                                    column / TILE_UNITS * product->units + unit, &largest[row]));
+    for (int each = 0; each < COLUMNS_EACH; ++each) {
+        const int place = own_column + each;
+        const Column column = column_at(product, place / TILE_UNITS,
+                                        min(first_unit + place % TILE_UNITS, product->units - 1));
+#pragma unroll
+        for (int row = 0; row < TILE_EACH; ++row) {
+            const int at = row * COLUMNS_EACH + each;
+            scratch[(own_row + row) * TILE_COLUMNS + place] =
+                as_number(product_value(column, totals[at] + sums[at], &largest[own_row + row]));
+        }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int at = item; at < TILE_ROWS * TILE_UNITS; at += ITEMS) {
