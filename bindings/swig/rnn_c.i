@@ -4,12 +4,19 @@
 %module rnn_c
 
 %{
-#include "rnn_c.h"
+#include "rnn_c_opencl.h"
 %}
 
 /* Not stdint.i: on Linux it gives int64_t either the wrong C type or the wrong width. */
 %apply int { int32_t };
 %apply long long { int64_t };
+
+/* All that SWIG needs of CL/cl.h. */
+typedef struct _cl_context *cl_context;
+typedef struct _cl_device_id *cl_device_id;
+typedef struct _cl_command_queue *cl_command_queue;
+typedef struct _cl_mem *cl_mem;
+typedef struct _cl_event *cl_event;
 
 #if defined(SWIGJAVA)
 %include "java.i"
@@ -72,4 +79,6 @@
 /* The arguments of rnn_tensor_wrap are left to each language, since the memory outlives the call. */
 
 #undef __GNUC__
+%ignore CL_TARGET_OPENCL_VERSION;
 %include "rnn_c.h"
+%include "rnn_c_opencl.h"
