@@ -7,12 +7,21 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 add_compile_options(-Wpedantic -Wconversion -Wsign-conversion)
 link_libraries(rnn_c::rnn_c)
 
-foreach(suite models sessions training)
+function(add_suite suite)
     add_executable(test_cpp_${suite} tests/test_${suite}.cpp)
     target_link_libraries(test_cpp_${suite} PRIVATE PkgConfig::cmocka Threads::Threads)
     target_compile_options(test_cpp_${suite} PRIVATE -O0) # quicker to build, and they run no loops
-    add_test(NAME test_cpp_${suite} COMMAND test_cpp_${suite})
-endforeach()
+    add_test(NAME test_cpp_${suite} COMMAND test_cpp_${suite} ${ARGN})
+endfunction()
+add_suite(models)
+add_suite(sessions)
+add_suite(training)
+
+# It needs an OpenCL device, so only bindings/cpp/test builds it and asks ctest for it.
+add_suite(opencl CONFIGURATIONS opencl)
+set_target_properties(test_cpp_opencl PROPERTIES EXCLUDE_FROM_ALL ON)
+target_link_libraries(test_cpp_opencl PRIVATE :libOpenCL.so.1)
+
 add_test(NAME test_cpp_coverage COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_coverage.sh)
 
 file(READ README.md readme)

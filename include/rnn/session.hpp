@@ -85,7 +85,8 @@ public:
     void reset(int64_t batch = 0) { detail::check(rnn_session_reset(raw(), batch)); }
     void reset_row(int64_t row) { detail::check(rnn_session_reset_row(raw(), row)); }
 
-    // For the session's batch, or for one row while that is open.
+    // For the session's batch, or for one row while that is open. For the gradients of a record
+    // with another batch, use read_state.
     std::vector<float> state(int32_t layer, State which) const {
         const Layer sizes = plan_.layer(layer);
         const bool is_cell = which == State::cell || which == State::final_cell_gradient ||
