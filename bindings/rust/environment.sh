@@ -5,6 +5,10 @@ rust=$PWD/build/rust
 toolchain=$rust/toolchain-1.96
 
 if [[ ! -x $toolchain/bin/cargo ]]; then
+    if ! command -v micromamba >/dev/null; then
+        echo "The Rust toolchain comes from conda-forge: install micromamba, then run this again." >&2
+        exit 1
+    fi
     # Without conda's C compiler: the system's built the library, and links it.
     micromamba create -qy -p "$toolchain" -c conda-forge --no-deps \
         rust=1.96 "rust-std-$(uname -m)-unknown-linux-gnu=1.96" >&2

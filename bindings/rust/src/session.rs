@@ -196,11 +196,9 @@ impl Session {
         flags: Flags,
     ) -> [usize; 3] {
         // The library is about to refuse these sizes by name, so spend no memory on them.
-        if steps
-            .saturating_mul(batch)
-            .saturating_mul(self.plan.input_size())
-            != input_count
-        {
+        let positions = steps.saturating_mul(batch);
+        let expected = positions.saturating_mul(self.plan.input_size());
+        if input_count != expected || i32::try_from(batch).is_err() {
             return [0; 3];
         }
         let output_steps = if flags.returns_one_step() { 1 } else { steps };
@@ -224,7 +222,8 @@ impl Session {
         check(unsafe { sys::rnn_session_reset_row(self.as_raw(), size(row)) })
     }
 
-    /// A copy of a state, for the session's batch, or for one row while that is open.
+    /// A copy of a state, for the session's batch, or for one row while that is open. For the
+    /// gradients of a record with another batch, use [`read_state`](Self::read_state).
     pub fn state(&self, layer: usize, which: State) -> Result<Vec<f32>> {
         let sizes = self.plan.layer(layer)?;
         let width = match which {

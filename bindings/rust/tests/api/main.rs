@@ -4,6 +4,7 @@
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod models;
+mod opencl_engine;
 mod sessions;
 mod tensors;
 mod threads;

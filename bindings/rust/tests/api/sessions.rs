@@ -69,8 +69,8 @@ fn wrong_sizes_are_refused_by_name() -> Result<()> {
         ErrorKind::LimitExceeded,
         "steps",
     );
-    let too_large = session.run(0, usize::MAX, &[], Flags::LAST_STEP);
-    assert_refused(too_large, ErrorKind::OutOfMemory, "no memory for a result");
+    let too_large = session.run(0, 1 << 33, &[], Flags::LAST_STEP);
+    assert_refused(too_large, ErrorKind::LimitExceeded, "batch");
     Ok(())
 }
 
