@@ -28,6 +28,20 @@
       <version>5.10.2</version>
       <scope>test</scope>
     </dependency>
+    <!-- The tests' own OpenCL objects come from LWJGL. -->
+    <dependency>
+      <groupId>org.lwjgl</groupId>
+      <artifactId>lwjgl-opencl</artifactId>
+      <version>3.3.3</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.lwjgl</groupId>
+      <artifactId>lwjgl</artifactId>
+      <version>3.3.3</version>
+      <classifier>natives-linux</classifier>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -74,6 +88,10 @@
         <version>3.2.5</version>
         <configuration>
           <argLine>-Xcheck:jni</argLine>
+          <environmentVariables>
+            <!-- PoCL would otherwise replace the JVM's signal handlers. -->
+            <LD_PRELOAD>${java.home}/lib/libjsig.so</LD_PRELOAD>
+          </environmentVariables>
           <workingDirectory>${project.basedir}/../..</workingDirectory>
           <systemPropertyVariables>
             <packageVersion>${project.version}</packageVersion>

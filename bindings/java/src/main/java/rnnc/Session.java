@@ -226,8 +226,9 @@ public final class Session extends Resource {
     }
 
     /** Differentiates the last recorded call, without the input's gradient. */
-    public void backward(float[] outputGradient, CallFlag... flags) {
-        backward(outputGradient, null, flags);
+    public void backward(float[] outputGradient) {
+        // It takes no flags, since backward(gradient, null) would then pass its null as those.
+        backward(outputGradient, null);
     }
 
     /** Differentiates the last recorded call. {@code inputGradient} may be null. */

@@ -27,7 +27,7 @@ class TrainingTest {
         float[] gradient = new float[1];
         run.backward(output, gradient);
         assertArrayEquals(new float[] {30}, gradient);
-        run.backward(output, CallFlag.ACCUMULATE);
+        run.backward(output, null, CallFlag.ACCUMULATE);
         run.getGradient(0, 0, Role.INPUT_WEIGHTS, Convention.PYTORCH, gradient);
         assertArrayEquals(new float[] {40}, gradient);
 
