@@ -23,7 +23,11 @@ public sealed partial class Session : IDisposable
         this.plan = plan;
     }
 
-    internal Session(SessionHandle handle, Plan plan) => (Handle, this.plan) = (handle, plan);
+    internal Session(SessionHandle handle, Plan plan)
+    {
+        Handle = handle;
+        this.plan = plan;
+    }
 
     /// <summary>The states' number of rows; 0 while it is open.</summary>
     public int Batch => (int)Query(Native.RNN_SESSION_BATCH);

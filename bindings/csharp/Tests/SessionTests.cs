@@ -31,6 +31,26 @@ internal static class SessionTests
         Same(whole.AsSpan(^3), state);
     }
 
+    public static void StreamsTokensAndTensorsWithoutAllocating()
+    {
+        using Session session = SessionOf(
+            new Model(1).AddEmbedding(5, 2).AddRecurrent(Cell.Gru, 1).InitializeWeights(2));
+        int[] token = [3];
+        float[] last = [0], whole = session.ExecuteTokens(6, 1, [3, 3, 3, 3, 3, 3]);
+        using Tensor input = Tensor.Wrap<int>(Cpu, ElementType.S32, token, [1, 1]);
+        using Tensor output = Tensor.Wrap(Cpu, last, [1, 1, 1]);
+        session.Reset();
+        long before = 0;
+        for (int round = 0; round < 3; round++)
+        {
+            if (round == 1) before = GC.GetAllocatedBytesForCurrentThread();
+            session.ExecuteTokens(1, 1, token, last, CallFlags.Continue);
+            session.Execute(input, output, CallFlags.Continue);
+        }
+        Equal(before, GC.GetAllocatedBytesForCurrentThread());
+        Equal(whole[5], last[0]);
+    }
+
     public static void TakesTokens()
     {
         using Session session = SessionOf(
