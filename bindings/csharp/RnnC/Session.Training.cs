@@ -79,7 +79,7 @@ public sealed partial class Session
     /// <remarks>They are in PyTorch's convention.</remarks>
     public float[] GetFlatGradient()
     {
-        var data = new float[plan.ParameterCount];
+        var data = Floats.New(plan.ParameterCount);
         GetFlatGradient(data);
         return data;
     }

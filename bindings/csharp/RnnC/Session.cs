@@ -136,7 +136,7 @@ public sealed partial class Session : IDisposable
         long positions = (long)steps * batch;
         if (steps < 0 || batch < 0 || (Int128)positions * plan.InputSize != inputCount) return [];
         bool isOneStep = (flags & (CallFlags.LastStep | CallFlags.FinalState)) != 0;
-        return new float[(isOneStep ? batch : positions) * plan.OutputSize];
+        return Floats.New((isOneStep ? batch : positions) * plan.OutputSize);
     }
 
     // Empty where there is no such layer, for the library to say so.
@@ -145,7 +145,7 @@ public sealed partial class Session : IDisposable
         if (plan.Layers.ElementAtOrDefault(index) is not { } layer) return [];
         bool isCell = which is State.Cell or State.FinalCellGradient or State.InitialCellGradient;
         int width = isCell ? layer.CellStateSize : layer.HiddenStateSize;
-        return new float[rows * layer.DirectionCount * width];
+        return Floats.New(rows * layer.DirectionCount * width);
     }
 
     private long Query(int key)

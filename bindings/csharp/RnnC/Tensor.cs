@@ -134,7 +134,7 @@ public sealed unsafe class Tensor : IDisposable
     /// <summary>Returns a copy of its numbers, in row-major order.</summary>
     public float[] ToArray()
     {
-        var values = new float[Count];
+        var values = Floats.New(Count);
         CopyTo(values);
         return values;
     }

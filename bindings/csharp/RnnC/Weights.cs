@@ -39,7 +39,7 @@ public sealed class Weights
     /// <summary>Returns a copy of the values.</summary>
     public float[] Get()
     {
-        var data = new float[Count];
+        var data = Floats.New(Count);
         Get(data);
         return data;
     }

@@ -102,6 +102,8 @@ internal static class SessionTests
         Refused(Status.InvalidArgument, "input_count is 3",
             () => session.Execute(100_000, 100_000, Wave(3)));
         Refused(Status.InvalidArgument, "steps is -1", () => session.Execute(-1, 1, Wave(2)));
+        Throws<ArgumentException>("too many",
+            () => session.Execute(0, int.MaxValue, [], CallFlags.LastStep));
         Throws<ArgumentNullException>("plan", () => _ = new Session(null!));
     }
 
