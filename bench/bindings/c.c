@@ -31,7 +31,7 @@ static double time_group(rnn_session *session) {
     const int64_t start = now();
     for (int call = 0; call < CALLS; call++)
         check(rnn_execute(session, 1, 1, &input, 1, &output, 1, RNN_CONTINUE));
-    return (double)(now() - start) / CALLS;
+    return (double)(now() - start) / (double)CALLS;
 }
 
 int main(void) {

@@ -5,10 +5,9 @@ from ctypes import byref, c_int32, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 import pytest
-from support import GRADIENT_TOLERANCE, assert_close, create_model, create_session, uniform
-
 import rnn_c
 from rnn_c import Tensor, opencl
+from support import GRADIENT_TOLERANCE, assert_close, create_model, create_session, uniform
 
 MODEL = create_model("vanilla", 2, 3)
 X, OUTPUT_GRADIENT = uniform(4, 2, 2), uniform(4, 2, 3, seed=1)
