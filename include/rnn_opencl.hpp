@@ -49,8 +49,9 @@ inline std::pair<cl_mem, int64_t> buffer(const Tensor &tensor) {
 inline void execute(Session &session, const Tensor &input, Tensor &output,
                     Flags flags = Flags::none, std::span<const cl_event> wait = {},
                     cl_event *done = nullptr) {
-    detail::check(rnn_opencl_execute(session.raw(), input.raw(), output.raw(), detail::raw(flags),
-                                     wait.data(), std::ssize(wait), done));
+    detail::check(rnn_opencl_execute(session.raw(), input.raw(), output.raw(),
+                                     session.raw_flags(flags), wait.data(), std::ssize(wait),
+                                     done));
 }
 inline void backward(Session &session, const Tensor &output_gradient,
                      Tensor *input_gradient = nullptr, Flags flags = Flags::none,

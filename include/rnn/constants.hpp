@@ -36,6 +36,7 @@ enum class LayerKind : int32_t {
     dense = RNN_DENSE_LAYER,
     activation = RNN_ACTIVATION_LAYER,
     embedding = RNN_EMBEDDING_LAYER,
+    normalization = RNN_NORMALIZATION_LAYER,
 };
 
 enum class Cell : int32_t {
@@ -88,6 +89,7 @@ enum class LayerOption : int32_t {
     output_alpha = RNN_LAYER_OUTPUT_ALPHA,
     output_beta = RNN_LAYER_OUTPUT_BETA,
     clip = RNN_LAYER_CLIP,
+    epsilon = RNN_LAYER_EPSILON,
 };
 
 enum class Convention : int32_t {
@@ -107,6 +109,8 @@ enum class Role : int32_t {
     embedding_weights = RNN_EMBEDDING_WEIGHTS,
     initial_hidden = RNN_INITIAL_HIDDEN,
     initial_cell = RNN_INITIAL_CELL,
+    normalization_weights = RNN_NORMALIZATION_WEIGHTS,
+    normalization_bias = RNN_NORMALIZATION_BIAS,
 };
 
 enum class Precision : int32_t {

@@ -18,7 +18,7 @@ public:
     explicit Model(int64_t input_size)
         : handle_(detail::create<rnn_model>(rnn_model_create, input_size)) {}
 
-    // ---- Files ---- A selection chains a state dict's modules: "embed,lstm,head:sigmoid".
+    // ---- Files ---- ONNX or safetensors. A selection is like "#0,#1" or "lstm,head:sigmoid".
 
     static Model load(const std::filesystem::path &path,
                       const std::optional<std::string> &selection = std::nullopt) {
@@ -57,6 +57,10 @@ public:
     void add_embedding(int64_t vocabulary_size, int64_t output_size) {
         detail::check(rnn_model_add_embedding(raw(), vocabulary_size, output_size));
     }
+    // Layer normalization. The default is PyTorch's; Keras's is 1e-3.
+    void add_normalization(double epsilon = 1e-5) {
+        detail::check(rnn_model_add_normalization(raw(), epsilon));
+    }
 
     int64_t input_size() const { return query(RNN_MODEL_INPUT_SIZE); }
     int64_t output_size() const { return query(RNN_MODEL_OUTPUT_SIZE); }
@@ -71,6 +75,13 @@ public:
     Layer layer(int32_t layer) const {
         return detail::query_layer(rnn_model_query_layer, raw(), layer);
     }
+
+    // Flags::batch_first, and Flags::last_step or Flags::final_state, as from an ONNX file. Every
+    // call on a later plan adds them to its own, unless it names the other of those two.
+    void set_call_flags(Flags flags) {
+        detail::check(rnn_model_set_call_flags(raw(), detail::raw(flags)));
+    }
+    Flags call_flags() const { return static_cast<Flags>(query(RNN_MODEL_CALL_FLAGS)); }
 
     // ---- Layer options ---- These also take all_directions. One with no effect is refused.
 
@@ -119,7 +130,7 @@ public:
         detail::check(rnn_model_set_weights_tensor(raw(), layer, direction_index, detail::raw(role),
                                                    detail::raw(convention), weights.raw()));
     }
-    // A vector never set reads as zeros, and a matrix never set is refused.
+    // A vector never set reads as what has no effect, and a matrix never set is refused.
     std::vector<float> weights(int32_t layer, int32_t direction_index, Role role,
                                Convention convention) const {
         std::vector<float> values(static_cast<size_t>(weight_count(layer, direction_index, role)));

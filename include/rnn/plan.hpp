@@ -33,6 +33,8 @@ public:
     bool uses_attention() const { return query(RNN_PLAN_USES_ATTENTION) != 0; }
     // Whether a sequence may be fed in chunks.
     bool is_forward_only() const { return query(RNN_PLAN_FORWARD_ONLY) != 0; }
+    // The model's, which every call adds to its own.
+    Flags call_flags() const { return static_cast<Flags>(query(RNN_PLAN_CALL_FLAGS)); }
     bool is_training() const { return query(RNN_PLAN_TRAINING) != 0; }
     // The most that a call uses.
     int64_t threads() const { return query(RNN_PLAN_THREADS); }

@@ -26,10 +26,10 @@ public:
     explicit Session(const Plan &plan)
         : Session(plan, detail::create<rnn_session>(rnn_session_create, plan.raw())) {}
     Session(Plan plan, detail::Handle<rnn_session> handle)
-        : plan_(std::move(plan)), handle_(std::move(handle)) {}
+        : plan_(std::move(plan)), model_flags_(plan_.call_flags()), handle_(std::move(handle)) {}
 
     // ---- Calls ---- The input is [steps, batch, input_size], or [steps, batch] of token ids, and
-    // the output [steps, batch, output_size], unless the flags name other shapes.
+    // the output [steps, batch, output_size], unless the flags, or the model's, name other shapes.
 
     std::vector<float> run(int64_t steps, int64_t batch, std::span<const float> input,
                            Flags flags = Flags::none) {
@@ -46,16 +46,16 @@ public:
     void execute(int64_t steps, int64_t batch, std::span<const float> input,
                  std::span<float> output, Flags flags = Flags::none) {
         detail::check(rnn_execute(raw(), steps, batch, input.data(), std::ssize(input),
-                                  output.data(), std::ssize(output), detail::raw(flags)));
+                                  output.data(), std::ssize(output), raw_flags(flags)));
     }
     void execute_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
                         std::span<float> output, Flags flags = Flags::none) {
         detail::check(rnn_execute_tokens(raw(), steps, batch, tokens.data(), std::ssize(tokens),
-                                         output.data(), std::ssize(output), detail::raw(flags)));
+                                         output.data(), std::ssize(output), raw_flags(flags)));
     }
     // The input's shape gives the steps and the batch.
     void execute(const Tensor &input, Tensor &output, Flags flags = Flags::none) {
-        detail::check(rnn_execute_tensors(raw(), input.raw(), output.raw(), detail::raw(flags)));
+        detail::check(rnn_execute_tensors(raw(), input.raw(), output.raw(), raw_flags(flags)));
     }
 
     // After this, execute allocates nothing in calls up to these sizes, unless they record.
@@ -204,8 +204,15 @@ public:
     }
 
     rnn_session *raw() const noexcept { return handle_.get(); }
+    // What the C API gets for a call with these flags: they and the model's.
+    int32_t raw_flags(Flags flags) const noexcept {
+        const bool chooses_steps = (detail::raw(flags) & one_step) != 0;
+        return detail::raw(flags) | (detail::raw(model_flags_) & ~(chooses_steps ? one_step : 0));
+    }
 
 private:
+    static constexpr int32_t one_step = RNN_LAST_STEP | RNN_FINAL_STATE;
+
     int64_t query(int32_t key) const {
         return detail::output<int64_t>(rnn_session_query, raw(), key);
     }
@@ -214,11 +221,12 @@ private:
     size_t output_count(int64_t steps, int64_t batch, int64_t input_count, Flags flags) const {
         const int64_t positions = input_count / plan_.input_size();
         if (steps < 0 || batch <= 0 || batch > INT32_MAX || positions / batch != steps) return 0;
-        const bool is_one_step = (flags & (Flags::last_step | Flags::final_state)) != Flags::none;
+        const bool is_one_step = (raw_flags(flags) & one_step) != 0;
         return static_cast<size_t>((is_one_step ? batch : positions) * plan_.output_size());
     }
 
     Plan plan_;
+    Flags model_flags_;
     detail::Handle<rnn_session> handle_;
 };
 

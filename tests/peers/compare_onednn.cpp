@@ -1,4 +1,6 @@
 // Gives oneDNN and librnn_c the same plain buffers, in oneDNN's layouts, and compares the results.
+#include "onednn_recipe.h"
+
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include <algorithm>
@@ -123,25 +125,6 @@ private:
             engine_, kind, algorithms.at(p_.activation), direction, x, h, w, u, b, y, h, p_.slope);
     }
 
-    void set_weights(rnn_model *model, int layer, int side) const {
-        const auto of = [&](int name) {
-            return part(name, layer * sides_ + side, p_.layers * sides_);
-        };
-        const auto set = [&](int role, std::span<const float> values) {
-            if (!values.empty())
-                OK(rnn_model_set_weights(model, layer, side, role, RNN_ONEDNN, values.data(),
-                                         std::ssize(values)));
-        };
-        set(RNN_INPUT_WEIGHTS, of(DNNL_ARG_WEIGHTS_LAYER));
-        set(RNN_HIDDEN_WEIGHTS, of(DNNL_ARG_WEIGHTS_ITER));
-        set(RNN_PEEPHOLE_WEIGHTS, of(DNNL_ARG_WEIGHTS_PEEPHOLE));
-        set(RNN_PROJECTION_WEIGHTS, of(DNNL_ARG_WEIGHTS_PROJECTION));
-        set(RNN_INPUT_BIAS, of(DNNL_ARG_BIAS).first(gates_ * p_.hidden));
-        std::vector<float> hidden_bias(3 * p_.hidden);
-        std::ranges::copy(of(DNNL_ARG_BIAS).last(p_.hidden), hidden_bias.end() - p_.hidden);
-        if (lbr_) set(RNN_HIDDEN_BIAS, hidden_bias);
-    }
-
     rnn_model *build() const {
         rnn_model *model = nullptr;
         OK(rnn_model_create(p_.inputs, &model));
@@ -153,8 +136,11 @@ private:
             if (layer > 0 && sides_ == 2) set(RNN_LAYER_TOWERS, 1);
             if (p_.activation != RNN_TANH) set(RNN_LAYER_OUTPUT_ACTIVATION, p_.activation);
             if (p_.slope != 0) set(RNN_LAYER_OUTPUT_ALPHA, p_.slope);
-            for (int side = 0; side < sides_; ++side) set_weights(model, layer, side);
         }
+        OK(set_onednn_weights(model, part(DNNL_ARG_WEIGHTS_LAYER).data(),
+                              part(DNNL_ARG_WEIGHTS_ITER).data(), part(DNNL_ARG_BIAS).data(),
+                              part(DNNL_ARG_WEIGHTS_PEEPHOLE).data(),
+                              part(DNNL_ARG_WEIGHTS_PROJECTION).data()));
         return model;
     }
 

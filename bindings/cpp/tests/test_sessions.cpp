@@ -31,6 +31,28 @@ void flags_shape_the_output(void **) {
     EXPECT(session.last_threads() == 1 && session.record_bytes() == 0);
 }
 
+void calls_follow_the_models_flags(void **) {
+    Model model = halving_model();
+    const Floats input{4, 8, 2, 1};
+    model.set_call_flags(Flags::batch_first | Flags::last_step);
+    Session session = session_of(model);
+    EXPECT(session.plan().call_flags() == model.call_flags());
+    EXPECT(session.run(2, 2, input) == Floats{10, 2});
+    EXPECT(session.run(2, 2, input, Flags::final_state) == Floats{10, 2});
+    model.set_call_flags(Flags::none);
+    EXPECT(session_of(model).run(2, 2, input) == Floats{4, 8, 4, 5});
+}
+
+void a_normalization_scales_and_shifts_each_step(void **) {
+    Model model(2);
+    model.add_normalization(3);
+    model.set_weights(0, 0, Role::normalization_weights, Convention::pytorch, Floats{2, 4});
+    model.set_weights(0, 0, Role::normalization_bias, Convention::pytorch, Floats{0, 1});
+    EXPECT(model.layer(0).kind == LayerKind::normalization);
+    EXPECT(model.layer_option(0, 0, LayerOption::epsilon) == 3);
+    EXPECT(session_of(model).run(1, 1, Floats{5, 7}) == Floats{-1, 3});
+}
+
 void tokens_pick_rows_of_the_embedding(void **) {
     Model model(1);
     model.add_embedding(2, 2);
@@ -131,6 +153,8 @@ void no_tensor_reaches_past_its_memory(void **) {
 int main() {
     const CMUnitTest tests[] = {
         cmocka_unit_test(flags_shape_the_output),
+        cmocka_unit_test(calls_follow_the_models_flags),
+        cmocka_unit_test(a_normalization_scales_and_shifts_each_step),
         cmocka_unit_test(tokens_pick_rows_of_the_embedding),
         cmocka_unit_test(wrong_sizes_are_refused_by_name),
         cmocka_unit_test(a_stream_goes_on_after_a_move),

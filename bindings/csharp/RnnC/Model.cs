@@ -53,6 +53,16 @@ public sealed class Model : IDisposable
     }
 
     /// <summary>
+    /// The layout and the steps, as from an ONNX file, that every call on a later plan adds to its
+    /// own flags. A call's own LastStep or FinalState replaces the model's.
+    /// </summary>
+    public CallFlags CallFlags
+    {
+        get => (CallFlags)Query(Native.RNN_MODEL_CALL_FLAGS);
+        set => Native.rnn_model_set_call_flags(this, (int)value);
+    }
+
+    /// <summary>
     /// The U8 or S8 codes of a static int8 model's hidden states and inputs. Setting them makes the
     /// precision static int8.
     /// </summary>
@@ -86,9 +96,9 @@ public sealed class Model : IDisposable
         }
     }
 
-    /// <summary>Reads a saved model, or a PyTorch state dict in safetensors.</summary>
+    /// <summary>Reads ONNX, a saved model, or a PyTorch state dict in safetensors.</summary>
     /// <param name="path">The file.</param>
-    /// <param name="selection">A state dict's modules to chain: "embed,lstm,head:sigmoid".</param>
+    /// <param name="selection">The modules or nodes to chain: "lstm,head:sigmoid" or "#0,#1".</param>
     public static Model Load(string path, string? selection = null)
     {
         Native.rnn_model_load(Argument.NotNull(path), selection, out var handle);
@@ -124,6 +134,13 @@ public sealed class Model : IDisposable
     public Model AddActivation(Activation activation)
     {
         Native.rnn_model_add_activation(this, (int)activation);
+        return this;
+    }
+
+    /// <summary>Adds a layer normalization, and returns this model. The default is PyTorch's.</summary>
+    public Model AddNormalization(double epsilon = 1e-5)
+    {
+        Native.rnn_model_add_normalization(this, epsilon);
         return this;
     }
 

@@ -11,6 +11,8 @@ public enum LayerKind
     Activation = Native.RNN_ACTIVATION_LAYER,
     /// <summary>Looks up a vector for each token id.</summary>
     Embedding = Native.RNN_EMBEDDING_LAYER,
+    /// <summary>Layer normalization, across each step's numbers.</summary>
+    Normalization = Native.RNN_NORMALIZATION_LAYER,
 }
 
 /// <summary>The equations of a recurrent layer.</summary>
@@ -103,6 +105,8 @@ public enum LayerOption
     CoupledGates = Native.RNN_LAYER_COUPLED_GATES,
     /// <summary>1: each direction reads only the same direction below. Set it before the weights.</summary>
     Towers = Native.RNN_LAYER_TOWERS,
+    /// <summary>What a normalization adds to the variance.</summary>
+    Epsilon = Native.RNN_LAYER_EPSILON,
 }
 
 /// <summary>A gate order and an orientation, for G gates, I inputs, H hidden units and P outputs.</summary>
@@ -139,4 +143,8 @@ public enum Role
     InitialHidden = Native.RNN_INITIAL_HIDDEN,
     /// <summary>[H], the cell state in which every row starts; zero until set.</summary>
     InitialCell = Native.RNN_INITIAL_CELL,
+    /// <summary>[I], a normalization's factors; one until set.</summary>
+    NormalizationWeights = Native.RNN_NORMALIZATION_WEIGHTS,
+    /// <summary>[I], a normalization's bias; zero until set.</summary>
+    NormalizationBias = Native.RNN_NORMALIZATION_BIAS,
 }

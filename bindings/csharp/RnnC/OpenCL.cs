@@ -66,14 +66,16 @@ public static unsafe class OpenCL
     /// <summary>Queues a call on tensors in the device's memory, and does not wait for it.</summary>
     public static void Execute(
         Session session, Tensor input, Tensor output, CallFlags flags = CallFlags.None) =>
-        Native.rnn_opencl_execute(session, input, output, (int)flags, [], null);
+        Native.rnn_opencl_execute(
+            session, input, output, (int)Argument.NotNull(session).WithModels(flags), [], null);
 
     /// <summary>Queues a call to start after some events, and returns an event for its end.</summary>
     public static nint ExecuteAfter(ReadOnlySpan<nint> events, Session session, Tensor input,
         Tensor output, CallFlags flags = CallFlags.None)
     {
         nint done;
-        Native.rnn_opencl_execute(session, input, output, (int)flags, events, &done);
+        Native.rnn_opencl_execute(
+            session, input, output, (int)Argument.NotNull(session).WithModels(flags), events, &done);
         return done;
     }
 

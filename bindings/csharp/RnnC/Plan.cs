@@ -26,6 +26,7 @@ public sealed class Plan : IDisposable
         InputSize = (int)Query(Native.RNN_PLAN_INPUT_SIZE);
         OutputSize = (int)Query(Native.RNN_PLAN_OUTPUT_SIZE);
         ParameterCount = Query(Native.RNN_PLAN_PARAMETER_COUNT);
+        CallFlags = (CallFlags)Query(Native.RNN_PLAN_CALL_FLAGS);
     }
 
     /// <summary>The layers.</summary>
@@ -39,6 +40,9 @@ public sealed class Plan : IDisposable
 
     /// <summary>The number of weights, which is the length of the flat gradient.</summary>
     public long ParameterCount { get; }
+
+    /// <summary>The model's <see cref="Model.CallFlags"/>.</summary>
+    public CallFlags CallFlags { get; }
 
     /// <summary>The number of token ids; 0 unless it takes them.</summary>
     public int VocabularySize => (int)Query(Native.RNN_PLAN_VOCABULARY_SIZE);

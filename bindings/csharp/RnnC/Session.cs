@@ -11,9 +11,11 @@ namespace RnnC;
 /// </remarks>
 public sealed partial class Session : IDisposable
 {
+    private const CallFlags OneStep = CallFlags.LastStep | CallFlags.FinalState;
+
     internal readonly SessionHandle Handle;
 
-    // Only for its sizes, which outlive its disposal.
+    // Only for its sizes and flags, which outlive its disposal.
     private readonly Plan plan;
 
     /// <summary>Makes a session that holds the model's initial state.</summary>
@@ -50,11 +52,11 @@ public sealed partial class Session : IDisposable
     /// <summary>Runs the plan into an output that does not overlap the input.</summary>
     public void Execute(int steps, int batch, ReadOnlySpan<float> input, Span<float> output,
         CallFlags flags = CallFlags.None) =>
-        Native.rnn_execute(this, steps, batch, input, output, (int)flags);
+        Native.rnn_execute(this, steps, batch, input, output, (int)WithModels(flags));
 
     /// <summary>Runs the plan on tensors of any type and layout. Token ids are dense S32.</summary>
     public void Execute(Tensor input, Tensor output, CallFlags flags = CallFlags.None) =>
-        Native.rnn_execute_tensors(this, input, output, (int)flags);
+        Native.rnn_execute_tensors(this, input, output, (int)WithModels(flags));
 
     /// <summary>Runs a plan that starts with an embedding, and returns the output.</summary>
     public float[] ExecuteTokens(
@@ -68,7 +70,7 @@ public sealed partial class Session : IDisposable
     /// <summary>Runs a plan that starts with an embedding into an output.</summary>
     public void ExecuteTokens(int steps, int batch, ReadOnlySpan<int> tokens, Span<float> output,
         CallFlags flags = CallFlags.None) =>
-        Native.rnn_execute_tokens(this, steps, batch, tokens, output, (int)flags);
+        Native.rnn_execute_tokens(this, steps, batch, tokens, output, (int)WithModels(flags));
 
     /// <summary>Allocates now all that calls up to these sizes need, unless they record.</summary>
     public void Reserve(int maxSteps, int maxBatch) =>
@@ -130,12 +132,16 @@ public sealed partial class Session : IDisposable
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
 
+    // A call's own choice of steps replaces the model's.
+    internal CallFlags WithModels(CallFlags flags) =>
+        flags | ((flags & OneStep) != 0 ? plan.CallFlags & ~OneStep : plan.CallFlags);
+
     // Empty where the input is wrong, so that the library names the fault before memory ends.
     private float[] NewOutput(int steps, int batch, int inputCount, CallFlags flags)
     {
         long positions = (long)steps * batch;
         if (steps < 0 || batch < 0 || (Int128)positions * plan.InputSize != inputCount) return [];
-        bool isOneStep = (flags & (CallFlags.LastStep | CallFlags.FinalState)) != 0;
+        bool isOneStep = (WithModels(flags) & OneStep) != 0;
         return Floats.New((isOneStep ? batch : positions) * plan.OutputSize);
     }
 

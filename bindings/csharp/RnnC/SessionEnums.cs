@@ -17,7 +17,7 @@ public enum State
     InitialCellGradient = Native.RNN_INITIAL_CELL_GRADIENT,
 }
 
-/// <summary>Changes what one call does.</summary>
+/// <summary>Changes what one call does. A call also has its <see cref="Model.CallFlags"/>.</summary>
 [Flags]
 public enum CallFlags
 {

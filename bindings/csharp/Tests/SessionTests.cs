@@ -9,6 +9,27 @@ internal static class SessionTests
         Same([first, MathF.Tanh(1.5f - 2 * first)], SessionOf(model).Execute(2, 1, [1, 3]), Tolerance);
     }
 
+    public static void FollowsTheModelsFlags()
+    {
+        const CallFlags Choice = CallFlags.BatchFirst | CallFlags.LastStep;
+        Model model = Lstm();
+        float[] wanted = SessionOf(model).Execute(3, 2, Wave(12), Choice);
+        model.CallFlags = Choice;
+        Equal(Choice, model.CallFlags);
+        Equal(Choice, new Plan(model).CallFlags);
+        Same(wanted, SessionOf(model).Execute(3, 2, Wave(12)));
+        Same(wanted, SessionOf(model).Execute(3, 2, Wave(12), CallFlags.FinalState));
+    }
+
+    public static void NormalizesEachStep()
+    {
+        Model model = new Model(2).AddNormalization(3);
+        model.Weights(0, 0, Role.NormalizationWeights, Convention.Keras).Set([2, 4]);
+        model.Weights(0, 0, Role.NormalizationBias, Convention.Keras).Set([0, 1]);
+        Equal(LayerKind.Normalization, model.Layers[0].Kind);
+        Same([-1, 3], SessionOf(model).Execute(1, 1, [5, 7]));
+    }
+
     public static void StreamsWithoutAllocating()
     {
         const int Steps = 100;

@@ -42,6 +42,7 @@ class LayerKind(Constant):
     DENSE = glue.RNN_DENSE_LAYER
     ACTIVATION = glue.RNN_ACTIVATION_LAYER
     EMBEDDING = glue.RNN_EMBEDDING_LAYER
+    NORMALIZATION = glue.RNN_NORMALIZATION_LAYER
 
 
 class Cell(Constant):
@@ -96,6 +97,7 @@ class LayerOption(Constant):
     CLIP = glue.RNN_LAYER_CLIP
     COUPLED_GATES = glue.RNN_LAYER_COUPLED_GATES
     TOWERS = glue.RNN_LAYER_TOWERS
+    EPSILON = glue.RNN_LAYER_EPSILON
 
 
 class Convention(Constant):
@@ -119,6 +121,8 @@ class Role(Constant):
     EMBEDDING_WEIGHTS = glue.RNN_EMBEDDING_WEIGHTS
     INITIAL_HIDDEN = glue.RNN_INITIAL_HIDDEN
     INITIAL_CELL = glue.RNN_INITIAL_CELL
+    NORMALIZATION_WEIGHTS = glue.RNN_NORMALIZATION_WEIGHTS
+    NORMALIZATION_BIAS = glue.RNN_NORMALIZATION_BIAS
 
 
 class Precision(Constant):

@@ -50,6 +50,7 @@ class Layer:
         gates = {Cell.VANILLA: 1, Cell.LSTM: 4, None: 0}.get(self.cell, 3)
         units = gates * self.hidden_size
         outputs = self.output_size if self.kind == LayerKind.DENSE else units
+        normalized = self.output_size if self.kind == LayerKind.NORMALIZATION else 0
         shape: Shape = {
             Role.INPUT_WEIGHTS: (outputs, self.input_size),
             Role.HIDDEN_WEIGHTS: (units, self.hidden_state_size),
@@ -60,6 +61,8 @@ class Layer:
             Role.EMBEDDING_WEIGHTS: (self.vocabulary_size, self.output_size),
             Role.INITIAL_HIDDEN: (self.hidden_state_size,),
             Role.INITIAL_CELL: (self.cell_state_size,),
+            Role.NORMALIZATION_WEIGHTS: (normalized,),
+            Role.NORMALIZATION_BIAS: (normalized,),
         }[role]
         if 0 in shape:
             raise InvalidArgumentError(f"this {self.cell or self.kind} layer has no {role}")

@@ -48,6 +48,10 @@ class Model(Handle):
     forward_only = Query(glue.RNN_MODEL_FORWARD_ONLY, bool)  # a sequence may be fed in chunks
     parameter_count = Query(glue.RNN_MODEL_PARAMETER_COUNT, int)
     weight_bytes = Query(glue.RNN_MODEL_WEIGHT_BYTES, int)  # in a saved file
+    # The defaults of `Session.execute`, from a file or from `set_call_flags`.
+    batch_first = Query(glue.RNN_MODEL_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_BATCH_FIRST))
+    last_step = Query(glue.RNN_MODEL_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_LAST_STEP))
+    final_state = Query(glue.RNN_MODEL_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_FINAL_STATE))
 
     def __init__(self, input_size: int) -> None:
         """A model without layers. One that takes token ids has an input size of 1."""
@@ -55,7 +59,7 @@ class Model(Handle):
 
     @classmethod
     def load(cls, path: Path, selection: str | None = None) -> Self:
-        """Reads a saved model, or the modules of a state dict, such as "embed,lstm,head:relu"."""
+        """Reads ONNX or safetensors: all, or a selection such as "#0,#1" or "lstm,head:relu"."""
         return cls.__new__(cls)._own(glue.rnn_model_load(os.fsencode(path), selection))
 
     @classmethod
@@ -84,7 +88,7 @@ class Model(Handle):
         *,
         projection_size: int = 0,
     ) -> int:
-        """Returns the new layer's number, as do the other three."""
+        """Returns the new layer's number, as do the other four."""
         settings = Cell.of(cell), hidden_size, projection_size, Direction.of(direction)
         return self._add(glue.rnn_model_add_recurrent, *settings)
 
@@ -97,6 +101,19 @@ class Model(Handle):
     def add_embedding(self, vocabulary_size: int, output_size: int) -> int:
         """Only as the first layer."""
         return self._add(glue.rnn_model_add_embedding, vocabulary_size, output_size)
+
+    def add_normalization(self, epsilon: float = 1e-5) -> int:
+        """Layer normalization. The default is PyTorch's; Keras's is 1e-3."""
+        return self._add(glue.rnn_model_add_normalization, epsilon)
+
+    def set_call_flags(
+        self, *, batch_first: bool = False, last_step: bool = False, final_state: bool = False
+    ) -> None:
+        """Sets all three defaults of `Session.execute`, for later plans and for saved files."""
+        flags = glue.RNN_BATCH_FIRST if batch_first else 0
+        flags |= glue.RNN_LAST_STEP if last_step else 0
+        flags |= glue.RNN_FINAL_STATE if final_state else 0
+        self._call(glue.rnn_model_set_call_flags, flags)
 
     def set_layer_option(
         self,
@@ -165,7 +182,7 @@ class Model(Handle):
         convention: Convention | str = "pytorch",
         out: Floats | Tensor | None = None,
     ) -> Floats | Tensor:
-        """A copy. A vector that was never set reads as zeros."""
+        """A copy. A vector that was never set reads as zeros, or a normalization's weights as ones."""
         place = layer, direction_index, Role.of(role), Convention.of(convention)
         if isinstance(out, Tensor):
             self._call(glue.rnn_model_get_weights_tensor, *place, out._handle)

@@ -23,6 +23,9 @@ class Plan(Handle):
     precision = Query(glue.RNN_PLAN_PRECISION, Precision)
     training = Query(glue.RNN_PLAN_TRAINING, bool)
     nbytes = Query(glue.RNN_PLAN_BYTES, int)
+    batch_first = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_BATCH_FIRST))
+    last_step = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_LAST_STEP))
+    final_state = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_FINAL_STATE))
 
     def __init__(
         self,

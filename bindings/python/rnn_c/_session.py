@@ -25,6 +25,8 @@ class Session(SessionTraining):
         self._uses_attention = plan.uses_attention
         self._step_shape: Shape = () if self._takes_tokens else (plan.input_size,)
         self._output_size = plan.output_size
+        self._batch_first = plan.batch_first
+        self._steps_choice = plan.last_step, plan.final_state
 
     @overload
     def execute(
@@ -32,11 +34,11 @@ class Session(SessionTraining):
         input: ArrayLike | Tensor,
         *,
         continued: bool = False,
-        batch_first: bool = False,
+        batch_first: bool | None = None,
         lengths: ArrayLike | None = None,
         attention: ArrayLike | None = None,
-        last_step: bool = False,
-        final_state: bool = False,
+        last_step: bool | None = None,
+        final_state: bool | None = None,
         record: bool = True,
     ) -> Floats: ...
     @overload
@@ -46,11 +48,11 @@ class Session(SessionTraining):
         *,
         out: Out,
         continued: bool = False,
-        batch_first: bool = False,
+        batch_first: bool | None = None,
         lengths: ArrayLike | None = None,
         attention: ArrayLike | None = None,
-        last_step: bool = False,
-        final_state: bool = False,
+        last_step: bool | None = None,
+        final_state: bool | None = None,
         record: bool = True,
     ) -> Out: ...
     def execute(
@@ -59,11 +61,11 @@ class Session(SessionTraining):
         *,
         out: Any = None,
         continued: bool = False,
-        batch_first: bool = False,
+        batch_first: bool | None = None,
         lengths: ArrayLike | None = None,
         attention: ArrayLike | None = None,
-        last_step: bool = False,
-        final_state: bool = False,
+        last_step: bool | None = None,
+        final_state: bool | None = None,
         record: bool = True,
     ) -> Any:
         """Runs [steps, batch, input_size], or token ids [steps, batch], without the GIL.
@@ -77,6 +79,9 @@ class Session(SessionTraining):
         last_step: return only [batch, output_size], from each row's last valid step.
         final_state: likewise, but from the last recurrent layer's final states, as Keras does.
         record: False runs a training plan as for inference.
+
+        Left out, batch_first is the model's own. So are last_step and final_state, unless either
+        is given: last_step=False returns every step.
         """
         has_tensors = isinstance(input, Tensor)
         if not has_tensors:
@@ -104,14 +109,18 @@ class Session(SessionTraining):
         self,
         shape: Shape,
         continued: bool,
-        batch_first: bool,
+        batch_first: bool | None,
         lengths: ArrayLike | None,
         attention: ArrayLike | None,
-        last_step: bool,
-        final_state: bool,
+        last_step: bool | None,
+        final_state: bool | None,
         record: bool,
     ) -> tuple[int, int, int, Shape]:
         """Hands over lengths and attention. Gives the flags, steps, batch and output's shape."""
+        if batch_first is None:
+            batch_first = self._batch_first
+        if last_step is None and final_state is None:
+            last_step, final_state = self._steps_choice
         if len(shape) < 2 or shape[2:] != self._step_shape:
             axes = ["batch, steps" if batch_first else "steps, batch", *map(str, self._step_shape)]
             raise wrong_shape("input", shape, f"({', '.join(axes)})")

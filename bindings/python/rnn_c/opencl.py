@@ -91,11 +91,11 @@ def execute(
     wait: Sequence[int] = (),
     event: bool = False,
     continued: bool = False,
-    batch_first: bool = False,
+    batch_first: bool | None = None,
     lengths: ArrayLike | None = None,
     attention: ArrayLike | None = None,
-    last_step: bool = False,
-    final_state: bool = False,
+    last_step: bool | None = None,
+    final_state: bool | None = None,
     record: bool = True,
 ) -> int | None:
     """As `Session.execute`, on tensors in the device's memory, but returns once the work is queued.

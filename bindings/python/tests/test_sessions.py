@@ -152,3 +152,24 @@ def test_bad_states():
         session.get_state(0, "cell")
     with pytest.raises(ValueError, match="layer is -1"):
         session.get_state(-1)
+
+
+def test_calls_follow_the_models_flags_unless_they_name_their_own():
+    model = create_model(direction="bidirectional_concat")
+    plain = create_session(model)
+    model.set_call_flags(batch_first=True, final_state=True)
+    assert (model.batch_first, model.last_step, model.final_state) == (True, False, True)
+    session, rows = create_session(model), X.swapaxes(0, 1)
+    assert_close(session.execute(rows), plain.execute(X, final_state=True))
+    assert_close(session.execute(rows, last_step=True), plain.execute(X)[-1])
+    assert_close(session.execute(X, batch_first=False, last_step=False), plain.execute(X))
+
+
+def test_a_normalization_scales_and_shifts_each_step():
+    model = rnn_c.Model(2)
+    layer = model.add_normalization(epsilon=3)
+    model.set_weights(layer, "normalization_weights", [2, 4])
+    model.set_weights(layer, "normalization_bias", [0, 1], convention="keras")
+    assert model.layers[layer].kind == rnn_c.LayerKind.NORMALIZATION
+    assert model.get_layer_option(layer, "epsilon") == 3
+    assert create_session(model).execute([[[5, 7]]]).tolist() == [[[-1, 3]]]

@@ -37,6 +37,7 @@ impl Session {
         flags: Flags,
         run: impl FnOnce(&mut Self, usize, usize, &[T], Flags) -> Result<Vec<f32>>,
     ) -> Result<ArrayD<f32>> {
+        let flags = flags.with_models(self.model_flags);
         let (steps, batch) = if flags.contains(Flags::BATCH_FIRST) {
             (second, first)
         } else {

@@ -79,6 +79,8 @@ constants! {
         Activation = sys::RNN_ACTIVATION_LAYER,
         /// Looks up a vector for each token id.
         Embedding = sys::RNN_EMBEDDING_LAYER,
+        /// Layer normalization, across each step's numbers.
+        Normalization = sys::RNN_NORMALIZATION_LAYER,
     }
 }
 
@@ -177,6 +179,8 @@ constants! {
         OutputBeta = sys::RNN_LAYER_OUTPUT_BETA,
         /// Bounds each gate's pre-activation; infinity by default.
         Clip = sys::RNN_LAYER_CLIP,
+        /// What a normalization adds to the variance.
+        Epsilon = sys::RNN_LAYER_EPSILON,
     }
 }
 
@@ -215,6 +219,10 @@ constants! {
         InitialHidden = sys::RNN_INITIAL_HIDDEN,
         /// The cell state in which every row starts; zero until set.
         InitialCell = sys::RNN_INITIAL_CELL,
+        /// A normalization's factors; one until set.
+        NormalizationWeights = sys::RNN_NORMALIZATION_WEIGHTS,
+        /// A normalization's bias; zero until set.
+        NormalizationBias = sys::RNN_NORMALIZATION_BIAS,
     }
 }
 

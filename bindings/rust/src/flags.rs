@@ -1,7 +1,8 @@
 use crate::sys;
 use std::ops::{BitOr, BitOrAssign};
 
-/// How a call runs. Join flags with `|`.
+/// How a call runs. Join flags with `|`. A call also has its model's
+/// [`call_flags`](crate::Model::call_flags).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags(i32);
 
@@ -31,6 +32,20 @@ impl Flags {
     /// Whether all of `other` are among these.
     pub const fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
+    }
+
+    pub(crate) fn from_query(value: usize) -> Self {
+        Self(i32::try_from(value).expect("flags are 32 bits wide"))
+    }
+
+    /// A call's own choice of steps replaces the model's.
+    #[inline]
+    pub(crate) fn with_models(self, models: Self) -> Self {
+        if self.returns_one_step() {
+            Self(self.0 | (models.0 & Self::BATCH_FIRST.0))
+        } else {
+            self | models
+        }
     }
 
     pub(crate) fn returns_one_step(self) -> bool {

@@ -1,6 +1,6 @@
 use crate::error::check;
 use crate::ffi::{self, c_text, count, index, size, Handle};
-use crate::{sys, Activation, Cell, Direction, Error, ErrorKind, Layer, Result};
+use crate::{sys, Activation, Cell, Direction, Error, ErrorKind, Flags, Layer, Result};
 use std::ffi::{c_char, CStr, CString};
 use std::path::Path;
 use std::ptr;
@@ -37,12 +37,13 @@ impl Model {
         .map(Self)
     }
 
-    /// Reads a whole model file.
+    /// Reads a whole ONNX or safetensors file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_file(path.as_ref(), None)
     }
 
-    /// Chains some modules of a state dict, such as `"embed,lstm,head:sigmoid"`.
+    /// Chains some modules of a state dict, such as `"embed,lstm,head:sigmoid"`, or an ONNX file's
+    /// recurrent nodes, such as `"#0,#1"`.
     pub fn load_selection(path: impl AsRef<Path>, selection: &str) -> Result<Self> {
         Self::load_file(path.as_ref(), Some(&c_text("the selection", selection)?))
     }
@@ -104,6 +105,24 @@ impl Model {
         check(unsafe {
             sys::rnn_model_add_embedding(self.as_raw(), size(vocabulary_size), size(output_size))
         })
+    }
+
+    /// Adds a layer normalization. PyTorch's epsilon is 1e-5, and Keras's 1e-3.
+    pub fn add_normalization(&mut self, epsilon: f64) -> Result<()> {
+        // SAFETY: a plain call.
+        check(unsafe { sys::rnn_model_add_normalization(self.as_raw(), epsilon) })
+    }
+
+    /// [`Flags::BATCH_FIRST`], and [`Flags::LAST_STEP`] or [`Flags::FINAL_STATE`], as from an ONNX
+    /// file. Every call adds them to its own, unless it names the other of those two.
+    pub fn call_flags(&self) -> Flags {
+        Flags::from_query(self.query(sys::RNN_MODEL_CALL_FLAGS))
+    }
+
+    /// Replaces the [`call_flags`](Self::call_flags), for later plans and for saved files.
+    pub fn set_call_flags(&mut self, flags: Flags) -> Result<()> {
+        // SAFETY: a plain call.
+        check(unsafe { sys::rnn_model_set_call_flags(self.as_raw(), flags.bits()) })
     }
 
     /// The width of each step of the input.

@@ -51,8 +51,7 @@ pub unsafe fn create_session(plan: &Plan, queue: cl_command_queue) -> Result<Ses
             sys::rnn_opencl_session_create(plan.as_raw(), queue, out)
         })
     }?;
-    let plan = plan.clone();
-    Ok(Session { handle, plan })
+    Ok(Session::around(handle, plan))
 }
 
 /// The queue of a session on an OpenCL plan.
@@ -125,7 +124,7 @@ pub unsafe fn execute(
             session.as_raw(),
             input.as_raw(),
             output.as_raw(),
-            flags.bits(),
+            flags.with_models(session.model_flags).bits(),
             wait.as_ptr(),
             count(wait),
             done,

@@ -15,6 +15,7 @@ use crate::{sys, Flags, Plan, Result, State, Tensor};
 pub struct Session {
     pub(crate) handle: Handle<sys::rnn_session>,
     pub(crate) plan: Plan,
+    pub(crate) model_flags: Flags,
 }
 
 // SAFETY: a session serves one thread at a time, whichever that is.
@@ -29,8 +30,11 @@ impl Session {
                 sys::rnn_session_create(plan.as_raw(), out)
             })
         }?;
-        let plan = plan.clone();
-        Ok(Self { handle, plan })
+        Ok(Self::around(handle, plan))
+    }
+
+    pub(crate) fn around(handle: Handle<sys::rnn_session>, plan: &Plan) -> Self {
+        Self { handle, plan: plan.clone(), model_flags: plan.call_flags() }
     }
 
     /// Runs `[steps, batch, input_size]`, and returns `[steps, batch, output_size]` unless the
@@ -83,7 +87,7 @@ impl Session {
                 count(input),
                 output.as_mut_ptr(),
                 output_count,
-                flags.bits(),
+                flags.with_models(self.model_flags).bits(),
             )
         })
     }
@@ -109,7 +113,7 @@ impl Session {
                 count(tokens),
                 output.as_mut_ptr(),
                 output_count,
-                flags.bits(),
+                flags.with_models(self.model_flags).bits(),
             )
         })
     }
@@ -124,7 +128,7 @@ impl Session {
     ) -> Result<()> {
         // SAFETY: a plain call.
         check(unsafe {
-            sys::rnn_execute_tensors(self.as_raw(), input.as_raw(), output.as_raw(), flags.bits())
+            sys::rnn_execute_tensors(self.as_raw(), input.as_raw(), output.as_raw(), flags.with_models(self.model_flags).bits())
         })
     }
 
@@ -201,6 +205,7 @@ impl Session {
         if input_count != expected || i32::try_from(batch).is_err() {
             return [0; 3];
         }
+        let flags = flags.with_models(self.model_flags);
         let output_steps = if flags.returns_one_step() { 1 } else { steps };
         [output_steps, batch, self.plan.output_size()]
     }

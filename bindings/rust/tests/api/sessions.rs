@@ -141,3 +141,27 @@ fn streaming_allocates_nothing() -> Result<()> {
     assert_eq!((ALLOCATIONS.get(), session.bytes()), before);
     Ok(())
 }
+
+#[test]
+fn calls_follow_the_models_flags() -> Result<()> {
+    let (mut model, input) = (halving_model()?, [4.0, 8.0, 2.0, 1.0]);
+    model.set_call_flags(Flags::BATCH_FIRST | Flags::LAST_STEP)?;
+    let mut session = session_with(&model, Options::new())?;
+    assert_eq!(session.plan().call_flags(), model.call_flags());
+    assert_eq!(session.run(2, 2, &input, Flags::NONE)?, [10.0, 2.0]);
+    assert_eq!(session.run(2, 2, &input, Flags::FINAL_STATE)?, [10.0, 2.0]);
+    assert_invalid(model.set_call_flags(Flags::CONTINUE), "keeps only");
+    Ok(())
+}
+
+#[test]
+fn a_normalization_scales_and_shifts_each_step() -> Result<()> {
+    let mut model = Model::new(2)?;
+    model.add_normalization(3.0)?;
+    model.set_weights(0, 0, Role::NormalizationWeights, Convention::PyTorch, &[2.0, 4.0])?;
+    model.set_weights(0, 0, Role::NormalizationBias, Convention::PyTorch, &[0.0, 1.0])?;
+    assert_eq!(model.layer(0)?.kind, LayerKind::Normalization);
+    let mut session = session_with(&model, Options::new())?;
+    assert_eq!(session.run(1, 1, &[5.0, 7.0], Flags::NONE)?, [-1.0, 3.0]);
+    Ok(())
+}

@@ -1,6 +1,9 @@
 package rnnc;
 
-/** Changes what one call does. */
+import java.util.EnumSet;
+import java.util.Set;
+
+/** Changes what one call does. A call also has its model's {@link Model#callFlags}. */
 public enum CallFlag {
     /** Start from the session's states, not the model's initial ones. */
     CONTINUE(Native.RNN_CONTINUE),
@@ -27,5 +30,11 @@ public enum CallFlag {
         int bits = 0;
         for (CallFlag flag : flags) bits |= flag.code;
         return bits;
+    }
+
+    static Set<CallFlag> setOf(long bits) {
+        Set<CallFlag> flags = EnumSet.allOf(CallFlag.class);
+        flags.removeIf(flag -> (bits & flag.code) == 0);
+        return flags;
     }
 }

@@ -9,7 +9,9 @@ public enum LayerKind implements Constant {
     /** An activation alone. */
     ACTIVATION(Native.RNN_ACTIVATION_LAYER),
     /** Looks up a vector for each token id. */
-    EMBEDDING(Native.RNN_EMBEDDING_LAYER);
+    EMBEDDING(Native.RNN_EMBEDDING_LAYER),
+    /** Layer normalization, across each step's numbers. */
+    NORMALIZATION(Native.RNN_NORMALIZATION_LAYER);
 
     private final int code;
 

@@ -25,7 +25,9 @@ public enum LayerOption implements Constant {
     /** 1: an LSTM's forget gate is 1 - its input gate. */
     COUPLED_GATES(Native.RNN_LAYER_COUPLED_GATES),
     /** 1: each direction reads only the same direction below. Set it before the weights. */
-    TOWERS(Native.RNN_LAYER_TOWERS);
+    TOWERS(Native.RNN_LAYER_TOWERS),
+    /** What a normalization adds to the variance. */
+    EPSILON(Native.RNN_LAYER_EPSILON);
 
     private final int code;
 

@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
@@ -28,12 +29,12 @@ public final class Model extends Resource {
         this(Native.rnn_model_create(inputSize), new ReentrantLock());
     }
 
-    /** Reads a saved model, or a PyTorch state dict in safetensors. */
+    /** Reads ONNX, a saved model, or a PyTorch state dict in safetensors. */
     public static Model load(Path path) {
         return load(path, null);
     }
 
-    /** Reads the modules of a state dict that {@code selection} chains: "embed,lstm,head:tanh". */
+    /** Reads the modules or nodes that {@code selection} chains: "lstm,head:tanh" or "#0,#1". */
     public static Model load(Path path, String selection) {
         return new Model(Native.rnn_model_load(fileName(path), selection), new ReentrantLock());
     }
@@ -96,6 +97,26 @@ public final class Model extends Resource {
     /** Adds the first layer of a model that takes token ids, and returns this model. */
     public Model addEmbedding(int vocabularySize, int outputSize) {
         Native.rnn_model_add_embedding(this, vocabularySize, outputSize);
+        return this;
+    }
+
+    /** Adds a layer normalization, and returns this model. PyTorch's epsilon is 1e-5. */
+    public Model addNormalization(double epsilon) {
+        Native.rnn_model_add_normalization(this, epsilon);
+        return this;
+    }
+
+    /**
+     * {@return the layout and the steps, as from an ONNX file, that every call adds to its own
+     * flags} A call's own {@code LAST_STEP} or {@code FINAL_STATE} replaces the model's.
+     */
+    public Set<CallFlag> callFlags() {
+        return CallFlag.setOf(query(Native.RNN_MODEL_CALL_FLAGS));
+    }
+
+    /** Replaces the {@link #callFlags}, for later plans and saved files, and returns this model. */
+    public Model setCallFlags(CallFlag... flags) {
+        Native.rnn_model_set_call_flags(this, CallFlag.combine(flags));
         return this;
     }
 

@@ -62,14 +62,14 @@ public final class OpenCL {
 
     /** Queues a call on tensors in the device's memory, and does not wait for it. */
     public static void execute(Session session, Tensor input, Tensor output, CallFlag... flags) {
-        Native.rnn_opencl_execute(session, input, output, CallFlag.combine(flags), null, null);
+        Native.rnn_opencl_execute(session, input, output, session.sizes.bitsOf(flags), null, null);
     }
 
     /** Queues a call to start after some events, and returns an event for its end. */
     public static long executeAfter(
             long[] events, Session session, Tensor input, Tensor output, CallFlag... flags) {
         long[] done = new long[1];
-        Native.rnn_opencl_execute(session, input, output, CallFlag.combine(flags),
+        Native.rnn_opencl_execute(session, input, output, session.sizes.bitsOf(flags),
                 Objects.requireNonNull(events, "events"), done);
         return done[0];
     }

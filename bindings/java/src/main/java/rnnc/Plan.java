@@ -1,6 +1,7 @@
 package rnnc;
 
 import java.util.List;
+import java.util.Set;
 
 /**
  * A model, packed and compiled for an engine. Any number of threads may share it. It needs nothing
@@ -39,7 +40,8 @@ public final class Plan extends Resource {
         List<Layer> layers = Layer.list(query(Native.RNN_PLAN_LAYER_COUNT),
                 (layer, key) -> Native.rnn_plan_query_layer(this, layer, key), true);
         sizes = new Sizes(kind, layers, (int) query(Native.RNN_PLAN_INPUT_SIZE),
-                (int) query(Native.RNN_PLAN_OUTPUT_SIZE), query(Native.RNN_PLAN_PARAMETER_COUNT));
+                (int) query(Native.RNN_PLAN_OUTPUT_SIZE), query(Native.RNN_PLAN_PARAMETER_COUNT),
+                (int) query(Native.RNN_PLAN_CALL_FLAGS));
     }
 
     /** {@return the layers} */
@@ -60,6 +62,11 @@ public final class Plan extends Resource {
     /** {@return the number of weights, which is the length of the flat gradient} */
     public long parameterCount() {
         return sizes.parameters();
+    }
+
+    /** {@return the model's {@link Model#callFlags}} */
+    public Set<CallFlag> callFlags() {
+        return CallFlag.setOf(sizes.modelFlags());
     }
 
     /** {@return the number of token ids; 0 unless it takes them} */

@@ -19,7 +19,11 @@ public enum Role implements Constant {
     /** [P], the hidden state in which every row starts; zero until set. */
     INITIAL_HIDDEN(Native.RNN_INITIAL_HIDDEN),
     /** [H], the cell state in which every row starts; zero until set. */
-    INITIAL_CELL(Native.RNN_INITIAL_CELL);
+    INITIAL_CELL(Native.RNN_INITIAL_CELL),
+    /** [I], a normalization's factors; one until set. */
+    NORMALIZATION_WEIGHTS(Native.RNN_NORMALIZATION_WEIGHTS),
+    /** [I], a normalization's bias; zero until set. */
+    NORMALIZATION_BIAS(Native.RNN_NORMALIZATION_BIAS);
 
     private final int code;
 

@@ -14,7 +14,7 @@ import java.util.Objects;
  * copied.
  */
 public final class Session extends Resource {
-    private final Sizes sizes;
+    final Sizes sizes;
     private final long shortCallPositions;
 
     /** Makes a session that holds the model's initial state. It keeps the plan's memory alive. */
@@ -30,7 +30,7 @@ public final class Session extends Resource {
 
     /** Runs the plan, and returns the output. */
     public float[] execute(int steps, int batch, float[] input, CallFlag... flags) {
-        float[] output = sizes.newOutput(steps, batch, input.length, CallFlag.combine(flags));
+        float[] output = sizes.newOutput(steps, batch, input.length, sizes.bitsOf(flags));
         execute(steps, batch, input, output, flags);
         return output;
     }
@@ -41,7 +41,7 @@ public final class Session extends Resource {
                 && input.length > 0) {
             throw new IllegalArgumentException("input and output are the same array");
         }
-        int bits = CallFlag.combine(flags);
+        int bits = sizes.bitsOf(flags);
         if (isShort(steps, batch)) Native.execute_pinned(this, steps, batch, input, output, bits);
         else Native.rnn_execute(this, steps, batch, input, output, bits);
     }
@@ -50,17 +50,17 @@ public final class Session extends Resource {
     public void execute(
             int steps, int batch, FloatBuffer input, FloatBuffer output, CallFlag... flags) {
         Native.rnn_execute(this, steps, batch, Buffers.read(input, "input"),
-                Buffers.written(output, "output"), CallFlag.combine(flags));
+                Buffers.written(output, "output"), sizes.bitsOf(flags));
     }
 
     /** Runs the plan on tensors of any type and layout. Token ids are a dense S32 tensor. */
     public void execute(Tensor input, Tensor output, CallFlag... flags) {
-        Native.rnn_execute_tensors(this, input, output, CallFlag.combine(flags));
+        Native.rnn_execute_tensors(this, input, output, sizes.bitsOf(flags));
     }
 
     /** Runs a plan that starts with an embedding, and returns the output. */
     public float[] executeTokens(int steps, int batch, int[] tokens, CallFlag... flags) {
-        float[] output = sizes.newOutput(steps, batch, tokens.length, CallFlag.combine(flags));
+        float[] output = sizes.newOutput(steps, batch, tokens.length, sizes.bitsOf(flags));
         executeTokens(steps, batch, tokens, output, flags);
         return output;
     }
@@ -70,7 +70,7 @@ public final class Session extends Resource {
             int steps, int batch, int[] tokens, float[] output, CallFlag... flags) {
         Objects.requireNonNull(tokens, "tokens");
         Objects.requireNonNull(output, "output");
-        int bits = CallFlag.combine(flags);
+        int bits = sizes.bitsOf(flags);
         if (isShort(steps, batch)) {
             Native.execute_tokens_pinned(this, steps, batch, tokens, output, bits);
         } else {
@@ -82,7 +82,7 @@ public final class Session extends Resource {
     public void executeTokens(
             int steps, int batch, IntBuffer tokens, FloatBuffer output, CallFlag... flags) {
         Native.rnn_execute_tokens(this, steps, batch, Buffers.read(tokens, "tokens"),
-                Buffers.written(output, "output"), CallFlag.combine(flags));
+                Buffers.written(output, "output"), sizes.bitsOf(flags));
     }
 
     /** Allocates now all that calls up to these sizes need, unless they record. */

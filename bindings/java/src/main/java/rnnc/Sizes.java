@@ -3,7 +3,9 @@ package rnnc;
 import java.util.List;
 
 /** What a session needs to know of its plan, which may be closed before it. */
-record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long parameters) {
+record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long parameters,
+        int modelFlags) {
+    private static final int ONE_STEP = Native.RNN_LAST_STEP | Native.RNN_FINAL_STATE;
     /** About a millisecond on one core. */
     private static final long SHORT_CALL_PRODUCTS = 1 << 23;
     /** A step of even the smallest layer takes about as long as this many. */
@@ -15,13 +17,19 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
         return SHORT_CALL_PRODUCTS / (parameters + input + output + layers.size() * STEP_PRODUCTS);
     }
 
+    /** A call's flags with the model's. Its own choice of steps replaces the model's. */
+    int bitsOf(CallFlag[] flags) {
+        int bits = CallFlag.combine(flags);
+        return bits | ((bits & ONE_STEP) != 0 ? modelFlags & ~ONE_STEP : modelFlags);
+    }
+
     /** Empty where the input is wrong, so that the library names the fault before memory ends. */
     float[] newOutput(int steps, int batch, int inputCount, int flags) {
         long positions = (long) steps * batch;
         if (steps < 0 || batch < 0 || inputCount % input != 0 || inputCount / input != positions) {
             return new float[0];
         }
-        boolean isOneStep = (flags & (Native.RNN_LAST_STEP | Native.RNN_FINAL_STATE)) != 0;
+        boolean isOneStep = (flags & ONE_STEP) != 0;
         return Buffers.floats((isOneStep ? batch : positions) * output);
     }
 

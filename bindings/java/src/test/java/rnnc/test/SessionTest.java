@@ -6,6 +6,7 @@ import static rnnc.test.Support.*;
 import java.nio.ByteBuffer;
 import java.nio.FloatBuffer;
 import java.util.Arrays;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import rnnc.*;
 
@@ -21,6 +22,26 @@ class SessionTest {
         double first = Math.tanh(0.5);
         assertArrayEquals(new float[] {(float) first, (float) Math.tanh(1.5 - 2 * first)},
                 sessionOf(model).execute(2, 1, new float[] {1, 3}), TOLERANCE);
+    }
+
+    @Test
+    void followsTheModelsFlags() {
+        Model model = lstm().setCallFlags(CallFlag.BATCH_FIRST, CallFlag.LAST_STEP);
+        assertEquals(Set.of(CallFlag.BATCH_FIRST, CallFlag.LAST_STEP), model.callFlags());
+        assertEquals(model.callFlags(), new Plan(model).callFlags());
+        float[] wanted = session.execute(3, 2, wave(12), CallFlag.BATCH_FIRST, CallFlag.LAST_STEP);
+        assertArrayEquals(wanted, sessionOf(model).execute(3, 2, wave(12)));
+        assertArrayEquals(wanted, sessionOf(model).execute(3, 2, wave(12), CallFlag.FINAL_STATE));
+    }
+
+    @Test
+    void normalizesEachStep() {
+        Model model = new Model(2).addNormalization(3);
+        model.weights(0, 0, Role.NORMALIZATION_WEIGHTS, Convention.KERAS).set(new float[] {2, 4});
+        model.weights(0, 0, Role.NORMALIZATION_BIAS, Convention.KERAS).set(new float[] {0, 1});
+        assertEquals(LayerKind.NORMALIZATION, model.layers().get(0).kind());
+        assertEquals(3, model.getLayerOption(0, 0, LayerOption.EPSILON));
+        assertArrayEquals(new float[] {-1, 3}, sessionOf(model).execute(1, 1, new float[] {5, 7}));
     }
 
     @Test
