@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 import tf_keras
 from keras_networks import VOCABULARY, export, random_model
-from onnx_files import assert_matches, load
+from onnx_files import assert_matches, in_onnx_runtime, load
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
+
+
+def is_faithful(model, path, x):
+    try:
+        got = in_onnx_runtime(path, {"x": x})[0]
+    except (Fail, RuntimeException):
+        return False
+    wanted = np.asarray(model(x))
+    return got.shape == wanted.shape and np.allclose(got, wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -19,7 +29,12 @@ def test_a_random_export(version, seed, tmp_path):
     export(model, tmp_path / "model.onnx", random.choice([11, 13, 15, 18]))
     shape = (batch or 4, steps or 6, *model.input_shape[2:])
     x = np.random.randn(*shape) if len(shape) == 3 else np.random.randint(VOCABULARY, size=shape)
-    assert_matches(tmp_path / "model.onnx", x.astype(np.float32))
+    x = x.astype(np.float32)
+    if is_faithful(model, tmp_path / "model.onnx", x):
+        assert_matches(tmp_path / "model.onnx", x)
+    else:  # tf2onnx at times transposes only a part of a normalization
+        with pytest.raises(AssertionError, match="combines different steps or rows"):
+            load(tmp_path / "model.onnx")
 
 
 @pytest.mark.parametrize(

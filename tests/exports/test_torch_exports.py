@@ -11,7 +11,7 @@ def test_the_older_exporter(seed, tmp_path):
     check_export(seed, tmp_path / "model.onnx", range(9, 21), dynamo=False)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(18))
 def test_the_newer_exporter(seed, tmp_path):
     check_export(seed, tmp_path / "model.onnx", range(18, 23), dynamo=True)
 

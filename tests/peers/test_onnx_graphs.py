@@ -120,6 +120,16 @@ LOADED = {
     "final states": (lambda g, x: g.Flatten(swapped(g, both_ways(g, x)[1])), "FINAL_STATE"),
     "batch first": (lambda g, x: swapped(g, lstm(g, swapped(g, x))), "BATCH_FIRST"),
     "mean of both ways": (lambda g, x: g.Div(g.Add(*reversed(halves(g, x))), 2.0), None),
+    "mean over directions": (
+        lambda g, x: g.ReduceMean(
+            g.recurrent("RNN", x, SIZE, SIZE, direction="bidirectional")[0], axes=[1], keepdims=0
+        ),
+        None,
+    ),
+    "last by its number": (
+        lambda g, x: g.Gather(lstm(g, x), g.Sub(size_of(g, x, 0), 1)),
+        "LAST_STEP",
+    ),
     "all the steps": (lambda g, x: g.Slice(lstm(g, x), [0], size_of(g, x, 0), [0]), None),
     "folded weights": (folded_weights, None),
     "rows of a matrix": (rows_of_a_matrix, None),
@@ -164,6 +174,14 @@ REFUSED = {
     "gate": (gated, "reaches back"),
     "first step": (lambda g, x: g.Gather(lstm(g, x), 0), "neither the last"),
     "wrong ends": (lambda g, x: ends(g, x, 0, -1), "neither the last"),
+    "last but one": (
+        lambda g, x: g.Gather(lstm(g, x), g.Sub(g.Sub(size_of(g, x, 0), 1), 1)),
+        "number of steps",
+    ),
+    "all but the last": (
+        lambda g, x: g.Slice(lstm(g, x), [0], g.Sub(size_of(g, x, 0), 1), [0]),
+        "some of the steps",
+    ),
     "second step": (lambda g, x: g.Gather(lstm(g, x), 1), "some of the steps"),
     "first hundred steps": (lambda g, x: g.Slice(lstm(g, x), [0], [100], [0]), "some of the steps"),
     "reversed steps": (
@@ -281,6 +299,7 @@ def random_node(g, x, shape):
         lambda: g.Add(x, uniform(shape[axis], *[1] * (rank - 1 - axis))),
         lambda: g.Mul(uniform(shape[axis], *[1] * (rank - 1 - axis)), x),
         lambda: g.Add(x, x),
+        lambda: g.ReduceSum(x, [axis]),
         lambda: g.Tanh(x),
         lambda: g.LayerNormalization(x, uniform(*shape[axis:]), axis=axis, epsilon=0.1),
     ]

@@ -13,12 +13,13 @@ internal static class SessionTests
     {
         const CallFlags Choice = CallFlags.BatchFirst | CallFlags.LastStep;
         Model model = Lstm();
-        float[] wanted = SessionOf(model).Execute(3, 2, Wave(12), Choice);
+        float[] wanted = SessionOf(Lstm()).Execute(3, 2, Wave(12), Choice);
         model.CallFlags = Choice;
         Equal(Choice, model.CallFlags);
         Equal(Choice, new Plan(model).CallFlags);
-        Same(wanted, SessionOf(model).Execute(3, 2, Wave(12)));
-        Same(wanted, SessionOf(model).Execute(3, 2, Wave(12), CallFlags.FinalState));
+        using Session session = SessionOf(model);
+        Same(wanted, session.Execute(3, 2, Wave(12)));
+        Same(wanted, session.Execute(3, 2, Wave(12), CallFlags.FinalState));
     }
 
     public static void NormalizesEachStep()

@@ -109,6 +109,19 @@ Tensor mean_of(Context &context, const Tensor &tensor, const Integers &reduced, 
     return context.chain.apply(row.formula.mean() * terms, axes, row.moment);
 }
 
+// Empty unless the axis is that of a bidirectional layer's directions.
+std::optional<Tensor> sum_of_directions(Context &context, const Tensor &tensor, size_t axis,
+                                        bool keeps_axis) {
+    if (tensor.axes()[axis] != Axis{2}) return std::nullopt;
+    Axes axes = tensor.axes();
+    axes[axis] = {};
+    if (!keeps_axis) axes.erase(axes.begin() + static_cast<int64_t>(axis));
+    const auto half = [&](int64_t side) {
+        return with_indices(context.budget, tensor, axis, {side}).with_axes(axes);
+    };
+    return context.chain.add_directions(half(0), half(1));
+}
+
 Outputs reduce(Operation &operation) {
     Tensor tensor = operation.input(0);
     const Integers axes = operation.integers(1, "axes").value_or(Integers());
@@ -116,6 +129,13 @@ Outputs reduce(Operation &operation) {
     if (operation.take_flag("noop_with_empty_axes") && axes.empty()) refuse("it names no axis");
     if (operation.node.is("ReduceSumSquare"))
         tensor = compute(operation.context, Arithmetic::multiply, tensor, tensor);
+    // With one unit in each direction, this may as well be the start of a normalization.
+    if (axes.size() == 1 && tensor.count() > 2)
+        if (const auto sum = sum_of_directions(
+                operation.context, tensor, checked_axis(axes.front(), tensor.rank()), keeps_axes))
+            return {operation.node.is("ReduceMean")
+                        ? compute(operation.context, Arithmetic::divide, *sum, scalar(2))
+                        : *sum};
     return {mean_of(operation.context, tensor, axes, keeps_axes, !operation.node.is("ReduceMean"))};
 }
 

@@ -18,7 +18,7 @@ Tensor Chain::traced(int32_t origin, Axes axes, Moment moment) {
     spend_on(budget_, Tensor::Kind::traced, axes);
     std::vector<Element> elements(count_of(axes));
     for (int64_t unit = 0; unit < std::ssize(elements); ++unit)
-        elements[unit] = {unit, 0, moment, origin};
+        elements[unit] = {.value = unit, .moment = moment, .origin = origin};
     return {Tensor::Kind::traced, std::move(axes), std::move(elements)};
 }
 

@@ -41,6 +41,8 @@ Element fold_pair(Arithmetic arithmetic, Element left, Element right) {
     }
     if (right == Element{0}) return left;
     if (arithmetic == Arithmetic::subtract) right = product_of(right, {-1});
+    if (left.symbol_bits != 0 && !left.is_last_index && right == Element{-1})
+        return {left.value, left.symbol_bits, true};
     if (__builtin_add_overflow(fixed_value(left), fixed_value(right), &left.value))
         fail(RNN_BAD_FILE, "its integers overflow");
     return left;

@@ -13,9 +13,13 @@ Element Context::size_of(const Axis &axis) const {
     return size;
 }
 
-Axis Context::axis_of(Element size) {
-    if (size.symbol_bits != 0 && size.value != 1)
-        refuse("it makes an axis of a multiple of the steps or the rows");
+Axis Context::axis_of(Element size) const {
+    // Steps times rows, of which the file fixes one.
+    if (const Axis both{1, {0, 1}};
+        size.symbol_bits != 0 && size.value != 1 && size == size_of(both))
+        return both;
+    if (size.symbol_bits != 0 && (size.value != 1 || size.is_last_index))
+        refuse("it makes an axis whose size only follows from the steps or the rows");
     check_size("the size of an axis", size.value, 0, max_elements);
     Axis axis{size.value};
     for (int symbol = 0; symbol < symbol_count; ++symbol)

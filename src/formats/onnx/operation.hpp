@@ -14,7 +14,7 @@ struct Context {
 
     Element size_of(const Axis &axis) const;
     // The inverse, for a new axis.
-    static Axis axis_of(Element size);
+    Axis axis_of(Element size) const;
 
     const int64_t opset;
     Budget budget;

@@ -39,6 +39,9 @@ Tensor along_channels(const Tensor &vector, size_t rank);
 // Refuses axes that are not just those of the tensor's features.
 void check_features(const Tensor &tensor, size_t first_axis, size_t last_axis);
 
+// The slices at these places, each within the axis; slicing.cpp.
+Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices);
+
 // A Gather of token ids; feed_forward.cpp.
 Tensor look_up(Operation &operation, size_t axis);
 

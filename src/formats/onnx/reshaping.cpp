@@ -173,7 +173,7 @@ Outputs expand(Operation &operation) {
     for (size_t axis = sizes.size(); axis-- > 0;) {
         const bool is_kept =
             own != tensor.axes().rend() && operation.context.size_of(*own++) == sizes[axis];
-        if (!is_kept) wanted[axis] = Context::axis_of(sizes[axis]);
+        if (!is_kept) wanted[axis] = operation.context.axis_of(sizes[axis]);
     }
     Axes axes = broadcast_axes(tensor.axes(), wanted);
     check_not_repeated(tensor, axes);
@@ -190,7 +190,7 @@ Outputs tile(Operation &operation) {
         if (repeats[axis] == Element{1}) continue;
         if (axes[axis].is_free()) refuse("it repeats the steps or the rows");
         const int64_t period = axes[axis].size;
-        axes[axis] = Context::axis_of(product_of({period}, repeats[axis]));
+        axes[axis] = operation.context.axis_of(product_of({period}, repeats[axis]));
         operation.budget.spend(axes[axis].size, sizeof(int64_t));
         offsets[axis].resize(axes[axis].size);
         for (int64_t at = period; at < axes[axis].size; ++at)
@@ -218,7 +218,8 @@ Outputs constant_of_shape(Operation &operation) {
     const Tensor value =
         given != nullptr ? operation.context.stored.read(given->tensor) : scalar(0);
     Axes axes;
-    for (const Element &size : shape_input(operation, 0)) axes.push_back(Context::axis_of(size));
+    for (const Element &size : shape_input(operation, 0))
+        axes.push_back(operation.context.axis_of(size));
     return {value.with_axes({}).broadcast_to(std::move(axes), operation.budget)};
 }
 

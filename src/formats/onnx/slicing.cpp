@@ -12,11 +12,13 @@ namespace {
 }
 
 // Leaves the free axis with a size of 1.
-Tensor picked(Context &context, const Tensor &tensor, size_t axis, int64_t index) {
+Tensor picked(Context &context, const Tensor &tensor, size_t axis, Element index) {
     const Element size = context.size_of(tensor.axes()[axis]);
-    const bool is_last = index == -1 || (size.symbol_bits == 0 && index == size.value - 1);
+    const Element last = size.symbol_bits == 0 ? Element{size.value - 1}
+                                               : Element{size.value, size.symbol_bits, true};
+    const bool is_last = index == Element{-1} || index == last;
     const std::optional<Chain::Layout> &layout = context.chain.layout;
-    if (!is_last && index != 0) refuse_part();
+    if (!is_last && index != Element{0}) refuse_part();
     Axes axes = tensor.axes();
     axes[axis] = {};
     if (!tensor.is_traced()) return tensor.with_axes(std::move(axes));
@@ -27,15 +29,6 @@ Tensor picked(Context &context, const Tensor &tensor, size_t axis, int64_t index
     for (Element &element : elements)
         element.moment = is_last ? Moment::last_step : Moment::first_step;
     return {Tensor::Kind::traced, std::move(axes), std::move(elements)};
-}
-
-Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices) {
-    Tensor::Offsets offsets = tensor.offsets(budget);
-    Axes axes = tensor.axes();
-    axes[axis].size = std::ssize(indices);
-    for (int64_t &index : indices) index = offsets[axis][index];
-    offsets[axis] = std::move(indices);
-    return tensor.gathered(std::move(axes), offsets, budget);
 }
 
 struct Bounds {
@@ -66,14 +59,14 @@ Tensor sliced(Context &context, const Tensor &tensor, size_t axis, const Bounds 
         return with_indices(context.budget, tensor, axis,
                             indices_within(context.budget, bounds, size.value));
 
-    const int64_t start = fixed_value(bounds.start);
+    const bool from_start = bounds.start == Element{0};
     const int64_t most = size.symbol_bits == 0 ? size.value : max_steps_or_rows;
     const bool reaches_end =
         bounds.end == size || (bounds.end.symbol_bits == 0 && bounds.end.value >= most);
     if (bounds.step != 1) refuse_part();
-    if (start == 0 && reaches_end) return tensor;
-    if (start == 0 ? bounds.end != Element{1} : !reaches_end) refuse_part();
-    return picked(context, tensor, axis, start);
+    if (from_start && reaches_end) return tensor;
+    if (from_start ? bounds.end != Element{1} : !reaches_end) refuse_part();
+    return picked(context, tensor, axis, bounds.start);
 }
 
 Outputs slice(Operation &operation) {
@@ -119,15 +112,16 @@ Outputs gather(Operation &operation) {
     const size_t axis = checked_axis(operation.take_integer("axis", 0), tensor.rank());
     if (operation.input(1).is_traced()) return {look_up(operation, axis)};
 
-    Integers indices = operation.integers(1).value_or(Integers());
     Axes axes = tensor.axes();
     const Axes &added = operation.input(1).axes();
     axes.insert(axes.erase(axes.begin() + static_cast<int64_t>(axis)), added.begin(), added.end());
     if (tensor.axes()[axis].is_free()) {
+        const std::vector<Element> indices = operation.sizes(1).value_or(std::vector<Element>());
         if (indices.size() != 1) refuse_part();
         return {picked(operation.context, tensor, axis, indices.front()).with_axes(axes)};
     }
     const int64_t size = tensor.axes()[axis].size;
+    Integers indices = operation.integers(1).value_or(Integers());
     for (int64_t &index : indices) {
         if (index < -size || index >= size)
             fail(RNN_BAD_FILE, "it takes index ", index, " of an axis of size ", size);
@@ -175,6 +169,15 @@ Outputs concatenate(Operation &operation) {
 }
 
 } // namespace
+
+Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices) {
+    Tensor::Offsets offsets = tensor.offsets(budget);
+    Axes axes = tensor.axes();
+    axes[axis].size = std::ssize(indices);
+    for (int64_t &index : indices) index = offsets[axis][index];
+    offsets[axis] = std::move(indices);
+    return tensor.gathered(std::move(axes), offsets, budget);
+}
 
 Operators slicing_operators() {
     static constexpr auto list = std::to_array<Operator>({

@@ -53,7 +53,8 @@ size_t checked_axis(int64_t axis, size_t rank) {
 }
 
 Element product_of(Element left, Element right) {
-    if ((left.symbol_bits & right.symbol_bits) != 0) refuse("it squares a size that is not fixed");
+    if ((left.symbol_bits & right.symbol_bits) != 0 || left.is_last_index || right.is_last_index)
+        refuse("it computes with the number of steps or of rows");
     if (__builtin_mul_overflow(left.value, right.value, &left.value))
         fail(RNN_BAD_FILE, "its integers overflow");
     left.symbol_bits = left.value == 0 ? 0 : left.symbol_bits | right.symbol_bits;
@@ -61,8 +62,8 @@ Element product_of(Element left, Element right) {
 }
 
 std::optional<Element> quotient_of(Element left, Element right) {
-    if (right.value <= 0 || left.value % right.value != 0 ||
-        (right.symbol_bits & ~left.symbol_bits) != 0)
+    if (left.is_last_index || right.is_last_index || right.value <= 0 ||
+        left.value % right.value != 0 || (right.symbol_bits & ~left.symbol_bits) != 0)
         return std::nullopt;
     return Element{left.value / right.value,
                    static_cast<uint8_t>(left.symbol_bits & ~right.symbol_bits)};

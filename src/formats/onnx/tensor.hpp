@@ -37,13 +37,14 @@ struct Element {
     int64_t value = 0; // an integer, or the unit of a traced element
     // An integer is also multiplied by the size of each symbol whose bit is set here.
     uint8_t symbol_bits = 0;
+    bool is_last_index = false; // of an axis of that size, and so one less
     Moment moment = Moment::every_step;
     int32_t origin = 0; // in chain.hpp
 
     bool operator==(const Element &) const = default;
 };
 
-// Both count from the same kind of integer. The quotient is empty unless it is whole.
+// Of integers. The quotient is empty unless it is whole.
 Element product_of(Element left, Element right);
 std::optional<Element> quotient_of(Element left, Element right);
 

@@ -30,8 +30,9 @@ class SessionTest {
         assertEquals(Set.of(CallFlag.BATCH_FIRST, CallFlag.LAST_STEP), model.callFlags());
         assertEquals(model.callFlags(), new Plan(model).callFlags());
         float[] wanted = session.execute(3, 2, wave(12), CallFlag.BATCH_FIRST, CallFlag.LAST_STEP);
-        assertArrayEquals(wanted, sessionOf(model).execute(3, 2, wave(12)));
-        assertArrayEquals(wanted, sessionOf(model).execute(3, 2, wave(12), CallFlag.FINAL_STATE));
+        Session follower = sessionOf(model);
+        assertArrayEquals(wanted, follower.execute(3, 2, wave(12)));
+        assertArrayEquals(wanted, follower.execute(3, 2, wave(12), CallFlag.FINAL_STATE));
     }
 
     @Test
