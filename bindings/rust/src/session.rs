@@ -34,7 +34,11 @@ impl Session {
     }
 
     pub(crate) fn around(handle: Handle<sys::rnn_session>, plan: &Plan) -> Self {
-        Self { handle, plan: plan.clone(), model_flags: plan.call_flags() }
+        Self {
+            handle,
+            plan: plan.clone(),
+            model_flags: plan.call_flags(),
+        }
     }
 
     /// Runs `[steps, batch, input_size]`, and returns `[steps, batch, output_size]` unless the
@@ -128,7 +132,12 @@ impl Session {
     ) -> Result<()> {
         // SAFETY: a plain call.
         check(unsafe {
-            sys::rnn_execute_tensors(self.as_raw(), input.as_raw(), output.as_raw(), flags.with_models(self.model_flags).bits())
+            sys::rnn_execute_tensors(
+                self.as_raw(),
+                input.as_raw(),
+                output.as_raw(),
+                flags.with_models(self.model_flags).bits(),
+            )
         })
     }
 

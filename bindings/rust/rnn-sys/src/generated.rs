@@ -135,6 +135,9 @@ extern "C" {
         output_size: i64,
     ) -> rnn_status;
 }
+extern "C" {
+    pub fn rnn_model_add_normalization(model: *mut rnn_model, epsilon: f64) -> rnn_status;
+}
 pub const RNN_LAYER_GATE_ACTIVATION: i32 = 1300;
 pub const RNN_LAYER_GATE_ALPHA: i32 = 1301;
 pub const RNN_LAYER_GATE_BETA: i32 = 1302;
@@ -147,6 +150,7 @@ pub const RNN_LAYER_OUTPUT_BETA: i32 = 1308;
 pub const RNN_LAYER_CLIP: i32 = 1309;
 pub const RNN_LAYER_COUPLED_GATES: i32 = 1310;
 pub const RNN_LAYER_TOWERS: i32 = 1311;
+pub const RNN_LAYER_EPSILON: i32 = 1312;
 pub const RNN_ALL_DIRECTIONS: i32 = -1;
 extern "C" {
     pub fn rnn_model_set_layer_option(
@@ -179,6 +183,8 @@ pub const RNN_PROJECTION_WEIGHTS: i32 = 605;
 pub const RNN_EMBEDDING_WEIGHTS: i32 = 606;
 pub const RNN_INITIAL_HIDDEN: i32 = 607;
 pub const RNN_INITIAL_CELL: i32 = 608;
+pub const RNN_NORMALIZATION_WEIGHTS: i32 = 609;
+pub const RNN_NORMALIZATION_BIAS: i32 = 610;
 extern "C" {
     pub fn rnn_model_set_weights(
         model: *mut rnn_model,
@@ -204,6 +210,9 @@ extern "C" {
 extern "C" {
     pub fn rnn_model_initialize_weights(model: *mut rnn_model, seed: i64) -> rnn_status;
 }
+extern "C" {
+    pub fn rnn_model_set_call_flags(model: *mut rnn_model, flags: i32) -> rnn_status;
+}
 pub const RNN_MODEL_INPUT_SIZE: i32 = 1500;
 pub const RNN_MODEL_OUTPUT_SIZE: i32 = 1501;
 pub const RNN_MODEL_LAYER_COUNT: i32 = 1502;
@@ -214,6 +223,7 @@ pub const RNN_MODEL_PARAMETER_COUNT: i32 = 1506;
 pub const RNN_MODEL_METADATA_COUNT: i32 = 1507;
 pub const RNN_MODEL_PRECISION: i32 = 1508;
 pub const RNN_MODEL_WEIGHT_BYTES: i32 = 1509;
+pub const RNN_MODEL_CALL_FLAGS: i32 = 1510;
 extern "C" {
     pub fn rnn_model_query(model: *const rnn_model, key: i32, value: *mut i64) -> rnn_status;
 }
@@ -221,6 +231,7 @@ pub const RNN_RECURRENT_LAYER: i32 = 1200;
 pub const RNN_DENSE_LAYER: i32 = 1201;
 pub const RNN_ACTIVATION_LAYER: i32 = 1202;
 pub const RNN_EMBEDDING_LAYER: i32 = 1203;
+pub const RNN_NORMALIZATION_LAYER: i32 = 1204;
 pub const RNN_LAYER_KIND: i32 = 1400;
 pub const RNN_LAYER_INPUT_SIZE: i32 = 1401;
 pub const RNN_LAYER_OUTPUT_SIZE: i32 = 1402;
@@ -394,6 +405,7 @@ pub const RNN_PLAN_PRECISION: i32 = 1008;
 pub const RNN_PLAN_BYTES: i32 = 1009;
 pub const RNN_PLAN_TRAINING: i32 = 1010;
 pub const RNN_PLAN_PARAMETER_COUNT: i32 = 1011;
+pub const RNN_PLAN_CALL_FLAGS: i32 = 1012;
 extern "C" {
     pub fn rnn_plan_query(plan: *const rnn_plan, key: i32, value: *mut i64) -> rnn_status;
 }

@@ -158,8 +158,20 @@ fn calls_follow_the_models_flags() -> Result<()> {
 fn a_normalization_scales_and_shifts_each_step() -> Result<()> {
     let mut model = Model::new(2)?;
     model.add_normalization(3.0)?;
-    model.set_weights(0, 0, Role::NormalizationWeights, Convention::PyTorch, &[2.0, 4.0])?;
-    model.set_weights(0, 0, Role::NormalizationBias, Convention::PyTorch, &[0.0, 1.0])?;
+    model.set_weights(
+        0,
+        0,
+        Role::NormalizationWeights,
+        Convention::PyTorch,
+        &[2.0, 4.0],
+    )?;
+    model.set_weights(
+        0,
+        0,
+        Role::NormalizationBias,
+        Convention::PyTorch,
+        &[0.0, 1.0],
+    )?;
     assert_eq!(model.layer(0)?.kind, LayerKind::Normalization);
     let mut session = session_with(&model, Options::new())?;
     assert_eq!(session.run(1, 1, &[5.0, 7.0], Flags::NONE)?, [-1.0, 3.0]);
