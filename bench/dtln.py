@@ -7,6 +7,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -49,14 +50,23 @@ def load_onnx_runtime(path: str) -> Denoise:
 
 def median_seconds(*calls: Callable[[], object]) -> list[float]:
     """They take turns, so that a change in the machine's speed reaches all alike."""
-    samples: list[list[float]] = [[] for _ in calls]
-    for _ in range(ROUNDS):
-        for call, own in zip(calls, samples, strict=True):
-            start = time.perf_counter()
-            result = call()
-            own.append(time.perf_counter() - start)
-            del result  # outside the time taken
-    return [statistics.median(own) for own in samples]
+    rounds = [[seconds_of(call) for call in calls] for _ in range(ROUNDS)]
+    return [statistics.median(own) for own in zip(*rounds, strict=True)]
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    del result  # outside the time taken
+    return seconds
+
+
+def median_seconds_at_first(*calls: Callable[[], object]) -> list[float]:
+    """Each in a new process, once that has imported both libraries."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        rounds = [[pool.submit(seconds_of, call).result() for call in calls] for _ in range(9)]
+    return [statistics.median(own) for own in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -73,7 +83,7 @@ def main() -> None:
 
     loaders = [partial(load, arguments.model) for load in (load_ours, load_onnx_runtime)]
     masks = np.zeros((2, *frames.shape), np.float32)
-    loading = median_seconds(*loaders)
+    first_loading, loading = median_seconds_at_first(*loaders), median_seconds(*loaders)
     stepping = median_seconds(
         *(partial(load(), frames, own) for load, own in zip(loaders, masks, strict=True))
     )
@@ -83,7 +93,8 @@ def main() -> None:
 
     print(f"| | librnn_c | ONNX Runtime {onnxruntime.__version__} | Ratio |\n|---|--:|--:|--:|")
     for name, scale, (ours, theirs) in [
-        ("Load, ms", 1e3, loading),
+        ("First load, ms", 1e3, first_loading),
+        ("Later load, ms", 1e3, loading),
         ("Frame, µs", 1e6 / len(frames), stepping),
     ]:
         print(f"| {name} | {ours * scale:.1f} | {theirs * scale:.1f} | {theirs / ours:.2f} |")

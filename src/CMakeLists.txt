@@ -19,8 +19,9 @@ foreach(kernel ${kernels})
 endforeach()
 configure_file(opencl/sources.hpp.in opencl/sources.hpp @ONLY)
 
-# Reading a file spends its time in a few plain loops, so the rest is better small.
+# Of the readers, those that loop over weights are better fast, and the rest better small.
 file(GLOB_RECURSE readers formats/*.cpp)
+list(FILTER readers EXCLUDE REGEX "/(safetensors|import|stored_tensors|tensor)\\.cpp$")
 set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(rnn_c_objects OBJECT ${sources})

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <utility>
 
 namespace rnnc::onnx {
 namespace {
@@ -55,7 +56,7 @@ bool Drafts::can_fold() const {
     if (last().kind == LayerKind::normalization) return true;
     // In (x - mean) / deviation the difference is exact, and x / deviation - that would not be.
     const auto is_zero = [](float value) { return value == 0; };
-    if (last().is_diagonal && !std::ranges::all_of(last().weights[0].at(Role::input_bias), is_zero))
+    if (last().is_diagonal && !std::ranges::all_of(last().weights.at(Role::input_bias), is_zero))
         return false;
     return last().kind == LayerKind::dense && last().options.empty();
 }
@@ -63,8 +64,8 @@ bool Drafts::can_fold() const {
 void Drafts::fold(const Formula::Affine &affine) {
     LayerDraft &layer = layers_.back();
     const bool is_dense = layer.kind == LayerKind::dense;
-    auto &weights = layer.weights[0][is_dense ? Role::input_weights : Role::normalization_weights];
-    auto &bias = layer.weights[0][is_dense ? Role::input_bias : Role::normalization_bias];
+    auto &weights = layer.weights[is_dense ? Role::input_weights : Role::normalization_weights];
+    auto &bias = layer.weights[is_dense ? Role::input_bias : Role::normalization_bias];
     if (!is_dense) weights.resize(layer.unit_count, 1);
     bias.resize(layer.unit_count);
     const bool scales = affine.scale != Factors{1};
@@ -95,7 +96,7 @@ void Drafts::add_affine(const Formula::Affine &affine, int64_t width) {
     }
     budget_.spend(width * width, sizeof(float));
     add({.kind = LayerKind::dense, .input_size = width, .unit_count = width, .is_diagonal = true});
-    std::vector<float> &identity = layers_.back().weights[0][Role::input_weights];
+    std::vector<float> &identity = layers_.back().weights[Role::input_weights];
     identity.resize(width * width);
     for (int64_t unit = 0; unit < width; ++unit) identity[unit * width + unit] = 1;
     fold(affine);
@@ -121,9 +122,11 @@ Model Drafts::build() {
         const int index = add_to(model, layer);
         for (const auto &[side, key, value] : layer.options)
             model.set_option(index, side, key, value);
-        for (const int side : {0, 1})
-            for (auto &[role, weights] : layer.weights.at(side))
-                model.take_weights(index, side, role, Convention::onnx, std::move(weights));
+        for (const LayerDraft::Part &part : std::exchange(layer.parts, {}))
+            model.set_weights(index, part.direction_index, part.role, Convention::onnx,
+                              part.numbers);
+        for (auto &[role, weights] : layer.weights)
+            model.take_weights(index, 0, role, Convention::onnx, std::move(weights));
     }
     return model;
 }

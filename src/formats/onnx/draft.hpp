@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/onnx/formula.hpp"
-#include "formats/onnx/limits.hpp"
+#include "formats/onnx/tensor.hpp"
 #include "model/model.hpp"
 
 namespace rnnc::onnx {
@@ -15,14 +15,23 @@ struct LayerDraft {
         double value;
     };
 
+    // Weights that no later node can change stay in their tensor until the model copies them.
+    struct Part {
+        int direction_index;
+        Role role;
+        Tensor owner;
+        std::span<const float> numbers;
+    };
+
     LayerKind kind;
     int64_t input_size; // or an embedding's vocabulary
     int64_t unit_count;
     int32_t cell = 0;
     Direction direction = Direction::forward;
     std::vector<Option> options{};
-    std::array<std::map<Role, std::vector<float>>, 2> weights{}; // in ONNX's convention
-    bool is_diagonal = false; // a dense layer that only scales and shifts
+    std::vector<Part> parts{};                    // in ONNX's convention
+    std::map<Role, std::vector<float>> weights{}; // of a dense layer or a normalization
+    bool is_diagonal = false;                     // a dense layer that only scales and shifts
 
     int64_t output_size() const { return unit_count * (direction == Direction::concat ? 2 : 1); }
     // `key` is that of an activation's kind.

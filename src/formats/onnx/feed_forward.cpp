@@ -21,7 +21,7 @@ Tensor dense(Operation &operation, size_t axis, const Tensor &matrix) {
              " numbers, but its input has ", input.count());
     spend_on(operation.budget, matrix.kind(), matrix.axes());
     LayerDraft layer{LayerKind::dense, input.count(), matrix.axes()[0].size};
-    layer.weights[0][Role::input_weights].assign(matrix.numbers().begin(), matrix.numbers().end());
+    layer.weights[Role::input_weights].assign(matrix.numbers().begin(), matrix.numbers().end());
     operation.chain.drafts.add(std::move(layer));
     Axes axes = input.axes();
     axes[axis] = matrix.axes()[0];
@@ -119,8 +119,7 @@ Tensor look_up(Operation &operation, size_t axis) {
     const Moment moment = chain.moment_of_tip(operation.input(1));
     spend_on(operation.budget, table.kind(), table.axes());
     LayerDraft layer{LayerKind::embedding, table.axes()[0].size, table.axes()[1].size};
-    layer.weights[0][Role::embedding_weights].assign(table.numbers().begin(),
-                                                     table.numbers().end());
+    layer.parts.push_back({0, Role::embedding_weights, table, table.numbers()});
     chain.drafts.add(std::move(layer));
     chain.tip_is_tokens = false;
     Axes axes = operation.input(1).axes();

@@ -29,7 +29,7 @@ bool has_loop(const Graph &graph) {
                ? concat(", and the operator of the ", foreign->mention(), " is not supported")
                : "",
            ". If the model is recurrent, its export was unrolled into plain operators: give "
-           "torch.onnx.export dynamo=False, or for nn.LSTM and nn.GRU install onnxscript 0.5.7 or "
+           "torch.onnx.export dynamo=False, or for nn.LSTM and nn.GRU install onnxscript 0.7.2 or "
            "later; in Keras, leave unroll=False. A state dict in safetensors loads too");
 }
 
@@ -51,8 +51,9 @@ Model read_graph(Context &context, const Graph &graph, std::string_view selectio
 
 Model import_model(const Source &source, const char *path, std::string_view selection) {
     check_size("an ONNX file's size", source.size, 0, max_file_bytes);
-    const std::string bytes = source.text(0, source.size);
-    const File file = parse_file(bytes);
+    const auto bytes = std::make_unique_for_overwrite<char[]>(source.size);
+    source.read(0, std::span(bytes.get(), source.size));
+    const File file = parse_file({bytes.get(), static_cast<size_t>(source.size)});
     if (!file.graph || !file.opset)
         fail(RNN_BAD_FILE, "the file starts as ONNX does, but has no ",
              file.graph ? "opset" : "graph", "; it may be cut off, so copy or download it again");

@@ -119,7 +119,7 @@ void take_weights(Operation &operation, LayerDraft &layer, size_t input, const I
         for (const Role role : roles) {
             const std::span part =
                 share_of(tensor.numbers(), taken++, shape.front() * std::ssize(roles));
-            layer.weights.at(side)[role].assign(part.begin(), part.end());
+            layer.parts.push_back({side, role, tensor, part});
         }
     }
 }
@@ -151,7 +151,7 @@ void take_initial_state(Operation &operation, LayerDraft &layer, int sides, size
                     name,
                     " is a constant that differs from row to row; make it an input of the graph");
         if (std::ranges::count(row(0), 0.0F) != layer.unit_count)
-            layer.weights.at(side)[role].assign(row(0).begin(), row(0).end());
+            layer.parts.push_back({side, role, state, row(0)});
     }
 }
 

@@ -87,10 +87,12 @@ Tensor StoredTensors::read(std::string_view message) {
     std::string own;
     if (stored.is_external)
         own = read_external(stored, byte_count);
-    else if (stored.type == DataType::f32 || stored.type == DataType::f64)
-        own = std::move(stored.fixed_width);
-    else
+    else if (stored.type != DataType::f32 && stored.type != DataType::f64)
         own = low_bytes(stored.integers, size_of(stored.type));
+    else if (stored.pieces.size() == 1)
+        stored.raw = stored.raw.value_or(stored.pieces.front());
+    else
+        own = join(stored.pieces, "");
     const std::string_view bytes = stored.is_external ? own : stored.raw.value_or(own);
     if (std::ssize(bytes) != byte_count)
         fail(RNN_BAD_FILE, "it has ", bytes.size(), " bytes, but its shape ",

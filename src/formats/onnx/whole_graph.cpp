@@ -19,7 +19,8 @@ public:
     WholeGraph(Context &context, const Graph &graph)
         : context_(context), chain_(context.chain), graph_(graph), scope_(context, graph) {}
 
-    Model read() && {
+    // Drafts the layers, and returns the flags for their calls.
+    int32_t follow() && {
         for (const Node &node : graph_.nodes) checked_operator(node);
         const auto first = std::ranges::find_if(graph_.nodes, &Node::is_recurrent);
         if (first == graph_.nodes.end()) refuse("the graph has no RNN, GRU or LSTM node");
@@ -28,11 +29,9 @@ public:
         scope_.trace_input = [&](const Port &port) { return trace_other_input(port); };
 
         const Moment moment = follow_outputs();
-        Model model = std::move(chain_.drafts).finish();
-        model.set_call_flags((batch_first_ ? RNN_BATCH_FIRST : 0) |
-                             (moment == Moment::last_step ? RNN_LAST_STEP : 0) |
-                             (moment == Moment::final_state ? RNN_FINAL_STATE : 0));
-        return model;
+        return (batch_first_ ? RNN_BATCH_FIRST : 0) |
+               (moment == Moment::last_step ? RNN_LAST_STEP : 0) |
+               (moment == Moment::final_state ? RNN_FINAL_STATE : 0);
     }
 
 private:
@@ -180,7 +179,11 @@ private:
 } // namespace
 
 Model read_whole_graph(Context &context, const Graph &graph) {
-    return WholeGraph(context, graph).read();
+    // The graph's tensors are gone before the model copies its weights.
+    const int32_t flags = WholeGraph(context, graph).follow();
+    Model model = std::move(context.chain.drafts).finish();
+    model.set_call_flags(flags);
+    return model;
 }
 
 } // namespace rnnc::onnx

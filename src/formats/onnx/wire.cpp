@@ -39,9 +39,10 @@ void take_numbers(Reader &reader, std::vector<float> &list) {
     for (const float value : reader.get_packed_float()) list.push_back(value);
 }
 
-template <class Number>
-void append_bytes(std::string &bytes, Number number) {
-    bytes.append(reinterpret_cast<const char *>(&number), sizeof number);
+std::string_view take_fixed(Reader &reader) {
+    const protozero::data_view rest = reader.data();
+    reader.skip();
+    return {rest.data(), rest.size() - reader.length()};
 }
 
 std::string_view text_field(std::string_view message, uint32_t field) {
@@ -171,10 +172,10 @@ void read(Reader reader, StoredTensor &tensor) {
         case varint(1):
         case sized(1): take_integers(reader, tensor.shape); break;
         case varint(2): tensor.type = DataType{reader.get_enum()}; break;
-        case fixed32(4): append_bytes(tensor.fixed_width, reader.get_fixed32()); break;
-        case fixed64(10): append_bytes(tensor.fixed_width, reader.get_fixed64()); break;
+        case fixed32(4):
+        case fixed64(10): tensor.pieces.push_back(take_fixed(reader)); break;
         case sized(4):
-        case sized(10): tensor.fixed_width += take_text(reader); break;
+        case sized(10): tensor.pieces.push_back(take_text(reader)); break;
         case varint(5):
         case sized(5):
         case varint(7):

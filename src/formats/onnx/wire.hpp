@@ -104,7 +104,7 @@ struct StoredTensor {
     std::vector<int64_t> shape;
     // The numbers are in one of these four.
     std::optional<std::string_view> raw;
-    std::string fixed_width; // the lists of floats and of doubles, which are laid out as raw is
+    std::vector<std::string_view> pieces; // of a list of floats or doubles, laid out as raw is
     std::vector<int64_t> integers;
     bool is_external = false;
     std::vector<TextPair> external;
