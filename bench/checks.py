@@ -16,7 +16,9 @@ def output_check(shape: Shape, arrays: dict[str, Array]) -> Check:
     return lambda got: float(np.abs(got - right).max() / (2e-5 * max(1, np.abs(right).max())))
 
 
-def decibel_checks(shape: Shape, arrays: dict[str, Array], least: dict[str, int]) -> dict[str, Check]:
+def decibel_checks(
+    shape: Shape, arrays: dict[str, Array], least: dict[str, int]
+) -> dict[str, Check]:
     right = right_output(shape, arrays).ravel()
 
     def check_for(decibels: int) -> Check:

@@ -6,7 +6,7 @@
 namespace {
 
 // A checkpoint in a narrow type would lose the master weights.
-const Owned<rnn_model> &in_f32(const Owned<rnn_model> &model) {
+Owned<rnn_model> in_f32(Owned<rnn_model> model) {
     check(rnn_model_set_precision(model.get(), RNN_F32));
     return model;
 }
@@ -15,7 +15,7 @@ const Owned<rnn_model> &in_f32(const Owned<rnn_model> &model) {
 
 Learner::Learner(Owned<rnn_model> start, const PlanArguments &plan_arguments,
                  const TrainArguments &arguments)
-    : model(std::move(start)), plan(create_plan(in_f32(model), plan_arguments)),
+    : model(in_f32(std::move(start))), plan(create_plan(model, plan_arguments)),
       optimizer(
           create(rnn_optimizer_create, rnn_optimizer_destroy, plan.get(), arguments.optimizer)),
       arguments_(arguments), session_(create_session(plan)),

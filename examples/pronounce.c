@@ -38,8 +38,8 @@ static const char *metadata(const rnn_model *model, const char *key) {
     return value;
 }
 
-static void spell(const char *word, const char *alphabet, int32_t *tokens) {
-    for (; *word; word++, tokens++) {
+static void spell(const char *word, int32_t length, const char *alphabet, int32_t *tokens) {
+    for (; length > 0; length--, word++, tokens++) {
         const char letter[] = {(char)tolower((unsigned char)*word), 0};
         *tokens = (int32_t)strcspn(alphabet, letter);
         if (!alphabet[*tokens]) stop("the model knows only a to z and the apostrophe, not: ", word);
@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
     int32_t *tokens = allocate(batch * steps, sizeof *tokens);
     float *scores = allocate(batch * steps * label_count, sizeof *scores);
     for (int64_t row = 0; row < batch; row++)
-        spell(words[row], metadata(model, "alphabet"), tokens + row * steps);
+        spell(words[row], lengths[row], metadata(model, "alphabet"), tokens + row * steps);
 
     const double ready = milliseconds();
     check(rnn_session_set_lengths(session, lengths, batch));

@@ -17,7 +17,7 @@ def microseconds(mode: str, cell: str, sizes: list[int], device: torch.device) -
     layers, directions, steps, batch, inputs, hidden = sizes
     trains = mode == "train"
     arguments = {"num_layers": layers, "bidirectional": directions == 2, "device": device}
-    module = MODULES[cell](inputs, hidden, **arguments).train(trains)  # type: ignore[arg-type,call-arg]
+    module = MODULES[cell](inputs, hidden, **arguments).train(trains)  # type: ignore[arg-type]
     x = torch.randn(steps, batch, inputs, device=device, requires_grad=trains)
     output_gradient = torch.randn(steps, batch, directions * hidden, device=device)
     samples = []

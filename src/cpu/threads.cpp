@@ -1,12 +1,12 @@
 #include "cpu/threads.hpp"
 
 #include "base/clock.hpp"
+#include "base/text.hpp"
 
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
 
-#include <cstdio>
 #include <fstream>
 
 namespace rnnc::cpu {
@@ -17,9 +17,9 @@ bool has_forked_since_exec() {
     constexpr unsigned forked_without_exec = 0x40; // Linux's PF_FORKNOEXEC
     std::string status;
     std::getline(std::ifstream("/proc/self/stat"), status, '\0');
-    unsigned flags = 0;
-    // They are the seventh field after the program's name, which may hold anything.
-    std::sscanf(&status[status.rfind(')') + 1], " %*c %*d %*d %*d %*d %*d %u", &flags);
+    // The flags are the seventh field after the program's name, which may hold anything.
+    const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+    const int64_t flags = fields.size() > 7 ? parse_number<int64_t>(fields[7]).value_or(0) : 0;
     return (flags & forked_without_exec) != 0;
 }
 

@@ -37,8 +37,10 @@ struct Function<Result(Parameters...)> {
         reinterpret_cast<Result (*)(Parameters...)>(find_in_loader(name));
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
 #define RNN_FUNCTION(name)                                                                         \
     Function<decltype(::cl##name)> name { "cl" #name }
+// NOLINTEND(bugprone-macro-parentheses)
 struct Driver {
     RNN_FUNCTION(BuildProgram);
     RNN_FUNCTION(CreateBuffer);
@@ -97,8 +99,8 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
 template <class Answer, class Get, class... Keys>
 Answer ask(const Get &get, Keys... keys) {
     Answer answer{};
-    get(keys..., sizeof(Answer), &answer,
-        nullptr); // NOLINT(bugprone-sizeof-expression): a handle too
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a handle
+    get(keys..., sizeof(Answer), static_cast<void *>(&answer), nullptr);
     return answer;
 }
 
@@ -107,7 +109,7 @@ std::vector<Element> ask_list(const Get &get, Keys... keys) {
     size_t bytes = 0;
     get(keys..., 0, nullptr, &bytes);
     std::vector<Element> list(bytes / sizeof(Element)); // NOLINT(bugprone-sizeof-expression)
-    if (bytes != 0) get(keys..., bytes, list.data(), nullptr);
+    if (bytes != 0) get(keys..., bytes, static_cast<void *>(list.data()), nullptr);
     return list;
 }
 

@@ -23,10 +23,14 @@ __attribute__((constructor)) static void choose_tests(void) {
     cmocka_set_test_filter(getenv("RNN_TEST_FILTER"));
 }
 
-int test_device(void) {
-    const char *device = getenv("RNN_TEST_DEVICE");
-    return device ? (int)strtol(device, NULL, 10) : 0;
+static int number_from_environment(const char *name, int least) {
+    const char *text = getenv(name);
+    const int number = text ? (int)strtol(text, NULL, 10) : least;
+    return number > least ? number : least;
 }
+
+int test_device(void) { return number_from_environment("RNN_TEST_DEVICE", 0); }
+int sweep_stride(void) { return number_from_environment("RNN_TEST_STRIDE", 1); }
 
 bool on_opencl(void) { return getenv("RNN_TEST_DEVICE") != NULL; }
 

@@ -61,6 +61,11 @@ rnn_session *session_on(rnn_plan *plan);
 enum { NO_AXIS = -1 };
 rnn_tensor *wrap(int type, void *data, int64_t outer, int64_t middle, int64_t width);
 
+/* An OpenCL driver takes seconds to compile each new network, so RNN_TEST_STRIDE thins the sweeps.
+ */
+int sweep_stride(void);
+#define FOR_EACH_SEED(seed, count) for (int seed = 0; (seed) < (count); (seed) += sweep_stride())
+
 void seed_random(unsigned seed);
 int random_below(int bound);
 float random_between(float least, float most);

@@ -94,6 +94,7 @@ TEST(every_activation_in_every_place) {
         for (int cell = 0; cell < COUNT(all_cells); cell++) {
             for (int which = GATE; which <= OUTPUT; which++) {
                 if (!has_activation(all_cells[cell], which)) continue;
+                if ((kind + cell + which) % sweep_stride() != 0) continue;
                 Network network = {.inputs = 4};
                 Layer *layer =
                     add_recurrent(&network, all_cells[cell], 18, 0, RNN_BIDIRECTIONAL_CONCAT);

@@ -41,7 +41,7 @@ static int64_t save_small_model(void) {
 }
 
 TEST(any_model_is_saved_whole) {
-    for (int seed = 0; seed < 60; seed++) {
+    FOR_EACH_SEED(seed, 60) {
         seed_random(seed);
         Network network = random_network(false);
         if (network.layer_count < MAX_LAYERS)

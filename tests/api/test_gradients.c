@@ -177,7 +177,7 @@ static int random_flags(void) {
 }
 
 TEST(random_networks) {
-    for (int seed = 0; seed < 40; seed++) {
+    FOR_EACH_SEED(seed, 40) {
         seed_random(seed);
         Network network = random_network(false);
         const int steps = 1 + random_below(3);
@@ -187,7 +187,7 @@ TEST(random_networks) {
 }
 
 TEST(recomputing_gives_the_same_bits) {
-    for (int seed = 0; seed < 30; seed++) {
+    FOR_EACH_SEED(seed, 30) {
         seed_random(seed);
         Network network = random_network(false);
         rnn_model *model = build_model(&network);

@@ -72,7 +72,7 @@ TEST(two_lstm_layers_keep_the_promised_decibels) {
 
 /* These are up to eight layers deep, and some only a unit or two wide. */
 TEST(every_cell_direction_and_option_comes_near_that) {
-    for (int seed = 0; seed < 60; seed++) {
+    FOR_EACH_SEED(seed, 60) {
         seed_random(seed);
         Network network = random_network(false);
         const int steps = 4 + random_below(4);
@@ -99,7 +99,7 @@ static void round_matrices(Network *network, int precision) {
 }
 
 TEST(training_is_that_of_the_rounded_weights_and_keeps_its_own_in_f32) {
-    for (int seed = 0; seed < 24; seed++) {
+    FOR_EACH_SEED(seed, 24) {
         seed_random(seed);
         const int precision = seed % 2 ? RNN_F16 : RNN_BF16;
         Network network = random_network(false);
@@ -283,7 +283,7 @@ static float *output_of(const rnn_model *model, const Network *network, const fl
 TEST(a_narrow_file_is_that_small_and_gives_the_same_bits) {
     char path[] = "/tmp/rnn-narrow-XXXXXX";
     close(mkstemp(path));
-    for (int seed = 0; seed < 30; seed++) {
+    FOR_EACH_SEED(seed, 30) {
         seed_random(seed);
         const int precision = RNN_BF16 + seed % 5;
         Network network = random_network(false);

@@ -8,7 +8,7 @@ static int random_flags(void) {
 }
 
 TEST(random_stacks_with_random_calls) {
-    for (int seed = 0; seed < 150; seed++) {
+    FOR_EACH_SEED(seed, 150) {
         seed_random(seed);
         Network network = random_network(seed % 3 == 0);
         FOR_EACH_ISA(isa) {
@@ -31,7 +31,7 @@ TEST(random_stacks_with_random_calls) {
 TEST(sizes_around_groups_and_chunks) {
     const int sizes[][2] = {{47, 1}, {48, 1}, {49, 1}, {95, 1}, {96, 1}, {97, 1}, {200, 1},
                             {70, 3}, {5, 48}, {5, 49}, {3, 95}, {3, 96}, {3, 97}, {2, 300}};
-    for (int seed = 0; seed < 8; seed++) {
+    FOR_EACH_SEED(seed, 8) {
         seed_random(1000 + seed);
         Network network = random_network(seed % 2 == 0);
         Trial trial = start_trial(&network, widest_isa(), 1 + seed % 3);
@@ -74,7 +74,7 @@ static void free_sample(Sample *sample) {
 }
 
 static void for_random_samples(bool forward_only, void (*check)(Sample *)) {
-    for (int seed = 0; seed < 25; seed++) {
+    FOR_EACH_SEED(seed, 25) {
         FOR_EACH_ISA(isa) {
             seed_random(2000 + seed);
             Sample sample = {
@@ -236,7 +236,10 @@ TEST(a_long_forward_stack_needs_no_more_scratch_than_a_short_one) {
                              NULL, RNN_LAST_STEP);
     for (int at = 0; at < 2 * 128; at++)
         assert_float_equal(end[at], sample.whole[(sample.steps - 1) * 256 + at], 1e-6);
-    if (on_opencl()) OK(rnn_session_reserve(brief.session, 8192, 2)); /* its chunks are longer */
+    if (on_opencl()) { /* its chunks are longer */
+        OK(rnn_session_reserve(brief.session, 8192, 2));
+        OK(rnn_session_reserve(sample.session, 8192, 2));
+    }
     const int64_t bytes = QUERY(rnn_session_query, brief.session, RNN_SESSION_BYTES);
     assert_int_equal(QUERY(rnn_session_query, sample.session, RNN_SESSION_BYTES), bytes);
     free(end);

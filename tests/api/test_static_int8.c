@@ -69,7 +69,7 @@ static void check_step(const Network *network, rnn_session *session) {
 }
 
 TEST(every_cell_and_direction_gives_the_reference_codes) {
-    for (int seed = 0; seed < 7 * 4 * 2; seed++) {
+    FOR_EACH_SEED(seed, 7 * 4 * 2) {
         seed_random(seed);
         Network network = {.inputs = 20 + random_below(44)};
         const bool projects = seed % 7 == 6;
@@ -207,7 +207,7 @@ TEST(calibration_covers_what_each_layer_makes) {
 
 TEST(any_calibrated_network_stays_near_f32) {
     enum { STEPS = 6, BATCH = 8 };
-    for (int seed = 0; seed < 40; seed++) {
+    FOR_EACH_SEED(seed, 40) {
         seed_random(seed);
         Network network = random_network(false);
         float *input = random_input(&network, (int64_t)STEPS * BATCH);

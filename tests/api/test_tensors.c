@@ -225,7 +225,7 @@ static void check_calls(const Network *network, bool trains) {
 }
 
 TEST(a_call_on_tensors_gives_what_the_plain_one_does) {
-    for (int seed = 0; seed < 80; seed++) {
+    FOR_EACH_SEED(seed, 80) {
         seed_random(seed);
         Network network = random_network(seed % 4 == 0);
         check_calls(&network, seed % 2);

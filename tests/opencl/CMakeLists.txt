@@ -9,10 +9,12 @@ target_link_libraries(test_interop PRIVATE test_support rnn_c::rnn_c :libOpenCL.
 add_custom_target(opencl_tests DEPENDS test_kernels test_commands test_interop)
 
 # PoCL spends nearly all its time compiling, and keeps what it has compiled.
+set(on_pocl RNN_TEST_DEVICE=0 RNN_TEST_STRIDE=5 RNN_CACHE_DIR= OCL_ICD_VENDORS=pocl.icd
+    POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl)
 function(add_opencl_test name)
     add_test(NAME opencl_${name} ${ARGN})
     set_tests_properties(opencl_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3600 ENVIRONMENT
-        "RNN_TEST_DEVICE=0;RNN_CACHE_DIR=;OCL_ICD_VENDORS=pocl.icd;POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl")
+        "${on_pocl}")
 endfunction()
 
 set(quick_suites test_commands test_interop test_session)

@@ -1,5 +1,7 @@
 // Every kernel in every schedule, whatever the cost model would pick, against the CPU engine. The
 // sizes are small, since Oclgrind runs this too.
+#include "for_oclgrind.hpp"
+
 #include "spy.hpp"
 
 using namespace rnnc::opencl;
@@ -141,6 +143,7 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
 } // namespace
 
 int main() {
+    if (getenv("OCLGRIND_UNINITIALIZED") != nullptr) suit_the_check_of_uninitialized_values();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_schedule_trains_to_the_same_bits),
         cmocka_unit_test(small_groups_take_deep_products_and_many_tiles),

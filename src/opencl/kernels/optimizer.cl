@@ -22,31 +22,38 @@ KERNEL descend(global float *weights, global const float *gradients, global floa
 }
 
 // A device may lack doubles, so a sum is held as a float and what its rounding has lost.
-INLINE float2 add_exactly(float2 left, float2 right) {
-    const float sum = left.x + right.x;
-    const float taken = sum - left.x;
-    const float lost = (left.x - (sum - taken)) + (right.x - taken) + (left.y + right.y);
-    return (float2)(sum + lost, lost - (sum + lost - sum));
+typedef struct {
+    float rounded, lost;
+} ExactSum;
+
+INLINE void add_exactly(ExactSum *total, float rounded, float lost) {
+    const float sum = total->rounded + rounded;
+    const float taken = sum - total->rounded;
+    lost = (total->rounded - (sum - taken)) + (rounded - taken) + (total->lost + lost);
+    total->rounded = sum + lost;
+    total->lost = lost - (total->rounded - sum);
 }
 
 // Each group gives the sum of the squares of its values over 2^exponent, which cannot overflow, and
 // that exponent.
 KERNEL sum_squares(global const float *values, int count, global float *results) {
     local float scratch[ITEMS];
-    local float2 totals[ITEMS];
+    local ExactSum totals[ITEMS];
     float most = FLT_MIN;
     for (size_t at = get_global_id(0); at < count; at += get_global_size(0))
         most = fmax(most, fabs(values[at]));
     const int exponent = (as_int(largest_in_group(most, scratch)) >> 23) - 127;
-    float2 total = 0;
+    ExactSum total = {0, 0};
     for (size_t at = get_global_id(0); at < count; at += get_global_size(0)) {
         const float share = ldexp(values[at], -exponent);
-        total = add_exactly(total, (float2)(share * share, fma(share, share, -(share * share))));
+        add_exactly(&total, share * share, fma(share, share, -(share * share)));
     }
     totals[get_local_id(0)] = total;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) == 0) {
-        for (int item = 1; item < ITEMS; ++item) total = add_exactly(total, totals[item]);
-        vstore3((float3)(total, exponent), get_group_id(0), results);
+        for (int item = 1; item < ITEMS; ++item)
+            add_exactly(&total, totals[item].rounded, totals[item].lost);
+        results += 3 * get_group_id(0);
+        results[0] = total.rounded, results[1] = total.lost, results[2] = exponent;
     }
 }
