@@ -52,6 +52,11 @@ endif()
 
 add_subdirectory(opencl)
 
+# scripts/fuzz builds these as a project of their own. Here they are for clang-tidy.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzzers})
+target_include_directories(fuzzers PRIVATE ../cli ../include ../src)
+
 # Made on request, once scripts/install-peers has run.
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)
 foreach(program compare_onednn compare_onednn_int8)

@@ -49,6 +49,7 @@ std::string precision_text(const Model &model) {
 
 std::string call_flags_text(int32_t flags) {
     std::vector<std::string> fields;
+    fields.reserve(call_flags.size());
     for (const auto &[flag, name] : call_flags)
         fields.push_back(concat(name, (flags & flag) != 0 ? "=1" : "=0"));
     return join(fields, ",");

@@ -99,7 +99,7 @@ double read_option(const Layer &layer, const CellOptions &options, int32_t key) 
 
 // Subnormals are flushed, and with none a constant row would give NaN.
 float checked_epsilon(double epsilon) {
-    if (!(epsilon >= FLT_MIN && epsilon <= FLT_MAX))
+    if (std::isnan(epsilon) || epsilon < FLT_MIN || epsilon > FLT_MAX)
         fail(RNN_INVALID_ARGUMENT, "epsilon is ", epsilon,
              "; expected a positive f32, such as 1e-5");
     return static_cast<float>(epsilon);

@@ -40,7 +40,7 @@ static Message with(Message message, int field, Message inner) {
     return message;
 }
 
-static const Message nothing;
+static const Message nothing = {NULL, 0};
 enum {
     NODE = 1,
     INITIALIZER = 5,

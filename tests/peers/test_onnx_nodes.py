@@ -141,7 +141,7 @@ def test_weights_in_every_type_and_place(kind, raw, in_nodes):
 
 
 def test_parameters_that_are_left_out_have_the_specifications_defaults():
-    names, x = ["HardSigmoid", "LeakyRelu", "Affine"], uniform(5, 3, 4)
+    names, x = ["HardSigmoid", "leakyrelu", "Affine"], uniform(5, 3, 4)
     spelled_out = bare_file(
         activations=names, activation_alpha=[0.2, 0.01, 1.0], activation_beta=[0.5, 0.0]
     )

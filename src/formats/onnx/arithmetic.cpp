@@ -156,8 +156,9 @@ Outputs layer_normalization(Operation &operation) {
     operation.take_integer("stash_type", 0); // the precision of its sums
     context.chain.drafts.add_affine({{1}, {0}, operation.take_number("epsilon", 1e-5F)},
                                     input.count());
-    Tensor output = compute(context, Arithmetic::multiply,
-                            context.chain.advance(input.axes(), moment), operation.weights(1));
+    const Tensor output =
+        compute(context, Arithmetic::multiply, context.chain.advance(input.axes(), moment),
+                operation.weights(1));
     if (!operation.has_input(2)) return {output};
     return {compute(context, Arithmetic::add, output, operation.weights(2))};
 }
@@ -196,7 +197,6 @@ Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, cons
                               fitted_to(context, right, left.axes())};
     const Axes axes = broadcast_axes(operands[0].axes(), operands[1].axes());
     const int64_t count = count_of(axes);
-    std::vector<Formula> formulas;
     std::optional<Moment> moment;
     for (const Tensor &operand : operands) {
         if (!operand.is_traced()) continue;
@@ -207,9 +207,11 @@ Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, cons
             refuse("its inputs do not have one number for each feature");
         moment = row.moment;
     }
-    for (const Tensor &operand : operands)
-        formulas.push_back(operand.is_traced() ? chain.row_of(operand).formula
-                                               : constant_in(context, operand, axes));
+    const auto formula_of = [&](const Tensor &operand) {
+        return operand.is_traced() ? chain.row_of(operand).formula
+                                   : constant_in(context, operand, axes);
+    };
+    const std::array formulas{formula_of(operands[0]), formula_of(operands[1])};
     context.budget.spend(count * (formulas[0].term_count() + 1) * (formulas[1].term_count() + 1),
                          sizeof(double));
     return chain.apply(combined(arithmetic, formulas[0], formulas[1]), axes,

@@ -1,7 +1,5 @@
 #include "formats/onnx/recurrent_layer.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 
 namespace rnnc::onnx {
@@ -29,10 +27,11 @@ constexpr auto activations = std::to_array<NamedActivation>({
 
 // ONNX Runtime takes the names in any case, and so exporters write them.
 const NamedActivation &activation_named(std::string_view name) {
+    const auto in_lower_case = [](char letter) {
+        return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+    };
     for (const NamedActivation &each : activations)
-        if (each.name.size() == name.size() &&
-            strncasecmp(each.name.data(), name.data(), name.size()) == 0)
-            return each;
+        if (std::ranges::equal(each.name, name, {}, in_lower_case, in_lower_case)) return each;
     refuse("it has the activation ", in_quotes(name), ", which ONNX does not define");
 }
 

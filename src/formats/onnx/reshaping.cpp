@@ -169,10 +169,10 @@ Outputs expand(Operation &operation) {
     const Tensor &tensor = operation.input(0);
     const std::vector<Element> sizes = shape_input(operation, 1);
     Axes wanted(sizes.size());
-    auto own = tensor.axes().rbegin();
-    for (size_t axis = sizes.size(); axis-- > 0;) {
+    for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+        const int64_t own = axis + std::ssize(tensor.axes()) - std::ssize(sizes);
         const bool is_kept =
-            own != tensor.axes().rend() && operation.context.size_of(*own++) == sizes[axis];
+            own >= 0 && operation.context.size_of(tensor.axes()[own]) == sizes[axis];
         if (!is_kept) wanted[axis] = operation.context.axis_of(sizes[axis]);
     }
     Axes axes = broadcast_axes(tensor.axes(), wanted);

@@ -72,7 +72,7 @@ void Scope::load(Definition &definition) {
         if (!trace_input) refuse("it depends on the input ", in_quotes(definition.port->name));
         definition.tensor = blame_file(concat("input ", in_quotes(definition.port->name)),
                                        [&] { return trace_input(*definition.port); });
-    } else {
+    } else if (definition.node != nullptr) {
         run(*definition.node);
         if (!definition.tensor)
             refuse("a later output of the ", definition.node->mention(),
