@@ -35,7 +35,7 @@ std::string BinaryCache::find(const std::string &key) const {
         const Source file = file_source(path_for(key).c_str());
         const std::string text = file.text(0, std::min(file.size, largest_file));
         const size_t start = text.find('\n', key.size() + 1) + 1;
-        std::string binary = text.substr(start);
+        const std::string binary = text.substr(start);
         return text.starts_with(key + checksum_line(binary)) ? binary : "";
     } catch (const Error &) {
         return "";

@@ -49,7 +49,7 @@ struct MaskedLoops {
     template <class Code>
     [[gnu::target("avx512f")]] static int32_t store_codes(std::span<const float> block,
                                                           Rounding rounding, Code *to) {
-        __m512i sums = _mm512_setzero_si512();
+        __m512i sums = _mm512_setzero_si512(); // NOLINT(misc-const-correctness): s8 changes it
         for (size_t at = 0; at < block.size(); at += lanes) {
             const __mmask16 mask = mask_from(at, block);
             __m512 values = scaled(block, at, rounding.scale) + rounding.shift;
