@@ -81,10 +81,12 @@ cmp whole unread
 "$rnn" create both --vocabulary 4 embedding:4 bi-gru:8 dense:4
 mentions 'accuracy 1' "$rnn" train both x.npy firsts.npy --lengths lengths --loss cross_entropy \
     --final-state --learning-rate 0.05 -o first
-"$rnn" create numeric --input-size 1 reverse-augru:4 dense:1
+"$rnn" create numeric --input-size 1 reverse-augru:4 normalization dense:1
 save ones.npy 200,6 "${tokens[@]/*/1}"
 numeric=("$rnn" train numeric x.npy --lengths lengths --loss mse -o fitted --overwrite)
 mentions 'epoch 10/10: loss' "${numeric[@]}" firsts.npy --attention ones.npy --last-step --validation-share 0
+mentions $'at the last step\n' "$rnn" info fitted
+mentions 'layer 1: normalization 4 -> 4' "$rnn" info fitted
 
 # All that is wrong is found before the first step.
 refuses 'needs --attention' "${numeric[@]}" y.npy
