@@ -153,10 +153,11 @@ def check_export(seed, path, opsets, dynamo):
     torch.manual_seed(seed)
     # The new exporter takes neither packed sequences nor dynamic steps, and unrolls an nn.RNN.
     results = RESULTS[:-1] if dynamo else RESULTS
-    network = Network(results[seed % len(results)], kinds=KINDS[:2] if dynamo else KINDS)
+    result = results[seed % len(results)]
+    # It also gives an LSTM's states an axis too many, on which a head then fails.
+    newer_kinds = [nn.GRU] if result == "final_state" else [nn.LSTM, nn.GRU]
+    network = Network(result, kinds=newer_kinds if dynamo else KINDS)
     free = random.choice([[], ["batch"]] + ([] if dynamo else [["steps"], ["batch", "steps"]]))
-    if dynamo and network.result == "final_state":
-        free = []  # with a dynamic batch, it gives the states an axis too many
     steps, batch = random.choice([2, 4, 7]), random.choice([2, 4] if dynamo and free else [1, 2, 4])
     network.export(path, steps, batch, random.choice(opsets), dynamo, free)
 
