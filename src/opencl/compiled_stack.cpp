@@ -69,6 +69,7 @@ CompiledStack::CompiledStack(const Queue &queue, const Model &model, Precision p
         const auto compile = [&](Pass pass, Pass recorded) {
             if (!sizes.has_step()) return;
             std::vector<LoweredPass> sides;
+            sides.reserve(sizes.direction_count());
             for (int side = 0; side < sizes.direction_count(); ++side)
                 sides.push_back(lower(model.record_step(index, side, recorded), pass, sizes, index,
                                       side, layer.directions[side], weights));

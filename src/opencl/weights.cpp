@@ -135,8 +135,9 @@ Weights::Weights(const Queue &queue, const Model &model, Precision precision, bo
 void Weights::place_matrices(bool for_training) {
     for (const Tensor &tensor : tensors.list()) {
         if (!is_multiplied(tensor.role)) continue;
-        const auto bias = vectors_.find(
-            {tensor.layer, tensor.direction_index, bias_of(tensor.role).value_or(Role{})});
+        const std::optional<Role> role = bias_of(tensor.role);
+        const auto bias =
+            role ? vectors_.find({tensor.layer, tensor.direction_index, *role}) : vectors_.end();
         packed_[key_of(tensor)] = {.by_depth = matrix_count_,
                                    .biases = bias != vectors_.end() ? bias->second : zeros};
         matrix_count_ += tensor.rows * tensor.columns;

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define FOR_EACH_NARROW(precision)                                                                 \
     for (int precision = RNN_BF16; (precision) <= RNN_INT16; (precision)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static rnn_status plan_with(const rnn_model *model, int isa, int precision, int key,
                             rnn_plan **plan) {
@@ -188,7 +190,7 @@ static void check_sums(int depth, int units, int rows, bool extreme) {
                                        ? 4e-4 * 127 * 127 * (extreme ? depth : sqrt(depth))
                                    : sums_in_f32 && depth > 1000 ? 2e-7 * fabs(sum)
                                                                  : 0;
-            if (!(fabs(got[at] - (float)sum) <= allowed))
+            if (!(fabsf(got[at] - (float)sum) <= allowed))
                 fail_msg("%s on %s, depth %d: %.9g; expected %.9g", rnn_constant_name(precision),
                          rnn_constant_name(isa), depth, got[at], sum);
         }

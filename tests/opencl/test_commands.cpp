@@ -168,7 +168,8 @@ TEST(a_failed_build_reports_its_log) {
 
 TEST(a_program_is_built_once_and_again_only_if_its_file_is_damaged) {
     std::string folder = std::filesystem::temp_directory_path() / "rnn-cache-XXXXXX";
-    setenv("RNN_CACHE_DIR", (std::string(mkdtemp(folder.data())) + "/new").c_str(), 1);
+    assert_non_null(mkdtemp(folder.data()));
+    setenv("RNN_CACHE_DIR", (folder + "/new").c_str(), 1);
     const auto builds = [](const char *source = "KERNEL mark(global int *to) { *to = 1; }") {
         return calls_made_by([&] {
             const auto engine = create_engine(test_device());

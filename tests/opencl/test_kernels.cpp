@@ -8,6 +8,10 @@ using namespace rnnc::opencl;
 
 namespace {
 
+// That check takes a long time for each item, so it gets the smaller groups.
+const bool checks_uninitialized_values = getenv("OCLGRIND_UNINITIALIZED") != nullptr;
+const Tuning &usual_tiles = checks_uninitialized_values ? small_gpu_tuning : gpu_tuning;
+
 Tuning forced(Tuning tuning, Method method, double launch_cost, int64_t resident_bytes = 1 << 20) {
     tuning.only_method = method;
     tuning.launch_cost = launch_cost;
@@ -93,14 +97,15 @@ TEST(every_schedule_trains_to_the_same_bits) {
     for (const int role : {RNN_PEEPHOLE_WEIGHTS, RNN_INITIAL_HIDDEN, RNN_INITIAL_CELL})
         add_weights(lstm, role);
     add_recurrent(&network, RNN_CELL_LBR_AUGRU, 3, 0, RNN_FORWARD);
+    add_normalization(&network, 0.01);
     add_dense(&network, 4, RNN_LOG_SOFTMAX);
     rnn_model *model = build_model(&network);
     Lesson lesson = create_lesson(&network, 2, 5, RNN_USE_LENGTHS | RNN_LAST_STEP);
-    check_ways(ways_with(gpu_tuning), TRAINING, model, lesson, 110);
+    check_ways(ways_with(usual_tiles), TRAINING, model, lesson, 110);
     for (const char *kernel :
          {"copy", "each_position", "look_up", "add_to_table", "pick_last_steps",
-          "spread_last_steps", "drop_out", "softmax", "undo_softmax", "descend", "sum_squares",
-          "sliced_1", "stacked_1", "tiled_1"})
+          "spread_last_steps", "drop_out", "softmax", "undo_softmax", "normalize_rows",
+          "undo_normalize_rows", "descend", "sum_squares", "sliced_1", "stacked_1", "tiled_1"})
         assert_true(spy.launched.contains(kernel));
     free_lesson(&lesson);
     rnn_model_destroy(model);
@@ -133,7 +138,7 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
                                                                          {RNN_INT16, 70},
                                                                          {RNN_STATIC_INT8, 38}}) {
         rnn_model *model = build_model_in(precision, &network);
-        check_ways(ways_with(gpu_tuning), INFERENCE, model, lesson, least_decibels);
+        check_ways(ways_with(usual_tiles), INFERENCE, model, lesson, least_decibels);
         rnn_model_destroy(model);
     }
     free_lesson(&lesson);
@@ -143,7 +148,7 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
 } // namespace
 
 int main() {
-    if (getenv("OCLGRIND_UNINITIALIZED") != nullptr) suit_the_check_of_uninitialized_values();
+    if (checks_uninitialized_values) suit_the_check_of_uninitialized_values();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_schedule_trains_to_the_same_bits),
         cmocka_unit_test(small_groups_take_deep_products_and_many_tiles),

@@ -16,8 +16,8 @@ int layer_width(const Layer *layer) {
     return side_width(layer) * (layer->direction == RNN_BIDIRECTIONAL_CONCAT ? 2 : 1);
 }
 int network_width(const Network *network) {
-    return network->layer_count ? layer_width(&network->layers[network->layer_count - 1])
-                                : network->inputs;
+    return network->layer_count > 0 ? layer_width(&network->layers[network->layer_count - 1])
+                                    : network->inputs;
 }
 
 double reference_activation(Activation activation, double x) {
