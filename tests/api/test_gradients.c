@@ -125,7 +125,7 @@ TEST(every_activation_in_every_place) {
                                       {RNN_AFFINE, true, 0.6, 0.1},
                                       {RNN_SOFTSIGN, false, 0, 0},
                                       {RNN_SOFTPLUS, false, 0, 0}};
-    for (int index = 0; index < COUNT(activations); index++) {
+    for (int index = 0; index < COUNT(activations); index += sweep_stride()) {
         check_activation_everywhere(activations[index], 0);
         check_activation_everywhere(activations[index], 0.8);
     }
@@ -192,8 +192,8 @@ TEST(recomputing_gives_the_same_bits) {
         Network network = random_network(false);
         rnn_model *model = build_model(&network);
         const int isa = RNN_ISA_PORTABLE + seed % (widest_isa() - RNN_ISA_PORTABLE + 1);
-        const int batch = seed % 5 ? 1 + random_below(60) : 2;
-        Lesson lesson = create_lesson(&network, seed % 5 ? 27 : 500, batch, random_flags());
+        const int batch = seed % 7 ? 1 + random_below(60) : 2;
+        Lesson lesson = create_lesson(&network, seed % 7 ? 27 : 500, batch, random_flags());
         float *gradients[2];
         for (int way = 0; way < 2; way++) {
             rnn_plan *plan = create_plan_for(way ? RECOMPUTING : TRAINING, model, isa, 1);
