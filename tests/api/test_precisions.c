@@ -287,7 +287,7 @@ TEST(a_narrow_file_is_that_small_and_gives_the_same_bits) {
     close(mkstemp(path));
     FOR_EACH_SEED(seed, 30) {
         seed_random(seed);
-        const int precision = RNN_BF16 + seed % 5;
+        const int precision = RNN_BF16 + seed / sweep_stride() % 5;
         Network network = random_network(false);
         if (seed < 10 && network.layer_count < MAX_LAYERS)
             add_recurrent(&network, RNN_CELL_LSTM, 260, 0, RNN_FORWARD);
