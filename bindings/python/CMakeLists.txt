@@ -6,6 +6,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 include(../swig/glue.cmake)
 rnn_add_glue(glue python -interface _glue)
 target_include_directories(glue PRIVATE .)
+target_compile_options(glue PRIVATE -fopenmp)
 target_link_libraries(glue PRIVATE Python::Module)
 set_target_properties(glue PROPERTIES PREFIX "" OUTPUT_NAME _glue SUFFIX .${Python_SOABI}.so)
 

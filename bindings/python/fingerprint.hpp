@@ -2,6 +2,9 @@
 // changed. PyTorch's version counters miss fused optimizers and writes through `.data`.
 #pragma once
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -9,8 +12,8 @@
 #ifdef __x86_64__
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
-static unsigned long long
-fingerprint(const void *data, int64_t count) {
+static uint64_t
+hash_block(const void *data, int64_t count) {
     constexpr int lane_count = 128; // enough vectors at once to hide a multiplication's latency
     uint32_t lanes[lane_count] = {};
     const auto absorb = [&](int lane, int64_t index) {
@@ -29,5 +32,28 @@ fingerprint(const void *data, int64_t count) {
         result = (result + lanes[lane] + (uint64_t{lanes[lane + 1]} << 32)) * 0x9E3779B97F4A7C15U;
         result ^= result >> 29;
     }
+    return result;
+}
+
+static bool has_forked = false; // after which OpenMP has no threads to give
+[[maybe_unused]] static const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
+
+// The same on any number of threads. Several read faster than one, and disturb less of its cache.
+static unsigned long long fingerprint(const void *data, int64_t count, int threads) {
+    constexpr int64_t block_size = 16384;
+    const int64_t blocks = (count + block_size - 1) / block_size;
+    uint64_t result = 0;
+    const auto hash_of = [&](int64_t block) {
+        const int64_t first = block * block_size;
+        return (2 * block + 1) * hash_block(static_cast<const float *>(data) + first,
+                                            std::min(block_size, count - first));
+    };
+    if (blocks < 4 || threads == 1 || has_forked) {
+        for (int64_t block = 0; block < blocks; ++block) result += hash_of(block);
+        return result;
+    }
+#pragma omp parallel for num_threads(threads) schedule(static) reduction(+ : result)
+    for (int64_t block = 0; block < blocks; ++block) result += hash_of(block);
     return result;
 }

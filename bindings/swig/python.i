@@ -102,4 +102,4 @@
 
 %noexception set_error_classes;
 void set_error_classes(PyObject *classes);
-unsigned long long fingerprint(void *data, int64_t count);
+unsigned long long fingerprint(void *data, int64_t count, int32_t threads);

@@ -1,9 +1,10 @@
 from typing import Any, overload
 
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from . import _glue as glue
-from ._arrays import Floats, Shape, as_floats, as_integers, as_output, wrong_shape
+from ._arrays import FLOAT32, Floats, Shape, as_floats, as_integers, as_output, wrong_shape
 from ._errors import InvalidArgumentError
 from ._plan import Plan
 from ._record import CallShapes
@@ -27,6 +28,8 @@ class Session(SessionTraining):
         self._output_size = plan.output_size
         self._batch_first = plan.batch_first
         self._steps_choice = plan.last_step, plan.final_state
+        # The shapes and options of the last plain call, and the steps, batch and flags they gave.
+        self._repeatable: tuple[object, int, int, int] = None, 0, 0, 0
 
     @overload
     def execute(
@@ -83,6 +86,18 @@ class Session(SessionTraining):
         Left out, batch_first is the model's own. So are last_step and final_state, unless either
         is given: last_step=False returns every step.
         """
+        form = None
+        if type(input) is ndarray is type(out) and lengths is None is attention:
+            form = input.shape, out.shape, continued, batch_first, last_step, final_state
+            known, steps, batch, flags = self._repeatable
+            # A stream's frames need no new check of their shapes.
+            if form == known and input.dtype is FLOAT32 is out.dtype:
+                try:
+                    glue.rnn_execute(self._handle, steps, batch, input, out, flags)
+                    return out
+                except ValueError:
+                    pass  # another order, say, which is converted or refused below
+
         has_tensors = isinstance(input, Tensor)
         if not has_tensors:
             input = (as_integers if self._takes_tokens else as_floats)("input", input)
@@ -101,6 +116,8 @@ class Session(SessionTraining):
             glue.rnn_execute_tokens(self._handle, steps, batch, input, out, flags)
         else:
             glue.rnn_execute(self._handle, steps, batch, input, out, flags)
+            if not self._is_training:
+                self._repeatable = form, steps, batch, flags
         if self._is_training:
             self._note_call(CallShapes(input.shape, shape, batch), record)
         return out

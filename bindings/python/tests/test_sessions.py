@@ -173,3 +173,28 @@ def test_a_normalization_scales_and_shifts_each_step():
     assert model.layers[layer].kind == rnn_c.LayerKind.NORMALIZATION
     assert model.get_layer_option(layer, "epsilon") == 3
     assert create_session(model).execute([[[5, 7]]]).tolist() == [[[-1, 3]]]
+
+
+def test_a_repeated_call_still_converts_and_refuses():
+    model = rnn_c.Model(4)
+    model.add_recurrent("lstm", 4)
+    model.initialize_weights(1)
+    session = rnn_c.Session(rnn_c.Plan(model))
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4) / 8
+    wanted, out = session.execute(x), np.empty((2, 3, 4), np.float32)
+    for given in x, x, x.astype(np.float64), x.astype(">f4"), np.asfortranarray(x):
+        out[:] = 0
+        assert np.array_equal(session.execute(given, out=out), wanted)
+    assert not np.array_equal(session.execute(x.view(np.int32), out=out), wanted)
+    assert np.array_equal(
+        session.execute(x, out=out, batch_first=True).swapaxes(0, 1),
+        session.execute(x.swapaxes(0, 1)),
+    )
+    session.execute(x, out=out)
+    with pytest.raises(rnn_c.InvalidArgumentError, match="not C-contiguous"):
+        session.execute(x, out=np.asfortranarray(out))
+    with pytest.raises(TypeError, match="dtype int32"):
+        session.execute(x, out=out.view(np.int32))
+    out.flags.writeable = False
+    with pytest.raises(rnn_c.InvalidArgumentError, match="read-only"):
+        session.execute(x, out=out)

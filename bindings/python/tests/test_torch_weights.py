@@ -108,9 +108,22 @@ def test_the_fingerprint_sees_every_number_and_its_place():
     seen = set()
     for count in 1, 127, 128, 300:
         values = np.zeros(count, np.float32)
-        seen.add(fingerprint(values.ctypes.data, count))
+        seen.add(fingerprint(values.ctypes.data, count, 1))
         for index in range(count):
             for value in 1, -0.0, 0:
                 values[index] = value
-                seen.add(fingerprint(values.ctypes.data, count))
+                seen.add(fingerprint(values.ctypes.data, count, 1))
     assert len(seen) == 4 + 2 * (1 + 127 + 128 + 300)
+
+
+def test_the_fingerprint_of_many_blocks_is_the_same_on_any_threads():
+    values = np.arange(5 * 16384, dtype=np.float32)
+    swapped = np.roll(values, 16384)
+    changed = values.copy()
+    changed[-1] += 1
+    seen = {
+        fingerprint(array.ctypes.data, array.size, threads)
+        for array in (values, swapped, changed)
+        for threads in (1, 2, 3)
+    }
+    assert len(seen) == 3

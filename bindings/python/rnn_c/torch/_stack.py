@@ -76,14 +76,14 @@ class Stack:
 
     def fingerprint(self, weights: Tensors) -> list[int]:
         """Reads every weight, since no counter of PyTorch's sees all the ways to change one."""
-        hashes = []
+        hashes, threads = [], torch.get_num_threads()
         for place, tensor in zip(self.places, weights, strict=True):
             check_tensor(place.name, tensor)
             dense = tensor.contiguous()
             address, count = dense.data_ptr(), dense.numel()
             if address == 0:  # a sharded parameter, or a tensor subclass that only wraps others
                 raise TypeError(f"{place.name} has no memory of its own")
-            hashes.append(glue.fingerprint(address, count))
+            hashes.append(glue.fingerprint(address, count, threads))
         return hashes
 
     def create_model(self, weights: Tensors) -> Model:
