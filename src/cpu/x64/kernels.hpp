@@ -20,9 +20,7 @@ Isa widest_isa();
 std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection);
 #else
 inline Isa widest_isa() { return Isa::portable; }
-inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) {
-    throw ExecutionRefused();
-}
+inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) { throw ExecutionRefused(); }
 #endif
 
 } // namespace rnnc::cpu::x64
