@@ -39,7 +39,7 @@ std::string example_selection(const Chain &chain, bool was_selected) {
         std::string item = link.module == nullptr ? "+" : link.module->name;
         if (link.activation)
             item += concat(link.module == nullptr ? "" : ":", name_of(*link.activation));
-        else if (link.epsilon || link.module->kind == Kind::scaling)
+        else if (link.epsilon || (link.module != nullptr && link.module->kind == Kind::scaling))
             item += concat(link.module == nullptr ? "" : ":",
                            "normalization=", link.epsilon.value_or(pytorch_epsilon));
         else if (link.is_embedding)

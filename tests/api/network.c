@@ -37,6 +37,7 @@ void add_weights(Layer *layer, int role) {
 
 static Layer *add_layer(Network *network, Layer layer) {
     assert_true(network->layer_count < MAX_LAYERS);
+    if (network->layer_count >= MAX_LAYERS) abort(); /* analyzers cannot see that cmocka stops */
     layer.inputs = layer.towers ? side_width(&network->layers[network->layer_count - 1])
                                 : network_width(network);
     if (layer.kind == RNN_RECURRENT_LAYER || layer.kind == RNN_DENSE_LAYER) {

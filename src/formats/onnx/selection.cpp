@@ -102,9 +102,10 @@ std::string RecurrentNodes::listing() const {
     for (const auto &[node, graphs] : std::span(list_).first(std::min(list_.size(), most))) {
         std::string text = concat("#", shown.size(), " (", node->operator_name);
         if (const std::string_view name = node->name; !name.empty())
-            text += " " + in_quotes(name.size() <= longest_name
-                                        ? name
-                                        : concat("...", name.substr(name.size() - longest_name)));
+            text += concat(" ",
+                           in_quotes(name.size() <= longest_name
+                                         ? name
+                                         : concat("...", name.substr(name.size() - longest_name))));
         if (const Attribute *units = node->attribute("hidden_size");
             units != nullptr && !units->integers.empty())
             text += concat(", ", counted(units->integers.back(), "unit"));
@@ -130,9 +131,11 @@ Model RecurrentNodes::select(Context &context, std::string_view selection) const
     const Node *first = nullptr;
     for (const std::string_view item : split(selection, ',')) {
         const Found &found = named(item);
-        Scope *scope = nullptr;
-        for (const Graph *graph : found.graphs)
-            scope = &scopes.try_emplace(graph, context, *graph, scope).first->second;
+        const auto enter = [&](const Graph *graph, Scope *outer) {
+            return &scopes.try_emplace(graph, context, *graph, outer).first->second;
+        };
+        Scope *scope = enter(found.graphs.front(), nullptr);
+        for (const Graph *graph : std::span(found.graphs).subspan(1)) scope = enter(graph, scope);
         LayerDraft layer = read_selected(context, *scope, *found.node);
         if (first != nullptr && layer.input_size != drafts.last().output_size())
             fail(RNN_INVALID_ARGUMENT, item, " reads ", layer.input_size,
