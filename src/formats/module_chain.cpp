@@ -36,17 +36,20 @@ bool lacks_activation(const Chain &chain, size_t index, bool was_selected) {
 std::string example_selection(const Chain &chain, bool was_selected) {
     std::vector<std::string> items;
     for (const Link &link : chain) {
+        const auto is = [&](Kind kind) {
+            return link.module != nullptr && link.module->kind == kind;
+        };
         std::string item = link.module == nullptr ? "+" : link.module->name;
         if (link.activation)
             item += concat(link.module == nullptr ? "" : ":", name_of(*link.activation));
-        else if (link.epsilon || (link.module != nullptr && link.module->kind == Kind::scaling))
+        else if (link.epsilon || is(Kind::scaling))
             item += concat(link.module == nullptr ? "" : ":",
                            "normalization=", link.epsilon.value_or(pytorch_epsilon));
         else if (link.is_embedding)
             item += ":embedding";
         else if (lacks_activation(chain, items.size(), was_selected))
             item += link.is_dense() ? ":relu" : ":tanh";
-        else if (items.empty() && link.module->kind == Kind::bare_matrix)
+        else if (items.empty() && is(Kind::bare_matrix))
             item += ":identity";
         items.push_back(item);
     }
