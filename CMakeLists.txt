@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(rnn_c VERSION 0.1.0 DESCRIPTION "Recurrent networks behind a C ABI" LANGUAGES C CXX)
+project(rnn_c VERSION 1.0.0 DESCRIPTION "Recurrent networks behind a C ABI" LANGUAGES C CXX)
 
 option(RNN_BUILD_PROGRAMS "Build the rnn program and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(RNN_WITH_OPENMP "Take threads from OpenMP, unless the caller gives a pool" ON)
 option(RNN_BUILD_TESTS "Build the tests and the benchmarks" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -17,7 +18,13 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra)
 
 include(GNUInstallDirs)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+# By name, so that a project in C alone can link the static library.
+set(static_dependencies stdc++ m)
+if(RNN_WITH_OPENMP)
+    find_package(OpenMP REQUIRED COMPONENTS CXX)
+    set(openmp OpenMP::OpenMP_CXX)
+    list(PREPEND static_dependencies ${OpenMP_CXX_LIB_NAMES})
+endif()
 add_subdirectory(src)
 include(cmake/install.cmake)
 

@@ -12,6 +12,6 @@ install(FILES ${PROJECT_BINARY_DIR}/rnn_c-config-version.cmake DESTINATION ${pac
 # Relative to the .pc file, so that `cmake --install --prefix` and a moved tree both work.
 file(RELATIVE_PATH includes_from_libraries
     ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(JOIN OpenMP_CXX_LIB_NAMES " -l" openmp_libraries)
+list(JOIN static_dependencies " -l" private_libraries)
 configure_file(pkgconfig/rnn_c.pc.in rnn_c.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/rnn_c.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

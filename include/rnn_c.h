@@ -84,7 +84,8 @@ enum {
     RNN_CELL_GRU = 202,     /* resets before the product; ONNX's default */
     RNN_CELL_LBR_GRU = 203, /* "linear before reset"; PyTorch's GRU, and Keras's default */
     RNN_CELL_AUGRU = 204,   /* these two take rnn_session_set_attention */
-    RNN_CELL_LBR_AUGRU = 205
+    RNN_CELL_LBR_AUGRU = 205,
+    RNN_CELL_MGU = 206 /* the minimal gated unit */
 };
 enum {
     RNN_FORWARD = 300,
@@ -126,10 +127,10 @@ rnn_status rnn_model_add_normalization(rnn_model *model, double epsilon);
 /* An option that would have no effect on the layer is refused. Setting an activation returns its
  * alpha and beta to their defaults, so set it first. */
 enum {
-    RNN_LAYER_GATE_ACTIVATION = 1300, /* LSTM and the GRUs; default RNN_SIGMOID */
+    RNN_LAYER_GATE_ACTIVATION = 1300, /* of any cell with gates; default RNN_SIGMOID */
     RNN_LAYER_GATE_ALPHA = 1301,
     RNN_LAYER_GATE_BETA = 1302,
-    RNN_LAYER_CANDIDATE_ACTIVATION = 1303, /* LSTM and the GRUs; default RNN_TANH */
+    RNN_LAYER_CANDIDATE_ACTIVATION = 1303, /* likewise; default RNN_TANH */
     RNN_LAYER_CANDIDATE_ALPHA = 1304,
     RNN_LAYER_CANDIDATE_BETA = 1305,
     /* An LSTM's, on its cell state, and a vanilla cell's, both RNN_TANH by default;
@@ -342,12 +343,32 @@ rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t 
 rnn_status rnn_session_reset(rnn_session *session, int64_t batch);
 enum {
     RNN_SESSION_BATCH = 1700,        /* the states' number of rows; 0 while it is open */
-    RNN_SESSION_BYTES = 1701,        /* states, scratch, gradients and the record */
+    RNN_SESSION_BYTES = 1701,        /* states, its own scratch, gradients and the record */
     RNN_SESSION_LAST_THREADS = 1702, /* how many threads the last call ran on */
     RNN_SESSION_RECORD_BYTES = 1703  /* 0 while it holds no record */
 };
 rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value);
 void rnn_session_destroy(rnn_session *session);
+
+/* A pool calls task(argument) `count` times, on as many threads as it has free, the calling one
+ * among them if it likes, and returns when those calls have returned. It may make them one after
+ * another, or leave out any that has not begun. It does not throw or jump out. */
+typedef void (*rnn_task)(void *argument);
+typedef void (*rnn_thread_pool)(void *context, int32_t count, rnn_task task, void *argument);
+/* From now on a CPU session's calls, and optimizer steps with it, take their threads from this pool
+ * and not from OpenMP: at most `threads`, and at most RNN_PLAN_THREADS. context is kept until the
+ * pool is replaced or the session destroyed. A NULL pool, with 0 threads, goes back to OpenMP. */
+rnn_status rnn_session_set_thread_pool(rnn_session *session, rnn_thread_pool pool, void *context,
+                                       int32_t threads);
+
+/* The scratch that a CPU plan's sessions need for any call up to these sizes, forward or backward.
+ */
+rnn_status rnn_plan_get_scratch_size(const rnn_plan *plan, int64_t max_steps, int64_t max_batch,
+                                     int64_t *byte_count);
+/* From now on the session works in this memory, which is kept until it is replaced or the session
+ * destroyed. It holds nothing between calls, so sessions that never run at once may share it. A
+ * call that needs more is RNN_INVALID_STATE. NULL, with 0 bytes, goes back to the session's own. */
+rnn_status rnn_session_set_scratch(rnn_session *session, void *memory, int64_t byte_count);
 
 /* A state is [directions, batch, P] (hidden) or [directions, batch, H] (cell). All of a session's
  * states have one batch size: while it is open, the first setter or rnn_execute fixes it; a reset

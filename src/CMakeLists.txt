@@ -19,6 +19,20 @@ foreach(kernel ${kernels})
 endforeach()
 configure_file(opencl/sources.hpp.in opencl/sources.hpp @ONLY)
 
+file(GLOB cell_files CONFIGURE_DEPENDS cells/*.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cell_files})
+foreach(cell_file ${cell_files})
+    file(READ ${cell_file} text)
+    string(REGEX MATCHALL "extern const Cell [a-z0-9_]+" declarations "${text}")
+    foreach(declaration ${declarations})
+        string(APPEND cell_declarations "${declaration};\n")
+        string(REPLACE "extern const Cell " "&" address ${declaration})
+        string(APPEND cell_addresses "${address}, ")
+    endforeach()
+endforeach()
+configure_file(cells/all_cells.cpp.in cells/all_cells.cpp @ONLY)
+list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/cells/all_cells.cpp)
+
 # Of the readers, those that loop over weights are better fast, and the rest better small.
 file(GLOB_RECURSE readers formats/*.cpp)
 list(FILTER readers EXCLUDE REGEX "/(safetensors|import|stored_tensors|tensor)\\.cpp$")
@@ -31,7 +45,7 @@ target_include_directories(rnn_c_objects
 target_compile_definitions(rnn_c_objects PRIVATE RNN_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections -fno-math-errno)
 target_link_libraries(rnn_c_objects
-    PUBLIC OpenMP::OpenMP_CXX
+    PUBLIC ${openmp}
     PRIVATE nlohmann_json::nlohmann_json ${code_generator})
 set_target_properties(rnn_c_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -45,9 +59,8 @@ foreach(library rnn_c rnn_c_static)
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     set_target_properties(${library} PROPERTIES OUTPUT_NAME rnn_c)
 endforeach()
-target_link_libraries(rnn_c PRIVATE OpenMP::OpenMP_CXX)
-# By name, so that a project in C alone can link the static library.
-target_link_libraries(rnn_c_static INTERFACE ${OpenMP_CXX_LIB_NAMES} stdc++ m)
+target_link_libraries(rnn_c PRIVATE ${openmp})
+target_link_libraries(rnn_c_static INTERFACE ${static_dependencies})
 
 set(version_script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(rnn_c PROPERTIES SOVERSION 1 LINK_DEPENDS ${version_script})

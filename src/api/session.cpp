@@ -34,6 +34,18 @@ rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t 
     return guarded([&] { Exclusive(session)->reserve(max_steps, max_batch); });
 }
 
+rnn_status rnn_session_set_thread_pool(rnn_session *session, rnn_thread_pool pool, void *context,
+                                       int32_t threads) {
+    return guarded([&] { Exclusive(session)->set_thread_pool({pool, context, threads}); });
+}
+
+rnn_status rnn_session_set_scratch(rnn_session *session, void *memory, int64_t byte_count) {
+    return guarded([&] {
+        Exclusive(session)->set_scratch(
+            buffer(static_cast<std::byte *>(memory), "memory", byte_count, "byte_count"));
+    });
+}
+
 rnn_status rnn_session_reset(rnn_session *session, int64_t batch) {
     return guarded([&] { Exclusive(session)->reset(batch); });
 }

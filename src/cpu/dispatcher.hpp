@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.hpp"
+#include "cpu/barrier.hpp"
 #include "cpu/float_mode.hpp"
 #include "cpu/governor.hpp"
 #include "cpu/threads.hpp"
@@ -15,11 +16,18 @@ class Dispatcher {
 public:
     Dispatcher(int most_threads, int cores, bool spares_idle_time)
         : most_threads_(most_threads), cores_(std::max(most_threads, cores)),
-          governor_(spares_idle_time), arrivals_(most_threads) {}
+          spares_idle_time_(spares_idle_time), governor_(spares_idle_time),
+          arrivals_(most_threads) {}
+
+    // Whether a pool's idle threads spin is its owner's affair.
+    void use_pool(const ThreadPool &pool) {
+        threads_ = pool.run != nullptr ? Threads(pool) : Threads();
+        governor_ = Governor(spares_idle_time_ && pool.run == nullptr);
+    }
 
     // Before the governor has its say.
     int usable_threads() const {
-        return most_threads_ > 1 && !has_forked.load(std::memory_order_relaxed) ? most_threads_ : 1;
+        return most_threads_ > 1 ? std::min(most_threads_, threads_.most()) : 1;
     }
     int last_threads() const { return last_threads_; }
     void note_running_alone() { last_threads_ = 1; }
@@ -31,8 +39,9 @@ public:
     void govern(int64_t work, RunWith run_with) {
         const int64_t start = now_in_nanoseconds();
         const int callers = large_calls.fetch_add(1, std::memory_order_relaxed) + 1;
+        work_ = work;
         waited_ = 0;
-        run_with(std::min(governor_.allow(cores_, start, work, callers), most_threads_));
+        run_with(std::min(governor_.allow(cores_, start, work, callers), usable_threads()));
         large_calls.fetch_sub(1, std::memory_order_relaxed);
         const int64_t end = now_in_nanoseconds();
         governor_.record({start, end, last_threads_, end - start - waited_});
@@ -52,7 +61,7 @@ public:
                 arrivals.count.store(0, std::memory_order_relaxed);
         const int64_t start = now_in_nanoseconds();
         int64_t working = 0;
-        run_on_threads(threads, [&](int thread, int granted) {
+        threads_.run(threads, work_, [&](int thread, int granted) {
             const FloatMode mode;
             const int64_t own_start = thread == 0 ? now_in_nanoseconds() : 0;
             Barrier barrier(arrivals_.data(), thread);
@@ -70,10 +79,13 @@ private:
 
     int most_threads_;
     int cores_;
+    bool spares_idle_time_;
+    Threads threads_;
     Governor governor_;
     std::vector<Arrivals> arrivals_;
     int last_threads_ = 0;
-    int64_t waited_ = 0; // by the calling thread, for the others
+    int64_t work_ = 0;
+    int64_t waited_ = 0; // by thread 0, for the others
 };
 
 } // namespace rnnc::cpu

@@ -8,21 +8,28 @@
 namespace rnnc::cpu {
 
 CpuExecutor::CpuExecutor(const CpuProgram &program)
-    : program_(program), states_(program.stack), scratch_(program.stack),
+    : program_(program), states_(program.stack), scratch_(program.stack, 0, 0, 1),
       alone_(program.stack), wanted_{alone_}, allowed_{alone_},
       dispatcher_(program.threads(), program.machine.threads, program.threads_option == 0) {}
 
 std::unique_ptr<Trainer> CpuExecutor::create_trainer() {
     return std::make_unique<CpuTrainer>(*program_.trained_stack(), program_.machine, states_,
-                                        dispatcher_);
+                                        dispatcher_, memory_);
+}
+
+void CpuExecutor::use_scratch(std::span<std::byte> memory) {
+    memory_.use(memory);
+    reserved_batch_ = 0;
 }
 
 void CpuExecutor::reserve(int64_t steps, int64_t batch) {
-    if (steps <= reserved_steps_ && batch <= reserved_batch_) return;
-    if (batch == 0) return;
+    const bool is_reserved = steps <= reserved_steps_ && batch <= reserved_batch_ &&
+                             scratch_.start() == memory_.last_provided();
+    if (is_reserved || batch == 0) return;
     reserved_batch_ = 0; // until all of it has succeeded
-    scratch_.reserve(steps, batch, program_.threads());
-    if (batch > states_.capacity()) states_.grow(batch);
+    scratch_ = Scratch(program_.stack, steps, batch, program_.threads());
+    scratch_.place_at(memory_.provide(scratch_.size()));
+    reserve_states(batch);
     order_.reserve(batch);
     frame_scratch_ = scratch_.for_team(0, 0, 1, std::min(batch, max_group_rows));
     reserved_steps_ = steps;
@@ -106,7 +113,7 @@ void CpuExecutor::run_team(const Job &job, int64_t index, Team team) const {
 std::string CpuExecutor::describe_last_run() const {
     const bool cut_short = last_threads() < last_schedule_->threads();
     return concat(last_schedule_->describe(),
-                  cut_short ? concat(" (OpenMP granted ", last_threads(), ")") : "");
+                  cut_short ? concat(" (", last_threads(), " granted)") : "");
 }
 
 } // namespace rnnc::cpu

@@ -3,6 +3,7 @@
 
 #include "cpu/dispatcher.hpp"
 #include "cpu/program.hpp"
+#include "cpu/scratch_memory.hpp"
 #include "cpu/worker.hpp"
 
 namespace rnnc::cpu {
@@ -12,6 +13,11 @@ public:
     explicit CpuExecutor(const CpuProgram &program);
 
     void reserve(int64_t steps, int64_t batch) override;
+    void reserve_states(int64_t batch) override {
+        if (batch > states_.capacity()) states_.grow(batch);
+    }
+    void use_thread_pool(const ThreadPool &pool) override { dispatcher_.use_pool(pool); }
+    void use_scratch(std::span<std::byte> memory) override;
     void reset_states(Range rows) override { states_.reset(rows); }
     void read_state(const StateRows &which, OutputRows data) const override {
         states_.read(which, data);
@@ -22,7 +28,9 @@ public:
     void run(const Call &call) override;
     std::unique_ptr<Trainer> create_trainer() override;
 
-    int64_t bytes() const override { return states_.bytes() + scratch_.bytes() + order_.bytes(); }
+    int64_t bytes() const override {
+        return states_.bytes() + memory_.own_bytes() + order_.bytes();
+    }
     int last_threads() const override { return dispatcher_.last_threads(); }
     std::string describe_last_run() const override;
 
@@ -45,6 +53,7 @@ private:
 
     const CpuProgram &program_;
     States states_;
+    ScratchMemory memory_; // the trainer shares it, and may move it
     Scratch scratch_;
     TeamScratch frame_scratch_{};
     RowOrder order_;

@@ -1,10 +1,10 @@
 // The terms in which one call's work is shared out (schedule.hpp).
 #pragma once
 
+#include "cpu/barrier.hpp"
 #include "cpu/schedule.hpp"
 #include "cpu/scratch.hpp"
 #include "cpu/states.hpp"
-#include "cpu/threads.hpp"
 
 namespace rnnc::cpu {
 

@@ -1,6 +1,7 @@
 #include "cpu/machine.hpp"
 
-#include "cpu/threads.hpp"
+#include "base/sizes.hpp"
+#include "cpu/openmp.hpp"
 
 #include <unistd.h>
 

@@ -1,6 +1,7 @@
 #include "cpu/program.hpp"
 
 #include "cpu/executor.hpp"
+#include "cpu/training/trainer.hpp"
 #include "model/constants.hpp"
 
 namespace rnnc::cpu {
@@ -31,6 +32,12 @@ std::unique_ptr<Executor> CpuProgram::create_executor() const {
     return std::make_unique<CpuExecutor>(*this);
 }
 
+int64_t CpuProgram::scratch_bytes(int64_t steps, int64_t batch) const {
+    return ScratchMemory::bytes_for(
+        std::max(Scratch(stack, steps, batch, threads()).size(),
+                 trained_ ? CpuTrainer::most_scratch(*trained_, steps, batch) : 0));
+}
+
 const char *CpuProgram::kernel_name() const { return name_of(isa()); }
 
 std::string CpuProgram::describe() const {
@@ -43,6 +50,7 @@ std::string CpuProgram::describe() const {
                        trained_->recomputes ? "its states at intervals\n" : "its gates\n");
     text += concat("up to ", counted(threads(), "thread"),
                    threads_option == 0 && threads() > 1 ? ", while calls follow closely" : "",
+                   has_openmp ? "" : ", from the caller's pool alone in this build without OpenMP",
                    "; each call takes the split with the lowest estimated time:\n");
     Schedule schedule(stack);
     for (const auto &[steps, batch] : {std::pair(1, 1), std::pair(100, 1), std::pair(100, 32)}) {

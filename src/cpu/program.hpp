@@ -25,6 +25,7 @@ public:
     Precision precision_of(int64_t layer) const override { return stack.layers[layer].precision; }
     int threads() const override { return threads_option != 0 ? threads_option : machine.threads; }
     int64_t bytes() const override { return stack.bytes() + (trained_ ? trained_->bytes() : 0); }
+    int64_t scratch_bytes(int64_t steps, int64_t batch) const override;
     std::string describe() const override;
     const char *kernel_name() const override;
 

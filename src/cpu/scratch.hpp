@@ -1,4 +1,4 @@
-// The memory that a call works in. A team takes a bounded group of rows at a time and, in a
+// How a call lays out its scratch. A team takes a bounded group of rows at a time and, in a
 // forward-only stack, a bounded chunk of their steps, so that it stays small and in cache.
 #pragma once
 
@@ -28,36 +28,34 @@ struct TeamScratch {
 
 class Scratch {
 public:
-    explicit Scratch(const CompiledStack &stack) : stack_(stack) {}
-
-    int64_t bytes() const { return memory_.bytes() + encoded_.bytes(); }
-
     // Enough for any call up to these sizes, on any number of threads up to this one.
-    void reserve(int64_t steps, int64_t batch, int64_t threads) {
-        const int64_t teams = std::min(threads, batch);
+    Scratch(const CompiledStack &stack, int64_t steps, int64_t batch, int64_t threads)
+        : stack_(&stack),
+          encoded_each_(std::min(std::max<int64_t>(steps, 1) * batch, max_chunk_positions) *
+                        stack.widest[encoded_buffer]),
+          teams_start_(threads * encoded_each_) {
+        const int64_t teams = std::clamp<int64_t>(batch, 1, threads);
         const int64_t rows = std::min(batch + teams - 1, teams * max_group_rows);
-        const int64_t size = size_of(extent_of(steps, rows, teams)) + teams * cache_line_floats;
-        if (size > memory_.size()) memory_ = AlignedBuffer(size);
-        const int64_t each = std::min(std::max<int64_t>(steps, 1) * batch, max_chunk_positions) *
-                             stack_.widest[encoded_buffer];
-        if (each <= encoded_each_) return;
-        encoded_ = AlignedBuffer(each * threads);
-        encoded_each_ = each;
+        size_ = teams_start_ + size_of(extent_of(steps, rows, teams)) + teams * cache_line_floats;
     }
+
+    int64_t size() const { return size_; }
+    float *start() const { return start_; }
+    void place_at(float *start) { start_ = start; }
 
     // `rows` is the most that any team's group has.
     TeamScratch for_team(int64_t team, int64_t thread, int64_t steps, int64_t rows) const {
         const Extent extent = extent_of(steps, rows, 1);
-        float *next = memory_.data() + team * round_up(size_of(extent), cache_line_floats);
+        float *next = start_ + teams_start_ + team * round_up(size_of(extent), cache_line_floats);
         const auto take = [&](int64_t size) { return std::exchange(next, next + size); };
         const auto take_two = [&](int64_t size) { return std::array{take(size), take(size)}; };
         TeamScratch scratch{};
         scratch.sequences = take_two(extent.positions * width());
         scratch.picked = take(extent.rows * width());
-        scratch.temporaries = take_two(extent.rows * stack_.widest[temporary_buffer]);
-        scratch.partial_sums = take_two(extent.hoisted * stack_.widest[partial_sum_buffer]);
+        scratch.temporaries = take_two(extent.rows * stack_->widest[temporary_buffer]);
+        scratch.partial_sums = take_two(extent.hoisted * stack_->widest[partial_sum_buffer]);
         scratch.attention = next;
-        scratch.encoded = encoded_.data() + thread * encoded_each_;
+        scratch.encoded = start_ + thread * encoded_each_;
         return scratch;
     }
 
@@ -71,24 +69,25 @@ private:
     // Of this many teams together.
     Extent extent_of(int64_t steps, int64_t rows, int64_t teams) const {
         const int64_t all = std::max<int64_t>(steps, 1) * rows;
-        return {rows, stack_.forward_only ? std::min(all, teams * max_chunk_positions) : all,
+        return {rows, stack_->forward_only ? std::min(all, teams * max_chunk_positions) : all,
                 steps > 1 ? std::min(all, teams * max_hoisted_positions) : 0};
     }
 
     int64_t size_of(const Extent &extent) const {
         return checked_product(extent.positions, 2 * width() + 1) +
-               extent.rows * (width() + 2 * stack_.widest[temporary_buffer]) +
-               extent.hoisted * 2 * stack_.widest[partial_sum_buffer];
+               extent.rows * (width() + 2 * stack_->widest[temporary_buffer]) +
+               extent.hoisted * 2 * stack_->widest[partial_sum_buffer];
     }
 
     int64_t width() const {
-        return std::max(stack_.widest[input_buffer], stack_.widest[output_buffer]);
+        return std::max(stack_->widest[input_buffer], stack_->widest[output_buffer]);
     }
 
-    const CompiledStack &stack_;
-    AlignedBuffer memory_;
-    AlignedBuffer encoded_;
-    int64_t encoded_each_ = 0;
+    const CompiledStack *stack_;
+    int64_t encoded_each_;
+    int64_t teams_start_;
+    int64_t size_ = 0;
+    float *start_ = nullptr;
 };
 
 } // namespace rnnc::cpu

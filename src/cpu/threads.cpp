@@ -1,12 +1,11 @@
 #include "cpu/threads.hpp"
 
 #include "base/clock.hpp"
-#include "base/text.hpp"
 
-#include <omp.h>
 #include <pthread.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <fstream>
 
 namespace rnnc::cpu {
@@ -23,50 +22,49 @@ bool has_forked_since_exec() {
     return (flags & forked_without_exec) != 0;
 }
 
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
-void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    asm volatile("yield");
-#endif
-}
+// A pool may run its tasks one after another, so no task can count on another until it has seen it
+// begin. The first to begin waits a while for the rest, and those that have come by then share the
+// work. Later ones find nothing to do.
+class RollCall {
+public:
+    RollCall(int wanted, int64_t patience, ThreadBody body)
+        : wanted_(wanted), patience_(patience), body_(body) {}
+
+    void answer() {
+        const int thread = present_++;
+        if (thread >= wanted_) return;
+        if (thread == 0) {
+            const int64_t deadline = now_in_nanoseconds() + patience_;
+            while (present_ < wanted_ && now_in_nanoseconds() < deadline) sched_yield();
+            granted_ = std::min(present_.load(), wanted_);
+        }
+        while (granted_ == 0) sched_yield();
+        if (thread < granted_) body_(thread, granted_);
+    }
+
+    bool was_answered() const { return present_ != 0; }
+
+private:
+    int wanted_;
+    int64_t patience_;
+    ThreadBody body_;
+    std::atomic<int> present_{0};
+    std::atomic<int> granted_{0};
+};
 
 } // namespace
 
-int default_thread_count() { return std::min(omp_get_max_threads(), omp_get_num_procs()); }
+std::atomic<int> forks{has_forked_since_exec() ? 1 : 0};
 
-std::atomic<bool> has_forked{has_forked_since_exec()};
-
-void run_on_threads(int threads, void (*body)(void *, int, int), void *context) {
-#pragma omp parallel num_threads(threads) default(none) firstprivate(body, context)
-    body(context, omp_get_thread_num(), omp_get_num_threads());
-}
-
-void Barrier::meet(Range threads) {
-    constexpr int untimed_spins = 32;
-    arrivals_[thread_].count.store(count_, std::memory_order_release);
-    for (int64_t other = threads.first; other < threads.last; ++other) {
-        for (int spins = 0; arrivals_[other].count.load(std::memory_order_acquire) < count_;) {
-            if (++spins > untimed_spins) wait_long_for(arrivals_[other]);
-            relax();
-        }
-    }
-}
-
-// The other thread may be waiting for this very core, so spinning has a bound.
-void Barrier::wait_long_for(const Arrivals &other) {
-    constexpr int64_t longest_spin_nanoseconds = 20'000;
-    const int64_t start = now_in_nanoseconds();
-    int64_t waited = 0;
-    while (other.count.load(std::memory_order_relaxed) < count_) {
-        if (waited > longest_spin_nanoseconds) sched_yield();
-        relax();
-        waited = now_in_nanoseconds() - start;
-    }
-    nanoseconds_waited_ += waited;
+void Threads::run_on_pool(int threads, int64_t work, ThreadBody body) const {
+    // A thread that comes later than this would save less than the wait has cost.
+    const int64_t patience = std::min<int64_t>(work / (2 * threads), 2'000'000);
+    RollCall roll(threads, patience, body);
+    pool_.run(
+        pool_.context, threads, [](void *own) { static_cast<RollCall *>(own)->answer(); }, &roll);
+    if (!roll.was_answered()) body(0, 1);
 }
 
 } // namespace rnnc::cpu

@@ -1,61 +1,45 @@
-// The only user of OpenMP: one parallel region per call. Inside it, threads meet at our own
-// barriers, which cost a few cache-line transfers where OpenMP's cost a system call.
+// Where a session's threads come from: OpenMP, or else the caller's pool.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
+#include "cpu/openmp.hpp"
+#include "runtime/backend.hpp"
 
 #include <atomic>
 
 namespace rnnc::cpu {
 
-// What OpenMP would use on this thread, given OMP_NUM_THREADS and the affinity mask.
-int default_thread_count();
-// In a child after fork, OpenMP's threads are gone but it would still wait for them.
-extern std::atomic<bool> has_forked;
+// How many forks lie between the program's start and this process.
+extern std::atomic<int> forks;
 
-// The caller is thread 0. OpenMP may grant fewer threads than were asked for.
-void run_on_threads(int threads, void (*body)(void *, int thread, int granted), void *context);
-
-template <class Body>
-void run_on_threads(int threads, Body body) {
-    run_on_threads(
-        threads,
-        [](void *context, int thread, int granted) {
-            (*static_cast<Body *>(context))(thread, granted);
-        },
-        &body);
-}
-
-// How many barriers a thread has reached. Two lines apart, since CPUs fetch lines in pairs.
-struct alignas(2 * cache_line_bytes) Arrivals {
-    std::atomic<int64_t> count{0};
-};
-
-// One thread's side of the barriers of a call.
-class Barrier {
+class Threads {
 public:
-    Barrier(Arrivals *arrivals, int64_t thread) : arrivals_(arrivals), thread_(thread) {}
+    Threads() = default;
+    explicit Threads(const ThreadPool &pool)
+        : pool_(pool), most_(pool.threads), forks_at_start_(forks) {}
 
-    // `threads` includes this one, and all of them must have the same count.
-    void wait_for(Range threads) {
-        ++count_;
-        if (threads.size() > 1) meet(threads);
+    // In a child after fork the threads are gone, but their owner would still wait for them.
+    int most() const {
+        return forks.load(std::memory_order_relaxed) == forks_at_start_ ? most_ : 1;
     }
 
-    // Threads that have met in different groups agree on a count again by skipping ahead.
-    int64_t count() const { return count_; }
-    void skip_to(int64_t count) { count_ = count; }
-
-    int64_t nanoseconds_waited() const { return nanoseconds_waited_; }
+    // Calls body(thread, threads granted) on each. All that are granted run at once, so they may
+    // wait for each other. `work` estimates the nanoseconds that one thread would take.
+    template <class Body>
+    void run(int threads, int64_t work, Body body) const {
+        const ThreadBody erased{[](void *context, int thread, int granted) {
+                                    (*static_cast<Body *>(context))(thread, granted);
+                                },
+                                &body};
+        if (pool_.run == nullptr) return run_on_openmp(threads, erased);
+        run_on_pool(threads, work, erased);
+    }
 
 private:
-    void meet(Range threads);
-    void wait_long_for(const Arrivals &other);
+    void run_on_pool(int threads, int64_t work, ThreadBody body) const;
 
-    Arrivals *arrivals_;
-    int64_t thread_;
-    int64_t count_ = 0;
-    int64_t nanoseconds_waited_ = 0;
+    ThreadPool pool_;
+    int most_ = has_openmp ? max_threads : 1;
+    int forks_at_start_ = 0;
 };
 
 } // namespace rnnc::cpu

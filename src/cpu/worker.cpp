@@ -82,7 +82,7 @@ void Worker::run_layer(int64_t index, const Chunk &chunk, LayerRows rows) {
         return normalize(job_.stack.normalizations[index], layer.strides, rows.input, rows.output,
                          team_.share(chunk.positions));
 
-    // A team that OpenMP cut short runs as one crew.
+    // A team that was granted fewer threads runs as one crew.
     Crews crews = job_.schedule.crews[index];
     if (team_.threads.size() < job_.schedule.team_size)
         crews = {1, std::min(crews.count * crews.size, static_cast<int>(team_.threads.size()))};

@@ -42,6 +42,18 @@ struct StateRows {
     int64_t first_in_data = 0;
 };
 
+// The arguments of rnn_session_set_thread_pool.
+struct ThreadPool {
+    rnn_thread_pool run = nullptr;
+    void *context = nullptr;
+    int threads = 0;
+};
+
+[[noreturn]] inline void fail_for_device(const char *feature) {
+    fail(RNN_UNSUPPORTED, "the plan is on OpenCL, and only a CPU plan takes the caller's ",
+         feature);
+}
+
 class Trainer;
 class TrainedWeights;
 
@@ -50,8 +62,13 @@ class Executor {
 public:
     virtual ~Executor() = default;
 
-    // Keeps the states. No other member allocates; they stay within what this has provided.
+    // Both keep the states. No other member allocates; they stay within what these have provided.
     virtual void reserve(int64_t steps, int64_t batch) = 0;
+    virtual void reserve_states(int64_t batch) { reserve(0, batch); }
+
+    virtual void use_thread_pool(const ThreadPool & /*pool*/) { fail_for_device("thread pool"); }
+    // Or with no data, its own.
+    virtual void use_scratch(std::span<std::byte> /*memory*/) { fail_for_device("scratch"); }
 
     virtual void reset_states(Range rows) = 0;
     virtual void read_state(const StateRows &which, OutputRows data) const = 0;
@@ -80,6 +97,9 @@ public:
     virtual Precision precision_of(int64_t layer) const = 0;
     virtual int threads() const = 0;
     virtual int64_t bytes() const = 0;
+    virtual int64_t scratch_bytes(int64_t /*steps*/, int64_t /*batch*/) const {
+        fail_for_device("scratch");
+    }
     virtual std::string describe() const = 0;
     // For RNN_VERBOSE.
     virtual const char *kernel_name() const = 0;

@@ -8,6 +8,13 @@
 
 namespace rnnc {
 
+// Of the largest call that a caller means to make.
+inline int64_t checked_positions(int64_t max_steps, int64_t max_batch) {
+    check_size("max_steps", max_steps, 0, max_steps_or_rows);
+    check_size("max_batch", max_batch, 0, max_steps_or_rows);
+    return checked_product(max_steps, max_batch);
+}
+
 class Plan {
 public:
     Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options);
@@ -19,6 +26,10 @@ public:
     const std::string &description() const { return description_; }
     int64_t query(int32_t key) const;
     int64_t query_layer(int layer, int32_t key) const;
+    int64_t scratch_bytes(int64_t max_steps, int64_t max_batch) const {
+        checked_positions(max_steps, max_batch);
+        return program_->scratch_bytes(max_steps, max_batch);
+    }
 
     bool is_for_training() const { return weights_ != nullptr; }
     void check_for_training() const;

@@ -40,15 +40,20 @@ const Training &Session::training() const {
 }
 
 void Session::reserve(int64_t max_steps, int64_t max_batch) {
-    check_size("max_steps", max_steps, 0, max_steps_or_rows);
-    check_size("max_batch", max_batch, 0, max_steps_or_rows);
-    const int64_t positions = checked_product(max_steps, max_batch);
+    const int64_t positions = checked_positions(max_steps, max_batch);
     const WeightsLock::Reading reading = plan_->use_weights();
     executor_->reserve(max_steps, max_batch);
     if (training_) training_->reserve(max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
     if (plan_->program().threads() == 1) bring_in_code(*plan_);
+}
+
+void Session::set_thread_pool(const ThreadPool &pool) {
+    if (pool.run == nullptr && pool.threads != 0)
+        fail(RNN_INVALID_ARGUMENT, "pool is NULL, but threads is ", pool.threads);
+    if (pool.run != nullptr) check_size("threads", pool.threads, 1, max_threads);
+    executor_->use_thread_pool(pool);
 }
 
 void Session::reset(int64_t batch) {
@@ -60,7 +65,7 @@ void Session::reset(int64_t batch) {
 void Session::reset_states(int64_t batch) {
     const int64_t rows = std::max<int64_t>(batch, 1);
     const WeightsLock::Reading reading = plan_->use_weights();
-    executor_->reserve(0, rows);
+    executor_->reserve_states(rows);
     executor_->reset_states({0, rows});
     batch_ = batch;
     states_from_ = StatesFrom::reset;

@@ -27,6 +27,8 @@ public:
     Executor &executor() const { return *executor_; }
 
     void reserve(int64_t max_steps, int64_t max_batch);
+    void set_thread_pool(const ThreadPool &pool);
+    void set_scratch(std::span<std::byte> memory) { executor_->use_scratch(memory); }
     void reset(int64_t batch);
     void reset_row(int64_t row);
 

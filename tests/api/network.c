@@ -1,7 +1,10 @@
 #include "network.h"
 
-const int all_cells[6] = {RNN_CELL_VANILLA, RNN_CELL_LSTM,  RNN_CELL_GRU,
-                          RNN_CELL_LBR_GRU, RNN_CELL_AUGRU, RNN_CELL_LBR_AUGRU};
+int cell_count(void) {
+    int count = 0;
+    while (rnn_constant_name(nth_cell(count))) count++;
+    return count;
+}
 
 int64_t weight_count(const Layer *layer, int role) {
     const int64_t units = layer->units;
@@ -98,7 +101,7 @@ static int random_continuous_activation(void) {
 }
 
 static void add_random_recurrent(Network *network, bool forward_only) {
-    const int cell = one_in(4) ? RNN_CELL_LSTM : all_cells[random_below(COUNT(all_cells))];
+    const int cell = one_in(4) ? RNN_CELL_LSTM : nth_cell(random_below(cell_count()));
     const bool lstm = cell == RNN_CELL_LSTM;
     const int direction = forward_only ? RNN_FORWARD : RNN_FORWARD + random_below(4);
     const bool towers = direction >= RNN_BIDIRECTIONAL_CONCAT && network->layer_count > 0 &&
@@ -151,7 +154,9 @@ bool has_activation(int cell, int which) {
 
 bool uses_attention(const Network *network) {
     for (int index = 0; index < network->layer_count; index++)
-        if (network->layers[index].cell >= RNN_CELL_AUGRU) return true;
+        if (network->layers[index].cell == RNN_CELL_AUGRU ||
+            network->layers[index].cell == RNN_CELL_LBR_AUGRU)
+            return true;
     return false;
 }
 

@@ -5,7 +5,10 @@
 #include "reference.h"
 #include "support.h"
 
-extern const int all_cells[6];
+/* Every cell that the library has a name for, so that the sweeps take in a new one by themselves.
+ */
+int cell_count(void);
+static inline int nth_cell(int index) { return RNN_CELL_VANILLA + index; }
 
 /* Each gets its matrices, and a different bias for every gate. */
 Layer *add_recurrent(Network *network, int cell, int units, int projection, int direction);

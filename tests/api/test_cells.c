@@ -29,15 +29,12 @@ static void sweep(int cell, bool peepholes, bool projected) {
     }
 }
 
-TEST(vanilla_at_every_size) { sweep(RNN_CELL_VANILLA, false, false); }
-TEST(lstm_at_every_size) { sweep(RNN_CELL_LSTM, false, false); }
+TEST(every_cell_at_every_size) {
+    for (int cell = 0; cell < cell_count(); cell++) sweep(nth_cell(cell), false, false);
+}
 TEST(peephole_lstm_at_every_size) { sweep(RNN_CELL_LSTM, true, false); }
 TEST(projected_lstm_at_every_size) { sweep(RNN_CELL_LSTM, false, true); }
 TEST(projected_peephole_lstm_at_every_size) { sweep(RNN_CELL_LSTM, true, true); }
-TEST(gru_at_every_size) { sweep(RNN_CELL_GRU, false, false); }
-TEST(lbr_gru_at_every_size) { sweep(RNN_CELL_LBR_GRU, false, false); }
-TEST(augru_at_every_size) { sweep(RNN_CELL_AUGRU, false, false); }
-TEST(lbr_augru_at_every_size) { sweep(RNN_CELL_LBR_AUGRU, false, false); }
 
 TEST(stateless_layers_at_every_size) {
     seed_random(1);
@@ -62,11 +59,11 @@ TEST(stateless_layers_at_every_size) {
 
 TEST(every_cell_in_every_direction) {
     seed_random(2);
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         for (int direction = RNN_FORWARD; direction <= RNN_BIDIRECTIONAL_SUM; direction++) {
             for (int units = 15; units <= 16; units++) {
                 Network network = {.inputs = 6};
-                add_weights(add_recurrent(&network, all_cells[cell], units, 0, direction),
+                add_weights(add_recurrent(&network, nth_cell(cell), units, 0, direction),
                             RNN_INITIAL_HIDDEN);
                 check_network(&network);
             }
@@ -91,13 +88,13 @@ TEST(every_activation_in_every_place) {
         add_activation(&stateless, kind);
         check_network(&stateless);
         if (kind == RNN_SOFTMAX || kind == RNN_LOG_SOFTMAX) continue;
-        for (int cell = 0; cell < COUNT(all_cells); cell++) {
+        for (int cell = 0; cell < cell_count(); cell++) {
             for (int which = GATE; which <= OUTPUT; which++) {
-                if (!has_activation(all_cells[cell], which)) continue;
+                if (!has_activation(nth_cell(cell), which)) continue;
                 if ((kind + cell + which) % sweep_stride() != 0) continue;
                 Network network = {.inputs = 4};
                 Layer *layer =
-                    add_recurrent(&network, all_cells[cell], 18, 0, RNN_BIDIRECTIONAL_CONCAT);
+                    add_recurrent(&network, nth_cell(cell), 18, 0, RNN_BIDIRECTIONAL_CONCAT);
                 layer->sides[0].activations[which].kind = kind;
                 layer->sides[1].activations[which] = with_parameters(kind);
                 /* Unbounded gates would make the state, and with it any error, grow without end. */
@@ -110,9 +107,9 @@ TEST(every_activation_in_every_place) {
 
 TEST(clip_bounds_every_gate) {
     seed_random(4);
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         Network network = {.inputs = 9};
-        Layer *layer = add_recurrent(&network, all_cells[cell], 20, 0, RNN_BIDIRECTIONAL_SUM);
+        Layer *layer = add_recurrent(&network, nth_cell(cell), 20, 0, RNN_BIDIRECTIONAL_SUM);
         layer->sides[0].clip = 0.25;
         layer->sides[1].clip = INFINITY;
         check_network(&network);
@@ -152,9 +149,9 @@ TEST(towers_read_their_own_direction) {
 
 TEST(absent_biases_act_as_zeros) {
     seed_random(7);
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         Network network = {.inputs = 3};
-        Layer *layer = add_recurrent(&network, all_cells[cell], 5, 0, RNN_FORWARD);
+        Layer *layer = add_recurrent(&network, nth_cell(cell), 5, 0, RNN_FORWARD);
         remove_weights(layer, RNN_INPUT_BIAS);
         remove_weights(layer, RNN_HIDDEN_BIAS);
         check_network(&network);
@@ -163,15 +160,10 @@ TEST(absent_biases_act_as_zeros) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(vanilla_at_every_size),
-        cmocka_unit_test(lstm_at_every_size),
+        cmocka_unit_test(every_cell_at_every_size),
         cmocka_unit_test(peephole_lstm_at_every_size),
         cmocka_unit_test(projected_lstm_at_every_size),
         cmocka_unit_test(projected_peephole_lstm_at_every_size),
-        cmocka_unit_test(gru_at_every_size),
-        cmocka_unit_test(lbr_gru_at_every_size),
-        cmocka_unit_test(augru_at_every_size),
-        cmocka_unit_test(lbr_augru_at_every_size),
         cmocka_unit_test(stateless_layers_at_every_size),
         cmocka_unit_test(every_cell_in_every_direction),
         cmocka_unit_test(every_activation_in_every_place),

@@ -50,11 +50,11 @@ static void check_usual_calls(Network *network) {
 }
 
 TEST(every_cell_in_every_direction) {
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         for (int direction = RNN_FORWARD; direction <= RNN_BIDIRECTIONAL_SUM; direction++) {
             Network network = {.inputs = 5};
-            add_recurrent(&network, all_cells[cell], 10, 0, direction);
-            add_recurrent(&network, all_cells[cell], 3, 0, direction);
+            add_recurrent(&network, nth_cell(cell), 10, 0, direction);
+            add_recurrent(&network, nth_cell(cell), 3, 0, direction);
             check_usual_calls(&network);
         }
     }
@@ -64,7 +64,7 @@ TEST(sizes_below_at_and_above_each_tile) {
     const int widths[] = {7, 8, 9, 16, 17, 33, 64, 65, 100};
     for (int index = 0; index < COUNT(widths); index++) {
         Network network = {.inputs = widths[COUNT(widths) - 1 - index]};
-        add_recurrent(&network, all_cells[(index + 1) % COUNT(all_cells)], widths[index], 0,
+        add_recurrent(&network, nth_cell((index + 1) % cell_count()), widths[index], 0,
                       RNN_FORWARD);
         const Sizes calls[] = {{2, 1 + index, RNN_CONTINUE}};
         check_gradients(&network, calls, COUNT(calls));
@@ -72,10 +72,10 @@ TEST(sizes_below_at_and_above_each_tile) {
 }
 
 TEST(one_in_each_dimension_in_turn) {
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         for (int one = 0; one < 3; one++) {
             Network network = {.inputs = one == 1 ? 3 : 1};
-            add_recurrent(&network, all_cells[cell], one == 0 ? 3 : 1, 0, RNN_BIDIRECTIONAL_CONCAT);
+            add_recurrent(&network, nth_cell(cell), one == 0 ? 3 : 1, 0, RNN_BIDIRECTIONAL_CONCAT);
             const Sizes calls[] = {{1, 2, RNN_CONTINUE}, {2, 1, RNN_CONTINUE}, {1, 1, 0}};
             check_gradients(&network, calls, COUNT(calls));
         }

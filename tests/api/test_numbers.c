@@ -81,10 +81,10 @@ TEST(huge_pre_activations_saturate_every_cell) {
     double wide_inputs[COUNT(inputs)];
     for (int at = 0; at < COUNT(inputs); at++) wide_inputs[at] = inputs[at];
     seed_random(1);
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         /* The padding of 5 units computes 0 x infinity, and that NaN must go nowhere. */
         Network network = {.inputs = 1};
-        add_recurrent(&network, all_cells[cell], 5, 0, RNN_BIDIRECTIONAL_CONCAT);
+        add_recurrent(&network, nth_cell(cell), 5, 0, RNN_BIDIRECTIONAL_CONCAT);
         add_dense(&network, 3, RNN_IDENTITY);
         FOR_EACH_ISA(isa) {
             Trial trial = start_trial(&network, isa, 1);
@@ -145,13 +145,13 @@ static void check_nan_stays_in_its_row(const Network *network, int isa) {
 TEST(nan_passes_every_activation_and_stays_in_its_row) {
     seed_random(3);
     for (int kind = RNN_IDENTITY; kind <= RNN_SOFTPLUS; kind++) {
-        for (int cell = 0; cell < COUNT(all_cells); cell++) {
+        for (int cell = 0; cell < cell_count(); cell++) {
             Network network = {.inputs = 3};
-            Side *side = add_recurrent(&network, all_cells[cell], 5, 0, RNN_FORWARD)->sides;
+            Side *side = add_recurrent(&network, nth_cell(cell), 5, 0, RNN_FORWARD)->sides;
             side->clip = cell % 2 ? 0.75 : 0;
             for (int which = GATE;
                  which <= OUTPUT && kind != RNN_SOFTMAX && kind != RNN_LOG_SOFTMAX; which++)
-                if (has_activation(all_cells[cell], which)) side->activations[which].kind = kind;
+                if (has_activation(nth_cell(cell), which)) side->activations[which].kind = kind;
             add_dense(&network, 4, kind);
             FOR_EACH_ISA(isa) check_nan_stays_in_its_row(&network, isa);
             free_network(&network);

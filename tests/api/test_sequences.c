@@ -163,11 +163,11 @@ TEST(a_stack_equals_its_layers_chained) {
     const int sizes[][4] = {
         {4, 3, 5, 10}, {1, 3, 5, 10}, {4, 1, 5, 10}, {4, 3, 1, 10}, {4, 3, 5, 1}};
     seed_random(1);
-    for (int at = 0; at < COUNT(sizes) * COUNT(all_cells); at++) {
+    for (int at = 0; at < COUNT(sizes) * cell_count(); at++) {
         const int *size = sizes[at % COUNT(sizes)];
         Sample sample = {.network.inputs = size[2], .steps = size[0], .batch = size[1]};
         for (int layer = 0; layer < 2; layer++)
-            add_recurrent(&sample.network, all_cells[at / COUNT(sizes)], size[3], 0,
+            add_recurrent(&sample.network, nth_cell(at / COUNT(sizes)), size[3], 0,
                           RNN_FORWARD + at % 4);
         run_whole(&sample, widest_isa(), 1);
         for (const Layer *layer = sample.network.layers; layer < sample.network.layers + 2;
@@ -188,9 +188,9 @@ TEST(a_stack_equals_its_layers_chained) {
 
 TEST(empty_rows_steps_and_batches_leave_the_state) {
     seed_random(2);
-    for (int cell = 0; cell < COUNT(all_cells); cell++) {
+    for (int cell = 0; cell < cell_count(); cell++) {
         Network network = {.inputs = 3};
-        add_recurrent(&network, all_cells[cell], 9, 0, RNN_BIDIRECTIONAL_CONCAT);
+        add_recurrent(&network, nth_cell(cell), 9, 0, RNN_BIDIRECTIONAL_CONCAT);
         add_dense(&network, 4, RNN_SIGMOID);
         FOR_EACH_ISA(isa) {
             Trial trial = start_trial(&network, isa, 1);

@@ -69,17 +69,19 @@ static void check_step(const Network *network, rnn_session *session) {
 }
 
 TEST(every_cell_and_direction_gives_the_reference_codes) {
-    FOR_EACH_SEED(seed, 7 * 4 * 2) {
+    const int kinds = cell_count() + 1;
+    FOR_EACH_SEED(seed, kinds * 4 * 2) {
         seed_random(seed);
         Network network = {.inputs = 20 + random_below(44)};
-        const bool projects = seed % 7 == 6;
-        Layer *layer = add_recurrent(&network, projects ? RNN_CELL_LSTM : all_cells[seed % 7],
-                                     21 + seed, projects ? 27 : 0, RNN_FORWARD + seed % 4);
+        const bool projects = seed / 4 % kinds == cell_count();
+        Layer *layer =
+            add_recurrent(&network, projects ? RNN_CELL_LSTM : nth_cell(seed / 4 % kinds),
+                          21 + seed, projects ? 27 : 0, RNN_FORWARD + seed % 4);
         if (layer->cell == RNN_CELL_LSTM) add_weights(layer, RNN_INITIAL_CELL);
         if (layer->cell == RNN_CELL_LSTM && seed % 2) add_weights(layer, RNN_PEEPHOLE_WEIGHTS);
         const double shifts[] = {128, 100.25, 0};
         rnn_model *model = quantize(&network, seed % 3 == 2 ? RNN_TYPE_S8 : RNN_TYPE_U8, 140,
-                                    shifts[seed % 3], seed < 28);
+                                    shifts[seed % 3], seed < kinds * 4);
         FOR_EACH_ISA(isa) {
             rnn_session *session = create_session(model, isa, 1);
             check_step(&network, session);

@@ -92,7 +92,8 @@ TEST(every_schedule_gives_the_gradients_of_one_thread) {
         seed_random(seed);
         Network network = random_network(false);
         if (network.layer_count < MAX_LAYERS && seed % 5 == 0)
-            add_recurrent(&network, ::all_cells[seed / 5 % 6], 110, 0, RNN_FORWARD + seed % 3);
+            add_recurrent(&network, nth_cell(seed / 5 % cell_count()), 110, 0,
+                          RNN_FORWARD + seed % 3);
         rnn_model *model = build_model(&network);
         const int isa = RNN_ISA_PORTABLE + random_below(widest_isa() - RNN_ISA_PORTABLE + 1);
         rnn_plan *plan =
@@ -118,7 +119,8 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
         seed_random(seed);
         Network network = random_network(seed % 3 == 0);
         if (network.layer_count < MAX_LAYERS && seed % 4 == 0) // wide enough for a whole crew
-            add_recurrent(&network, ::all_cells[seed / 4 % 6], 150, 0, RNN_FORWARD + seed % 3);
+            add_recurrent(&network, nth_cell(seed / 4 % cell_count()), 150, 0,
+                          RNN_FORWARD + seed % 3);
         for (const int precision : {int{RNN_F32}, RNN_BF16 + seed % 5}) {
             rnn_model *model = build_model_in(precision, &network);
             // Narrow products are slow on the portable path, and it shares all that is tested here.

@@ -8,7 +8,7 @@ static double *zeros(long count) { return calloc(count + 1, sizeof(double)); }
 
 int gate_count(const Layer *layer) {
     if (layer->kind != RNN_RECURRENT_LAYER || layer->cell == RNN_CELL_VANILLA) return 1;
-    return layer->cell == RNN_CELL_LSTM ? 4 : 3;
+    return layer->cell == RNN_CELL_LSTM ? 4 : layer->cell == RNN_CELL_MGU ? 2 : 3;
 }
 int side_count(const Layer *layer) { return layer->direction >= RNN_BIDIRECTIONAL_CONCAT ? 2 : 1; }
 int side_width(const Layer *layer) { return layer->projection ? layer->projection : layer->units; }
@@ -129,6 +129,28 @@ static void gru_step(Step step, double attention, const double *h, double *next)
     free(r);
 }
 
+static void mgu_step(Step step, const double *h, double *next) {
+    const int units = step.layer->units;
+    double *gated_h = zeros(units);
+    for (int j = 0; j < units; j++) gated_h[j] = gate_value(step, GATE, 0, j, h, 0) * h[j];
+    for (int j = 0; j < units; j++) {
+        const double n = gate_value(step, CANDIDATE, 1, j, gated_h, 0);
+        next[j] = h[j] + gate_value(step, GATE, 0, j, h, 0) * (n - h[j]);
+    }
+    free(gated_h);
+}
+
+static void cell_step(Step step, double attention, const double *h, double *c, double *next) {
+    switch (step.layer->cell) {
+    case RNN_CELL_VANILLA:
+        for (int j = 0; j < step.layer->units; j++) next[j] = gate_value(step, OUTPUT, 0, j, h, 0);
+        break;
+    case RNN_CELL_LSTM: lstm_step(step, h, c, next); break;
+    case RNN_CELL_MGU: mgu_step(step, h, next); break;
+    default: gru_step(step, attention, h, next);
+    }
+}
+
 /* Returns the two directions side by side, [length, directions, width]. */
 static double *run_recurrent(const Layer *layer, double *hidden, double *cell, long length,
                              const double *input, const double *attention) {
@@ -143,12 +165,7 @@ static double *run_recurrent(const Layer *layer, double *hidden, double *cell, l
                                input + (layer->towers ? 2 * t + d : t) * layer->inputs};
             double *next = output + (t * sides + d) * width;
             for (int j = 0; j < width; j++) h[j] = on_grid(layer->grid, h[j]);
-            if (layer->cell == RNN_CELL_LSTM)
-                lstm_step(step, h, cell + d * layer->units, next);
-            else if (layer->cell != RNN_CELL_VANILLA)
-                gru_step(step, attention[t], h, next);
-            else
-                for (int j = 0; j < width; j++) next[j] = gate_value(step, OUTPUT, 0, j, h, 0);
+            cell_step(step, attention[t], h, cell + d * layer->units, next);
             for (int j = 0; j < width; j++) h[j] = next[j] = on_grid(layer->grid, next[j]);
         }
     }

@@ -51,7 +51,7 @@ void PassBase::run_steps(int64_t index, const Recurrence &recurrence, const Buff
                          const Segment &segment) {
     const auto &[stages, descends, hoisted, states] = recurrence;
     const Timeline &timeline = tape_.sequence;
-    // OpenMP may have granted fewer threads than the schedule has.
+    // Fewer threads may have been granted than the schedule has.
     const int64_t teams = std::min<int64_t>(job_.schedule.teams, thread_.count);
     const int64_t size = std::min<int64_t>(job_.schedule.crews[index].size, thread_.count / teams);
     const int64_t team = thread_.index / size;

@@ -2,8 +2,8 @@
 // Which thread does a piece of work never changes its bits, so work may go to whoever is free.
 #pragma once
 
+#include "cpu/barrier.hpp"
 #include "cpu/float_mode.hpp"
-#include "cpu/threads.hpp"
 
 namespace rnnc::cpu {
 

@@ -30,6 +30,10 @@ Timeline::Timeline(std::span<const int32_t> sorted_lengths) {
     }
 }
 
+int64_t Timeline::most_in_a_segment(int64_t steps, int64_t batch) {
+    return std::min(steps * batch, std::max(least_segment_steps * batch, best_sweep_depth + batch));
+}
+
 Range Timeline::share_of_rows(const Segment &segment, int64_t part, int64_t parts) const {
     const int64_t rows = rows_at(segment.steps.first);
     if (parts == 1 || segment.positions.size() == rows * segment.steps.size())

@@ -31,6 +31,8 @@ public:
     const std::vector<Segment> &segments() const { return segments_; }
     Segment whole() const { return {{0, steps()}, {0, positions()}, 0}; }
     int64_t largest_segment() const { return largest_segment_; }
+    // The most positions, whatever the lengths.
+    static int64_t most_in_a_segment(int64_t steps, int64_t batch);
     int64_t checkpoint_rows() const { return checkpoint_rows_; }
 
     // One of `parts` ranges of rows that have nearly equal numbers of the segment's positions.

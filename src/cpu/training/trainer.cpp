@@ -6,11 +6,39 @@
 #include <utility>
 
 namespace rnnc::cpu {
+namespace {
+
+// Each pointer of the scratch, with the size of what it points to.
+auto parts_of(PassScratch &scratch, const TrainedStack &trained, int64_t batch, int64_t positions,
+              int64_t largest_segment) {
+    const int64_t segment = std::max(largest_segment, batch);
+    const int64_t recomputed = trained.recomputes ? segment : 0;
+    const int64_t sequence = checked_product(std::max(positions, batch), trained.widest_sequence);
+    const int64_t states = checked_product(batch, trained.widest_state);
+    return std::array{std::pair(&scratch.sequences.front(), sequence),
+                      std::pair(&scratch.sequences.back(), sequence),
+                      std::pair(&scratch.picked, batch * trained.widest_sequence),
+                      std::pair(&scratch.states.front(), states),
+                      std::pair(&scratch.states.back(), states),
+                      std::pair(&scratch.gradient_states.front(), states),
+                      std::pair(&scratch.gradient_states.back(), states),
+                      std::pair(&scratch.deltas, checked_product(segment, trained.widest_deltas)),
+                      std::pair(&scratch.kept, checked_product(recomputed, trained.widest_kept)),
+                      std::pair(&scratch.output, recomputed * trained.widest_sequence)};
+}
+
+int64_t total_size(std::span<const std::pair<float **, int64_t>> parts) {
+    int64_t total = 0;
+    for (const auto &[pointer, size] : parts) total += size;
+    return total;
+}
+
+} // namespace
 
 CpuTrainer::CpuTrainer(const TrainedStack &trained, const Machine &machine, const States &states,
-                       Dispatcher &dispatcher)
+                       Dispatcher &dispatcher, ScratchMemory &memory)
     : trained_(trained), machine_(machine), states_(states), dispatcher_(dispatcher),
-      schedule_(trained.stack, 1), gradients_(trained.tensors) {}
+      memory_(memory), schedule_(trained.stack, 1), gradients_(trained.tensors) {}
 
 int CpuTrainer::threads_worth(int64_t nanoseconds) const {
     constexpr int64_t least_nanoseconds_each = 40'000;
@@ -18,31 +46,17 @@ int CpuTrainer::threads_worth(int64_t nanoseconds) const {
         std::clamp<int64_t>(nanoseconds / least_nanoseconds_each, 1, dispatcher_.usable_threads()));
 }
 
+int64_t CpuTrainer::most_scratch(const TrainedStack &trained, int64_t steps, int64_t batch) {
+    PassScratch unused{};
+    return total_size(
+        parts_of(unused, trained, batch, steps * batch, Timeline::most_in_a_segment(steps, batch)));
+}
+
 void CpuTrainer::make_scratch_for(const CpuTape &tape) {
-    const int64_t batch = tape.sizes.batch;
-    const int64_t segment = std::max(tape.sequence.largest_segment(), batch);
-    const int64_t recomputed = trained_.recomputes ? segment : 0;
-    const int64_t sequence =
-        checked_product(std::max(tape.sequence.positions(), batch), trained_.widest_sequence);
-    const int64_t states = checked_product(batch, trained_.widest_state);
-    PassScratch scratch{};
-    const std::array parts{
-        std::pair(&scratch.sequences.front(), sequence),
-        std::pair(&scratch.sequences.back(), sequence),
-        std::pair(&scratch.picked, batch * trained_.widest_sequence),
-        std::pair(&scratch.states.front(), states),
-        std::pair(&scratch.states.back(), states),
-        std::pair(&scratch.gradient_states.front(), states),
-        std::pair(&scratch.gradient_states.back(), states),
-        std::pair(&scratch.deltas, checked_product(segment, trained_.widest_deltas)),
-        std::pair(&scratch.kept, checked_product(recomputed, trained_.widest_kept)),
-        std::pair(&scratch.output, recomputed * trained_.widest_sequence)};
-    int64_t total = 0;
-    for (const auto &[pointer, size] : parts) total += size;
-    if (total > memory_.size() || memory_.data() == nullptr) memory_ = AlignedBuffer(total);
-    float *next = memory_.data();
+    const auto parts = parts_of(scratch_, trained_, tape.sizes.batch, tape.sequence.positions(),
+                                tape.sequence.largest_segment());
+    float *next = memory_.provide(total_size(parts));
     for (const auto &[pointer, size] : parts) *pointer = std::exchange(next, next + size);
-    scratch_ = scratch;
 }
 
 // The schedule shares out the steps. All else can be shared finely, so it may use more threads.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/dispatcher.hpp"
+#include "cpu/scratch_memory.hpp"
 #include "cpu/states.hpp"
 #include "cpu/training/gradients.hpp"
 #include "cpu/training/pass.hpp"
@@ -11,7 +12,10 @@ namespace rnnc::cpu {
 class CpuTrainer final : public Trainer {
 public:
     CpuTrainer(const TrainedStack &trained, const Machine &machine, const States &states,
-               Dispatcher &dispatcher);
+               Dispatcher &dispatcher, ScratchMemory &memory);
+
+    // In floats, for either pass of any call up to these sizes.
+    static int64_t most_scratch(const TrainedStack &trained, int64_t steps, int64_t batch);
 
     void prepare_record(const Call &call, std::unique_ptr<Tape> &tape) override;
     void record(const Call &call, const Dropout &dropout, Tape &tape) override;
@@ -25,7 +29,7 @@ public:
         gradients_.write(tensor, data);
     }
     double gradient_norm() override;
-    int64_t bytes() const override { return memory_.bytes() + gradients_.bytes(); }
+    int64_t bytes() const override { return gradients_.bytes(); }
 
     const Gradients &gradients() const { return gradients_; }
 
@@ -61,11 +65,11 @@ private:
     const Machine &machine_;
     const States &states_;
     Dispatcher &dispatcher_;
+    ScratchMemory &memory_;
     Schedule schedule_;
     std::optional<Schedule> forced_;
     Gradients gradients_;
     std::optional<CallGradients> call_gradients_;
-    AlignedBuffer memory_;
     PassScratch scratch_{};
 };
 
