@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from problems import Array, Shape, right_output
+from problems import Array, right_output
+from shapes import Shape
 
 REPORTED_GRADIENTS = ["input", "hidden_weights0"]
 

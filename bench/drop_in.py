@@ -6,49 +6,22 @@ are checked against torch.nn in float64. Only the recurrent layers of a shape ar
 
 import argparse
 import copy
-import csv
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from rnn_c.torch import swap_modules
+from shapes import INFERENCE_TABLE, Shape, read_table
 from torch import Tensor, nn
 
 MODULES: dict[str, Callable[..., nn.Module]] = {
     "lstm": nn.LSTM,
     "lbr_gru": nn.GRU,
     "vanilla": nn.RNN,
-    "rnn": nn.RNN,
 }
-OTHER_COLUMN_NAMES = {"dirs": "directions", "input": "inputs"}
-SIZES = "layers", "directions", "steps", "batch", "inputs", "hidden"
 ROUNDS, ROUND_SECONDS = 3, 0.1
-
-
-@dataclass(frozen=True)
-class Problem:
-    name: str
-    trains: bool
-    cell: str
-    layers: int
-    directions: int
-    steps: int
-    batch: int
-    inputs: int
-    hidden: int
-
-
-def read_problems(path: Path) -> Iterator[Problem]:
-    """A row is for both tasks, unless a `mode` column says "infer" or "train"."""
-    with path.open() as file:
-        for given in csv.DictReader(file, delimiter="\t"):
-            row = {OTHER_COLUMN_NAMES.get(column, column): text for column, text in given.items()}
-            for mode in [row["mode"]] if "mode" in row else ["infer", "train"]:
-                sizes = (int(row[size]) for size in SIZES)
-                yield Problem(row["name"], mode == "train", row["cell"], *sizes)
 
 
 class Contender:
@@ -98,17 +71,18 @@ class Contender:
         return statistics.median(samples)
 
 
-def race(problem: Problem) -> tuple[float, float]:
+def race(shape: Shape) -> tuple[float, float]:
     """Our seconds and torch.nn's. It gets the best of one thread and all; we get the default."""
+    trains = shape.task == "step"
     torch.manual_seed(1)
-    torch.set_grad_enabled(problem.trains)
-    module = MODULES[problem.cell](
-        problem.inputs, problem.hidden, problem.layers, bidirectional=problem.directions == 2
+    torch.set_grad_enabled(trains)
+    module = MODULES[shape.cell](
+        shape.inputs, shape.hidden, shape.layers, bidirectional=shape.directions == 2
     )
-    input = torch.rand(problem.steps, problem.batch, problem.inputs) - 0.5
-    gradient = torch.rand(problem.steps, problem.batch, problem.directions * problem.hidden) - 0.5
-    ours = Contender(swap_modules(copy.deepcopy(module)), problem.trains, input, gradient)
-    theirs = Contender(module, problem.trains, input, gradient)
+    input = torch.rand(shape.steps, shape.batch, shape.inputs) - 0.5
+    gradient = torch.rand(shape.steps, shape.batch, shape.directions * shape.hidden) - 0.5
+    ours = Contender(swap_modules(copy.deepcopy(module)), trains, input, gradient)
+    theirs = Contender(module, trains, input, gradient)
 
     threads = torch.get_num_threads()
     our_times, their_times = [], []
@@ -118,30 +92,28 @@ def race(problem: Problem) -> tuple[float, float]:
     torch.set_num_threads(1)
     their_times.append(theirs.median_seconds())
     torch.set_num_threads(threads)
-    ours.check(f"{problem.name}, rnn_c.torch", module)
+    ours.check(f"{shape.name}, rnn_c.torch", module)
     return min(our_times), min(their_times)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "shapes", nargs="?", type=Path, default=Path(__file__).parent / "shapes.tsv"
-    )
+    parser.add_argument("shapes", nargs="?", type=Path, default=INFERENCE_TABLE)
     parser.add_argument("--task", choices=["inference", "step"], help="both by default")
     arguments = parser.parse_args()
-    problems = list(read_problems(arguments.shapes))
+    shapes = list(read_table(arguments.shapes, "inference", "step"))
 
     for task in [arguments.task] if arguments.task else ["inference", "step"]:
         print(f"\n| Shape, µs for {task} | rnn_c.torch | torch.nn | Ratio |\n|---|--:|--:|--:|")
         ratios = []
-        for problem in (each for each in problems if each.trains == (task == "step")):
-            if problem.cell not in MODULES:
-                print(f"| {problem.name} | – | no {problem.cell} | – |")
+        for shape in (each for each in shapes if each.task == task):
+            if shape.cell not in MODULES:
+                print(f"| {shape.name} | – | no {shape.cell} | – |")
                 continue
-            ours, theirs = race(problem)
+            ours, theirs = race(shape)
             ratios.append(theirs / ours)
             times = f"{ours * 1e6:,.1f} | {theirs * 1e6:,.1f}"
-            print(f"| {problem.name} | {times} | {ratios[-1]:.2f} |", flush=True)
+            print(f"| {shape.name} | {times} | {ratios[-1]:.2f} |", flush=True)
         if ratios:
             print(
                 f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}×, worst {min(ratios):.2f}×."

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 from checks import decibel_checks
-from problems import make_arrays, read_shapes, write_problem
+from problems import make_arrays, write_problem
 from race import OURS, PROGRAMS, checked_seconds
+from shapes import read_shapes
 
 # Ten under what two LSTM layers must keep, since these shapes are deeper or far longer.
 LEAST_DECIBELS = {"f32": 100, "f16": 57, "bf16": 37, "int16": 60, "int8": 28}

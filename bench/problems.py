@@ -1,15 +1,15 @@
-"""The shapes, their seeded weights and inputs, and the right outputs in float64.
+"""A shape's seeded weights and inputs, and the right outputs in float64.
 
 Weights are in oneDNN's convention: [directions, inputs, gates x hidden].
 """
 
-import csv
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from shapes import Shape
 
 Array = NDArray[Any]
 
@@ -19,37 +19,6 @@ TASKS = {
     "gradients": "forward and backward",
     "step": "forward, backward and AdamW",
 }
-
-
-@dataclass(frozen=True)
-class Shape:
-    name: str
-    task: str
-    cell: str
-    layers: int
-    directions: int
-    steps: int
-    batch: int
-    inputs: int
-    hidden: int
-    vocabulary: int
-    classes: int
-
-    @property
-    def gates(self) -> int:
-        return {"lstm": 4, "vanilla": 1}.get(self.cell, 3)
-
-    def describe(self) -> str:
-        stack = f"{self.layers}× " * (self.layers > 1) + "bi-" * (self.directions == 2)
-        extras = ", embedding and head" if self.vocabulary else ""
-        return f"{stack}{self.cell} {self.inputs}→{self.hidden}{extras}, T={self.steps}, N={self.batch}"
-
-
-def read_shapes(task: str) -> dict[str, Shape]:
-    table = "shapes.tsv" if task == "inference" else "training_shapes.tsv"
-    with (Path(__file__).parent / table).open() as file:
-        rows = list(csv.reader(file, delimiter="\t"))[1:]
-    return {name: Shape(name, task, cell, *map(int, sizes)) for name, cell, *sizes in rows}
 
 
 def make_arrays(shape: Shape) -> dict[str, Array]:

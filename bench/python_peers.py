@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from problems import Array, Shape, make_arrays, read_shapes
+from problems import Array, make_arrays
+from shapes import Shape, read_shapes
 
 Call = Callable[[], object]
 Calls = tuple[Call, Call]  # the one to time, and the one whose result is checked

@@ -14,7 +14,8 @@ from pathlib import Path
 import chart
 import numpy as np
 from checks import Check, make_check
-from problems import TASKS, Shape, make_arrays, read_shapes, write_problem
+from problems import TASKS, make_arrays, write_problem
+from shapes import Shape, read_shapes
 
 OURS = "librnn_c"
 BENCH = Path(__file__).parent
