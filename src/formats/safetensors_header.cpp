@@ -111,11 +111,19 @@ SafetensorsHeader parse_header(std::string_view text) {
 std::string print_header(const SafetensorsHeader &header) {
     check_size("the number of tensors and metadata keys",
                std::ssize(header.tensors) + std::ssize(header.metadata), 0, max_entries - 1);
-    Json json = {{metadata_key, header.metadata}};
+    // Not as one tree, since its destructor would allocate, and end the process if it could not.
+    const auto member = [](std::string_view key, const std::string &value) {
+        return concat(Json(key).dump(), ":", value);
+    };
+    std::vector<std::string> metadata;
+    for (const auto &[key, value] : header.metadata)
+        metadata.push_back(member(key, Json(value).dump()));
+    std::vector members{member(metadata_key, concat("{", join(metadata, ","), "}"))};
     for (const auto &[name, tensor] : header.tensors)
-        json[name] = {
-            {"dtype", tensor.type}, {"shape", tensor.shape}, {"data_offsets", tensor.offsets}};
-    return json.dump();
+        members.push_back(
+            member(name, concat(R"({"data_offsets":[)", join(tensor.offsets, ","), R"(],"dtype":")",
+                                tensor.type, R"(","shape":[)", join(tensor.shape, ","), "]}")));
+    return concat("{", join(members, ","), "}");
 }
 
 } // namespace rnnc

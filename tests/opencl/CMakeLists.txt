@@ -19,7 +19,7 @@ endfunction()
 
 set(quick_suites test_commands test_interop test_session)
 list(TRANSFORM api_suites REPLACE ".*/(.*)\\.c" "\\1" OUTPUT_VARIABLE slow_suites)
-list(REMOVE_ITEM slow_suites test_host ${quick_suites})
+list(REMOVE_ITEM slow_suites ${quick_suites})
 foreach(suite ${quick_suites})
     add_opencl_test(${suite} COMMAND ${suite} CONFIGURATIONS opencl opencl_full)
 endforeach()

@@ -1,0 +1,48 @@
+/* Models that earlier releases saved. usage: test_saved_models FILE... */
+#include "fixed_call.h"
+
+#include <unistd.h>
+
+static int64_t read_file(const char *path, char *bytes, size_t most) {
+    FILE *file = non_null(fopen(path, "rb"));
+    const size_t size = fread(bytes, 1, most, file);
+    fclose(file);
+    assert_true(size < most);
+    return (int64_t)size;
+}
+
+/* Then nothing was lost, whether it reaches the output or not. */
+static void assert_saves_as(const rnn_model *model, const char *original) {
+    static char bytes[2][1 << 14];
+    char path[] = "/tmp/rnn-saved-XXXXXX";
+    close(mkstemp(path));
+    OK(rnn_model_save(model, path));
+    const int64_t size = read_file(path, bytes[0], sizeof bytes[0]);
+    unlink(path);
+    assert_int_equal(size, read_file(original, bytes[1], sizeof bytes[1]));
+    assert_memory_equal(bytes[0], bytes[1], size);
+}
+
+static void opens_whole(void **path) {
+    rnn_model *model = NULL;
+    const char *text = NULL;
+    float got[MOST_OUTPUTS];
+    double wanted[MOST_OUTPUTS];
+    int count = 0;
+    OK(rnn_model_load(*path, NULL, &model));
+    OK(rnn_model_get_metadata(model, "output", &text));
+    for (char *next = non_null((char *)text); *next;) wanted[count++] = strtod(next, &next);
+    assert_int_equal(run_fixed_call(model, got), count);
+    assert_close("output", got, wanted, count);
+    assert_saves_as(model, *path);
+    rnn_model_destroy(model);
+}
+
+int main(int argc, char **argv) {
+    int failures = argc < 2;
+    for (int at = 1; at < argc; at++) {
+        const struct CMUnitTest tests[] = {{basename(argv[at]), opens_whole, NULL, NULL, argv[at]}};
+        failures += cmocka_run_group_tests(tests, NULL, NULL);
+    }
+    return failures;
+}
