@@ -19,7 +19,9 @@ struct Shape {
     int64_t vocabulary = 0; // 0: no embedding
     int64_t classes = 0;    // 0: no dense head
 
-    int64_t gates() const { return cell == "lstm" ? 4 : cell == "vanilla" ? 1 : 3; }
+    int64_t gates() const {
+        return cell == "lstm" ? 4 : cell == "vanilla" ? 1 : cell == "mgu" ? 2 : 3;
+    }
     int64_t inputs_of(int layer) const { return layer == 0 ? inputs : directions * hidden; }
     int64_t outputs() const { return classes != 0 ? classes : directions * hidden; }
 };

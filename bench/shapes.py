@@ -28,7 +28,7 @@ class Shape:
 
     @property
     def gates(self) -> int:
-        return {"lstm": 4, "vanilla": 1}.get(self.cell, 3)
+        return {"lstm": 4, "vanilla": 1, "mgu": 2}.get(self.cell, 3)
 
     def describe(self) -> str:
         stack = f"{self.layers}× " * (self.layers > 1) + "bi-" * (self.directions == 2)

@@ -28,7 +28,9 @@ public:
         if (static_cast<double>(positions) * static_cast<double>(width) > most_elements)
             fail("--steps x --batch would take more than 4 GiB of input and output");
         check(rnn_session_reserve(session.get(), steps, batch));
-        output_.resize(positions * ask(RNN_PLAN_OUTPUT_SIZE));
+        flags_ = static_cast<int32_t>(ask(RNN_PLAN_CALL_FLAGS));
+        const bool has_one_step = (flags_ & (RNN_LAST_STEP | RNN_FINAL_STATE)) != 0;
+        output_.resize((has_one_step ? batch : positions) * ask(RNN_PLAN_OUTPUT_SIZE));
         if (const auto vocabulary = static_cast<int32_t>(ask(RNN_PLAN_VOCABULARY_SIZE)))
             tokens_ = random_values(positions, std::uniform_int_distribution(0, vocabulary - 1));
         else
@@ -39,7 +41,7 @@ public:
                 session.get(),
                 random_values(positions, std::uniform_real_distribution<float>()).data(),
                 positions));
-        flags_ = ask(RNN_PLAN_FORWARD_ONLY) != 0 ? RNN_CONTINUE : 0;
+        if (ask(RNN_PLAN_FORWARD_ONLY) != 0) flags_ |= RNN_CONTINUE;
     }
 
     void call() { execute(session, {steps_, batch_, input_, tokens_}, output_, flags_); }

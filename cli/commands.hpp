@@ -36,6 +36,7 @@ void bench_model(const ModelArguments &model, const PlanArguments &plan,
 
 struct ConvertArguments {
     std::string output;
+    bool overwrite = false;
     std::vector<std::string> metadata;
     int32_t precision = 0; // 0: the model's own
     RunArguments sample;

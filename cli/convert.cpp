@@ -12,6 +12,7 @@ void convert_model(const ModelArguments &model_arguments, const ConvertArguments
         fail("rounding a model in its own file would lose the exact weights; name a new file");
     if (in_place && !model_arguments.selection.empty())
         fail("writing a selection over its own file would lose the other modules; name a new file");
+    if (!convert.overwrite) refuse_to_overwrite(convert.output);
     if (!convert.sample.input.empty()) {
         if (convert.precision != RNN_STATIC_INT8) fail("--sample is for --precision static_int8");
         refuse_to_replace({convert.sample.input}, convert.output);

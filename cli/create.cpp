@@ -67,7 +67,7 @@ void create_model_file(const CreateArguments &arguments) {
     if (!arguments.overwrite) refuse_to_overwrite(arguments.output);
     const bool takes_tokens = arguments.layers.front().starts_with("embedding");
     if ((takes_tokens ? arguments.vocabulary : arguments.input_size) == 0)
-        fail(takes_tokens ? "a model that starts with an embedding needs --vocabulary"
+        fail(takes_tokens ? "a model that starts with an embedding needs --vocabulary-size"
                           : "a model without an embedding needs --input-size");
     const Owned<rnn_model> model =
         create(rnn_model_create, rnn_model_destroy, takes_tokens ? 1 : arguments.input_size);

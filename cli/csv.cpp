@@ -198,7 +198,7 @@ std::vector<CsvRow> parse_csv(std::string_view text, const CsvOptions &options) 
     std::vector<Line> lines = split_lines(text, options.delimiter.value_or(detect_delimiter(text)));
     const std::span<Line> headings = std::span(lines).first(count_headings(lines, options));
     const std::span<Line> data = std::span(lines).subspan(headings.size());
-    if (!options.skip_lines) refuse_possible_heading(data, options);
+    if (!options.skip_lines && !options.caller_counts_lines) refuse_possible_heading(data, options);
     if (!options.columns.empty()) keep_columns(data, headings, options.columns);
 
     std::vector<CsvRow> rows;

@@ -10,6 +10,8 @@ struct CsvOptions {
     std::vector<std::string> columns; // by name, or by number from 1; empty for all
     std::optional<char> delimiter;
     std::optional<unsigned> skip_lines;
+    // Then a heading that looks like data shows as a line too many.
+    bool caller_counts_lines = false;
 };
 
 struct CsvRow {

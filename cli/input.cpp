@@ -90,7 +90,7 @@ std::vector<float> parse_attention(std::string_view bytes, const Input &input) {
     if (is_npy(bytes)) {
         array = parse_npy(bytes);
     } else {
-        const std::vector<CsvRow> rows = parse_csv(bytes, {});
+        const std::vector<CsvRow> rows = parse_csv(bytes, {{}, {}, {}, true});
         array = {{std::ssize(rows), std::ssize(rows.front().values)}, flattened(rows)};
     }
     std::vector<int64_t> wanted{input.steps, input.batch};

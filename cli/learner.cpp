@@ -85,7 +85,7 @@ Score Learner::learn(const Dataset &batch, double learning_rate) {
     check(rnn_backward(session_.get(), output_.data(), std::ssize(output_), nullptr, 0, 0));
     check(rnn_optimizer_set(optimizer.get(), RNN_OPTIMIZER_LEARNING_RATE, learning_rate));
     const rnn_status status = rnn_optimizer_step(optimizer.get(), session_.get());
-    if (status == RNN_INVALID_STATE) fail_diverged();
+    if (status == RNN_NOT_FINITE) fail_diverged();
     check(status);
     return score;
 }

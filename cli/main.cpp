@@ -38,7 +38,7 @@ void add_metadata_option(CLI::App &command, std::vector<std::string> &metadata) 
 void add_machine_options(CLI::App &command, PlanArguments &plan) {
     command.add_option("--threads", plan.threads,
                        "The most threads to use; 0 lets the library choose");
-    add_choice(command, "--isa", plan.isa, constants_from(RNN_ISA_BEST),
+    add_choice(command, "--max-isa", plan.isa, constants_from(RNN_ISA_BEST),
                "The widest instruction set to use");
     command.add_flag("--force-precision", plan.force_precision,
                      "Narrow even the layers that are faster in f32");
@@ -63,13 +63,7 @@ void add_steps_options(CLI::App &command, std::optional<int32_t> &steps_flag) {
     group.require_option(0, 1);
 }
 
-void add_input_options(CLI::App &command, RunArguments &run) {
-    CLI::Option *input = command.add_option(
-        "input", run.input,
-        ".npy of [steps, width] or [steps, batch, width], or CSV with a line per step; "
-        "token ids have no width; - is standard input");
-    command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
-        ->excludes(input);
+void add_layout_options(CLI::App &command, RunArguments &run) {
     CLI::Option *batch_first = command.add_flag_callback(
         "--batch-first", [&run] { run.batch_first = true; },
         "Arrays are [batch, steps, ...]; default: the model's own layout");
@@ -77,16 +71,26 @@ void add_input_options(CLI::App &command, RunArguments &run) {
         .add_flag_callback(
             "--steps-first", [&run] { run.batch_first = false; }, "Arrays are [steps, batch, ...]")
         ->excludes(batch_first);
-    command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
-    command.add_option("--attention", run.attention,
-                       "A file with an AUGRU's value per step and row");
-    add_steps_options(command, run.steps_flag);
     command.add_option("--columns", run.csv.columns, "The CSV columns to read, by name or from 1")
         ->delimiter(',')
         ->allow_extra_args(false);
     command.add_option("--delimiter", run.csv.delimiter, "Between CSV cells; default: detect");
     command.add_option("--skip-lines", run.csv.skip_lines,
                        "Lines above the CSV's numbers; default: detect");
+}
+
+void add_input_options(CLI::App &command, RunArguments &run) {
+    CLI::Option *input = command.add_option(
+        "input", run.input,
+        ".npy of [steps, width] or [steps, batch, width], or CSV with a line per step; "
+        "token ids have no width; - is standard input");
+    command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
+        ->excludes(input);
+    add_layout_options(command, run);
+    command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
+    command.add_option("--attention", run.attention,
+                       "A file with an AUGRU's value per step and row");
+    add_steps_options(command, run.steps_flag);
 }
 
 void add_bench_options(CLI::App &command, BenchArguments &bench) {
@@ -97,7 +101,8 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--seconds", bench.seconds, "How long to measure")
         ->check(finite_up_to(3600));
-    command.add_option("--pause", bench.pause_milliseconds, "Milliseconds to sleep between calls")
+    command
+        .add_option("--pause-ms", bench.pause_milliseconds, "Milliseconds to sleep between calls")
         ->check(finite_up_to(60000));
 }
 
@@ -109,7 +114,8 @@ void add_create_options(CLI::App &command, CreateArguments &create) {
             "Such as embedding:32 bi-lstm:128 normalization lbr_gru:64 dense:32:relu dense:10")
         ->required();
     command.add_option("--input-size", create.input_size, "How many numbers each step has");
-    command.add_option("--vocabulary", create.vocabulary, "How many token ids an embedding has")
+    command
+        .add_option("--vocabulary-size", create.vocabulary, "How many token ids an embedding has")
         ->excludes("--input-size");
     command.add_flag("--overwrite", create.overwrite, "Replace the output if it exists");
     command.add_option("--seed", create.seed, "For the random weights")->capture_default_str();
@@ -226,8 +232,10 @@ int run_program(int argc, char **argv) {
     add_metadata_option(convert, convert_arguments.metadata);
     add_choice(convert, "--precision", convert_arguments.precision, constants_from(RNN_F32),
                "In which to save it; default: its own");
+    convert.add_flag("--overwrite", convert_arguments.overwrite, "Replace the output if it exists");
     convert.add_option("--sample", convert_arguments.sample.input,
                        "Input as for run, from which static_int8 takes its scales");
+    add_layout_options(convert, convert_arguments.sample);
     convert.callback([&] { convert_model(model, convert_arguments, plan.device); });
 
     CreateArguments create_arguments;
@@ -243,7 +251,7 @@ int run_program(int argc, char **argv) {
     add_plan_options(train, plan);
     train.callback([&] { train_model(model, plan, train_arguments); });
 
-    for (CLI::App *command : app.get_subcommands(nullptr))
+    for (CLI::App *command : {&info, &run, &compare, &bench, &convert, &train})
         command->add_option_function<std::string>(
             "--device", [&](const std::string &text) { plan.device = DeviceName(text); },
             "Where the model runs: cpu, the default; opencl; or opencl:NUMBER as info lists it");

@@ -58,7 +58,7 @@ def fit(dictionary: dict[str, list[Phonemes]]) -> list[Phonemes]:
     save_words(list(examples))
     save_padded("labels.npy", list(examples.values()))
 
-    rnn(f"create untrained --overwrite --vocabulary {len(ALPHABET)} {LAYERS} dense:{len(labels)}")
+    rnn(f"create untrained --overwrite --vocabulary-size {len(ALPHABET)} {LAYERS} dense:{len(labels)}")
     rnn(
         f"train untrained letters.npy labels.npy --lengths lengths.npy -o trained {RECIPE} "
         f"--overwrite --validation-examples {sum(map(is_held_out, examples))}"
@@ -88,7 +88,7 @@ def main() -> None:
     }
     print(metadata["accuracy"])
     entries = (f"--metadata={key}={text}" for key, text in metadata.items())
-    rnn("convert trained", CHECKOUT / "demo/pronounce.safetensors", *entries)
+    rnn("convert trained --overwrite", CHECKOUT / "demo/pronounce.safetensors", *entries)
 
 
 if __name__ == "__main__":

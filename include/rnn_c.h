@@ -5,7 +5,7 @@
  *   session  the state of a batch of sequences on one plan; one thread at a time
  *   record   what one call on a training plan leaves for rnn_backward
  *
- * Rules that hold for every function:
+ * Rules that hold wherever a function does not say otherwise:
  *   - A buffer comes with its element count, which must be exactly the expected one. It needs no
  *     alignment or padding, may be NULL when the count is 0, and is borrowed for the call alone.
  *   - A refused call changes nothing, and rnn_last_error() says why it was refused.
@@ -41,8 +41,9 @@ enum {
     RNN_IO_ERROR = 6,
     RNN_DEVICE_ERROR = 7,
     RNN_INTERNAL_ERROR = 8,
-    RNN_INVALID_STATE = 9, /* the calls came in an order that makes no sense */
-    RNN_BUSY = 10          /* another thread is using the handle */
+    RNN_INVALID_STATE = 9, /* the calls before this one have not prepared for it */
+    RNN_BUSY = 10,         /* another thread is using the handle */
+    RNN_NOT_FINITE = 11    /* gradients, a loss or weights are NaN or infinite, or would be */
 };
 /* This thread's last failure: names the argument, what was given and what was expected.
  * Valid until this thread's next failure; empty before the first. */
@@ -353,21 +354,25 @@ void rnn_session_destroy(rnn_session *session);
 /* A pool calls task(argument) `count` times, on as many threads as it has free, the calling one
  * among them if it likes, and returns when those calls have returned. It may make them one after
  * another, or leave out any that has not begun. It does not throw or jump out. */
-typedef void (*rnn_task)(void *argument);
-typedef void (*rnn_thread_pool)(void *context, int32_t count, rnn_task task, void *argument);
+typedef void (*rnn_task_function)(void *argument);
+typedef void (*rnn_pool_function)(void *context, int32_t count, rnn_task_function task,
+                                  void *argument);
 /* From now on a CPU session's calls, and optimizer steps with it, take their threads from this pool
- * and not from OpenMP: at most `threads`, and at most RNN_PLAN_THREADS. context is kept until the
- * pool is replaced or the session destroyed. A NULL pool, with 0 threads, goes back to OpenMP. */
-rnn_status rnn_session_set_thread_pool(rnn_session *session, rnn_thread_pool pool, void *context,
+ * and not from OpenMP: at most `threads`, and at most RNN_PLAN_THREADS, which OMP_NUM_THREADS
+ * lowers unless RNN_OPTION_THREADS is set. context is kept until the pool is replaced or the
+ * session destroyed. A NULL pool, with 0 threads, goes back to OpenMP; in a build without it, to
+ * one thread.
+ */
+rnn_status rnn_session_set_thread_pool(rnn_session *session, rnn_pool_function pool, void *context,
                                        int32_t threads);
 
-/* The scratch that a CPU plan's sessions need for any call up to these sizes, forward or backward.
- */
-rnn_status rnn_plan_get_scratch_size(const rnn_plan *plan, int64_t max_steps, int64_t max_batch,
-                                     int64_t *byte_count);
+/* What a CPU plan's sessions need for any call up to these sizes, forward or backward. */
+rnn_status rnn_plan_get_scratch_bytes(const rnn_plan *plan, int64_t max_steps, int64_t max_batch,
+                                      int64_t *byte_count);
 /* From now on the session works in this memory, which is kept until it is replaced or the session
  * destroyed. It holds nothing between calls, so sessions that never run at once may share it. A
- * call that needs more is RNN_INVALID_STATE. NULL, with 0 bytes, goes back to the session's own. */
+ * call that needs more is RNN_INVALID_STATE, and one whose arrays overlap it is refused. NULL, with
+ * 0 bytes, goes back to the session's own. For real time, call rnn_session_reserve after this. */
 rnn_status rnn_session_set_scratch(rnn_session *session, void *memory, int64_t byte_count);
 
 /* A state is [directions, batch, P] (hidden) or [directions, batch, H] (cell). All of a session's
@@ -440,8 +445,8 @@ rnn_status rnn_mean_squared_error(const rnn_session *session, const float *outpu
                                   int64_t output_count, const float *target, int64_t target_count,
                                   float *gradient, int64_t gradient_count, double *loss);
 /* A label is the index of the right output; a negative one leaves its step out. The output is
- * taken through a softmax, unless the model ends in one. Such a model is refused where it gives the
- * right output a probability below 1e-38, so prefer RNN_LOG_SOFTMAX or no activation. */
+ * taken through a softmax, unless the model ends in one. A probability below 1e-38 for the right
+ * output is then RNN_NOT_FINITE, so prefer RNN_LOG_SOFTMAX or no activation. */
 rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
                              const int32_t *labels, int64_t label_count, float *gradient,
                              int64_t gradient_count, double *loss);
@@ -474,8 +479,9 @@ rnn_status rnn_record_query(const rnn_record *record, int32_t key, int64_t *valu
 void rnn_record_destroy(rnn_record *record);
 
 /* Copy all the weights into the plan, or out of it. The model has the plan's layers and options,
- * and the same weights set. Changing a plan's weights is RNN_BUSY while a call runs on it, as is
- * such a call meanwhile. Records made before the change can no longer be differentiated. */
+ * and the same weights set. Changing a plan's weights is RNN_BUSY while a session of it is being
+ * created, reset or run, as are those calls meanwhile, and reading or setting a state just after a
+ * reset. Records made before the change can no longer be differentiated. */
 rnn_status rnn_plan_set_weights(rnn_plan *plan, const rnn_model *model);
 rnn_status rnn_plan_get_weights(const rnn_plan *plan, rnn_model *model);
 
@@ -498,8 +504,7 @@ rnn_status rnn_optimizer_create(rnn_plan *plan, int32_t kind, rnn_optimizer **op
 rnn_status rnn_optimizer_set(rnn_optimizer *optimizer, int32_t key, double value);
 rnn_status rnn_optimizer_get(const rnn_optimizer *optimizer, int32_t key, double *value);
 /* Changes the plan's weights by the session's gradients, which it leaves as they are. Gradients
- * that hold a NaN or an infinity, or whose norm is over 1e19 after scaling, are RNN_INVALID_STATE.
- */
+ * that hold a NaN or an infinity, or whose norm is over 1e19 after scaling, are RNN_NOT_FINITE. */
 rnn_status rnn_optimizer_step(rnn_optimizer *optimizer, rnn_session *session);
 /* For checkpoints: SGD's momentum, or AdamW's first and then second moments, each laid out as the
  * flat gradient. Keep RNN_OPTIMIZER_STEP_COUNT with them. */

@@ -32,8 +32,8 @@ rnn_status rnn_plan_query_layer(const rnn_plan *plan, int32_t layer, int32_t key
         [&] { required(value, "value") = required(plan, "plan").plan->query_layer(layer, key); });
 }
 
-rnn_status rnn_plan_get_scratch_size(const rnn_plan *plan, int64_t max_steps, int64_t max_batch,
-                                     int64_t *byte_count) {
+rnn_status rnn_plan_get_scratch_bytes(const rnn_plan *plan, int64_t max_steps, int64_t max_batch,
+                                      int64_t *byte_count) {
     return guarded([&] {
         required(byte_count, "byte_count") =
             required(plan, "plan").plan->scratch_bytes(max_steps, max_batch);

@@ -34,7 +34,7 @@ rnn_status rnn_session_reserve(rnn_session *session, int64_t max_steps, int64_t 
     return guarded([&] { Exclusive(session)->reserve(max_steps, max_batch); });
 }
 
-rnn_status rnn_session_set_thread_pool(rnn_session *session, rnn_thread_pool pool, void *context,
+rnn_status rnn_session_set_thread_pool(rnn_session *session, rnn_pool_function pool, void *context,
                                        int32_t threads) {
     return guarded([&] { Exclusive(session)->set_thread_pool({pool, context, threads}); });
 }

@@ -18,4 +18,13 @@ bool environment_flag(const char *name);
 Verbosity verbosity_from_environment();
 void print_verbose(const char *event, const char *details);
 
+// For a call that has already run, and so must not fail: without memory, the line is left out.
+template <class MakeText>
+void report_verbosely(const char *kind, MakeText make_text) {
+    try {
+        print_verbose(kind, make_text().c_str());
+    } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch)
+    }
+}
+
 } // namespace rnnc

@@ -15,6 +15,7 @@ namespace rnnc {
 namespace {
 
 [[noreturn]] void fail_with_errno(const char *action, std::string_view path) {
+    if (errno == ENOMEM) throw std::bad_alloc();
     const std::string cause = std::generic_category().message(errno);
     fail(RNN_IO_ERROR, "cannot ", action, " ", in_quotes(path), ": ", cause);
 }
@@ -76,7 +77,9 @@ void replace_file(const char *path, std::span<const std::span<const std::byte>> 
     const bool exists = stat(path, &old) == 0;
     if (exists) check_regular(old, "write", path);
     // Through a symbolic link, the file is replaced and the link stays.
-    const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;
+    std::error_code error;
+    const std::filesystem::path target = exists ? std::filesystem::canonical(path, error) : path;
+    if (error) errno = error.value(), fail_with_errno("write", path);
     const std::filesystem::path temporary =
         target.parent_path() / concat(".rnn-save-", std::random_device()());
 

@@ -6,46 +6,42 @@ namespace {
 
 enum Gate { forget_gate, candidate_gate, gate_count };
 
-constexpr Slot forget = temporary(gate_count);
-constexpr Slot gated_hidden = temporary(gate_count + 1);
+constexpr Slot gated_hidden = temporary(gate_count);
 
 Sum candidate_sum() {
     return {input_term(candidate_gate), hidden_term(candidate_gate, gated_hidden)};
 }
-Nonlinearity nonlinearity(const CellOptions &options, Gate gate) {
-    return {gate == candidate_gate ? options.candidate : options.gate, options.clip,
-            temporary(gate)};
+Nonlinearity gating(const CellSetup &setup) {
+    return {setup.options.gate, setup.options.clip, temporary(forget_gate)};
+}
+Nonlinearity proposing(const CellSetup &setup) {
+    return {setup.options.candidate, setup.options.clip, temporary(candidate_gate)};
 }
 
 void forward(Step &step, const CellSetup &setup) {
     Stage &gate = step.add_stage(setup.hidden_size);
-    Value f = nonlinearity(setup.options, forget_gate).apply(gate, gate.sum(gate_sum(forget_gate)));
-    gate.write(forget, f);
+    Value f = gating(setup).apply(gate, gate.sum(gate_sum(forget_gate)));
     gate.write(gated_hidden, f * gate.read(Slot::hidden));
 
     Stage &blend = step.add_stage(setup.hidden_size);
-    const Value n =
-        nonlinearity(setup.options, candidate_gate).apply(blend, blend.sum(candidate_sum()));
-    f = blend.read(forget);
+    const Value n = proposing(setup).apply(blend, blend.sum(candidate_sum()));
+    f = gating(setup).recall(blend).value;
     blend.write(Slot::hidden, (1 - f) * blend.read(Slot::hidden) + f * n);
 }
 
 void backward(Step &step, const CellSetup &setup) {
-    const Nonlinearity gating = nonlinearity(setup.options, forget_gate);
-    const Nonlinearity proposing = nonlinearity(setup.options, candidate_gate);
-
     Stage &blend = step.add_stage(setup.hidden_size);
     Value dh = blend.new_hidden_gradient();
-    blend.write_gradient(candidate_sum(),
-                         dh * gating.recall(blend).value * proposing.recall(blend).slope);
+    blend.write_gradient(candidate_sum(), dh * gating(setup).recall(blend).value *
+                                              proposing(setup).recall(blend).slope);
     blend.write(Slot::partial_gradient, dh);
 
     Stage &gate = step.add_stage(setup.hidden_size);
     dh = gate.read(Slot::partial_gradient);
     const Value d_gated = gate.gradient_through_products(gated_hidden);
     const Value h = gate.read(Slot::last_hidden);
-    const Activated f = gating.recall(gate);
-    const Value df = dh * (proposing.recall(gate).value - h) + d_gated * h;
+    const Activated f = gating(setup).recall(gate);
+    const Value df = dh * (proposing(setup).recall(gate).value - h) + d_gated * h;
     gate.write_gradient(gate_sum(forget_gate), df * f.slope);
     gate.write(Slot::hidden_gradient, dh * (1 - f.value) + d_gated * f.value);
 }

@@ -18,6 +18,7 @@ public:
     }
     void use_thread_pool(const ThreadPool &pool) override { dispatcher_.use_pool(pool); }
     void use_scratch(std::span<std::byte> memory) override;
+    std::span<const std::byte> callers_scratch() const override { return memory_.callers(); }
     void reset_states(Range rows) override { states_.reset(rows); }
     void read_state(const StateRows &which, OutputRows data) const override {
         states_.read(which, data);
@@ -31,6 +32,7 @@ public:
     int64_t bytes() const override {
         return states_.bytes() + memory_.own_bytes() + order_.bytes();
     }
+    bool always_runs_alone() const override { return dispatcher_.usable_threads() == 1; }
     int last_threads() const override { return dispatcher_.last_threads(); }
     std::string describe_last_run() const override;
 

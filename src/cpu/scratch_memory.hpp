@@ -15,7 +15,7 @@ public:
 
     void use(std::span<std::byte> callers) {
         callers_ = callers;
-        own_ = {};
+        if (callers.data() != nullptr) own_ = {};
         data_ = nullptr;
     }
 
@@ -32,6 +32,7 @@ public:
         return data_ = reinterpret_cast<float *>(&callers_[skipped]);
     }
 
+    std::span<const std::byte> callers() const { return callers_; }
     const float *last_provided() const { return data_; }
     int64_t own_bytes() const { return own_.bytes(); }
 

@@ -1,15 +1,11 @@
 // Where a session's threads come from: OpenMP, or else the caller's pool.
 #pragma once
 
+#include "cpu/forks.hpp"
 #include "cpu/openmp.hpp"
 #include "runtime/backend.hpp"
 
-#include <atomic>
-
 namespace rnnc::cpu {
-
-// How many forks lie between the program's start and this process.
-extern std::atomic<int> forks;
 
 class Threads {
 public:

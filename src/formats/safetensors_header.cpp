@@ -11,7 +11,11 @@ using Json = nlohmann::json;
 
 constexpr std::string_view metadata_key = "__metadata__";
 constexpr size_t max_dimensions = 16;
-constexpr size_t max_entries = 1 << 16;
+
+void check_entry_count(const SafetensorsHeader &header) {
+    check_size("the number of tensors and metadata keys",
+               std::ssize(header.tensors) + std::ssize(header.metadata), 0, 65535);
+}
 
 // Takes the header event by event and stops at the first that has no place in it. A document tree
 // would let a few megabytes of brackets ask for a gigabyte, and would hide repeated keys.
@@ -33,8 +37,7 @@ public:
     }
 
     bool key(std::string &key) override {
-        if (header.tensors.size() + header.metadata.size() >= max_entries)
-            fail(RNN_LIMIT_EXCEEDED, "the header has more than ", max_entries, " entries");
+        check_entry_count(header);
         (level_ == Level::names ? name_ : field_) = key;
         return true;
     }
@@ -105,12 +108,12 @@ private:
 SafetensorsHeader parse_header(std::string_view text) {
     HeaderReader reader;
     Json::sax_parse(text, &reader);
+    check_entry_count(reader.header);
     return std::move(reader.header);
 }
 
 std::string print_header(const SafetensorsHeader &header) {
-    check_size("the number of tensors and metadata keys",
-               std::ssize(header.tensors) + std::ssize(header.metadata), 0, max_entries - 1);
+    check_entry_count(header);
     // Not as one tree, since its destructor would allocate, and end the process if it could not.
     const auto member = [](std::string_view key, const std::string &value) {
         return concat(Json(key).dump(), ":", value);

@@ -161,8 +161,9 @@ void set_options(Model &model, int layer, int direction_index, Fields fields) {
                                                 : fields.take_number<double>(name));
     }
     fields.check_all_taken();
+    constexpr int32_t last_of_first_release = RNN_LAYER_EPSILON; // older files lack any later one
     for (const int32_t key : model.option_keys(layer, direction_index))
-        if (!given.has(constant_name(key)))
+        if (key <= last_of_first_release && !given.has(constant_name(key)))
             fail(RNN_BAD_FILE, "its ", constant_name(key), " is missing");
 }
 

@@ -25,6 +25,7 @@ constexpr auto names = std::to_array<Named>({
     {RNN_INTERNAL_ERROR, "internal_error"},
     {RNN_INVALID_STATE, "invalid_state"},
     {RNN_BUSY, "busy"},
+    {RNN_NOT_FINITE, "not_finite"},
     {RNN_ENGINE_CPU, "cpu"},
     {RNN_ENGINE_OPENCL, "opencl"},
     {RNN_FORWARD, "forward"},

@@ -38,7 +38,9 @@ bool applies(const Layer &layer, const CellOptions &options, int32_t key) {
                part->field <= (options.*part->activation).parameter_count();
     if (key == RNN_LAYER_TOWERS) return layer.direction_count() == 2;
     if (key == RNN_LAYER_EPSILON) return layer.kind == LayerKind::normalization;
-    return layer.is_recurrent() && (key == RNN_LAYER_CLIP || layer.cell->takes_coupled_gates);
+    if (key == RNN_LAYER_CLIP) return layer.is_recurrent();
+    return key == RNN_LAYER_COUPLED_GATES && layer.is_recurrent() &&
+           layer.cell->takes_coupled_gates;
 }
 
 bool as_flag(int32_t key, double value) {

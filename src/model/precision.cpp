@@ -124,7 +124,7 @@ void Model::check_fits(Precision precision) const {
     for_each_matrix([&](int layer, int side, Role role) {
         const float largest = largest_magnitude(parameters_[layer][side].find(role));
         if (std::isnan(largest) || largest > most)
-            fail(RNN_INVALID_STATE, "the ", name_of(role), " of ", structure_.mention(layer),
+            fail(RNN_NOT_FINITE, "the ", name_of(role), " of ", structure_.mention(layer),
                  " reach ", largest, ", but those of a model in ", name_of(precision),
                  " must be within ", most);
     });

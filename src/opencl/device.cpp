@@ -30,9 +30,9 @@ Tuning tuning_for(cl_device_id device) {
     const auto local_bytes = ask_device<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
     if (items >= gpu_tuning.items() && local_bytes >= 32 << 10)
         return is_gpu(device) ? gpu_tuning : cpu_tuning;
-    if (items >= small_gpu_tuning.items() && local_bytes >= 8 << 10) return small_gpu_tuning;
+    if (items >= small_gpu_tuning.items() && local_bytes >= 9 << 10) return small_gpu_tuning;
     fail(RNN_UNSUPPORTED, "the device's groups have ", counted(items, "item"), " and ", local_bytes,
-         " bytes of local memory; the engine needs ", small_gpu_tuning.items(), " and 8192");
+         " bytes of local memory; the engine needs ", small_gpu_tuning.items(), " and 9216");
 }
 
 std::string preamble(const Tuning &tuning) {

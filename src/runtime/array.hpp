@@ -61,6 +61,11 @@ public:
     // One of these two is null.
     void *data() const { return data_; }
     const DeviceMemory *device() const { return device_.get(); }
+    // From its first element to its last, or nothing for an array on a device.
+    std::span<const std::byte> host_bytes() const {
+        return {static_cast<const std::byte *>(data()),
+                device_ ? 0 : static_cast<size_t>(extent_bytes())};
+    }
     bool overlaps(const Array &other) const;
     bool is_dense() const { return is_dense_; }
 

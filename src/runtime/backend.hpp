@@ -44,14 +44,13 @@ struct StateRows {
 
 // The arguments of rnn_session_set_thread_pool.
 struct ThreadPool {
-    rnn_thread_pool run = nullptr;
+    rnn_pool_function run = nullptr;
     void *context = nullptr;
     int threads = 0;
 };
 
 [[noreturn]] inline void fail_for_device(const char *feature) {
-    fail(RNN_UNSUPPORTED, "the plan is on OpenCL, and only a CPU plan takes the caller's ",
-         feature);
+    fail(RNN_UNSUPPORTED, "only a CPU plan takes the caller's ", feature);
 }
 
 class Trainer;
@@ -62,13 +61,14 @@ class Executor {
 public:
     virtual ~Executor() = default;
 
-    // Both keep the states. No other member allocates; they stay within what these have provided.
+    // Both keep the states. Running and the states' members stay within what these provide.
     virtual void reserve(int64_t steps, int64_t batch) = 0;
     virtual void reserve_states(int64_t batch) { reserve(0, batch); }
 
     virtual void use_thread_pool(const ThreadPool & /*pool*/) { fail_for_device("thread pool"); }
-    // Or with no data, its own.
+    // Or with no data, its own. What was reserved must then be reserved again.
     virtual void use_scratch(std::span<std::byte> /*memory*/) { fail_for_device("scratch"); }
+    virtual std::span<const std::byte> callers_scratch() const { return {}; }
 
     virtual void reset_states(Range rows) = 0;
     virtual void read_state(const StateRows &which, OutputRows data) const = 0;
@@ -80,6 +80,7 @@ public:
     virtual std::unique_ptr<Trainer> create_trainer() = 0;
 
     virtual int64_t bytes() const = 0;
+    virtual bool always_runs_alone() const { return false; }
     virtual int last_threads() const = 0;
     virtual std::string describe_last_run() const = 0;
 };

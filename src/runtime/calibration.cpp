@@ -54,8 +54,7 @@ private:
     void cover(std::span<const float> values) {
         for (const float value : values) {
             if (!std::isfinite(value))
-                fail(RNN_INVALID_ARGUMENT, "the input, or what the model makes of it, holds ",
-                     value);
+                fail(RNN_NOT_FINITE, "the input, or what the model makes of it, holds ", value);
             least = std::min<double>(least, value);
             most = std::max<double>(most, value);
         }

@@ -53,4 +53,11 @@ inline bool overlap(std::span<const std::byte> left, std::span<const std::byte> 
            before(right.data(), left.data() + left.size());
 }
 
+inline void check_outside_scratch(const Executor &executor, std::span<const std::byte> read,
+                                  std::span<const std::byte> written) {
+    const std::span<const std::byte> scratch = executor.callers_scratch();
+    if (overlap(scratch, read) || overlap(scratch, written))
+        fail(RNN_INVALID_ARGUMENT, "an array overlaps the memory given to rnn_session_set_scratch");
+}
+
 } // namespace rnnc

@@ -37,8 +37,10 @@ void Session::check_buffers(const Request &request, Result result) const {
                 steps, batch, input_size_);
     check_count("output_count", output.size(), result == Result::every_step ? steps : 1, batch,
                 output_size_);
-    if (overlap(tokens ? std::as_bytes(*tokens) : std::as_bytes(input), std::as_bytes(output)))
+    const auto read = tokens ? std::as_bytes(*tokens) : std::as_bytes(input);
+    if (overlap(read, std::as_bytes(output)))
         fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+    check_outside_scratch(*executor_, read, std::as_bytes(output));
 }
 
 const int32_t *Session::checked_lengths(const Call &call) const {
@@ -116,6 +118,7 @@ void Session::execute(const Array &input, const Array &output, int32_t flags) {
     plan_->engine().check_reaches("input", input);
     plan_->engine().check_reaches("output", output);
     if (input.overlaps(output)) fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+    check_outside_scratch(*executor_, input.host_bytes(), output.host_bytes());
     call.output = OutputRows(output);
     run(call, flags);
 }
@@ -147,14 +150,15 @@ void Session::run(Call &call, int32_t flags) {
         training_->record(call, starts_afresh);
     else
         executor_->run(call);
-    if (verbose_) report(call, flags, milliseconds_since(start));
+    if (verbose_) report(call, flags, records, milliseconds_since(start));
 }
 
-void Session::report(const Call &call, int32_t flags, double milliseconds) const {
-    print_verbose("exec", concat(plan_->program().kernel_name(), ",steps:", call.steps,
-                                 ",batch:", call.batch, ",flags:", flags, ",",
-                                 executor_->describe_last_run(), ",", milliseconds)
-                              .c_str());
+void Session::report(const Call &call, int32_t flags, bool recorded, double milliseconds) const {
+    report_verbosely("exec", [&] {
+        return concat(plan_->program().kernel_name(), ",steps:", call.steps, ",batch:", call.batch,
+                      ",flags:", flags, ",", recorded ? "recorded" : executor_->describe_last_run(),
+                      ",", milliseconds);
+    });
 }
 
 } // namespace rnnc

@@ -115,7 +115,7 @@ double cross_entropy(const Training &session, std::span<const float> output,
             fail(RNN_INVALID_ARGUMENT, "labels[", row, "] is ", labels[row], "; expected 0 to ",
                  rows.width() - 1, ", or a negative number for none");
         if (has_probabilities && output[row * rows.width() + labels[row]] < FLT_MIN)
-            fail(RNN_INVALID_ARGUMENT, "the softmax gives labels[", row,
+            fail(RNN_NOT_FINITE, "the softmax gives labels[", row,
                  "] a probability too small for f32, so its loss is lost; "
                  "train the model with log_softmax in the softmax's place");
     }

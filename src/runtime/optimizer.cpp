@@ -68,7 +68,7 @@ Descent Optimizer::descent_for(double gradient_norm) const {
         f32(std::min(1.0, get(RNN_OPTIMIZER_MAX_GRADIENT_NORM) / (gradient_norm + 1e-6)));
     constexpr double largest_norm = 1e19; // a second moment holds squares
     if (gradient_norm * scale > largest_norm)
-        fail(RNN_INVALID_STATE, "the gradients have a norm of ", gradient_norm,
+        fail(RNN_NOT_FINITE, "the gradients have a norm of ", gradient_norm,
              ", too large for f32, so no step was taken");
     if (kind_ == Kind::sgd)
         return {.gradient_scale = scale,

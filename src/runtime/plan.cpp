@@ -86,7 +86,7 @@ double Plan::descend(Trainer &gradients, Moments &moments,
     const WeightsLock::Changing changing(lock_);
     const double norm = gradients.gradient_norm();
     if (!std::isfinite(norm))
-        fail(RNN_INVALID_STATE, "the gradients hold a NaN or an infinity, so no step was taken");
+        fail(RNN_NOT_FINITE, "the gradients hold a NaN or an infinity, so no step was taken");
     weights_->descend(gradients, moments, descent_for(norm));
     ++weights_version_;
     return norm;

@@ -46,7 +46,7 @@ void Session::reserve(int64_t max_steps, int64_t max_batch) {
     if (training_) training_->reserve(max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
-    if (plan_->program().threads() == 1) bring_in_code(*plan_);
+    if (executor_->always_runs_alone()) bring_in_code(*plan_);
 }
 
 void Session::set_thread_pool(const ThreadPool &pool) {

@@ -67,7 +67,7 @@ private:
     void check_continuity(int64_t batch, int32_t flags) const;
     // The call has its sizes and its own arrays, and they are right.
     void run(Call &call, int32_t flags);
-    void report(const Call &call, int32_t flags, double milliseconds) const;
+    void report(const Call &call, int32_t flags, bool recorded, double milliseconds) const;
 
     std::shared_ptr<const Plan> plan_;
     std::unique_ptr<Executor> executor_;

@@ -38,7 +38,8 @@ int64_t Record::query(int32_t key) const {
 }
 
 Training::Training(const std::shared_ptr<const Plan> &plan, Executor &executor)
-    : trainer_(executor.create_trainer()), final_states_(plan->structure().layers.size()) {
+    : executor_(executor), trainer_(executor.create_trainer()),
+      final_states_(plan->structure().layers.size()) {
     record_.plan = plan;
 }
 
@@ -128,6 +129,8 @@ void Training::backward(const Record &record, const BackwardRequest &request) {
                     structure.input_size);
     check_apart(
         overlap(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient)));
+    check_outside_scratch(executor_, std::as_bytes(request.output_gradient),
+                          std::as_bytes(request.input_gradient));
     run_backward(record, request.output_gradient.data(),
                  request.input_gradient.empty() ? nullptr : request.input_gradient.data(),
                  request.flags);
@@ -140,11 +143,13 @@ void Training::backward(const Record &record, const Array &output_gradient,
     const Structure &structure = plan().structure();
     check_result("output_gradient", output_gradient, record.sizes, structure.output_size());
     plan().engine().check_reaches("output_gradient", output_gradient);
+    check_outside_scratch(executor_, output_gradient.host_bytes(), {});
     if (input_gradient == nullptr)
         return run_backward(record, InputRows(output_gradient), {}, flags);
     check_sequence("input_gradient", *input_gradient, record.sizes, structure.input_size);
     plan().engine().check_reaches("input_gradient", *input_gradient);
     check_apart(output_gradient.overlaps(*input_gradient));
+    check_outside_scratch(executor_, {}, input_gradient->host_bytes());
     run_backward(record, InputRows(output_gradient), OutputRows(*input_gradient), flags);
 }
 
@@ -159,10 +164,10 @@ void Training::run_backward(const Record &record, InputRows output_gradient,
     has_gradients_ = has_differentiated_ = true;
     forget_final_gradients();
     if (plan().engine().verbosity.executions)
-        print_verbose("backward", concat(plan().program().kernel_name(), ",steps:", sizes.steps,
-                                         ",batch:", sizes.batch, ",flags:", flags, ",",
-                                         milliseconds_since(start))
-                                      .c_str());
+        report_verbosely("backward", [&] {
+            return concat(plan().program().kernel_name(), ",steps:", sizes.steps,
+                          ",batch:", sizes.batch, ",flags:", flags, ",", milliseconds_since(start));
+        });
 }
 
 } // namespace rnnc

@@ -78,6 +78,7 @@ private:
     int64_t checked_rows(int layer, StateGradient which, int64_t count) const;
     void check_flat_count(size_t count) const;
 
+    const Executor &executor_;
     std::unique_ptr<Trainer> trainer_;
     Record record_; // without a tape until a call has recorded
     CallShape last_call_;

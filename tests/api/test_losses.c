@@ -97,7 +97,7 @@ TEST(a_softmax_that_is_sure_of_the_wrong_label_gives_the_true_loss_or_none) {
     OK(rnn_cross_entropy(session, output, 8, (int32_t[]){1, -1, -1, -1}, 4, NULL, 0, &loss));
     assert_near(loss, 37 * log(10));
     REFUSED(rnn_cross_entropy(session, output, 8, (int32_t[]){1, 1, -1, -1}, 4, NULL, 0, &loss),
-            RNN_INVALID_ARGUMENT, "labels[1]", "log_softmax");
+            RNN_NOT_FINITE, "labels[1]", "log_softmax");
     rnn_session_destroy(session);
 }
 

@@ -201,7 +201,7 @@ TEST(a_refused_step_changes_nothing) {
     for (int round = 0; round < COUNT(too_large); round++) {
         gradient[student.count - 1] = too_large[round];
         OK(rnn_session_set_flat_gradient(student.session, gradient, student.count));
-        REFUSED(rnn_optimizer_step(optimizer, student.session), RNN_INVALID_STATE,
+        REFUSED(rnn_optimizer_step(optimizer, student.session), RNN_NOT_FINITE,
                 "no step was taken");
     }
     REFUSED(rnn_optimizer_set(optimizer, RNN_OPTIMIZER_BETA1, 0.5), RNN_INVALID_ARGUMENT,

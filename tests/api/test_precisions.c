@@ -325,7 +325,7 @@ TEST(what_a_precision_cannot_do_is_refused) {
     weights[1] = -70000;
     rnn_model *model = build_model(&network);
     rnn_plan *plan = NULL;
-    REFUSED(plan_with(model, RNN_ISA_BEST, RNN_F16, 0, &plan), RNN_INVALID_STATE, "input_weights",
+    REFUSED(plan_with(model, RNN_ISA_BEST, RNN_F16, 0, &plan), RNN_NOT_FINITE, "input_weights",
             "70000", "65504");
     REFUSED(plan_with(model, RNN_ISA_BEST, RNN_INT16, RNN_OPTION_TRAINING, &plan), RNN_UNSUPPORTED,
             "int16", "bf16");
@@ -335,7 +335,7 @@ TEST(what_a_precision_cannot_do_is_refused) {
             "rnn_model_calibrate");
     OK(rnn_model_set_weights(model, 0, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, (float[]){1, NAN}, 2));
     OK(rnn_model_set_precision(model, RNN_INT8));
-    REFUSED(rnn_model_save(model, "/tmp/rnn-never-written"), RNN_INVALID_STATE, "nan", "int8");
+    REFUSED(rnn_model_save(model, "/tmp/rnn-never-written"), RNN_NOT_FINITE, "nan", "int8");
     rnn_model_destroy(model);
     free_network(&network);
 }

@@ -7,7 +7,7 @@ typedef struct {
 } Scratch;
 
 static Scratch scratch_for(const rnn_plan *plan, int steps, int batch) {
-    const int64_t bytes = QUERY(rnn_plan_get_scratch_size, plan, steps, batch);
+    const int64_t bytes = QUERY(rnn_plan_get_scratch_bytes, plan, steps, batch);
     return (Scratch){guarded_allocate(bytes / (int64_t)sizeof(float)), bytes};
 }
 
@@ -84,6 +84,13 @@ TEST(too_little_is_refused_and_the_state_is_kept) {
             RNN_INVALID_STATE, "bytes of scratch", "rnn_session_set_scratch");
     REFUSED(rnn_session_reserve(trial.session, 40, 3), RNN_INVALID_STATE, "bytes of scratch");
     REFUSED(rnn_session_set_scratch(trial.session, NULL, 1), RNN_INVALID_ARGUMENT, "NULL");
+    REFUSED(rnn_execute(trial.session, 1, 3, scratch.memory, 9, output, 150, 0),
+            RNN_INVALID_ARGUMENT, "overlaps", "rnn_session_set_scratch");
+    rnn_tensor *tensors[] = {wrap(RNN_TYPE_F32, input, 1, 3, 3),
+                             wrap(RNN_TYPE_F32, scratch.memory, 1, 3, 50)};
+    REFUSED(rnn_execute_tensors(trial.session, tensors[0], tensors[1], 0), RNN_INVALID_ARGUMENT,
+            "overlaps");
+    for (int at = 0; at < COUNT(tensors); at++) rnn_tensor_destroy(tensors[at]);
     check_call(&trial, 2, 3, RNN_CONTINUE, NULL);
 
     OK(rnn_session_set_scratch(trial.session, NULL, 0));
@@ -104,7 +111,7 @@ TEST(a_device_takes_neither_scratch_nor_a_pool) {
     rnn_plan *plan = create_plan(model, RNN_ISA_BEST, 0);
     rnn_session *session = session_on(plan);
     int64_t bytes = 0;
-    REFUSED(rnn_plan_get_scratch_size(plan, 1, 1, &bytes), RNN_UNSUPPORTED, "CPU");
+    REFUSED(rnn_plan_get_scratch_bytes(plan, 1, 1, &bytes), RNN_UNSUPPORTED, "CPU");
     REFUSED(rnn_session_set_scratch(session, &bytes, sizeof bytes), RNN_UNSUPPORTED, "CPU");
     REFUSED(rnn_session_set_thread_pool(session, NULL, NULL, 0), RNN_UNSUPPORTED, "CPU");
     rnn_session_destroy(session);

@@ -199,7 +199,7 @@ TEST(calibration_covers_what_each_layer_makes) {
     assert_true(type == RNN_TYPE_S8 && scale == 63.5 && shift == 0);
     OK(rnn_model_calibrate(model, RNN_TYPE_U8, sample));
     values[1] = NAN;
-    REFUSED(rnn_model_calibrate(model, RNN_TYPE_S8, sample), RNN_INVALID_ARGUMENT, "nan");
+    REFUSED(rnn_model_calibrate(model, RNN_TYPE_S8, sample), RNN_NOT_FINITE, "nan");
     OK(rnn_model_get_data_quantization(model, &type, &scale, &shift));
     assert_true(type == RNN_TYPE_U8 && fabs(scale - 254 / 2.5) < 1e-4 && shift == 204);
     rnn_tensor_destroy(sample);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 typedef struct {
-    rnn_task task;
+    rnn_task_function task;
     void *argument;
     atomic_int tasks_left, threads_awaited;
 } Batch;
@@ -18,19 +18,19 @@ static void *take_tasks(void *own) {
     return NULL;
 }
 
-void run_none(void *pool, int32_t count, rnn_task task __attribute__((unused)),
+void run_none(void *pool, int32_t count, rnn_task_function task __attribute__((unused)),
               void *argument __attribute__((unused))) {
     Pool *own = pool;
     own->calls++;
     if (count > own->most_wanted) own->most_wanted = count;
 }
 
-void run_in_turn(void *pool, int32_t count, rnn_task task, void *argument) {
+void run_in_turn(void *pool, int32_t count, rnn_task_function task, void *argument) {
     run_none(pool, count, task, argument);
     for (int index = 0; index < count; index++) task(argument);
 }
 
-void run_side_by_side(void *pool, int32_t count, rnn_task task, void *argument) {
+void run_side_by_side(void *pool, int32_t count, rnn_task_function task, void *argument) {
     run_none(pool, count, task, argument);
     const int available = ((const Pool *)pool)->threads;
     const int thread_count = count < available ? count : available;

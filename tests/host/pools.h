@@ -1,4 +1,4 @@
-/* Thread pools as hosts might bring them. Each has the type rnn_thread_pool. */
+/* Thread pools as hosts might bring them. Each has the type rnn_pool_function. */
 #ifndef POOLS_H
 #define POOLS_H
 
@@ -14,8 +14,8 @@ typedef struct {
 } Pool;
 
 /* Starts its threads, lets them go together, and joins them. With too few, they take turns. */
-void run_side_by_side(void *pool, int32_t count, rnn_task task, void *argument);
-void run_in_turn(void *pool, int32_t count, rnn_task task, void *argument);
-void run_none(void *pool, int32_t count, rnn_task task, void *argument);
+void run_side_by_side(void *pool, int32_t count, rnn_task_function task, void *argument);
+void run_in_turn(void *pool, int32_t count, rnn_task_function task, void *argument);
+void run_none(void *pool, int32_t count, rnn_task_function task, void *argument);
 
 #endif

@@ -49,7 +49,7 @@ TEST(the_sizes_of_a_call) {
         const int64_t batch = sizes[at][1];
         const char *limit = at == 2 ? "limit" : "2147483647";
         PAST(rnn_session_reserve(session, steps, batch), limit);
-        PAST(rnn_plan_get_scratch_size(plan, steps, batch, &query_result), limit);
+        PAST(rnn_plan_get_scratch_bytes(plan, steps, batch, &query_result), limit);
         PAST(rnn_execute(session, steps, batch, numbers, steps * batch, numbers + 1, 1, 0), limit);
     }
     PAST(rnn_session_reset(session, most_rows + 1), "batch");
@@ -80,13 +80,13 @@ TEST(the_sizes_of_a_file) {
         char text[8];
     } header = {(16 << 20) + 1, "{\"a\":{"};
     PAST(load_file(&header, sizeof header, 1L << 32), "header's size", "16777216");
-    PAST(load_file("\x08\x09\x12\x01x", 5, (1L << 31) + 1), "2147483648");
+    PAST(load_file("\x08\x09\x12\x01x", 5, 1L << 31), "ONNX", "2147483647");
 
     char *many = non_null(calloc(65536, 20));
     char *end = stpcpy(many, "{\"__metadata__\":{");
     for (int key = 0; key < 65536; key++) end += sprintf(end, "\"%d\":\"\",", key);
     stpcpy(end - 1, "}}");
-    PAST(load_raw(many, "", 0, NULL, &model), "entries");
+    PAST(load_raw(many, "", 0, NULL, &model), "metadata keys is 65536");
     free(many);
 }
 

@@ -1,6 +1,5 @@
 /* Fails each allocation of each call in turn, in a build without OpenMP. The call must say so,
- * succeed when repeated, and leave neither a leak nor any change in what follows. usage:
- * test_out_of_memory FOLDER_OF_MODELS */
+ * succeed when repeated, and leave neither a leak nor any change in what follows. */
 #include "heap.h"
 #include "network.h"
 #include "pools.h"
@@ -59,7 +58,6 @@ static rnn_engine *engine;
 static rnn_model *model; /* of every kind of layer that reads numbers */
 static rnn_options *options;
 static rnn_plan *plan;
-static const char *folder;
 static char path[PATH_MAX];
 
 static rnn_model *build(void) {
@@ -135,7 +133,7 @@ TEST(loading_each_kind_of_file) {
     const char *names[] = {"format-1/static_int8.safetensors", "foreign/state_dict.safetensors",
                            "foreign/graph.onnx"};
     for (int at = 0; at < COUNT(names); at++) {
-        snprintf(path, sizeof path, "%s/%s", folder, names[at]);
+        snprintf(path, sizeof path, "%s/%s", COMMITTED_MODELS, names[at]);
         fail_each_allocation(loading);
     }
 }
@@ -213,7 +211,7 @@ static void streaming(void) {
     TRY(rnn_session_set_lengths(session, (int32_t[]){1, 2, 0, 3, 3, 1, 2}, 7));
     run(session, STEPS, 7, RNN_CONTINUE | RNN_USE_LENGTHS);
     run(session, 25, 30, 0);
-    TRY(rnn_plan_get_scratch_size(plan, 1, 1, &query_result));
+    TRY(rnn_plan_get_scratch_bytes(plan, 1, 1, &query_result));
     TRY(rnn_session_get_state(session, 2, RNN_HIDDEN, results, 30L * UNITS));
     note(results, sizeof(float[30][UNITS]));
     rnn_session_destroy(session);
@@ -335,7 +333,7 @@ static int set_up(void **unused __attribute__((unused))) {
            rnn_model_initialize_weights(small_model, 1);
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(building_a_model),
         cmocka_unit_test(loading_each_kind_of_file),
@@ -346,6 +344,5 @@ int main(int argc, char **argv) {
         cmocka_unit_test(training_a_plan),
         cmocka_unit_test(calls_with_tensors),
     };
-    folder = argv[argc - 1];
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -3,17 +3,19 @@
 #include "pools.h"
 #include "workload.h"
 
+#include <float.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
-static rnn_session *session_with(rnn_plan *plan, rnn_thread_pool run, Pool *pool, int threads) {
+static rnn_session *session_with(rnn_plan *plan, rnn_pool_function run, Pool *pool, int threads) {
     rnn_session *session = session_on(plan);
     OK(rnn_session_set_thread_pool(session, run, pool, threads));
     return session;
 }
 
 /* Returns how many threads the call ran on. */
-static int64_t run_on(rnn_thread_pool run, Pool *pool, int plan_threads, int promised, int batch) {
+static int64_t run_on(rnn_pool_function run, Pool *pool, int plan_threads, int promised,
+                      int batch) {
     rnn_plan *plan = create_plan(workload_model, RNN_ISA_BEST, plan_threads);
     rnn_session *session = session_with(plan, run, pool, promised);
     OK(run_and_compare(session, batch));
@@ -55,7 +57,7 @@ TEST(a_pool_that_grants_too_few_threads_cannot_deadlock_a_call) {
 }
 
 /* The gradients after one step of the optimizer. */
-static float *learn(const Lesson *lesson, Purpose purpose, rnn_thread_pool run, Pool *pool) {
+static float *learn(const Lesson *lesson, Purpose purpose, rnn_pool_function run, Pool *pool) {
     rnn_plan *plan = create_plan_for(purpose, workload_model, RNN_ISA_BEST, run ? 4 : 1);
     rnn_session *session = session_with(plan, run, pool, run ? 4 : 0);
     rnn_optimizer *optimizer = NULL;
@@ -69,10 +71,19 @@ static float *learn(const Lesson *lesson, Purpose purpose, rnn_thread_pool run, 
     return gradients;
 }
 
+/* A thread inherits the mode of the one that starts it. */
+static void run_if_subnormals_live(void *pool, int32_t count, rnn_task_function task,
+                                   void *argument) {
+    volatile float tiny = FLT_MIN;
+    assert_true(tiny / 2 > 0);
+    run_in_turn(pool, count, task, argument);
+}
+
 TEST(training_on_any_pool_gives_the_same_bits) {
     Lesson lesson = create_lesson(&workload_network, 8, 5, RNN_USE_LENGTHS);
     float *wanted = learn(&lesson, TRAINING, NULL, NULL);
-    const rnn_thread_pool runs[] = {run_side_by_side, run_side_by_side, run_in_turn, run_none};
+    const rnn_pool_function runs[] = {run_side_by_side, run_side_by_side, run_if_subnormals_live,
+                                      run_none};
     for (int at = 0; at < COUNT(runs); at++) {
         Pool pool = {.threads = 4 - at};
         float *got = learn(&lesson, at % 2 ? RECOMPUTING : TRAINING, runs[at], &pool);

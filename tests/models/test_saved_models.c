@@ -1,6 +1,7 @@
-/* Models that earlier releases saved. usage: test_saved_models FILE... */
+/* Models that earlier releases saved. */
 #include "fixed_call.h"
 
+#include <glob.h>
 #include <unistd.h>
 
 static int64_t read_file(const char *path, char *bytes, size_t most) {
@@ -38,11 +39,14 @@ static void opens_whole(void **path) {
     rnn_model_destroy(model);
 }
 
-int main(int argc, char **argv) {
-    int failures = argc < 2;
-    for (int at = 1; at < argc; at++) {
-        const struct CMUnitTest tests[] = {{basename(argv[at]), opens_whole, NULL, NULL, argv[at]}};
+int main(void) {
+    glob_t found;
+    if (glob(COMMITTED_MODELS "/format-*/*", 0, NULL, &found) != 0) return 1;
+    int failures = 0;
+    for (char **path = found.gl_pathv; *path; path++) {
+        const struct CMUnitTest tests[] = {{basename(*path), opens_whole, NULL, NULL, *path}};
         failures += cmocka_run_group_tests(tests, NULL, NULL);
     }
+    globfree(&found);
     return failures;
 }

@@ -5,7 +5,7 @@ add_executable(test_commands EXCLUDE_FROM_ALL test_commands.cpp)
 add_executable(test_interop EXCLUDE_FROM_ALL test_interop.c)
 target_link_libraries(test_kernels PRIVATE test_support rnn_c_objects)
 target_link_libraries(test_commands PRIVATE test_support rnn_c_objects)
-target_link_libraries(test_interop PRIVATE test_support rnn_c::rnn_c :libOpenCL.so.1)
+target_link_libraries(test_interop PRIVATE test_support manual_examples rnn_c :libOpenCL.so.1)
 add_custom_target(opencl_tests DEPENDS test_kernels test_commands test_interop)
 
 # PoCL spends nearly all its time compiling, and keeps what it has compiled.

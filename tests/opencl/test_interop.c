@@ -306,8 +306,48 @@ TEST(objects_that_do_not_belong_together_are_refused) {
     clReleaseMemObject(whole);
 }
 
+TEST(the_manuals_examples_run) {
+    const int64_t input_shape[] = {STEPS, BATCH, INPUTS};
+    const int64_t output_shape[] = {STEPS, BATCH, OUTPUTS};
+    float got[POSITIONS * OUTPUTS] = {0};
+    float *numbers = random_input(&network, POSITIONS);
+    rnn_session *session = session_on(plan);
+    float *wanted = run_network(&network, session, STEPS, BATCH, numbers, NULL, 0);
+    rnn_session_destroy(session);
+    cl_mem input_buffer = buffer_with(numbers, sizeof(float[POSITIONS][INPUTS]));
+    cl_mem output_buffer = buffer_with(got, sizeof got);
+    cl_event input_ready = NULL;
+    cl_event done = NULL;
+    clEnqueueMarkerWithWaitList(queue, 0, NULL, &input_ready);
+    rnn_engine *engine = NULL;
+    rnn_plan *plan = NULL;
+    rnn_tensor *input = NULL;
+    rnn_tensor *output = NULL;
+
+#include "opencl_1.inc"
+    assert_int_equal(QUERY(rnn_engine_query, engine, RNN_ENGINE_KIND), RNN_ENGINE_OPENCL);
+    rnn_engine_destroy(engine);
+#include "opencl_2.inc"
+    assert_int_equal(
+        clEnqueueReadBuffer(queue, output_buffer, true, 0, sizeof got, got, 1, &done, NULL), 0);
+    assert_true(decibels(got, wanted, COUNT(got)) > 100);
+
+    clReleaseEvent(done);
+    clReleaseEvent(input_ready);
+    clReleaseMemObject(output_buffer);
+    clReleaseMemObject(input_buffer);
+    rnn_tensor_destroy(output);
+    rnn_tensor_destroy(input);
+    rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
+    rnn_engine_destroy(engine);
+    free(wanted);
+    free(numbers);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_manuals_examples_run),
         cmocka_unit_test(copies_to_from_and_within_the_device_give_the_hosts_bytes),
         cmocka_unit_test(calls_on_device_tensors_give_what_host_ones_do),
         cmocka_unit_test(calls_with_events_wait_for_them_on_the_device_alone),

@@ -1,5 +1,5 @@
 // Gives oneDNN and librnn_c the same plain buffers, in oneDNN's layouts, and compares the results.
-#include "onednn_recipe.h"
+#include "from-onednn_1.inc"
 
 #include <oneapi/dnnl/dnnl.hpp>
 

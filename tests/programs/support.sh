@@ -35,3 +35,11 @@ refuses() {
     ((status > 0 && status < 126)) || stop "exit status $status: $got"
     [[ $got == *"$1"* ]] || stop "'$1' is not in '$got'"
 }
+
+# save FILE SHAPE NUMBER...: an .npy array of int8.
+save() {
+    local number bytes=
+    for number in "${@:3}"; do printf -v bytes '%s\\x%02x' "$bytes" $((number & 255)); done
+    printf '%b%-70s%b' '\x93NUMPY\x01\0\x46\0' \
+        "{'descr': '|i1', 'fortran_order': False, 'shape': ($2)}" "$bytes" >"$1"
+}

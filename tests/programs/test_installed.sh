@@ -1,12 +1,21 @@
 #!/usr/bin/env bash
-# Installs the library, then builds and runs the examples against that copy alone.
-# usage: test_installed.sh BUILD_DIRECTORY
+# Makes a package and unpacks it, then builds and runs the examples against that copy alone.
+# usage: test_installed.sh BUILD_DIRECTORY DEB|TGZ
 build=$1
+kind=$2
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
 
-cmake --install "$build" --prefix installed --strip >/dev/null
-mv installed moved
+cpack --config "$build/CPackConfig.cmake" -G "$kind" >/dev/null
+if [[ $kind == DEB ]]; then
+    mentions libgomp1 dpkg-deb --field ./*.deb Depends
+    mentions 'librnn-c' apt-get install --simulate ./*.deb
+    dpkg-deb --extract ./*.deb root
+    mv root/usr moved
+else
+    mkdir moved
+    tar -xf ./*.tar.gz --strip-components 1 -C moved
+fi
 cp -r "$checkout/examples" .
 library=$(find "$PWD/moved" -name librnn_c.so.1)
 libraries=$(dirname "$library")

@@ -11,7 +11,9 @@ printf '%b%s%b' "\\x$(printf %x ${#header})\\0\\0\\0\\0\\0\\0\\0" "$header" \
     '\0\0\x80\x3f\0\0\0\x40\0\0\x80\x3f' >dict
 refuses 'in a selection such as ":tanh"' "$rnn" info dict
 refuses 'would lose' "$rnn" convert dict dict --select :identity
-"$rnn" convert dict sum --select :identity --metadata 'unit=m/s, "signed"'
+touch sum
+refuses 'add --overwrite' "$rnn" convert dict sum --select :identity
+"$rnn" convert dict sum --select :identity --metadata 'unit=m/s, "signed"' --overwrite
 mentions 'output_activation=identity' "$rnn" info sum
 mentions 'metadata unit: m/s, "signed"' "$rnn" info sum
 mentions 'instruction sets: portable' "$rnn" info
@@ -21,7 +23,7 @@ refuses "install" env OCL_ICD_VENDORS=no-drivers "$rnn" info sum --device opencl
 refuses 'ocl-icd-libopencl1' env LD_LIBRARY_PATH=no-loader "$rnn" info sum --device opencl:0
 mentions 'plan: cpu' env LD_LIBRARY_PATH=no-loader "$rnn" info sum --device cpu
 refuses 'expected cpu, opencl' "$rnn" info sum --device opencl:1x
-mentions 'portable kernels' "$rnn" info sum --isa portable
+mentions 'portable kernels' "$rnn" info sum --max-isa portable
 mentions 'p99.9' "$rnn" bench sum --seconds 0.01 --steps 1
 mentions '8 steps x 3 rows' "$rnn" bench "$demo_model" --seconds 0.01 --steps 8 --batch 3
 
@@ -62,6 +64,9 @@ prints $'11\n\n14\n34' "$rnn" run sum batch.npy --batch-first --lengths lengths
 mentions "'shape': (2,2,1,)" head -c 128 <(tail -c +11 out.npy | tr -d '\0')
 prints '11 17 25 37' xargs < <(tail -c 16 out.npy | od -An -f)
 refuses 'expected 2 x 2 values' "$rnn" run sum batch.npy --attention - <<<1,2,3,4
+"$rnn" create attends --input-size 1 augru:2
+printf '0\n0.5\n' >attention
+mentions , "$rnn" run attends - --attention attention <<<$'1\n2'
 refuses 'would replace' "$rnn" run sum batch.npy --output ./batch.npy
 refuses 'cut off' "$rnn" run sum <(head -c 80 batch.npy)
 refuses 'last dimension is 1' "$rnn" run sum out.npy
@@ -93,7 +98,7 @@ prints 2.5 env RNN_VERBOSE=0 "$rnn" run sum - 2>&1 <<<0.5,1
 mentions 'rnn_verbose,exec,portable,steps:1,batch:1' env RNN_VERBOSE=1 RNN_MAX_ISA=portable "$rnn" run sum - <<<0.5,1
 mentions 'rnn_verbose,create' env RNN_VERBOSE=profile_create "$rnn" info sum
 if [[ $("$rnn" info) == *avx2* ]]; then
-    RNN_JIT_DUMP=1 RNN_JIT_PROFILE=1 "$rnn" info sum --isa avx2 >/dev/null &
+    RNN_JIT_DUMP=1 RNN_JIT_PROFILE=1 "$rnn" info sum --max-isa avx2 >/dev/null &
     wait $!
     mentions vfmadd231ps objdump -D -b binary -m i386:x86-64 rnn_avx2_vanilla_2x1_stage0_rows1.*.bin
     mentions rnn_avx2_vanilla_2x1_stage0_rows1 cat "/tmp/perf-$!.map"

@@ -4,14 +4,6 @@ rnn=$1
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
 
-# save FILE SHAPE NUMBER...: an .npy array of int8.
-save() {
-    local number bytes=
-    for number in "${@:3}"; do printf -v bytes '%s\\x%02x' "$bytes" $((number & 255)); done
-    printf '%b%-70s%b' '\x93NUMPY\x01\0\x46\0' \
-        "{'descr': '|i1', 'fortran_order': False, 'shape': ($2)}" "$bytes" >"$1"
-}
-
 # Each step's label is the token before it. The padding holds what no model could take.
 RANDOM=1
 tokens=() labels=() lengths=() firsts=()
@@ -30,12 +22,12 @@ save y.npy 200,6 "${labels[@]}"
 save firsts.npy 200, "${firsts[@]}"
 printf '%s\n' "${lengths[@]}" >lengths
 
-"$rnn" create start --vocabulary 4 embedding:6 lstm:12 lbr_gru:12 dense:8:tanh dense:4 softmax --metadata unit=m
+"$rnn" create start --vocabulary-size 4 embedding:6 lstm:12 lbr_gru:12 dense:8:tanh dense:4 softmax --metadata unit=m
 mentions 'layer 2: lbr_gru 12 -> 12, forward' "$rnn" info start
 refuses 'would be lost' "$rnn" create start --input-size 4 lstm:1
 refuses 'layer "lstn:3": there is no cell named "lstn"' "$rnn" create new --input-size 4 lstn:3
 refuses 'layer "dense:": expected a size' "$rnn" create new --input-size 4 dense:
-refuses 'needs --vocabulary' "$rnn" create new --input-size 4 embedding:3
+refuses 'needs --vocabulary-size' "$rnn" create new --input-size 4 embedding:3
 refuses 'no activation named "relu:x"' "$rnn" create new --input-size 4 dense:2:relu:x
 
 data=(x.npy y.npy --lengths lengths --loss cross_entropy)
@@ -78,7 +70,7 @@ env --default-signal "${train[@]}" --epochs 40 -o unread >&3 2>/dev/null || true
 cmp whole unread
 
 # One target for each example, as a label and as a number.
-"$rnn" create both --vocabulary 4 embedding:4 bi-gru:8 dense:4
+"$rnn" create both --vocabulary-size 4 embedding:4 bi-gru:8 dense:4
 mentions 'accuracy 1' "$rnn" train both x.npy firsts.npy --lengths lengths --loss cross_entropy \
     --final-state --learning-rate 0.05 -o first
 "$rnn" create numeric --input-size 1 reverse-augru:4 normalization dense:1

@@ -20,6 +20,6 @@ void play_session_calls(Choices choices);
 void play_model_calls(Choices choices);
 
 /* How many of those calls gave each status. */
-extern int64_t status_counts[RNN_BUSY + 1];
+extern int64_t status_counts[RNN_NOT_FINITE + 1];
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
     RecordRules record;
 } Session;
 
-int64_t status_counts[RNN_BUSY + 1];
+int64_t status_counts[RNN_NOT_FINITE + 1];
 static Choices choices;
 static PlanRules plans[32]; /* every plan so far, since sessions outlive their handles */
 static int plan_count;

@@ -62,12 +62,12 @@ void CpuTrainer::make_scratch_for(const CpuTape &tape) {
 // The schedule shares out the steps. All else can be shared finely, so it may use more threads.
 template <class Body>
 void CpuTrainer::run_pass(const CpuTape &tape, int64_t cost_in_forward_passes, Body body) {
-    const FloatMode mode; // for the cost model's arithmetic
     const PassJob job{trained_, machine_, forced_ ? *forced_ : schedule_, scratch_, tape};
     const auto on_thread = [&](PassThread &thread) { body(job, thread); };
     if (forced_) return run(forced_->threads(), on_thread);
 
     const auto choose = [&](int threads) {
+        const FloatMode mode; // no longer than this, or new threads would inherit it
         const int64_t batch = tape.sizes.batch;
         choose_schedule(schedule_, trained_.stack, machine_,
                         divide_up(tape.sequence.positions(), batch), batch, threads);

@@ -1,0 +1,158 @@
+/* The manual's C examples, each among the variables that it takes for granted. They check no
+ * status, but a refused call would leave its message. */
+#include "pools.h"
+#include "trial.h"
+
+#include <unistd.h>
+
+enum { STEPS = 20, BATCH = 4, INPUTS = 40, CLASSES = 10, POSITIONS = STEPS * BATCH };
+static const int64_t steps = STEPS, batch = BATCH;
+static const int64_t x_count = (int64_t)POSITIONS * INPUTS, y_count = (int64_t)POSITIONS * CLASSES;
+static const char *const path = "model.safetensors";
+
+static Network network = {.inputs = INPUTS};
+static float x[POSITIONS * INPUTS], y[POSITIONS * CLASSES];
+static float *wanted; /* that file's output for x */
+
+static rnn_engine *engine;
+static rnn_model *model;
+static rnn_options *options;
+static rnn_plan *plan;
+static rnn_session *session;
+
+static int start(void **unused __attribute__((unused))) {
+    for (int at = 0; at < COUNT(x); at++) x[at] = (float)(random_below(65536) - 32768) / 32768;
+    add_recurrent(&network, RNN_CELL_LSTM, 64, 0, RNN_FORWARD);
+    add_dense(&network, CLASSES, RNN_IDENTITY);
+    rnn_model *saved = build_model(&network);
+    rnn_session *own = create_session(saved, RNN_ISA_BEST, 1);
+    wanted = run_network(&network, own, STEPS, BATCH, x, NULL, 0);
+    rnn_session_destroy(own);
+    OK(rnn_model_save(saved, path));
+    rnn_model_destroy(saved);
+    return 0;
+}
+
+static void load(void) {
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    OK(rnn_model_load(path, NULL, &model));
+    OK(rnn_options_create(&options));
+}
+
+static void open_session(void) {
+    OK(rnn_plan_create(engine, model, options, &plan));
+    session = session_on(plan);
+}
+
+static int finish_example(void **unused __attribute__((unused))) {
+    rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
+    rnn_options_destroy(options);
+    rnn_model_destroy(model);
+    rnn_engine_destroy(engine);
+    engine = NULL, model = NULL, options = NULL, plan = NULL, session = NULL;
+    memset(y, 0, sizeof y);
+    assert_string_equal(rnn_last_error(), "");
+    return 0;
+}
+
+TEST(the_readme_runs_a_file) {
+    const float *input = x;
+    float *output = y;
+    const int64_t input_count = x_count, output_count = y_count;
+#include "README_1.inc"
+    assert_memory_equal(y, wanted, sizeof y);
+}
+
+TEST(running_a_file) {
+#include "c-api_1.inc"
+    assert_memory_equal(y, wanted, sizeof y);
+    rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
+    rnn_model_destroy(model);
+    rnn_engine_destroy(engine);
+}
+
+TEST(building_a_model) {
+    static const float kernel[2][40 * 512], recurrent[2][128 * 512], bias[2][512], head[256 * 10];
+#include "c-api_2.inc"
+    session = create_session(model, RNN_ISA_BEST, 1);
+    OK(rnn_execute(session, steps, batch, x, x_count, y, y_count, 0));
+    assert_float_equal(y[0], 0.1, 1e-6);
+}
+
+static void my_parallel_for(void *pool, int32_t count, rnn_task_function task, void *argument) {
+    run_side_by_side(pool, count, task, argument);
+}
+
+TEST(the_callers_pool_and_scratch) {
+    Pool own = {.threads = 4};
+    void *my_pool = &own;
+    load();
+    OK(rnn_options_set(options, RNN_OPTION_THREADS, 4));
+    open_session();
+#include "c-api_3.inc"
+    OK(rnn_execute(session, steps, batch, x, x_count, y, y_count, 0));
+    assert_memory_equal(y, wanted, sizeof y);
+    assert_int_equal(own.calls, 1);
+    free(scratch);
+}
+
+TEST(a_narrow_precision) {
+    load();
+#include "precisions_1.inc"
+    open_session();
+    OK(rnn_execute(session, steps, batch, x, x_count, y, y_count, 0));
+    assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_PRECISION), RNN_INT16);
+    assert_true(decibels(y, wanted, y_count) > 70);
+}
+
+TEST(samples_in_a_tensor) {
+    const int64_t width = INPUTS;
+    int16_t samples[COUNT(x)];
+    for (int at = 0; at < COUNT(x); at++) samples[at] = (int16_t)(x[at] * 32768);
+    rnn_tensor *input = NULL;
+    rnn_tensor *output = wrap(RNN_TYPE_F32, y, STEPS, BATCH, CLASSES);
+    load();
+    open_session();
+#include "precisions_2.inc"
+    assert_memory_equal(y, wanted, sizeof y);
+    rnn_tensor_destroy(input);
+    rnn_tensor_destroy(output);
+}
+
+/* A step's label is the sign of its first number. */
+static bool next_batch(const float *input, int32_t *labels) {
+    static int batches;
+    for (int64_t at = 0; at < POSITIONS; at++) labels[at] = input[at * INPUTS] > 0;
+    return batches++ < 40;
+}
+
+TEST(training) {
+    const int64_t seed = 1;
+    int32_t labels[POSITIONS];
+    float dy[COUNT(y)];
+    double loss = INFINITY;
+    rnn_optimizer *optimizer = NULL;
+    load();
+#include "training_1.inc"
+    assert_true(loss < log(CLASSES) / 2);
+    assert_int_equal(unlink("trained.safetensors"), 0);
+    rnn_optimizer_destroy(optimizer);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(the_readme_runs_a_file, finish_example),
+        cmocka_unit_test_teardown(running_a_file, finish_example),
+        cmocka_unit_test_teardown(building_a_model, finish_example),
+        cmocka_unit_test_teardown(the_callers_pool_and_scratch, finish_example),
+        cmocka_unit_test_teardown(a_narrow_precision, finish_example),
+        cmocka_unit_test_teardown(samples_in_a_tensor, finish_example),
+        cmocka_unit_test_teardown(training, finish_example),
+    };
+    char directory[] = "/tmp/rnn-manual-XXXXXX";
+    if (!mkdtemp(directory) || chdir(directory)) return 1;
+    const int failures = cmocka_run_group_tests(tests, start, NULL);
+    return unlink(path) || rmdir(directory) || failures;
+}

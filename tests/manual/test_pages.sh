@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Runs the manual's `rnn` commands, and checks that its other examples and its links are sound.
+# usage: test_pages.sh PATH_OF_RNN
+PATH=$(dirname "$1"):$PATH
+# shellcheck source=tests/programs/support.sh
+source "$(dirname "$0")/../programs/support.sh"
+pages=("$checkout"/{README,CONTRIBUTING}.md "$checkout"/docs/*.md)
+
+# examples LANGUAGE PAGE...
+examples() { sed -n "/^ *\`\`\`$1\$/,/\`\`\`/{/\`\`\`/!p}" "${@:2}"; }
+
+# The files that the commands name.
+ln -s "$checkout/demo" .
+rnn create model.safetensors --input-size 2 gru:4
+save batch.npy 2,3,2 {1..12}
+echo 3,1 >lengths.txt
+printf '%s\n' time,pressure,temperature 0,1.5,20 1,1.25,21 >sensors.csv
+save x.npy 4,2,40 {1..320}
+save y.npy 4,2 {0..7}
+save lengths.npy 4, 2 1 2 2
+
+# tests/opencl has the commands for a device. One example needs a model that others trained.
+examples sh "${pages[@]}" | sed ':a;/\\$/{N;s/\\\n//;ba}' | grep '^rnn ' | grep -v 'opencl\|silero' >commands
+bash -ex commands >output
+prints "out.npy small.safetensors trained.safetensors" xargs < <(ls out.npy {small,trained}.safetensors)
+if [[ ${RNN_TEST_MODELS-} ]]; then
+    ln -s "$(find "$RNN_TEST_MODELS" -name silero_vad.onnx)" .
+    mapfile -t silero < <(examples sh "${pages[@]}" | grep silero)
+    refuses Pad bash -c "${silero[0]}"
+    mentions lstm bash -c "${silero[1]}"
+fi
+
+for page in "${pages[@]}"; do
+    for number in $(seq "$(grep -c '^```c$' "$page")"); do
+        example=$(basename "$page" .md)_$number.inc
+        mentions "$example" grep -rh --include '*.c' --include '*.cpp' "$example" "$checkout/tests"
+    done
+    while IFS='#' read -r file heading; do
+        target=$(dirname "$page")/${file:-$(basename "$page")}
+        prints "$target" ls -d "$target"
+        [[ -z $heading ]] ||
+            mentions "<$heading>" sed -n '/^#/{s/^#* //;s/[^[:alnum:] _-]//g;s/ /-/g;s/.*/<\L&>/p}' "$target"
+    done < <(grep -oP '\]\(\K(?!http)[^)]+' "$page")
+done
+# The manual's C++ is quoted from the source.
+prints "" comm -23 <(examples cpp "${pages[@]}" | sed 's/^ *//' | sort -u) \
+    <(sed 's/^ *//' "$checkout/src/cells/mgu.cpp" | sort -u)
