@@ -47,21 +47,21 @@ inline std::pair<cl_mem, int64_t> buffer(const Tensor &tensor) {
 // starts after the events of `wait`. If `done` is given, it gets an event for the work's end, which
 // the caller releases.
 inline void execute(Session &session, const Tensor &input, Tensor &output,
-                    Flags flags = Flags::none, std::span<const cl_event> wait = {},
+                    CallFlags flags = CallFlags::none, std::span<const cl_event> wait = {},
                     cl_event *done = nullptr) {
     detail::check(rnn_opencl_execute(session.raw(), input.raw(), output.raw(),
                                      session.raw_flags(flags), wait.data(), std::ssize(wait),
                                      done));
 }
 inline void backward(Session &session, const Tensor &output_gradient,
-                     Tensor *input_gradient = nullptr, Flags flags = Flags::none,
+                     Tensor *input_gradient = nullptr, CallFlags flags = CallFlags::none,
                      std::span<const cl_event> wait = {}, cl_event *done = nullptr) {
     detail::check(rnn_opencl_backward(session.raw(), nullptr, output_gradient.raw(),
                                       detail::raw_or_null(input_gradient), detail::raw(flags),
                                       wait.data(), std::ssize(wait), done));
 }
 inline void backward(Session &session, const Record &record, const Tensor &output_gradient,
-                     Tensor *input_gradient = nullptr, Flags flags = Flags::none,
+                     Tensor *input_gradient = nullptr, CallFlags flags = CallFlags::none,
                      std::span<const cl_event> wait = {}, cl_event *done = nullptr) {
     detail::check(rnn_opencl_backward(session.raw(), detail::required(record),
                                       output_gradient.raw(), detail::raw_or_null(input_gradient),

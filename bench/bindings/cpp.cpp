@@ -17,7 +17,7 @@ double time_group(rnn::Session &session) {
     std::array output{0.0F};
     const auto start = std::chrono::steady_clock::now();
     for (int call = 0; call < calls; ++call)
-        session.execute(1, 1, input, output, rnn::Flags::continue_);
+        session.execute(1, 1, input, output, rnn::CallFlags::continue_);
     const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
     return taken.count() / calls;
 }

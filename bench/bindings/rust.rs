@@ -1,6 +1,6 @@
 //! Prints the nanoseconds of the smallest streaming call: the best of many medians.
 
-use rnn::{Cell, Direction, Engine, Flags, Model, Options, Plan, Result, Session};
+use rnn::{CallFlags, Cell, Direction, Engine, Model, Options, Plan, Result, Session};
 use std::time::Instant;
 
 const ROUNDS: usize = 200;
@@ -11,7 +11,7 @@ fn time_group(session: &mut Session) -> Result<f64> {
     let mut output = [0.0];
     let start = Instant::now();
     for _ in 0..CALLS {
-        session.execute(1, 1, &[0.25], &mut output, Flags::CONTINUE)?;
+        session.execute(1, 1, &[0.25], &mut output, CallFlags::CONTINUE)?;
     }
     Ok(start.elapsed().as_nanos() as f64 / CALLS as f64)
 }

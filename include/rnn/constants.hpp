@@ -9,15 +9,15 @@
 
 namespace rnn {
 
-enum class ErrorKind : int32_t {
+enum class Status : int32_t {
     invalid_argument = RNN_INVALID_ARGUMENT,
     unsupported = RNN_UNSUPPORTED,
     out_of_memory = RNN_OUT_OF_MEMORY,
     limit_exceeded = RNN_LIMIT_EXCEEDED,
     bad_file = RNN_BAD_FILE,
-    io = RNN_IO_ERROR,
-    device = RNN_DEVICE_ERROR,
-    internal = RNN_INTERNAL_ERROR,
+    io_error = RNN_IO_ERROR,
+    device_error = RNN_DEVICE_ERROR,
+    internal_error = RNN_INTERNAL_ERROR,
     invalid_state = RNN_INVALID_STATE,
     busy = RNN_BUSY,
 };
@@ -154,7 +154,7 @@ enum class OptimizerOption : int32_t {
 };
 
 // How a call runs. Join flags with |.
-enum class Flags : int32_t {
+enum class CallFlags : int32_t {
     none = 0,
     continue_ = RNN_CONTINUE,
     batch_first = RNN_BATCH_FIRST,
@@ -178,17 +178,17 @@ concept OneOf = (std::same_as<Type, Choices> || ...);
 } // namespace detail
 
 // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): flags combine
-constexpr Flags operator|(Flags left, Flags right) {
-    return static_cast<Flags>(detail::raw(left) | detail::raw(right));
+constexpr CallFlags operator|(CallFlags left, CallFlags right) {
+    return static_cast<CallFlags>(detail::raw(left) | detail::raw(right));
 }
-constexpr Flags operator&(Flags left, Flags right) {
-    return static_cast<Flags>(detail::raw(left) & detail::raw(right));
+constexpr CallFlags operator&(CallFlags left, CallFlags right) {
+    return static_cast<CallFlags>(detail::raw(left) & detail::raw(right));
 }
 // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
-constexpr Flags &operator|=(Flags &left, Flags right) { return left = left | right; }
+constexpr CallFlags &operator|=(CallFlags &left, CallFlags right) { return left = left | right; }
 
 // The library's short name, such as "log_softmax"; empty for a value that it does not know.
-template <detail::OneOf<ErrorKind, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
+template <detail::OneOf<Status, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
                         ActivationSlot, LayerOption, Convention, Role, Precision, ElementType,
                         State, OptimizerKind, OptimizerOption>
               Constant>

@@ -11,7 +11,7 @@
 namespace rnn::detail {
 
 inline void check(rnn_status status) {
-    if (status != RNN_OK) throw Error(static_cast<ErrorKind>(status), rnn_last_error());
+    if (status != RNN_OK) throw Error(static_cast<Status>(status), rnn_last_error());
 }
 
 // The value that a function stores through its last argument.
@@ -44,7 +44,7 @@ Handle<Raw> create(Function function, Arguments... arguments) {
 
 inline const char *c_text(const char *name, const std::string &text) {
     if (const size_t at = text.find('\0'); at != std::string::npos)
-        throw Error(ErrorKind::invalid_argument,
+        throw Error(Status::invalid_argument,
                     std::string(name) + " has a NUL character at byte " + std::to_string(at));
     return text.c_str();
 }

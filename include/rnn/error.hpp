@@ -11,12 +11,12 @@ namespace rnn {
 // A refusal. what() names the argument, what was given and what was expected.
 class Error : public std::runtime_error {
 public:
-    Error(ErrorKind kind, const std::string &message) : runtime_error(message), kind_(kind) {}
+    Error(Status status, const std::string &message) : runtime_error(message), status_(status) {}
 
-    ErrorKind kind() const noexcept { return kind_; }
+    Status status() const noexcept { return status_; }
 
 private:
-    ErrorKind kind_;
+    Status status_;
 };
 
 } // namespace rnn

@@ -76,12 +76,13 @@ public:
         return detail::query_layer(rnn_model_query_layer, raw(), layer);
     }
 
-    // Flags::batch_first, and Flags::last_step or Flags::final_state, as from an ONNX file. Every
-    // call on a later plan adds them to its own, unless it names the other of those two.
-    void set_call_flags(Flags flags) {
+    // CallFlags::batch_first, and CallFlags::last_step or CallFlags::final_state, as from an ONNX
+    // file. Every call on a later plan adds them to its own, unless it names the other of those
+    // two.
+    void set_call_flags(CallFlags flags) {
         detail::check(rnn_model_set_call_flags(raw(), detail::raw(flags)));
     }
-    Flags call_flags() const { return static_cast<Flags>(query(RNN_MODEL_CALL_FLAGS)); }
+    CallFlags call_flags() const { return static_cast<CallFlags>(query(RNN_MODEL_CALL_FLAGS)); }
 
     // ---- Layer options ---- These also take all_directions. One with no effect is refused.
 

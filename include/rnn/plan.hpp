@@ -34,7 +34,7 @@ public:
     // Whether a sequence may be fed in chunks.
     bool is_forward_only() const { return query(RNN_PLAN_FORWARD_ONLY) != 0; }
     // The model's, which every call adds to its own.
-    Flags call_flags() const { return static_cast<Flags>(query(RNN_PLAN_CALL_FLAGS)); }
+    CallFlags call_flags() const { return static_cast<CallFlags>(query(RNN_PLAN_CALL_FLAGS)); }
     bool is_training() const { return query(RNN_PLAN_TRAINING) != 0; }
     // The most that a call uses.
     int64_t threads() const { return query(RNN_PLAN_THREADS); }
@@ -55,7 +55,7 @@ public:
     std::string describe() const { return rnn_plan_describe(raw()); }
 
     // These copy all of a training plan's weights from or to a model of the same design. A change
-    // is ErrorKind::busy while another thread runs a call on the plan, as is such a call meanwhile.
+    // is Status::busy while another thread runs a call on the plan, as is such a call meanwhile.
     void set_weights(const Model &model) {
         detail::check(rnn_plan_set_weights(raw(), model.raw()));
     }

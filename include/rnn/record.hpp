@@ -28,8 +28,7 @@ namespace detail {
 
 // To the C API a null record is the session's own, so a moved-from one must not get that far.
 inline const rnn_record *required(const Record &record) {
-    if (record.raw() == nullptr)
-        throw Error(ErrorKind::invalid_argument, "the record was moved from");
+    if (record.raw() == nullptr) throw Error(Status::invalid_argument, "the record was moved from");
     return record.raw();
 }
 

@@ -13,14 +13,14 @@ namespace detail {
 inline rnn_tensor *raw_or_null(Tensor *gradient) {
     if (gradient == nullptr) return nullptr;
     if (gradient->raw() == nullptr)
-        throw Error(ErrorKind::invalid_argument, "input_gradient was moved from");
+        throw Error(Status::invalid_argument, "input_gradient was moved from");
     return gradient->raw();
 }
 
 } // namespace detail
 
 // The states of a batch of sequences on one plan, with scratch memory and gradients.
-// It serves one thread at a time; a second gets ErrorKind::busy.
+// It serves one thread at a time; a second gets Status::busy.
 class Session {
 public:
     explicit Session(const Plan &plan)
@@ -32,29 +32,29 @@ public:
     // the output [steps, batch, output_size], unless the flags, or the model's, name other shapes.
 
     std::vector<float> run(int64_t steps, int64_t batch, std::span<const float> input,
-                           Flags flags = Flags::none) {
+                           CallFlags flags = CallFlags::none) {
         std::vector<float> output(output_count(steps, batch, std::ssize(input), flags));
         execute(steps, batch, input, output, flags);
         return output;
     }
     std::vector<float> run_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
-                                  Flags flags = Flags::none) {
+                                  CallFlags flags = CallFlags::none) {
         std::vector<float> output(output_count(steps, batch, std::ssize(tokens), flags));
         execute_tokens(steps, batch, tokens, output, flags);
         return output;
     }
     void execute(int64_t steps, int64_t batch, std::span<const float> input,
-                 std::span<float> output, Flags flags = Flags::none) {
+                 std::span<float> output, CallFlags flags = CallFlags::none) {
         detail::check(rnn_execute(raw(), steps, batch, input.data(), std::ssize(input),
                                   output.data(), std::ssize(output), raw_flags(flags)));
     }
     void execute_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
-                        std::span<float> output, Flags flags = Flags::none) {
+                        std::span<float> output, CallFlags flags = CallFlags::none) {
         detail::check(rnn_execute_tokens(raw(), steps, batch, tokens.data(), std::ssize(tokens),
                                          output.data(), std::ssize(output), raw_flags(flags)));
     }
     // The input's shape gives the steps and the batch.
-    void execute(const Tensor &input, Tensor &output, Flags flags = Flags::none) {
+    void execute(const Tensor &input, Tensor &output, CallFlags flags = CallFlags::none) {
         detail::check(rnn_execute_tensors(raw(), input.raw(), output.raw(), raw_flags(flags)));
     }
 
@@ -62,7 +62,7 @@ public:
     void reserve(int64_t max_steps, int64_t max_batch) {
         detail::check(rnn_session_reserve(raw(), max_steps, max_batch));
     }
-    // [batch], for calls with Flags::use_lengths.
+    // [batch], for calls with CallFlags::use_lengths.
     void set_lengths(std::span<const int32_t> lengths) {
         detail::check(rnn_session_set_lengths(raw(), lengths.data(), std::ssize(lengths)));
     }
@@ -79,7 +79,7 @@ public:
     int64_t last_threads() const { return query(RNN_SESSION_LAST_THREADS); }
 
     // ---- States ---- A layer's is [directions, batch, width], and a row's [directions, width].
-    // After a setter, the next call must have Flags::continue_.
+    // After a setter, the next call must have CallFlags::continue_.
 
     // To the model's initial states, for this many rows; 0 leaves the number open.
     void reset(int64_t batch = 0) { detail::check(rnn_session_reset(raw(), batch)); }
@@ -142,15 +142,15 @@ public:
                                       std::ssize(gradient));
     }
 
-    // These differentiate the last recorded call. The only flag is Flags::accumulate.
+    // These differentiate the last recorded call. The only flag is CallFlags::accumulate.
     void backward(std::span<const float> output_gradient, std::span<float> input_gradient = {},
-                  Flags flags = Flags::none) {
+                  CallFlags flags = CallFlags::none) {
         detail::check(rnn_backward(raw(), output_gradient.data(), std::ssize(output_gradient),
                                    input_gradient.data(), std::ssize(input_gradient),
                                    detail::raw(flags)));
     }
     void backward(const Tensor &output_gradient, Tensor *input_gradient = nullptr,
-                  Flags flags = Flags::none) {
+                  CallFlags flags = CallFlags::none) {
         detail::check(rnn_backward_tensors(raw(), nullptr, output_gradient.raw(),
                                            detail::raw_or_null(input_gradient),
                                            detail::raw(flags)));
@@ -162,13 +162,13 @@ public:
     }
     // These take a record from any session on the same plan.
     void backward(const Record &record, std::span<const float> output_gradient,
-                  std::span<float> input_gradient = {}, Flags flags = Flags::none) {
+                  std::span<float> input_gradient = {}, CallFlags flags = CallFlags::none) {
         detail::check(rnn_backward_record(raw(), record.raw(), output_gradient.data(),
                                           std::ssize(output_gradient), input_gradient.data(),
                                           std::ssize(input_gradient), detail::raw(flags)));
     }
     void backward(const Record &record, const Tensor &output_gradient,
-                  Tensor *input_gradient = nullptr, Flags flags = Flags::none) {
+                  Tensor *input_gradient = nullptr, CallFlags flags = CallFlags::none) {
         detail::check(rnn_backward_tensors(raw(), detail::required(record), output_gradient.raw(),
                                            detail::raw_or_null(input_gradient),
                                            detail::raw(flags)));
@@ -205,7 +205,7 @@ public:
 
     rnn_session *raw() const noexcept { return handle_.get(); }
     // What the C API gets for a call with these flags: they and the model's.
-    int32_t raw_flags(Flags flags) const noexcept {
+    int32_t raw_flags(CallFlags flags) const noexcept {
         const bool chooses_steps = (detail::raw(flags) & one_step) != 0;
         return detail::raw(flags) | (detail::raw(model_flags_) & ~(chooses_steps ? one_step : 0));
     }
@@ -218,7 +218,7 @@ private:
     }
 
     // 0 for sizes that the library is about to refuse by name, so that no memory is spent on them.
-    size_t output_count(int64_t steps, int64_t batch, int64_t input_count, Flags flags) const {
+    size_t output_count(int64_t steps, int64_t batch, int64_t input_count, CallFlags flags) const {
         const int64_t positions = input_count / plan_.input_size();
         if (steps < 0 || batch <= 0 || batch > INT32_MAX || positions / batch != steps) return 0;
         const bool is_one_step = (raw_flags(flags) & one_step) != 0;
@@ -226,7 +226,7 @@ private:
     }
 
     Plan plan_;
-    Flags model_flags_;
+    CallFlags model_flags_;
     detail::Handle<rnn_session> handle_;
 };
 

@@ -44,7 +44,7 @@ inline const int64_t *strides_or_null(const std::vector<int64_t> &shape,
                                       const std::vector<int64_t> &strides) {
     if (strides.empty()) return nullptr;
     if (strides.size() != shape.size())
-        throw Error(ErrorKind::invalid_argument,
+        throw Error(Status::invalid_argument,
                     "the strides have the rank " + std::to_string(strides.size()) +
                         ", but the shape has " + std::to_string(shape.size()));
     return strides.data();
@@ -93,7 +93,7 @@ public:
         return result;
     }
 
-    ElementType element_type() const { return static_cast<ElementType>(query(RNN_TENSOR_TYPE)); }
+    ElementType type() const { return static_cast<ElementType>(query(RNN_TENSOR_TYPE)); }
     int64_t rank() const { return query(RNN_TENSOR_RANK); }
     // The number of elements.
     int64_t size() const { return query(RNN_TENSOR_COUNT); }
@@ -138,12 +138,12 @@ private:
 
     template <Element Type>
     std::span<Type> dense_elements() const {
-        if (element_type() != element_type_of<Type>)
-            throw Error(ErrorKind::invalid_argument,
-                        "the tensor holds " + std::string(name(element_type())) + ", not " +
-                            std::string(name(element_type_of<Type>)));
+        if (type() != element_type_of<Type>)
+            throw Error(Status::invalid_argument, "the tensor holds " + std::string(name(type())) +
+                                                      ", not " +
+                                                      std::string(name(element_type_of<Type>)));
         if (!is_dense())
-            throw Error(ErrorKind::invalid_argument,
+            throw Error(Status::invalid_argument,
                         "the tensor is not dense; copy it to one that is");
         return {static_cast<Type *>(first_element()), static_cast<size_t>(size())};
     }

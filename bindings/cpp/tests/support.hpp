@@ -22,17 +22,18 @@ using Sizes = std::vector<int64_t>;
 
 // These two take commas within braces.
 #define EXPECT(...) assert_true((__VA_ARGS__))
-#define EXPECT_REFUSED(kind, text, ...)                                                            \
-    assert_true(is_refused(ErrorKind::kind, text, [&] { __VA_ARGS__; }))
+#define EXPECT_REFUSED(status, text, ...)                                                          \
+    assert_true(is_refused(Status::status, text, [&] { __VA_ARGS__; }))
 
 template <class Call>
-bool is_refused(ErrorKind kind, std::string_view text, Call call) {
+bool is_refused(Status status, std::string_view text, Call call) {
     try {
         call();
     } catch (const Error &error) {
-        if (error.kind() == kind && std::string_view(error.what()).find(text) != std::string::npos)
+        if (error.status() == status &&
+            std::string_view(error.what()).find(text) != std::string::npos)
             return true;
-        print_error("%s: %s\n", std::string(name(error.kind())).c_str(), error.what());
+        print_error("%s: %s\n", std::string(name(error.status())).c_str(), error.what());
     }
     return false;
 }

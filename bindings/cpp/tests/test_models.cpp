@@ -84,7 +84,7 @@ void files_keep_weights_and_metadata(void **) {
     EXPECT(loaded.metadata_keys() == std::vector<std::string>{"alpha", "zeta"});
     EXPECT(loaded.metadata("zeta") == "ζ" && !loaded.metadata("gone"));
     EXPECT(session_of(loaded).run(2, 1, Floats{2, 1}) == Floats{2, 2});
-    EXPECT_REFUSED(io, path.string(), Model::load(path));
+    EXPECT_REFUSED(io_error, path.string(), Model::load(path));
     EXPECT_REFUSED(bad_file, "empty", Model::from_bytes({}));
 }
 

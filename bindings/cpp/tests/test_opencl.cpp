@@ -62,11 +62,11 @@ void work_is_queued_on_the_callers_objects(void **state) {
     cl_event start = clCreateUserEvent(context, nullptr);
     cl_event executed = nullptr;
     cl_event finished = nullptr;
-    opencl::execute(session, input, output, Flags::none, {&start, 1}, &executed);
+    opencl::execute(session, input, output, CallFlags::none, {&start, 1}, &executed);
     opencl::backward(session, gradient);
     const Record record = session.take_record();
-    opencl::backward(session, record, gradient, &input_gradient, Flags::accumulate, {&executed, 1},
-                     &finished);
+    opencl::backward(session, record, gradient, &input_gradient, CallFlags::accumulate,
+                     {&executed, 1}, &finished);
     cl_int status = CL_COMPLETE;
     clGetEventInfo(executed, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
     EXPECT(clSetUserEventStatus(start, CL_COMPLETE) == CL_SUCCESS);

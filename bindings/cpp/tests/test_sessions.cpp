@@ -21,12 +21,12 @@ void flags_shape_the_output(void **) {
     Session session = session_of(halving_model());
     const Floats input{4, 8, 2, 1};
     EXPECT(session.run(2, 2, input) == Floats{4, 8, 4, 5});
-    EXPECT(session.run(2, 2, input, Flags::batch_first) == Floats{4, 10, 2, 2});
-    EXPECT(session.run(2, 2, input, Flags::final_state) == Floats{4, 5});
+    EXPECT(session.run(2, 2, input, CallFlags::batch_first) == Floats{4, 10, 2, 2});
+    EXPECT(session.run(2, 2, input, CallFlags::final_state) == Floats{4, 5});
     session.set_lengths(Integers{2, 1});
-    EXPECT(session.run(2, 2, input, Flags::use_lengths) == Floats{4, 8, 4, 0});
-    EXPECT(session.run(2, 2, input, Flags::use_lengths | Flags::last_step) == Floats{4, 8});
-    EXPECT(session.run(0, 2, {}, Flags::last_step) == Floats{0, 0});
+    EXPECT(session.run(2, 2, input, CallFlags::use_lengths) == Floats{4, 8, 4, 0});
+    EXPECT(session.run(2, 2, input, CallFlags::use_lengths | CallFlags::last_step) == Floats{4, 8});
+    EXPECT(session.run(0, 2, {}, CallFlags::last_step) == Floats{0, 0});
     EXPECT(session.run(3, 0, {}).empty());
     EXPECT(session.last_threads() == 1 && session.record_bytes() == 0);
 }
@@ -34,12 +34,12 @@ void flags_shape_the_output(void **) {
 void calls_follow_the_models_flags(void **) {
     Model model = halving_model();
     const Floats input{4, 8, 2, 1};
-    model.set_call_flags(Flags::batch_first | Flags::last_step);
+    model.set_call_flags(CallFlags::batch_first | CallFlags::last_step);
     Session session = session_of(model);
     EXPECT(session.plan().call_flags() == model.call_flags());
     EXPECT(session.run(2, 2, input) == Floats{10, 2});
-    EXPECT(session.run(2, 2, input, Flags::final_state) == Floats{10, 2});
-    model.set_call_flags(Flags::none);
+    EXPECT(session.run(2, 2, input, CallFlags::final_state) == Floats{10, 2});
+    model.set_call_flags(CallFlags::none);
     EXPECT(session_of(model).run(2, 2, input) == Floats{4, 8, 4, 5});
 }
 
@@ -67,7 +67,7 @@ void wrong_sizes_are_refused_by_name(void **) {
     EXPECT_REFUSED(invalid_argument, "input_count is 5; expected 6", session.run(2, 3, Floats(5)));
     EXPECT_REFUSED(invalid_argument, "input_count is 1", session.run(1 << 20, 1 << 20, Floats(1)));
     EXPECT_REFUSED(invalid_argument, "steps is -1", session.run(-1, -1, Floats(1)));
-    EXPECT_REFUSED(limit_exceeded, "batch", session.run(0, INT64_MAX, {}, Flags::last_step));
+    EXPECT_REFUSED(limit_exceeded, "batch", session.run(0, INT64_MAX, {}, CallFlags::last_step));
     EXPECT_REFUSED(invalid_argument, "output_count is 0", session.execute(1, 1, Floats(1), {}));
 }
 
@@ -77,9 +77,9 @@ void a_stream_goes_on_after_a_move(void **) {
     std::array output{0.0F};
     sessions[0].reserve(1, 1);
     const int64_t bytes = sessions[0].bytes();
-    sessions[0].execute(1, 1, input, output, Flags::continue_);
+    sessions[0].execute(1, 1, input, output, CallFlags::continue_);
     sessions[1] = std::move(sessions[0]);
-    std::jthread([&] { sessions[1].execute(1, 1, input, output, Flags::continue_); }).join();
+    std::jthread([&] { sessions[1].execute(1, 1, input, output, CallFlags::continue_); }).join();
     EXPECT(output[0] == 12 && sessions[1].bytes() == bytes);
     EXPECT_REFUSED(invalid_argument, "session is NULL", sessions[0].execute(1, 1, input, output));
 }
@@ -92,7 +92,7 @@ void states_are_read_and_set(void **) {
     session.set_row_state(0, State::hidden, 1, Floats{8});
     session.reset_row(2);
     EXPECT_REFUSED(invalid_state, "CONTINUE", session.run(1, 3, Floats(3, 1)));
-    session.run(1, 3, Floats(3, 1), Flags::continue_);
+    session.run(1, 3, Floats(3, 1), CallFlags::continue_);
     EXPECT(session.state(0, State::hidden) == Floats{2, 5, 1});
     Floats row(1);
     session.read_row_state(0, State::hidden, 1, row);
@@ -120,7 +120,7 @@ void calls_take_any_type_and_layout(void **) {
     session.execute(input, output);
     EXPECT(memory == Floats{4, -1, 4, -1, 8, -1, 5});
     EXPECT(output.shape() == Sizes{2, 2, 1} && output.strides() == Sizes{2, 4, 1});
-    EXPECT(output.rank() == 3 && output.size() == 4 && output.element_type() == ElementType::f32);
+    EXPECT(output.rank() == 3 && output.size() == 4 && output.type() == ElementType::f32);
 
     Tensor state(engine, ElementType::f16, {1, 2, 1});
     session.read_state(0, State::hidden, state);

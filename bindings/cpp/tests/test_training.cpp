@@ -21,7 +21,7 @@ void gradients_are_those_worked_out_by_hand(void **) {
 
     const Engine engine;
     session.set_state(0, State::final_hidden_gradient, Floats{1});
-    session.backward(Tensor(engine, ElementType::f32, {2, 1, 1}), nullptr, Flags::accumulate);
+    session.backward(Tensor(engine, ElementType::f32, {2, 1, 1}), nullptr, CallFlags::accumulate);
     Floats gradient(1);
     session.read_gradient(0, 0, Role::input_weights, Convention::keras, gradient);
     EXPECT(gradient == Floats{6});
@@ -65,7 +65,7 @@ void what_was_moved_from_is_not_taken_for_absent(void **) {
 
 void losses_give_gradients_apart_or_in_place(void **) {
     Session session = random_session(Cell::gru, 1);
-    session.run(1, 1, Floats{1}, Flags::no_record);
+    session.run(1, 1, Floats{1}, CallFlags::no_record);
     Floats output(4, 1);
     const Floats target{1, 1, 1, 3};
     EXPECT(session.mean_squared_error(output, target) == 1);

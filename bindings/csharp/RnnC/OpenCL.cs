@@ -48,7 +48,7 @@ public static unsafe class OpenCL
 
     /// <summary>Makes a tensor around a buffer that kernels may read and write.</summary>
     /// <remarks>The offset counts the elements before its first. Without strides it is dense.</remarks>
-    public static Tensor Wrap(Engine engine, ElementType type, nint buffer, long offset,
+    public static Tensor WrapTensor(Engine engine, ElementType type, nint buffer, long offset,
         ReadOnlySpan<long> shape, ReadOnlySpan<long> strides = default)
     {
         Native.rnn_opencl_tensor_wrap(engine, (int)type, shape, strides,

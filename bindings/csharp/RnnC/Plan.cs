@@ -75,10 +75,10 @@ public sealed class Plan : IDisposable
     /// Replaces a training plan's weights by those of a model with the same layers. Older records
     /// can no longer be differentiated.
     /// </summary>
-    public void CopyWeightsFrom(Model model) => Native.rnn_plan_set_weights(this, model);
+    public void SetWeights(Model model) => Native.rnn_plan_set_weights(this, model);
 
     /// <summary>Copies a training plan's weights into a model with the same layers.</summary>
-    public void CopyWeightsTo(Model model) => Native.rnn_plan_get_weights(this, model);
+    public void GetWeights(Model model) => Native.rnn_plan_get_weights(this, model);
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();

@@ -26,13 +26,13 @@ internal static class OpenCLTests
         nint bytes = memory.Length * sizeof(float);
         nint buffer = clCreateBuffer(Context, ReadWriteCopy, bytes, memory, 0);
         using Session session = OpenCL.CreateSession(Compiled, Queue);
-        using Tensor output = OpenCL.Wrap(Own, ElementType.F32, buffer, offset: 2, [2, 1, 3]);
+        using Tensor output = OpenCL.WrapTensor(Own, ElementType.F32, buffer, offset: 2, [2, 1, 3]);
         Equal((Queue, (buffer, 2)), (OpenCL.GetQueue(session), OpenCL.GetBuffer(output)));
         OpenCL.Execute(session, Input, output);
         Equal(0, clEnqueueReadBuffer(Queue, buffer, isBlocking: true, 0, bytes, memory, 0, 0, 0));
         Same([9, 9, .. Expected], memory, Tolerance);
         Refused(Status.InvalidArgument, "offset is 3",
-            () => OpenCL.Wrap(Own, ElementType.F32, buffer, offset: 3, [2, 1, 3]));
+            () => OpenCL.WrapTensor(Own, ElementType.F32, buffer, offset: 3, [2, 1, 3]));
     }
 
     public static void TrainsBetweenEvents()

@@ -21,7 +21,7 @@ internal static class TrainingTests
         optimizer.Step(session);
         Equal(4, optimizer.GradientNorm);
         Same([2], session.Execute(1, 1, [1]));
-        plan.CopyWeightsFrom(line);
+        plan.SetWeights(line);
         Same([3], session.Execute(1, 1, [1]));
     }
 
@@ -42,7 +42,7 @@ internal static class TrainingTests
         }
         float[] output = session.Execute(4, 1, Wave(8), CallFlags.NoRecord);
         Check(session.CrossEntropy(output, labels) < first / 2);
-        plan.CopyWeightsTo(model);
+        plan.GetWeights(model);
         Same(output, SessionOf(model).Execute(4, 1, Wave(8)), Tolerance);
 
         Equal(2 * plan.ParameterCount, optimizer.MomentCount);

@@ -30,7 +30,7 @@ class EngineKind(Constant):
     OPENCL = glue.RNN_ENGINE_OPENCL
 
 
-class InstructionSet(Constant):
+class Isa(Constant):
     BEST = glue.RNN_ISA_BEST
     PORTABLE = glue.RNN_ISA_PORTABLE
     AVX2 = glue.RNN_ISA_AVX2

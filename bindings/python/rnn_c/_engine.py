@@ -2,7 +2,7 @@ from functools import cache
 from typing import Any
 
 from . import _glue as glue
-from ._constants import EngineKind, InstructionSet
+from ._constants import EngineKind, Isa
 from ._handle import Handle, Query
 
 
@@ -10,8 +10,8 @@ class Engine(Handle):
     """A device. Creating one reads the RNN_* environment variables. Threads may share it."""
 
     kind = Query(glue.RNN_ENGINE_KIND, EngineKind)
-    default_instruction_set = Query(glue.RNN_ENGINE_DEFAULT_ISA, InstructionSet)
-    max_instruction_set = Query(glue.RNN_ENGINE_MAX_ISA, InstructionSet)
+    default_isa = Query(glue.RNN_ENGINE_DEFAULT_ISA, Isa)
+    max_isa = Query(glue.RNN_ENGINE_MAX_ISA, Isa)
     threads = Query(glue.RNN_ENGINE_THREADS, int)
 
     def __init__(self, kind: EngineKind | str = "cpu", index: int = 0) -> None:

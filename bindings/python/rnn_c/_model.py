@@ -196,7 +196,7 @@ class Model(Handle):
         place = layer, direction_index, Role.of(role)
         return bool(self._call(glue.rnn_model_query_weights, *place, glue.RNN_WEIGHTS_ARE_SET))
 
-    def count_weights(self, layer: int, role: Role | str) -> int:
+    def weight_count(self, layer: int, role: Role | str) -> int:
         """In each direction, set or not; 0 if the layer has no such role."""
         place = layer, 0, Role.of(role)
         return int(self._call(glue.rnn_model_query_weights, *place, glue.RNN_WEIGHTS_COUNT))

@@ -2,7 +2,7 @@ from functools import partial
 from typing import Any
 
 from . import _glue as glue
-from ._constants import InstructionSet, Precision
+from ._constants import Isa, Precision
 from ._engine import Engine
 from ._handle import Handle, Query
 from ._layer import Layer
@@ -18,7 +18,7 @@ class Plan(Handle):
     uses_attention = Query(glue.RNN_PLAN_USES_ATTENTION, bool)
     forward_only = Query(glue.RNN_PLAN_FORWARD_ONLY, bool)
     parameter_count = Query(glue.RNN_PLAN_PARAMETER_COUNT, int)
-    instruction_set = Query(glue.RNN_PLAN_ISA, InstructionSet)
+    isa = Query(glue.RNN_PLAN_ISA, Isa)
     threads = Query(glue.RNN_PLAN_THREADS, int)  # the most that a call uses
     precision = Query(glue.RNN_PLAN_PRECISION, Precision)
     training = Query(glue.RNN_PLAN_TRAINING, bool)
@@ -35,7 +35,7 @@ class Plan(Handle):
         threads: int = 0,
         precision: Precision | str | None = None,
         force_precision: bool = False,
-        max_instruction_set: InstructionSet | str = "best",
+        max_isa: Isa | str = "best",
         training: bool = False,
         recompute: bool = False,
     ) -> None:
@@ -51,7 +51,7 @@ class Plan(Handle):
         settings = {
             glue.RNN_OPTION_THREADS: threads,
             glue.RNN_OPTION_FORCE_PRECISION: bool(force_precision),
-            glue.RNN_OPTION_MAX_ISA: InstructionSet.of(max_instruction_set),
+            glue.RNN_OPTION_MAX_ISA: Isa.of(max_isa),
             glue.RNN_OPTION_TRAINING: bool(training),
             glue.RNN_OPTION_RECOMPUTE: bool(recompute),
         }
@@ -78,12 +78,12 @@ class Plan(Handle):
         """Its kernels and schedules, for people."""
         return str(glue.rnn_plan_describe(self._handle))
 
-    def copy_weights_from(self, model: Model) -> None:
+    def set_weights(self, model: Model) -> None:
         """Changes a training plan in place. Older records can no longer be differentiated."""
         with model._lock:
             glue.rnn_plan_set_weights(self._handle, model._handle)
 
-    def copy_weights_to(self, model: Model) -> None:
+    def get_weights(self, model: Model) -> None:
         """Hands a training plan's weights to a model with the same layers, as for saving."""
         with model._lock:
             glue.rnn_plan_get_weights(self._handle, model._handle)

@@ -21,7 +21,7 @@ class Loss(NamedTuple):
 
 
 class SessionTraining(SessionStates):
-    record_nbytes = Query(glue.RNN_SESSION_RECORD_BYTES, int)  # 0 while it holds no record
+    record_bytes = Query(glue.RNN_SESSION_RECORD_BYTES, int)  # 0 while it holds no record
 
     def _own(self, handle: object, plan: Plan) -> None:
         super()._own(handle, plan)

@@ -27,7 +27,7 @@ __all__ = [
     "get_context",
     "get_device",
     "get_queue",
-    "wrap_buffer",
+    "wrap_tensor",
 ]
 
 
@@ -57,7 +57,7 @@ def get_queue(session: Session) -> int:
     return int(glue.rnn_opencl_session_get_queue(session._handle))
 
 
-def wrap_buffer(
+def wrap_tensor(
     engine: Engine,
     buffer: int,
     shape: Sequence[int],

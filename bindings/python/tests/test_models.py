@@ -50,7 +50,7 @@ def test_every_role_has_the_librarys_shape(cell, convention):
     assert model.add_activation("softmax") == 3
     for index, layer in enumerate(model.layers):
         for role in rnn_c.Role:
-            if model.count_weights(index, role) == 0:
+            if model.weight_count(index, role) == 0:
                 with pytest.raises(rnn_c.InvalidArgumentError, match=f"has no {role}"):
                     layer.weights_shape(role)
                 continue
@@ -114,9 +114,9 @@ def test_static_int8():
 def test_engines_and_plans_describe_themselves():
     engine = rnn_c.Engine()
     assert rnn_c.Engine.count("cpu") == 1 and engine.kind is rnn_c.EngineKind.CPU
-    assert engine.default_instruction_set <= engine.max_instruction_set and engine.threads >= 1
-    plan = rnn_c.Plan(create_model(), engine, threads=1, max_instruction_set="portable")
-    assert (plan.instruction_set, plan.threads) == (rnn_c.InstructionSet.PORTABLE, 1)
+    assert engine.default_isa <= engine.max_isa and engine.threads >= 1
+    plan = rnn_c.Plan(create_model(), engine, threads=1, max_isa="portable")
+    assert (plan.isa, plan.threads) == (rnn_c.Isa.PORTABLE, 1)
     assert (plan.input_size, plan.output_size, plan.forward_only) == (3, 5, True)
     assert plan.nbytes >= 4 * plan.parameter_count > 0
     assert "portable" in plan.describe() and engine.describe()

@@ -65,7 +65,7 @@ def test_the_callers_queue_buffer_and_events(engine, plan):
     queue = create_object(CL.clCreateCommandQueue, context, device, c_uint64(0))
     buffer = create_object(CL.clCreateBuffer, context, c_uint64(1), c_size_t(4 * 29), None)
     session = opencl.create_session(plan, queue)
-    output = opencl.wrap_buffer(engine, buffer, (4, 2, 3), strides=(3, 12, 1), offset=5)
+    output = opencl.wrap_tensor(engine, buffer, (4, 2, 3), strides=(3, 12, 1), offset=5)
     assert (opencl.get_queue(session), opencl.get_buffer(output)) == (queue, (buffer, 5))
     assert output.strides == (3, 12, 1)
 
@@ -92,4 +92,4 @@ def test_refusals(engine):
     with pytest.raises(TypeError, match="context is a str"):
         opencl.create_engine("context", 0)
     with pytest.raises(ValueError, match="one for each axis"):
-        opencl.wrap_buffer(engine, 0, (2, 2), strides=[1])
+        opencl.wrap_tensor(engine, 0, (2, 2), strides=[1])

@@ -70,7 +70,7 @@ def test_optimizers_equal_pytorchs_across_a_checkpoint(kind, settings, theirs):
         theirs.step()
         earlier, ours = ours, rnn_c.Optimizer(plan, kind, step_count=ours.step_count, **settings)
         ours.set_moments(earlier.get_moments())
-    plan.copy_weights_to(model)
+    plan.get_weights(model)
     for parameter, layer, role, _ in places_of(module):
         assert_close(model.get_weights(layer, role), parameter, GRADIENT_TOLERANCE)
     assert ours.step_count == 3
@@ -82,9 +82,9 @@ def test_records_accumulate_on_any_session_until_the_weights_change():
     first, second = rnn_c.Session(plan), rnn_c.Session(plan)
     first.execute(X)
     right_input = first.backward(TARGET, input_gradient=True)
-    assert first.record_nbytes > 0
+    assert first.record_bytes > 0
     once, record = first.get_flat_gradient(), first.take_record()
-    assert (record.steps, record.batch, first.record_nbytes) == (6, 4, 0) and record.nbytes > 0
+    assert (record.steps, record.batch, first.record_bytes) == (6, 4, 0) and record.nbytes > 0
 
     second.set_flat_gradient(once)
     out = rnn_c.Tensor(X.shape)
@@ -94,7 +94,7 @@ def test_records_accumulate_on_any_session_until_the_weights_change():
     assert second.backward(TARGET, record=record) is None
     bias = second.get_gradient(0, "hidden_bias", out=rnn_c.Tensor([20]))
     assert np.array_equal(bias.numpy(), once[-20:])
-    plan.copy_weights_from(model)
+    plan.set_weights(model)
     with pytest.raises(rnn_c.InvalidStateError, match="weights have changed"):
         second.backward(TARGET, record=record)
 

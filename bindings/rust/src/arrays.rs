@@ -1,15 +1,19 @@
 //! The feature `ndarray`.
 
-use crate::{Element, Engine, Error, Flags, Result, Session, Tensor, TensorView};
+use crate::{CallFlags, Element, Engine, Error, Result, Session, Tensor, TensorView};
 use ndarray::{ArrayD, ArrayView, ArrayView2, ArrayView3, ArrayViewMut, Dimension};
 use std::ptr;
 
 /// # With `ndarray`
 /// An input that is not in standard layout is copied first; [`TensorView::from_array`] avoids that.
-/// The result has three axes, or two with [`Flags::LAST_STEP`] or [`Flags::FINAL_STATE`].
+/// The result has three axes, or two with [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`].
 impl Session {
     /// As [`run`](Self::run), with the steps and the batch from the input's shape.
-    pub fn run_array(&mut self, input: ArrayView3<'_, f32>, flags: Flags) -> Result<ArrayD<f32>> {
+    pub fn run_array(
+        &mut self,
+        input: ArrayView3<'_, f32>,
+        flags: CallFlags,
+    ) -> Result<ArrayD<f32>> {
         let (first, second, width) = input.dim();
         let expected = self.plan.input_size();
         if width != expected {
@@ -25,7 +29,7 @@ impl Session {
     pub fn run_token_array(
         &mut self,
         tokens: ArrayView2<'_, i32>,
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<ArrayD<f32>> {
         self.run_shaped(tokens.dim().into(), tokens, flags, Self::run_tokens)
     }
@@ -34,11 +38,11 @@ impl Session {
         &mut self,
         [first, second]: [usize; 2],
         input: ArrayView<'_, T, impl Dimension>,
-        flags: Flags,
-        run: impl FnOnce(&mut Self, usize, usize, &[T], Flags) -> Result<Vec<f32>>,
+        flags: CallFlags,
+        run: impl FnOnce(&mut Self, usize, usize, &[T], CallFlags) -> Result<Vec<f32>>,
     ) -> Result<ArrayD<f32>> {
         let flags = flags.with_models(self.model_flags);
-        let (steps, batch) = if flags.contains(Flags::BATCH_FIRST) {
+        let (steps, batch) = if flags.contains(CallFlags::BATCH_FIRST) {
             (second, first)
         } else {
             (first, second)

@@ -4,9 +4,9 @@ use std::ops::{BitOr, BitOrAssign};
 /// How a call runs. Join flags with `|`. A call also has its model's
 /// [`call_flags`](crate::Model::call_flags).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(i32);
+pub struct CallFlags(i32);
 
-impl Flags {
+impl CallFlags {
     /// Each row starts from the model's initial state, and arrays are `[steps, batch, width]`.
     pub const NONE: Self = Self(0);
     /// Each row starts from the session's state. A call after a state was set must have this.
@@ -53,7 +53,7 @@ impl Flags {
     }
 }
 
-impl BitOr for Flags {
+impl BitOr for CallFlags {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -61,7 +61,7 @@ impl BitOr for Flags {
     }
 }
 
-impl BitOrAssign for Flags {
+impl BitOrAssign for CallFlags {
     fn bitor_assign(&mut self, other: Self) {
         self.0 |= other.0;
     }

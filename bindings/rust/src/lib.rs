@@ -22,7 +22,7 @@ pub use constants::*;
 pub use element::{Bf16, Element, F16};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
-pub use flags::Flags;
+pub use flags::CallFlags;
 pub use layer::{Directions, Layer};
 pub use model::Model;
 pub use optimizer::Optimizer;

@@ -1,6 +1,6 @@
 use crate::error::check;
 use crate::ffi::{self, c_text, count, index, size, Handle};
-use crate::{sys, Activation, Cell, Direction, Error, ErrorKind, Flags, Layer, Result};
+use crate::{sys, Activation, CallFlags, Cell, Direction, Error, ErrorKind, Layer, Result};
 use std::ffi::{c_char, CStr, CString};
 use std::path::Path;
 use std::ptr;
@@ -113,14 +113,14 @@ impl Model {
         check(unsafe { sys::rnn_model_add_normalization(self.as_raw(), epsilon) })
     }
 
-    /// [`Flags::BATCH_FIRST`], and [`Flags::LAST_STEP`] or [`Flags::FINAL_STATE`], as from an ONNX
+    /// [`CallFlags::BATCH_FIRST`], and [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`], as from an ONNX
     /// file. Every call adds them to its own, unless it names the other of those two.
-    pub fn call_flags(&self) -> Flags {
-        Flags::from_query(self.query(sys::RNN_MODEL_CALL_FLAGS))
+    pub fn call_flags(&self) -> CallFlags {
+        CallFlags::from_query(self.query(sys::RNN_MODEL_CALL_FLAGS))
     }
 
     /// Replaces the [`call_flags`](Self::call_flags), for later plans and for saved files.
-    pub fn set_call_flags(&mut self, flags: Flags) -> Result<()> {
+    pub fn set_call_flags(&mut self, flags: CallFlags) -> Result<()> {
         // SAFETY: a plain call.
         check(unsafe { sys::rnn_model_set_call_flags(self.as_raw(), flags.bits()) })
     }

@@ -6,7 +6,7 @@
 
 use crate::ffi::{self, count, size, Handle};
 use crate::tensor::Layout;
-use crate::{sys, ElementType, Engine, Flags, Plan, Record, Result, Session, Tensor};
+use crate::{sys, CallFlags, ElementType, Engine, Plan, Record, Result, Session, Tensor};
 use std::ptr;
 pub use sys::{cl_command_queue, cl_context, cl_device_id, cl_event, cl_mem};
 
@@ -115,7 +115,7 @@ pub unsafe fn execute(
     session: &mut Session,
     input: &Tensor<'_>,
     output: &mut Tensor<'_>,
-    flags: Flags,
+    flags: CallFlags,
     wait: &[cl_event],
 ) -> Result<cl_event> {
     // SAFETY: the caller's promise.
@@ -141,7 +141,7 @@ pub unsafe fn backward(
     record: Option<&Record>,
     output_gradient: &Tensor<'_>,
     input_gradient: Option<&mut Tensor<'_>>,
-    flags: Flags,
+    flags: CallFlags,
     wait: &[cl_event],
 ) -> Result<cl_event> {
     let record = record.map_or(ptr::null_mut(), Record::as_raw);

@@ -20,9 +20,9 @@ use crate::{sys, OptimizerKind, OptimizerOption, Plan, Result, Session};
 /// let (input, target) = ([1.0, 0.0, -1.0, 0.0], [0.0, 1.0, 0.0, -1.0]);
 /// let mut loss = f64::INFINITY;
 /// for _ in 0..200 {
-///     let mut output = session.run(4, 1, &input, Flags::NONE)?;
+///     let mut output = session.run(4, 1, &input, CallFlags::NONE)?;
 ///     loss = session.mean_squared_error_in_place(&mut output, &target)?;
-///     session.backward(&output, None, Flags::NONE)?;
+///     session.backward(&output, None, CallFlags::NONE)?;
 ///     optimizer.step(&mut session)?;
 /// }
 /// assert!(loss < 1e-3);

@@ -1,6 +1,6 @@
 use crate::error::check;
 use crate::ffi::{self, index, size, Handle};
-use crate::{sys, Engine, Flags, Isa, Layer, Model, Precision, Result};
+use crate::{sys, CallFlags, Engine, Isa, Layer, Model, Precision, Result};
 use std::sync::Arc;
 
 /// How to compile a model.
@@ -165,8 +165,8 @@ impl Plan {
     }
 
     /// The model's [`call_flags`](Model::call_flags).
-    pub fn call_flags(&self) -> Flags {
-        Flags::from_query(self.query(sys::RNN_PLAN_CALL_FLAGS))
+    pub fn call_flags(&self) -> CallFlags {
+        CallFlags::from_query(self.query(sys::RNN_PLAN_CALL_FLAGS))
     }
 
     /// The number of weights, which is the length of the flat gradient.

@@ -1,6 +1,6 @@
 use crate::error::check;
 use crate::ffi::{self, count, index, size, Handle};
-use crate::{sys, Flags, Plan, Result, State, Tensor};
+use crate::{sys, CallFlags, Plan, Result, State, Tensor};
 
 /// The states of a batch of sequences on one plan, with scratch memory and gradients.
 ///
@@ -15,7 +15,7 @@ use crate::{sys, Flags, Plan, Result, State, Tensor};
 pub struct Session {
     pub(crate) handle: Handle<sys::rnn_session>,
     pub(crate) plan: Plan,
-    pub(crate) model_flags: Flags,
+    pub(crate) model_flags: CallFlags,
 }
 
 // SAFETY: a session serves one thread at a time, whichever that is.
@@ -48,7 +48,7 @@ impl Session {
         steps: usize,
         batch: usize,
         input: &[f32],
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<Vec<f32>> {
         let shape = self.output_shape(steps, batch, input.len(), flags);
         ffi::filled(&shape, |output| {
@@ -62,7 +62,7 @@ impl Session {
         steps: usize,
         batch: usize,
         tokens: &[i32],
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<Vec<f32>> {
         let shape = self.output_shape(steps, batch, tokens.len(), flags);
         ffi::filled(&shape, |output| {
@@ -78,7 +78,7 @@ impl Session {
         batch: usize,
         input: &[f32],
         output: &mut [f32],
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<()> {
         let output_count = count(output);
         // SAFETY: a plain call.
@@ -104,7 +104,7 @@ impl Session {
         batch: usize,
         tokens: &[i32],
         output: &mut [f32],
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<()> {
         let output_count = count(output);
         // SAFETY: a plain call.
@@ -128,7 +128,7 @@ impl Session {
         &mut self,
         input: &Tensor<'_>,
         output: &mut Tensor<'_>,
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<()> {
         // SAFETY: a plain call.
         check(unsafe {
@@ -148,7 +148,7 @@ impl Session {
         check(unsafe { sys::rnn_session_reserve(self.as_raw(), size(max_steps), size(max_batch)) })
     }
 
-    /// Sets each row's length, for calls with [`Flags::USE_LENGTHS`]. Past its length a row's
+    /// Sets each row's length, for calls with [`CallFlags::USE_LENGTHS`]. Past its length a row's
     /// output is 0 and its state stands still.
     pub fn set_lengths(&mut self, lengths: &[i32]) -> Result<()> {
         // SAFETY: a plain call, which copies the lengths.
@@ -206,7 +206,7 @@ impl Session {
         steps: usize,
         batch: usize,
         input_count: usize,
-        flags: Flags,
+        flags: CallFlags,
     ) -> [usize; 3] {
         // The library is about to refuse these sizes by name, so spend no memory on them.
         let positions = steps.saturating_mul(batch);
@@ -222,7 +222,7 @@ impl Session {
 
 /// # States
 /// A layer's state is `[directions, batch, width]`, and one row's is `[directions, width]`.
-/// After a setter, the next call must have [`Flags::CONTINUE`].
+/// After a setter, the next call must have [`CallFlags::CONTINUE`].
 impl Session {
     /// Returns every state to the model's initial one, for this many rows; 0 leaves that open.
     pub fn reset(&mut self, batch: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use crate::error::check;
 use crate::ffi::{self, count, index, optional_buffer, Handle};
-use crate::{sys, Convention, Flags, Result, Role, Session, Tensor};
+use crate::{sys, CallFlags, Convention, Result, Role, Session, Tensor};
 use std::ptr;
 
 /// One call on a training plan, kept to be differentiated by any of the plan's sessions.
@@ -137,12 +137,12 @@ impl Session {
     }
 
     /// Differentiates the last recorded call, with its layout, lengths and attention. The flags
-    /// are [`Flags::NONE`] or [`Flags::ACCUMULATE`]. Token ids have no `input_gradient`.
+    /// are [`CallFlags::NONE`] or [`CallFlags::ACCUMULATE`]. Token ids have no `input_gradient`.
     pub fn backward(
         &mut self,
         output_gradient: &[f32],
         input_gradient: Option<&mut [f32]>,
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<()> {
         let (input_gradient, input_count) = optional_buffer(input_gradient);
         // SAFETY: a plain call.
@@ -175,7 +175,7 @@ impl Session {
         record: &Record,
         output_gradient: &[f32],
         input_gradient: Option<&mut [f32]>,
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<()> {
         let (input_gradient, input_count) = optional_buffer(input_gradient);
         // SAFETY: a plain call.
@@ -198,7 +198,7 @@ impl Session {
         record: Option<&Record>,
         output_gradient: &Tensor<'_>,
         input_gradient: Option<&mut Tensor<'_>>,
-        flags: Flags,
+        flags: CallFlags,
     ) -> Result<()> {
         let record = record.map_or(ptr::null_mut(), Record::as_raw);
         let input_gradient = input_gradient.map_or(ptr::null_mut(), |tensor| tensor.as_raw());

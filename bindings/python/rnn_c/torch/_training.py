@@ -81,7 +81,7 @@ class Trainer:
             self._fingerprint, self._in_session = [], None
             self._version += 1
             self._stack.set_weights(self._model, tensors[first_weight:])
-            self._plan.copy_weights_from(self._model)
+            self._plan.set_weights(self._model)
             self._fingerprint = call.fingerprint
         if record:
             earlier = None if self._in_session is None else self._in_session()

@@ -7,19 +7,19 @@ fn arrays_in_any_order_give_shaped_results() -> Result<()> {
     let input = array![[4.0, 8.0, 0.0], [2.0, 1.0, 0.0]].insert_axis(Axis(2));
     let expected = array![[4.0, 8.0, 0.0], [4.0, 5.0, 0.0]].insert_axis(Axis(2));
     assert_eq!(
-        session.run_array(input.view(), Flags::NONE)?,
+        session.run_array(input.view(), CallFlags::NONE)?,
         expected.view().into_dyn()
     );
 
     let by_row = input.view().permuted_axes([1, 0, 2]);
-    let output = session.run_array(by_row, Flags::BATCH_FIRST)?;
+    let output = session.run_array(by_row, CallFlags::BATCH_FIRST)?;
     assert_eq!(output, expected.permuted_axes([1, 0, 2]).into_dyn());
-    let last = session.run_array(by_row, Flags::BATCH_FIRST | Flags::LAST_STEP)?;
+    let last = session.run_array(by_row, CallFlags::BATCH_FIRST | CallFlags::LAST_STEP)?;
     assert_eq!(last, array![[4.0], [5.0], [0.0]].into_dyn());
 
     let wide = Array3::zeros((2, 0, 3));
     assert_invalid(
-        session.run_array(wide.view(), Flags::NONE),
+        session.run_array(wide.view(), CallFlags::NONE),
         "input size is 1",
     );
     Ok(())
@@ -28,11 +28,11 @@ fn arrays_in_any_order_give_shaped_results() -> Result<()> {
 #[test]
 fn tokens_come_as_a_matrix() -> Result<()> {
     let mut session = session_with(&Model::load(DEMO)?, Options::new())?;
-    let scores = session.run_token_array(array![[2], [0], [19]].view(), Flags::NONE)?;
+    let scores = session.run_token_array(array![[2], [0], [19]].view(), CallFlags::NONE)?;
     assert_eq!(scores.shape(), [3, 1, session.plan().output_size()]);
     assert_eq!(
         scores.as_slice().unwrap(),
-        session.run_tokens(3, 1, &[2, 0, 19], Flags::NONE)?
+        session.run_tokens(3, 1, &[2, 0, 19], CallFlags::NONE)?
     );
     Ok(())
 }

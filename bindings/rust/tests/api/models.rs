@@ -182,7 +182,8 @@ fn files_keep_weights_and_metadata() -> Result<()> {
             (loaded.metadata("zeta")?, loaded.metadata("gone")?),
             (Some("ζ"), None)
         );
-        let output = session_with(&loaded, Options::new())?.run(2, 1, &[2.0, 1.0], Flags::NONE)?;
+        let output =
+            session_with(&loaded, Options::new())?.run(2, 1, &[2.0, 1.0], CallFlags::NONE)?;
         assert_eq!(output, [2.0, 2.0]);
     }
     assert_refused(Model::load("absent"), ErrorKind::Io, "absent");
@@ -201,7 +202,8 @@ fn a_selection_picks_from_a_state_dict() -> Result<()> {
         Model::load_selection(&path, "head:relu")?,
         Model::from_bytes_selection(&bytes, "head:relu")?,
     ] {
-        let output = session_with(&model, Options::new())?.run(2, 1, &[-1.0, 3.0], Flags::NONE)?;
+        let output =
+            session_with(&model, Options::new())?.run(2, 1, &[-1.0, 3.0], CallFlags::NONE)?;
         assert_eq!(output, [0.0, 6.0]);
     }
     Ok(())
@@ -222,7 +224,7 @@ fn precisions_reach_the_plan() -> Result<()> {
         .force_precision(true);
     let mut session = session_with(&model, options)?;
     assert_eq!(session.plan().layer_precision(0)?, Precision::Bf16);
-    assert_eq!(session.run(2, 1, &[2.0, 1.0], Flags::NONE)?, [2.0, 2.0]);
+    assert_eq!(session.run(2, 1, &[2.0, 1.0], CallFlags::NONE)?, [2.0, 2.0]);
     Ok(())
 }
 

@@ -76,10 +76,10 @@ fn slices_and_device_tensors_run_without_unsafe() -> Result<()> {
     assert!(Engine::count(EngineKind::OpenCl)? >= 1);
     assert_eq!(engine.kind()?, EngineKind::OpenCl);
     let mut session = Session::new(plan)?;
-    assert_eq!(session.run(2, 2, &INPUT, Flags::NONE)?, OUTPUT);
+    assert_eq!(session.run(2, 2, &INPUT, CallFlags::NONE)?, OUTPUT);
 
     let mut output = on_device([0.0; 4])?;
-    session.execute_tensors(&on_device(INPUT)?, &mut output, Flags::NONE)?;
+    session.execute_tensors(&on_device(INPUT)?, &mut output, CallFlags::NONE)?;
     assert_eq!(on_host(&output)?, OUTPUT);
     let kind = ErrorKind::InvalidState;
     assert_refused(output.as_slice::<f32>(), kind, "device's memory");
@@ -107,14 +107,15 @@ fn work_is_queued_on_the_callers_objects() -> Result<()> {
         assert_eq!(clReleaseMemObject(buffer), 0);
 
         let start = clCreateUserEvent(context, null_mut());
-        let executed = opencl::execute(&mut session, &input, &mut output, Flags::NONE, &[start])?;
+        let executed =
+            opencl::execute(&mut session, &input, &mut output, CallFlags::NONE, &[start])?;
         let record = session.take_record()?;
         let finished = opencl::backward(
             &mut session,
             Some(&record),
             &gradient,
             Some(&mut input_gradient),
-            Flags::NONE,
+            CallFlags::NONE,
             &[executed],
         )?;
         let (key, mut status) = (CL_EVENT_COMMAND_EXECUTION_STATUS, CL_COMPLETE);

@@ -6,7 +6,7 @@ fn the_demo_pronounces_a_word() -> Result<()> {
     let model = Model::load(DEMO)?;
     let labels: Vec<_> = model.metadata("labels")?.unwrap().split(',').collect();
     let mut session = session_with(&model, Options::new())?;
-    let scores = session.run_tokens(6, 1, &[10, 13, 8, 6, 7, 19], Flags::NONE)?;
+    let scores = session.run_tokens(6, 1, &[10, 13, 8, 6, 7, 19], CallFlags::NONE)?;
     let best = |row: &[f32]| {
         (0..row.len())
             .max_by(|&a, &b| row[a].total_cmp(&row[b]))
@@ -17,7 +17,7 @@ fn the_demo_pronounces_a_word() -> Result<()> {
         .map(|row| labels[best(row)])
         .collect();
     assert_eq!(sounds, "NAYT");
-    assert_invalid(session.run_tokens(1, 1, &[1000], Flags::NONE), "1000");
+    assert_invalid(session.run_tokens(1, 1, &[1000], CallFlags::NONE), "1000");
     Ok(())
 }
 
@@ -26,25 +26,28 @@ fn flags_shape_the_output() -> Result<()> {
     let mut session = halving_session()?;
     let input = [4.0, 8.0, 2.0, 1.0];
     assert_eq!(
-        session.run(2, 2, &input, Flags::NONE)?,
+        session.run(2, 2, &input, CallFlags::NONE)?,
         [4.0, 8.0, 4.0, 5.0]
     );
     assert_eq!(
-        session.run(2, 2, &input, Flags::BATCH_FIRST)?,
+        session.run(2, 2, &input, CallFlags::BATCH_FIRST)?,
         [4.0, 10.0, 2.0, 2.0]
     );
-    assert_eq!(session.run(2, 2, &input, Flags::FINAL_STATE)?, [4.0, 5.0]);
+    assert_eq!(
+        session.run(2, 2, &input, CallFlags::FINAL_STATE)?,
+        [4.0, 5.0]
+    );
     session.set_lengths(&[2, 1])?;
     assert_eq!(
-        session.run(2, 2, &input, Flags::USE_LENGTHS)?,
+        session.run(2, 2, &input, CallFlags::USE_LENGTHS)?,
         [4.0, 8.0, 4.0, 0.0]
     );
     assert_eq!(
-        session.run(2, 2, &input, Flags::USE_LENGTHS | Flags::LAST_STEP)?,
+        session.run(2, 2, &input, CallFlags::USE_LENGTHS | CallFlags::LAST_STEP)?,
         [4.0, 8.0]
     );
-    assert_eq!(session.run(0, 2, &[], Flags::LAST_STEP)?, [0.0, 0.0]);
-    assert_eq!(session.run(3, 0, &[], Flags::NONE)?, []);
+    assert_eq!(session.run(0, 2, &[], CallFlags::LAST_STEP)?, [0.0, 0.0]);
+    assert_eq!(session.run(3, 0, &[], CallFlags::NONE)?, []);
     assert_eq!((session.last_threads(), session.record_bytes()), (1, 0));
     Ok(())
 }
@@ -53,23 +56,23 @@ fn flags_shape_the_output() -> Result<()> {
 fn wrong_sizes_are_refused_by_name() -> Result<()> {
     let mut session = halving_session()?;
     assert_invalid(
-        session.run(2, 3, &[0.0; 5], Flags::NONE),
+        session.run(2, 3, &[0.0; 5], CallFlags::NONE),
         "input_count is 5; expected 6",
     );
     assert_invalid(
-        session.run(1 << 20, 1 << 20, &[0.0], Flags::NONE),
+        session.run(1 << 20, 1 << 20, &[0.0], CallFlags::NONE),
         "input_count is 1",
     );
     assert_invalid(
-        session.execute(1, 1, &[0.0], &mut [], Flags::NONE),
+        session.execute(1, 1, &[0.0], &mut [], CallFlags::NONE),
         "output_count is 0",
     );
     assert_refused(
-        session.run(usize::MAX, 2, &[], Flags::NONE),
+        session.run(usize::MAX, 2, &[], CallFlags::NONE),
         ErrorKind::LimitExceeded,
         "steps",
     );
-    let too_large = session.run(0, 1 << 33, &[], Flags::LAST_STEP);
+    let too_large = session.run(0, 1 << 33, &[], CallFlags::LAST_STEP);
     assert_refused(too_large, ErrorKind::LimitExceeded, "batch");
     Ok(())
 }
@@ -86,11 +89,11 @@ fn states_are_read_and_set() -> Result<()> {
     session.set_row_state(0, State::Hidden, 1, &[8.0])?;
     session.reset_row(2)?;
     assert_refused(
-        session.run(1, 3, &[1.0; 3], Flags::NONE),
+        session.run(1, 3, &[1.0; 3], CallFlags::NONE),
         ErrorKind::InvalidState,
         "CONTINUE",
     );
-    session.run(1, 3, &[1.0; 3], Flags::CONTINUE)?;
+    session.run(1, 3, &[1.0; 3], CallFlags::CONTINUE)?;
     assert_eq!(session.state(0, State::Hidden)?, [2.0, 5.0, 1.0]);
     let mut row = [0.0];
     session.read_row_state(0, State::Hidden, 1, &mut row)?;
@@ -135,7 +138,7 @@ fn streaming_allocates_nothing() -> Result<()> {
     let before = (ALLOCATIONS.get(), session.bytes());
     let mut output = [0.0];
     for expected in [8.0, 12.0, 14.0] {
-        session.execute(1, 1, &[8.0], &mut output, Flags::CONTINUE)?;
+        session.execute(1, 1, &[8.0], &mut output, CallFlags::CONTINUE)?;
         assert_eq!(output, [expected]);
     }
     assert_eq!((ALLOCATIONS.get(), session.bytes()), before);
@@ -145,12 +148,15 @@ fn streaming_allocates_nothing() -> Result<()> {
 #[test]
 fn calls_follow_the_models_flags() -> Result<()> {
     let (mut model, input) = (halving_model()?, [4.0, 8.0, 2.0, 1.0]);
-    model.set_call_flags(Flags::BATCH_FIRST | Flags::LAST_STEP)?;
+    model.set_call_flags(CallFlags::BATCH_FIRST | CallFlags::LAST_STEP)?;
     let mut session = session_with(&model, Options::new())?;
     assert_eq!(session.plan().call_flags(), model.call_flags());
-    assert_eq!(session.run(2, 2, &input, Flags::NONE)?, [10.0, 2.0]);
-    assert_eq!(session.run(2, 2, &input, Flags::FINAL_STATE)?, [10.0, 2.0]);
-    assert_invalid(model.set_call_flags(Flags::CONTINUE), "keeps only");
+    assert_eq!(session.run(2, 2, &input, CallFlags::NONE)?, [10.0, 2.0]);
+    assert_eq!(
+        session.run(2, 2, &input, CallFlags::FINAL_STATE)?,
+        [10.0, 2.0]
+    );
+    assert_invalid(model.set_call_flags(CallFlags::CONTINUE), "keeps only");
     Ok(())
 }
 
@@ -174,6 +180,9 @@ fn a_normalization_scales_and_shifts_each_step() -> Result<()> {
     )?;
     assert_eq!(model.layer(0)?.kind, LayerKind::Normalization);
     let mut session = session_with(&model, Options::new())?;
-    assert_eq!(session.run(1, 1, &[5.0, 7.0], Flags::NONE)?, [-1.0, 3.0]);
+    assert_eq!(
+        session.run(1, 1, &[5.0, 7.0], CallFlags::NONE)?,
+        [-1.0, 3.0]
+    );
     Ok(())
 }

@@ -14,7 +14,7 @@ fn calls_take_any_type_and_layout() -> Result<()> {
 
     let mut memory = [-1f32; 7];
     let mut output = Tensor::wrap_strided(&engine, &mut memory, &[2, 2, 1], &[2, 4, 1])?;
-    session.execute_tensors(&input, &mut output, Flags::NONE)?;
+    session.execute_tensors(&input, &mut output, CallFlags::NONE)?;
     assert_eq!(
         (output.shape(), output.strides()),
         (vec![2, 2, 1], vec![2, 4, 1])

@@ -17,8 +17,11 @@ fn each_thread_gets_its_own_results_and_errors() -> Result<()> {
             let input = vec![count as f32; count];
             scope.spawn(move || {
                 for _ in 0..500 {
-                    assert_eq!(session.run(1, count, &input, Flags::NONE).unwrap(), input);
-                    let refused = session.run(1, 1, &input, Flags::NONE);
+                    assert_eq!(
+                        session.run(1, count, &input, CallFlags::NONE).unwrap(),
+                        input
+                    );
+                    let refused = session.run(1, 1, &input, CallFlags::NONE);
                     assert_invalid(refused, &format!("input_count is {count};"));
                 }
             });
@@ -43,7 +46,7 @@ fn a_call_never_sees_half_of_a_change_of_weights() -> Result<()> {
             }
         });
         while !changer.is_finished() {
-            match session.run(2, 1, &[2.0, 1.0], Flags::NONE) {
+            match session.run(2, 1, &[2.0, 1.0], CallFlags::NONE) {
                 Ok(output) => assert!(output == [2.0, 2.0] || output == [4.0, 6.0], "{output:?}"),
                 Err(error) => assert_eq!(error.kind(), ErrorKind::Busy),
             }

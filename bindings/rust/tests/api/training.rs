@@ -16,15 +16,15 @@ fn gradients_are_those_worked_out_by_hand() -> Result<()> {
         Options::new().training(true).recompute(true),
     )?;
     assert!(session.plan().is_training());
-    session.run(2, 1, &INPUT, Flags::NONE)?;
+    session.run(2, 1, &INPUT, CallFlags::NONE)?;
     let mut input_gradient = [0.0; 2];
-    session.backward(&[1.0; 2], Some(&mut input_gradient), Flags::NONE)?;
+    session.backward(&[1.0; 2], Some(&mut input_gradient), CallFlags::NONE)?;
     assert_eq!(input_gradient, INPUT_GRADIENT);
     assert_eq!(session.flat_gradient()?, FLAT_GRADIENT);
     assert_eq!(session.state(0, State::InitialHiddenGradient)?, [0.75]);
 
     session.set_state(0, State::FinalHiddenGradient, &[1.0])?;
-    session.backward(&[0.0; 2], None, Flags::ACCUMULATE)?;
+    session.backward(&[0.0; 2], None, CallFlags::ACCUMULATE)?;
     let mut gradient = [0.0];
     session.read_gradient(0, 0, Role::InputWeights, Convention::Keras, &mut gradient)?;
     assert_eq!(gradient, [6.0]);
@@ -32,7 +32,7 @@ fn gradients_are_those_worked_out_by_hand() -> Result<()> {
     session.read_gradient_tensor(0, 0, Role::HiddenWeights, Convention::Keras, &mut tensor)?;
     assert_eq!(tensor.as_slice::<f32>()?, [4.0]);
 
-    let refused = halving_session()?.backward(&[], None, Flags::NONE);
+    let refused = halving_session()?.backward(&[], None, CallFlags::NONE);
     assert_refused(refused, ErrorKind::InvalidState, "for inference");
     Ok(())
 }
@@ -41,7 +41,7 @@ fn gradients_are_those_worked_out_by_hand() -> Result<()> {
 fn a_record_outlives_its_session() -> Result<()> {
     let model = halving_model()?;
     let mut first = training_session(&model)?;
-    first.run(2, 1, &INPUT, Flags::NONE)?;
+    first.run(2, 1, &INPUT, CallFlags::NONE)?;
     let bytes = first.record_bytes();
     let record = first.take_record()?;
     assert_eq!(
@@ -52,19 +52,24 @@ fn a_record_outlives_its_session() -> Result<()> {
     drop(first);
 
     let mut input_gradient = [0.0; 2];
-    session.backward_record(&record, &[1.0; 2], Some(&mut input_gradient), Flags::NONE)?;
+    session.backward_record(
+        &record,
+        &[1.0; 2],
+        Some(&mut input_gradient),
+        CallFlags::NONE,
+    )?;
     assert_eq!(input_gradient, INPUT_GRADIENT);
 
     let engine = Engine::cpu()?;
     let ones = TensorView::wrap(&engine, &[1f32; 2], &[2, 1, 1])?;
     let mut tensor = Tensor::new(&engine, ElementType::F32, &[2, 1, 1])?;
-    session.backward_tensors(Some(&record), &ones, Some(&mut tensor), Flags::NONE)?;
+    session.backward_tensors(Some(&record), &ones, Some(&mut tensor), CallFlags::NONE)?;
     assert_eq!(tensor.as_slice::<f32>()?, INPUT_GRADIENT);
-    let refused = session.backward_tensors(None, &ones, None, Flags::NONE);
+    let refused = session.backward_tensors(None, &ones, None, CallFlags::NONE);
     assert_refused(refused, ErrorKind::InvalidState, "holds no record");
 
     session.plan().set_weights(&model)?;
-    let refused = session.backward_record(&record, &[1.0; 2], None, Flags::NONE);
+    let refused = session.backward_record(&record, &[1.0; 2], None, CallFlags::NONE);
     assert_refused(refused, ErrorKind::InvalidState, "weights have changed");
     Ok(())
 }
@@ -72,7 +77,7 @@ fn a_record_outlives_its_session() -> Result<()> {
 #[test]
 fn losses_give_gradients_apart_or_in_place() -> Result<()> {
     let mut session = training_session(&random_model(Cell::Gru, 1)?)?;
-    session.run(1, 1, &[1.0], Flags::NO_RECORD)?;
+    session.run(1, 1, &[1.0], CallFlags::NO_RECORD)?;
     let (mut output, target, mut gradient) = ([1.0; 4], [1.0, 1.0, 1.0, 3.0], [0.0; 4]);
     assert_eq!(session.mean_squared_error(&output, &target, None)?, 1.0);
     session.mean_squared_error(&output, &target, Some(&mut gradient))?;
@@ -95,7 +100,7 @@ fn dropout_follows_its_seed() -> Result<()> {
     let mut session = training_session(&random_model(Cell::Lstm, 2)?)?;
     let mut run = |seed| {
         session.set_dropout(0.5, seed)?;
-        session.run(8, 1, &[1.0; 8], Flags::NONE)
+        session.run(8, 1, &[1.0; 8], CallFlags::NONE)
     };
     assert_eq!(run(1)?, run(1)?);
     assert_ne!(run(1)?, run(2)?);
@@ -109,11 +114,11 @@ fn the_attention_has_a_gradient() -> Result<()> {
     // One step's output is linear in its attention.
     let mut sum_at = |attention| -> Result<f32> {
         session.set_attention(&[attention])?;
-        Ok(session.run(1, 1, &[1.0], Flags::NONE)?.iter().sum())
+        Ok(session.run(1, 1, &[1.0], CallFlags::NONE)?.iter().sum())
     };
     let slope = sum_at(1.0)? - sum_at(0.0)?;
     let mut gradient = [0.0];
-    session.backward(&[1.0; 4], None, Flags::NONE)?;
+    session.backward(&[1.0; 4], None, CallFlags::NONE)?;
     session.read_attention_gradient(&mut gradient)?;
     assert!(
         slope.abs() > 1e-3 && (gradient[0] - slope).abs() < 1e-6,

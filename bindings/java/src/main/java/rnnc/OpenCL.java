@@ -41,7 +41,7 @@ public final class OpenCL {
      * {@return a tensor around a buffer that kernels may read and write} {@code offset} counts the
      * elements before its first, and {@code strides} is null for a dense one.
      */
-    public static Tensor wrap(Engine engine, ElementType type, long buffer, long offset,
+    public static Tensor wrapTensor(Engine engine, ElementType type, long buffer, long offset,
             long[] shape, long[] strides) {
         int rank = Tensor.rankOf(shape, strides);
         return new Tensor(Native.rnn_opencl_tensor_wrap(

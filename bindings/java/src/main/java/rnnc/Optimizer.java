@@ -100,9 +100,14 @@ public final class Optimizer extends Resource {
         return get(Native.RNN_OPTIMIZER_GRADIENT_NORM);
     }
 
+    /** {@return the length of the moments} */
+    public long momentCount() {
+        return (long) get(Native.RNN_OPTIMIZER_MOMENT_COUNT);
+    }
+
     /** {@return SGD's momentum, or AdamW's first and then second moments, for a checkpoint} */
     public float[] getMoments() {
-        float[] data = Buffers.floats((long) get(Native.RNN_OPTIMIZER_MOMENT_COUNT));
+        float[] data = Buffers.floats(momentCount());
         Native.rnn_optimizer_get_moments(this, data);
         return data;
     }

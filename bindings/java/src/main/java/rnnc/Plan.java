@@ -118,12 +118,12 @@ public final class Plan extends Resource {
      * Replaces a training plan's weights by those of a model with the same layers. Older records
      * can no longer be differentiated.
      */
-    public void copyWeightsFrom(Model model) {
+    public void setWeights(Model model) {
         Native.rnn_plan_set_weights(this, model);
     }
 
     /** Copies a training plan's weights into a model with the same layers. */
-    public void copyWeightsTo(Model model) {
+    public void getWeights(Model model) {
         Native.rnn_plan_get_weights(this, model);
     }
 

@@ -43,7 +43,7 @@ class OpenCLTest {
         long buffer =
                 clCreateBuffer(CONTEXT, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, memory, null);
         long[] shape = {2, 1, 3};
-        Tensor output = OpenCL.wrap(ENGINE, ElementType.F32, buffer, 2, shape, null);
+        Tensor output = OpenCL.wrapTensor(ENGINE, ElementType.F32, buffer, 2, shape, null);
         assertEquals(buffer, OpenCL.buffer(output));
         assertEquals(2, OpenCL.offset(output));
         OpenCL.execute(session, input, output);
@@ -51,7 +51,7 @@ class OpenCLTest {
         assertArrayEquals(new float[] {9, 9}, Arrays.copyOf(memory, 2));
         assertArrayEquals(expected, Arrays.copyOfRange(memory, 2, 8), TOLERANCE);
         assertRefused(Status.INVALID_ARGUMENT, "offset is 3",
-                () -> OpenCL.wrap(ENGINE, ElementType.F32, buffer, 3, shape, null));
+                () -> OpenCL.wrapTensor(ENGINE, ElementType.F32, buffer, 3, shape, null));
     }
 
     @Test

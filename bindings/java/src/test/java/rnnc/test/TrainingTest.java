@@ -37,7 +37,7 @@ class TrainingTest {
         optimizer.step(run);
         assertEquals(4, optimizer.gradientNorm());
         assertArrayEquals(new float[] {2}, run.execute(1, 1, new float[] {1}));
-        trained.copyWeightsFrom(line);
+        trained.setWeights(line);
         assertArrayEquals(new float[] {3}, run.execute(1, 1, new float[] {1}));
     }
 
@@ -55,7 +55,7 @@ class TrainingTest {
         }
         float[] output = session.execute(4, 1, wave(8), CallFlag.NO_RECORD);
         assertTrue(session.crossEntropy(direct(output), directInts(labels), null) < first / 2);
-        plan.copyWeightsTo(model);
+        plan.getWeights(model);
         assertArrayEquals(output, sessionOf(model).execute(4, 1, wave(8)), TOLERANCE);
 
         Optimizer resumed = new Optimizer(plan, OptimizerKind.ADAMW);
