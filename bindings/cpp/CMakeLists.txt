@@ -14,6 +14,7 @@ function(add_suite suite)
     add_test(NAME test_cpp_${suite} COMMAND test_cpp_${suite} ${ARGN})
 endfunction()
 add_suite(models)
+target_compile_definitions(test_cpp_models PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
 add_suite(sessions)
 add_suite(training)
 

@@ -3,7 +3,7 @@
 namespace {
 
 void the_library_describes_itself(void **) {
-    EXPECT(version() == rnn_version() && name(Activation::log_softmax) == "log_softmax");
+    EXPECT(version() == PACKAGE_VERSION && name(Activation::log_softmax) == "log_softmax");
     const Engine engine;
     EXPECT(Engine::count(EngineKind::cpu) == 1 && engine.kind() == EngineKind::cpu);
     EXPECT(engine.threads() >= 1 && !engine.describe().empty());

@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import rnn_c
@@ -39,8 +40,11 @@ def test_constants_have_the_librarys_names(kind):
         kind.of("nope")
 
 
-def test_version_is_the_projects():
-    assert f"rnn_c VERSION {rnn_c.__version__} " in (ROOT / "CMakeLists.txt").read_text()
+def test_the_wheel_gets_the_librarys_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    source = project["tool"]["scikit-build"]["metadata"]["version"]
+    found = re.search(source["regex"], (ROOT / source["input"]).read_text())
+    assert found["value"] == rnn_c.__version__
 
 
 def test_pytorch_is_optional():
