@@ -77,8 +77,7 @@ public:
     }
 
     // CallFlags::batch_first, and CallFlags::last_step or CallFlags::final_state, as from an ONNX
-    // file. Every call on a later plan adds them to its own, unless it names the other of those
-    // two.
+    // file. A call on a later plan follows them, unless it names a layout or steps of its own.
     void set_call_flags(CallFlags flags) {
         detail::check(rnn_model_set_call_flags(raw(), detail::raw(flags)));
     }

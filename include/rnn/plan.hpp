@@ -33,7 +33,7 @@ public:
     bool uses_attention() const { return query(RNN_PLAN_USES_ATTENTION) != 0; }
     // Whether a sequence may be fed in chunks.
     bool is_forward_only() const { return query(RNN_PLAN_FORWARD_ONLY) != 0; }
-    // The model's, which every call adds to its own.
+    // The model's, which a call follows unless it names a layout or steps of its own.
     CallFlags call_flags() const { return static_cast<CallFlags>(query(RNN_PLAN_CALL_FLAGS)); }
     bool is_training() const { return query(RNN_PLAN_TRAINING) != 0; }
     // The most that a call uses.

@@ -204,10 +204,17 @@ public:
     }
 
     rnn_session *raw() const noexcept { return handle_.get(); }
-    // What the C API gets for a call with these flags: they and the model's.
+    // What the C API gets for a call with these flags. The model's fill in what they leave open.
     int32_t raw_flags(CallFlags flags) const noexcept {
-        const bool chooses_steps = (detail::raw(flags) & one_step) != 0;
-        return detail::raw(flags) | (detail::raw(model_flags_) & ~(chooses_steps ? one_step : 0));
+        int32_t bits = detail::raw(flags);
+        const auto settle = [&](int32_t choices, CallFlags plain) {
+            if ((bits & choices) != 0) return; // with `plain` as well, the library refuses the call
+            if ((flags & plain) == CallFlags::none) bits |= detail::raw(model_flags_) & choices;
+            bits &= ~detail::raw(plain);
+        };
+        settle(RNN_BATCH_FIRST, CallFlags::steps_first);
+        settle(one_step, CallFlags::every_step);
+        return bits;
     }
 
 private:

@@ -39,6 +39,10 @@ void calls_follow_the_models_flags(void **) {
     EXPECT(session.plan().call_flags() == model.call_flags());
     EXPECT(session.run(2, 2, input) == Floats{10, 2});
     EXPECT(session.run(2, 2, input, CallFlags::final_state) == Floats{10, 2});
+    EXPECT(session.run(2, 2, input, CallFlags::steps_first) == Floats{4, 5});
+    EXPECT(session.run(2, 2, input, CallFlags::every_step) == Floats{4, 10, 2, 2});
+    EXPECT_REFUSED(invalid_argument, "flags",
+                   session.run(2, 2, input, CallFlags::steps_first | CallFlags::batch_first));
     model.set_call_flags(CallFlags::none);
     EXPECT(session_of(model).run(2, 2, input) == Floats{4, 8, 4, 5});
 }

@@ -132,9 +132,15 @@ public sealed partial class Session : IDisposable
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
 
-    // A call's own choice of steps replaces the model's.
-    internal CallFlags WithModels(CallFlags flags) =>
-        flags | ((flags & OneStep) != 0 ? plan.CallFlags & ~OneStep : plan.CallFlags);
+    // What the C API gets. The model's flags fill in what the call's leave open.
+    internal CallFlags WithModels(CallFlags flags) => Settle(
+        Settle(flags, CallFlags.BatchFirst, CallFlags.StepsFirst), OneStep, CallFlags.EveryStep);
+
+    private CallFlags Settle(CallFlags flags, CallFlags choices, CallFlags plain)
+    {
+        if ((flags & choices) != 0) return flags; // with `plain` as well, the library refuses the call
+        return (flags & plain) != 0 ? flags & ~plain : flags | (plan.CallFlags & choices);
+    }
 
     // Empty where the input is wrong, so that the library names the fault before memory ends.
     private float[] NewOutput(int steps, int batch, int inputCount, CallFlags flags)

@@ -17,7 +17,10 @@ public enum State
     InitialCellGradient = Native.RNN_INITIAL_CELL_GRADIENT,
 }
 
-/// <summary>Changes what one call does. A call also has its <see cref="Model.CallFlags"/>.</summary>
+/// <summary>
+/// Changes what one call does. A call also has its <see cref="Model.CallFlags"/>, unless it names a
+/// layout or steps of its own.
+/// </summary>
 [Flags]
 public enum CallFlags
 {
@@ -37,6 +40,10 @@ public enum CallFlags
     NoRecord = Native.RNN_NO_RECORD,
     /// <summary>A backward pass adds to the weights' gradients, and does not replace them.</summary>
     Accumulate = Native.RNN_ACCUMULATE,
+    /// <summary>Arrays are [steps, batch, width], even if the model says otherwise.</summary>
+    StepsFirst = 1 << 29,
+    /// <summary>The output has every step, even if the model says otherwise.</summary>
+    EveryStep = 1 << 30,
 }
 
 /// <summary>A rule for changing weights. Both follow PyTorch's.</summary>

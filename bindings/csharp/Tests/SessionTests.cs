@@ -20,6 +20,13 @@ internal static class SessionTests
         using Session session = SessionOf(model);
         Same(wanted, session.Execute(3, 2, Wave(12)));
         Same(wanted, session.Execute(3, 2, Wave(12), CallFlags.FinalState));
+        using Session plain = SessionOf(Lstm());
+        Same(plain.Execute(3, 2, Wave(12), CallFlags.LastStep),
+            session.Execute(3, 2, Wave(12), CallFlags.StepsFirst));
+        Same(plain.Execute(3, 2, Wave(12), CallFlags.BatchFirst),
+            session.Execute(3, 2, Wave(12), CallFlags.EveryStep));
+        Refused(Status.InvalidArgument, "flags",
+            () => session.Execute(3, 2, Wave(12), CallFlags.StepsFirst | CallFlags.BatchFirst));
     }
 
     public static void NormalizesEachStep()

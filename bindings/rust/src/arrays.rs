@@ -41,8 +41,8 @@ impl Session {
         flags: CallFlags,
         run: impl FnOnce(&mut Self, usize, usize, &[T], CallFlags) -> Result<Vec<f32>>,
     ) -> Result<ArrayD<f32>> {
-        let flags = flags.with_models(self.model_flags);
-        let (steps, batch) = if flags.contains(CallFlags::BATCH_FIRST) {
+        let settled = flags.with_models(self.model_flags);
+        let (steps, batch) = if settled.contains(CallFlags::BATCH_FIRST) {
             (second, first)
         } else {
             (first, second)
@@ -56,7 +56,7 @@ impl Session {
             flags,
         )?;
         let width = self.plan.output_size();
-        let shape = if flags.returns_one_step() {
+        let shape = if settled.returns_one_step() {
             vec![batch, width]
         } else {
             vec![first, second, width]

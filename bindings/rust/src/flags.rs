@@ -2,7 +2,7 @@ use crate::sys;
 use std::ops::{BitOr, BitOrAssign};
 
 /// How a call runs. Join flags with `|`. A call also has its model's
-/// [`call_flags`](crate::Model::call_flags).
+/// [`call_flags`](crate::Model::call_flags), unless it names a layout or steps of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CallFlags(i32);
 
@@ -23,8 +23,13 @@ impl CallFlags {
     pub const NO_RECORD: Self = Self(sys::RNN_NO_RECORD);
     /// A backward call adds to the weights' gradients instead of replacing them.
     pub const ACCUMULATE: Self = Self(sys::RNN_ACCUMULATE);
+    /// Arrays are `[steps, batch, width]`, even if the model has [`Self::BATCH_FIRST`].
+    pub const STEPS_FIRST: Self = Self(1 << 29);
+    /// The output has every step, even if the model has [`Self::LAST_STEP`] or
+    /// [`Self::FINAL_STATE`].
+    pub const EVERY_STEP: Self = Self(1 << 30);
 
-    /// The C API's value.
+    /// The C API's value. It has no [`Self::STEPS_FIRST`] or [`Self::EVERY_STEP`], and refuses them.
     pub const fn bits(self) -> i32 {
         self.0
     }
@@ -38,13 +43,25 @@ impl CallFlags {
         Self(i32::try_from(value).expect("flags are 32 bits wide"))
     }
 
-    /// A call's own choice of steps replaces the model's.
+    /// What the C API gets. The model's flags fill in what the call's leave open.
     #[inline]
     pub(crate) fn with_models(self, models: Self) -> Self {
-        if self.returns_one_step() {
-            Self(self.0 | (models.0 & Self::BATCH_FIRST.0))
+        self.settle(Self::BATCH_FIRST, Self::STEPS_FIRST, models)
+            .settle(
+                Self::LAST_STEP | Self::FINAL_STATE,
+                Self::EVERY_STEP,
+                models,
+            )
+    }
+
+    #[inline]
+    fn settle(self, choices: Self, plain: Self, models: Self) -> Self {
+        if self.0 & choices.0 != 0 {
+            self // with `plain` as well, the library refuses the call
+        } else if self.contains(plain) {
+            Self(self.0 & !plain.0)
         } else {
-            self | models
+            Self(self.0 | (models.0 & choices.0))
         }
     }
 

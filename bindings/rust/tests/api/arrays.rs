@@ -56,3 +56,14 @@ fn tensors_borrow_views_and_leave_their_gaps() -> Result<()> {
     assert_invalid(TensorView::from_array(&engine, broadcast), "overlap");
     Ok(())
 }
+
+#[test]
+fn an_array_call_sets_the_models_flags_aside() -> Result<()> {
+    let mut model = halving_model()?;
+    model.set_call_flags(CallFlags::BATCH_FIRST | CallFlags::LAST_STEP)?;
+    let input = ndarray::array![[[4.0]], [[8.0]]];
+    let plain = CallFlags::STEPS_FIRST | CallFlags::EVERY_STEP;
+    let output = session_with(&model, Options::new())?.run_array(input.view(), plain)?;
+    assert_eq!(output, ndarray::array![[[4.0]], [[10.0]]].into_dyn());
+    Ok(())
+}

@@ -156,6 +156,16 @@ fn calls_follow_the_models_flags() -> Result<()> {
         session.run(2, 2, &input, CallFlags::FINAL_STATE)?,
         [10.0, 2.0]
     );
+    assert_eq!(
+        session.run(2, 2, &input, CallFlags::STEPS_FIRST)?,
+        [4.0, 5.0]
+    );
+    assert_eq!(
+        session.run(2, 2, &input, CallFlags::EVERY_STEP)?,
+        [4.0, 10.0, 2.0, 2.0]
+    );
+    let both = CallFlags::STEPS_FIRST | CallFlags::BATCH_FIRST;
+    assert_invalid(session.run(2, 2, &input, both), "flags");
     assert_invalid(model.set_call_flags(CallFlags::CONTINUE), "keeps only");
     Ok(())
 }

@@ -3,7 +3,10 @@ package rnnc;
 import java.util.EnumSet;
 import java.util.Set;
 
-/** Changes what one call does. A call also has its model's {@link Model#callFlags}. */
+/**
+ * Changes what one call does. A call also has its model's {@link Model#callFlags}, unless it names
+ * a layout or steps of its own.
+ */
 public enum CallFlag {
     /** Start from the session's states, not the model's initial ones. */
     CONTINUE(Native.RNN_CONTINUE),
@@ -18,9 +21,13 @@ public enum CallFlag {
     /** A training plan runs as for inference. */
     NO_RECORD(Native.RNN_NO_RECORD),
     /** A backward pass adds to the weights' gradients, and does not replace them. */
-    ACCUMULATE(Native.RNN_ACCUMULATE);
+    ACCUMULATE(Native.RNN_ACCUMULATE),
+    /** Arrays are [steps, batch, width], even if the model has {@link #BATCH_FIRST}. */
+    STEPS_FIRST(1 << 29),
+    /** The output has every step, even if the model has {@link #LAST_STEP} or {@link #FINAL_STATE}. */
+    EVERY_STEP(1 << 30);
 
-    private final int code;
+    final int code;
 
     CallFlag(int code) {
         this.code = code;

@@ -17,10 +17,15 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
         return SHORT_CALL_PRODUCTS / (parameters + input + output + layers.size() * STEP_PRODUCTS);
     }
 
-    /** A call's flags with the model's. Its own choice of steps replaces the model's. */
+    /** What the C API gets. The model's flags fill in what the call's leave open. */
     int bitsOf(CallFlag[] flags) {
-        int bits = CallFlag.combine(flags);
-        return bits | ((bits & ONE_STEP) != 0 ? modelFlags & ~ONE_STEP : modelFlags);
+        int bits = settle(CallFlag.combine(flags), Native.RNN_BATCH_FIRST, CallFlag.STEPS_FIRST);
+        return settle(bits, ONE_STEP, CallFlag.EVERY_STEP);
+    }
+
+    private int settle(int bits, int choices, CallFlag plain) {
+        if ((bits & choices) != 0) return bits; // with `plain` as well, the library refuses the call
+        return (bits & plain.code) != 0 ? bits & ~plain.code : bits | (modelFlags & choices);
     }
 
     /** Empty where the input is wrong, so that the library names the fault before memory ends. */

@@ -33,6 +33,12 @@ class SessionTest {
         Session follower = sessionOf(model);
         assertArrayEquals(wanted, follower.execute(3, 2, wave(12)));
         assertArrayEquals(wanted, follower.execute(3, 2, wave(12), CallFlag.FINAL_STATE));
+        assertArrayEquals(session.execute(3, 2, wave(12), CallFlag.LAST_STEP),
+                follower.execute(3, 2, wave(12), CallFlag.STEPS_FIRST));
+        assertArrayEquals(session.execute(3, 2, wave(12), CallFlag.BATCH_FIRST),
+                follower.execute(3, 2, wave(12), CallFlag.EVERY_STEP));
+        assertRefused(Status.INVALID_ARGUMENT, "flags",
+                () -> follower.execute(3, 2, wave(12), CallFlag.STEPS_FIRST, CallFlag.BATCH_FIRST));
     }
 
     @Test
