@@ -2,7 +2,7 @@
 // changed. PyTorch's version counters miss fused optimizers and writes through `.data`.
 #pragma once
 
-#include <pthread.h>
+#include "cpu/threads.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -35,10 +35,6 @@ hash_block(const void *data, int64_t count) {
     return result;
 }
 
-static bool has_forked = false; // after which OpenMP has no threads to give
-[[maybe_unused]] static const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
-
 // The same on any number of threads. Several read faster than one, and disturb less of its cache.
 static unsigned long long fingerprint(const void *data, int64_t count, int threads) {
     constexpr int64_t block_size = 16384;
@@ -49,7 +45,8 @@ static unsigned long long fingerprint(const void *data, int64_t count, int threa
         return (2 * block + 1) * hash_block(static_cast<const float *>(data) + first,
                                             std::min(block_size, count - first));
     };
-    if (blocks < 4 || threads == 1 || has_forked) {
+    // After a fork, even one before this module was loaded, OpenMP would wait for lost threads.
+    if (blocks < 4 || threads == 1 || rnnc::cpu::forks != 0) {
         for (int64_t block = 0; block < blocks; ++block) result += hash_of(block);
         return result;
     }

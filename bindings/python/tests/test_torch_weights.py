@@ -1,5 +1,9 @@
 """Weights are never stale, and never packed again without need."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rnn_c
@@ -127,3 +131,28 @@ def test_the_fingerprint_of_many_blocks_is_the_same_on_any_threads():
         for threads in (1, 2, 3)
     }
     assert len(seen) == 3
+
+
+FORKING = """
+import ctypes, os, signal, sys
+
+openmp = ctypes.CDLL(sys.argv[1])  # the glue then shares it
+openmp.GOMP_parallel(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None), None, 2, 0)
+if sys.argv[2] == "before":
+    import _glue
+if os.fork() == 0:
+    signal.alarm(10)
+    import _glue
+
+    values = (ctypes.c_float * 100_000)(1, 2, 3)
+    one, two = (_glue.fingerprint(ctypes.addressof(values), len(values), n) for n in (1, 2))
+    os._exit(one != two)
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.mark.parametrize("loaded", ["before", "after"])
+def test_the_fingerprint_waits_for_no_threads_that_a_fork_left_behind(loaded):
+    folder = Path(rnn_c.__file__).parent
+    command = [sys.executable, "-B", "-c", FORKING, folder / "libgomp.so.1", loaded]
+    assert subprocess.run(command, cwd=folder).returncode == 0
