@@ -17,5 +17,6 @@
 #include "rnn/plan.hpp"
 #include "rnn/session.hpp"
 #include "rnn/tensor.hpp"
+#include "rnn/thread_pool.hpp"
 
 #endif

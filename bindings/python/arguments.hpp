@@ -91,10 +91,12 @@ bool read_handle(PyObject *given, const char *kind, const char *name, Handle *&r
     return result != nullptr;
 }
 
+// The capsule's context, if it is given one, is an object that must outlive the handle.
 template <auto destroy, class Handle>
 PyObject *own_handle(Handle *handle, const char *kind) {
     PyObject *capsule = PyCapsule_New(handle, kind, [](PyObject *dying) {
         destroy(static_cast<Handle *>(PyCapsule_GetPointer(dying, PyCapsule_GetName(dying))));
+        Py_XDECREF(static_cast<PyObject *>(PyCapsule_GetContext(dying)));
     });
     if (capsule == nullptr) destroy(handle);
     return capsule;

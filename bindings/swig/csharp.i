@@ -100,6 +100,10 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %axes(const int64_t *strides)
 %crosses_as(void *data, void *, void*, "$csinput")
 
+%crosses_as(void *memory, void *, void*, "$csinput")
+%address(rnn_thread_pool)
+%address(void *context)
+
 %address(cl_context)
 %address(cl_device_id)
 %address(cl_command_queue)

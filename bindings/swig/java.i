@@ -68,6 +68,7 @@ using Bytes = ELEMENTS(jbyte, Byte);
 
 // An array's own memory. The collector waits meanwhile, and JNI allows only other pins.
 struct Pin {
+    static inline thread_local int held = 0;
     JNIEnv *java = nullptr;
     jarray array = nullptr;
     void *data = nullptr;
@@ -75,16 +76,49 @@ struct Pin {
     void *hold(JNIEnv *environment, jarray source) {
         java = environment;
         array = source;
-        return data = java->GetPrimitiveArrayCritical(array, nullptr);
+        data = java->GetPrimitiveArrayCritical(array, nullptr);
+        if (data != nullptr) ++held;
+        return data;
     }
     void release() {
-        if (data != nullptr) java->ReleasePrimitiveArrayCritical(array, data, 0);
+        if (data == nullptr) return;
+        java->ReleasePrimitiveArrayCritical(array, data, 0);
+        --held;
         data = nullptr;
     }
     ~Pin() { release(); }
 };
 
+JavaVM *virtual_machine = nullptr;
+
+// The library calls a pool on the thread that called it, and does the work that the pool leaves out.
+void run_on_executor(void *loans, int32_t count, rnn_task task, void *argument) {
+    if (Pin::held != 0) return; // another thread set the pool just as this call began
+    JNIEnv *java = nullptr;
+    virtual_machine->GetEnv(reinterpret_cast<void **>(&java), JNI_VERSION_1_8);
+    jclass type = java->GetObjectClass(static_cast<jobject>(loans));
+    if (jmethodID run = java->GetMethodID(type, "runTasks", "(IJJ)V"))
+        java->CallVoidMethod(static_cast<jobject>(loans), run, count, reinterpret_cast<jlong>(task),
+                             reinterpret_cast<jlong>(argument));
+    java->ExceptionClear();
+    java->DeleteLocalRef(type);
+}
+
+void run_task(rnn_task task, void *argument) { task(argument); }
+
+int64_t create_reference(JNIEnv *java, jobject object) {
+    return reinterpret_cast<int64_t>(java->NewGlobalRef(object));
+}
+void delete_reference(JNIEnv *java, void *context) {
+    java->DeleteGlobalRef(static_cast<jobject>(context));
+}
+
 } // namespace
+
+extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM *loader, void *) {
+    virtual_machine = loader;
+    return JNI_VERSION_1_8;
+}
 %}
 
 %define %crosses_as(PATTERN, JNI, JAVA)
@@ -179,6 +213,19 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %longs(const int64_t *strides, JNI_ABORT)
 %crosses_as(void *data, jobject, java.nio.Buffer)
 %typemap(in) void *data %{ $1 = jenv->GetDirectBufferAddress($input); %}
+
+/* For Loans.java. Scratch is a direct buffer, and a pool's context is a reference to the Loans. */
+%elements((void *memory, int64_t byte_count), java.nio.Buffer, Bytes, 0)
+%crosses_as(rnn_thread_pool, jboolean, boolean)
+%typemap(in) rnn_thread_pool %{ $1 = $input ? run_on_executor : nullptr; %}
+%address(rnn_task)
+%address(void *argument)
+%address(void *context)
+%typemap(in, numinputs=0) JNIEnv *java %{ $1 = jenv; %}
+typedef void (*rnn_task)(void *argument);
+void run_task(rnn_task task, void *argument);
+int64_t create_reference(JNIEnv *java, jobject object);
+void delete_reference(JNIEnv *java, void *context);
 
 %address(cl_context)
 %address(cl_device_id)

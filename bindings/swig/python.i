@@ -7,6 +7,7 @@
 %{
 #include "arguments.hpp"
 #include "fingerprint.hpp"
+#include "loans.hpp"
 %}
 
 %exception %{
@@ -25,6 +26,7 @@
 %noexception rnn_tensor_query;
 
 %typemap(out) rnn_status %{
+    if (PyErr_Occurred() != nullptr) SWIG_fail; // an interrupt that came while a pool ran
     if ($1 != RNN_OK) {
         raise_status($1, rnn_last_error());
         SWIG_fail;
@@ -99,6 +101,15 @@
 %typemap(argout) cl_event *done %{
     $result = SWIG_Python_AppendOutput($result, PyLong_FromVoidPtr(event$argnum));
 %}
+
+%ignore rnn_session_set_thread_pool;
+%ignore rnn_session_set_scratch;
+%rename(rnn_session_set_thread_pool) lend_pool;
+%rename(rnn_session_set_scratch) lend_scratch;
+%noexception lend_pool;
+%noexception lend_scratch;
+PyObject *lend_pool(PyObject *session, PyObject *executor, int32_t threads);
+PyObject *lend_scratch(PyObject *session, PyObject *memory);
 
 %noexception set_error_classes;
 void set_error_classes(PyObject *classes);

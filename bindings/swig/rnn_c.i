@@ -71,12 +71,13 @@ typedef struct _cl_event *cl_event;
 
 /* Single values that a call gives. */
 %apply int32_t *RESULT { int32_t *count, int32_t *type };
-%apply int64_t *RESULT { int64_t *value };
+%apply int64_t *RESULT { int64_t *value, int64_t *byte_count };
 %apply double *RESULT { double *value, double *scale, double *shift, double *loss };
 %apply const char **RESULT { const char **value, const char **key };
 %apply void **RESULT { void **data };
 
-/* The arguments of rnn_tensor_wrap are left to each language, since the memory outlives the call. */
+/* The arguments of rnn_tensor_wrap, rnn_session_set_scratch and rnn_session_set_thread_pool are
+ * left to each language, since they outlive the call. */
 
 #undef __GNUC__
 %ignore CL_TARGET_OPENCL_VERSION;

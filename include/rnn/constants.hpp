@@ -46,6 +46,7 @@ enum class Cell : int32_t {
     lbr_gru = RNN_CELL_LBR_GRU, // PyTorch's GRU, and Keras's default
     augru = RNN_CELL_AUGRU,
     lbr_augru = RNN_CELL_LBR_AUGRU,
+    mgu = RNN_CELL_MGU, // the minimal gated unit
 };
 
 enum class Direction : int32_t {

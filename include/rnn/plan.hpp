@@ -40,6 +40,10 @@ public:
     int64_t threads() const { return query(RNN_PLAN_THREADS); }
     // Of weights and generated code.
     int64_t bytes() const { return query(RNN_PLAN_BYTES); }
+    // The bytes that Session::set_scratch needs for any call up to these sizes, on the CPU.
+    int64_t scratch_size(int64_t max_steps, int64_t max_batch) const {
+        return detail::output<int64_t>(rnn_plan_get_scratch_size, raw(), max_steps, max_batch);
+    }
     int64_t parameter_count() const { return query(RNN_PLAN_PARAMETER_COUNT); }
     Isa isa() const { return static_cast<Isa>(query(RNN_PLAN_ISA)); }
     Precision precision() const { return static_cast<Precision>(query(RNN_PLAN_PRECISION)); }

@@ -3,6 +3,7 @@
 
 #include "plan.hpp"
 #include "record.hpp"
+#include "thread_pool.hpp"
 
 #include <algorithm>
 
@@ -61,6 +62,21 @@ public:
     // After this, execute allocates nothing in calls up to these sizes, unless they record.
     void reserve(int64_t max_steps, int64_t max_batch) {
         detail::check(rnn_session_reserve(raw(), max_steps, max_batch));
+    }
+    // Calls on the CPU, and optimizer steps, take at most `threads` from this pool in place of
+    // OpenMP's. The session keeps it. nullptr, with 0 threads, goes back to OpenMP.
+    void set_thread_pool(ThreadPool pool, int32_t threads) {
+        auto kept = pool ? std::make_unique<ThreadPool>(std::move(pool)) : nullptr;
+        const rnn_thread_pool run = kept ? detail::run_on_pool : nullptr;
+        detail::check(rnn_session_set_thread_pool(raw(), run, kept.get(), threads));
+        pool_ = std::move(kept);
+    }
+    // Calls on the CPU work in this memory, and one that needs more is refused. Sessions that never
+    // run at once may share it. The session keeps `owner` for as long as it uses the memory, which
+    // must otherwise outlive that use. {} goes back to the session's own.
+    void set_scratch(std::span<std::byte> memory, std::shared_ptr<const void> owner = nullptr) {
+        detail::check(rnn_session_set_scratch(raw(), memory.data(), std::ssize(memory)));
+        scratch_owner_ = std::move(owner);
     }
     // [batch], for calls with CallFlags::use_lengths.
     void set_lengths(std::span<const int32_t> lengths) {
@@ -234,6 +250,8 @@ private:
 
     Plan plan_;
     CallFlags model_flags_;
+    std::unique_ptr<ThreadPool> pool_;
+    std::shared_ptr<const void> scratch_owner_;
     detail::Handle<rnn_session> handle_;
 };
 

@@ -1,5 +1,7 @@
 #include "support.hpp"
 
+#include <utility>
+
 namespace {
 
 template <class Wrapper, class Range>
@@ -152,6 +154,59 @@ void no_tensor_reaches_past_its_memory(void **) {
     EXPECT(Tensor(engine, ElementType::f32, {3, 0}).as_span<float>().empty());
 }
 
+// Large enough for threads. With four, two are left to it whatever else the process runs.
+Session wide_session() {
+    Model model(1);
+    model.add_recurrent(Cell::mgu, 128);
+    model.initialize_weights(1);
+    return session_of(model, {.threads = 4});
+}
+Floats run_wide(Session &session) { return session.run(32, 32, Floats(1024, 0.5)); }
+
+void any_pool_gives_the_same_numbers(void **) {
+    const ThreadPool pools[] = {[](int32_t count, Task task) {
+                                    std::vector<std::jthread> threads;
+                                    while (std::ssize(threads) < count) threads.emplace_back(task);
+                                },
+                                [](int32_t count, Task task) {
+                                    for (int32_t turn = 0; turn < count; ++turn) task();
+                                },
+                                [](int32_t, Task) { throw std::runtime_error("before any task"); },
+                                [](int32_t, Task task) {
+                                    task();
+                                    throw std::runtime_error("after a task");
+                                }};
+    Session first = wide_session();
+    const Floats right = run_wide(first);
+    for (const ThreadPool &pool : pools) {
+        const auto asked = std::make_shared<int32_t>();
+        first.set_thread_pool([=](int32_t count, Task task) { pool(*asked = count, task); }, 2);
+        EXPECT_REFUSED(invalid_argument, "threads", first.set_thread_pool(pool, 0));
+        Session moved = std::exchange(first, wide_session());
+        EXPECT(run_wide(moved) == right && *asked == 2 && asked.use_count() == 2);
+        moved.set_thread_pool(nullptr, 0);
+        EXPECT(asked.use_count() == 1 && run_wide(moved) == right);
+    }
+}
+
+void a_session_works_in_the_callers_scratch(void **) {
+    Session session = wide_session();
+    const Floats right = run_wide(session);
+    auto memory = std::make_shared<std::vector<std::byte>>(session.plan().scratch_size(32, 32));
+    const std::weak_ptr watched = memory;
+    session.set_scratch(*memory, memory);
+    memory.reset();
+    EXPECT(run_wide(session) == right && !watched.expired());
+    EXPECT(std::ranges::any_of(*watched.lock(), [](std::byte at) { return at != std::byte{}; }));
+
+    std::array<std::byte, 64> little{};
+    session.set_scratch(little);
+    EXPECT(watched.expired());
+    EXPECT_REFUSED(invalid_state, "bytes of scratch", run_wide(session));
+    session.set_scratch({});
+    EXPECT(run_wide(session) == right);
+}
+
 } // namespace
 
 int main() {
@@ -165,6 +220,8 @@ int main() {
         cmocka_unit_test(states_are_read_and_set),
         cmocka_unit_test(calls_take_any_type_and_layout),
         cmocka_unit_test(no_tensor_reaches_past_its_memory),
+        cmocka_unit_test(any_pool_gives_the_same_numbers),
+        cmocka_unit_test(a_session_works_in_the_callers_scratch),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -30,6 +30,19 @@ void gradients_are_those_worked_out_by_hand(void **) {
     EXPECT(gradient == Floats{4});
 }
 
+// With zero weights the gate is 1/2 and the candidate 0, so a step halves the state.
+void an_mgu_runs_and_trains(void **) {
+    Model model(1);
+    model.add_recurrent(Cell::mgu, 1);
+    model.set_weights(0, 0, Role::input_weights, Convention::pytorch, Floats{0, 0});
+    model.set_weights(0, 0, Role::hidden_weights, Convention::pytorch, Floats{0, 0});
+    Session session = session_of(model, {.training = true});
+    session.set_state(0, State::hidden, Floats{4});
+    EXPECT(session.run(1, 1, Floats{1}, CallFlags::continue_) == Floats{2});
+    session.backward(Floats{1});
+    EXPECT(session.flat_gradient() == Floats{-1, 0.5, -4, 1});
+}
+
 void a_record_outlives_its_session(void **) {
     const Engine engine;
     Plan plan(engine, halving_model(), {.training = true});
@@ -126,6 +139,7 @@ void an_optimizer_steps_and_resumes(void **) {
 int main() {
     const CMUnitTest tests[] = {
         cmocka_unit_test(gradients_are_those_worked_out_by_hand),
+        cmocka_unit_test(an_mgu_runs_and_trains),
         cmocka_unit_test(a_record_outlives_its_session),
         cmocka_unit_test(what_was_moved_from_is_not_taken_for_absent),
         cmocka_unit_test(losses_give_gradients_apart_or_in_place),

@@ -38,7 +38,22 @@ internal sealed class PlanHandle : NativeHandle
 
 internal sealed class SessionHandle : NativeHandle
 {
-    protected override void Destroy() => Native.rnn_session_destroy(handle);
+    /// <summary>The caller's scratch, which stays pinned until the last call has ended.</summary>
+    public MemoryHandle Scratch;
+
+    /// <summary>The caller's pool, if there is one.</summary>
+    public volatile TaskScheduler? Pool;
+
+    /// <summary>The pool's context: a weak handle, so that this one can still be finalized.</summary>
+    public GCHandle Context;
+
+    protected override void Destroy()
+    {
+        Native.rnn_session_destroy(handle);
+        Scratch.Dispose();
+        Pool = null;
+        if (Context.IsAllocated) Context.Free();
+    }
 }
 
 internal sealed class OptimizerHandle : NativeHandle

@@ -53,8 +53,8 @@ public sealed class Model : IDisposable
     }
 
     /// <summary>
-    /// The layout and the steps, as from an ONNX file, that every call on a later plan adds to its
-    /// own flags. A call's own LastStep or FinalState replaces the model's.
+    /// The layout and the steps, as from an ONNX file, that a call on a later plan follows unless it
+    /// names its own.
     /// </summary>
     public CallFlags CallFlags
     {

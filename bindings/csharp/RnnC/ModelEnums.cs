@@ -30,6 +30,8 @@ public enum Cell
     Augru = Native.RNN_CELL_AUGRU,
     /// <summary>The same, linear before reset.</summary>
     LbrAugru = Native.RNN_CELL_LBR_AUGRU,
+    /// <summary>The minimal gated unit.</summary>
+    Mgu = Native.RNN_CELL_MGU,
 }
 
 /// <summary>The order in which a recurrent layer reads the steps.</summary>

@@ -71,6 +71,13 @@ public sealed class Plan : IDisposable
     /// <summary>Its kernels and schedules, for people.</summary>
     public string Description => Native.rnn_plan_describe(this);
 
+    /// <summary>The bytes that <see cref="Session.SetScratch"/> needs for calls up to these sizes.</summary>
+    public long GetScratchSize(int maxSteps, int maxBatch)
+    {
+        Native.rnn_plan_get_scratch_size(this, maxSteps, maxBatch, out long byteCount);
+        return byteCount;
+    }
+
     /// <summary>
     /// Replaces a training plan's weights by those of a model with the same layers. Older records
     /// can no longer be differentiated.

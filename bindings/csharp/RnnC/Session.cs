@@ -7,7 +7,8 @@ namespace RnnC;
 /// <remarks>
 /// An input is [steps, batch, input size], token ids are [steps, batch], and an output is [steps,
 /// batch, output size], unless <see cref="CallFlags"/> say otherwise. A span has exactly the
-/// expected length, and is never copied. A method that returns no object allocates none.
+/// expected length, and is never copied. A call that returns no object allocates none, unless it
+/// starts tasks on a pool.
 /// </remarks>
 public sealed partial class Session : IDisposable
 {

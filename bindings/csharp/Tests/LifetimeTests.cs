@@ -74,10 +74,4 @@ internal static class LifetimeTests
         Same(memory, tensor.ToArray());
         return new(memory);
     }
-
-    private static void Collect()
-    {
-        GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
-        GC.WaitForPendingFinalizers();
-    }
 }

@@ -18,6 +18,12 @@ internal static class Support
 
     public static float[] Wave(int count) => [.. Enumerable.Range(1, count).Select(at => MathF.Sin(at))];
 
+    public static void Collect()
+    {
+        GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, blocking: true, compacting: true);
+        GC.WaitForPendingFinalizers();
+    }
+
     public static void Check(bool holds, [CallerArgumentExpression(nameof(holds))] string claim = "")
     {
         if (!holds) throw new InvalidOperationException($"not true: {claim}");

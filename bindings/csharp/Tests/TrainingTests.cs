@@ -25,6 +25,20 @@ internal static class TrainingTests
         Same([3], session.Execute(1, 1, [1]));
     }
 
+    // With zero weights the gate is 1/2 and the candidate 0, so a step halves the state.
+    public static void AnMguRunsAndTrains()
+    {
+        using var model = new Model(1).AddRecurrent(Cell.Mgu, 1);
+        model.Weights(0, 0, Role.InputWeights, Convention.PyTorch).Set([0, 0]);
+        model.Weights(0, 0, Role.HiddenWeights, Convention.PyTorch).Set([0, 0]);
+        using var plan = new Plan(model, Training);
+        using var session = new Session(plan);
+        session.SetState(0, State.Hidden, [4]);
+        Same([2], session.Execute(1, 1, [1], CallFlags.Continue));
+        session.Backward([1]);
+        Same([-1, 0.5f, -4, 1], session.GetFlatGradient());
+    }
+
     public static void LearnsLabelsAndResumes()
     {
         using var model = Lstm();

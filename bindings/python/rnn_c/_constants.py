@@ -54,6 +54,7 @@ class Cell(Constant):
     LBR_GRU = glue.RNN_CELL_LBR_GRU
     AUGRU = glue.RNN_CELL_AUGRU
     LBR_AUGRU = glue.RNN_CELL_LBR_AUGRU
+    MGU = glue.RNN_CELL_MGU
 
 
 class Direction(Constant):

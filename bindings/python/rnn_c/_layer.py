@@ -47,7 +47,7 @@ class Layer:
     def weights_shape(self, role: Role | str, convention: Convention | str = "pytorch") -> Shape:
         """The shape of one direction's array in that role."""
         role = Role.of(role)
-        gates = {Cell.VANILLA: 1, Cell.LSTM: 4, None: 0}.get(self.cell, 3)
+        gates = {Cell.VANILLA: 1, Cell.MGU: 2, Cell.LSTM: 4, None: 0}.get(self.cell, 3)
         units = gates * self.hidden_size
         outputs = self.output_size if self.kind == LayerKind.DENSE else units
         normalized = self.output_size if self.kind == LayerKind.NORMALIZATION else 0

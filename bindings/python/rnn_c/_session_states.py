@@ -1,8 +1,10 @@
 """The part of Session that holds states. _session_training.py and _session.py build on it."""
 
+from concurrent.futures import Executor
 from typing import Any, overload
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _glue as glue
 from ._arrays import Floats, Shape, as_floats, as_output, wrong_shape
@@ -31,6 +33,27 @@ class SessionStates(Handle):
     def reserve(self, max_steps: int, max_batch: int) -> None:
         """After this, the library allocates nothing in calls up to these sizes."""
         glue.rnn_session_reserve(self._handle, max_steps, max_batch)
+
+    def set_thread_pool(self, pool: Executor | None, threads: int) -> None:
+        """Calls on the CPU, and optimizer steps, take threads from `pool` in place of OpenMP's.
+
+        threads: the most to use, the calling one included. None, with 0, goes back to OpenMP.
+
+        A pool that is busy or raises costs a call nothing but threads. Its tasks release the GIL.
+        """
+        if pool is not None and not isinstance(pool, Executor):
+            raise TypeError(f"pool is a {type(pool).__name__}; expected an Executor")
+        glue.rnn_session_set_thread_pool(self._handle, pool, threads)
+
+    def set_scratch(self, memory: bytearray | memoryview | NDArray[np.uint8] | None) -> None:
+        """Calls on the CPU work in this buffer, which the session holds. None goes back to its own.
+
+        A call that needs more is refused; see `Plan.get_scratch_size`. Sessions that never run at
+        once may share it.
+        """
+        if memory is not None and memoryview(memory).itemsize != 1:  # it might hold objects
+            raise TypeError("memory has wide elements; expected bytes, as in a bytearray")
+        glue.rnn_session_set_scratch(self._handle, memory)
 
     def reset(self, batch: int = 0) -> None:
         """Returns to the model's initial state, for this many rows; 0 leaves the number open."""

@@ -133,3 +133,16 @@ def test_refusals():
         rnn_c.Optimizer(plan, lr=0.1)
     with pytest.raises(rnn_c.InvalidArgumentError, match="(?i)momentum"):
         rnn_c.Optimizer(plan, "adamw", momentum=0.1)
+
+
+def test_an_mgu_runs_and_trains():
+    """With zero weights the gate is 1/2 and the candidate 0, so a step halves the state."""
+    model = rnn_c.Model(1)
+    model.add_recurrent("mgu", 1)
+    model.set_weights(0, "input_weights", [[0], [0]])
+    model.set_weights(0, "hidden_weights", [[0], [0]])
+    session = create_session(model, training=True)
+    session.set_state(0, "hidden", [[[4]]])
+    assert session.execute([[[1]]], continued=True).item() == 2
+    session.backward([[[1]]])
+    assert session.get_flat_gradient().tolist() == [-1, 0.5, -4, 1]

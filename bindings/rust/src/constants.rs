@@ -99,6 +99,8 @@ constants! {
         Augru = sys::RNN_CELL_AUGRU,
         /// [`Cell::LbrGru`] with attention.
         LbrAugru = sys::RNN_CELL_LBR_AUGRU,
+        /// The minimal gated unit.
+        Mgu = sys::RNN_CELL_MGU,
     }
 }
 

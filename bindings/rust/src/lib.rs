@@ -9,6 +9,7 @@ mod error;
 mod ffi;
 mod flags;
 mod layer;
+mod loans;
 mod model;
 pub mod opencl;
 mod optimizer;

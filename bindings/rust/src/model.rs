@@ -113,8 +113,8 @@ impl Model {
         check(unsafe { sys::rnn_model_add_normalization(self.as_raw(), epsilon) })
     }
 
-    /// [`CallFlags::BATCH_FIRST`], and [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`], as from an ONNX
-    /// file. Every call adds them to its own, unless it names the other of those two.
+    /// [`CallFlags::BATCH_FIRST`], and [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`], as
+    /// from an ONNX file. A call follows them, unless it names a layout or steps of its own.
     pub fn call_flags(&self) -> CallFlags {
         CallFlags::from_query(self.query(sys::RNN_MODEL_CALL_FLAGS))
     }

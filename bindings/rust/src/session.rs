@@ -1,5 +1,6 @@
 use crate::error::check;
 use crate::ffi::{self, count, index, size, Handle};
+use crate::loans::Loans;
 use crate::{sys, CallFlags, Plan, Result, State, Tensor};
 
 /// The states of a batch of sequences on one plan, with scratch memory and gradients.
@@ -16,6 +17,7 @@ pub struct Session {
     pub(crate) handle: Handle<sys::rnn_session>,
     pub(crate) plan: Plan,
     pub(crate) model_flags: CallFlags,
+    pub(crate) loans: Loans,
 }
 
 // SAFETY: a session serves one thread at a time, whichever that is.
@@ -38,6 +40,7 @@ impl Session {
             handle,
             plan: plan.clone(),
             model_flags: plan.call_flags(),
+            loans: Loans::default(),
         }
     }
 

@@ -88,6 +88,7 @@ pub const RNN_CELL_GRU: i32 = 202;
 pub const RNN_CELL_LBR_GRU: i32 = 203;
 pub const RNN_CELL_AUGRU: i32 = 204;
 pub const RNN_CELL_LBR_AUGRU: i32 = 205;
+pub const RNN_CELL_MGU: i32 = 206;
 pub const RNN_FORWARD: i32 = 300;
 pub const RNN_REVERSE: i32 = 301;
 pub const RNN_BIDIRECTIONAL_CONCAT: i32 = 302;
@@ -445,6 +446,33 @@ extern "C" {
 }
 extern "C" {
     pub fn rnn_session_destroy(session: *mut rnn_session);
+}
+pub type rnn_task = ::core::option::Option<unsafe extern "C" fn(argument: *mut c_void)>;
+pub type rnn_thread_pool = ::core::option::Option<
+    unsafe extern "C" fn(context: *mut c_void, count: i32, task: rnn_task, argument: *mut c_void),
+>;
+extern "C" {
+    pub fn rnn_session_set_thread_pool(
+        session: *mut rnn_session,
+        pool: rnn_thread_pool,
+        context: *mut c_void,
+        threads: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_plan_get_scratch_size(
+        plan: *const rnn_plan,
+        max_steps: i64,
+        max_batch: i64,
+        byte_count: *mut i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_set_scratch(
+        session: *mut rnn_session,
+        memory: *mut c_void,
+        byte_count: i64,
+    ) -> rnn_status;
 }
 pub const RNN_HIDDEN: i32 = 1100;
 pub const RNN_CELL: i32 = 1101;

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod loans;
 mod models;
 mod opencl_engine;
 mod sessions;

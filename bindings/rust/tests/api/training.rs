@@ -37,6 +37,21 @@ fn gradients_are_those_worked_out_by_hand() -> Result<()> {
     Ok(())
 }
 
+/// With zero weights the gate is 1/2 and the candidate 0, so a step halves the state.
+#[test]
+fn an_mgu_runs_and_trains() -> Result<()> {
+    let mut model = Model::new(1)?;
+    model.add_recurrent(Cell::Mgu, 1, Direction::Forward)?;
+    model.set_weights(0, 0, Role::InputWeights, Convention::PyTorch, &[0.0; 2])?;
+    model.set_weights(0, 0, Role::HiddenWeights, Convention::PyTorch, &[0.0; 2])?;
+    let mut session = training_session(&model)?;
+    session.set_state(0, State::Hidden, &[4.0])?;
+    assert_eq!(session.run(1, 1, &[1.0], CallFlags::CONTINUE)?, [2.0]);
+    session.backward(&[1.0], None, CallFlags::NONE)?;
+    assert_eq!(session.flat_gradient()?, [-1.0, 0.5, -4.0, 1.0]);
+    Ok(())
+}
+
 #[test]
 fn a_record_outlives_its_session() -> Result<()> {
     let model = halving_model()?;

@@ -13,7 +13,9 @@ public enum Cell implements Constant {
     /** A GRU whose update gate takes the session's attention. */
     AUGRU(Native.RNN_CELL_AUGRU),
     /** The same, linear before reset. */
-    LBR_AUGRU(Native.RNN_CELL_LBR_AUGRU);
+    LBR_AUGRU(Native.RNN_CELL_LBR_AUGRU),
+    /** The minimal gated unit. */
+    MGU(Native.RNN_CELL_MGU);
 
     private final int code;
 

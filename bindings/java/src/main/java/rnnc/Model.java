@@ -107,8 +107,8 @@ public final class Model extends Resource {
     }
 
     /**
-     * {@return the layout and the steps, as from an ONNX file, that every call adds to its own
-     * flags} A call's own {@code LAST_STEP} or {@code FINAL_STATE} replaces the model's.
+     * {@return the layout and the steps, as from an ONNX file, that a call follows unless it names
+     * its own}
      */
     public Set<CallFlag> callFlags() {
         return CallFlag.setOf(query(Native.RNN_MODEL_CALL_FLAGS));

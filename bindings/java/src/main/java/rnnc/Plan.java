@@ -109,6 +109,11 @@ public final class Plan extends Resource {
         return query(Native.RNN_PLAN_BYTES);
     }
 
+    /** {@return the bytes that {@link Session#setScratch} needs for any call up to these sizes} */
+    public long scratchSize(int maxSteps, int maxBatch) {
+        return Native.rnn_plan_get_scratch_size(this, maxSteps, maxBatch);
+    }
+
     /** {@return its kernels and schedules, for people} */
     public String describe() {
         return Native.rnn_plan_describe(this);

@@ -1,8 +1,11 @@
 package rnnc;
 
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
 import java.util.Objects;
+import java.util.concurrent.Executor;
 
 /**
  * The states of a batch of sequences on one plan. One thread uses it at a time; a second gets
@@ -16,6 +19,7 @@ import java.util.Objects;
 public final class Session extends Resource {
     final Sizes sizes;
     private final long shortCallPositions;
+    private final Loans loans;
 
     /** Makes a session that holds the model's initial state. It keeps the plan's memory alive. */
     public Session(Plan plan) {
@@ -23,7 +27,12 @@ public final class Session extends Resource {
     }
 
     Session(long address, Plan plan) {
-        super(address, Native::rnn_session_destroy);
+        this(address, plan, new Loans());
+    }
+
+    private Session(long address, Plan plan, Loans loans) {
+        super(address, loans::destroy);
+        this.loans = loans;
         sizes = plan.sizes;
         shortCallPositions = sizes.shortCallPositions();
     }
@@ -88,6 +97,26 @@ public final class Session extends Resource {
     /** Allocates now all that calls up to these sizes need, unless they record. */
     public void reserve(int maxSteps, int maxBatch) {
         Native.rnn_session_reserve(this, maxSteps, maxBatch);
+    }
+
+    /**
+     * Makes calls on the CPU, and optimizer steps, use at most {@code threads}: the calling one,
+     * and the rest from {@code pool} in place of OpenMP's. A pool that is busy or throws costs a
+     * call nothing but threads. Null, with 0 threads, goes back to OpenMP.
+     */
+    public void setThreadPool(Executor pool, int threads) {
+        loans.setThreadPool(this, pool, threads);
+    }
+
+    /**
+     * Makes calls on the CPU work in a direct buffer, which the session keeps alive. One that needs
+     * more is refused; see {@link Plan#scratchSize}. Sessions that never run at once may share it.
+     * Null goes back to the session's own memory.
+     */
+    public void setScratch(ByteBuffer memory) {
+        // It holds nothing that Java reads, so its byte order does not matter.
+        loans.setScratch(this, memory == null ? null
+                : Buffers.written(memory.duplicate().order(ByteOrder.nativeOrder()), "memory"));
     }
 
     /** Returns every state to the model's initial one, and leaves the number of rows open. */
@@ -316,7 +345,9 @@ public final class Session extends Resource {
     }
 
     private boolean isShort(int steps, int batch) {
-        return (long) Math.max(steps, 1) * Math.max(batch, 1) <= shortCallPositions;
+        // A pool is Java code, which cannot run while arrays are pinned.
+        return (long) Math.max(steps, 1) * Math.max(batch, 1) <= shortCallPositions
+                && !loans.hasThreadPool();
     }
 
     private long query(int key) {

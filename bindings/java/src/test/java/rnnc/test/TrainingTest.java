@@ -59,6 +59,7 @@ class TrainingTest {
         assertArrayEquals(output, sessionOf(model).execute(4, 1, wave(8)), TOLERANCE);
 
         Optimizer resumed = new Optimizer(plan, OptimizerKind.ADAMW);
+        assertEquals(2 * 84, optimizer.momentCount());
         resumed.setMoments(optimizer.getMoments());
         resumed.setStepCount(optimizer.getStepCount());
         assertArrayEquals(optimizer.getMoments(), resumed.getMoments());
@@ -120,5 +121,19 @@ class TrainingTest {
         assertNotEquals(0, gradient[1]);
         run.setDropout(0.5, 1);
         assertNotEquals(whole[1], run.execute(2, 1, wave(2))[1]);
+    }
+
+    /** With zero weights the gate is 1/2 and the candidate 0, so a step halves the state. */
+    @Test
+    void anMguRunsAndTrains() {
+        Model model = new Model(1).addRecurrent(Cell.MGU, 1);
+        model.weights(0, 0, Role.INPUT_WEIGHTS, Convention.PYTORCH).set(new float[2]);
+        model.weights(0, 0, Role.HIDDEN_WEIGHTS, Convention.PYTORCH).set(new float[2]);
+        Session session = new Session(new Plan(model, new Options().training(true)));
+        float[] one = {1};
+        session.setState(0, State.HIDDEN, new float[] {4});
+        assertArrayEquals(new float[] {2}, session.execute(1, 1, one, CallFlag.CONTINUE));
+        session.backward(one);
+        assertArrayEquals(new float[] {-1, 0.5f, -4, 1}, session.getFlatGradient());
     }
 }
