@@ -17,7 +17,7 @@ inline Owned own(PyObject *object) { return {object, Py_DecRef}; }
 // The tasks of one visit to the pool. One that begins after the visit does nothing.
 class Round {
 public:
-    Round(rnn_task task, void *argument) : task_(task), argument_(argument) {}
+    Round(rnn_task_function task, void *argument) : task_(task), argument_(argument) {}
 
     // These two are called with the GIL, and release it.
     void join() {
@@ -38,12 +38,13 @@ public:
     }
 
 private:
-    rnn_task task_;
+    rnn_task_function task_;
     void *argument_;
     std::atomic<int> running_{0};
 };
 
-inline void submit_and_join(PyObject *executor, int32_t count, rnn_task task, void *argument) {
+inline void submit_and_join(PyObject *executor, int32_t count, rnn_task_function task,
+                            void *argument) {
     static PyMethodDef join{"task",
                             [](PyObject *capsule, PyObject *) {
                                 Round::of(capsule)->join();
@@ -65,7 +66,7 @@ inline void submit_and_join(PyObject *executor, int32_t count, rnn_task task, vo
 
 // The library does the work that a pool leaves out, so an error is dropped. KeyboardInterrupt and
 // its like stay set, and are raised when the library's call returns.
-inline void run_on_executor(void *executor, int32_t count, rnn_task task, void *argument) {
+inline void run_on_executor(void *executor, int32_t count, rnn_task_function task, void *argument) {
     if (Py_IsInitialized() == 0) return; // a daemon thread, as the program ends
     const PyGILState_STATE state = PyGILState_Ensure();
     if (PyErr_Occurred() == nullptr)
@@ -94,7 +95,7 @@ PyObject *lend(PyObject *capsule, Loan slot, PyObject *loan, Set set) {
 }
 
 inline PyObject *lend_pool(PyObject *session, PyObject *executor, int32_t threads) {
-    const rnn_thread_pool pool = executor != Py_None ? run_on_executor : nullptr;
+    const rnn_pool_function pool = executor != Py_None ? run_on_executor : nullptr;
     return lend(session, Loan::pool, executor, [&](rnn_session *handle) {
         return rnn_session_set_thread_pool(handle, pool, executor, threads);
     });

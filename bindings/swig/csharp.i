@@ -101,7 +101,7 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %crosses_as(void *data, void *, void*, "$csinput")
 
 %crosses_as(void *memory, void *, void*, "$csinput")
-%address(rnn_thread_pool)
+%address(rnn_pool_function)
 %address(void *context)
 
 %address(cl_context)

@@ -92,7 +92,7 @@ struct Pin {
 JavaVM *virtual_machine = nullptr;
 
 // The library calls a pool on the thread that called it, and does the work that the pool leaves out.
-void run_on_executor(void *loans, int32_t count, rnn_task task, void *argument) {
+void run_on_executor(void *loans, int32_t count, rnn_task_function task, void *argument) {
     if (Pin::held != 0) return; // another thread set the pool just as this call began
     JNIEnv *java = nullptr;
     virtual_machine->GetEnv(reinterpret_cast<void **>(&java), JNI_VERSION_1_8);
@@ -104,7 +104,7 @@ void run_on_executor(void *loans, int32_t count, rnn_task task, void *argument) 
     java->DeleteLocalRef(type);
 }
 
-void run_task(rnn_task task, void *argument) { task(argument); }
+void run_task(rnn_task_function task, void *argument) { task(argument); }
 
 int64_t create_reference(JNIEnv *java, jobject object) {
     return reinterpret_cast<int64_t>(java->NewGlobalRef(object));
@@ -216,14 +216,14 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 
 /* For Loans.java. Scratch is a direct buffer, and a pool's context is a reference to the Loans. */
 %elements((void *memory, int64_t byte_count), java.nio.Buffer, Bytes, 0)
-%crosses_as(rnn_thread_pool, jboolean, boolean)
-%typemap(in) rnn_thread_pool %{ $1 = $input ? run_on_executor : nullptr; %}
-%address(rnn_task)
+%crosses_as(rnn_pool_function, jboolean, boolean)
+%typemap(in) rnn_pool_function %{ $1 = $input ? run_on_executor : nullptr; %}
+%address(rnn_task_function)
 %address(void *argument)
 %address(void *context)
 %typemap(in, numinputs=0) JNIEnv *java %{ $1 = jenv; %}
-typedef void (*rnn_task)(void *argument);
-void run_task(rnn_task task, void *argument);
+typedef void (*rnn_task_function)(void *argument);
+void run_task(rnn_task_function task, void *argument);
 int64_t create_reference(JNIEnv *java, jobject object);
 void delete_reference(JNIEnv *java, void *context);
 

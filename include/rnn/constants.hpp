@@ -20,6 +20,7 @@ enum class Status : int32_t {
     internal_error = RNN_INTERNAL_ERROR,
     invalid_state = RNN_INVALID_STATE,
     busy = RNN_BUSY,
+    not_finite = RNN_NOT_FINITE,
 };
 
 enum class EngineKind : int32_t { cpu = RNN_ENGINE_CPU, opencl = RNN_ENGINE_OPENCL };

@@ -41,8 +41,8 @@ public:
     // Of weights and generated code.
     int64_t bytes() const { return query(RNN_PLAN_BYTES); }
     // The bytes that Session::set_scratch needs for any call up to these sizes, on the CPU.
-    int64_t scratch_size(int64_t max_steps, int64_t max_batch) const {
-        return detail::output<int64_t>(rnn_plan_get_scratch_size, raw(), max_steps, max_batch);
+    int64_t scratch_bytes(int64_t max_steps, int64_t max_batch) const {
+        return detail::output<int64_t>(rnn_plan_get_scratch_bytes, raw(), max_steps, max_batch);
     }
     int64_t parameter_count() const { return query(RNN_PLAN_PARAMETER_COUNT); }
     Isa isa() const { return static_cast<Isa>(query(RNN_PLAN_ISA)); }

@@ -67,7 +67,7 @@ public:
     // OpenMP's. The session keeps it. nullptr, with 0 threads, goes back to OpenMP.
     void set_thread_pool(ThreadPool pool, int32_t threads) {
         auto kept = pool ? std::make_unique<ThreadPool>(std::move(pool)) : nullptr;
-        const rnn_thread_pool run = kept ? detail::run_on_pool : nullptr;
+        const rnn_pool_function run = kept ? detail::run_on_pool : nullptr;
         detail::check(rnn_session_set_thread_pool(raw(), run, kept.get(), threads));
         pool_ = std::move(kept);
     }

@@ -10,12 +10,12 @@ namespace rnn {
 // A share of a call's work. It may be copied to any thread, and is valid until the pool returns.
 class Task {
 public:
-    Task(rnn_task function, void *argument) : function_(function), argument_(argument) {}
+    Task(rnn_task_function function, void *argument) : function_(function), argument_(argument) {}
 
     void operator()() const noexcept { function_(argument_); }
 
 private:
-    rnn_task function_;
+    rnn_task_function function_;
     void *argument_;
 };
 
@@ -26,7 +26,8 @@ using ThreadPool = std::function<void(int32_t count, Task task)>;
 
 namespace detail {
 
-inline void run_on_pool(void *pool, int32_t count, rnn_task task, void *argument) noexcept {
+inline void run_on_pool(void *pool, int32_t count, rnn_task_function task,
+                        void *argument) noexcept {
     try {
         (*static_cast<ThreadPool *>(pool))(count, Task(task, argument));
     } catch (...) { // NOLINT(bugprone-empty-catch): the library does the work that was left out

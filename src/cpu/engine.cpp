@@ -30,8 +30,8 @@ public:
                                      const Options &options) const override {
         const auto compile_with = [&](const KernelFactory &kernels, KernelChoice choice) {
             choice.precision = precision;
-            choice.layer_precisions =
-                choose_precisions(model.structure(), precision, options.force_precision, kernels);
+            choice.layer_precisions = choose_precisions(model.structure(), precision,
+                                                        options.force_precision, kernels, machine_);
             return std::make_unique<CpuProgram>(model, kernels, std::move(choice), machine_,
                                                 options);
         };

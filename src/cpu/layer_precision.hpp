@@ -2,11 +2,12 @@
 #pragma once
 
 #include "cpu/kernel.hpp"
+#include "cpu/machine.hpp"
 #include "model/structure.hpp"
 
 namespace rnnc::cpu {
 
 std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted, bool forced,
-                                         const KernelFactory &kernels);
+                                         const KernelFactory &kernels, const Machine &machine);
 
 } // namespace rnnc::cpu

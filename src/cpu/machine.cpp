@@ -43,6 +43,14 @@ int64_t cores_in_quota() {
     return cores;
 }
 
+bool is_intel() {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
 } // namespace
 
 Machine Machine::detect() {
@@ -50,7 +58,7 @@ Machine Machine::detect() {
     return {static_cast<int>(std::min<int64_t>(default_thread_count(), cores_in_quota())),
             cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 * kib),
             cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 * kib),
-            cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8192 * kib)};
+            cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8192 * kib), is_intel()};
 }
 
 } // namespace rnnc::cpu

@@ -12,6 +12,8 @@ struct Machine {
     int64_t level1_bytes; // of each core
     int64_t level2_bytes;
     int64_t level3_bytes; // shared
+    // Intel's cores widen f16 and bf16 on the ports that multiply, and AMD's beside them.
+    bool widening_holds_up_multiplies = false;
 };
 
 } // namespace rnnc::cpu

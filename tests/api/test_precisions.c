@@ -249,8 +249,8 @@ TEST(a_row_depends_on_no_other_and_on_no_chunking) {
 
 TEST(a_small_layer_stays_f32_and_the_plan_says_so) {
     if (on_opencl()) skip();
-    Network network = {.inputs = 256};
-    add_recurrent(&network, RNN_CELL_LSTM, 256, 0, RNN_FORWARD);
+    Network network = {.inputs = 512};
+    add_recurrent(&network, RNN_CELL_LSTM, 512, 0, RNN_FORWARD);
     add_dense(&network, 2, RNN_IDENTITY);
     rnn_model *model = build_model(&network);
     const int64_t f32_bytes = QUERY(rnn_model_query, model, RNN_MODEL_WEIGHT_BYTES);

@@ -1,4 +1,6 @@
 // What the cost model and the governor choose, on machines and in histories that are made up.
+#include "cpu/layer_precision.hpp"
+#include "cpu/x64/kernels.hpp"
 #include "internal_support.hpp"
 
 using namespace rnnc::cpu;
@@ -59,6 +61,26 @@ TEST(the_cost_model_uses_many_cores_only_where_they_help) {
         assert_string_equal(choice_for(shape, 16).c_str(), of_16);
         assert_string_equal(choice_for(shape, 64).c_str(), of_64 != nullptr ? of_64 : of_16);
     }
+}
+
+TEST(weights_in_a_cores_own_cache_are_not_widened_where_that_costs_time) {
+    if (widest_isa() < RNN_ISA_AVX2) skip();
+    using rnnc::Precision;
+    const auto kernels = x64::create_kernels(rnnc::Isa::avx2, {});
+    const auto is_narrow = [&](int layers, Precision wanted, bool forced, bool widening_costs) {
+        rnnc::Model model(128);
+        for (int layer = 0; layer < layers; ++layer) // of 512 KiB each
+            model.add_recurrent(RNN_CELL_LSTM, 128, 0, rnnc::Direction::forward);
+        const Machine machine{1, 48 * kib, 1280 * kib, 32768 * kib, widening_costs};
+        return choose_precisions(model.structure(), wanted, forced, *kernels, machine)[0] == wanted;
+    };
+    for (const Precision widened : {Precision::f16, Precision::bf16}) {
+        assert_false(is_narrow(1, widened, false, true));
+        assert_true(is_narrow(2, widened, false, true));
+        assert_true(is_narrow(1, widened, true, true));
+        assert_true(is_narrow(1, widened, false, false));
+    }
+    assert_true(is_narrow(1, Precision::int16, false, true));
 }
 
 // Calls a governor in made-up time, and counts what that costs.
@@ -147,6 +169,7 @@ TEST(a_plan_holds_little_more_than_its_weights) {
 int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cost_model_uses_many_cores_only_where_they_help),
+        cmocka_unit_test(weights_in_a_cores_own_cache_are_not_widened_where_that_costs_time),
         cmocka_unit_test(calls_that_follow_closely_get_every_thread),
         cmocka_unit_test(short_calls_far_apart_get_one_thread_even_in_bursts),
         cmocka_unit_test(frames_far_apart_skip_the_governor_until_they_close_up),

@@ -192,7 +192,7 @@ void any_pool_gives_the_same_numbers(void **) {
 void a_session_works_in_the_callers_scratch(void **) {
     Session session = wide_session();
     const Floats right = run_wide(session);
-    auto memory = std::make_shared<std::vector<std::byte>>(session.plan().scratch_size(32, 32));
+    auto memory = std::make_shared<std::vector<std::byte>>(session.plan().scratch_bytes(32, 32));
     const std::weak_ptr watched = memory;
     session.set_scratch(*memory, memory);
     memory.reset();

@@ -72,9 +72,9 @@ public sealed class Plan : IDisposable
     public string Description => Native.rnn_plan_describe(this);
 
     /// <summary>The bytes that <see cref="Session.SetScratch"/> needs for calls up to these sizes.</summary>
-    public long GetScratchSize(int maxSteps, int maxBatch)
+    public long GetScratchBytes(int maxSteps, int maxBatch)
     {
-        Native.rnn_plan_get_scratch_size(this, maxSteps, maxBatch, out long byteCount);
+        Native.rnn_plan_get_scratch_bytes(this, maxSteps, maxBatch, out long byteCount);
         return byteCount;
     }
 

@@ -22,7 +22,7 @@ public sealed unsafe partial class Session
 
     /// <summary>
     /// Makes calls on the CPU work in this memory, which stays pinned meanwhile. One that needs more
-    /// is refused; see <see cref="Plan.GetScratchSize"/>. Sessions that never run at once may share
+    /// is refused; see <see cref="Plan.GetScratchBytes"/>. Sessions that never run at once may share
     /// it. Empty memory goes back to the session's own.
     /// </summary>
     public void SetScratch(Memory<byte> memory) => Lend(() =>

@@ -21,8 +21,10 @@ public enum Status
     DeviceError = Native.RNN_DEVICE_ERROR,
     /// <summary>A fault in the library.</summary>
     InternalError = Native.RNN_INTERNAL_ERROR,
-    /// <summary>The calls came in an order that makes no sense.</summary>
+    /// <summary>The calls before this one have not prepared for it.</summary>
     InvalidState = Native.RNN_INVALID_STATE,
     /// <summary>Another thread is using the object.</summary>
     Busy = Native.RNN_BUSY,
+    /// <summary>Gradients, a loss or weights are NaN or infinite, or would be.</summary>
+    NotFinite = Native.RNN_NOT_FINITE,
 }

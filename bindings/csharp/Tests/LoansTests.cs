@@ -34,7 +34,7 @@ internal static class LoansTests
     public static void ASessionWorksInTheCallersScratch()
     {
         using var session = new Session(Wide);
-        var memory = new byte[Wide.GetScratchSize(32, 32)];
+        var memory = new byte[Wide.GetScratchBytes(32, 32)];
         session.SetScratch(memory);
         Collect();
         Same(Right, Run(session));
@@ -60,7 +60,7 @@ internal static class LoansTests
     [MethodImpl(MethodImplOptions.NoInlining)]
     private static WeakReference[] LendAndForget(Session session, StrongBox<bool> wasAlive)
     {
-        var memory = new byte[Wide.GetScratchSize(32, 32)];
+        var memory = new byte[Wide.GetScratchBytes(32, 32)];
         var watched = new WeakReference(memory);
         var pool = new Pool(task =>
         {

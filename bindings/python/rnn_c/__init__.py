@@ -35,6 +35,7 @@ from ._errors import (
     InvalidArgumentError,
     InvalidStateError,
     LimitExceededError,
+    NotFiniteError,
     OutOfMemoryError,
     UnsupportedError,
 )
@@ -74,6 +75,7 @@ __all__ = [
     "LimitExceededError",
     "Loss",
     "Model",
+    "NotFiniteError",
     "Optimizer",
     "OptimizerKind",
     "OutOfMemoryError",

@@ -44,7 +44,7 @@ class InternalError(Error):
 
 
 class InvalidStateError(Error, RuntimeError):
-    """The calls came in an order that makes no sense, or the object is closed."""
+    """The calls before this one have not prepared for it, or the object is closed."""
 
     status = glue.RNN_INVALID_STATE
 
@@ -53,6 +53,12 @@ class BusyError(Error, RuntimeError):
     """Another thread is using the object."""
 
     status = glue.RNN_BUSY
+
+
+class NotFiniteError(Error, ArithmeticError):
+    """Gradients, a loss or weights are NaN or infinite, or would be."""
+
+    status = glue.RNN_NOT_FINITE
 
 
 # The glue raises from this table.

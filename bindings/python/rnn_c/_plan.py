@@ -78,9 +78,9 @@ class Plan(Handle):
         """Its kernels and schedules, for people."""
         return str(glue.rnn_plan_describe(self._handle))
 
-    def get_scratch_size(self, max_steps: int, max_batch: int) -> int:
+    def get_scratch_bytes(self, max_steps: int, max_batch: int) -> int:
         """The bytes that `Session.set_scratch` needs for any call up to these sizes."""
-        return int(glue.rnn_plan_get_scratch_size(self._handle, max_steps, max_batch))
+        return int(glue.rnn_plan_get_scratch_bytes(self._handle, max_steps, max_batch))
 
     def set_weights(self, model: Model) -> None:
         """Changes a training plan in place. Older records can no longer be differentiated."""

@@ -48,7 +48,7 @@ class SessionStates(Handle):
     def set_scratch(self, memory: bytearray | memoryview | NDArray[np.uint8] | None) -> None:
         """Calls on the CPU work in this buffer, which the session holds. None goes back to its own.
 
-        A call that needs more is refused; see `Plan.get_scratch_size`. Sessions that never run at
+        A call that needs more is refused; see `Plan.get_scratch_bytes`. Sessions that never run at
         once may share it.
         """
         if memory is not None and memoryview(memory).itemsize != 1:  # it might hold objects

@@ -59,7 +59,7 @@ def test_an_interrupt_in_a_pool_is_raised_after_the_call():
 
 
 def test_a_session_works_in_the_callers_scratch():
-    session, memory = rnn_c.Session(PLAN), bytearray(PLAN.get_scratch_size(32, 32))
+    session, memory = rnn_c.Session(PLAN), bytearray(PLAN.get_scratch_bytes(32, 32))
     with memoryview(memory) as view:
         session.set_scratch(view)
     assert np.array_equal(session.execute(X), RIGHT) and any(memory)
@@ -94,7 +94,7 @@ def test_loans_outlive_a_close_during_a_call_but_not_the_call():
 
     session, seen = rnn_c.Session(PLAN), []
     session.set_thread_pool(pool := Pool(close), 2)
-    session.set_scratch(memory := np.zeros(PLAN.get_scratch_size(32, 32), np.uint8))
+    session.set_scratch(memory := np.zeros(PLAN.get_scratch_bytes(32, 32), np.uint8))
     loans = weakref.ref(pool), weakref.ref(memory)
     del pool, memory
     assert np.array_equal(session.execute(X), RIGHT) and seen and all(seen)

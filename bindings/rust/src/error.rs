@@ -24,10 +24,12 @@ constants! {
         Device = sys::RNN_DEVICE_ERROR,
         /// A fault in the library.
         Internal = sys::RNN_INTERNAL_ERROR,
-        /// The calls came in an order that makes no sense.
+        /// The calls before this one have not prepared for it.
         InvalidState = sys::RNN_INVALID_STATE,
         /// A training plan's weights were to change while another thread used them.
         Busy = sys::RNN_BUSY,
+        /// Gradients, a loss or weights are NaN or infinite, or would be.
+        NotFinite = sys::RNN_NOT_FINITE,
     }
 }
 

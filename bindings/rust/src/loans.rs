@@ -21,7 +21,7 @@ impl fmt::Debug for Loans {
         formatter
             .debug_struct("Loans")
             .field("has_pool", &self.pool.is_some())
-            .field("scratch_size", &self.scratch.as_ref().map(Vec::len))
+            .field("scratch_bytes", &self.scratch.as_ref().map(Vec::len))
             .finish()
     }
 }
@@ -84,7 +84,7 @@ impl Session {
     }
 
     /// Calls work in this memory, and one that needs more than its length is refused.
-    /// [`Plan::scratch_size`](crate::Plan::scratch_size) says how much is enough.
+    /// [`Plan::scratch_bytes`](crate::Plan::scratch_bytes) says how much is enough.
     pub fn set_scratch(&mut self, mut memory: Vec<u8>) -> Result<()> {
         let byte_count = size(memory.len());
         // SAFETY: the memory is kept, out of anyone's reach, until the library has let go of it.
@@ -108,7 +108,7 @@ impl Session {
 
 /// Allows no more calls than the library asked for, whatever the pool does.
 struct Task {
-    function: sys::rnn_task,
+    function: sys::rnn_task_function,
     argument: *mut c_void,
     count: u64,
     begun: AtomicU64,
@@ -132,7 +132,7 @@ impl Task {
 unsafe extern "C" fn run_on<Pool: Fn(usize, &(dyn Fn() + Sync))>(
     context: *mut c_void,
     count: i32,
-    function: sys::rnn_task,
+    function: sys::rnn_task_function,
     argument: *mut c_void,
 ) {
     // SAFETY: the caller's promise.

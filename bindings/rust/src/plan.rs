@@ -166,10 +166,10 @@ impl Plan {
 
     /// The bytes that [`Session::set_scratch`](crate::Session::set_scratch) needs for any call up
     /// to these sizes, forward or backward, on the CPU.
-    pub fn scratch_size(&self, max_steps: usize, max_batch: usize) -> Result<usize> {
+    pub fn scratch_bytes(&self, max_steps: usize, max_batch: usize) -> Result<usize> {
         // SAFETY: a plain call.
         let bytes = ffi::output(0, |out| unsafe {
-            sys::rnn_plan_get_scratch_size(self.as_raw(), size(max_steps), size(max_batch), out)
+            sys::rnn_plan_get_scratch_bytes(self.as_raw(), size(max_steps), size(max_batch), out)
         })?;
         Ok(bytes as usize)
     }

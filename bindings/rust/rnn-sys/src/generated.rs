@@ -447,20 +447,20 @@ extern "C" {
 extern "C" {
     pub fn rnn_session_destroy(session: *mut rnn_session);
 }
-pub type rnn_task = ::core::option::Option<unsafe extern "C" fn(argument: *mut c_void)>;
-pub type rnn_thread_pool = ::core::option::Option<
-    unsafe extern "C" fn(context: *mut c_void, count: i32, task: rnn_task, argument: *mut c_void),
+pub type rnn_task_function = ::core::option::Option<unsafe extern "C" fn(argument: *mut c_void)>;
+pub type rnn_pool_function = ::core::option::Option<
+    unsafe extern "C" fn(context: *mut c_void, count: i32, task: rnn_task_function, argument: *mut c_void),
 >;
 extern "C" {
     pub fn rnn_session_set_thread_pool(
         session: *mut rnn_session,
-        pool: rnn_thread_pool,
+        pool: rnn_pool_function,
         context: *mut c_void,
         threads: i32,
     ) -> rnn_status;
 }
 extern "C" {
-    pub fn rnn_plan_get_scratch_size(
+    pub fn rnn_plan_get_scratch_bytes(
         plan: *const rnn_plan,
         max_steps: i64,
         max_batch: i64,

@@ -54,7 +54,7 @@ fn any_pool_gives_the_same_numbers() -> Result<()> {
 fn a_session_works_in_the_callers_scratch() -> Result<()> {
     let mut session = wide_session(1)?;
     let right = run(&mut session)?;
-    session.set_scratch(vec![0; session.plan().scratch_size(32, 32)?])?;
+    session.set_scratch(vec![0; session.plan().scratch_bytes(32, 32)?])?;
     assert_eq!(run(&mut session)?, right);
     let memory = session.take_scratch()?.unwrap();
     assert!(memory.iter().any(|&byte| byte != 0));

@@ -110,8 +110,8 @@ public final class Plan extends Resource {
     }
 
     /** {@return the bytes that {@link Session#setScratch} needs for any call up to these sizes} */
-    public long scratchSize(int maxSteps, int maxBatch) {
-        return Native.rnn_plan_get_scratch_size(this, maxSteps, maxBatch);
+    public long scratchBytes(int maxSteps, int maxBatch) {
+        return Native.rnn_plan_get_scratch_bytes(this, maxSteps, maxBatch);
     }
 
     /** {@return its kernels and schedules, for people} */

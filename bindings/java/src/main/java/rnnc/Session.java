@@ -110,7 +110,7 @@ public final class Session extends Resource {
 
     /**
      * Makes calls on the CPU work in a direct buffer, which the session keeps alive. One that needs
-     * more is refused; see {@link Plan#scratchSize}. Sessions that never run at once may share it.
+     * more is refused; see {@link Plan#scratchBytes}. Sessions that never run at once may share it.
      * Null goes back to the session's own memory.
      */
     public void setScratch(ByteBuffer memory) {

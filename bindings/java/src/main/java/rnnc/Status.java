@@ -20,10 +20,12 @@ public enum Status implements Constant {
     DEVICE_ERROR(Native.RNN_DEVICE_ERROR),
     /** A fault in the library. */
     INTERNAL_ERROR(Native.RNN_INTERNAL_ERROR),
-    /** The calls came in an order that makes no sense. */
+    /** The calls before this one have not prepared for it. */
     INVALID_STATE(Native.RNN_INVALID_STATE),
     /** Another thread is using the object. */
-    BUSY(Native.RNN_BUSY);
+    BUSY(Native.RNN_BUSY),
+    /** Gradients, a loss or weights are NaN or infinite, or would be. */
+    NOT_FINITE(Native.RNN_NOT_FINITE);
 
     private final int code;
 

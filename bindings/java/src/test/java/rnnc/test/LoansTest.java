@@ -64,7 +64,7 @@ class LoansTest {
     @Test
     void aSessionWorksInTheCallersScratch() {
         Session session = new Session(PLAN);
-        ByteBuffer memory = ByteBuffer.allocateDirect((int) PLAN.scratchSize(32, 32));
+        ByteBuffer memory = ByteBuffer.allocateDirect((int) PLAN.scratchBytes(32, 32));
         session.setScratch(memory);
         assertArrayEquals(RIGHT, run(session));
         assertNotEquals(ByteBuffer.allocate(memory.capacity()), memory);
@@ -82,7 +82,7 @@ class LoansTest {
     @Test
     void loansOutliveACloseDuringACallButNotTheCall() throws InterruptedException {
         Session session = new Session(PLAN);
-        ByteBuffer memory = ByteBuffer.allocateDirect((int) PLAN.scratchSize(32, 32));
+        ByteBuffer memory = ByteBuffer.allocateDirect((int) PLAN.scratchBytes(32, 32));
         WeakReference<Object> watchedMemory = new WeakReference<>(memory);
         AtomicInteger timesAlive = new AtomicInteger();
         Executor pool = task -> {
