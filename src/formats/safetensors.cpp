@@ -161,8 +161,9 @@ void SafetensorsFile::read_narrow_matrix(Model &model, int layer, int direction_
 void write_safetensors(const char *path, std::vector<NamedTensor> tensors, Metadata metadata) {
     SafetensorsHeader header{{}, std::move(metadata)};
     // The widest types go first, so that every tensor is aligned.
-    std::ranges::stable_sort(tensors, std::greater(),
-                             [](const NamedTensor &tensor) { return size_of(tensor.type); });
+    std::ranges::sort(tensors, {}, [](const NamedTensor &tensor) {
+        return std::pair(-size_of(tensor.type), std::string_view(tensor.name));
+    });
     int64_t offset = 0;
     for (const NamedTensor &tensor : tensors) {
         const int64_t end = offset + std::ssize(tensor.elements);

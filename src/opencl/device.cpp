@@ -63,8 +63,10 @@ std::vector<cl_device_id> list_devices() {
         std::ranges::copy(
             list_or_none<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL),
             std::back_inserter(devices));
-    std::ranges::stable_partition(devices, is_gpu);
-    return devices;
+    std::vector<cl_device_id> gpus_first;
+    std::ranges::copy_if(devices, std::back_inserter(gpus_first), is_gpu);
+    std::ranges::remove_copy_if(devices, std::back_inserter(gpus_first), is_gpu);
+    return gpus_first;
 }
 
 Device::Device(Owned<cl_context> context, cl_device_id id, std::optional<Tuning> tuning)

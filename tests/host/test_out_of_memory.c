@@ -10,7 +10,7 @@
 static int64_t next_allocation, first_refused, last_refused;
 static uint64_t digest;
 
-/* A call may do without what it was refused, as a stable sort does. */
+/* A call may do without what it was refused, as a stream that reads a quota does. */
 static bool must_repeat(rnn_status status, const char *call) {
     const int64_t first_allocation = next_allocation;
     next_allocation = stop_refusing();
