@@ -59,38 +59,20 @@ impl Session {
         target: &[f32],
         gradient: Option<&mut [f32]>,
     ) -> Result<f64> {
-        let (gradient, gradient_count) = optional_buffer(gradient);
-        // SAFETY: a plain call.
-        ffi::output(0.0, |loss| unsafe {
-            sys::rnn_mean_squared_error(
-                self.as_raw(),
-                output.as_ptr(),
-                count(output),
-                target.as_ptr(),
-                count(target),
-                gradient,
-                gradient_count,
-                loss,
-            )
-        })
+        self.loss(
+            sys::rnn_mean_squared_error,
+            LossArrays::Apart(output, gradient),
+            target,
+        )
     }
 
     /// As [`mean_squared_error`](Self::mean_squared_error); the gradient replaces the output.
     pub fn mean_squared_error_in_place(&self, output: &mut [f32], target: &[f32]) -> Result<f64> {
-        let (output, output_count) = optional_buffer(Some(output));
-        // SAFETY: a plain call, whose gradient may be the output itself.
-        ffi::output(0.0, |loss| unsafe {
-            sys::rnn_mean_squared_error(
-                self.as_raw(),
-                output,
-                output_count,
-                target.as_ptr(),
-                count(target),
-                output,
-                output_count,
-                loss,
-            )
-        })
+        self.loss(
+            sys::rnn_mean_squared_error,
+            LossArrays::InPlace(output),
+            target,
+        )
     }
 
     /// As [`mean_squared_error`](Self::mean_squared_error), for labels: the index of the right
@@ -102,35 +84,43 @@ impl Session {
         labels: &[i32],
         gradient: Option<&mut [f32]>,
     ) -> Result<f64> {
-        let (gradient, gradient_count) = optional_buffer(gradient);
-        // SAFETY: a plain call.
-        ffi::output(0.0, |loss| unsafe {
-            sys::rnn_cross_entropy(
-                self.as_raw(),
-                output.as_ptr(),
-                count(output),
-                labels.as_ptr(),
-                count(labels),
-                gradient,
-                gradient_count,
-                loss,
-            )
-        })
+        self.loss(
+            sys::rnn_cross_entropy,
+            LossArrays::Apart(output, gradient),
+            labels,
+        )
     }
 
     /// As [`cross_entropy`](Self::cross_entropy); the gradient replaces the output.
     pub fn cross_entropy_in_place(&self, output: &mut [f32], labels: &[i32]) -> Result<f64> {
-        let (output, output_count) = optional_buffer(Some(output));
+        self.loss(sys::rnn_cross_entropy, LossArrays::InPlace(output), labels)
+    }
+
+    fn loss<T>(
+        &self,
+        function: LossFunction<T>,
+        arrays: LossArrays<'_>,
+        targets: &[T],
+    ) -> Result<f64> {
+        let (output, output_count, (gradient, gradient_count)) = match arrays {
+            LossArrays::Apart(output, gradient) => {
+                (output.as_ptr(), count(output), optional_buffer(gradient))
+            }
+            LossArrays::InPlace(output) => {
+                let both = optional_buffer(Some(output));
+                (both.0.cast_const(), both.1, both)
+            }
+        };
         // SAFETY: a plain call, whose gradient may be the output itself.
         ffi::output(0.0, |loss| unsafe {
-            sys::rnn_cross_entropy(
+            function(
                 self.as_raw(),
                 output,
                 output_count,
-                labels.as_ptr(),
-                count(labels),
-                output,
-                output_count,
+                targets.as_ptr(),
+                count(targets),
+                gradient,
+                gradient_count,
                 loss,
             )
         })
@@ -293,3 +283,20 @@ impl Session {
         })
     }
 }
+
+/// An output, and where its gradient goes.
+enum LossArrays<'a> {
+    Apart(&'a [f32], Option<&'a mut [f32]>),
+    InPlace(&'a mut [f32]),
+}
+
+type LossFunction<T> = unsafe extern "C" fn(
+    *const sys::rnn_session,
+    *const f32,
+    i64,
+    *const T,
+    i64,
+    *mut f32,
+    i64,
+    *mut f64,
+) -> sys::rnn_status;

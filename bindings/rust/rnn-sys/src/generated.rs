@@ -52,6 +52,7 @@ pub const RNN_DEVICE_ERROR: i32 = 7;
 pub const RNN_INTERNAL_ERROR: i32 = 8;
 pub const RNN_INVALID_STATE: i32 = 9;
 pub const RNN_BUSY: i32 = 10;
+pub const RNN_NOT_FINITE: i32 = 11;
 extern "C" {
     pub fn rnn_last_error() -> *const c_char;
 }
@@ -449,7 +450,12 @@ extern "C" {
 }
 pub type rnn_task_function = ::core::option::Option<unsafe extern "C" fn(argument: *mut c_void)>;
 pub type rnn_pool_function = ::core::option::Option<
-    unsafe extern "C" fn(context: *mut c_void, count: i32, task: rnn_task_function, argument: *mut c_void),
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        count: i32,
+        task: rnn_task_function,
+        argument: *mut c_void,
+    ),
 >;
 extern "C" {
     pub fn rnn_session_set_thread_pool(
