@@ -21,6 +21,7 @@ void assert_contains(const char *text, const char *part) {
 
 __attribute__((constructor)) static void choose_tests(void) {
     cmocka_set_test_filter(getenv("RNN_TEST_FILTER"));
+    cmocka_set_skip_filter(getenv("RNN_TEST_SKIP"));
 }
 
 static int number_from_environment(const char *name, int least) {

@@ -14,6 +14,7 @@ public:
                     Inspection inspection)
         : code_(unit) {
         std::vector<Symbol> symbols;
+        code_.int3(); // Clang's UBSan reads the bytes before a function that is called by pointer
         for (int rows = 1; rows <= tallest_tile; ++rows) {
             const int vectors = tile_vectors(unit, spec, rows);
             code_.align(64);
