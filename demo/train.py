@@ -58,7 +58,9 @@ def fit(dictionary: dict[str, list[Phonemes]]) -> list[Phonemes]:
     save_words(list(examples))
     save_padded("labels.npy", list(examples.values()))
 
-    rnn(f"create untrained --overwrite --vocabulary-size {len(ALPHABET)} {LAYERS} dense:{len(labels)}")
+    rnn(
+        f"create untrained --overwrite --vocabulary-size {len(ALPHABET)} {LAYERS} dense:{len(labels)}"
+    )
     rnn(
         f"train untrained letters.npy labels.npy --lengths lengths.npy -o trained {RECIPE} "
         f"--overwrite --validation-examples {sum(map(is_held_out, examples))}"

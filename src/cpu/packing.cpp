@@ -2,6 +2,7 @@
 
 #include "cpu/row_encoder.hpp"
 
+#include <cstring>
 #include <utility>
 
 namespace rnnc::cpu {
@@ -10,18 +11,21 @@ namespace {
 // Four rows at a time, which the compiler turns into shuffles and whole stores.
 void transpose(const float *__restrict from, int64_t rows, int64_t columns, float *__restrict to,
                int64_t to_stride) {
-    using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+    using Four = float __attribute__((vector_size(16)));
     const int64_t whole_rows = rows / 4 * 4;
     const int64_t whole_columns = columns / 4 * 4;
     for (int64_t column = 0; column < whole_columns; column += 4) {
         for (int64_t row = 0; row < whole_rows; row += 4) {
-            const auto load = [&](int at) -> Four {
-                return *reinterpret_cast<const Four *>(from + (row + at) * columns + column);
+            const auto load = [&](int at) {
+                Four loaded;
+                std::memcpy(&loaded, from + (row + at) * columns + column, sizeof loaded);
+                return loaded;
             };
             const Four a = load(0), b = load(1), c = load(2), d = load(3);
-            for (int at = 0; at < 4; ++at)
-                *reinterpret_cast<Four *>(to + (column + at) * to_stride + row) =
-                    Four{a[at], b[at], c[at], d[at]};
+            for (int at = 0; at < 4; ++at) {
+                const Four turned{a[at], b[at], c[at], d[at]};
+                std::memcpy(to + (column + at) * to_stride + row, &turned, sizeof turned);
+            }
         }
     }
     for (int64_t row = 0; row < rows; ++row)
