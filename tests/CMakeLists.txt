@@ -6,7 +6,7 @@ add_library(test_support STATIC
     reference/reference.c api/support.c api/network.c api/trial.c api/lesson.c api/tensor_file.c)
 target_include_directories(test_support PUBLIC reference api ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(test_support
-    PUBLIC _GNU_SOURCE COMMITTED_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
+    PUBLIC _GNU_SOURCE HAS_OPENMP=$<BOOL:${RNN_WITH_OPENMP}> COMMITTED_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
 target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads m)
 
 function(add_suite name)

@@ -43,7 +43,7 @@ private:
 
 void Threads::run_on_pool(int threads, int64_t work, ThreadBody body) const {
     // A thread that comes later than this would save less than the wait has cost.
-    const int64_t patience = std::min<int64_t>(work / (2 * threads), 2'000'000);
+    const int64_t patience = std::min<int64_t>(work / threads / 2, 2'000'000);
     RollCall roll(threads, patience, body);
     pool_.run(
         pool_.context, threads, [](void *own) { static_cast<RollCall *>(own)->answer(); }, &roll);

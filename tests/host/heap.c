@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdlib.h>
 
 static _Atomic int64_t blocks, bytes, number;
 static int64_t first_refused, last_refused;

@@ -12,7 +12,7 @@ static int calls_until_trouble = -1;
 static bool trouble_kills;
 
 static bool meets_trouble(void) {
-    if (calls_until_trouble < 0 || calls_until_trouble-- > 0) return false;
+    if (calls_until_trouble-- != 0) return false;
     if (trouble_kills) raise(SIGKILL);
     errno = ENOSPC;
     return true;
