@@ -174,7 +174,7 @@ TEST(a_state_decaying_in_silence_is_flushed_to_zero) {
         Trial trial = start_trial(&network, isa, 2);
         float *got = run_network(&network, trial.session, STEPS, ROWS, input, NULL, 0);
         assert_int_equal(QUERY(rnn_session_query, trial.session, RNN_SESSION_LAST_THREADS),
-                         on_opencl() ? 0 : 2);
+                         on_opencl() ? 0 : 1 + HAS_OPENMP);
         for (int at = 0; at < STEPS * ROWS * UNITS; at++)
             assert_int_not_equal(fpclassify(got[at]), FP_SUBNORMAL);
         assert_true(got[0] != 0 && got[STEPS * ROWS * UNITS - 1] == 0);
