@@ -191,6 +191,16 @@ double subnormal_over_ordinary() {
     return ratio(silent, ordinary);
 }
 
+double subnormal_over_ordinary_gradient() {
+    Stream stream(random_plan(batch.shape, 1, true), batch.shape);
+    stream.call();
+    const auto seconds_with = [&](float value) {
+        const std::vector<float> gradient(stream.output.size(), value);
+        return median_seconds([&] { stream.backward(gradient); });
+    };
+    return ratio([&] { return seconds_with(1e-37F); }, [&] { return seconds_with(0.25F); });
+}
+
 double tenfold_over_usual(int64_t Shape::*size) {
     Shape larger = batch.shape;
     larger.*size *= 10;
@@ -234,6 +244,8 @@ void show_costs(const char *program, const char *model) {
     std::printf("| Ten times the rows ÷ that shape | %.1f |\n", tenfold_over_usual(&Shape::batch));
     std::printf("| Subnormal input and a decaying state ÷ ordinary input | %.2f |\n",
                 subnormal_over_ordinary());
+    std::printf("| Backward, with gradients that fade to subnormals ÷ ordinary ones | %.2f |\n",
+                subnormal_over_ordinary_gradient());
 }
 
 void show_recomputing() {
