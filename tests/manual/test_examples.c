@@ -101,6 +101,7 @@ TEST(the_callers_pool_and_scratch) {
 TEST(a_narrow_precision) {
     load();
 #include "precisions_1.inc"
+    OK(rnn_options_set(options, RNN_OPTION_FORCE_PRECISION, 1));
     open_session();
     OK(rnn_execute(session, steps, batch, x, x_count, y, y_count, 0));
     assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_PRECISION), RNN_INT16);
