@@ -49,6 +49,11 @@ target_link_libraries(rnn_c_objects
     PRIVATE nlohmann_json::nlohmann_json ${code_generator})
 set_target_properties(rnn_c_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+# Not in the release preset, so that it finds a missing #include.
+if(RNN_PRECOMPILE_HEADERS)
+    target_precompile_headers(rnn_c_objects PRIVATE <algorithm> <array> <bitset> <charconv> <cmath>
+        <functional> <map> <memory> <numeric> <optional> <span> <string> <variant> <vector>)
+endif()
 
 add_library(rnn_c SHARED $<TARGET_OBJECTS:rnn_c_objects>)
 add_library(rnn_c_static STATIC $<TARGET_OBJECTS:rnn_c_objects>)

@@ -6,10 +6,14 @@
 typedef struct {
     char *bytes;
     size_t size;
+    size_t capacity;
 } Message;
 
 static void put_bytes(Message *message, const void *bytes, size_t size) {
-    message->bytes = non_null(realloc(message->bytes, message->size + size + 1));
+    if (message->size + size >= message->capacity) { /* a sanitizer's realloc always copies */
+        message->capacity = 2 * (message->size + size) + 1;
+        message->bytes = non_null(realloc(message->bytes, message->capacity));
+    }
     if (size) memcpy(message->bytes + message->size, bytes, size);
     message->size += size;
 }
@@ -40,7 +44,7 @@ static Message with(Message message, int field, Message inner) {
     return message;
 }
 
-static const Message nothing = {NULL, 0};
+static const Message nothing = {NULL, 0, 0};
 enum {
     NODE = 1,
     INITIALIZER = 5,
