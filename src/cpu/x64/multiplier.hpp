@@ -18,7 +18,7 @@ public:
 
     // Two multiplies then read the same vector: the first its low halves, the second its high ones.
     bool widens_pairs() const { return format_.depth_per_lane() > format_.depth_per_multiply(); }
-    // Whether add_product() takes them from memory as they are.
+    // Whether a multiply takes them from memory as they are.
     bool takes_weights_in_place() const { return format_.weights == format_.source; }
 
     void load_weights(const Xbyak::Xmm &to, const Xbyak::Address &from, int64_t multiply) {
@@ -31,10 +31,26 @@ public:
         if (widens_pairs()) code_.vpslld(to, to, 16);
     }
 
-    void add_product(const Xbyak::Xmm &sum, const Xbyak::Xmm &source, const Xbyak::Xmm &weights) {
-        if (format_.weights == ElementType::u8)
-            return code_.vpdpbusd(sum, weights, source, dot_encoding());
-        add_product_in_place(sum, source, weights);
+    struct Term {
+        const Xbyak::Xmm &sum;
+        const Xbyak::Xmm &source;
+        const Xbyak::Xmm &weights;
+    };
+
+    // Adds term_at(0) to term_at(count - 1). They share one operand, which this may overwrite.
+    template <class TermAt>
+    void add_products(int count, const Xbyak::Xmm &shared, TermAt term_at) {
+        // Where the adds are instructions of their own, they pack better in pairs.
+        const bool pairs = format_.sums_integers() && !code_.unit.has_integer_dots && count >= 2;
+        for (int index = 0; index < (pairs ? count - 2 : count); ++index)
+            add_product(term_at(index));
+        if (!pairs) return;
+        const Term first = term_at(count - 2);
+        const Term second = term_at(count - 1);
+        code_.vpmaddwd(spare_, first.source, first.weights);
+        code_.vpmaddwd(shared, second.source, second.weights);
+        code_.vpaddd(first.sum, first.sum, spare_);
+        code_.vpaddd(second.sum, second.sum, shared);
     }
 
     void add_product_in_place(const Xbyak::Xmm &sum, const Xbyak::Xmm &source,
@@ -49,6 +65,12 @@ public:
     }
 
 private:
+    void add_product(const Term &term) {
+        if (format_.weights == ElementType::u8)
+            return code_.vpdpbusd(term.sum, term.weights, term.source, dot_encoding());
+        add_product_in_place(term.sum, term.source, term.weights);
+    }
+
     Xbyak::PreferredEncoding dot_encoding() const {
         return code_.unit.has_masks ? Xbyak::EvexEncoding : Xbyak::VexEncoding;
     }

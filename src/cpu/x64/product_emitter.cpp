@@ -213,16 +213,18 @@ private:
             for (int row = 0; row < rows_; ++row) code_.vbroadcastss(held(row), source(row, k));
             for (int column = 0; column < width_; ++column) {
                 multiplier_.load_weights(streamed(), weights(column, k), k);
-                for (int row = 0; row < rows_; ++row)
-                    multiplier_.add_product(sum(row, column), held(row), streamed());
+                multiplier_.add_products(rows_, streamed(), [&](int row) {
+                    return Multiplier::Term{sum(row, column), held(row), streamed()};
+                });
             }
         } else {
             for (int column = 0; column < width_; ++column)
                 multiplier_.load_weights(held(column), weights(column, k), k);
             for (int row = 0; row < rows_; ++row) {
                 code_.vbroadcastss(streamed(), source(row, k));
-                for (int column = 0; column < width_; ++column)
-                    multiplier_.add_product(sum(row, column), streamed(), held(column));
+                multiplier_.add_products(width_, streamed(), [&](int column) {
+                    return Multiplier::Term{sum(row, column), streamed(), held(column)};
+                });
             }
         }
     }
