@@ -27,7 +27,7 @@ foreach(source ${api_suites})
 endforeach()
 set_tests_properties(test_trained_models PROPERTIES SKIP_RETURN_CODE 77)
 
-foreach(suite test_choices test_schedules)
+foreach(suite test_choices test_packing test_schedules)
     add_suite(${suite} SOURCES kernels/${suite}.cpp LIBRARIES rnn_c_objects)
 endforeach()
 

@@ -171,6 +171,8 @@ struct RowsToEncode {
 };
 
 using RowEncoder = void(const ProductFormat &format, const RowsToEncode &rows);
+// Gives the bits of Coding::encode, for whole vectors of weights.
+using WeightEncoder = void(const Coding &coding, std::span<const float> weights, void *elements);
 
 class KernelFactory {
 public:
@@ -185,6 +187,11 @@ public:
     // Of a layer's weights in f32. With fewer, the precision would cost time.
     virtual int64_t least_bytes_that_gain(Precision /*precision*/) const { return INT64_MAX; }
     virtual RowEncoder *row_encoder() const = 0;
+    virtual WeightEncoder *weight_encoder() const {
+        return [](const Coding &coding, std::span<const float> weights, void *elements) {
+            coding.encode(weights, elements);
+        };
+    }
     // The name is for profilers.
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                            const std::string &name) const = 0;

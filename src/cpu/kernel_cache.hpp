@@ -11,6 +11,7 @@ class KernelCache {
 public:
     explicit KernelCache(const KernelFactory &factory) : factory_(factory) {}
 
+    const KernelFactory &factory() const { return factory_; }
     int64_t lanes() const { return factory_.lanes(); }
 
     const Kernel *find_or_create(const KernelSpec &spec, const std::string &name) {

@@ -33,9 +33,10 @@ void add_what_codes_leave_out(std::vector<float> &sums, const WeightPacker::Gate
 class StageLowering {
 public:
     StageLowering(const Stage &stage, const CompiledLayer &layer, const Temporaries &temporaries,
-                  const Parameters &parameters, int64_t lanes)
-        : packer(stage.unit_count, lanes), layer_(layer), temporaries_(temporaries),
+                  const Parameters &parameters, const KernelFactory &kernels)
+        : packer(stage.unit_count, kernels), layer_(layer), temporaries_(temporaries),
           parameters_(parameters) {
+        const int64_t lanes = kernels.lanes();
         spec.vector_count = divide_up(stage.unit_count, lanes);
         spec.row_strides = layer.strides;
         spec.cold_buffers = layer.cold_buffers;
@@ -179,7 +180,7 @@ std::vector<LoweredStage> compile_step(const Step &step, const CompiledLayer &la
     Place partial_sums{partial_sum_buffer};
     for (const Stage &recorded : step.stages) {
         const std::string name = kernel_name(layer.sizes, concat("stage", stages.size()));
-        StageLowering lowering(recorded, layer, temporaries, parameters, kernels.lanes());
+        StageLowering lowering(recorded, layer, temporaries, parameters, kernels.factory());
         KernelSpec &spec = lowering.spec;
         CompiledStage stage{.vector_count = spec.vector_count};
         count_work(spec, stage);

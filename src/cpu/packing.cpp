@@ -1,5 +1,6 @@
 #include "cpu/packing.hpp"
 
+#include "cpu/float_mode.hpp"
 #include "cpu/row_encoder.hpp"
 
 #include <cstring>
@@ -8,17 +9,35 @@
 namespace rnnc::cpu {
 namespace {
 
+constexpr int64_t most_lanes = 16;
+constexpr int64_t strip_depth = 64;
+using Strip = std::array<float, strip_depth * most_lanes>;
+
+using Four = float __attribute__((vector_size(16)));
+
+// The rows are so short that a call of memmove for each would take most of the time.
+void copy_rows(const float *__restrict from, int64_t from_stride, int64_t rows, int64_t columns,
+               float *__restrict to, int64_t to_stride) {
+    const int64_t whole_columns = columns / 4 * 4;
+    for (int64_t column = 0; column < whole_columns; column += 4)
+        for (int64_t row = 0; row < rows; ++row)
+            std::memcpy(to + row * to_stride + column, from + row * from_stride + column,
+                        sizeof(Four));
+    for (int64_t column = whole_columns; column < columns; ++column)
+        for (int64_t row = 0; row < rows; ++row)
+            to[row * to_stride + column] = from[row * from_stride + column];
+}
+
 // Four rows at a time, which the compiler turns into shuffles and whole stores.
-void transpose(const float *__restrict from, int64_t rows, int64_t columns, float *__restrict to,
-               int64_t to_stride) {
-    using Four = float __attribute__((vector_size(16)));
+void transpose(const float *__restrict from, int64_t from_stride, int64_t rows, int64_t columns,
+               float *__restrict to, int64_t to_stride) {
     const int64_t whole_rows = rows / 4 * 4;
     const int64_t whole_columns = columns / 4 * 4;
     for (int64_t column = 0; column < whole_columns; column += 4) {
         for (int64_t row = 0; row < whole_rows; row += 4) {
             const auto load = [&](int at) {
                 Four loaded;
-                std::memcpy(&loaded, from + (row + at) * columns + column, sizeof loaded);
+                std::memcpy(&loaded, from + (row + at) * from_stride + column, sizeof loaded);
                 return loaded;
             };
             const Four a = load(0), b = load(1), c = load(2), d = load(3);
@@ -30,7 +49,15 @@ void transpose(const float *__restrict from, int64_t rows, int64_t columns, floa
     }
     for (int64_t row = 0; row < rows; ++row)
         for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column)
-            to[column * to_stride + row] = from[row * columns + column];
+            to[column * to_stride + row] = from[row * from_stride + column];
+}
+
+// From [k][lane] to [k / n][lane][n].
+template <int64_t n>
+void interleave(const float *__restrict from, int64_t depth, int64_t lanes, float *__restrict to) {
+    for (int64_t k = 0; k < depth; k += n, from += n * lanes, to += n * lanes)
+        for (int64_t lane = 0; lane < lanes; ++lane)
+            for (int64_t at = 0; at < n; ++at) to[lane * n + at] = from[at * lanes + lane];
 }
 
 float scale_for(const ProductFormat &format, std::span<const float> row) {
@@ -73,30 +100,36 @@ void WeightPacker::seat_riding_sums(const KernelSpec &spec) {
     paired_starts_.assign(spec.sum_starts.begin(), spec.sum_starts.begin() + 2L * spec.riding_sums);
 }
 
+// As [k][lane]. It leaves the lanes past the last unit as they are.
+void WeightPacker::gather(const Columns &columns, size_t gate, Range units, Range ks,
+                          float *to) const {
+    const std::span<const float> weights = columns.gates[gate].weights;
+    const int64_t depth = columns.product.depth;
+    if (columns.layout == Layout::unit_by_depth)
+        return transpose(&weights[units.first * depth + ks.first], depth, units.size(), ks.size(),
+                         to, lanes_);
+    copy_rows(&weights[ks.first * unit_count_ + units.first], unit_count_, ks.size(), units.size(),
+              to, lanes_);
+}
+
 void WeightPacker::pack_columns(const Columns &columns, float *packed, int64_t vector) const {
     const auto &[product, gates, layout] = columns;
-    const int64_t depth = product.depth;
-    const int64_t first_unit = vector * lanes_;
-    const int64_t units = std::min(lanes_, unit_count_ - first_unit);
+    const Range units{vector * lanes_, std::min((vector + 1) * lanes_, unit_count_)};
     float *column =
         packed + product.first_column + vector * std::ssize(gates) * product.column_stride;
     for (size_t gate = 0; gate < gates.size(); ++gate, column += product.column_stride) {
-        const std::span<const float> weights = gates[gate].weights;
-        if (product.format.weights != ElementType::f32)
-            pack_narrow_column(columns, gate, {first_unit, first_unit + units}, packed, column);
-        else if (layout == Layout::unit_by_depth)
-            transpose(&weights[first_unit * depth], units, depth, column, lanes_);
+        if (product.format.weights == ElementType::f32)
+            gather(columns, gate, units, {0, product.depth}, column);
         else
-            for (int64_t k = 0; k < depth; ++k)
-                std::copy_n(&weights[k * unit_count_ + first_unit], units, column + k * lanes_);
+            pack_narrow_column(columns, gate, units, packed, column);
     }
 }
 
-// Puts a strip of weights in their order, and then narrows them all at once.
+// Puts a strip of weights in their order, and then narrows them all at once. Training does this
+// after every step.
 void WeightPacker::pack_narrow_column(const Columns &columns, size_t gate, Range units,
                                       float *packed, float *column) const {
-    constexpr int64_t most_lanes = 16;
-    constexpr int64_t strip_depth = 64;
+    const FloatMode mode; // narrowing underflows, and a host may trap on that
     const Product &product = columns.product;
     const ProductFormat &format = product.format;
     const auto &[weights, given_scales] = columns.gates[gate];
@@ -109,24 +142,22 @@ void WeightPacker::pack_narrow_column(const Columns &columns, size_t gate, Range
         packed[product.code_values[gate].offset + unit] = 1 / scale;
     }
 
-    const bool by_unit = columns.layout == Layout::unit_by_depth;
-    const int64_t unit_stride = by_unit ? product.depth : 1;
-    const int64_t k_stride = by_unit ? 1 : unit_count_;
     const int64_t side_by_side = format.depth_per_lane();
     const Coding coding{format.weights, 1,
                         format.weights == ElementType::u8 ? ProductFormat::unsigned_offset : 0.0F};
+    Strip gathered{};
+    Strip interleaved; // NOLINT(*-member-init): this is hot
     for (int64_t first = 0; first < product.depth; first += strip_depth) {
         const int64_t depth = std::min(strip_depth, product.depth - first);
-        std::array<float, strip_depth * most_lanes> strip{};
-        for (int64_t k = 0; k < depth; ++k) {
-            const float *from = &weights[units.first * unit_stride + (first + k) * k_stride];
-            float *to = &strip[(k & -side_by_side) * lanes_ + (k & (side_by_side - 1))];
-            for (int64_t lane = 0; lane < units.size();
-                 ++lane, from += unit_stride, to += side_by_side)
-                *to = format.sums_integers() ? std::rint(*from * scales[lane]) : *from;
-        }
-        coding.encode(std::span(strip).first(round_up(depth, side_by_side) * lanes_),
-                      column + first * lanes_ * size_of(format.weights) / float_bytes);
+        const int64_t size = round_up(depth, side_by_side) * lanes_;
+        gather(columns, gate, units, {first, first + depth}, gathered.data());
+        std::fill(gathered.begin() + depth * lanes_, gathered.begin() + size, 0.0F);
+        for (int64_t at = 0; format.sums_integers() && at < size; ++at)
+            gathered[at] = std::rint(gathered[at] * scales[at & (lanes_ - 1)]);
+        if (side_by_side == 2) interleave<2>(gathered.data(), depth, lanes_, interleaved.data());
+        if (side_by_side == 4) interleave<4>(gathered.data(), depth, lanes_, interleaved.data());
+        encode_(coding, std::span(side_by_side == 1 ? gathered : interleaved).first(size),
+                column + first * lanes_ * size_of(format.weights) / float_bytes);
     }
 }
 

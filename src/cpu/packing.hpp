@@ -14,7 +14,8 @@ class WeightPacker {
 public:
     enum class Layout { unit_by_depth, depth_by_unit };
 
-    WeightPacker(int64_t unit_count, int64_t lanes) : unit_count_(unit_count), lanes_(lanes) {}
+    WeightPacker(int64_t unit_count, const KernelFactory &kernels)
+        : unit_count_(unit_count), lanes_(kernels.lanes()), encode_(kernels.weight_encoder()) {}
 
     struct Gate {
         std::span<const float> weights;
@@ -46,6 +47,7 @@ private:
     };
 
     int64_t take(int64_t size);
+    void gather(const Columns &columns, size_t gate, Range units, Range ks, float *to) const;
     void pack_columns(const Columns &columns, float *packed, int64_t vector) const;
     void pack_narrow_column(const Columns &columns, size_t gate, Range units, float *packed,
                             float *column) const;
@@ -53,6 +55,7 @@ private:
 
     int64_t unit_count_;
     int64_t lanes_;
+    WeightEncoder *encode_;
     int64_t size_ = 0;
     std::vector<Vector> vectors_;
     std::vector<Columns> columns_;

@@ -113,7 +113,7 @@ private:
     }
 
     Draft start_draft(int64_t unit_count) const {
-        Draft draft{{}, WeightPacker(unit_count, lanes())};
+        Draft draft{{}, WeightPacker(unit_count, parts_.kernels.factory())};
         draft.spec.vector_count = draft.packer.vector_count();
         draft.spec.row_strides = result_.strides;
         draft.spec.cold_buffers.set(kept_buffer)

@@ -3,6 +3,7 @@
 #include "cpu/x64/inspection.hpp"
 #include "cpu/x64/row_encoders.hpp"
 #include "cpu/x64/tile_emitter.hpp"
+#include "cpu/x64/weight_encoder.hpp"
 
 namespace rnnc::cpu::x64 {
 namespace {
@@ -95,6 +96,7 @@ public:
     RowEncoder *row_encoder() const override {
         return unit_.has_masks ? encode_rows_with_avx512 : encode_rows_with_avx2;
     }
+    WeightEncoder *weight_encoder() const override { return encode_weights_with_avx2; }
 
     ProductFormat format_for(Precision precision) const override {
         const ElementType weights = weight_type(precision);
