@@ -29,7 +29,7 @@ def decibel_checks(
     return {name: check_for(decibels) for name, decibels in least.items()}
 
 
-def gradient_check(shape: Shape, arrays: dict[str, Array]) -> Check:
+def gradient_check(shape: Shape, arrays: dict[str, Array], tolerance: float = 5e-5) -> Check:
     """Compares each gradient along a random direction with a central difference."""
     generator = np.random.default_rng(2)
     directions, slopes = [], []
@@ -44,7 +44,7 @@ def gradient_check(shape: Shape, arrays: dict[str, Array]) -> Check:
     def error(got: Array) -> float:
         parts = np.split(got, [arrays["input"].size])
         errors = [
-            abs(part @ direction - slope) / (5e-5 * np.linalg.norm(part))
+            abs(part @ direction - slope) / (tolerance * np.linalg.norm(part))
             for part, direction, slope in zip(parts, directions, slopes, strict=True)
         ]
         return float(np.max(errors))

@@ -5,23 +5,30 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from checks import decibel_checks
-from problems import make_arrays, write_problem
+from checks import Check, decibel_checks, gradient_check
+from problems import Array, make_arrays, write_problem
 from race import OURS, PROGRAMS, checked_seconds
-from shapes import read_shapes
+from shapes import Shape, read_shapes
 
 # Ten under what two LSTM layers must keep, since these shapes are deeper or far longer.
 LEAST_DECIBELS = {"f32": 100, "f16": 57, "bf16": 37, "int16": 60, "int8": 28}
-ROUNDS = 3
+ROUNDS = 9  # the differences are small, beside a shared machine's drift
 
 
-def main() -> None:
-    narrow = list(LEAST_DECIBELS)[1:]
-    print(f"| Shape | f32, µs | {' | '.join(narrow)} |\n|---|{'--:|' * len(LEAST_DECIBELS)}")
+def checks_for(shape: Shape, arrays: dict[str, Array], narrow: list[str]) -> dict[str, Check]:
+    if shape.task == "inference":
+        return decibel_checks(shape, arrays, LEAST_DECIBELS)
+    return {"f32": gradient_check(shape, arrays)} | {
+        name: gradient_check(shape, arrays, 10 ** (-LEAST_DECIBELS[name] / 20)) for name in narrow
+    }
+
+
+def print_table(task: str, narrow: list[str]) -> None:
+    print(f"| Shape | f32, µs | {' | '.join(narrow)} |\n|---|--:|{'--:|' * len(narrow)}")
     gains: list[list[float]] = []
-    for shape in read_shapes("inference").values():
+    for shape in read_shapes(task).values():
         arrays = make_arrays(shape)
-        checks = decibel_checks(shape, arrays, LEAST_DECIBELS)
+        checks = checks_for(shape, arrays, narrow)
         best = dict.fromkeys(checks, math.inf)
         with tempfile.TemporaryDirectory() as name:
             write_problem(Path(name), shape, arrays)
@@ -34,6 +41,12 @@ def main() -> None:
         print(f"| {shape.name} | {best['f32'] * 1e6:,.1f} | {cells} |", flush=True)
     means = (f"{statistics.geometric_mean(column):.2f}" for column in zip(*gains, strict=True))
     print(f"| Geometric mean | | {' | '.join(means)} |")
+
+
+def main() -> None:
+    print_table("inference", ["f16", "bf16", "int16", "int8"])
+    print("\nA whole training step:\n")
+    print_table("step", ["f16", "bf16"])
 
 
 if __name__ == "__main__":
