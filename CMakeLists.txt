@@ -4,7 +4,8 @@ project(rnn_c VERSION 1.0.0 DESCRIPTION "Recurrent networks behind a C ABI" LANG
 option(RNN_BUILD_PROGRAMS "Build the rnn program and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RNN_WITH_OPENMP "Take threads from OpenMP, unless the caller gives a pool" ON)
 option(RNN_BUILD_TESTS "Build the tests and the benchmarks" OFF)
-option(RNN_PRECOMPILE_HEADERS "Parse the standard headers once, to build sooner" OFF)
+option(RNN_PRECOMPILE_HEADERS "Parse the standard headers once, to lint sooner" OFF)
+option(RNN_UNITY_BUILD "Compile the sources of each folder as one, to build sooner" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)

@@ -33,10 +33,20 @@ endforeach()
 configure_file(cells/all_cells.cpp.in cells/all_cells.cpp @ONLY)
 list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/cells/all_cells.cpp)
 
-# Of the readers, those that loop over weights are better fast, and the rest better small.
-file(GLOB_RECURSE readers formats/*.cpp)
-list(FILTER readers EXCLUDE REGEX "/(safetensors|import|stored_tensors|tensor)\\.cpp$")
-set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+if(RNN_UNITY_BUILD)
+    foreach(source ${sources})
+        get_filename_component(folder ${source} DIRECTORY)
+        get_filename_component(folder ${folder} NAME)
+        if(NOT folder STREQUAL cells) # each cell has the same private names
+            set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+        endif()
+    endforeach()
+else()
+    # Of the readers, those that loop over weights are better fast, and the rest better small.
+    file(GLOB_RECURSE readers formats/*.cpp)
+    list(FILTER readers EXCLUDE REGEX "/(safetensors|import|stored_tensors|tensor)\\.cpp$")
+    set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
 
 add_library(rnn_c_objects OBJECT ${sources})
 target_include_directories(rnn_c_objects
@@ -48,8 +58,8 @@ target_link_libraries(rnn_c_objects
     PUBLIC ${openmp}
     PRIVATE nlohmann_json::nlohmann_json ${code_generator})
 set_target_properties(rnn_c_objects PROPERTIES
-    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-# Not in the release preset, so that it finds a missing #include.
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+    UNITY_BUILD ${RNN_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
 if(RNN_PRECOMPILE_HEADERS)
     target_precompile_headers(rnn_c_objects PRIVATE <algorithm> <array> <bitset> <charconv> <cmath>
         <functional> <map> <memory> <numeric> <optional> <span> <string> <variant> <vector>)
