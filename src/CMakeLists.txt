@@ -41,6 +41,8 @@ if(RNN_UNITY_BUILD)
             set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
         endif()
     endforeach()
+    # test_out_of_memory links another build of this one.
+    set_source_files_properties(cpu/openmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 else()
     # Of the readers, those that loop over weights are better fast, and the rest better small.
     file(GLOB_RECURSE readers formats/*.cpp)
@@ -59,7 +61,7 @@ target_link_libraries(rnn_c_objects
     PRIVATE nlohmann_json::nlohmann_json ${code_generator})
 set_target_properties(rnn_c_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-    UNITY_BUILD ${RNN_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+    UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_MODE GROUP)
 if(RNN_PRECOMPILE_HEADERS)
     target_precompile_headers(rnn_c_objects PRIVATE <algorithm> <array> <bitset> <charconv> <cmath>
         <functional> <map> <memory> <numeric> <optional> <span> <string> <variant> <vector>)
