@@ -49,6 +49,9 @@ else()
     list(FILTER readers EXCLUDE REGEX "/(safetensors|import|stored_tensors|tensor)\\.cpp$")
     set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
+# A sanitized build is at -Og, to compile sooner. These kernels then take most of its tests' time.
+file(GLOB portable_kernels cpu/portable/*.cpp)
+set_source_files_properties(${portable_kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-O1>)
 
 add_library(rnn_c_objects OBJECT ${sources})
 target_include_directories(rnn_c_objects

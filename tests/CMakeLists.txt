@@ -8,6 +8,8 @@ target_include_directories(test_support PUBLIC reference api ${PROJECT_SOURCE_DI
 target_compile_definitions(test_support
     PUBLIC _GNU_SOURCE HAS_OPENMP=$<BOOL:${RNN_WITH_OPENMP}> COMMITTED_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
 target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads m)
+# Sanitized, the reference would take longer than what it checks.
+set_source_files_properties(reference/reference.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
 function(add_suite name)
     cmake_parse_arguments(PARSE_ARGV 1 suite "" "" "SOURCES;LIBRARIES")
