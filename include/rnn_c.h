@@ -304,7 +304,13 @@ enum {
 };
 /* Families: each takes in whichever of its extensions (VNNI, BF16) the CPU has. RNN_ISA_BEST is the
  * widest that the CPU has and docs/limits.md lists as tested. */
-enum { RNN_ISA_BEST = 800, RNN_ISA_PORTABLE = 801, RNN_ISA_AVX2 = 802, RNN_ISA_AVX512 = 803 };
+enum {
+    RNN_ISA_BEST = 800,
+    RNN_ISA_PORTABLE = 801,
+    RNN_ISA_AVX2 = 802,
+    RNN_ISA_AVX512 = 803,
+    RNN_ISA_AMX = 804 /* for inference in bf16 and int8; other plans take RNN_ISA_AVX512 */
+};
 rnn_status rnn_options_create(rnn_options **options);
 rnn_status rnn_options_set(rnn_options *options, int32_t key, int64_t value);
 void rnn_options_destroy(rnn_options *options);

@@ -9,9 +9,12 @@ public:
         : encode_(factory.row_encoder()), can_hoist_(!spec.hoisted_sums.empty()) {
         int64_t size = 0;
         for (Product &product : spec.products) {
-            sources_.push_back({product.source, product.depth, product.format, size});
+            const ProductFormat &format = product.format;
+            if (format.for_matrix_unit && format.sums_integers())
+                size += cache_line_floats - format.words_before_codes();
+            sources_.push_back({product.source, product.depth, format, size});
             product.source = {encoded_buffer, size};
-            size += in_whole_lines(product.format.encoded_size(product.depth));
+            size = in_whole_lines(size + format.encoded_size(product.depth));
         }
         spec.row_strides[encoded_buffer] = in_odd_lines(size);
         strides_ = spec.row_strides;
@@ -33,7 +36,9 @@ public:
 
     int64_t vector_grain() const override { return inner_->vector_grain(); }
     int64_t code_bytes() const override { return inner_->code_bytes(); }
-    int64_t encoded_stride() const override { return strides_[encoded_buffer]; }
+    int64_t encoded_stride() const override {
+        return strides_[encoded_buffer] + inner_->encoded_stride();
+    }
 
 private:
     struct Source {

@@ -10,18 +10,27 @@ namespace rnnc::cpu {
 namespace {
 
 // A wider set becomes the default only once the tests have passed on a CPU that has it.
-constexpr Isa widest_tested = Isa::avx512;
+constexpr Isa widest_tested = Isa::amx;
 
 Isa isa_from_environment() {
     const std::string value = environment_value("RNN_MAX_ISA");
     if (value.empty() || value == "all" || value == "default") return Isa::best;
     // oneDNN's names, such as AVX512_CORE_VNNI, stand for their families.
+    if (value.find("_amx") != std::string::npos) return Isa::amx;
     if (const auto isa = find_constant(Family::isa, split(value, '_').front()))
         return static_cast<Isa>(*isa);
     if (value.starts_with("avx10")) return Isa::avx512;
     if (value == "sse41" || value == "avx") return Isa::portable;
     fail(RNN_INVALID_ARGUMENT, "RNN_MAX_ISA in the environment is ", in_quotes(value),
-         "; expected portable, avx2, avx512 or best");
+         "; expected portable, avx2, avx512, amx or best");
+}
+
+// Asking for AMX changes the process, so only a plan that can use it asks.
+KernelChoice claim_amx(const KernelChoice &granted, Precision precision, const Options &options) {
+    const ElementType weights = weight_type(precision);
+    if (options.training || (weights != ElementType::bf16 && weights != ElementType::s8))
+        return {Isa::avx512, "AMX serves only inference in bf16 and int8"};
+    return x64::request_amx() ? granted : KernelChoice{Isa::avx512, "the system refuses AMX"};
 }
 
 class CpuEngine final : public Engine {
@@ -35,7 +44,8 @@ public:
             return std::make_unique<CpuProgram>(model, kernels, std::move(choice), machine_,
                                                 options);
         };
-        const KernelChoice choice = choose_isa(options.max_isa);
+        KernelChoice choice = choose_isa(options.max_isa);
+        if (choice.isa == Isa::amx) choice = claim_amx(choice, precision, options);
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         try {
             return compile_with(*x64::create_kernels(choice.isa, inspection_), choice);
@@ -49,7 +59,7 @@ public:
         switch (key) {
         case RNN_ENGINE_KIND: return RNN_ENGINE_CPU;
         case RNN_ENGINE_DEFAULT_ISA: return static_cast<int32_t>(choose_isa(Isa::best).isa);
-        case RNN_ENGINE_MAX_ISA: return static_cast<int32_t>(choose_isa(Isa::avx512).isa);
+        case RNN_ENGINE_MAX_ISA: return static_cast<int32_t>(choose_isa(Isa::amx).isa);
         case RNN_ENGINE_THREADS: return machine_.threads;
         default: fail_unknown_key(key, "an engine query, from RNN_ENGINE_KIND on");
         }

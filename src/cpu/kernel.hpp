@@ -2,8 +2,9 @@
 // rows and some vectors of units: it starts each sum, adds the products, and takes the sums through
 // the stage's graph, tile by tile.
 //
-// Every sum is taken in one order: its start, then each product from k = 0 up. No tile shape,
-// thread count or batch size changes that order, so none of them changes a bit of the result.
+// Every sum is taken in one order: its start, then each product from k = 0 up, or as a matrix unit
+// takes it. No tile shape, thread count or batch size changes that order, so none of them changes a
+// bit of the result.
 //
 // Kernels load and store whole vectors, in buffers whose rows are padded to suit. Only a product's
 // source is read number by number, and so it alone may be a caller's array of any width.
@@ -29,6 +30,7 @@ enum Buffer {
     output_buffer,
     weight_buffer,  // the same for every row
     encoded_buffer, // the thread's own; only products read it
+    taken_buffer,   // likewise; a matrix unit leaves its products there
     buffer_count,
 };
 
@@ -55,6 +57,8 @@ struct Product {
     int64_t source_step = 1;
     ProductFormat format{};           // the same for all the products of a kernel
     std::vector<Place> code_values{}; // for each gate: what a weight's code of 1 stands for
+    // Where a matrix unit has left it, column by column from the sweep's first vector.
+    std::optional<Place> taken{};
 
     int64_t multiplies() const { return format.multiplies(depth); }
     bool operator==(const Product &) const = default;
@@ -128,6 +132,8 @@ struct Steps {
 };
 
 inline constexpr int64_t max_looped_rows = 6;
+// With fewer, a matrix unit is no faster than the vector unit.
+inline constexpr int64_t least_matrix_rows = 5;
 // What a sweep's depth should come near, and not pass: its columns then stay in the L2 cache.
 inline constexpr int64_t best_sweep_depth = 384;
 

@@ -2,6 +2,7 @@
 
 #include "base/sizes.hpp"
 #include "cpu/openmp.hpp"
+#include "cpu/x64/kernels.hpp"
 
 #include <unistd.h>
 
@@ -51,6 +52,9 @@ bool is_intel() {
 #endif
 }
 
+// The Xeons that have AMX spread their cores over a mesh on several dies.
+double distance_between_cores() { return x64::widest_isa() == Isa::amx ? 3 : 1; }
+
 } // namespace
 
 Machine Machine::detect() {
@@ -58,7 +62,9 @@ Machine Machine::detect() {
     return {static_cast<int>(std::min<int64_t>(default_thread_count(), cores_in_quota())),
             cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 * kib),
             cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 * kib),
-            cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8192 * kib), is_intel()};
+            cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8192 * kib),
+            is_intel(),
+            distance_between_cores()};
 }
 
 } // namespace rnnc::cpu

@@ -14,6 +14,7 @@ struct Machine {
     int64_t level3_bytes; // shared
     // Intel's cores widen f16 and bf16 on the ports that multiply, and AMD's beside them.
     bool widening_holds_up_multiplies = false;
+    double core_distance = 1; // how much longer than on most machines two cores take to meet
 };
 
 } // namespace rnnc::cpu

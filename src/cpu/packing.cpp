@@ -91,6 +91,8 @@ void WeightPacker::add_columns(Product &product, std::vector<Gate> gates, Layout
     product.column_stride = round_up(product.depth, format.depth_per_lane()) * floats_per_k;
     if (product.column_stride % colliding_stride == 0) product.column_stride += cache_line_floats;
     product.first_column = take(vector_count() * std::ssize(gates) * product.column_stride);
+    if (format.for_matrix_unit) // what it reads past the last column must be there, and finite
+        take((format.padded_words(product.depth) - product.multiplies()) * product.column_step);
     for (size_t gate = 0; format.sums_integers() && gate < gates.size(); ++gate)
         product.code_values.push_back({weight_buffer, take(unit_count_)});
     columns_.push_back({product, std::move(gates), layout});

@@ -24,6 +24,9 @@ struct ProductFormat {
     ElementType source = ElementType::f32;
     // Static int8's. Otherwise each block of a row gets the scale that suits it.
     std::optional<Coding> data{};
+    // A matrix unit takes a cache line of words at once. A row's codes then start on a line, and
+    // zeros fill their last one, which meet whatever follows the end of a column.
+    bool for_matrix_unit = false;
 
     bool encodes_source() const { return source != ElementType::f32; }
     bool sums_integers() const { return is_integer(source); }
@@ -31,6 +34,9 @@ struct ProductFormat {
     int64_t depth_per_multiply() const { return float_bytes / size_of(source); }
     int64_t multiplies(int64_t depth) const {
         return divide_up(depth * size_of(source), float_bytes);
+    }
+    int64_t padded_words(int64_t depth) const {
+        return for_matrix_unit ? in_whole_lines(multiplies(depth)) : multiplies(depth);
     }
     // How many of its k's a lane has side by side. Two bf16's widen by a shift and by a mask.
     int64_t depth_per_lane() const {
@@ -43,9 +49,10 @@ struct ProductFormat {
 
     // In words, with room for an encoder to end on a whole vector of zeros.
     int64_t encoded_size(int64_t depth) const {
-        return multiplies(round_up(depth, cache_line_floats)) +
+        return padded_words(round_up(depth, cache_line_floats)) +
                (sums_integers() ? divide_up(depth, block_depth()) * words_around_block : 0);
     }
+    int64_t words_before_codes() const { return sums_integers() ? 1 : 0; }
     // Sources hold signed codes. This is taken from those of static u8 data.
     int32_t data_offset() const {
         return data && data->type == ElementType::u8 ? unsigned_offset : 0;

@@ -73,6 +73,14 @@ float int16_scale(std::span<const float> block, float largest) {
 // Each step waits long on the one before, so a few rows take them side by side.
 inline constexpr int64_t rows_encoded_together = 8;
 
+// The codes may not fill their last word, or a matrix unit's last line.
+inline void clear_end_of_codes(const ProductFormat &format, float *end) {
+    if (format.for_matrix_unit)
+        std::memset(end - cache_line_floats, 0, cache_line_bytes);
+    else
+        std::memset(end - 1, 0, sizeof *end);
+}
+
 template <class Loops, class Code>
 void encode_block(const ProductFormat &format, const RowsToEncode &rows) {
     std::array<float, rows_encoded_together> magnitudes; // NOLINT(*-member-init): this is hot
@@ -85,14 +93,14 @@ void encode_block(const ProductFormat &format, const RowsToEncode &rows) {
                           ? int16_scale<Loops>(rows.values_of(row), scalable(magnitudes[row]))
                           : INT8_MAX / scalable(magnitudes[row]);
 
-    const int64_t size = divide_up(rows.depth * int64_t{sizeof(Code)}, float_bytes);
+    const int64_t size = format.padded_words(rows.depth);
     for (int64_t row = 0; row < rows.count; ++row) {
         const float most = data ? data->most_code() : scalable(magnitudes[row]) * scales[row];
         const Rounding rounding = data ? Rounding{data->scale, data->shift, data->least_code(),
                                                   most, format.data_offset()}
                                        : Rounding{scales[row], 0, -most, most, 0};
         float *words = rows.words_of(row);
-        std::memset(words + size, 0, sizeof *words); // the codes may not fill their last word
+        clear_end_of_codes(format, words + 1 + size);
         const int32_t sum =
             Loops::store_codes(rows.values_of(row), rounding, reinterpret_cast<Code *>(words + 1));
         const int32_t start = sizeof(Code) == 1 ? -ProductFormat::unsigned_offset * sum : 0;
@@ -104,8 +112,9 @@ void encode_block(const ProductFormat &format, const RowsToEncode &rows) {
 template <class Loops = PlainLoops>
 void encode_rows(const ProductFormat &format, const RowsToEncode &all) {
     if (format.source == ElementType::bf16) {
+        const int64_t size = format.padded_words(all.depth);
         for (int64_t row = 0; row < all.count; ++row) {
-            std::memset(all.words_of(row) + (all.depth - 1) / 2, 0, sizeof(float));
+            clear_end_of_codes(format, all.words_of(row) + size);
             Loops::store_bf16(all.values_of(row), reinterpret_cast<uint16_t *>(all.words_of(row)));
         }
         return;

@@ -11,6 +11,7 @@ namespace {
 // The model counts cycles of a typical recent core. It has only to rank schedules.
 constexpr double cycles_per_nanosecond = 3;
 constexpr double operations_per_cycle = 2;
+constexpr double matrix_operations_per_cycle = 16; // counted in the vector unit's
 constexpr double stage_latency = 100;
 constexpr double line_transfer = 12; // of one among many, from another core
 constexpr double region_start = 4500;
@@ -29,6 +30,13 @@ constexpr double unhidden_share = 0.25;
 constexpr double least_gain = 1.05;
 
 double real(int64_t count) { return static_cast<double>(count); }
+
+// How many k's of one row and one vector of units are multiplied in a cycle.
+double multiply_rate(const ProductFormat &format, int64_t rows) {
+    const bool on_matrix_unit = format.for_matrix_unit && rows >= least_matrix_rows;
+    return (on_matrix_unit ? matrix_operations_per_cycle : operations_per_cycle) *
+           real(format.depth_per_multiply());
+}
 
 // The cost of a call for one team, given how many threads run in all.
 class CostModel {
@@ -59,8 +67,10 @@ public:
     }
 
 private:
-    static double barrier_cycles(int threads) {
-        return threads == 1 ? 0 : barrier_base + barrier_per_thread * threads;
+    double barrier_cycles(int threads) const {
+        return threads == 1
+                   ? 0
+                   : machine_.core_distance * (barrier_base + barrier_per_thread * threads);
     }
 
     double chunk_count() const {
@@ -107,9 +117,9 @@ private:
             real(stack_.weight_bytes) / std::max(real(layer.weight_bytes), 1.0);
         const double own_set = sweeps > 1 ? bytes : bytes * whole_stack;
         const double reading = read_cycles(bytes, own_set, own_set * crews.count * crews.size);
-        const double rate = operations_per_cycle * real(layer.format.depth_per_multiply());
-        const double sweeping = swept * positions / rate;
-        const double multiplying = ahead * positions / rate + std::max(sweeping, reading * sweeps) +
+        const double sweeping = swept * positions / multiply_rate(layer.format, rows_);
+        const double multiplying = ahead * positions / multiply_rate(layer.format, steps_ * rows_) +
+                                   std::max(sweeping, reading * sweeps) +
                                    unhidden_share * std::min(sweeping, reading * sweeps);
         return (multiplying + arithmetic + meeting) * layer.sizes.direction_count() / crews.count;
     }
@@ -125,8 +135,8 @@ private:
 
 bool should_hoist(const CompiledLayer &layer, int64_t rows, const Machine &machine) {
     // From these many rows on, a step's arithmetic hides the reading of the input's weights.
-    const bool weights_are_near = layer.weight_bytes <= machine.level2_bytes;
-    return rows < (weights_are_near ? 4 : 16);
+    if (layer.weight_bytes > machine.level2_bytes) return rows < 16;
+    return rows < (layer.format.for_matrix_unit ? 12 : 4);
 }
 
 void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machine &machine,

@@ -65,6 +65,7 @@ constexpr auto names = std::to_array<Named>({
     {RNN_ISA_PORTABLE, "portable"},
     {RNN_ISA_AVX2, "avx2"},
     {RNN_ISA_AVX512, "avx512"},
+    {RNN_ISA_AMX, "amx"},
     {RNN_F32, "f32"},
     {RNN_BF16, "bf16"},
     {RNN_F16, "f16"},

@@ -13,6 +13,7 @@ enum class Isa : int32_t {
     portable = RNN_ISA_PORTABLE,
     avx2 = RNN_ISA_AVX2,
     avx512 = RNN_ISA_AVX512,
+    amx = RNN_ISA_AMX,
 };
 
 struct Options {

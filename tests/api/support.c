@@ -49,7 +49,12 @@ rnn_engine *test_engine(void) {
     return engine;
 }
 
-int widest_isa(void) { return (int)QUERY(rnn_engine_query, test_engine(), RNN_ENGINE_MAX_ISA); }
+int widest_isa_for(int precision) {
+    const int widest = (int)QUERY(rnn_engine_query, test_engine(), RNN_ENGINE_MAX_ISA);
+    const bool suits_amx =
+        precision == RNN_BF16 || precision == RNN_INT8 || precision == RNN_STATIC_INT8;
+    return widest == RNN_ISA_AMX && !suits_amx ? RNN_ISA_AVX512 : widest;
+}
 
 rnn_plan *create_plan_for(Purpose purpose, const rnn_model *model, int isa, int threads) {
     rnn_options *options = NULL;

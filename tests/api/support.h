@@ -46,9 +46,12 @@ int test_device(void);
 /* In place of that engine, or with NULL no longer. */
 void use_engine(rnn_engine *engine);
 
-/* The tests cover every instruction set that this CPU has. */
-int widest_isa(void);
-#define FOR_EACH_ISA(isa) for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa(); (isa)++)
+/* The tests cover every instruction set that this CPU has for inference in a precision. */
+int widest_isa_for(int precision);
+static inline int widest_isa(void) { return widest_isa_for(RNN_F32); }
+#define FOR_EACH_ISA_FOR(precision, isa)                                                           \
+    for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa_for(precision); (isa)++)
+#define FOR_EACH_ISA(isa) FOR_EACH_ISA_FOR(RNN_F32, isa)
 
 /* Every layer that has a product takes it in the model's precision. */
 rnn_plan *create_plan(const rnn_model *model, int isa, int threads);

@@ -47,7 +47,7 @@ static void check_accuracy(Network *network, int steps, int batch, double allowa
     static const double promised[] = {47, 67, 38, 70};
     float *input = random_input(network, (int64_t)steps * batch);
     float *exact = output_in(RNN_F32, RNN_ISA_BEST, network, steps, batch, input);
-    FOR_EACH_NARROW(precision) FOR_EACH_ISA(isa) {
+    FOR_EACH_NARROW(precision) FOR_EACH_ISA_FOR(precision, isa) {
         float *got = output_in(precision, isa, network, steps, batch, input);
         const double ratio = decibels(got, exact, (int64_t)steps * batch * network_width(network));
         /* Past 110 dB it has not been rounded at all. */
@@ -178,7 +178,7 @@ static void check_sums(int depth, int units, int rows, bool extreme) {
     float *input = random_input(&network, rows);
     fill_with_codes(weights, units, depth, extreme);
     fill_with_codes(input, rows, depth, extreme);
-    FOR_EACH_NARROW(precision) FOR_EACH_ISA(isa) {
+    FOR_EACH_NARROW(precision) FOR_EACH_ISA_FOR(precision, isa) {
         const bool sums_in_f32 = precision != RNN_INT8 || depth > 32768;
         if (precision < RNN_INT8 && depth > 1000) continue;
         float *got = output_in(precision, isa, &network, 1, rows, input);
@@ -207,10 +207,13 @@ TEST(sums_are_exact_at_every_size_of_tile_and_block) {
     const int depths[] = {63, 64, 65, 255, 256, 257, 511, 512, 513, 770};
     for (int at = 0; at < COUNT(depths); at++)
         check_sums(depths[at], 17 + 13 * at, 1 + at % 7, false);
+    const int rows[] = {16, 17, 32, 33, 49, 81};
+    for (int at = 0; at < COUNT(rows); at++) check_sums(65 + 11 * at, 5 + 21 * at, rows[at], false);
 }
 
 TEST(the_largest_codes_overflow_nothing) {
     check_sums(1000, 3, 2, true);
+    check_sums(32768, 2, 5, true);
     check_sums(140000, 2, 2, true);
 }
 
@@ -225,7 +228,7 @@ TEST(a_row_depends_on_no_other_and_on_no_chunking) {
     input[(2 * STEPS + 3) * INPUTS + 290] = NAN;
     input[3L * STEPS * INPUTS] = INFINITY;
     memset(input + 4L * STEPS * INPUTS, 0, sizeof *input * STEPS * INPUTS);
-    FOR_EACH_NARROW(precision) FOR_EACH_ISA(isa) {
+    FOR_EACH_NARROW(precision) FOR_EACH_ISA_FOR(precision, isa) {
         rnn_model *model = build_model_in(precision, &network);
         rnn_session *session = create_session(model, isa, 1);
         float *together =
@@ -254,7 +257,7 @@ TEST(a_small_layer_stays_f32_and_the_plan_says_so) {
     add_dense(&network, 2, RNN_IDENTITY);
     rnn_model *model = build_model(&network);
     const int64_t f32_bytes = QUERY(rnn_model_query, model, RNN_MODEL_WEIGHT_BYTES);
-    FOR_EACH_NARROW(precision) FOR_EACH_ISA(isa) {
+    FOR_EACH_NARROW(precision) FOR_EACH_ISA_FOR(precision, isa) {
         rnn_plan *plan = NULL;
         OK(plan_with(model, isa, precision, 0, &plan));
         const bool gains = isa != RNN_ISA_PORTABLE;

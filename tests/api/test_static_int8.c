@@ -82,7 +82,7 @@ TEST(every_cell_and_direction_gives_the_reference_codes) {
         const double shifts[] = {128, 100.25, 0};
         rnn_model *model = quantize(&network, seed % 3 == 2 ? RNN_TYPE_S8 : RNN_TYPE_U8, 140,
                                     shifts[seed % 3], seed < kinds * 4);
-        FOR_EACH_ISA(isa) {
+        FOR_EACH_ISA_FOR(RNN_STATIC_INT8, isa) {
             rnn_session *session = create_session(model, isa, 1);
             check_step(&network, session);
             rnn_session_destroy(session);
@@ -116,7 +116,7 @@ TEST(the_largest_codes_give_the_exact_sum) {
     rnn_tensor *input = wrap(RNN_TYPE_U8, data, 1, 1, DEPTH);
     rnn_tensor *output = wrap(RNN_TYPE_F32, sums, 1, 1, 2);
     OK(rnn_tensor_set_quantization(input, 1, 0));
-    FOR_EACH_ISA(isa) {
+    FOR_EACH_ISA_FOR(RNN_STATIC_INT8, isa) {
         rnn_session *session = create_session(model, isa, 1);
         OK(rnn_execute_tensors(session, input, output, 0));
         assert_true(sums[0] == 255 * 127 * DEPTH && sums[1] == 255 * -32 * DEPTH);

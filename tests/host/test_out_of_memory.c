@@ -167,7 +167,8 @@ static void planning(void) {
     rnn_plan_destroy(own);
 }
 TEST(making_a_plan) {
-    const int choices[][3] = {{RNN_ISA_PORTABLE, RNN_BF16, 1}, {RNN_ISA_BEST, RNN_INT16, 0}};
+    const int choices[][3] = {
+        {RNN_ISA_PORTABLE, RNN_BF16, 1}, {RNN_ISA_BEST, RNN_INT16, 0}, {RNN_ISA_BEST, RNN_BF16, 0}};
     for (int at = 0; at < COUNT(choices); at++) {
         OK(rnn_options_set(options, RNN_OPTION_MAX_ISA, choices[at][0]));
         OK(rnn_options_set(options, RNN_OPTION_PRECISION, choices[at][1]));

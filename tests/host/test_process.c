@@ -61,17 +61,19 @@ TEST(no_memory_is_both_writable_and_executable) {
 TEST(the_environment_caps_the_instruction_set) {
     rnn_engine *engine = NULL;
     rnn_plan *plan = NULL;
-    const int widest = widest_isa();
-    const char *values[] = {"portable", "AVX2_VNNI", "avx512_core"};
+    const int widest = widest_isa_for(RNN_INT8);
+    rnn_model *model = build_model_in(RNN_INT8, &workload_network);
+    const char *values[] = {"portable", "AVX2_VNNI", "avx512_core", "AVX512_CORE_AMX"};
     for (int at = 0; at < COUNT(values); at++) {
         setenv("RNN_MAX_ISA", values[at], 1);
-        plan = create_plan(workload_model, RNN_ISA_BEST, 1);
+        plan = create_plan(model, RNN_ISA_BEST, 1);
         const int cap = RNN_ISA_PORTABLE + at;
         assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_ISA), cap < widest ? cap : widest);
         assert_contains(rnn_plan_describe(plan),
                         cap < widest ? "RNN_MAX_ISA" : "the widest that this CPU has");
         rnn_plan_destroy(plan);
     }
+    rnn_model_destroy(model);
     setenv("RNN_MAX_ISA", "avx3", 1);
     REFUSED(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine), RNN_INVALID_ARGUMENT, "RNN_MAX_ISA",
             "avx3");

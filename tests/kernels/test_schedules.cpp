@@ -125,7 +125,8 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
             rnn_model *model = build_model_in(precision, &network);
             // Narrow products are slow on the portable path, and it shares all that is tested here.
             const bool is_f32 = precision == RNN_F32;
-            for (int isa = is_f32 ? RNN_ISA_PORTABLE : widest_isa(); isa <= widest_isa(); ++isa) {
+            const int widest = widest_isa_for(precision);
+            for (int isa = is_f32 ? RNN_ISA_PORTABLE : widest; isa <= widest; ++isa) {
                 rnn_plan *plan = create_plan(model, isa, most_threads);
                 for (int round = 0; round < (is_f32 ? 2 : 1); ++round)
                     check_random_call(network, program_of(plan));

@@ -16,7 +16,7 @@ using Tag = memory::format_tag;
 using Type = memory::data_type;
 
 constexpr int64_t batch = 5;
-constexpr int64_t hidden = 37;
+constexpr int64_t hidden = 69; // deep enough for AMX
 constexpr float data_scale = 110;
 
 struct Problem {
@@ -83,7 +83,7 @@ public:
     ~Comparison() { rnn_model_destroy(model_); }
 
     void check() {
-        FOR_EACH_ISA(isa) {
+        FOR_EACH_ISA_FOR(RNN_STATIC_INT8, isa) {
             rnn_session *session = create_session(model_, isa, 0);
             int64_t differing = 0;
             constexpr int steps = 20;

@@ -41,11 +41,11 @@ def create(name, *arguments):
 
 
 def plans(model, *switches):
-    """One for each instruction set of this CPU."""
+    """One for each instruction set that this CPU has for f32."""
     engine = create("engine_create", "ENGINE_CPU", 0)
     widest = ctypes.c_int64()
     call("engine_query", engine, "ENGINE_MAX_ISA", ctypes.byref(widest))
-    for isa in range(RNN["ISA_PORTABLE"], widest.value + 1):
+    for isa in range(RNN["ISA_PORTABLE"], min(widest.value, RNN["ISA_AVX512"]) + 1):
         options = create("options_create")
         call("options_set", options, "OPTION_MAX_ISA", isa)
         for switch in switches:

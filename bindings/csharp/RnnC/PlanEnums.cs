@@ -20,6 +20,8 @@ public enum Isa
     Avx2 = Native.RNN_ISA_AVX2,
     /// <summary>AVX-512.</summary>
     Avx512 = Native.RNN_ISA_AVX512,
+    /// <summary>AMX, for inference in bf16 and int8.</summary>
+    Amx = Native.RNN_ISA_AMX,
 }
 
 /// <summary>The number format of matrices and their products. All else is always in f32.</summary>

@@ -35,6 +35,7 @@ class Isa(Constant):
     PORTABLE = glue.RNN_ISA_PORTABLE
     AVX2 = glue.RNN_ISA_AVX2
     AVX512 = glue.RNN_ISA_AVX512
+    AMX = glue.RNN_ISA_AMX
 
 
 class LayerKind(Constant):

@@ -65,6 +65,8 @@ constants! {
         Avx2 = sys::RNN_ISA_AVX2,
         /// AVX-512.
         Avx512 = sys::RNN_ISA_AVX512,
+        /// AMX, for inference in bf16 and int8.
+        Amx = sys::RNN_ISA_AMX,
     }
 }
 

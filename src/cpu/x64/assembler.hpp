@@ -51,6 +51,18 @@ public:
                                   8 * unit.bytes());
     }
 
+    // Returns its offset.
+    size_t begin_function() {
+        int3(); // Clang's UBSan reads the bytes before a function that is called by pointer
+        align(64);
+        return getSize();
+    }
+    // After readyRE().
+    template <class Function>
+    Function *function_at(size_t offset) const {
+        return reinterpret_cast<Function *>(const_cast<uint8_t *>(getCode()) + offset);
+    }
+
     // Xbyak's registers are slow to make and to copy, and making a plan is mostly that.
     const Xbyak::Xmm &vector(int index) const { return vectors_[index]; }
 

@@ -11,6 +11,7 @@
 #include <fstream>
 
 namespace rnnc::cpu::x64 {
+namespace {
 
 void dump_code(const uint8_t *code, std::span<const Symbol> symbols) {
     static std::atomic<int> kernels_dumped{0};
@@ -30,6 +31,13 @@ void add_to_perf_map(const uint8_t *code, std::span<const Symbol> symbols) {
         dprintf(file, "%" PRIxPTR " %zx %s\n", reinterpret_cast<uintptr_t>(code + symbol.offset),
                 symbol.size, symbol.name.c_str());
     close(file);
+}
+
+} // namespace
+
+void inspect(const uint8_t *code, std::span<const Symbol> symbols, Inspection inspection) {
+    if (inspection.dump) dump_code(code, symbols);
+    if (inspection.perf_map) add_to_perf_map(code, symbols);
 }
 
 } // namespace rnnc::cpu::x64

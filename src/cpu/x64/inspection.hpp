@@ -2,6 +2,8 @@
 // it is no reason to fail a plan.
 #pragma once
 
+#include "cpu/x64/kernels.hpp"
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -14,8 +16,7 @@ struct Symbol {
     size_t size;
 };
 
-// Writes NAME.NUMBER.bin for each symbol, in the working directory.
-void dump_code(const uint8_t *code, std::span<const Symbol> symbols);
-void add_to_perf_map(const uint8_t *code, std::span<const Symbol> symbols);
+// A dump is NAME.NUMBER.bin for each symbol.
+void inspect(const uint8_t *code, std::span<const Symbol> symbols, Inspection inspection);
 
 } // namespace rnnc::cpu::x64

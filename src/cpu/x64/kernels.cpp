@@ -1,92 +1,17 @@
 #include "cpu/x64/kernels.hpp"
 
-#include "cpu/x64/inspection.hpp"
+#include "cpu/x64/matrix_kernel.hpp"
 #include "cpu/x64/row_encoders.hpp"
-#include "cpu/x64/tile_emitter.hpp"
+#include "cpu/x64/vector_kernel.hpp"
 #include "cpu/x64/weight_encoder.hpp"
+
+#include <asm/prctl.h>
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace rnnc::cpu::x64 {
 namespace {
-
-// One function for each height of tile.
-class GeneratedKernel final : public Kernel {
-public:
-    GeneratedKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
-                    Inspection inspection)
-        : code_(unit) {
-        std::vector<Symbol> symbols;
-        code_.int3(); // Clang's UBSan reads the bytes before a function that is called by pointer
-        for (int rows = 1; rows <= tallest_tile; ++rows) {
-            const int vectors = tile_vectors(unit, spec, rows);
-            code_.align(64);
-            const size_t start = code_.getSize();
-            emit_tile_walk(code_, spec, rows, vectors);
-            symbols.push_back({concat("rnn_", unit.name, "_", name, "_rows", rows), start,
-                               code_.getSize() - start});
-            entries_.at(rows).vectors = vectors;
-        }
-        code_.emit_constant_pool();
-        code_.readyRE();
-        for (int rows = 1; rows <= tallest_tile; ++rows)
-            entries_.at(rows).function = reinterpret_cast<WalkFunction *>(
-                const_cast<uint8_t *>(code_.getCode()) + symbols[rows - 1].offset);
-        if (inspection.dump) dump_code(code_.getCode(), symbols);
-        if (inspection.perf_map) add_to_perf_map(code_.getCode(), symbols);
-    }
-
-    void run(const Sweep &sweep) const override {
-        if (sweep.rows <= tallest_tile)
-            return walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, sweep.backward);
-
-        // Tiles of two nearly equal heights, since a short one left over would run at half speed.
-        const int64_t tiles = divide_up(sweep.rows, tallest_tile);
-        const int64_t height = sweep.rows / tiles;
-        const int64_t taller_rows = sweep.rows % tiles * (height + 1);
-        if (taller_rows == 0) return walk(sweep, height, {0, sweep.rows}, sweep.vectors, false);
-        // All the rows pass a block of weights while it is in cache.
-        const int64_t block = std::max(entries_[height].vectors, entries_[height + 1].vectors);
-        for (int64_t first = sweep.vectors.first; first < sweep.vectors.last; first += block) {
-            const Range vectors{first, std::min(first + block, sweep.vectors.last)};
-            walk(sweep, height + 1, {0, taller_rows}, vectors, false);
-            walk(sweep, height, {taller_rows, sweep.rows}, vectors, false);
-        }
-    }
-
-    void run_steps(Sweep sweep, Steps steps) const override {
-        static_assert(max_looped_rows <= tallest_tile);
-        walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, false, steps);
-    }
-
-    int64_t vector_grain() const override {
-        return std::ranges::max(entries_, {}, &Entry::vectors).vectors;
-    }
-    int64_t code_bytes() const override { return static_cast<int64_t>(code_.getSize()); }
-
-private:
-    struct Entry {
-        WalkFunction *function = nullptr;
-        int64_t vectors = 0;
-    };
-
-    void walk(const Sweep &sweep, int64_t height, Range rows, Range vectors, bool backward,
-              Steps steps = {1, 0}) const {
-        const auto [function, width] = entries_[height];
-        const int64_t last_tile = (vectors.last - 1) & -width;
-        Walk walk{rows.first,
-                  rows.last,
-                  backward ? last_tile : vectors.first,
-                  backward ? -width : width,
-                  backward ? vectors.first - width : last_tile + width,
-                  steps,
-                  0,
-                  0,
-                  0};
-        function(&sweep, &walk);
-    }
-
-    Assembler code_;
-    std::array<Entry, tallest_tile + 1> entries_{}; // by height
-};
 
 class Kernels final : public KernelFactory {
 public:
@@ -100,12 +25,16 @@ public:
 
     ProductFormat format_for(Precision precision) const override {
         const ElementType weights = weight_type(precision);
-        if (weights == ElementType::bf16 && unit_.has_bf16_dots) return {weights, weights};
-        if (weights == ElementType::s8 && unit_.has_integer_dots) return {ElementType::u8, weights};
+        if (weights == ElementType::bf16 && (unit_.has_bf16_dots || unit_.has_matrix_unit))
+            return {weights, weights, {}, unit_.has_matrix_unit};
+        if (weights == ElementType::s8 && unit_.has_integer_dots)
+            return {ElementType::u8, weights, {}, unit_.has_matrix_unit};
         return KernelFactory::format_for(precision);
     }
 
     int64_t least_bytes_that_gain(Precision precision) const override {
+        // Claiming the matrix unit and waiting for its sums costs a third of a microsecond.
+        if (precision == Precision::bf16 && unit_.has_matrix_unit) return 128 << 10;
         const bool needs_two_instructions =
             is_integer(weight_type(precision)) && !unit_.has_integer_dots;
         return (needs_two_instructions ? 192 : 64) << 10;
@@ -113,7 +42,9 @@ public:
 
     std::unique_ptr<Kernel> create(const KernelSpec &spec, const std::string &name) const override {
         try {
-            return std::make_unique<GeneratedKernel>(unit_, spec, name, inspection_);
+            if (suits_matrix_unit(spec))
+                return create_matrix_kernel(unit_, spec, name, inspection_);
+            return std::make_unique<VectorKernel>(unit_, spec, name, inspection_);
         } catch (const Xbyak::Error &error) {
             if (error == Xbyak::ERR_CANT_PROTECT) throw ExecutionRefused();
             if (error == Xbyak::ERR_CANT_ALLOC) throw std::bad_alloc();
@@ -126,19 +57,37 @@ private:
     Inspection inspection_;
 };
 
+// Clang's __builtin_cpu_supports does not know these before version 19.
+bool has_amx() {
+    constexpr unsigned bf16_tiles_and_int8 = 1U << 22 | 1U << 24 | 1U << 25;
+    unsigned unused = 0;
+    unsigned features = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &unused, &features);
+    return (features & bf16_tiles_and_int8) == bf16_tiles_and_int8 &&
+           __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bf16");
+}
+
 } // namespace
 
 // Not Xbyak's own query, which throws on some AMD processors.
 Isa widest_isa() {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::portable;
-    return __builtin_cpu_supports("avx512bw") ? Isa::avx512 : Isa::avx2;
+    if (!__builtin_cpu_supports("avx512bw")) return Isa::avx2;
+    return has_amx() ? Isa::amx : Isa::avx512;
+}
+
+bool request_amx() {
+    constexpr int tile_data = 18;
+    return syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, tile_data) == 0;
 }
 
 std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection) {
-    VectorUnit unit = isa == Isa::avx512 ? avx512_unit : avx2_unit;
-    if (isa == Isa::avx512) {
+    VectorUnit unit = isa >= Isa::avx512 ? avx512_unit : avx2_unit;
+    if (isa >= Isa::avx512) {
+        unit.has_matrix_unit = isa == Isa::amx;
         unit.has_integer_dots = __builtin_cpu_supports("avx512vnni");
-        unit.has_bf16_dots = __builtin_cpu_supports("avx512bf16");
+        // Intel's vdpbf16ps is slower than widening.
+        unit.has_bf16_dots = __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel");
     } else {
         unit.has_integer_dots = __builtin_cpu_supports("avxvnni");
     }

@@ -1,4 +1,5 @@
-// Kernels generated for AVX2 and AVX-512. This header alone is seen outside x64/, and has no Xbyak.
+// Kernels generated for AVX2, AVX-512 and AMX. This header alone is seen outside x64/, and has no
+// Xbyak.
 #pragma once
 
 #include "cpu/kernel.hpp"
@@ -15,11 +16,14 @@ struct Inspection {
 struct ExecutionRefused : std::exception {};
 
 #if defined(__x86_64__)
-// That both the CPU and the operating system support.
+// That both the CPU and the operating system support, but for what request_amx() finds.
 Isa widest_isa();
+// For the whole process, and for good. Linux refuses if a thread's signal stack is too small.
+bool request_amx();
 std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection);
 #else
 inline Isa widest_isa() { return Isa::portable; }
+inline bool request_amx() { return false; }
 inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) { throw ExecutionRefused(); }
 #endif
 

@@ -24,6 +24,10 @@ public:
 
     void emit(RegisterFile &registers, std::span<const int> sums,
               std::span<const Location> cold_lines) {
+        if (product_.taken) {
+            registers.arrange(sums);
+            return emit_taken(*product_.taken);
+        }
         const ProductFormat &format = product_.format;
         std::vector<Location> totals;
         if (format.sums_integers())
@@ -82,37 +86,72 @@ private:
             Xbyak::Label loop;
             code_.mov(blocks_left, blocks_before_last);
             code_.L(loop);
-            emit_integer_block(block, totals);
+            emit_integer_block(block, 0, totals);
             for (int index = 0; index < std::ssize(totals); ++index)
                 code_.vmovups(code_.address(totals[index]), code_.vector(index));
             code_.add(code_.source, float_bytes);
             code_.dec(blocks_left);
             code_.jnz(loop);
         }
-        emit_integer_block(product_.multiplies() - blocks_before_last * block, totals);
+        emit_integer_block(product_.multiplies() - blocks_before_last * block,
+                           product_.format.padded_words(product_.depth) - product_.multiplies(),
+                           totals);
     }
 
     // Leaves the totals, with this block added, in the sums' registers.
-    void emit_integer_block(int64_t multiplies, std::span<const Location> totals) {
+    void emit_integer_block(int64_t multiplies, int64_t padding, std::span<const Location> totals) {
         for (int row = 0; row < rows_; ++row) {
             code_.vbroadcastss(sum(row, 0), source(row, 0));
             for (int column = 1; column < width_; ++column)
                 code_.vmovaps(sum(row, column), sum(row, 0));
         }
         code_.add(code_.source, float_bytes);
-        const int64_t end = emit_run(multiplies);
+        const int64_t end = emit_run(multiplies) + padding;
 
-        const auto gates = static_cast<int>(product_.sums.size());
         for (int row = 0; row < rows_; ++row) {
             code_.vbroadcastss(streamed(), source(row, end));
             for (int column = 0; column < width_; ++column) {
                 const Xbyak::Xmm &own = sum(row, column);
-                const Place code_values = product_.code_values[columns_[column] % gates];
-                code_.vcvtdq2ps(own, own);
-                code_.vmulps(own, own,
-                             code_.address(location_of(code_, spec_, code_values, 0,
-                                                       columns_[column] / gates)));
+                emit_weights_scale(own, column);
                 code_.vfmadd213ps(own, streamed(), code_.address(totals[row * width_ + column]));
+            }
+        }
+    }
+
+    void emit_weights_scale(const Xbyak::Xmm &integers, int column) {
+        const auto gates = static_cast<int>(product_.sums.size());
+        const Place code_values = product_.code_values[columns_[column] % gates];
+        code_.vcvtdq2ps(integers, integers);
+        code_.vmulps(
+            integers, integers,
+            code_.address(location_of(code_, spec_, code_values, 0, columns_[column] / gates)));
+    }
+
+    // Integers get the bits that emit_integer_block gives them.
+    void emit_taken(Place taken) {
+        code_.point_at_row(code_.columns, spec_, taken.buffer);
+        code_.mov(code_.rax, code_.walk_field(offsetof(Walk, current_vector)));
+        code_.sub(code_.rax, code_.qword[code_.sweep + offsetof(Sweep, vectors.first)]);
+        code_.imul(code_.rax, code_.rax,
+                   static_cast<int>(product_.sums.size()) * code_.unit.bytes());
+        code_.add(code_.columns, code_.rax);
+        const bool scales = product_.format.sums_integers();
+        if (scales) code_.point_at_row(code_.source, spec_, product_.source.buffer);
+        const int64_t end = 1 + product_.format.padded_words(product_.depth);
+        for (int row = 0; row < rows_; ++row) {
+            if (scales) code_.vbroadcastss(held(0), source(row, 0));
+            for (int column = 0; column < width_; ++column) {
+                const int64_t at = row * spec_.row_strides.at(taken.buffer) + taken.offset +
+                                   int64_t{columns_[column]} * code_.unit.lanes;
+                const Xbyak::Address products = code_.ptr[code_.columns + at * float_bytes];
+                if (!scales) {
+                    code_.vaddps(sum(row, column), sum(row, column), products);
+                    continue;
+                }
+                code_.vpaddd(streamed(), held(0), products);
+                emit_weights_scale(streamed(), column);
+                code_.vfmadd231ps(sum(row, column), streamed(),
+                                  code_.ptr_b[source(row, end).getRegExp()]);
             }
         }
     }

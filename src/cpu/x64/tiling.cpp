@@ -19,6 +19,7 @@ double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int v
     double cost = static_cast<double>(spec.graph.nodes().size()) *
                   std::max<double>(rows * vectors, instances_to_hide_latency);
     for (const Product &product : spec.products) {
+        if (product.taken) continue;
         const int columns = vectors * static_cast<int>(product.sums.size());
         const int passes = pass_count(unit, product.format, rows, columns);
         const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;

@@ -14,6 +14,7 @@ struct VectorUnit {
     bool has_masks;
     bool has_integer_dots = false; // VNNI
     bool has_bf16_dots = false;
+    bool has_matrix_unit = false; // AMX
 
     int bytes() const { return lanes * static_cast<int>(sizeof(float)); }
 };

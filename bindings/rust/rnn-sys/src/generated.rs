@@ -378,6 +378,7 @@ pub const RNN_ISA_BEST: i32 = 800;
 pub const RNN_ISA_PORTABLE: i32 = 801;
 pub const RNN_ISA_AVX2: i32 = 802;
 pub const RNN_ISA_AVX512: i32 = 803;
+pub const RNN_ISA_AMX: i32 = 804;
 extern "C" {
     pub fn rnn_options_create(options: *mut *mut rnn_options) -> rnn_status;
 }

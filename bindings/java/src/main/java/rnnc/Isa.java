@@ -9,7 +9,9 @@ public enum Isa implements Constant {
     /** AVX2. */
     AVX2(Native.RNN_ISA_AVX2),
     /** AVX-512. */
-    AVX512(Native.RNN_ISA_AVX512);
+    AVX512(Native.RNN_ISA_AVX512),
+    /** AMX, for inference in bf16 and int8. */
+    AMX(Native.RNN_ISA_AMX);
 
     private final int code;
 

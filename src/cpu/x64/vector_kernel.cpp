@@ -1,0 +1,71 @@
+#include "cpu/x64/vector_kernel.hpp"
+
+#include "cpu/x64/inspection.hpp"
+#include "cpu/x64/tile_emitter.hpp"
+
+namespace rnnc::cpu::x64 {
+
+VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
+                           Inspection inspection)
+    : code_(unit) {
+    std::vector<Symbol> symbols;
+    for (int rows = 1; rows <= tallest_tile; ++rows) {
+        const int vectors = tile_vectors(unit, spec, rows);
+        const size_t start = code_.begin_function();
+        emit_tile_walk(code_, spec, rows, vectors);
+        symbols.push_back(
+            {concat("rnn_", unit.name, "_", name, "_rows", rows), start, code_.getSize() - start});
+        entries_.at(rows).vectors = vectors;
+    }
+    code_.emit_constant_pool();
+    code_.readyRE();
+    for (int rows = 1; rows <= tallest_tile; ++rows)
+        entries_.at(rows).function = code_.function_at<WalkFunction>(symbols[rows - 1].offset);
+    inspect(code_.getCode(), symbols, inspection);
+}
+
+inline void VectorKernel::walk(const Sweep &sweep, int64_t height, Range rows, Range vectors,
+                               bool backward, Steps steps) const {
+    const auto [function, width] = entries_[height];
+    const int64_t last_tile = (vectors.last - 1) & -width;
+    Walk walk{rows.first,
+              rows.last,
+              backward ? last_tile : vectors.first,
+              backward ? -width : width,
+              backward ? vectors.first - width : last_tile + width,
+              steps,
+              0,
+              0,
+              0};
+    function(&sweep, &walk);
+}
+
+void VectorKernel::run(const Sweep &sweep) const {
+    if (sweep.rows <= tallest_tile)
+        return walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, sweep.backward);
+
+    // Tiles of two nearly equal heights, since a short one left over would run at half speed.
+    const int64_t tiles = divide_up(sweep.rows, tallest_tile);
+    const int64_t height = sweep.rows / tiles;
+    const int64_t taller_rows = sweep.rows % tiles * (height + 1);
+    if (taller_rows == 0) return walk(sweep, height, {0, sweep.rows}, sweep.vectors, false);
+    // All the rows pass a block of weights while it is in cache.
+    const int64_t block = vector_grain_for(sweep.rows);
+    for (int64_t first = sweep.vectors.first; first < sweep.vectors.last; first += block) {
+        const Range vectors{first, std::min(first + block, sweep.vectors.last)};
+        walk(sweep, height + 1, {0, taller_rows}, vectors, false);
+        walk(sweep, height, {taller_rows, sweep.rows}, vectors, false);
+    }
+}
+
+void VectorKernel::run_steps(Sweep sweep, Steps steps) const {
+    static_assert(max_looped_rows <= tallest_tile);
+    walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, false, steps);
+}
+
+int64_t VectorKernel::vector_grain_for(int64_t rows) const {
+    const int64_t tiles = divide_up(rows, tallest_tile);
+    return std::max(entries_[rows / tiles].vectors, entries_[divide_up(rows, tiles)].vectors);
+}
+
+} // namespace rnnc::cpu::x64

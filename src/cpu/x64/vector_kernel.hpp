@@ -1,0 +1,36 @@
+// A kernel on the vector unit: one generated function for each height of tile.
+#pragma once
+
+#include "cpu/x64/assembler.hpp"
+#include "cpu/x64/kernels.hpp"
+
+namespace rnnc::cpu::x64 {
+
+class VectorKernel final : public Kernel {
+public:
+    VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
+                 Inspection inspection);
+
+    void run(const Sweep &sweep) const override;
+    void run_steps(Sweep sweep, Steps steps) const override;
+    int64_t vector_grain() const override {
+        return std::ranges::max(entries_, {}, &Entry::vectors).vectors;
+    }
+    // What is enough for a sweep of just these rows.
+    int64_t vector_grain_for(int64_t rows) const;
+    int64_t code_bytes() const override { return static_cast<int64_t>(code_.getSize()); }
+
+private:
+    struct Entry {
+        WalkFunction *function = nullptr;
+        int64_t vectors = 0;
+    };
+
+    void walk(const Sweep &sweep, int64_t height, Range rows, Range vectors, bool backward,
+              Steps steps = {1, 0}) const;
+
+    Assembler code_;
+    std::array<Entry, tallest_tile + 1> entries_{}; // by height
+};
+
+} // namespace rnnc::cpu::x64
