@@ -15,7 +15,8 @@ template <class Part>
 void append(std::string &text, const Part &part) {
     if constexpr (std::is_arithmetic_v<Part>) {
         std::array<char, 32> digits{};
-        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), part).ptr);
+        const char *end = std::to_chars(digits.begin(), digits.end(), part).ptr;
+        text.append(digits.data(), end - digits.data());
     } else {
         text += part;
     }
