@@ -6,7 +6,6 @@
 #include "cpu/x64/weight_encoder.hpp"
 
 #include <asm/prctl.h>
-#include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -57,13 +56,9 @@ private:
     Inspection inspection_;
 };
 
-// Clang's __builtin_cpu_supports does not know these before version 19.
+// Its kernels use the vector unit's instructions for the same types too.
 bool has_amx() {
-    constexpr unsigned bf16_tiles_and_int8 = 1U << 22 | 1U << 24 | 1U << 25;
-    unsigned unused = 0;
-    unsigned features = 0;
-    __get_cpuid_count(7, 0, &unused, &unused, &unused, &features);
-    return (features & bf16_tiles_and_int8) == bf16_tiles_and_int8 &&
+    return __builtin_cpu_supports("amx-int8") && __builtin_cpu_supports("amx-bf16") &&
            __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bf16");
 }
 
