@@ -65,7 +65,8 @@ private:
     void emit_multiplies(int width) {
         for (int column = 0; column < width; ++column) {
             const Xbyak::Tmm weights(first_weight_register + column % 2);
-            code_.tileloaddt1(weights, code_.ptr[columns_ + line_ + column * column_bytes_]);
+            code_.tileloaddt1(weights,
+                              code_.ptr[columns_ + line_ + int64_t{column} * column_bytes_]);
             for (int panel = 0; panel < panels_; ++panel) {
                 const Xbyak::Tmm source(first_source_register + panel);
                 const Xbyak::Tmm sum(panel * width + column);
