@@ -64,7 +64,7 @@ rnn_status rnn_engine_count(int32_t kind, int32_t *count);
 rnn_status rnn_engine_create(int32_t kind, int32_t index, rnn_engine **engine);
 enum {
     RNN_ENGINE_KIND = 1600,
-    RNN_ENGINE_DEFAULT_ISA = 1601, /* what RNN_ISA_BEST stands for */
+    RNN_ENGINE_DEFAULT_ISA = 1601, /* the widest that RNN_ISA_BEST reaches */
     RNN_ENGINE_MAX_ISA = 1602,     /* the widest that RNN_OPTION_MAX_ISA can reach */
     RNN_ENGINE_THREADS = 1603      /* the most that a plan uses unless told otherwise */
 };
@@ -309,7 +309,7 @@ enum {
     RNN_ISA_PORTABLE = 801,
     RNN_ISA_AVX2 = 802,
     RNN_ISA_AVX512 = 803,
-    RNN_ISA_AMX = 804 /* for inference in bf16 and int8; other plans take RNN_ISA_AVX512 */
+    RNN_ISA_AMX = 804 /* for inference in bf16 or either int8; other plans take RNN_ISA_AVX512 */
 };
 rnn_status rnn_options_create(rnn_options **options);
 rnn_status rnn_options_set(rnn_options *options, int32_t key, int64_t value);

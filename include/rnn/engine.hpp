@@ -18,7 +18,7 @@ public:
     explicit Engine(detail::Handle<rnn_engine> handle) : handle_(std::move(handle)) {}
 
     EngineKind kind() const { return static_cast<EngineKind>(query(RNN_ENGINE_KIND)); }
-    // What Isa::best stands for.
+    // The widest that Isa::best reaches.
     Isa default_isa() const { return static_cast<Isa>(query(RNN_ENGINE_DEFAULT_ISA)); }
     // The widest that Options::max_isa can reach.
     Isa max_isa() const { return static_cast<Isa>(query(RNN_ENGINE_MAX_ISA)); }

@@ -25,14 +25,6 @@ Isa isa_from_environment() {
          "; expected portable, avx2, avx512, amx or best");
 }
 
-// Asking for AMX changes the process, so only a plan that can use it asks.
-KernelChoice claim_amx(const KernelChoice &granted, Precision precision, const Options &options) {
-    const ElementType weights = weight_type(precision);
-    if (options.training || (weights != ElementType::bf16 && weights != ElementType::s8))
-        return {Isa::avx512, "AMX serves only inference in bf16 and int8"};
-    return x64::request_amx() ? granted : KernelChoice{Isa::avx512, "the system refuses AMX"};
-}
-
 class CpuEngine final : public Engine {
 public:
     std::unique_ptr<Program> compile(const Model &model, Precision precision,
@@ -45,7 +37,11 @@ public:
                                                 options);
         };
         KernelChoice choice = choose_isa(options.max_isa);
-        if (choice.isa == Isa::amx) choice = claim_amx(choice, precision, options);
+        // Asking for AMX changes the process, so only a plan with a layer for it asks.
+        if (choice.isa == Isa::amx && !has_layer_for_amx(model, precision, options))
+            choice = {Isa::avx512, "AMX serves only layers that infer in bf16 or 8 bits"};
+        if (choice.isa == Isa::amx && !x64::request_amx())
+            choice = {Isa::avx512, "the system refuses AMX"};
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         try {
             return compile_with(*x64::create_kernels(choice.isa, inspection_), choice);
@@ -78,6 +74,15 @@ private:
         cap(environment_cap_, "capped by RNN_MAX_ISA in the environment");
         cap(option, "capped by RNN_OPTION_MAX_ISA");
         return choice;
+    }
+
+    bool has_layer_for_amx(const Model &model, Precision precision, const Options &options) const {
+        if (options.training) return false;
+        const auto kernels = x64::create_kernels(Isa::amx, inspection_);
+        return std::ranges::any_of(
+            choose_precisions(model.structure(), precision, options.force_precision, *kernels,
+                              machine_),
+            [&](Precision chosen) { return kernels->format_for(chosen).for_matrix_unit; });
     }
 
     const Machine machine_ = Machine::detect();

@@ -27,6 +27,10 @@ static int plan_without_asking(rnn_session *unused __attribute__((unused))) {
     workload_plan(INFERENCE, RNN_F32, RNN_ISA_BEST);
     workload_plan(TRAINING, RNN_BF16, RNN_ISA_BEST);
     workload_plan(INFERENCE, RNN_INT8, RNN_ISA_AVX512);
+    Network too_small_to_gain = {.inputs = 4};
+    add_recurrent(&too_small_to_gain, RNN_CELL_LSTM, 4, 0, RNN_FORWARD);
+    rnn_plan *in_f32 = NULL;
+    OK(rnn_plan_create(test_engine(), build_model_in(RNN_INT8, &too_small_to_gain), NULL, &in_f32));
     assert_true(takes_small_signal_stack());
 
     rnn_plan *refused = workload_plan(INFERENCE, RNN_INT8, RNN_ISA_BEST);

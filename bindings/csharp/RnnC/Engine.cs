@@ -16,7 +16,7 @@ public sealed class Engine : IDisposable
     /// <summary>The family of its device.</summary>
     public EngineKind Kind => (EngineKind)Query(Native.RNN_ENGINE_KIND);
 
-    /// <summary>What <see cref="Isa.Best"/> stands for.</summary>
+    /// <summary>The widest that <see cref="Isa.Best"/> reaches.</summary>
     public Isa DefaultIsa => (Isa)Query(Native.RNN_ENGINE_DEFAULT_ISA);
 
     /// <summary>The widest that <see cref="Options.MaxIsa"/> can reach.</summary>

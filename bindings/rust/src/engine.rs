@@ -39,7 +39,7 @@ impl Engine {
         EngineKind::from_raw(self.query(sys::RNN_ENGINE_KIND)? as i32)
     }
 
-    /// What [`Isa::Best`] stands for.
+    /// The widest that [`Isa::Best`] reaches.
     pub fn default_isa(&self) -> Result<Isa> {
         Isa::from_raw(self.query(sys::RNN_ENGINE_DEFAULT_ISA)? as i32)
     }

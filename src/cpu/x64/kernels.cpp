@@ -5,7 +5,6 @@
 #include "cpu/x64/vector_kernel.hpp"
 #include "cpu/x64/weight_encoder.hpp"
 
-#include <asm/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -72,8 +71,9 @@ Isa widest_isa() {
 }
 
 bool request_amx() {
+    constexpr int request_permission = 0x1023; // ARCH_REQ_XCOMP_PERM, which older headers lack
     constexpr int tile_data = 18;
-    return syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, tile_data) == 0;
+    return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 
 std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection) {

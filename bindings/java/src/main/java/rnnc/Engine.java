@@ -26,7 +26,7 @@ public final class Engine extends Resource {
         return Codes.find(EngineKind.values(), query(Native.RNN_ENGINE_KIND));
     }
 
-    /** {@return what {@link Isa#BEST} stands for} */
+    /** {@return the widest that {@link Isa#BEST} reaches} */
     public Isa defaultIsa() {
         return Codes.find(Isa.values(), query(Native.RNN_ENGINE_DEFAULT_ISA));
     }
