@@ -6,6 +6,8 @@
 #include "cpu/x64/kernels.hpp"
 #include "model/constants.hpp"
 
+#include <csignal>
+
 namespace rnnc::cpu {
 namespace {
 
@@ -25,6 +27,15 @@ Isa isa_from_environment() {
          "; expected portable, avx2, avx512, amx or best");
 }
 
+// Once a thread has used AMX, each signal takes 11 KiB of that stack. Linux checks only that those
+// fit, and not the handler too: in .NET's 16 KiB, a null reference would then kill the process.
+bool has_small_signal_stack() {
+    constexpr size_t enough_bytes = 32 << 10;
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size < enough_bytes;
+}
+
 class CpuEngine final : public Engine {
 public:
     std::unique_ptr<Program> compile(const Model &model, Precision precision,
@@ -40,6 +51,8 @@ public:
         // Asking for AMX changes the process, so only a plan with a layer for it asks.
         if (choice.isa == Isa::amx && !has_layer_for_amx(model, precision, options))
             choice = {Isa::avx512, "AMX serves only layers that infer in bf16 or 8 bits"};
+        if (choice.isa == Isa::amx && is_default(options.max_isa) && has_small_signal_stack())
+            choice = {Isa::avx512, "this thread's signal stack may be too small for AMX"};
         if (choice.isa == Isa::amx && !x64::request_amx())
             choice = {Isa::avx512, "the system refuses AMX"};
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
@@ -64,12 +77,16 @@ public:
     const std::string &description() const override { return description_; }
 
 private:
+    bool is_default(Isa option) const {
+        return option == Isa::best && environment_cap_ == Isa::best;
+    }
+
     KernelChoice choose_isa(Isa option) const {
         KernelChoice choice{widest_, "the widest that this CPU has"};
         const auto cap = [&](Isa limit, const char *reason) {
             if (limit != Isa::best && limit < choice.isa) choice = {limit, reason};
         };
-        if (option == Isa::best && environment_cap_ == Isa::best)
+        if (is_default(option))
             cap(widest_tested, "the widest tested on hardware; RNN_MAX_ISA reaches a wider one");
         cap(environment_cap_, "capped by RNN_MAX_ISA in the environment");
         cap(option, "capped by RNN_OPTION_MAX_ISA");

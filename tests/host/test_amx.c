@@ -7,12 +7,13 @@
 
 static const int precisions[] = {RNN_BF16, RNN_INT8, RNN_STATIC_INT8};
 
-/* Linux takes one of this size only until the process may use AMX. */
-static bool takes_small_signal_stack(void) {
-    static char stack[8192];
-    const stack_t small = {.ss_sp = stack, .ss_size = sizeof stack};
-    return sigaltstack(&small, NULL) == 0;
+static bool takes_signal_stack(size_t kib) {
+    static char stack[64 << 10];
+    return sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = kib << 10}, NULL) == 0;
 }
+
+/* Linux takes one of this size only until the process may use AMX. */
+static bool takes_small_signal_stack(void) { return takes_signal_stack(8); }
 
 static rnn_plan *workload_plan(Purpose purpose, int precision, int isa) {
     rnn_model *model = build_model_in(precision, &workload_network);
@@ -33,6 +34,7 @@ static int plan_without_asking(rnn_session *unused __attribute__((unused))) {
     OK(rnn_plan_create(test_engine(), build_model_in(RNN_INT8, &too_small_to_gain), NULL, &in_f32));
     assert_true(takes_small_signal_stack());
 
+    setenv("RNN_MAX_ISA", "amx", 1);
     rnn_plan *refused = workload_plan(INFERENCE, RNN_INT8, RNN_ISA_BEST);
     assert_contains(rnn_plan_describe(refused), "avx512 kernels: the system refuses AMX");
     const Lesson lesson = create_lesson(&workload_network, 2, 20, 0);
@@ -46,6 +48,22 @@ static int plan_without_asking(rnn_session *unused __attribute__((unused))) {
 /* This comes first, since a child inherits the permission. */
 TEST(only_a_plan_that_can_use_it_asks_and_a_refusal_leaves_avx512) {
     assert_int_equal(exit_status_of(plan_without_asking, NULL), 0);
+}
+
+static int plan_beside_signal_stacks(rnn_session *unused __attribute__((unused))) {
+    assert_true(takes_signal_stack(16)); /* as in .NET */
+    assert_contains(rnn_plan_describe(workload_plan(INFERENCE, RNN_BF16, RNN_ISA_BEST)),
+                    "avx512 kernels: this thread's signal stack");
+    assert_contains(rnn_plan_describe(workload_plan(INFERENCE, RNN_BF16, RNN_ISA_AMX)),
+                    "amx kernels");
+    assert_true(takes_signal_stack(64));
+    assert_contains(rnn_plan_describe(workload_plan(INFERENCE, RNN_BF16, RNN_ISA_BEST)),
+                    "amx kernels");
+    return 0;
+}
+
+TEST(beside_a_tight_signal_stack_it_must_be_named) {
+    assert_int_equal(exit_status_of(plan_beside_signal_stacks, NULL), 0);
 }
 
 /* In a scratch of just the size that is asked, which holds NaN and ends at an unmapped page. */
@@ -142,6 +160,7 @@ int main(void) {
     if (widest_isa_for(RNN_INT8) != RNN_ISA_AMX) return 77;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_plan_that_can_use_it_asks_and_a_refusal_leaves_avx512),
+        cmocka_unit_test(beside_a_tight_signal_stack_it_must_be_named),
         cmocka_unit_test(
             integers_get_the_bits_of_avx512_and_bf16_comes_near_f32_at_every_count_of_rows),
         cmocka_unit_test(a_call_gives_the_registers_back_and_outlives_a_fork_and_signals),

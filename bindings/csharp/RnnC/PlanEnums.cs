@@ -20,7 +20,7 @@ public enum Isa
     Avx2 = Native.RNN_ISA_AVX2,
     /// <summary>AVX-512.</summary>
     Avx512 = Native.RNN_ISA_AVX512,
-    /// <summary>AMX, for inference in bf16 and int8.</summary>
+    /// <summary>AMX. Do not ask for it: .NET's signal stacks are too small for its registers.</summary>
     Amx = Native.RNN_ISA_AMX,
 }
 

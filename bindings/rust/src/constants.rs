@@ -65,7 +65,8 @@ constants! {
         Avx2 = sys::RNN_ISA_AVX2,
         /// AVX-512.
         Avx512 = sys::RNN_ISA_AVX512,
-        /// AMX, for inference in bf16 and int8.
+        /// AMX, for inference in bf16 and int8. Beside Rust's small signal stacks, a plan takes
+        /// it only when it is named.
         Amx = sys::RNN_ISA_AMX,
     }
 }
