@@ -186,7 +186,7 @@ rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed);
 
 /* The layout and the steps that the model is meant to be called with: RNN_BATCH_FIRST, and one of
  * RNN_LAST_STEP and RNN_FINAL_STATE. They are 0 unless a file gave them, and are saved with the
- * model. rnn_execute heeds only its own flags, so query these and pass them on. */
+ * model. A call follows them if it has the flag RNN_AS_MODEL. */
 rnn_status rnn_model_set_call_flags(rnn_model *model, int32_t flags);
 
 enum {
@@ -200,7 +200,8 @@ enum {
     RNN_MODEL_METADATA_COUNT = 1507,
     RNN_MODEL_PRECISION = 1508,
     RNN_MODEL_WEIGHT_BYTES = 1509, /* what they take in a saved file */
-    RNN_MODEL_CALL_FLAGS = 1510
+    RNN_MODEL_CALL_FLAGS = 1510,
+    RNN_MODEL_SOURCE_COUNT = 1511 /* of rnn_model_get_source */
 };
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
 
@@ -245,6 +246,9 @@ rnn_status rnn_model_get_metadata_key(const rnn_model *model, int64_t index, con
 rnn_status rnn_model_load(const char *path, const char *selection, rnn_model **model);
 rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const char *selection,
                                  rnn_model **model);
+/* The files that rnn_model_load read, numbered from 0: the one named, then an ONNX file's external
+ * data. The path is valid as long as the model. */
+rnn_status rnn_model_get_source(const rnn_model *model, int64_t index, const char **path);
 /* Replaces the file atomically: on failure the old one is whole. */
 rnn_status rnn_model_save(const rnn_model *model, const char *path);
 void rnn_model_destroy(rnn_model *model);
@@ -425,7 +429,10 @@ enum {
     RNN_LAST_STEP = 8,    /* the full output at each row's last valid step; 0 for an empty row */
     RNN_FINAL_STATE = 16, /* the last recurrent layer passes on its final hidden states (Keras) */
     RNN_NO_RECORD = 32,   /* a training plan runs as for inference; no effect on other plans */
-    RNN_ACCUMULATE = 64   /* for rnn_backward: add to the weight gradients, not replace them */
+    RNN_ACCUMULATE = 64,  /* for rnn_backward: add to the weight gradients, not replace them */
+    /* Adds the model's own flags, RNN_PLAN_CALL_FLAGS, so that the arrays are those of the file's
+     * author. RNN_LAST_STEP or RNN_FINAL_STATE beside it replaces the model's choice of steps. */
+    RNN_AS_MODEL = 128
 };
 /* input is [steps, batch, RNN_PLAN_INPUT_SIZE] and output [steps, batch, RNN_PLAN_OUTPUT_SIZE].
  * Unknown flags, and an input that overlaps the output, are refused. A batch of 0 does nothing. */

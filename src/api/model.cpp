@@ -219,6 +219,16 @@ rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const ch
     });
 }
 
+rnn_status rnn_model_get_source(const rnn_model *model, int64_t index, const char **path) {
+    return guarded([&] {
+        const std::vector<std::string> &sources = model_of(model).sources();
+        if (index < 0 || index >= std::ssize(sources))
+            fail(RNN_INVALID_ARGUMENT, "index is ", index, ", but the model was loaded from ",
+                 counted(std::ssize(sources), "file"), ", numbered from 0");
+        required(path, "path") = sources[index].c_str();
+    });
+}
+
 rnn_status rnn_model_save(const rnn_model *model, const char *path) {
     return guarded([&] { save_model(model_of(model), required_text(path, "path")); });
 }

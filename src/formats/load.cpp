@@ -64,7 +64,11 @@ Model load_safetensors(const Source &source, std::string_view selection) {
 
 Model load_model(const Source &source, std::string_view selection, const char *path) {
     const std::string first_bytes = source.text(0, std::min<int64_t>(source.size, 64));
-    if (SafetensorsFile::recognises(first_bytes)) return load_safetensors(source, selection);
+    if (SafetensorsFile::recognises(first_bytes)) {
+        Model model = load_safetensors(source, selection);
+        if (path != nullptr) model.add_source(path);
+        return model;
+    }
     if (onnx::recognises(first_bytes)) return onnx::import_model(source, path, selection);
     refuse(first_bytes);
 }

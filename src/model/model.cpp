@@ -213,6 +213,7 @@ int64_t Model::query(int32_t key) const {
     case RNN_MODEL_PRECISION: return static_cast<int32_t>(precision_);
     case RNN_MODEL_WEIGHT_BYTES: return weight_bytes();
     case RNN_MODEL_CALL_FLAGS: return structure_.call_flags;
+    case RNN_MODEL_SOURCE_COUNT: return std::ssize(sources_);
     default: fail_unknown_key(key, "an RNN_MODEL_* constant");
     }
 }

@@ -93,6 +93,10 @@ public:
     void set_metadata(std::string_view key, std::string_view value);
     void remove_metadata(const std::string &key) { metadata_.erase(key); }
 
+    // The files that it was loaded from.
+    void add_source(std::string path) { sources_.push_back(std::move(path)); }
+    const std::vector<std::string> &sources() const { return sources_; }
+
     // Refuses a model that cannot run: one without layers, or with a matrix never set.
     void check_complete() const;
 
@@ -124,6 +128,7 @@ private:
     Structure structure_;
     std::vector<std::vector<Parameters>> parameters_; // [layer][direction]
     Metadata metadata_;
+    std::vector<std::string> sources_;
     Precision precision_ = Precision::f32;
     Coding data_coding_;
 };

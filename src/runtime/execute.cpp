@@ -7,11 +7,17 @@ namespace rnnc {
 namespace {
 
 constexpr int32_t known_flags = RNN_CONTINUE | RNN_BATCH_FIRST | RNN_USE_LENGTHS | RNN_LAST_STEP |
-                                RNN_FINAL_STATE | RNN_NO_RECORD;
+                                RNN_FINAL_STATE | RNN_NO_RECORD | RNN_AS_MODEL;
 
 bool has_flag(int32_t flags, int32_t flag) { return (flags & flag) != 0; }
 
 } // namespace
+
+int32_t Session::with_model_flags(int32_t flags) const {
+    if (!has_flag(flags, RNN_AS_MODEL)) return flags;
+    const int32_t own = plan_->structure().call_flags;
+    return flags | (has_flag(flags, RNN_LAST_STEP | RNN_FINAL_STATE) ? own & RNN_BATCH_FIRST : own);
+}
 
 Result Session::checked_result(int32_t flags) const {
     if ((flags & ~known_flags) != 0)
@@ -87,15 +93,17 @@ Call Session::checked_sizes(int64_t steps, int64_t batch, int32_t flags) const {
 }
 
 void Session::execute(const Request &request) {
-    Call call = checked_sizes(request.steps, request.batch, request.flags);
+    const int32_t flags = with_model_flags(request.flags);
+    Call call = checked_sizes(request.steps, request.batch, flags);
     check_buffers(request, call.result);
     call.input = request.input.data();
     call.output = request.output.data();
     if (request.tokens) call.tokens = request.tokens->data();
-    run(call, request.flags);
+    run(call, flags);
 }
 
 void Session::execute(const Array &input, const Array &output, int32_t flags) {
+    flags = with_model_flags(flags);
     const bool takes_tokens = vocabulary_size_ != 0;
     const std::span<const int64_t> shape = input.shape();
     if (shape.size() != (takes_tokens ? 2 : 3))

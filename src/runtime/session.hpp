@@ -60,6 +60,7 @@ private:
     Range checked_state_rows(int layer, State state, std::optional<int64_t> row,
                              int64_t count) const;
     Call checked_sizes(int64_t steps, int64_t batch, int32_t flags) const;
+    int32_t with_model_flags(int32_t flags) const;
     Result checked_result(int32_t flags) const;
     void check_buffers(const Request &request, Result result) const;
     const int32_t *checked_lengths(const Call &call) const;

@@ -67,6 +67,8 @@ Model import_model(const Source &source, const char *path, std::string_view sele
     blame_file("its metadata", [&] {
         for (const auto &[key, value] : file.metadata) model.set_metadata(key, value);
     });
+    if (path != nullptr) model.add_source(path);
+    for (const std::string &external : context.stored.external_files()) model.add_source(external);
     return model;
 }
 

@@ -143,7 +143,7 @@ Source StoredTensors::open(std::string_view location) {
              ", which holds its numbers and belongs beside the model: ", error.message());
     if (*path.lexically_relative(folder).begin() == "..") fail_outside();
     Source file = file_source(path.c_str());
-    if (counted_files_.insert(path).second) budget_.allow_for_file(file.size);
+    if (external_files_.insert(path).second) budget_.allow_for_file(file.size);
     return file;
 }
 

@@ -17,6 +17,8 @@ public:
 
     // All floating-point types become f32.
     Tensor read(std::string_view message);
+    // The files of external data that have been read, by their true paths.
+    const std::set<std::string> &external_files() const { return external_files_; }
 
 private:
     std::string read_external(const StoredTensor &stored, int64_t byte_count);
@@ -24,7 +26,7 @@ private:
 
     const char *model_path_;
     Budget &budget_;
-    std::set<std::string> counted_files_; // by their true paths
+    std::set<std::string> external_files_;
 };
 
 } // namespace rnnc::onnx
