@@ -16,7 +16,8 @@ extern const bool has_openmp;
 // The cores in this thread's affinity mask, or OMP_NUM_THREADS if that is less.
 int default_thread_count();
 
-// One parallel region, in which the caller is thread 0. OpenMP may grant fewer threads.
+// One parallel region, in which the caller is thread 0. OpenMP may grant fewer threads, and is
+// asked only for those that the system can start.
 void run_on_openmp(int threads, ThreadBody body);
 
 } // namespace rnnc::cpu

@@ -26,6 +26,9 @@ endif()
 
 add_suite(test_cores SOURCES test_cores.c LIBRARIES host_support rnn_c)
 add_suite(test_interrupted_save SOURCES test_interrupted_save.c LIBRARIES host_support rnn_c)
+add_suite(test_thread_shortage SOURCES test_thread_shortage.c LIBRARIES host_support rnn_c)
+add_test(NAME test_thread_shortage_of_large_stacks COMMAND test_thread_shortage)
+set_tests_properties(test_thread_shortage_of_large_stacks PROPERTIES ENVIRONMENT OMP_STACKSIZE=64M)
 add_suite(test_growth SOURCES test_growth.c heap.c LIBRARIES rnn_c)
 
 # libgomp exits where it cannot allocate. Only openmp.cpp differs in a build without it.
