@@ -86,7 +86,8 @@ void encode_block(const ProductFormat &format, const RowsToEncode &rows) {
     std::array<float, rows_encoded_together> magnitudes; // NOLINT(*-member-init): this is hot
     std::array<float, rows_encoded_together> scales;     // NOLINT(*-member-init)
     const std::optional<Coding> &data = format.data;
-    for (int64_t row = 0; !data && row < rows.count; ++row)
+    // No code stands for NaN, so a row that holds one gets it as its scale, even in static int8.
+    for (int64_t row = 0; row < rows.count; ++row)
         magnitudes[row] = Loops::largest(rows.values_of(row));
     for (int64_t row = 0; !data && row < rows.count; ++row)
         scales[row] = format.weights == ElementType::s16
@@ -105,7 +106,7 @@ void encode_block(const ProductFormat &format, const RowsToEncode &rows) {
             Loops::store_codes(rows.values_of(row), rounding, reinterpret_cast<Code *>(words + 1));
         const int32_t start = sizeof(Code) == 1 ? -ProductFormat::unsigned_offset * sum : 0;
         std::memcpy(words, &start, sizeof start);
-        words[size + 1] = !data && std::isnan(magnitudes[row]) ? NAN : 1 / rounding.scale;
+        words[size + 1] = std::isnan(magnitudes[row]) ? NAN : 1 / rounding.scale;
     }
 }
 

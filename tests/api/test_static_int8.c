@@ -240,6 +240,30 @@ TEST(any_calibrated_network_stays_near_f32) {
     }
 }
 
+TEST(nan_stays_nan_in_its_own_row_from_its_step_on) {
+    enum { STEPS = 4, INPUTS = 70, UNITS = 20 };
+    seed_random(1);
+    Network network = {.inputs = INPUTS};
+    add_recurrent(&network, RNN_CELL_LSTM, 80, 0, RNN_FORWARD);
+    add_dense(&network, UNITS, RNN_RELU);
+    rnn_model *model = build_model_in(RNN_STATIC_INT8, &network);
+    FOR_EACH_ISA_FOR(RNN_STATIC_INT8, isa) for (int batch = 2; batch < 100; batch *= 6) {
+        float *input = random_input(&network, (int64_t)STEPS * batch);
+        const int row = batch / 2;
+        input[(2 * batch + row) * INPUTS + (batch - 3 + INPUTS) % INPUTS] = NAN;
+        rnn_session *session = create_session(model, isa, 1);
+        float *output = run_network(&network, session, STEPS, batch, input, NULL, 0);
+        for (int at = 0; at < STEPS * batch * UNITS; at++)
+            assert_int_equal(!!isnan(output[at]),
+                             at / UNITS % batch == row && at / UNITS / batch >= 2);
+        free(output);
+        free(input);
+        rnn_session_destroy(session);
+    }
+    rnn_model_destroy(model);
+    free_network(&network);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_cell_and_direction_gives_the_reference_codes),
@@ -248,6 +272,7 @@ int main(void) {
         cmocka_unit_test(scales_follow_the_conventions_gate_order),
         cmocka_unit_test(calibration_covers_what_each_layer_makes),
         cmocka_unit_test(any_calibrated_network_stays_near_f32),
+        cmocka_unit_test(nan_stays_nan_in_its_own_row_from_its_step_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
