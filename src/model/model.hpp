@@ -89,6 +89,8 @@ public:
     std::vector<std::byte> encoded_matrix(int layer, int direction_index, Role role) const;
     // What saving and loading would give.
     Model rounded() const;
+    // Whether that is the model itself, as for one that was loaded.
+    bool is_rounded() const;
 
     void set_metadata(std::string_view key, std::string_view value);
     void remove_metadata(const std::string &key) { metadata_.erase(key); }

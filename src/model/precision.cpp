@@ -6,6 +6,7 @@
 #include "model/constants.hpp"
 #include "model/model.hpp"
 
+#include <cfloat>
 #include <cmath>
 
 namespace rnnc {
@@ -16,6 +17,11 @@ constexpr float least_scaled = 1e-25F;
 constexpr float most_scaled = 1e30F;
 
 } // namespace
+
+float largest_weight(Precision precision) {
+    if (precision == Precision::f32) return FLT_MAX;
+    return precision == Precision::f16 ? largest_f16 : most_scaled;
+}
 
 float scale_to_fill(ElementType type, std::span<const float> row) {
     const float exact = Coding{type}.most_code() / std::max(largest_magnitude(row), least_scaled);
@@ -120,7 +126,7 @@ void Model::for_each_matrix(Visit visit) const {
 void Model::check_fits(Precision precision) const {
     if (precision == Precision::static_int8) check_static();
     if (precision == Precision::f32) return;
-    const float most = precision == Precision::f16 ? largest_f16 : most_scaled;
+    const float most = largest_weight(precision);
     for_each_matrix([&](int layer, int side, Role role) {
         const float largest = largest_magnitude(parameters_[layer][side].find(role));
         if (std::isnan(largest) || largest > most)
@@ -145,6 +151,26 @@ Model Model::rounded() const {
         if (precision_ == Precision::static_int8) target.scales[role] = std::move(scales);
     });
     return result;
+}
+
+bool Model::is_rounded() const {
+    bool is_unchanged = true;
+    for_each_matrix([&](int layer, int side, Role role) {
+        const Parameters &given = parameters_[layer][side];
+        is_unchanged &= precision_ != Precision::static_int8 || given.scales.contains(role);
+        if (!is_unchanged) return;
+        const std::vector<Coding> codings = row_codings(layer, side, role);
+        const int64_t rows = std::ssize(codings);
+        std::vector<float> elements(given.find(role).size() / rows); // room for any type's
+        std::vector<float> again(elements.size());
+        for (int64_t row = 0; row < rows && is_unchanged; ++row) {
+            const std::span<const float> weights = share_of(given.find(role), row, rows);
+            codings[row].encode(weights, elements.data());
+            codings[row].decode(elements.data(), again);
+            is_unchanged = std::ranges::equal(weights, again);
+        }
+    });
+    return is_unchanged;
 }
 
 int64_t Model::weight_bytes() const {

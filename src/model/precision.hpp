@@ -25,6 +25,9 @@ constexpr ElementType weight_type(Precision precision) {
     }
 }
 
+// The largest magnitude that a matrix may hold.
+float largest_weight(Precision precision);
+
 // The scale that gives a row's largest weight the type's largest code. A row that was rounded with
 // it gives the same scale again, so that saving a loaded model changes nothing.
 float scale_to_fill(ElementType type, std::span<const float> row);

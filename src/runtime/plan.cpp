@@ -18,8 +18,8 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
              ", which is for inference; to train, set RNN_OPTION_PRECISION to f32, bf16 or f16");
     model.check_fits(precision_);
     // Even layers that stay f32 then give what the model's file would.
-    const bool rounds =
-        precision_ == model.precision() && precision_ != Precision::f32 && !options.training;
+    const bool rounds = precision_ == model.precision() && precision_ != Precision::f32 &&
+                        !options.training && !model.is_rounded();
     program_ = rounds ? engine_->compile(model.rounded(), precision_, options)
                       : engine_->compile(model, precision_, options);
     weights_ = program_->trained_weights();

@@ -6,12 +6,13 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-static _Atomic int64_t blocks, bytes, number;
+static _Atomic int64_t blocks, bytes, peak, number;
 static int64_t first_refused, last_refused;
 static atomic_bool is_refusing;
 
 int64_t heap_blocks(void) { return blocks; }
 int64_t heap_bytes(void) { return bytes; }
+int64_t take_heap_peak(void) { return atomic_exchange(&peak, bytes); }
 
 void start_refusing(int64_t next, int64_t first, int64_t last) {
     number = next;
@@ -36,6 +37,7 @@ static bool refuses(void) {
 static void *counted(void *block, int sign) {
     blocks += block ? sign : 0;
     bytes += sign * (int64_t)malloc_usable_size(block);
+    if (bytes > peak) peak = bytes;
     return block;
 }
 

@@ -6,6 +6,8 @@
 
 int64_t heap_blocks(void);
 int64_t heap_bytes(void);
+/* The most bytes that it has held since this was last asked. */
+int64_t take_heap_peak(void);
 
 /* Numbers the allocations from `next` on, and refuses those from `first` to `last`. */
 void start_refusing(int64_t next, int64_t first, int64_t last);

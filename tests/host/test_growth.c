@@ -1,9 +1,10 @@
-/* A process that runs for months must not grow. */
+/* A process that runs for months must not grow, nor a model take more room than it needs. */
 #include "heap.h"
 #include "network.h"
 
 #include <dirent.h>
 #include <malloc.h>
+#include <unistd.h>
 
 enum { INPUTS = 4, UNITS = 8, MOST_POSITIONS = 12 };
 static rnn_model *model;
@@ -84,10 +85,35 @@ static void cycle(int number) {
 
 TEST(ten_thousand_cycles_of_create_and_destroy) { assert_no_growth(cycle, 10000); }
 
+TEST(loading_and_planning_hold_the_weights_once_and_the_plan) {
+    char path[] = "/tmp/rnn-growth-XXXXXX";
+    close(mkstemp(path));
+    Network network = {.inputs = 700};
+    add_recurrent(&network, RNN_CELL_LSTM, 512, 0, RNN_FORWARD);
+    for (int precision = RNN_F32; precision <= RNN_STATIC_INT8; precision++) {
+        rnn_model *large = build_model_in(precision, &network);
+        OK(rnn_model_save(large, path));
+        rnn_model_destroy(large);
+
+        const int64_t before = heap_bytes();
+        take_heap_peak();
+        OK(rnn_model_load(path, NULL, &large));
+        rnn_plan *plan = create_plan(large, RNN_ISA_BEST, 1);
+        const int64_t weights = QUERY(rnn_model_query, large, RNN_MODEL_PARAMETER_COUNT) * 4;
+        const int64_t allowed = weights + QUERY(rnn_plan_query, plan, RNN_PLAN_BYTES);
+        assert_in_range(take_heap_peak() - before, weights, allowed + weights / 10);
+        rnn_plan_destroy(plan);
+        rnn_model_destroy(large);
+    }
+    free_network(&network);
+    unlink(path);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_million_calls),
         cmocka_unit_test(ten_thousand_cycles_of_create_and_destroy),
+        cmocka_unit_test(loading_and_planning_hold_the_weights_once_and_the_plan),
     };
     mallopt(M_TRIM_THRESHOLD, INT32_MAX); /* or the heap's end would come and go */
     return rnn_model_create(INPUTS, &model) ||
