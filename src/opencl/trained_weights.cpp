@@ -29,8 +29,8 @@ private:
 } // namespace
 
 DeviceWeights::DeviceWeights(const Queue &queue, const Weights &weights, Model design)
-    : queue_(queue), weights_(weights), descend_(optimizer_kernel(queue.device, "descend")),
-      design_(std::move(design)) {}
+    : queue_(queue), weights_(weights), try_step_(optimizer_kernel(queue.device, "try_step")),
+      descend_(optimizer_kernel(queue.device, "descend")), design_(std::move(design)) {}
 
 void DeviceWeights::read(Model &model) const {
     // All at once, so that a failure leaves the model as it was.
@@ -53,6 +53,23 @@ void DeviceWeights::write(const Model &model) {
 
 std::unique_ptr<Moments> DeviceWeights::create_moments(int64_t arrays) const {
     return std::make_unique<DeviceMoments>(queue_, arrays * weights_.tensors.element_count());
+}
+
+StepOutcome DeviceWeights::try_step(const Trainer &gradients, const Moments &moments,
+                                    const Descent &descent, size_t tensor) const {
+    const auto &trainer = dynamic_cast<const DeviceTrainer &>(gradients);
+    const Queue &queue = trainer.queue();
+    const Tensor &which = weights_.tensors.list()[tensor];
+    const int64_t size = which.rows * which.columns;
+    std::vector<StepOutcome> of_groups(queue.groups_for(size).front());
+    const Buffer on_device(queue.device, 2 * std::ssize(of_groups));
+    queue.launch(try_step_, queue.groups_for(size), weights_.numbers.memory(),
+                 trainer.weight_gradients(),
+                 dynamic_cast<const DeviceMoments &>(moments).buffer.memory(),
+                 weights_.tensors.element_count(), descent, which.offset, size, on_device.memory());
+    queue.read(on_device.view(), std::as_writable_bytes(std::span(of_groups)));
+    return {std::ranges::max(of_groups, {}, &StepOutcome::weight).weight,
+            std::ranges::max(of_groups, {}, &StepOutcome::move).move};
 }
 
 void DeviceWeights::descend(Trainer &gradients, Moments &moments, const Descent &descent) {

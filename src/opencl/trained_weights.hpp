@@ -15,11 +15,14 @@ public:
     void read(Model &model) const override;
     void write(const Model &model) override;
     std::unique_ptr<Moments> create_moments(int64_t arrays) const override;
+    StepOutcome try_step(const Trainer &gradients, const Moments &moments, const Descent &descent,
+                         size_t tensor) const override;
     void descend(Trainer &gradients, Moments &moments, const Descent &descent) override;
 
 private:
     const Queue &queue_;
     const Weights &weights_;
+    const Kernel &try_step_;
     const Kernel &descend_;
     Model design_;
 };

@@ -94,8 +94,12 @@ Descent Optimizer::descent_for(double gradient_norm) const {
 void Optimizer::step(const Training &session) {
     if (&session.plan() != plan_.get())
         fail(RNN_INVALID_ARGUMENT, "the session is on another plan than the optimizer's");
-    values_[RNN_OPTIMIZER_GRADIENT_NORM] = plan_->descend(
-        session.gradients(), *moments_, [this](double norm) { return descent_for(norm); });
+    Trainer &gradients = session.gradients();
+    values_[RNN_OPTIMIZER_GRADIENT_NORM] = plan_->descend(gradients, *moments_, [&](double norm) {
+        const Descent descent = descent_for(norm);
+        guard_.check(*plan_, gradients, *moments_, descent, norm);
+        return descent;
+    });
     ++values_[RNN_OPTIMIZER_STEP_COUNT];
 }
 
@@ -118,6 +122,7 @@ void Optimizer::set_moments(std::span<const float> data) {
         if (!std::isfinite(data[at]) || (at >= plan_->tensors().element_count() && data[at] < 0))
             fail(RNN_INVALID_ARGUMENT, "data[", at, "] is ", data[at],
                  "; expected finite moments, and no negative second one");
+    guard_.forget();
     moments_->write(data.data());
 }
 

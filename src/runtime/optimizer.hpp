@@ -1,6 +1,7 @@
 // SGD and AdamW as PyTorch defines them. This holds the settings; the backend takes the step.
 #pragma once
 
+#include "runtime/step_guard.hpp"
 #include "runtime/training.hpp"
 
 namespace rnnc {
@@ -28,6 +29,7 @@ private:
     Kind kind_;
     std::map<int32_t, double> values_; // of the keys that this kind has
     std::unique_ptr<Moments> moments_;
+    StepGuard guard_;
 };
 
 } // namespace rnnc

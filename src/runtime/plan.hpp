@@ -22,6 +22,7 @@ public:
     const Engine &engine() const { return *engine_; }
     const Structure &structure() const { return structure_; }
     const Tensors &tensors() const { return tensors_; }
+    Precision precision() const { return precision_; }
     const Program &program() const { return *program_; }
     const std::string &description() const { return description_; }
     int64_t query(int32_t key) const;

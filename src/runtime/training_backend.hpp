@@ -105,6 +105,12 @@ struct Descent {
     float epsilon = 0;
 };
 
+// The largest magnitudes that a step would leave in a tensor. A NaN counts as infinite.
+struct StepOutcome {
+    float weight = 0;
+    float move = 0; // m / (sqrt(v) + epsilon) if it is adaptive, or else m
+};
+
 // A training program's weights. None of these runs while an executor or a trainer does.
 class TrainedWeights {
 public:
@@ -117,6 +123,9 @@ public:
     virtual void write(const Model &model) = 0;
 
     virtual std::unique_ptr<Moments> create_moments(int64_t arrays) const = 0;
+    // Works out the step for one of the program's Tensors, and changes nothing.
+    virtual StepOutcome try_step(const Trainer &gradients, const Moments &moments,
+                                 const Descent &descent, size_t tensor) const = 0;
     virtual void descend(Trainer &gradients, Moments &moments, const Descent &descent) = 0;
 };
 

@@ -1,6 +1,8 @@
 /* SGD and AdamW against their formulas in float64, and the weights from which training starts. */
 #include "lesson.h"
 
+#include <float.h>
+
 typedef struct {
     Network network;
     rnn_model *model;
@@ -275,6 +277,49 @@ TEST(initial_weights_are_seeded_and_drawn_as_pytorchs) {
     for (int at = 0; at < COUNT(models); at++) rnn_model_destroy(models[at]);
 }
 
+/* Pushes one weight, which starts at `start`, outward until a step is refused. */
+static void check_the_last_step(int precision, int kind, float start, double step_rate,
+                                float most) {
+    Student student = {.network = {.inputs = 2}};
+    WEIGHTS(add_dense(&student.network, 2, RNN_IDENTITY)->sides, RNN_INPUT_WEIGHTS)[3] = start;
+    student.model = build_model_in(precision, &student.network);
+    student.plan = create_plan_for(TRAINING, student.model, RNN_ISA_BEST, 1);
+    student.session = session_on(student.plan);
+    OK(rnn_optimizer_create(student.plan, kind, &student.optimizer));
+    OK(rnn_optimizer_set(student.optimizer, RNN_OPTIMIZER_LEARNING_RATE, step_rate));
+    OK(rnn_optimizer_set(student.optimizer, RNN_OPTIMIZER_WEIGHT_DECAY, 0));
+    if (kind == RNN_SGD) OK(rnn_optimizer_set(student.optimizer, RNN_OPTIMIZER_MOMENTUM, 0.5));
+    OK(rnn_session_set_flat_gradient(student.session, (float[6]){[3] = -0.5F}, 6));
+    int steps = 0;
+    while (steps < 1000 && rnn_optimizer_step(student.optimizer, student.session) == RNN_OK)
+        steps++;
+
+    const int64_t moment_count = kind == RNN_SGD ? 6 : 12;
+    float moments[2][12];
+    float *before = weights_of(&student);
+    assert_true(before[3] <= most && before[3] + 1.01 * step_rate > most);
+    OK(rnn_optimizer_get_moments(student.optimizer, moments[0], moment_count));
+    REFUSED(rnn_optimizer_step(student.optimizer, student.session), RNN_NOT_FINITE,
+            "input_weights of layer 0", rnn_constant_name(precision), "no step was taken");
+    OK(rnn_optimizer_get_moments(student.optimizer, moments[1], moment_count));
+    assert_memory_equal(moments[0], moments[1], moment_count * sizeof(float));
+    assert_same_and_free(before, weights_of(&student), 6);
+    assert_true(ask(&student, RNN_OPTIMIZER_STEP_COUNT) == steps);
+    float output[2];
+    OK(rnn_execute(student.session, 1, 1, (float[]){0, 0}, 2, output, 2, 0));
+    assert_true(isfinite(output[0]) && isfinite(output[1]));
+    dismiss(&student);
+}
+
+TEST(no_step_takes_a_weight_past_what_the_precision_holds) {
+    for (int kind = RNN_SGD; kind <= RNN_ADAMW; kind++) {
+        check_the_last_step(RNN_F16, kind, 65000, 2000, 65504);
+        check_the_last_step(RNN_F16, kind, 0, 700, 65504);
+        check_the_last_step(RNN_BF16, kind, 0, 3e28, 1e30F);
+        check_the_last_step(RNN_F32, kind, 0, 1e37, FLT_MAX);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sgd_follows_its_formula),
@@ -283,6 +328,7 @@ int main(void) {
         cmocka_unit_test(a_saved_state_resumes_to_the_same_bits_on_other_kernels_and_threads),
         cmocka_unit_test(a_refused_step_changes_nothing),
         cmocka_unit_test(initial_weights_are_seeded_and_drawn_as_pytorchs),
+        cmocka_unit_test(no_step_takes_a_weight_past_what_the_precision_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

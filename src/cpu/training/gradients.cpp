@@ -1,5 +1,7 @@
 #include "cpu/training/gradients.hpp"
 
+#include "base/number_formats.hpp"
+
 #include <numeric>
 
 namespace rnnc::cpu {
@@ -31,6 +33,11 @@ void descend_row(const Descent step, int64_t count, const float *__restrict grad
         }
         weights[at] = step.kept * weights[at] - step.rate * move;
     }
+}
+
+float largest_of(float so_far, std::span<const float> values) {
+    const float largest = largest_magnitude(values);
+    return std::isnan(largest) ? INFINITY : std::max(so_far, largest);
 }
 
 } // namespace
@@ -80,6 +87,32 @@ double Gradients::norm() const {
     double total = 0;
     for (const Block &block : blocks_) total += block.sum_of_squares;
     return std::sqrt(total);
+}
+
+// Takes the step on a copy of each row.
+StepOutcome Gradients::try_step(const Model &model, const CpuMoments &moments,
+                                const Descent &descent, size_t tensor) const {
+    const auto &[layer, direction_index, role, rows, columns, offset] = tensors_.list()[tensor];
+    std::vector<float> weights(columns);
+    std::vector<float> first(columns);
+    std::vector<float> second(columns);
+    StepOutcome outcome;
+    for (int64_t index = 0; index < rows; ++index) {
+        const float *own_moments = moments.values.data() + offset + index * columns;
+        std::ranges::copy(
+            share_of(model.parameters(layer, direction_index).find(role), index, rows),
+            weights.begin());
+        std::copy_n(own_moments, columns, first.begin());
+        if (descent.is_adaptive)
+            std::copy_n(own_moments + tensors_.element_count(), columns, second.begin());
+        (descent.is_adaptive ? descend_row<true>
+                             : descend_row<false>)(descent, columns, row(tensor, index),
+                                                   weights.data(), first.data(), second.data());
+        for (int64_t at = 0; descent.is_adaptive && at < columns; ++at)
+            first[at] /= std::sqrt(second[at]) + descent.epsilon;
+        outcome = {largest_of(outcome.weight, weights), largest_of(outcome.move, first)};
+    }
+    return outcome;
 }
 
 void Gradients::descend(const PassThread &thread, Model &model, CpuMoments &moments,

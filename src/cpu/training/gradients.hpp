@@ -34,6 +34,8 @@ public:
     // The norm is taken in two steps, so that its sum has one order on any number of threads.
     void sum_squares(const PassThread &thread);
     double norm() const;
+    StepOutcome try_step(const Model &model, const CpuMoments &moments, const Descent &descent,
+                         size_t tensor) const;
     void descend(const PassThread &thread, Model &model, CpuMoments &moments,
                  const Descent &descent) const;
 

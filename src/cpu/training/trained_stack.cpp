@@ -77,6 +77,13 @@ std::unique_ptr<Moments> TrainedStack::create_moments(int64_t arrays) const {
     return std::make_unique<CpuMoments>(arrays * tensors.element_count());
 }
 
+StepOutcome TrainedStack::try_step(const Trainer &gradients, const Moments &moments,
+                                   const Descent &descent, size_t tensor) const {
+    const FloatMode mode;
+    return dynamic_cast<const CpuTrainer &>(gradients).gradients().try_step(
+        model_, dynamic_cast<const CpuMoments &>(moments), descent, tensor);
+}
+
 void TrainedStack::descend(Trainer &gradients, Moments &moments, const Descent &descent) {
     auto &trainer = dynamic_cast<CpuTrainer &>(gradients);
     auto &own_moments = dynamic_cast<CpuMoments &>(moments);

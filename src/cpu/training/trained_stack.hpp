@@ -24,6 +24,8 @@ public:
     void read(Model &model) const override { model.copy_weights_from(model_); }
     void write(const Model &model) override;
     std::unique_ptr<Moments> create_moments(int64_t arrays) const override;
+    StepOutcome try_step(const Trainer &gradients, const Moments &moments, const Descent &descent,
+                         size_t tensor) const override;
     void descend(Trainer &gradients, Moments &moments, const Descent &descent) override;
 
     int64_t bytes() const { return bytes_; }

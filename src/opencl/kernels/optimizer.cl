@@ -7,18 +7,50 @@ typedef struct {
     float kept, rate, root_scale, epsilon;
 } Descent;
 
+typedef struct {
+    float weight, first, second;
+} Stepped;
+
+INLINE Stepped step_at(global const float *weights, global const float *gradients,
+                       global const float *moments, int count, Descent step, int at) {
+    const float slope = step.gradient_scale * gradients[at] + step.coupled_decay * weights[at];
+    Stepped next = {0, step.first_decay * moments[at] + step.first_gain * slope, 0};
+    float move = next.first;
+    if (step.is_adaptive != 0) {
+        next.second = step.second_decay * (moments + count)[at] + step.second_gain * slope * slope;
+        move /= step.root_scale * sqrt(next.second) + step.epsilon;
+    }
+    next.weight = step.kept * weights[at] - step.rate * move;
+    return next;
+}
+
 KERNEL descend(global float *weights, global const float *gradients, global float *moments,
                int count, Descent step) {
     if (get_global_id(0) >= count) return;
     const int at = get_global_id(0);
-    const float slope = step.gradient_scale * gradients[at] + step.coupled_decay * weights[at];
-    float move = moments[at] = step.first_decay * moments[at] + step.first_gain * slope;
-    if (step.is_adaptive != 0) {
-        global float *second = moments + count + at;
-        *second = step.second_decay * *second + step.second_gain * slope * slope;
-        move /= step.root_scale * sqrt(*second) + step.epsilon;
+    const Stepped next = step_at(weights, gradients, moments, count, step, at);
+    weights[at] = next.weight;
+    moments[at] = next.first;
+    if (step.is_adaptive != 0) (moments + count)[at] = next.second;
+}
+
+INLINE float magnitude_of(float value) { return isnan(value) ? INFINITY : fabs(value); }
+
+// Each group gives the StepOutcome of its share of the `size` weights from `first` on.
+KERNEL try_step(global const float *weights, global const float *gradients,
+                global const float *moments, int count, Descent step, int first, int size,
+                global float *outcomes) {
+    local float scratch[ITEMS];
+    const int at = first + min(get_global_id(0), (size_t)size - 1);
+    const Stepped next = step_at(weights, gradients, moments, count, step, at);
+    const float move =
+        step.is_adaptive != 0 ? next.first / (sqrt(next.second) + step.epsilon) : next.first;
+    const float largest_weight = largest_in_group(magnitude_of(next.weight), scratch);
+    const float largest_move = largest_in_group(magnitude_of(move), scratch);
+    if (get_local_id(0) == 0) {
+        outcomes += 2 * get_group_id(0);
+        outcomes[0] = largest_weight, outcomes[1] = largest_move;
     }
-    weights[at] = step.kept * weights[at] - step.rate * move;
 }
 
 // A device may lack doubles, so a sum is held as a float and what its rounding has lost.
