@@ -43,7 +43,7 @@ enum {
     RNN_INTERNAL_ERROR = 8,
     RNN_INVALID_STATE = 9, /* the calls before this one have not prepared for it */
     RNN_BUSY = 10,         /* another thread is using the handle */
-    RNN_NOT_FINITE = 11    /* gradients, a loss or weights are NaN or infinite, or would be */
+    RNN_NOT_FINITE = 11    /* gradients, weights or results are NaN or too large, or would be */
 };
 /* This thread's last failure: names the argument, what was given and what was expected.
  * Valid until this thread's next failure; empty before the first. */
@@ -458,8 +458,9 @@ rnn_status rnn_mean_squared_error(const rnn_session *session, const float *outpu
                                   int64_t output_count, const float *target, int64_t target_count,
                                   float *gradient, int64_t gradient_count, double *loss);
 /* A label is the index of the right output; a negative one leaves its step out. The output is
- * taken through a softmax, unless the model ends in one. A probability below 1e-38 for the right
- * output is then RNN_NOT_FINITE, so prefer RNN_LOG_SOFTMAX or no activation. */
+ * taken through a softmax, unless the model ends in one. The loss, and what rnn_backward makes of
+ * the gradient, are then those of the scores before it, even where a probability has underflowed.
+ */
 rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
                              const int32_t *labels, int64_t label_count, float *gradient,
                              int64_t gradient_count, double *loss);
@@ -517,7 +518,8 @@ rnn_status rnn_optimizer_create(rnn_plan *plan, int32_t kind, rnn_optimizer **op
 rnn_status rnn_optimizer_set(rnn_optimizer *optimizer, int32_t key, double value);
 rnn_status rnn_optimizer_get(const rnn_optimizer *optimizer, int32_t key, double *value);
 /* Changes the plan's weights by the session's gradients, which it leaves as they are. Gradients
- * that hold a NaN or an infinity, or whose norm is over 1e19 after scaling, are RNN_NOT_FINITE. */
+ * that hold a NaN or an infinity, or whose norm is over 1e19 after scaling, are RNN_NOT_FINITE. So
+ * is a step that would take a weight past what the plan's precision holds, such as f16's 65,504. */
 rnn_status rnn_optimizer_step(rnn_optimizer *optimizer, rnn_session *session);
 /* For checkpoints: SGD's momentum, or AdamW's first and then second moments, each laid out as the
  * flat gradient. Keep RNN_OPTIMIZER_STEP_COUNT with them. */
@@ -538,7 +540,9 @@ rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *sh
 rnn_status rnn_tensor_wrap(rnn_engine *engine, int32_t type, const int64_t *shape,
                            const int64_t *strides, int64_t rank, void *data, int64_t count,
                            rnn_tensor **tensor);
-/* Says that a code stands for (code - shift) / scale. Codes are not used as numbers without it. */
+/* Says that a code stands for (code - shift) / scale. Codes are not used as numbers without it.
+ * None stands for NaN: a call that has one to write runs to its end, writes 0 in its place, and
+ * gives RNN_NOT_FINITE. From one place on a device to another, the host cannot see that. */
 rnn_status rnn_tensor_set_quantization(rnn_tensor *tensor, double scale, double shift);
 rnn_status rnn_tensor_get_quantization(const rnn_tensor *tensor, double *scale, double *shift);
 enum { RNN_TENSOR_TYPE = 2300, RNN_TENSOR_RANK = 2301, RNN_TENSOR_COUNT = 2302 };

@@ -97,9 +97,10 @@ rnn_status rnn_session_get_state_tensor(const rnn_session *session, int32_t laye
         const Exclusive held(session);
         const Array &array = required(state, "state").array;
         held->check_state_array(layer, state_of(which), array);
-        if (!is_gradient(which))
-            return held->get_state(layer, as_state(which), std::nullopt, OutputRows(array),
-                                   array.count());
+        if (!is_gradient(which)) {
+            held->get_state(layer, as_state(which), std::nullopt, OutputRows(array), array.count());
+            return array.check_lost_no_nan("state");
+        }
         std::vector<float> values(array.count());
         held->training().get_state_gradient(layer, StateGradient(which), values);
         array.write_all(values);

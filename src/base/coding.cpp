@@ -26,8 +26,10 @@ void with_conversions(const Coding &coding, Convert convert) {
     const auto as_codes = [&]<class Code>(Code /*unused*/) {
         convert(
             [coding, least = coding.least_code(), most = coding.most_code()](float value) {
+                const float number = std::bit_cast<float>(select_bits(
+                    magnitude_bits(value) > infinity_bits, 0, std::bit_cast<uint32_t>(value)));
                 return static_cast<Code>(
-                    round_within(coding.scale * value + coding.shift, least, most));
+                    round_within(coding.scale * number + coding.shift, least, most));
             },
             [coding](Code code) {
                 return (static_cast<float>(code) - coding.shift) / coding.scale;

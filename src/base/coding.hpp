@@ -24,7 +24,7 @@ constexpr int64_t size_of(ElementType type) {
     return type == ElementType::u8 || type == ElementType::s8 ? 1 : 2;
 }
 
-// An integer type holds the code round(scale x + shift), saturated.
+// An integer type holds the code round(scale x + shift), saturated, and NaN as it does 0.
 struct Coding {
     ElementType type = ElementType::f32;
     float scale = 1;

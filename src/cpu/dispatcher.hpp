@@ -20,8 +20,8 @@ public:
           arrivals_(most_threads) {}
 
     // Whether a pool's idle threads spin is its owner's affair.
-    void use_pool(const ThreadPool &pool) {
-        threads_ = pool.run != nullptr ? Threads(pool) : Threads();
+    void use_pool(const ThreadPool &pool, bool needs_amx) {
+        threads_ = pool.run != nullptr ? Threads(pool, needs_amx) : Threads();
         governor_ = Governor(spares_idle_time_ && pool.run == nullptr);
     }
 

@@ -3,10 +3,9 @@
 #include "cpu/layer_precision.hpp"
 #include "cpu/portable/kernels.hpp"
 #include "cpu/program.hpp"
+#include "cpu/signal_stack.hpp"
 #include "cpu/x64/kernels.hpp"
 #include "model/constants.hpp"
-
-#include <csignal>
 
 namespace rnnc::cpu {
 namespace {
@@ -25,15 +24,6 @@ Isa isa_from_environment() {
     if (value == "sse41" || value == "avx") return Isa::portable;
     fail(RNN_INVALID_ARGUMENT, "RNN_MAX_ISA in the environment is ", in_quotes(value),
          "; expected portable, avx2, avx512, amx or best");
-}
-
-// Once a thread has used AMX, each signal takes 11 KiB of that stack. Linux checks only that those
-// fit, and not the handler too: in .NET's 16 KiB, a null reference would then kill the process.
-bool has_small_signal_stack() {
-    constexpr size_t enough_bytes = 32 << 10;
-    stack_t stack{};
-    sigaltstack(nullptr, &stack);
-    return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size < enough_bytes;
 }
 
 class CpuEngine final : public Engine {
@@ -56,8 +46,10 @@ public:
         if (choice.isa == Isa::amx && !x64::request_amx())
             choice = {Isa::avx512, "the system refuses AMX"};
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
+        choice.minds_signal_stacks = choice.isa == Isa::amx && is_default(options.max_isa);
         try {
-            return compile_with(*x64::create_kernels(choice.isa, inspection_), choice);
+            return compile_with(
+                *x64::create_kernels(choice.isa, inspection_, choice.minds_signal_stacks), choice);
         } catch (const x64::ExecutionRefused &) {
             return compile_with(portable::Kernels(),
                                 {Isa::portable, "the system refuses executable memory"});

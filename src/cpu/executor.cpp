@@ -1,6 +1,7 @@
 #include "cpu/executor.hpp"
 
 #include "cpu/frame.hpp"
+#include "cpu/signal_stack.hpp"
 #include "cpu/training/trainer.hpp"
 
 #include <numeric>
@@ -22,18 +23,38 @@ void CpuExecutor::use_scratch(std::span<std::byte> memory) {
     reserved_batch_ = 0;
 }
 
-void CpuExecutor::reserve(int64_t steps, int64_t batch) {
-    const bool is_reserved = steps <= reserved_steps_ && batch <= reserved_batch_ &&
-                             scratch_.start() == memory_.last_provided();
-    if (is_reserved || batch == 0) return;
+bool CpuExecutor::has_room_for(int64_t steps, int64_t batch, int64_t group_positions) const {
+    return steps <= reserved_steps_ && batch <= reserved_batch_ &&
+           group_positions <= reserved_positions_ && scratch_.start() == memory_.last_provided();
+}
+
+// A reverse direction keeps all the valid steps of a group, and no group has more than the longest
+// rows have together. The head's rows, one for each of the group's, lie in the same place.
+void CpuExecutor::reserve_for(const Call &call) {
+    if (has_room_for(call.steps, call.batch, any_positions)) return;
+    if (call.lengths == nullptr || program_.stack.forward_only)
+        return provide(call.steps, call.batch, any_positions);
+    order_.reserve(call.batch);
+    order_.sort(call, 1);
+    const RowGroup longest = order_.group(call, {0, std::min(call.batch, max_group_rows)});
+    const int64_t positions = std::max(longest.positions_in({0, call.steps}), max_group_rows);
+    // With room to spare, so that batches of like lengths do not each allocate anew.
+    const bool saves_much = 2 * positions < call.steps * longest.size();
+    if (!has_room_for(call.steps, call.batch, positions))
+        provide(call.steps, call.batch, saves_much ? 2 * positions : any_positions);
+}
+
+void CpuExecutor::provide(int64_t steps, int64_t batch, int64_t group_positions) {
+    if (has_room_for(steps, batch, group_positions) || batch == 0) return;
     reserved_batch_ = 0; // until all of it has succeeded
-    scratch_ = Scratch(program_.stack, steps, batch, program_.threads());
+    scratch_ = Scratch(program_.stack, steps, batch, program_.threads(), group_positions);
     scratch_.place_at(memory_.provide(scratch_.size()));
     reserve_states(batch);
     order_.reserve(batch);
     frame_scratch_ = scratch_.for_team(0, 0, 1, std::min(batch, max_group_rows));
     reserved_steps_ = steps;
     reserved_batch_ = batch;
+    reserved_positions_ = group_positions;
 }
 
 const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuProgram &program, int64_t steps,
@@ -48,7 +69,9 @@ const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuProgram &progra
 
 void CpuExecutor::run(const Call &call) {
     const int most_threads = dispatcher_.usable_threads();
-    if (most_threads == 1) return run(call, alone_);
+    // A call's threads must round alike, or its bits would depend on their shares.
+    if (most_threads == 1 || (program_.bits_depend_on_thread() && thread_avoids_amx()))
+        return run(call, alone_);
     const int64_t mean_steps =
         call.lengths == nullptr
             ? call.steps

@@ -12,11 +12,14 @@ class CpuExecutor final : public Executor {
 public:
     explicit CpuExecutor(const CpuProgram &program);
 
-    void reserve(int64_t steps, int64_t batch) override;
+    void reserve(int64_t steps, int64_t batch) override { provide(steps, batch, any_positions); }
+    void reserve_for(const Call &call) override;
     void reserve_states(int64_t batch) override {
         if (batch > states_.capacity()) states_.grow(batch);
     }
-    void use_thread_pool(const ThreadPool &pool) override { dispatcher_.use_pool(pool); }
+    void use_thread_pool(const ThreadPool &pool) override {
+        dispatcher_.use_pool(pool, program_.bits_depend_on_thread());
+    }
     void use_scratch(std::span<std::byte> memory) override;
     std::span<const std::byte> callers_scratch() const override { return memory_.callers(); }
     void reset_states(Range rows) override { states_.reset(rows); }
@@ -50,6 +53,9 @@ private:
         std::tuple<int64_t, int64_t, int> chosen_for{};
     };
 
+    // With the arguments of Scratch.
+    bool has_room_for(int64_t steps, int64_t batch, int64_t group_positions) const;
+    void provide(int64_t steps, int64_t batch, int64_t group_positions);
     void run_groups(const Call &call, const Schedule &schedule);
     void run_team(const Job &job, int64_t index, Team team) const;
 
@@ -61,6 +67,7 @@ private:
     RowOrder order_;
     int64_t reserved_steps_ = 0;
     int64_t reserved_batch_ = 0;
+    int64_t reserved_positions_ = 0;
 
     const Schedule alone_;
     RememberedSchedule wanted_;

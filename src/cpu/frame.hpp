@@ -10,7 +10,7 @@ namespace rnnc::cpu {
 // Over one step, the last step and the final state are both just the output.
 inline bool is_frame(const Call &call, const CompiledStack &stack) {
     return call.steps == 1 && call.batch <= max_group_rows && call.lengths == nullptr &&
-           call.input.plain() != nullptr &&
+           call.input.plain() != nullptr && !call.scores.exists() &&
            stack.layers.front().strides[input_buffer] == stack.input_size;
 }
 

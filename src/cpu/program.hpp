@@ -13,6 +13,7 @@ struct KernelChoice {
     std::string reason;
     Precision precision = Precision::f32;
     std::vector<Precision> layer_precisions{};
+    bool minds_signal_stacks = false; // see signal_stack.hpp
 };
 
 class CpuProgram final : public Program {
@@ -28,6 +29,11 @@ public:
     int64_t scratch_bytes(int64_t steps, int64_t batch) const override;
     std::string describe() const override;
     const char *kernel_name() const override;
+
+    // Whether a thread that avoids AMX rounds otherwise than one that does not.
+    bool bits_depend_on_thread() const {
+        return choice_.minds_signal_stacks && choice_.precision == Precision::bf16;
+    }
 
     TrainedWeights *trained_weights() override { return trained_.get(); }
     const TrainedStack *trained_stack() const { return trained_.get(); }

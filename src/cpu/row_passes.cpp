@@ -1,6 +1,7 @@
 #include "cpu/row_passes.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <numeric>
 
 namespace rnnc::cpu {
@@ -25,11 +26,14 @@ void log_softmax(std::span<float> row) {
     subtract(row, static_cast<float>(std::log(total)));
 }
 
+// An output that has underflowed counts as the least normal float, as in the cross-entropy.
 void undo_softmax(std::span<float> gradient, const float *output) {
-    const auto mean =
-        static_cast<float>(std::inner_product(gradient.begin(), gradient.end(), output, 0.0));
+    double total = 0;
     for (size_t at = 0; at < gradient.size(); ++at)
-        gradient[at] = output[at] * (gradient[at] - mean);
+        total += gradient[at] * std::max(output[at], FLT_MIN);
+    const auto mean = static_cast<float>(total);
+    for (size_t at = 0; at < gradient.size(); ++at)
+        gradient[at] = std::max(output[at], FLT_MIN) * (gradient[at] - mean);
 }
 
 void undo_log_softmax(std::span<float> gradient, const float *output) {

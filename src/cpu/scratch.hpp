@@ -12,6 +12,7 @@ namespace rnnc::cpu {
 inline constexpr int64_t max_group_rows = 96;
 inline constexpr int64_t max_chunk_positions = max_group_rows;
 inline constexpr int64_t max_hoisted_positions = 48;
+inline constexpr int64_t any_positions = max_steps_or_rows * max_group_rows;
 
 struct TeamScratch {
     std::array<float *, 2> sequences;    // [positions][width]; layers write them in turn
@@ -28,9 +29,12 @@ struct TeamScratch {
 
 class Scratch {
 public:
-    // Enough for any call up to these sizes, on any number of threads up to this one.
-    Scratch(const CompiledStack &stack, int64_t steps, int64_t batch, int64_t threads)
+    // Enough for any call up to these sizes, on any number of threads up to this one, in which no
+    // group of rows has more valid steps than `group_positions`.
+    Scratch(const CompiledStack &stack, int64_t steps, int64_t batch, int64_t threads,
+            int64_t group_positions = any_positions)
         : stack_(&stack),
+          team_positions_(stack.forward_only ? max_chunk_positions : group_positions),
           encoded_each_(std::min(std::max<int64_t>(steps, 1) * batch, max_chunk_positions) *
                         stack.widest[encoded_buffer]),
           teams_start_(threads * encoded_each_) {
@@ -69,7 +73,7 @@ private:
     // Of this many teams together.
     Extent extent_of(int64_t steps, int64_t rows, int64_t teams) const {
         const int64_t all = std::max<int64_t>(steps, 1) * rows;
-        return {rows, stack_->forward_only ? std::min(all, teams * max_chunk_positions) : all,
+        return {rows, std::min(all, teams * team_positions_),
                 steps > 1 ? std::min(all, teams * max_hoisted_positions) : 0};
     }
 
@@ -84,6 +88,7 @@ private:
     }
 
     const CompiledStack *stack_;
+    int64_t team_positions_;
     int64_t encoded_each_;
     int64_t teams_start_;
     int64_t size_ = 0;

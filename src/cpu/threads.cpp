@@ -1,6 +1,7 @@
 #include "cpu/threads.hpp"
 
 #include "base/clock.hpp"
+#include "cpu/signal_stack.hpp"
 
 #include <sched.h>
 
@@ -45,8 +46,11 @@ void Threads::run_on_pool(int threads, int64_t work, ThreadBody body) const {
     // A thread that comes later than this would save less than the wait has cost.
     const int64_t patience = std::min<int64_t>(work / threads / 2, 2'000'000);
     RollCall roll(threads, patience, body);
-    pool_.run(
-        pool_.context, threads, [](void *own) { static_cast<RollCall *>(own)->answer(); }, &roll);
+    const rnn_task_function answer = [](void *own) { static_cast<RollCall *>(own)->answer(); };
+    const rnn_task_function answer_with_amx = [](void *own) {
+        if (!thread_avoids_amx()) static_cast<RollCall *>(own)->answer();
+    };
+    pool_.run(pool_.context, threads, needs_amx_ ? answer_with_amx : answer, &roll);
     if (!roll.was_answered()) body(0, 1);
 }
 

@@ -10,8 +10,9 @@ namespace rnnc::cpu {
 class Threads {
 public:
     Threads() = default;
-    explicit Threads(const ThreadPool &pool)
-        : pool_(pool), most_(pool.threads), forks_at_start_(forks) {}
+    // With `needs_amx`, those of the pool's threads that avoid AMX take no part.
+    Threads(const ThreadPool &pool, bool needs_amx)
+        : pool_(pool), needs_amx_(needs_amx), most_(pool.threads), forks_at_start_(forks) {}
 
     // In a child after fork the threads are gone, but their owner would still wait for them.
     int most() const {
@@ -34,6 +35,7 @@ private:
     void run_on_pool(int threads, int64_t work, ThreadBody body) const;
 
     ThreadPool pool_;
+    bool needs_amx_ = false;
     int most_ = has_openmp ? max_threads : 1;
     int forks_at_start_ = 0;
 };

@@ -37,10 +37,11 @@ void Worker::run_chunk(const Chunk &chunk) {
                      call.index_of(chunk.steps.first, group_.first()) * stack.output_size;
         run_layer(index, chunk, {input, output});
         if (index == last && !every_step) return pick(stack.layers[index], chunk, output);
+        if (index == last && call.scores.exists()) store_output(chunk, output, call.scores);
         finish_rows(stack.layers[index], output, chunk.positions);
         input = output;
     }
-    if (!writes_in_place) store_output(chunk, input);
+    if (!writes_in_place) store_output(chunk, input, call.output);
 }
 
 // Whether the caller's arrays hold the chunk in the order of its positions, with nothing between.
@@ -144,16 +145,15 @@ void Worker::finish_rows(const CompiledLayer &layer, float *output, int64_t posi
     run_row_pass(layer, output, team_.share(positions));
 }
 
-void Worker::store_output(const Chunk &chunk, const float *output) {
+void Worker::store_output(const Chunk &chunk, const float *output, OutputRows to) {
     const Call &call = job_.call;
     const int64_t size = job_.stack.output_size;
     const int64_t stride = job_.stack.layers.back().strides[output_buffer];
     team_.begin_phase();
-    group_.for_each_position(chunk.steps, team_.share(chunk.positions),
-                             [&](int64_t at, int64_t step, int64_t row) {
-                                 call.output.write(call.index_of(step, group_.caller_row(row)),
-                                                   size, output + at * stride);
-                             });
+    group_.for_each_position(
+        chunk.steps, team_.share(chunk.positions), [&](int64_t at, int64_t step, int64_t row) {
+            to.write(call.index_of(step, group_.caller_row(row)), size, output + at * stride);
+        });
 }
 
 void Worker::zero_padding() {
@@ -204,18 +204,24 @@ void Worker::run_head() {
     for (int64_t index = stack.first_head_layer; index < std::ssize(stack.layers); ++index) {
         float *output = scratch_.sequence_other_than(input);
         run_layer(index, {{0, 1}, rows}, {input, output});
+        if (index + 1 == std::ssize(stack.layers) && job_.call.scores.exists())
+            store_head(output, rows, job_.call.scores);
         finish_rows(stack.layers[index], output, rows);
         input = output;
     }
+    store_head(input, rows, job_.call.output);
+}
 
+void Worker::store_head(const float *output, int64_t rows, OutputRows to) {
+    const CompiledStack &stack = job_.stack;
     team_.begin_phase();
     const Range share = team_.share(group_.size());
     for (int64_t row = share.first; row < share.last; ++row) {
         if (row < rows)
-            job_.call.output.write(group_.caller_row(row), stack.output_size,
-                                   input + row * stack.layers.back().strides[output_buffer]);
+            to.write(group_.caller_row(row), stack.output_size,
+                     output + row * stack.layers.back().strides[output_buffer]);
         else
-            job_.call.output.write_zeros(group_.caller_row(row), stack.output_size);
+            to.write_zeros(group_.caller_row(row), stack.output_size);
     }
 }
 

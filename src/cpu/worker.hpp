@@ -21,7 +21,8 @@ private:
     void pick_initial_states(const CompiledLayer &layer);
     void run_head();
     void finish_rows(const CompiledLayer &layer, float *output, int64_t positions);
-    void store_output(const Chunk &chunk, const float *output);
+    void store_output(const Chunk &chunk, const float *output, OutputRows to);
+    void store_head(const float *output, int64_t rows, OutputRows to);
     void zero_padding();
     void run_layer(int64_t index, const Chunk &chunk, LayerRows rows);
     void look_up_tokens(const CompiledLayer &layer, const Chunk &chunk, float *output);

@@ -1,9 +1,13 @@
 #include "runtime/array.hpp"
 
+#include "base/number_formats.hpp"
 #include "model/constants.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace rnnc {
 namespace {
@@ -70,6 +74,18 @@ void Array::check_holds_numbers(const char *name) const {
              ", and has no scale; call rnn_tensor_set_quantization first");
 }
 
+void Array::write(int64_t row, std::span<const float> values, int64_t first) const {
+    coding_.encode(values, element_at(row, first), strides_.back());
+    if (is_integer(type()) && std::isnan(largest_magnitude(values)))
+        std::atomic_ref(lost_nan_).store(true); // a call's threads write rows at once
+}
+
+void Array::check_lost_no_nan(const char *name) const {
+    if (std::exchange(lost_nan_, false))
+        fail(RNN_NOT_FINITE, name, " is ", name_of(type()),
+             ", which has no code for NaN; the call has run, and written 0 in each NaN's place");
+}
+
 void Array::write_zeros(int64_t row) const {
     static constexpr std::array<float, piece> zeros{};
     for (int64_t first = 0; first < shape_.back(); first += piece)
@@ -108,8 +124,10 @@ template <class Fill>
 void Array::fill_from_host(Fill fill) const {
     if (!device_) return fill(*this);
     std::vector<std::byte> storage;
-    fill(twin_on_host(storage));
+    const Array twin = twin_on_host(storage);
+    fill(twin);
     device_->upload(storage, *this);
+    lost_nan_ = twin.lost_nan_;
 }
 
 std::vector<float> Array::read_all() const {
@@ -126,6 +144,7 @@ void Array::write_all(std::span<const float> values) const {
         for (int64_t row = 0; !values.empty() && row < row_count(); ++row)
             host.write(row, share_of(values, row, row_count()));
     });
+    check_lost_no_nan("the tensor");
 }
 
 void Array::copy_from(const Array &source) const {
@@ -137,6 +156,7 @@ void Array::copy_from(const Array &source) const {
     std::vector<std::byte> storage;
     fill_from_host(
         [&](const Array &host) { host.copy_on_host(source.fetched(storage), converts); });
+    check_lost_no_nan("target");
 }
 
 void Array::copy_on_host(const Array &source, bool converts) const {

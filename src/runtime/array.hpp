@@ -78,10 +78,12 @@ public:
     void read(int64_t row, std::span<float> values, int64_t first = 0) const {
         coding_.decode(element_at(row, first), values, strides_.back());
     }
-    void write(int64_t row, std::span<const float> values, int64_t first = 0) const {
-        coding_.encode(values, element_at(row, first), strides_.back());
-    }
+    void write(int64_t row, std::span<const float> values, int64_t first = 0) const;
     void write_zeros(int64_t row) const;
+
+    // No code stands for NaN, and the call that has written one cannot be taken back. So whoever
+    // has had the array written calls this afterwards, which reports it.
+    void check_lost_no_nan(const char *name) const;
 
     std::vector<float> read_all() const;
     void write_all(std::span<const float> values) const;
@@ -103,6 +105,7 @@ private:
 
     Coding coding_;
     bool is_quantized_ = false;
+    mutable bool lost_nan_ = false;
     int64_t rank_;
     std::array<int64_t, max_rank> shape_{1, 1, 1}; // a lower rank lacks the first axes
     std::array<int64_t, max_rank> strides_{};

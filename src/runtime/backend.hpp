@@ -24,6 +24,7 @@ struct Call {
     const float *attention = nullptr; // [steps, batch], if a cell takes it
     const int32_t *lengths = nullptr; // [batch]; null if every row has all the steps
     OutputRows output{};              // [steps, batch, output size] or [batch, output size]
+    OutputRows scores{}; // likewise, before the last layer's softmax; absent unless wanted
 
     // Where a step of a row lies in the caller's arrays, counted in rows of their width.
     int64_t index_of(int64_t step, int64_t row) const {
@@ -63,6 +64,8 @@ public:
 
     // Both keep the states. Running and the states' members stay within what these provide.
     virtual void reserve(int64_t steps, int64_t batch) = 0;
+    // The same for this call alone, which may need less since it has its lengths.
+    virtual void reserve_for(const Call &call) { reserve(call.steps, call.batch); }
     virtual void reserve_states(int64_t batch) { reserve(0, batch); }
 
     virtual void use_thread_pool(const ThreadPool & /*pool*/) { fail_for_device("thread pool"); }

@@ -129,6 +129,7 @@ void Session::execute(const Array &input, const Array &output, int32_t flags) {
     check_outside_scratch(*executor_, input.host_bytes(), output.host_bytes());
     call.output = OutputRows(output);
     run(call, flags);
+    output.check_lost_no_nan("output");
 }
 
 void Session::run(Call &call, int32_t flags) {
@@ -147,7 +148,7 @@ void Session::run(Call &call, int32_t flags) {
     const WeightsLock::Reading reading = plan_->use_weights();
     const bool starts_afresh = !has_flag(flags, RNN_CONTINUE) || states_from_ == StatesFrom::reset;
     const bool records = training_ && !has_flag(flags, RNN_NO_RECORD);
-    executor_->reserve(records ? 0 : call.steps, call.batch);
+    records ? executor_->reserve(0, call.batch) : executor_->reserve_for(call);
     if (training_) training_->prepare(call, records);
 
     const int64_t start = verbose_ ? now_in_nanoseconds() : 0;

@@ -68,19 +68,35 @@ double entropy_of_scores(std::span<const float> scores, int32_t label, std::span
     return std::log(total) - right;
 }
 
-double entropy_of_probabilities(std::span<const float> probabilities, int32_t label,
-                                std::span<float> gradient, double weight) {
-    const double right = probabilities[label];
-    std::ranges::fill(gradient, 0.0F);
-    gradient[label] = static_cast<float>(-weight / right);
-    return -std::log(right);
-}
+// A probability that has underflowed counts as the least normal float, here and in each engine's
+// backward pass through a softmax. The two cancel, so the scores get their true gradient.
+class EntropyOfProbabilities {
+public:
+    explicit EntropyOfProbabilities(const Scores &scores) : scores_(scores) {}
 
-bool ends_in_softmax(const Plan &plan) {
-    const auto last = static_cast<int>(plan.structure().layers.size()) - 1;
-    return plan.weights().design().parameters(last, 0).options.output.kind ==
-           ActivationKind::softmax;
-}
+    // Before any gradient is written, since this may run out of memory.
+    void expect(float right_probability) {
+        if (right_probability < FLT_MIN && all_scores_.empty()) all_scores_ = scores_.read();
+    }
+
+    double of_row(int64_t row, std::span<const float> probabilities, int32_t label,
+                  std::span<float> gradient, double weight) const {
+        const float right = probabilities[label];
+        const double loss =
+            right < FLT_MIN
+                ? entropy_of_scores(
+                      std::span(all_scores_).subspan(row * gradient.size(), gradient.size()), label,
+                      gradient, weight)
+                : -std::log(double{right});
+        std::ranges::fill(gradient, 0.0F);
+        gradient[label] = static_cast<float>(-weight / std::max(right, FLT_MIN));
+        return loss;
+    }
+
+private:
+    const Scores &scores_;
+    std::vector<float> all_scores_;
+};
 
 } // namespace
 
@@ -108,21 +124,21 @@ double cross_entropy(const Training &session, std::span<const float> output,
     const Rows rows(session, output, gradient);
     rows.check("label_count", labels.size(), 1);
     rows.check_apart("the labels", std::as_bytes(labels));
-    const bool has_probabilities = ends_in_softmax(session.plan());
+    const bool has_probabilities = session.last_scores().are_kept();
+    EntropyOfProbabilities entropy(session.last_scores());
     for (int64_t row = 0; row < rows.count(); ++row) {
         if (!rows.is_valid(row) || labels[row] < 0) continue;
         if (labels[row] >= rows.width())
             fail(RNN_INVALID_ARGUMENT, "labels[", row, "] is ", labels[row], "; expected 0 to ",
                  rows.width() - 1, ", or a negative number for none");
-        if (has_probabilities && output[row * rows.width() + labels[row]] < FLT_MIN)
-            fail(RNN_NOT_FINITE, "the softmax gives labels[", row,
-                 "] a probability too small for f32, so its loss is lost; "
-                 "train the model with log_softmax in the softmax's place");
+        if (has_probabilities) entropy.expect(output[row * rows.width() + labels[row]]);
     }
-    const auto entropy = has_probabilities ? entropy_of_probabilities : entropy_of_scores;
-    return rows.mean([&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; },
-                     [&](int64_t row, std::span<const float> values, std::span<float> slopes,
-                         double weight) { return entropy(values, labels[row], slopes, weight); });
+    return rows.mean(
+        [&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; },
+        [&](int64_t row, std::span<const float> values, std::span<float> slopes, double weight) {
+            return has_probabilities ? entropy.of_row(row, values, labels[row], slopes, weight)
+                                     : entropy_of_scores(values, labels[row], slopes, weight);
+        });
 }
 
 } // namespace rnnc

@@ -43,7 +43,7 @@ void Session::reserve(int64_t max_steps, int64_t max_batch) {
     const int64_t positions = checked_positions(max_steps, max_batch);
     const WeightsLock::Reading reading = plan_->use_weights();
     executor_->reserve(max_steps, max_batch);
-    if (training_) training_->reserve(max_batch);
+    if (training_) training_->reserve(std::max<int64_t>(max_steps, 1), max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
     if (executor_->always_runs_alone()) bring_in_code(*plan_);

@@ -38,7 +38,7 @@ int64_t Record::query(int32_t key) const {
 }
 
 Training::Training(const std::shared_ptr<const Plan> &plan, Executor &executor)
-    : executor_(executor), trainer_(executor.create_trainer()),
+    : executor_(executor), trainer_(executor.create_trainer()), scores_(*plan),
       final_states_(plan->structure().layers.size()) {
     record_.plan = plan;
 }
@@ -57,10 +57,16 @@ void Training::set_dropout(double probability, uint64_t seed) {
     calls_since_seed_ = 0;
 }
 
-void Training::prepare(const Call &call, bool records) {
-    reserve(call.batch);
+void Training::reserve(int64_t output_steps, int64_t batch) {
+    last_call_.lengths.reserve(batch);
+    scores_.reserve(output_steps * batch);
+}
+
+void Training::prepare(Call &call, bool records) {
+    reserve(call.output_steps(), call.batch);
     if (records) trainer_->prepare_record(call, record_.tape);
     last_call_.assign(call);
+    call.scores = scores_.place_for(call);
 }
 
 void Training::record(const Call &call, bool starts_afresh) {
@@ -151,6 +157,7 @@ void Training::backward(const Record &record, const Array &output_gradient,
     check_apart(output_gradient.overlaps(*input_gradient));
     check_outside_scratch(executor_, {}, input_gradient->host_bytes());
     run_backward(record, InputRows(output_gradient), OutputRows(*input_gradient), flags);
+    input_gradient->check_lost_no_nan("input_gradient");
 }
 
 void Training::run_backward(const Record &record, InputRows output_gradient,

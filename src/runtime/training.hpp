@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/call_shape.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/scores.hpp"
 
 namespace rnnc {
 
@@ -42,14 +42,15 @@ public:
     const Plan &plan() const { return *record_.plan; }
 
     void set_dropout(double probability, uint64_t seed);
-    void reserve(int64_t max_batch) { last_call_.lengths.reserve(max_batch); }
-    // Before each call. Only this may run out of memory.
-    void prepare(const Call &call, bool records);
+    void reserve(int64_t output_steps, int64_t batch);
+    // Before each call, which it gives a place for its scores. Only this may run out of memory.
+    void prepare(Call &call, bool records);
     void record(const Call &call, bool starts_afresh);
     // These three refuse if there is none.
     const CallShape &last_call() const;
     const Record &own_record() const;
     Record take_record();
+    const Scores &last_scores() const { return scores_; }
 
     void backward(const Record &record, const BackwardRequest &request);
     void backward(const Record &record, const Array &output_gradient, const Array *input_gradient,
@@ -67,7 +68,7 @@ public:
     Trainer &gradients() const;
 
     int64_t record_bytes() const { return record_.tape ? record_.tape->bytes() : 0; }
-    int64_t bytes() const { return trainer_->bytes() + record_bytes(); }
+    int64_t bytes() const { return trainer_->bytes() + record_bytes() + scores_.bytes(); }
 
 private:
     void check_backward(const Record &record, bool wants_input_gradient, int32_t flags) const;
@@ -82,6 +83,7 @@ private:
     std::unique_ptr<Trainer> trainer_;
     Record record_; // without a tape until a call has recorded
     CallShape last_call_;
+    Scores scores_;
 
     double dropout_probability_ = 0;
     uint64_t dropout_seed_ = 0;

@@ -90,15 +90,60 @@ TEST(cross_entropy_is_the_same_after_scores_a_softmax_or_its_logarithm) {
     }
 }
 
-TEST(a_softmax_that_is_sure_of_the_wrong_label_gives_the_true_loss_or_none) {
-    const float output[8] = {1, 1e-37F, 1, 0};
-    double loss = 0;
-    rnn_session *session = after_call(RNN_SOFTMAX, 2, 0, NULL);
-    OK(rnn_cross_entropy(session, output, 8, (int32_t[]){1, -1, -1, -1}, 4, NULL, 0, &loss));
-    assert_near(loss, 37 * log(10));
-    REFUSED(rnn_cross_entropy(session, output, 8, (int32_t[]){1, 1, -1, -1}, 4, NULL, 0, &loss),
-            RNN_NOT_FINITE, "labels[1]", "log_softmax");
+typedef struct {
+    double loss;
+    float gradient[3 * 5];
+} Verdict;
+
+/* The head's scores lie hundreds apart, so most labels have a probability that f32 cannot hold. */
+static Verdict verdict_of(int head, bool is_own_layer, int isa, int steps, int flags) {
+    enum { ROWS = 3, LABELS = 3, MOST_STEPS = 40 };
+    static float input[MOST_STEPS * ROWS], output[MOST_STEPS * ROWS * LABELS];
+    static int32_t labels[MOST_STEPS * ROWS];
+    for (int at = 0; at < COUNT(input); at++)
+        input[at] = sinf((float)at), labels[at] = at * at % 5 % 3;
+    rnn_model *model = NULL;
+    OK(rnn_model_create(1, &model));
+    OK(rnn_model_add_recurrent(model, RNN_CELL_GRU, 5, 0, RNN_FORWARD));
+    OK(rnn_model_add_dense(model, LABELS, is_own_layer ? RNN_IDENTITY : head));
+    if (is_own_layer) OK(rnn_model_add_activation(model, head));
+    OK(rnn_model_initialize_weights(model, 0));
+    OK(rnn_model_set_weights(model, 1, 0, RNN_INPUT_BIAS, RNN_PYTORCH, (float[]){-300, 200, 112.7F},
+                             LABELS));
+    rnn_plan *plan = create_plan_for(TRAINING, model, isa, 2);
+    rnn_session *session = session_on(plan);
+    const int64_t count = flags & RNN_LAST_STEP ? ROWS : steps * ROWS;
+    OK(rnn_session_set_lengths(session, (int32_t[]){steps / 2, steps, steps}, ROWS));
+    OK(rnn_execute(session, steps, ROWS, input, (int64_t)steps * ROWS, output, count * LABELS,
+                   flags));
+    OK(rnn_session_reserve(session, 2L * MOST_STEPS, ROWS));
+    Verdict verdict = {0};
+    OK(rnn_cross_entropy(session, output, count * LABELS, labels, count, output, count * LABELS,
+                         &verdict.loss));
+    if (!(flags & RNN_NO_RECORD)) {
+        OK(rnn_backward(session, output, count * LABELS, NULL, 0, 0));
+        OK(rnn_session_get_gradient(session, 1, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, verdict.gradient,
+                                    COUNT(verdict.gradient)));
+    }
     rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
+    rnn_model_destroy(model);
+    return verdict;
+}
+
+TEST(a_softmax_that_is_sure_of_the_wrong_label_gives_the_loss_and_gradient_of_its_scores) {
+    const int kinds[] = {0, RNN_BATCH_FIRST | RNN_USE_LENGTHS, RNN_LAST_STEP | RNN_BATCH_FIRST};
+    FOR_EACH_ISA(isa) for (int round = 0; round < 4 * COUNT(kinds); round++) {
+        const int flags = kinds[round / 4] | (round % 2 ? RNN_NO_RECORD : 0);
+        const int steps = round / 2 % 2 ? 40 : 1;
+        const Verdict wanted = verdict_of(RNN_IDENTITY, false, isa, steps, flags);
+        const Verdict got = verdict_of(RNN_SOFTMAX, round % 3 == 0, isa, steps, flags);
+        assert_true(wanted.loss > 40 || (flags & RNN_USE_LENGTHS));
+        assert_near(got.loss, wanted.loss);
+        double gradient[COUNT(wanted.gradient)];
+        for (int at = 0; at < COUNT(gradient); at++) gradient[at] = wanted.gradient[at];
+        assert_close("gradient", got.gradient, gradient, COUNT(gradient));
+    }
 }
 
 TEST(wrong_arrays_are_refused_before_anything_is_written) {
@@ -128,7 +173,8 @@ int main(void) {
         cmocka_unit_test(an_empty_row_has_a_final_state_but_no_last_step),
         cmocka_unit_test(cross_entropy_skips_padding_and_negative_labels_and_takes_any_scores),
         cmocka_unit_test(cross_entropy_is_the_same_after_scores_a_softmax_or_its_logarithm),
-        cmocka_unit_test(a_softmax_that_is_sure_of_the_wrong_label_gives_the_true_loss_or_none),
+        cmocka_unit_test(
+            a_softmax_that_is_sure_of_the_wrong_label_gives_the_loss_and_gradient_of_its_scores),
         cmocka_unit_test(wrong_arrays_are_refused_before_anything_is_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -120,10 +120,29 @@ TEST(a_device_takes_neither_scratch_nor_a_pool) {
     free_network(&network);
 }
 
+TEST(scratch_follows_the_valid_steps_and_not_the_padding) {
+    enum { STEPS = 2000, ROWS = 200, UNITS = 16 };
+    Network network = {.inputs = 1};
+    add_recurrent(&network, RNN_CELL_GRU, UNITS, 0, RNN_BIDIRECTIONAL_CONCAT);
+    add_dense(&network, 2, RNN_IDENTITY);
+    Trial trial = start_trial(&network, RNN_ISA_BEST, 2);
+    int32_t lengths[ROWS];
+    for (int row = 0; row < ROWS; row++) lengths[row] = row == 77 ? STEPS : row % 5;
+    check_call(&trial, STEPS, ROWS, RNN_USE_LENGTHS, lengths);
+    check_call(&trial, STEPS, ROWS, RNN_USE_LENGTHS | RNN_FINAL_STATE, lengths);
+    const int64_t valid_bytes = (STEPS + 2L * ROWS) * 2 * UNITS * sizeof(float);
+    assert_true(QUERY(rnn_session_query, trial.session, RNN_SESSION_BYTES) < 10 * valid_bytes);
+    for (int row = 0; row < ROWS; row++) lengths[row] = 100;
+    check_call(&trial, STEPS, ROWS, RNN_USE_LENGTHS, lengths);
+    end_trial(&trial);
+    free_network(&network);
+}
+
 int main(void) {
     const struct CMUnitTest on_the_cpu[] = {
         cmocka_unit_test(the_size_that_is_asked_is_enough_and_what_it_holds_does_not_matter),
         cmocka_unit_test(too_little_is_refused_and_the_state_is_kept),
+        cmocka_unit_test(scratch_follows_the_valid_steps_and_not_the_padding),
     };
     const struct CMUnitTest on_a_device[] = {
         cmocka_unit_test(a_device_takes_neither_scratch_nor_a_pool),

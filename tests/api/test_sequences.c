@@ -247,6 +247,49 @@ TEST(a_long_forward_stack_needs_no_more_scratch_than_a_short_one) {
     free_sample(&sample);
 }
 
+TEST(a_call_as_the_model_takes_its_layout_and_steps) {
+    enum { STEPS = 3, ROWS = 2, WIDTH = 4 };
+    Network network = {.inputs = 2};
+    add_recurrent(&network, RNN_CELL_GRU, WIDTH / 2, 0, RNN_BIDIRECTIONAL_CONCAT);
+    rnn_model *model = build_model(&network);
+    float *input = random_input(&network, (int64_t)STEPS * ROWS);
+    const struct {
+        int own, given, meant;
+    } cases[] = {
+        {0, RNN_AS_MODEL, 0},
+        {RNN_BATCH_FIRST | RNN_LAST_STEP, 0, 0},
+        {RNN_BATCH_FIRST, RNN_AS_MODEL, RNN_BATCH_FIRST},
+        {RNN_BATCH_FIRST | RNN_LAST_STEP, RNN_AS_MODEL, RNN_BATCH_FIRST | RNN_LAST_STEP},
+        {RNN_BATCH_FIRST | RNN_LAST_STEP, RNN_AS_MODEL | RNN_FINAL_STATE,
+         RNN_BATCH_FIRST | RNN_FINAL_STATE},
+    };
+    rnn_session *plain = create_session(model, RNN_ISA_BEST, 1);
+    for (int at = 0; at < COUNT(cases); at++) {
+        OK(rnn_model_set_call_flags(model, cases[at].own));
+        rnn_session *session = create_session(model, RNN_ISA_BEST, 1);
+        const bool has_one_step = cases[at].meant & ~RNN_BATCH_FIRST;
+        const int64_t count = (has_one_step ? 1L : STEPS) * ROWS * WIDTH;
+        float outputs[3][STEPS * ROWS * WIDTH];
+        OK(rnn_execute(plain, STEPS, ROWS, input, 12, outputs[0], count, cases[at].meant));
+        OK(rnn_execute(session, STEPS, ROWS, input, 12, outputs[1], count, cases[at].given));
+        const int outer = cases[at].meant & RNN_BATCH_FIRST ? ROWS : STEPS;
+        const int middle = STEPS * ROWS / outer;
+        rnn_tensor *from = wrap(RNN_TYPE_F32, input, outer, middle, 2);
+        rnn_tensor *to = has_one_step ? wrap(RNN_TYPE_F32, outputs[2], NO_AXIS, ROWS, WIDTH)
+                                      : wrap(RNN_TYPE_F32, outputs[2], outer, middle, WIDTH);
+        OK(rnn_execute_tensors(session, from, to, cases[at].given));
+        assert_memory_equal(outputs[1], outputs[0], count * sizeof(float));
+        assert_memory_equal(outputs[2], outputs[0], count * sizeof(float));
+        rnn_tensor_destroy(to);
+        rnn_tensor_destroy(from);
+        rnn_session_destroy(session);
+    }
+    rnn_session_destroy(plain);
+    free(input);
+    rnn_model_destroy(model);
+    free_network(&network);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_stacks_with_random_calls),
@@ -259,6 +302,7 @@ int main(void) {
         cmocka_unit_test(empty_rows_steps_and_batches_leave_the_state),
         cmocka_unit_test(a_reverse_row_starts_at_its_own_last_step),
         cmocka_unit_test(a_long_forward_stack_needs_no_more_scratch_than_a_short_one),
+        cmocka_unit_test(a_call_as_the_model_takes_its_layout_and_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -291,6 +291,31 @@ TEST(a_tensor_that_does_not_fit_the_call_is_refused) {
     free_network(&network);
 }
 
+TEST(a_nan_that_has_no_code_is_reported_and_written_as_zero) {
+    Network network = {.inputs = 1};
+    add_recurrent(&network, RNN_CELL_VANILLA, 1, 0, RNN_FORWARD);
+    rnn_model *model = build_model(&network);
+    rnn_session *session = create_session(model, RNN_ISA_BEST, 1);
+    float numbers[] = {0.5F, NAN};
+    int16_t codes[2];
+    rnn_tensor *input = wrap(RNN_TYPE_F32, numbers, 1, 2, 1);
+    rnn_tensor *output = wrap(RNN_TYPE_S16, codes, 1, 2, 1);
+    OK(rnn_tensor_set_quantization(output, 100, 7));
+    REFUSED(rnn_tensor_copy(input, output), RNN_NOT_FINITE, "s16", "NaN");
+    assert_true(codes[0] == 57 && codes[1] == 7);
+    codes[1] = 0;
+    REFUSED(rnn_execute_tensors(session, input, output, 0), RNN_NOT_FINITE, "output is s16");
+    assert_int_equal(codes[1], 7);
+    REFUSED(rnn_session_get_state_tensor(session, 0, RNN_HIDDEN, output), RNN_NOT_FINITE, "state");
+    numbers[1] = 0;
+    OK(rnn_execute_tensors(session, input, output, 0));
+    rnn_tensor_destroy(output);
+    rnn_tensor_destroy(input);
+    rnn_session_destroy(session);
+    rnn_model_destroy(model);
+    free_network(&network);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(halves_widen_exactly_and_round_to_even),
@@ -299,6 +324,7 @@ int main(void) {
         cmocka_unit_test(a_call_on_tensors_gives_what_the_plain_one_does),
         cmocka_unit_test(weights_go_in_and_out_in_any_type),
         cmocka_unit_test(a_tensor_that_does_not_fit_the_call_is_refused),
+        cmocka_unit_test(a_nan_that_has_no_code_is_reported_and_written_as_zero),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

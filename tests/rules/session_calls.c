@@ -241,7 +241,7 @@ static RecordRules pick_call(const Session *session) {
     call.batch = rarely(&choices) ? 0 : pick_batch(session);
     call.flags = pick(8) & (pick(2) ? 7 : 3);
     call.flags |= rarely(&choices) ? pick(32) << 3 : (pick(4) << 3) % 24;
-    fault_if(call.flags >= RNN_ACCUMULATE || (call.flags >> 3 & 3) == 3, RNN_INVALID_ARGUMENT);
+    fault_if((call.flags & RNN_ACCUMULATE) || (call.flags >> 3 & 3) == 3, RNN_INVALID_ARGUMENT);
     if (call.batch == 0) return call;
 
     const bool continues = call.flags & RNN_CONTINUE;

@@ -16,11 +16,13 @@ void ForwardPass::run() {
         thread_.meet();
         // A thread's share of the positions is the same in each of these, and in the output's.
         if (tape_.is_picked(index)) pick(index, scratch_.sequences[1], finished);
+        if (index + 1 == layer_count() && call_.scores.exists())
+            store_output(finished, call_.scores);
         run_row_pass(layer_at(index), finished,
                      thread_.share(tape_.timeline_of(index + 1).positions()));
         apply_dropout(index, finished);
     }
-    store_output(finished);
+    store_output(finished, call_.output);
 }
 
 void ForwardPass::load_input() const {
@@ -114,16 +116,16 @@ void ForwardPass::pick(int64_t index, const float *output, float *picked) const 
     });
 }
 
-void ForwardPass::store_output(const float *output) const {
+void ForwardPass::store_output(const float *output, OutputRows to) const {
     const int64_t size = trained_.stack.output_size;
     const int64_t stride = trained_.layers.back().recording.strides[output_buffer];
     const Timeline &timeline = tape_.timeline_of(layer_count());
     for_own_positions(timeline, [&](int64_t at, int64_t step, int64_t row) {
-        call_.output.write(tape_.output_index_of(step, row), size, output + at * stride);
+        to.write(tape_.output_index_of(step, row), size, output + at * stride);
     });
     for (int64_t step = thread_.index; step < call_.output_steps(); step += thread_.count)
         for (int64_t row = timeline.rows_at(step); row < call_.batch; ++row)
-            call_.output.write_zeros(tape_.output_index_of(step, row), size);
+            to.write_zeros(tape_.output_index_of(step, row), size);
 }
 
 } // namespace rnnc::cpu

@@ -20,7 +20,7 @@ private:
     void run_direction(int64_t index, int side, float *output);
     void save_checkpoint(int64_t index, int side, const Segment &segment);
     void pick(int64_t index, const float *output, float *picked) const;
-    void store_output(const float *output) const;
+    void store_output(const float *output, OutputRows to) const;
 
     const Call &call_;
     const States &states_;

@@ -76,10 +76,12 @@ bool request_amx() {
     return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 
-std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection) {
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection,
+                                              bool minds_signal_stacks) {
     VectorUnit unit = isa >= Isa::avx512 ? avx512_unit : avx2_unit;
     if (isa >= Isa::avx512) {
         unit.has_matrix_unit = isa == Isa::amx;
+        unit.minds_signal_stacks = minds_signal_stacks;
         unit.has_integer_dots = __builtin_cpu_supports("avx512vnni");
         // Intel's vdpbf16ps is slower than widening.
         unit.has_bf16_dots = __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel");

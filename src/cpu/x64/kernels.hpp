@@ -20,11 +20,15 @@ struct ExecutionRefused : std::exception {};
 Isa widest_isa();
 // For the whole process, and for good. Linux refuses if a thread's signal stack is too small.
 bool request_amx();
-std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection);
+// Kernels that mind signal stacks take the vector unit on a thread that avoids AMX.
+std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection,
+                                              bool minds_signal_stacks = false);
 #else
 inline Isa widest_isa() { return Isa::portable; }
 inline bool request_amx() { return false; }
-inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection) { throw ExecutionRefused(); }
+inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection, bool = false) {
+    throw ExecutionRefused();
+}
 #endif
 
 } // namespace rnnc::cpu::x64

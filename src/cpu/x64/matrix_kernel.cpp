@@ -1,5 +1,6 @@
 #include "cpu/x64/matrix_kernel.hpp"
 
+#include "cpu/signal_stack.hpp"
 #include "cpu/x64/inspection.hpp"
 #include "cpu/x64/matrix_emitter.hpp"
 #include "cpu/x64/vector_kernel.hpp"
@@ -32,10 +33,13 @@ class MatrixKernel final : public Kernel {
 public:
     // The spec's products are taken.
     MatrixKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
-                 Inspection inspection, std::unique_ptr<Kernel> for_few_rows)
+                 Inspection inspection, std::unique_ptr<Kernel> on_vector_unit)
         : code_(unit), graph_(unit, spec, concat(name, "_graph"), inspection),
-          for_few_rows_(std::move(for_few_rows)), strides_(spec.row_strides),
-          least_block_(least_block_of(spec)), can_hoist_(!spec.hoisted_sums.empty()) {
+          on_vector_unit_(std::move(on_vector_unit)), strides_(spec.row_strides),
+          least_block_(least_block_of(spec)), can_hoist_(!spec.hoisted_sums.empty()),
+          minds_signal_stacks_(unit.minds_signal_stacks),
+          // The two units round bf16's sums differently, so only integers change with the rows.
+          least_rows_(spec.products.front().format.sums_integers() ? least_matrix_rows : 0) {
         std::vector<Symbol> symbols;
         const auto add = [&](std::string_view part, auto emit) {
             const size_t start = code_.begin_function();
@@ -62,7 +66,8 @@ public:
 
     // All the rows pass a block of weights, in bands of two panels of one height.
     void run(const Sweep &sweep) const override {
-        if (for_few_rows_ && sweep.rows < least_matrix_rows) return for_few_rows_->run(sweep);
+        if (sweep.rows < least_rows_ || (minds_signal_stacks_ && thread_avoids_amx()))
+            return on_vector_unit_->run(sweep);
         const int64_t height = divide_up(sweep.rows, divide_up(sweep.rows, tallest_panel));
         const int64_t band = std::min(most_panels * height, sweep.rows);
         const int64_t block = std::max({least_block_, graph_.vector_grain_for(band),
@@ -94,11 +99,11 @@ public:
 
     int64_t vector_grain() const override {
         return std::max({least_block_, graph_.vector_grain(),
-                         for_few_rows_ ? for_few_rows_->vector_grain() : 1});
+                         on_vector_unit_ ? on_vector_unit_->vector_grain() : 1});
     }
     int64_t code_bytes() const override {
         return static_cast<int64_t>(code_.getSize()) + graph_.code_bytes() +
-               (for_few_rows_ ? for_few_rows_->code_bytes() : 0);
+               (on_vector_unit_ ? on_vector_unit_->code_bytes() : 0);
     }
     // The taken buffer follows the encoded rows. The last panel may overhang both, by less than a
     // row in sixteen, and what it makes of those rows is never read.
@@ -129,10 +134,12 @@ private:
 
     Assembler code_;
     VectorKernel graph_;
-    std::unique_ptr<Kernel> for_few_rows_;
+    std::unique_ptr<Kernel> on_vector_unit_;
     RowStrides strides_;
     int64_t least_block_;
     bool can_hoist_;
+    bool minds_signal_stacks_;
+    int64_t least_rows_;
     ClaimFunction *claim_ = nullptr;
     ReleaseFunction *release_ = nullptr;
     std::vector<Entry> products_;
@@ -150,12 +157,11 @@ bool suits_matrix_unit(const KernelSpec &spec) {
 
 std::unique_ptr<Kernel> create_matrix_kernel(const VectorUnit &unit, const KernelSpec &spec,
                                              const std::string &name, Inspection inspection) {
-    // The two units round bf16's sums differently, so only integers may change between them.
-    std::unique_ptr<Kernel> for_few_rows;
-    if (spec.products.front().format.sums_integers())
-        for_few_rows = std::make_unique<VectorKernel>(unit, spec, name, inspection);
+    std::unique_ptr<Kernel> on_vector_unit;
+    if (spec.products.front().format.sums_integers() || unit.minds_signal_stacks)
+        on_vector_unit = std::make_unique<VectorKernel>(unit, spec, name, inspection);
     return std::make_unique<MatrixKernel>(unit, with_products_taken(unit, spec), name, inspection,
-                                          std::move(for_few_rows));
+                                          std::move(on_vector_unit));
 }
 
 } // namespace rnnc::cpu::x64

@@ -15,6 +15,7 @@ struct VectorUnit {
     bool has_integer_dots = false; // VNNI
     bool has_bf16_dots = false;
     bool has_matrix_unit = false; // AMX
+    bool minds_signal_stacks = false;
 
     int bytes() const { return lanes * static_cast<int>(sizeof(float)); }
 };

@@ -46,8 +46,8 @@ INLINE void store_number(global uchar *array, Layout layout, long at, float valu
     if (layout.type == BF16)
         bits = (isnan(value) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
     if (layout.type >= U8)
-        bits = (int)round_within(layout.scale * value + layout.shift, layout.least_code,
-                                 layout.most_code);
+        bits = (int)round_within(layout.scale * (isnan(value) ? 0 : value) + layout.shift,
+                                 layout.least_code, layout.most_code);
     store_bits(array, layout, at, bits);
 }
 

@@ -84,6 +84,9 @@ KERNEL softmax(global float *sequence, long offset, global const int *lengths, E
                                          : exp(row[at] - most) / total;
 }
 
+// One that has underflowed counts as the least normal float, as in the cross-entropy.
+INLINE float probability(float output) { return output < FLT_MIN ? FLT_MIN : output; }
+
 KERNEL undo_softmax(global float *gradient, global const float *output, int width,
                     int takes_logarithm) {
     local float scratch[ITEMS];
@@ -91,11 +94,11 @@ KERNEL undo_softmax(global float *gradient, global const float *output, int widt
     output += get_group_id(0) * width;
     float total = 0;
     for (int at = get_local_id(0); at < width; at += ITEMS)
-        total += takes_logarithm != 0 ? gradient[at] : gradient[at] * output[at];
+        total += takes_logarithm != 0 ? gradient[at] : gradient[at] * probability(output[at]);
     total = sum_over_group(total, scratch);
     for (int at = get_local_id(0); at < width; at += ITEMS)
         gradient[at] = takes_logarithm != 0 ? gradient[at] - exp(output[at]) * total
-                                            : output[at] * (gradient[at] - total);
+                                            : probability(output[at]) * (gradient[at] - total);
 }
 
 // A row's number at `at` is standardized as ((row[at] - origin) - mean) * scale. Measuring from one
