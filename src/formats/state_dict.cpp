@@ -1,25 +1,46 @@
 #include "formats/state_dict.hpp"
 
-#include "formats/module_chain.hpp"
+#include "formats/batch_norm.hpp"
+#include "formats/suggestion.hpp"
 
 #include <algorithm>
 
 namespace rnnc {
 namespace {
 
-void add_recurrent(Model &model, SafetensorsFile &file, const Link &link) {
+using Kind = TorchModule::Kind;
+
+void set_output_activation(Model &model, int layer, const Activation &activation) {
+    const auto set = [&](int32_t key, double value) {
+        model.set_option(layer, RNN_ALL_DIRECTIONS, key, value);
+    };
+    set(RNN_LAYER_OUTPUT_ACTIVATION, static_cast<int32_t>(activation.kind));
+    if (activation.parameter_count() >= 1) set(RNN_LAYER_OUTPUT_ALPHA, activation.alpha);
+    if (activation.parameter_count() == 2) set(RNN_LAYER_OUTPUT_BETA, activation.beta);
+}
+
+// The tensor has a state for each layer and direction, in that order, or one for them all.
+void set_initial_states(Model &model, int first_layer, const TorchModule &module, Role state,
+                        std::span<const float> values) {
+    const auto size = static_cast<size_t>(module.state_size(state));
+    for (int index = 0; index < module.layer_count * module.direction_count; ++index)
+        model.set_weights(first_layer + index / module.direction_count,
+                          index % module.direction_count, state, Convention::pytorch,
+                          values.subspan(index * size % values.size(), size));
+}
+
+void add_recurrent(Model &model, const TorchTensors &tensors, const Link &link) {
     const TorchModule &module = *link.module;
+    const auto first_layer = static_cast<int>(model.structure().layers.size());
     for (int index = 0; index < module.layer_count; ++index) {
         const int layer = model.add_recurrent(
             module.cell, module.hidden_size, module.projection_size,
             module.direction_count == 2 ? Direction::concat : Direction::forward);
-        if (link.activation)
-            model.set_option(layer, RNN_ALL_DIRECTIONS, RNN_LAYER_OUTPUT_ACTIVATION,
-                             static_cast<int32_t>(*link.activation));
+        if (link.activation) set_output_activation(model, layer, *link.activation);
         for (int direction = 0; direction < module.direction_count; ++direction) {
             const auto read = [&](Role role, const char *parameter) {
-                file.read_into(model, layer, direction, role,
-                               module.recurrent_key(parameter, index, direction));
+                model.take_weights(layer, direction, role, Convention::pytorch,
+                                   tensors.read(module.recurrent_key(parameter, index, direction)));
             };
             read(Role::input_weights, "weight_ih");
             read(Role::hidden_weights, "weight_hh");
@@ -28,59 +49,76 @@ void add_recurrent(Model &model, SafetensorsFile &file, const Link &link) {
             if (module.projection_size != 0) read(Role::projection_weights, "weight_hr");
         }
     }
+    for (const auto &[state, key] : link.initial_states)
+        set_initial_states(model, first_layer, module, state, tensors.read(key));
 }
 
-void add_link(Model &model, SafetensorsFile &file, const Link &link) {
-    const ActivationKind activation = link.activation.value_or(ActivationKind::identity);
+void add_link(Model &model, const TorchTensors &tensors, const Link &link) {
+    const auto read = [&](int layer, Role role, const char *parameter) {
+        if (link.module != nullptr && tensors.has(link.module->key(parameter)))
+            model.take_weights(layer, 0, role, Convention::pytorch,
+                               tensors.read(link.module->key(parameter)));
+    };
+    const Activation activation = link.activation.value_or(Activation(ActivationKind::identity));
     if (link.epsilon) {
         const int layer = model.add_normalization(*link.epsilon);
-        if (link.module == nullptr) return;
-        file.read_into(model, layer, 0, Role::normalization_weights, link.module->key("weight"));
-        if (link.module->has_bias)
-            file.read_into(model, layer, 0, Role::normalization_bias, link.module->key("bias"));
+        read(layer, Role::normalization_weights, "weight");
+        read(layer, Role::normalization_bias, "bias");
     } else if (link.module == nullptr) {
-        model.add_activation(activation);
+        set_output_activation(model, model.add_activation(activation.kind), activation);
     } else if (link.is_embedding) {
-        const int layer = model.add_embedding(link.module->output_size, link.output_size());
-        file.read_into(model, layer, 0, Role::embedding_weights, link.module->key("weight"));
+        read(model.add_embedding(link.module->output_size, link.output_size()),
+             Role::embedding_weights, "weight");
     } else if (link.is_dense()) {
-        const int layer = model.add_dense(link.output_size(), activation);
-        file.read_into(model, layer, 0, Role::input_weights, link.module->key("weight"));
-        if (link.module->has_bias)
-            file.read_into(model, layer, 0, Role::input_bias, link.module->key("bias"));
+        const int layer = model.add_dense(link.output_size(), activation.kind);
+        set_output_activation(model, layer, activation);
+        read(layer, Role::input_weights, "weight");
+        read(layer, Role::input_bias, "bias");
     } else {
-        add_recurrent(model, file, link);
+        add_recurrent(model, tensors, link);
     }
 }
 
-// A tensor left over, such as an adapter's, means that the module computed something else.
-void check_all_read(const SafetensorsFile &file, const TorchModule &module) {
-    const auto check = [&](const std::string &key) {
-        if (!file.was_read(key))
-            fail(RNN_UNSUPPORTED, "tensor ", in_quotes(key), " has no place in ",
-                 module.describe());
-    };
-    std::ranges::for_each(module.keys, check);
-    if (module.name.empty()) return; // the root's children are modules in their own right
-    const auto &tensors = file.header().tensors;
-    const std::string prefix = module.key("");
-    for (auto child = tensors.lower_bound(prefix);
-         child != tensors.end() && child->first.starts_with(prefix); ++child)
-        check(child->first);
+// Whether the first link that is no batch normalization begins with a product.
+bool leads_to_product(std::span<const Link> links) {
+    const auto next =
+        std::ranges::find_if(links, [](const Link &link) { return !link.is(Kind::batch_norm); });
+    return next != links.end() && (next->is_dense() || next->is(Kind::recurrent));
+}
+
+Model build_chain(std::span<const Link> chain, const TorchTensors &tensors) {
+    const Link &first =
+        *std::ranges::find_if(chain, [](const Link &link) { return link.module != nullptr; });
+    Model model(first.is_embedding ? 1 : first.module->input_size);
+    std::vector<BatchNorm> waiting; // for the weights of the next product
+    for (size_t index = 0; index < chain.size(); ++index) {
+        const Link &link = chain[index];
+        if (!link.is(Kind::batch_norm)) {
+            const auto layer = static_cast<int>(model.structure().layers.size());
+            add_link(model, tensors, link);
+            for (; !waiting.empty(); waiting.pop_back())
+                waiting.back().fold_into_inputs(model, layer);
+            continue;
+        }
+        BatchNorm norm(*link.module, tensors, link.epsilon.value_or(pytorch_epsilon));
+        if (waiting.empty() && norm.fold_into_last_layer(model)) continue;
+        if (index == 0) norm.subtract_large_means(model);
+        if (leads_to_product(chain.subspan(index)))
+            waiting.push_back(std::move(norm));
+        else
+            norm.add_as_layer(model);
+    }
+    return model;
 }
 
 } // namespace
 
 Model read_state_dict(SafetensorsFile &file, std::string_view selection) {
-    std::vector<TorchModule> modules = list_modules(file);
-    const Chain chain = choose_chain(modules, file, selection);
-    const Link &first =
-        *std::ranges::find_if(chain, [](const Link &link) { return link.module != nullptr; });
-    Model model(first.is_embedding ? 1 : first.module->input_size);
-    for (const Link &link : chain) add_link(model, file, link);
-    for (const Link &link : chain)
-        if (link.module != nullptr) check_all_read(file, *link.module);
-    return model;
+    const TorchTensors tensors(file);
+    std::vector<TorchModule> modules = list_modules(tensors);
+    return build_chain(selection.empty() ? chain_without_selection(modules, tensors)
+                                         : selected_chain(modules, tensors, selection),
+                       tensors);
 }
 
 } // namespace rnnc

@@ -18,6 +18,14 @@ static void expect_load(const char *selection) {
 
 #define EXPECT_REFUSAL(selection, ...) REFUSED(load_tensors(&file, selection, &model), __VA_ARGS__)
 
+/* The file is refused, and the selection in the refusal loads the network. */
+static void expect_suggestion(const char *wanted) {
+    char phrase[256];
+    snprintf(phrase, sizeof phrase, "such as \"%s\"", wanted);
+    EXPECT_REFUSAL(NULL, RNN_INVALID_ARGUMENT, phrase);
+    expect_load(wanted);
+}
+
 /* To 7 bits, which every type holds. */
 static void coarsen(Layer *layer) {
     for (int role = 0; role < ROLE_COUNT; role++)
@@ -45,7 +53,7 @@ TEST(a_whole_file_loads_in_every_float_type) {
     const char *types[] = {"F32", "F16", "BF16", "F64"};
     for (int type = 0; type < COUNT(types); type++) {
         make_tagger(types[type], NULL);
-        expect_load(NULL);
+        expect_suggestion("module.embed:embedding,module.lstm,module.head");
     }
 }
 
@@ -81,6 +89,14 @@ TEST(a_wrong_selection_is_explained) {
     EXPECT_REFUSAL("head:embedding", RNN_INVALID_ARGUMENT, "cannot be an embedding");
     EXPECT_REFUSAL("embed", RNN_INVALID_ARGUMENT, "embed:embedding", "embed:identity");
     EXPECT_REFUSAL("+relu", RNN_INVALID_ARGUMENT, "names no module");
+    EXPECT_REFUSAL("head:tanh=2", RNN_INVALID_ARGUMENT, "tanh has no parameter");
+    EXPECT_REFUSAL("head:elu=inf", RNN_INVALID_ARGUMENT, "should be like \"elu=0.2\"");
+    EXPECT_REFUSAL("head:relu:tanh", RNN_INVALID_ARGUMENT, "an item of its own");
+    EXPECT_REFUSAL("head.bias", RNN_INVALID_ARGUMENT, "is a tensor, not a module");
+    EXPECT_REFUSAL("lstm:h0=bias", RNN_INVALID_ARGUMENT, "lstm:initial_hidden=h0");
+    EXPECT_REFUSAL("lstm:initial_cell=c0", RNN_INVALID_ARGUMENT, "none of the file's tensors");
+    EXPECT_REFUSAL("lstm:initial_cell=bias", RNN_INVALID_ARGUMENT, "is [2]; expected [6, 1, 4]");
+    EXPECT_REFUSAL("head:initial_cell=bias", RNN_INVALID_ARGUMENT, "has no initial_cell state");
 }
 
 TEST(cells_and_modules_without_biases_load) {
@@ -125,6 +141,7 @@ TEST(an_unread_tensor_is_named) {
     put_tensor(&file, "norm.running_mean", NULL, 6, 0);
     EXPECT_REFUSAL(NULL, RNN_UNSUPPORTED, "norm.running_mean",
                    "module.embed:embedding,module.lstm,module.head");
+    assert_null(strstr(rnn_last_error(), "such as"));
     expect_load("embed,lstm,head");
 }
 
@@ -157,21 +174,83 @@ TEST(an_activation_is_never_guessed) {
     put_module(&file, "rnn.", vanilla, 1);
     put_module(&file, "fc1.", add_dense(&network, 5, RNN_IDENTITY), 0);
     put_module(&file, "fc2.", add_dense(&network, 2, RNN_IDENTITY), 0);
-    EXPECT_REFUSAL(NULL, RNN_INVALID_ARGUMENT, "activation of \"rnn\"",
-                   "\"rnn:tanh,fc1:relu,fc2\"");
+    expect_suggestion("rnn:tanh,fc1:identity,fc2");
+    EXPECT_REFUSAL("rnn,fc1,fc2", RNN_INVALID_ARGUMENT, "activation of \"rnn\"",
+                   "such as \"rnn:tanh,fc1:identity,fc2\"");
     EXPECT_REFUSAL("rnn:relu,fc1,fc2", RNN_INVALID_ARGUMENT, "activation of \"fc1\"");
-    expect_load("rnn:tanh,fc1:identity,fc2");
     vanilla->sides[0].activations[OUTPUT].kind = vanilla->sides[1].activations[OUTPUT].kind =
         RNN_RELU;
     expect_load("rnn:relu,fc1:identity,fc2");
 }
 
-TEST(a_dense_module_before_a_recurrent_one_needs_a_selection) {
+TEST(a_dense_module_before_any_other_names_its_activation) {
     start(3);
     put_module(&file, "front.", add_dense(&network, 4, RNN_IDENTITY), 0);
     put_module(&file, "lstm.", add_recurrent(&network, RNN_CELL_LSTM, 5, 0, RNN_FORWARD), 1);
-    EXPECT_REFUSAL(NULL, RNN_INVALID_ARGUMENT, "activation of \"front\"", "\"front:relu,lstm\"");
-    expect_load("front,lstm");
+    expect_suggestion("front:identity,lstm");
+    EXPECT_REFUSAL("front,lstm", RNN_INVALID_ARGUMENT, "activation of \"front\"",
+                   "such as \"front:identity,lstm\"");
+    EXPECT_REFUSAL("front,+normalization,lstm", RNN_INVALID_ARGUMENT, "activation of \"front\"");
+    put_tensor(&file, "h0", NULL, 5, 0);
+    EXPECT_REFUSAL("front,lstm", RNN_INVALID_ARGUMENT, "as in \"front:identity,lstm\"");
+}
+
+TEST(batch_normalization_is_folded_into_a_neighbour) {
+    /* With an epsilon of 1, it gives (x - 1) / 2 and 3 + (x + 2) / 4. */
+    const float mean[] = {1, -2}, variance[] = {3, 15}, ones[] = {1, 1}, bias[] = {0, 3};
+    const float matrix[] = {1, 2, 3, 4};
+    const struct {
+        const char *selection;
+        float weights[4], bias[2];
+    } cases[] = {{"bn:eps=1,fc", {0.5F, 0.5F, 1.5F, 1}, {6.5F, 12.5F}},
+                 {"fc:identity,bn:eps=1", {0.5F, 1, 0.75F, 1}, {-0.5F, 3.5F}},
+                 {"bn:eps=1", {0.5F, 0, 0, 0.25F}, {-0.5F, 3.5F}}};
+    start(2);
+    put_tensor(&file, "fc.weight", matrix, 2, 2);
+    put_tensor(&file, "bn.running_mean", mean, 2, 0);
+    put_tensor(&file, "bn.running_var", variance, 2, 0);
+    put_tensor(&file, "bn.weight", ones, 2, 0);
+    put_tensor(&file, "bn.bias", bias, 2, 0);
+    for (int at = 0; at < COUNT(cases); at++) {
+        float got[4];
+        OK(load_tensors(&file, cases[at].selection, &model));
+        assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_LAYER_COUNT), 1);
+        OK(rnn_model_get_weights(model, 0, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, got, 4));
+        assert_memory_equal(got, cases[at].weights, sizeof cases[at].weights);
+        OK(rnn_model_get_weights(model, 0, 0, RNN_INPUT_BIAS, RNN_PYTORCH, got, 2));
+        assert_memory_equal(got, cases[at].bias, sizeof cases[at].bias);
+        rnn_model_destroy(model);
+    }
+    EXPECT_REFUSAL("bn:relu", RNN_INVALID_ARGUMENT, "bn:eps=1e-5", "bn,+relu");
+    EXPECT_REFUSAL("bn:eps=-1", RNN_INVALID_ARGUMENT, "0 or more");
+}
+
+TEST(a_wide_batch_normalization_without_a_neighbour_is_refused) {
+    start(1);
+    put_tensor(&file, "bn.running_mean", NULL, 4097, 0);
+    put_tensor(&file, "bn.running_var", NULL, 4097, 0);
+    put_tensor(&file, "fc.weight", NULL, 1, 4097);
+    EXPECT_REFUSAL("bn,+relu,fc", RNN_LIMIT_EXCEEDED, "\"bn\"", "4096");
+    EXPECT_REFUSAL("bn:eps=0,fc", RNN_BAD_FILE, "bn.running_var", "above 0");
+    OK(load_tensors(&file, "bn,fc", &model));
+    assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_PARAMETER_COUNT), 4098);
+    rnn_model_destroy(model);
+}
+
+TEST(aliases_masks_and_weight_norms_combine) {
+    const float values[] = {3, 9, 4, 2}, mask[] = {1, 0, 1, 1}, norms[] = {10, 7};
+    const float wanted[] = {6, 0, 8, 7}; /* the masked columns have the norms 5 and 2 */
+    float got[4];
+    start(2);
+    strcpy(file.entries, "\"__metadata__\":{\"fc.weight_g\":\"other.g\",\"note\":\"other.g\"}");
+    put_tensor(&file, "fc.weight_v_orig", values, 2, 2);
+    put_tensor(&file, "fc.weight_v_mask", mask, 2, 2);
+    put_tensor(&file, "other.g", norms, 1, 2);
+    OK(load_tensors(&file, "fc:identity", &model));
+    OK(rnn_model_get_weights(model, 0, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, got, COUNT(got)));
+    assert_memory_equal(got, wanted, sizeof wanted);
+    assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_METADATA_COUNT), 1);
+    rnn_model_destroy(model);
 }
 
 TEST(a_square_matrix_may_be_an_embedding_or_dense) {
@@ -197,7 +276,10 @@ int main(void) {
         cmocka_unit_test(an_ambiguous_order_is_listed_with_a_selection_that_works),
         cmocka_unit_test(many_equal_modules_are_refused_without_trying_every_order),
         cmocka_unit_test(an_activation_is_never_guessed),
-        cmocka_unit_test(a_dense_module_before_a_recurrent_one_needs_a_selection),
+        cmocka_unit_test(a_dense_module_before_any_other_names_its_activation),
+        cmocka_unit_test(batch_normalization_is_folded_into_a_neighbour),
+        cmocka_unit_test(a_wide_batch_normalization_without_a_neighbour_is_refused),
+        cmocka_unit_test(aliases_masks_and_weight_norms_combine),
         cmocka_unit_test(a_square_matrix_may_be_an_embedding_or_dense),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

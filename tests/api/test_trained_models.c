@@ -17,7 +17,7 @@ static const char *path_of(const char *name) {
 
 static int read_thai_segmenter(void **unused __attribute__((unused))) {
     char text[4096];
-    OK(rnn_model_load(path_of("thai_segmenter/model.safetensors"), NULL, &segmenter));
+    OK(rnn_model_load(path_of("thai_segmenter/model.safetensors"), "embed,lstm,head", &segmenter));
     FILE *file = non_null(fopen(path_of("thai_segmenter/expected.tsv"), "r"));
     for (int line = 0; line < LINES; line++) {
         char *next = non_null(fgets(text, sizeof text, file));
