@@ -47,24 +47,33 @@ void check_tensors_fill(const SafetensorsHeader &header, int64_t data_size) {
              " after its last tensor; was it copied as text?");
 }
 
-template <class Stored>
-std::vector<Stored> read_elements(const Source &source, int64_t data_start, const std::string &name,
-                                  const TensorEntry &tensor) {
+// A piece at a time, so that the tensor is never in memory in two types.
+template <class Stored, class Convert>
+std::vector<float> read_elements(const Source &source, int64_t data_start, const std::string &name,
+                                 const TensorEntry &tensor, Convert convert) {
     int64_t count = 1;
     for (const int64_t dimension : tensor.shape) count = checked_product(count, dimension);
-    const auto bytes = static_cast<size_t>(tensor.offsets[1] - tensor.offsets[0]);
-    if (bytes != count * sizeof(Stored))
+    constexpr int64_t size = sizeof(Stored);
+    const int64_t bytes = tensor.offsets[1] - tensor.offsets[0];
+    if (bytes != count * size)
         fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " has ", bytes, " bytes, but ", tensor.type,
-             " ", shape_text(tensor.shape), " takes ", count * sizeof(Stored));
-    std::vector<Stored> elements(count);
-    source.read(data_start + tensor.offsets[0], {reinterpret_cast<char *>(elements.data()), bytes});
-    return elements;
-}
-
-template <class Stored, class Convert>
-std::vector<float> converted(const std::vector<Stored> &elements, Convert convert) {
-    std::vector<float> values(elements.size());
-    std::ranges::transform(elements, values.begin(), convert);
+             " ", shape_text(tensor.shape), " takes ", count * size);
+    std::vector<float> values(count);
+    const auto read = [&](int64_t first, std::span<Stored> into) {
+        source.read(data_start + tensor.offsets[0] + first * size,
+                    {reinterpret_cast<char *>(into.data()), into.size_bytes()});
+    };
+    if constexpr (std::is_same_v<Stored, float>) {
+        read(0, values);
+    } else {
+        constexpr int64_t piece_count = 1 << 15;
+        std::vector<Stored> piece;
+        for (int64_t first = 0; first < count; first += piece_count) {
+            piece.resize(std::min(piece_count, count - first));
+            read(first, piece);
+            std::ranges::transform(piece, values.begin() + first, convert);
+        }
+    }
     return values;
 }
 
@@ -105,14 +114,15 @@ const std::vector<int64_t> &SafetensorsFile::matrix_shape(const std::string &nam
 
 std::vector<float> SafetensorsFile::read_floats(const std::string &name) const {
     const TensorEntry &tensor = entry(name);
-    if (tensor.type == "F32") return read_elements<float>(source_, data_start_, name, tensor);
+    if (tensor.type == "F32")
+        return read_elements<float>(source_, data_start_, name, tensor, std::identity());
     if (tensor.type == "F16" || tensor.type == "BF16")
-        return converted(read_elements<uint16_t>(source_, data_start_, name, tensor),
-                         tensor.type == "F16" ? widen_f16 : widen_bf16);
+        return read_elements<uint16_t>(source_, data_start_, name, tensor,
+                                       tensor.type == "F16" ? widen_f16 : widen_bf16);
     if (tensor.type != "F64")
         fail(RNN_UNSUPPORTED, "tensor ", in_quotes(name), " has dtype ", in_quotes(tensor.type),
              "; expected F32, F16, BF16 or F64");
-    return converted(read_elements<double>(source_, data_start_, name, tensor), [&](double value) {
+    return read_elements<double>(source_, data_start_, name, tensor, [&](double value) {
         if (std::isfinite(value) && std::abs(value) > FLT_MAX)
             fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " holds ", value, ", too large for f32");
         return static_cast<float>(value);
@@ -149,8 +159,8 @@ void SafetensorsFile::read_narrow_matrix(Model &model, int layer, int direction_
     const auto as_number = [](auto code) { return static_cast<float>(code); };
     std::vector<float> weights =
         type == ElementType::s8
-            ? converted(read_elements<int8_t>(source_, data_start_, name, entry(name)), as_number)
-            : converted(read_elements<int16_t>(source_, data_start_, name, entry(name)), as_number);
+            ? read_elements<int8_t>(source_, data_start_, name, entry(name), as_number)
+            : read_elements<int16_t>(source_, data_start_, name, entry(name), as_number);
     for (const float scale : scales) checked_scale("a scale", scale);
     for (int64_t at = 0; at < std::ssize(weights); ++at) weights[at] /= scales[at / shape.columns];
     model.take_weights(layer, direction_index, role, Convention::pytorch, std::move(weights));

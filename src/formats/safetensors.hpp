@@ -17,7 +17,11 @@ public:
 
     const SafetensorsHeader &header() const { return header_; }
     bool has(std::string_view name) const { return header_.tensors.contains(name); }
+    // For a key that describes the file, not the model.
+    void remove_metadata(const std::string &key) { header_.metadata.erase(key); }
     // These refuse a tensor that is missing, or of another rank or shape.
+    const TensorEntry &entry(const std::string &name) const;
+    std::vector<float> read_floats(const std::string &name) const;
     const std::vector<int64_t> &matrix_shape(const std::string &name) const;
     void read_into(Model &model, int layer, int direction_index, Role role,
                    const std::string &name);
@@ -29,8 +33,6 @@ public:
     bool was_read(const std::string &name) const { return read_.contains(name); }
 
 private:
-    const TensorEntry &entry(const std::string &name) const;
-    std::vector<float> read_floats(const std::string &name) const;
     void claim(const std::string &name, const std::vector<int64_t> &shape, const std::string &user);
 
     Source source_;

@@ -125,7 +125,7 @@ TEST(building_a_model) { fail_each_allocation(building); }
 
 static void loading(void) {
     rnn_model *own = NULL;
-    TRY(rnn_model_load(path, NULL, &own));
+    TRY(rnn_model_load(path, strstr(path, "foreign/state_dict") ? "gru,head" : NULL, &own));
     note_model(own);
     rnn_model_destroy(own);
 }
