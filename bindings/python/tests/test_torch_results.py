@@ -132,13 +132,19 @@ def test_swapping_keeps_parameters_and_leaves_subclasses():
 
     inner = torch.nn.ModuleList([torch.nn.RNN(2, 2), Special(2, 2), torch.nn.Linear(2, 2)])
     model = torch.nn.Sequential(torch.nn.LSTM(2, 2), inner, torch.nn.GRU(2, 2).double())
-    with pytest.raises(TypeError, match="2.weight_ih_l0 is torch.float64"):
+    advice = "1.1 is not swapped: Special is a subclass.*derive it from rnn_c.torch.GRU"
+    with (
+        pytest.warns(match=advice),
+        pytest.raises(TypeError, match="2.weight_ih_l0 is torch.float64"),
+    ):
         rnn_c.torch.swap_modules(model)
     assert type(model[0]) is torch.nn.LSTM
     before = [id(parameter) for parameter in model.float().parameters()]
-    assert rnn_c.torch.swap_modules(model) is model
+    with pytest.warns(match=advice):
+        assert rnn_c.torch.swap_modules(model) is model
     kinds = [type(module) for module in (model[0], *inner[:2], model[2])]
-    assert kinds == [rnn_c.torch.LSTM, rnn_c.torch.RNN, Special, rnn_c.torch.GRU]
+    expected = [rnn_c.torch.LSTM, rnn_c.torch.RNN, Special, rnn_c.torch.GRU]
+    assert all(kind is right for kind, right in zip(kinds, expected, strict=True))
     assert [id(parameter) for parameter in model.parameters()] == before
 
 

@@ -1,6 +1,7 @@
 """A torch.nn recurrent module in the library's terms: its model, and a call on a session."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,17 @@ from torch import Tensor
 from .. import _glue as glue
 from .._constants import Cell, Role, State
 from .._engine import Engine
+from .._errors import InvalidArgumentError
 from .._model import Model
 from .._plan import Plan
 from .._session import Session
 
 CELLS = {"LSTM": Cell.LSTM, "GRU": Cell.LBR_GRU, "RNN_TANH": Cell.VANILLA, "RNN_RELU": Cell.VANILLA}
 Tensors = Sequence[Tensor]
+
+# torch.nn reads these at each call, so a program may change them between calls.
+SETTINGS = "mode", "input_size", "hidden_size", "proj_size", "num_layers", "bidirectional", "bias"
+settings_of = attrgetter(*SETTINGS)
 
 
 class Place(NamedTuple):
@@ -51,6 +57,7 @@ class Stack:
     """The sizes of a module, without its weights."""
 
     def __init__(self, module: torch.nn.RNNBase) -> None:
+        self.settings = settings_of(module)
         self.mode = module.mode
         self.input_size = module.input_size
         self.hidden_size = module.hidden_size
@@ -76,6 +83,7 @@ class Stack:
 
     def fingerprint(self, weights: Tensors) -> list[int]:
         """Reads every weight, since no counter of PyTorch's sees all the ways to change one."""
+        self._check_count(weights)
         hashes, threads = [], torch.get_num_threads()
         for place, tensor in zip(self.places, weights, strict=True):
             check_tensor(place.name, tensor)
@@ -99,9 +107,21 @@ class Stack:
         return model
 
     def set_weights(self, model: Model, weights: Tensors) -> None:
+        self._check_count(weights)
         for (name, layer, side, role), tensor in zip(self.places, weights, strict=True):
             check_tensor(name, tensor)
-            model.set_weights(layer, role, tensor.numpy(force=True), direction_index=side)
+            try:
+                model.set_weights(layer, role, tensor.numpy(force=True), direction_index=side)
+            except InvalidArgumentError as error:
+                raise self._misfit(f"{name} does not fit: {error}") from None
+
+    def _check_count(self, weights: Tensors) -> None:
+        if len(weights) != len(self.places):
+            raise self._misfit(f"_flat_weights has {len(weights)} tensors, not {len(self.places)}")
+
+    def _misfit(self, problem: str) -> RuntimeError:
+        settings = ", ".join(map("{}={}".format, SETTINGS, self.settings))
+        return RuntimeError(f"in a module with {settings}, {problem}")
 
     @staticmethod
     def create_plan(model: Model, threads: int, training: bool) -> Plan:
