@@ -88,10 +88,6 @@
         <version>3.2.5</version>
         <configuration>
           <argLine>-Xcheck:jni</argLine>
-          <environmentVariables>
-            <!-- PoCL would otherwise replace the JVM's signal handlers. -->
-            <LD_PRELOAD>${java.home}/lib/libjsig.so</LD_PRELOAD>
-          </environmentVariables>
           <workingDirectory>${project.basedir}/../..</workingDirectory>
           <systemPropertyVariables>
             <packageVersion>${project.version}</packageVersion>

@@ -20,8 +20,10 @@ typedef struct _cl_event *cl_event;
 
 #if defined(SWIGJAVA)
 %include "java.i"
+%include "signals.i"
 #elif defined(SWIGCSHARP)
 %include "csharp.i"
+%include "signals.i"
 #elif defined(SWIGPYTHON)
 %include "python.i"
 #else
@@ -73,7 +75,7 @@ typedef struct _cl_event *cl_event;
 %apply int32_t *RESULT { int32_t *count, int32_t *type };
 %apply int64_t *RESULT { int64_t *value, int64_t *byte_count };
 %apply double *RESULT { double *value, double *scale, double *shift, double *loss };
-%apply const char **RESULT { const char **value, const char **key };
+%apply const char **RESULT { const char **value, const char **key, const char **path };
 %apply void **RESULT { void **data };
 
 /* The arguments of rnn_tensor_wrap, rnn_session_set_scratch and rnn_session_set_thread_pool are

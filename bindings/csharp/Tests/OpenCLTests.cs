@@ -20,6 +20,12 @@ internal static class OpenCLTests
         Same(Expected, session.Execute(2, 1, Wave(4)), Tolerance);
     }
 
+    public static void LeavesDivisionByZeroAnException()
+    {
+        using var session = new Session(Compiled);
+        Throws<DivideByZeroException>("zero", () => Console.WriteLine(1 / session.Batch));
+    }
+
     public static void WritesIntoTheCallersBuffer()
     {
         float[] memory = [9, 9, 9, 9, 9, 9, 9, 9];

@@ -38,6 +38,12 @@ class OpenCLTest {
     }
 
     @Test
+    void leavesDivisionByZeroAnException() {
+        int zero = new Session(PLAN).batch();
+        assertThrows(ArithmeticException.class, () -> Integer.valueOf(1 / zero));
+    }
+
+    @Test
     void writesIntoTheCallersBuffer() {
         float[] memory = {9, 9, 9, 9, 9, 9, 9, 9};
         long buffer =
