@@ -166,6 +166,7 @@ enum class CallFlags : int32_t {
     final_state = RNN_FINAL_STATE,
     no_record = RNN_NO_RECORD,
     accumulate = RNN_ACCUMULATE,
+    as_model = RNN_AS_MODEL, // changes nothing, since every call follows its model here
     // These two are no flags of C's. They set the model's own choice aside, for one call.
     steps_first = 1 << 29, // against batch_first
     every_step = 1 << 30,  // against last_step and final_state

@@ -35,6 +35,14 @@ public:
     void save(const std::filesystem::path &path) const {
         detail::check(rnn_model_save(raw(), detail::c_text("the path", path.string())));
     }
+    // The files that load read: the one named, then an ONNX file's external data.
+    std::vector<std::filesystem::path> sources() const {
+        std::vector<std::filesystem::path> paths(
+            static_cast<size_t>(query(RNN_MODEL_SOURCE_COUNT)));
+        for (int64_t index = 0; std::filesystem::path & path : paths)
+            path = detail::output<const char *>(rnn_model_get_source, raw(), index++);
+        return paths;
+    }
 
     // ---- Layers ----
 
@@ -185,9 +193,12 @@ public:
                                                       &quantization.shift));
         return {static_cast<ElementType>(type), quantization};
     }
-    // Sets the data's quantization to cover all that the model meets on a time-major sample.
+    // Sets the data's quantization to cover all that the model meets on an input in its own layout.
     void calibrate(ElementType type, const Tensor &sample) {
-        detail::check(rnn_model_calibrate(raw(), detail::raw(type), sample.raw()));
+        const bool swaps =
+            (query(RNN_MODEL_CALL_FLAGS) & RNN_BATCH_FIRST) != 0 && sample.rank() > 1;
+        detail::check(rnn_model_calibrate(raw(), detail::raw(type),
+                                          swaps ? steps_first(sample).raw() : sample.raw()));
     }
     // One scale for each output channel; the setter also takes one for all.
     void set_weight_scales(int32_t layer, int32_t direction_index, Role role, Convention convention,
@@ -233,6 +244,21 @@ private:
 
     static const char *selection_or_null(const std::optional<std::string> &selection) {
         return selection ? detail::c_text("the selection", *selection) : nullptr;
+    }
+    // A dense copy of a batch-first input, with its first two axes swapped.
+    static Tensor steps_first(const Tensor &input) {
+        const auto swapped = [](std::vector<int64_t> axes) {
+            std::swap(axes[0], axes[1]);
+            return axes;
+        };
+        const Engine cpu;
+        const ElementType type = input.rank() == 2 ? ElementType::s32 : ElementType::f32;
+        Tensor copy(cpu, type, swapped(input.shape()));
+        Tensor(detail::create<rnn_tensor>(rnn_tensor_wrap, cpu.raw(), detail::raw(type),
+                                          input.shape().data(), swapped(copy.strides()).data(),
+                                          input.rank(), copy.data(), copy.size()))
+            .copy_from(input);
+        return copy;
     }
     int64_t query(int32_t key) const {
         return detail::output<int64_t>(rnn_model_query, raw(), key);

@@ -222,7 +222,7 @@ public:
     rnn_session *raw() const noexcept { return handle_.get(); }
     // What the C API gets for a call with these flags. The model's fill in what they leave open.
     int32_t raw_flags(CallFlags flags) const noexcept {
-        int32_t bits = detail::raw(flags);
+        int32_t bits = detail::raw(flags) & ~RNN_AS_MODEL;
         const auto settle = [&](int32_t choices, CallFlags plain) {
             if ((bits & choices) != 0) return; // with `plain` as well, the library refuses the call
             if ((flags & plain) == CallFlags::none) bits |= detail::raw(model_flags_) & choices;

@@ -81,6 +81,7 @@ void files_keep_weights_and_metadata(void **) {
     model.save(path);
     const Model loaded = Model::load(path);
     std::filesystem::remove(path);
+    EXPECT(loaded.sources() == std::vector{path} && model.sources().empty());
     EXPECT(loaded.metadata_keys() == std::vector<std::string>{"alpha", "zeta"});
     EXPECT(loaded.metadata("zeta") == "ζ" && !loaded.metadata("gone"));
     EXPECT(session_of(loaded).run(2, 1, Floats{2, 1}) == Floats{2, 2});
@@ -123,6 +124,26 @@ void static_int8_keeps_its_scales(void **) {
     EXPECT(type == ElementType::s8 && quantization.scale >= 120 && quantization.scale <= 128);
 }
 
+void a_sample_has_the_layout_of_the_model(void **) {
+    const Floats by_steps{4, 0, 4, 0, 4, 0};
+    const Floats by_rows{4, 4, 4, 0, 0, 0};
+    Model model = halving_model();
+    model.calibrate(ElementType::s8, TensorView::wrap(Engine(), by_steps, {3, 2, 1}));
+    const auto expected = model.data_quantization();
+    model.set_call_flags(CallFlags::batch_first);
+    model.calibrate(ElementType::s8, TensorView::wrap(Engine(), by_rows, {2, 3, 1}));
+    EXPECT(model.data_quantization() == expected);
+}
+
+void as_model_is_what_every_call_does(void **) {
+    Model model = halving_model();
+    model.set_call_flags(CallFlags::last_step);
+    Session session = session_of(model);
+    EXPECT(session.run(2, 1, Floats{2, 3}, CallFlags::as_model) == Floats{4});
+    EXPECT(session.run(2, 1, Floats{2, 3}, CallFlags::as_model | CallFlags::every_step) ==
+           Floats{2, 4});
+}
+
 } // namespace
 
 int main() {
@@ -135,6 +156,8 @@ int main() {
         cmocka_unit_test(a_selection_picks_from_a_state_dict),
         cmocka_unit_test(precisions_reach_the_plan),
         cmocka_unit_test(static_int8_keeps_its_scales),
+        cmocka_unit_test(a_sample_has_the_layout_of_the_model),
+        cmocka_unit_test(as_model_is_what_every_call_does),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -35,6 +35,10 @@ public sealed class Engine : IDisposable
         return count;
     }
 
+    /// <summary>Its description.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Engine), () => Description);
+
     /// <summary>
     /// Frees the native memory, once any running call has ended. Objects may be disposed of in any
     /// order, on any thread, and more than once.

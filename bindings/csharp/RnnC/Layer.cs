@@ -54,6 +54,13 @@ public sealed class Layer
     /// <summary>The width of its cell state, per direction and row.</summary>
     public int CellStateSize { get; }
 
+    /// <summary>Its kind and sizes, such as "Lstm 40 -> 128".</summary>
+    public override string ToString()
+    {
+        string direction = Direction is null or RnnC.Direction.Forward ? "" : $" {Direction}";
+        return $"{Cell?.ToString() ?? Kind.ToString()}{direction} {InputSize} -> {OutputSize}";
+    }
+
     internal static IReadOnlyList<Layer> List(long count, Func<int, int, long> query, bool isPlanned) =>
         [.. Enumerable.Range(0, (int)count).Select(at => new Layer(key => query(at, key), isPlanned))];
 }

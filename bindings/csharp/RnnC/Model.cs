@@ -96,6 +96,10 @@ public sealed class Model : IDisposable
         }
     }
 
+    /// <summary>The files that were loaded: the one named, then an ONNX file's external data.</summary>
+    public IReadOnlyList<string> Sources =>
+        [.. Enumerable.Range(0, (int)Query(Native.RNN_MODEL_SOURCE_COUNT)).Select(GetSource)];
+
     /// <summary>Reads ONNX, a saved model, or a PyTorch state dict in safetensors.</summary>
     /// <param name="path">The file.</param>
     /// <param name="selection">The modules or nodes to chain: "lstm,head:sigmoid" or "#0,#1".</param>
@@ -185,9 +189,18 @@ public sealed class Model : IDisposable
     public void SetMetadata(string key, string? value) =>
         Native.rnn_model_set_metadata(this, Argument.NotNull(key), value);
 
-    /// <summary>Sets <see cref="DataQuantization"/> to cover a time-major sample.</summary>
-    public void Calibrate(ElementType type, Tensor input) =>
-        Native.rnn_model_calibrate(this, (int)type, input);
+    /// <summary>Sets <see cref="DataQuantization"/> to cover an input in the model's layout.</summary>
+    public void Calibrate(ElementType type, Tensor input)
+    {
+        ArgumentNullException.ThrowIfNull(input);
+        bool swaps = CallFlags.HasFlag(CallFlags.BatchFirst) && input.Rank > 1;
+        using Tensor? swapped = swaps ? input.ToStepsFirst() : null;
+        Native.rnn_model_calibrate(this, (int)type, swapped ?? input);
+    }
+
+    /// <summary>Its layers, precision and flags.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Model), () => Summary.OfNetwork(Layers, Precision, CallFlags));
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
@@ -196,6 +209,12 @@ public sealed class Model : IDisposable
         is LayerOption.GateActivation or LayerOption.CandidateActivation or LayerOption.OutputActivation
         ? option
         : throw new ArgumentException($"{option} is not an activation.", nameof(option));
+
+    private string GetSource(int index)
+    {
+        Native.rnn_model_get_source(this, index, out nint path);
+        return Text.Take(path)!;
+    }
 
     private long Query(int key)
     {

@@ -8,9 +8,14 @@ public sealed class Optimizer : IDisposable
 {
     internal readonly OptimizerHandle Handle;
 
+    private readonly OptimizerKind kind;
+
     /// <summary>Makes an optimizer that has taken no step.</summary>
-    public Optimizer(Plan plan, OptimizerKind kind) =>
+    public Optimizer(Plan plan, OptimizerKind kind)
+    {
         Native.rnn_optimizer_create(plan, (int)kind, out Handle);
+        this.kind = kind;
+    }
 
     /// <summary>The learning rate; 0.001 at first.</summary>
     public double LearningRate
@@ -83,6 +88,10 @@ public sealed class Optimizer : IDisposable
     /// <summary>Restores the moments. Restore <see cref="StepCount"/> with them.</summary>
     public void SetMoments(ReadOnlySpan<float> data) =>
         Native.rnn_optimizer_set_moments(this, data);
+
+    /// <summary>Its kind.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Optimizer), () => $"{kind}");
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();

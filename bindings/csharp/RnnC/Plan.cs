@@ -87,6 +87,11 @@ public sealed class Plan : IDisposable
     /// <summary>Copies a training plan's weights into a model with the same layers.</summary>
     public void GetWeights(Model model) => Native.rnn_plan_get_weights(this, model);
 
+    /// <summary>Its layers, precision and flags.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Plan), () =>
+            Summary.OfNetwork(Layers, Precision, CallFlags) + (IsTraining ? ", training" : ""));
+
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
 

@@ -18,6 +18,10 @@ public sealed class Record : IDisposable
     /// <summary>Its size.</summary>
     public long Bytes => Query(Native.RNN_RECORD_BYTES);
 
+    /// <summary>The call's sizes.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Record), () => $"steps={Steps}, batch={Batch}");
+
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
 

@@ -130,12 +130,17 @@ public sealed partial class Session : IDisposable
     public void SetRowState(int layer, State which, int row, ReadOnlySpan<float> data) =>
         Native.rnn_session_set_row_state(this, layer, (int)which, row, data);
 
+    /// <summary>Its plan's layers.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Session), () => $"[{string.Join(", ", plan.Layers)}]");
+
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
 
     // What the C API gets. The model's flags fill in what the call's leave open.
     internal CallFlags WithModels(CallFlags flags) => Settle(
-        Settle(flags, CallFlags.BatchFirst, CallFlags.StepsFirst), OneStep, CallFlags.EveryStep);
+        Settle(flags & ~CallFlags.AsModel, CallFlags.BatchFirst, CallFlags.StepsFirst),
+        OneStep, CallFlags.EveryStep);
 
     private CallFlags Settle(CallFlags flags, CallFlags choices, CallFlags plain)
     {

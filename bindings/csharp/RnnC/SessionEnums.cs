@@ -40,6 +40,8 @@ public enum CallFlags
     NoRecord = Native.RNN_NO_RECORD,
     /// <summary>A backward pass adds to the weights' gradients, and does not replace them.</summary>
     Accumulate = Native.RNN_ACCUMULATE,
+    /// <summary>Changes nothing, since every call follows its model here. In C, a call must ask.</summary>
+    AsModel = Native.RNN_AS_MODEL,
     /// <summary>Arrays are [steps, batch, width], even if the model says otherwise.</summary>
     StepsFirst = 1 << 29,
     /// <summary>The output has every step, even if the model says otherwise.</summary>

@@ -139,8 +139,24 @@ public sealed unsafe class Tensor : IDisposable
         return values;
     }
 
+    /// <summary>Its type and shape.</summary>
+    public override string ToString() =>
+        Summary.Of(nameof(Tensor), () => $"{Type} [{string.Join(", ", Shape.ToArray())}]");
+
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
+
+    // A dense copy of a batch-first input, with its first two axes swapped.
+    internal Tensor ToStepsFirst()
+    {
+        static long[] Swapped(ReadOnlySpan<long> axes) => [axes[1], axes[0], .. axes[2..]];
+        ElementType type = Rank == 2 ? ElementType.S32 : ElementType.F32;
+        var copy = new Tensor(Host.Value, type, Swapped(Shape));
+        using Tensor view =
+            WrapPinned(Host.Value, type, (void*)copy.Address, Count, Shape, Swapped(copy.Strides));
+        CopyTo(view);
+        return copy;
+    }
 
     internal static int RankOf(ReadOnlySpan<long> shape, ReadOnlySpan<long> strides) =>
         strides.IsEmpty || strides.Length == shape.Length

@@ -73,6 +73,7 @@ internal static class ModelTests
             Equal(new("clé", "\U0001F600"), loaded.Metadata.Single());
             Same(expected, SessionOf(loaded).Execute(2, 1, Wave(4)));
         }
+        Equal((path, 0), (Model.Load(path).Sources.Single(), Lstm().Sources.Count));
         folder.Delete(recursive: true);
         Refused(Status.IOError, "modèle", () => Model.Load(path));
         Refused(Status.BadFile, "empty", () => Model.Load([]));
@@ -89,6 +90,46 @@ internal static class ModelTests
         Check(!exact.SequenceEqual(narrow));
         model.Precision = Precision.Int8;
         Equal(Precision.Int8, model.Precision);
+    }
+
+    public static void CalibratesOnASampleInItsOwnLayout()
+    {
+        using var model = Lstm();
+        // The cell then counts the steps.
+        model.SetActivation(0, 0, LayerOption.OutputActivation, Activation.Identity);
+        model.Weights(0, 0, Role.InputBias, Convention.PyTorch).Set([.. Enumerable.Repeat(9f, 12)]);
+        model.Calibrate(ElementType.S8, Tensor.Wrap(Cpu, Wave(8), [4, 1, 2]));
+        Quantization expected = model.DataQuantization;
+        model.CallFlags = CallFlags.BatchFirst;
+        model.Calibrate(ElementType.S8, Tensor.Wrap(Cpu, Wave(8), [1, 4, 2]));
+        Equal(expected, model.DataQuantization);
+    }
+
+    public static void FollowsItsFlagsWithOrWithoutAsModel()
+    {
+        Model model = Lstm();
+        model.CallFlags = CallFlags.LastStep;
+        using Session session = SessionOf(model);
+        Same(session.Execute(2, 1, Wave(4)), session.Execute(2, 1, Wave(4), CallFlags.AsModel));
+        Equal(6, session.Execute(2, 1, Wave(4), CallFlags.AsModel | CallFlags.EveryStep).Length);
+    }
+
+    public static void PrintsSizesAndSettings()
+    {
+        Model model = Lstm().AddDense(1).InitializeWeights(1);
+        model.CallFlags = CallFlags.BatchFirst;
+        using var plan = new Plan(model, new() { Training = true });
+        using var session = new Session(plan);
+        session.Execute(2, 1, Wave(4));
+        const string layers = "[Lstm 2 -> 3, Dense 3 -> 1]";
+        Equal($"Model({layers}, F32, BatchFirst)", $"{model}");
+        Equal($"Plan({layers}, F32, BatchFirst, training)", $"{plan}");
+        Equal($"Session({layers})", $"{session}");
+        Equal("Record(steps=2, batch=1)", $"{session.TakeRecord()}");
+        Equal("Optimizer(Sgd)", $"{new Optimizer(plan, OptimizerKind.Sgd)}");
+        Equal("Tensor(F32 [2, 3])", $"{Tensor.Wrap(Cpu, Wave(6), [2, 3])}");
+        model.Dispose();
+        Equal("Model(disposed)", $"{model}");
     }
 
     public static void KeepsStaticScales()

@@ -3,16 +3,18 @@ from typing import Any
 
 from . import _glue as glue
 from ._constants import EngineKind, Isa
-from ._handle import Handle, Query
+from ._handle import Query, SharedHandle
 
 
-class Engine(Handle):
+class Engine(SharedHandle):
     """A device. Creating one reads the RNN_* environment variables. Threads may share it."""
 
     kind = Query(glue.RNN_ENGINE_KIND, EngineKind)
     default_isa = Query(glue.RNN_ENGINE_DEFAULT_ISA, Isa)
     max_isa = Query(glue.RNN_ENGINE_MAX_ISA, Isa)
     threads = Query(glue.RNN_ENGINE_THREADS, int)
+
+    _instead_of_pickling = "make a new Engine where it is needed"
 
     def __init__(self, kind: EngineKind | str = "cpu", index: int = 0) -> None:
         self._handle = glue.rnn_engine_create(EngineKind.of(kind), index)
@@ -24,6 +26,9 @@ class Engine(Handle):
 
     def describe(self) -> str:
         return str(glue.rnn_engine_describe(self._handle))
+
+    def _summary(self) -> str:
+        return self.describe().strip()
 
     def _query(self, key: int) -> Any:
         return glue.rnn_engine_query(self._handle, key)

@@ -1,7 +1,7 @@
 """What every object that owns a C handle shares."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
 Value = TypeVar("Value")
 
@@ -12,6 +12,8 @@ class Handle:
     # A capsule that destroys the C object, or False, which the glue refuses as closed. A running
     # call holds a reference to the capsule, so closing meanwhile is safe.
     _handle: Any = False
+    # What to do in place of pickling or copying one.
+    _instead_of_pickling: ClassVar[str]
 
     def close(self) -> None:
         """What was made from this object lives on, and a call on another thread finishes."""
@@ -23,8 +25,32 @@ class Handle:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {'closed' if self._handle is False else self._summary()}>"
+
+    def __getstate__(self) -> object:
+        raise TypeError(
+            f"cannot pickle or copy this {type(self).__name__}, which lives in the library's "
+            f"memory; {self._instead_of_pickling}"
+        )
+
+    def _summary(self) -> str:
+        raise NotImplementedError
+
     def _query(self, key: int) -> Any:
         raise NotImplementedError
+
+
+class SharedHandle(Handle):
+    """A copy is another reference to the same object, and stays open when this one is closed."""
+
+    def __copy__(self) -> Self:
+        duplicate = type(self).__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
 
 
 class Query(Generic[Value]):

@@ -1,11 +1,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from . import _glue as glue
 from ._arrays import Shape
 from ._constants import Cell, Convention, Direction, LayerKind, Precision, Role
 from ._errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from ._model import Model
+    from ._plan import Plan
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class Layer:
             Precision(query(glue.RNN_LAYER_PRECISION)) if in_plan else None,
         )
 
+    def __str__(self) -> str:
+        direction = "" if self.direction in (None, Direction.FORWARD) else f" {self.direction}"
+        return f"{self.cell or self.kind}{direction} {self.input_size} -> {self.output_size}"
+
     def weights_shape(self, role: Role | str, convention: Convention | str = "pytorch") -> Shape:
         """The shape of one direction's array in that role."""
         role = Role.of(role)
@@ -68,3 +76,8 @@ class Layer:
             raise InvalidArgumentError(f"this {self.cell or self.kind} layer has no {role}")
         is_transposed = Convention.of(convention) in (Convention.KERAS, Convention.ONEDNN)
         return shape[::-1] if is_transposed and role != Role.EMBEDDING_WEIGHTS else shape
+
+
+def summarize(network: "Model | Plan") -> str:
+    flags = [name for name in ("batch_first", "last_step", "final_state") if getattr(network, name)]
+    return ", ".join([f"[{', '.join(map(str, network.layers))}]", str(network.precision), *flags])

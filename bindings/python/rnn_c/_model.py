@@ -4,6 +4,7 @@ from functools import partial
 from threading import RLock
 from typing import Any, NamedTuple, Self, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _glue as glue
@@ -19,7 +20,8 @@ from ._constants import (
     Role,
 )
 from ._handle import Handle, Query
-from ._layer import Layer
+from ._layer import Layer, summarize
+from ._model_state import WeightsPlace, places_of_weights, steps_to_rebuild, take_step
 from ._tensor import Out, Tensor, as_tensor
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -39,6 +41,7 @@ class Model(Handle):
     """A stack of layers and their weights. Each layer reads the whole output of the one before.
 
     Layers are numbered from 0. `direction_index` is 1 for the reverse half of a bidirectional one.
+    A pickle or a copy is a model of its own, equal to this one in everything.
     """
 
     input_size = Query(glue.RNN_MODEL_INPUT_SIZE, int)
@@ -70,6 +73,11 @@ class Model(Handle):
     def save(self, path: Path) -> None:
         """Replaces the file atomically."""
         self._call(glue.rnn_model_save, os.fsencode(path))
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The files that `load` read: the one named, then an ONNX file's external data."""
+        return self._sources
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -213,6 +221,8 @@ class Model(Handle):
     @precision.setter
     def precision(self, value: Precision | str) -> None:
         self._call(glue.rnn_model_set_precision, Precision.of(value))
+        if self.precision != Precision.STATIC_INT8:
+            self._given_scales.clear()
 
     @property
     def data_quantization(self) -> DataQuantization:
@@ -225,11 +235,25 @@ class Model(Handle):
         type, scale, shift = value
         self._call(glue.rnn_model_set_data_quantization, ElementType.of(type), scale, shift)
 
-    def calibrate(self, sample: ArrayLike | Tensor, type: ElementType | str = "u8") -> None:
-        """Sets `data_quantization` to cover all that the model meets on a time-major input."""
+    def calibrate(
+        self,
+        sample: ArrayLike | Tensor,
+        type: ElementType | str = "u8",
+        *,
+        batch_first: bool | None = None,
+    ) -> None:
+        """Sets `data_quantization` to cover all that the model meets on an input.
+
+        As in `Session.execute`, its layout is the model's own unless `batch_first` is given.
+        """
         if not isinstance(sample, Tensor):
             sample = (as_integers if self.vocabulary_size else as_floats)("sample", sample)
         tensor = as_tensor(sample, read_only=True)
+        if (self.batch_first if batch_first is None else batch_first) and tensor.ndim > 1:
+            batch, steps, *width = tensor.shape
+            swapped = np.empty((steps, batch, *width), np.float32 if width else np.int32)
+            tensor.copy_to(swapped.swapaxes(0, 1))
+            tensor = as_tensor(swapped)
         self._call(glue.rnn_model_calibrate, ElementType.of(type), tensor._handle)
 
     def set_weight_scales(
@@ -247,6 +271,7 @@ class Model(Handle):
         if values.ndim > 1:
             raise wrong_shape("scales", values.shape, "a number or a vector")
         self._call(glue.rnn_model_set_weight_scales, *place, values)
+        self._given_scales.add((layer, Role.of(role), direction_index))
 
     def get_weight_scales(
         self,
@@ -261,10 +286,39 @@ class Model(Handle):
         self._call(glue.rnn_model_get_weight_scales, *place, scales)
         return scales
 
+    def __getstate__(self) -> object:
+        with self._lock:
+            steps = list(steps_to_rebuild(self))
+            rebuilt = "_handle", "_lock", "_given_scales"
+            attributes = {name: value for name, value in vars(self).items() if name not in rebuilt}
+            return self.input_size, steps, dict(self.metadata), attributes
+
+    def __setstate__(self, state: Any) -> None:
+        input_size, steps, metadata, attributes = state
+        self._own(glue.rnn_model_create(input_size))
+        vars(self).update(attributes)
+        for step in steps:
+            take_step(self, *step)
+        self.metadata.update(metadata)
+
+    def _summary(self) -> str:
+        return summarize(self)
+
     def _own(self, handle: object) -> Self:
         self._handle = handle
         # The library lets no thread read a model while another changes it.
         self._lock = RLock()
+        count = self._query(glue.RNN_MODEL_SOURCE_COUNT)
+        self._sources = tuple(self._call(glue.rnn_model_get_source, at) for at in range(count))
+        # The library does not say which scales were given, and which follow the weights. A static
+        # int8 file gives them for every matrix.
+        self._given_scales: set[WeightsPlace] = set()
+        if self.precision == Precision.STATIC_INT8:
+            self._given_scales = {
+                (layer, role, side)
+                for layer, role, side in places_of_weights(self)
+                if len(self._layer(layer).weights_shape(role)) == 2
+            }
         return self
 
     def _call(self, function: Any, *arguments: object) -> Any:

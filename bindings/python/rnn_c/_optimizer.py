@@ -29,9 +29,12 @@ class Optimizer(Handle):
     gradient_norm = Query(glue.RNN_OPTIMIZER_GRADIENT_NORM, float)  # the last step's, unscaled
     moment_count = Query(glue.RNN_OPTIMIZER_MOMENT_COUNT, int)
 
+    _instead_of_pickling = "keep its settings, step_count and get_moments(), for a new Optimizer"
+
     def __init__(self, plan: Plan, kind: OptimizerKind | str = "adamw", **settings: float) -> None:
         """Each keyword sets the attribute of its name, such as `learning_rate`."""
-        self._handle = glue.rnn_optimizer_create(plan._handle, OptimizerKind.of(kind))
+        self._kind = OptimizerKind.of(kind)
+        self._handle = glue.rnn_optimizer_create(plan._handle, self._kind)
         known = [name for name, member in vars(Optimizer).items() if isinstance(member, Setting)]
         for name, value in settings.items():
             if name not in known:
@@ -51,6 +54,9 @@ class Optimizer(Handle):
     def set_moments(self, moments: ArrayLike) -> None:
         values = as_floats("moments", moments, (self.moment_count,))
         glue.rnn_optimizer_set_moments(self._handle, values)
+
+    def _summary(self) -> str:
+        return str(self._kind)
 
     def _query(self, key: int) -> Any:
         return glue.rnn_optimizer_get(self._handle, key)

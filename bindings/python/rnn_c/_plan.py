@@ -1,15 +1,15 @@
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from . import _glue as glue
 from ._constants import Isa, Precision
 from ._engine import Engine
-from ._handle import Handle, Query
-from ._layer import Layer
+from ._handle import Query, SharedHandle
+from ._layer import Layer, summarize
 from ._model import Model
 
 
-class Plan(Handle):
+class Plan(SharedHandle):
     """A model packed and compiled for an engine. Threads may share it, each with a session."""
 
     input_size = Query(glue.RNN_PLAN_INPUT_SIZE, int)
@@ -26,6 +26,8 @@ class Plan(Handle):
     batch_first = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_BATCH_FIRST))
     last_step = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_LAST_STEP))
     final_state = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_FINAL_STATE))
+
+    _instead_of_pickling = "pickle its Model (after get_weights, if it trains), and make a new Plan"
 
     def __init__(
         self,
@@ -91,6 +93,14 @@ class Plan(Handle):
         """Hands a training plan's weights to a model with the same layers, as for saving."""
         with model._lock:
             glue.rnn_plan_get_weights(self._handle, model._handle)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        if self.training:  # its weights change, so a shared plan would be no copy
+            self.__getstate__()
+        return super().__deepcopy__(memo)
+
+    def _summary(self) -> str:
+        return summarize(self) + ", training" * self.training
 
     def _query(self, key: int) -> Any:
         return glue.rnn_plan_query(self._handle, key)

@@ -2,7 +2,7 @@ from typing import Any, NamedTuple
 
 from . import _glue as glue
 from ._arrays import Shape
-from ._handle import Handle, Query
+from ._handle import Query, SharedHandle
 
 
 class CallShapes(NamedTuple):
@@ -13,17 +13,22 @@ class CallShapes(NamedTuple):
     batch: int
 
 
-class Record(Handle):
+class Record(SharedHandle):
     """One call, kept to be differentiated on any session of its plan. Threads may share it."""
 
     steps = Query(glue.RNN_RECORD_STEPS, int)
     batch = Query(glue.RNN_RECORD_BATCH, int)
     nbytes = Query(glue.RNN_RECORD_BYTES, int)
 
+    _instead_of_pickling = "pickle the call's input, and run it again"
+
     def __init__(self, handle: object, shapes: CallShapes) -> None:
         """Get one from `Session.take_record`."""
         self._handle = handle
         self._shapes = shapes
+
+    def _summary(self) -> str:
+        return f"steps={self.steps}, batch={self.batch}"
 
     def _query(self, key: int) -> Any:
         return glue.rnn_record_query(self._handle, key)

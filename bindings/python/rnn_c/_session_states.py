@@ -24,10 +24,13 @@ class SessionStates(Handle):
     nbytes = Query(glue.RNN_SESSION_BYTES, int)
     last_threads = Query(glue.RNN_SESSION_LAST_THREADS, int)  # how many the last call ran on
 
+    _instead_of_pickling = "make a new Session, and move the states with get_state and set_state"
+
     def _own(self, handle: object, plan: Plan) -> None:
         """Copies what it needs of the plan, which may be closed first."""
         self._handle = handle
         self._layers = plan.layers
+        self._plan_summary = plan._summary()
         self._gradient_rows: dict[State, int] = {}
 
     def reserve(self, max_steps: int, max_batch: int) -> None:
@@ -121,6 +124,9 @@ class SessionStates(Handle):
             kind = sizes.cell or sizes.kind
             raise InvalidArgumentError(f"layer {layer} ({kind}) has no {which} state")
         return sizes.direction_count, width
+
+    def _summary(self) -> str:
+        return self._plan_summary
 
     def _query(self, key: int) -> Any:
         return glue.rnn_session_query(self._handle, key)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import index
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -9,7 +10,7 @@ from . import _glue as glue
 from ._arrays import Floats, Shape
 from ._constants import ElementType
 from ._engine import Engine, host_engine
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, InvalidStateError
 from ._handle import Handle, Query
 
 # NumPy has no bfloat16, so its bits stand in uint16.
@@ -23,6 +24,7 @@ DTYPES: dict[ElementType, np.dtype[Any]] = {
     ElementType.S32: np.dtype(np.int32),
 }
 TYPES = {dtype: type for type, dtype in DTYPES.items() if type != ElementType.BF16}
+CODES = ElementType.U8, ElementType.S8, ElementType.S16
 
 
 class Quantization(NamedTuple):
@@ -44,6 +46,7 @@ class Tensor(Handle):
     size = Query(glue.RNN_TENSOR_COUNT, int)
 
     _wrapped: NDArray[Any] | None = None
+    _instead_of_pickling = "it is on a device, so bring it to the host with copy_to"
 
     def __init__(
         self, shape: Sequence[int], type: ElementType | str = "f32", engine: Engine | None = None
@@ -116,6 +119,27 @@ class Tensor(Handle):
         if self.size == 0:
             return np.empty(self.shape, dtype)
         return np.asarray(OwnedMemory(self._handle, address, self.shape, dtype))
+
+    def __getstate__(self) -> object:
+        """A copy is dense, and has memory of its own."""
+        type, quantization = str(self.type), None
+        if self.type in CODES:
+            with suppress(InvalidArgumentError, InvalidStateError):  # it was never set
+                quantization = tuple(self.quantization)
+        try:
+            return type, np.array(self.numpy(), order="C"), quantization
+        except InvalidStateError:
+            return super().__getstate__()
+
+    def __setstate__(self, state: tuple[str, NDArray[Any], tuple[float, float] | None]) -> None:
+        type, elements, quantization = state
+        Tensor.__init__(self, elements.shape, type)
+        self.numpy()[...] = elements
+        if quantization is not None:
+            self.quantization = quantization
+
+    def _summary(self) -> str:
+        return f"{self.type} {list(self.shape)}"
 
     def _axes(self, get: Any) -> Shape:
         axes = np.empty(self.ndim, np.int64)

@@ -151,3 +151,22 @@ def test_engines_and_plans_describe_themselves():
 def test_refusals_name_their_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("takes_tokens", [False, True])
+def test_a_sample_has_the_layout_of_the_model(takes_tokens):
+    model = rnn_c.Model(1)
+    if takes_tokens:
+        model.add_embedding(3, 1)
+        model.set_weights(0, "embedding_weights", [[0], [1], [2]])
+    summing = model.add_recurrent("vanilla", 1)
+    model.set_layer_option(summing, "output_activation", "identity")
+    for role in "input_weights", "hidden_weights":
+        model.set_weights(summing, role, [[1]])
+    model.set_call_flags(batch_first=True)
+    rows = np.array([[2, 2, 2], [1, 0, 0]])
+    sample = rows if takes_tokens else rows[..., None]
+    model.calibrate(sample, "s8")
+    assert model.data_quantization.scale == pytest.approx(127 / 6)
+    model.calibrate(sample, "s8", batch_first=False)
+    assert model.data_quantization.scale == pytest.approx(127 / 3)

@@ -1,6 +1,7 @@
 """On the first OpenCL device. One tiny plan serves all, since building kernels takes seconds."""
 
 import ctypes
+import pickle
 from ctypes import byref, c_int32, c_size_t, c_uint64, c_void_p
 
 import numpy as np
@@ -58,6 +59,8 @@ def test_arrays_and_device_tensors_give_the_cpus_result(engine, plan):
     assert_close(on_host(out), right)
     with pytest.raises(rnn_c.Error, match="rnn_tensor_get_data"):
         out.numpy()
+    with pytest.raises(TypeError, match="on a device, so bring it to the host"):
+        pickle.dumps(out)
 
 
 def test_the_callers_queue_buffer_and_events(engine, plan):

@@ -2,7 +2,6 @@ use crate::ffi::{self, Handle};
 use crate::{sys, EngineKind, Isa, Result};
 
 /// A device, for which plans are compiled.
-#[derive(Debug)]
 pub struct Engine(pub(crate) Handle<sys::rnn_engine>);
 
 // SAFETY: an engine never changes, and any number of threads may use it.

@@ -10,7 +10,6 @@ use std::ffi::{c_char, CStr, CString};
 use std::ptr;
 
 /// Owns one of the library's handles. It is neither `Send` nor `Sync`: each holder says which it is.
-#[derive(Debug)]
 pub(crate) struct Handle<Raw> {
     raw: *mut Raw,
     destroy: unsafe extern "C" fn(*mut Raw),

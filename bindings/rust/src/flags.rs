@@ -1,9 +1,10 @@
 use crate::sys;
+use std::fmt;
 use std::ops::{BitOr, BitOrAssign};
 
 /// How a call runs. Join flags with `|`. A call also has its model's
 /// [`call_flags`](crate::Model::call_flags), unless it names a layout or steps of its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct CallFlags(i32);
 
 impl CallFlags {
@@ -23,6 +24,8 @@ impl CallFlags {
     pub const NO_RECORD: Self = Self(sys::RNN_NO_RECORD);
     /// A backward call adds to the weights' gradients instead of replacing them.
     pub const ACCUMULATE: Self = Self(sys::RNN_ACCUMULATE);
+    /// Changes nothing, since every call follows its model here. In C, a call must ask for that.
+    pub const AS_MODEL: Self = Self(sys::RNN_AS_MODEL);
     /// Arrays are `[steps, batch, width]`, even if the model has [`Self::BATCH_FIRST`].
     pub const STEPS_FIRST: Self = Self(1 << 29);
     /// The output has every step, even if the model has [`Self::LAST_STEP`] or
@@ -46,7 +49,8 @@ impl CallFlags {
     /// What the C API gets. The model's flags fill in what the call's leave open.
     #[inline]
     pub(crate) fn with_models(self, models: Self) -> Self {
-        self.settle(Self::BATCH_FIRST, Self::STEPS_FIRST, models)
+        Self(self.0 & !Self::AS_MODEL.0)
+            .settle(Self::BATCH_FIRST, Self::STEPS_FIRST, models)
             .settle(
                 Self::LAST_STEP | Self::FINAL_STATE,
                 Self::EVERY_STEP,
@@ -67,6 +71,31 @@ impl CallFlags {
 
     pub(crate) fn returns_one_step(self) -> bool {
         self.contains(Self::LAST_STEP) || self.contains(Self::FINAL_STATE)
+    }
+}
+
+impl fmt::Debug for CallFlags {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all = [
+            (Self::CONTINUE, "CONTINUE"),
+            (Self::BATCH_FIRST, "BATCH_FIRST"),
+            (Self::USE_LENGTHS, "USE_LENGTHS"),
+            (Self::LAST_STEP, "LAST_STEP"),
+            (Self::FINAL_STATE, "FINAL_STATE"),
+            (Self::NO_RECORD, "NO_RECORD"),
+            (Self::ACCUMULATE, "ACCUMULATE"),
+            (Self::AS_MODEL, "AS_MODEL"),
+            (Self::STEPS_FIRST, "STEPS_FIRST"),
+            (Self::EVERY_STEP, "EVERY_STEP"),
+        ];
+        let names: Vec<_> = all
+            .into_iter()
+            .filter_map(|(flag, name)| self.contains(flag).then_some(name))
+            .collect();
+        if names.is_empty() {
+            return formatter.write_str("NONE");
+        }
+        formatter.write_str(&names.join(" | "))
     }
 }
 

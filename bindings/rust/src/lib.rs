@@ -3,6 +3,7 @@
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod constants;
+mod debug;
 mod element;
 mod engine;
 mod error;

@@ -1,7 +1,8 @@
 use crate::error::check;
 use crate::ffi::{self, c_text, count, index, size, Handle};
 use crate::{sys, Activation, CallFlags, Cell, Direction, Error, ErrorKind, Layer, Result};
-use std::ffi::{c_char, CStr, CString};
+use std::ffi::{c_char, CStr, CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
@@ -17,7 +18,6 @@ use std::ptr;
 /// assert_eq!(model.layer(1)?.input_size, 256);
 /// # Ok::<(), rnn::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Model(Handle<sys::rnn_model>);
 
 // SAFETY: a model belongs to no thread.
@@ -63,6 +63,22 @@ impl Model {
         let path = c_path(path.as_ref())?;
         // SAFETY: a plain call.
         check(unsafe { sys::rnn_model_save(self.as_raw(), path.as_ptr()) })
+    }
+
+    /// The files that [`load`](Self::load) read: the one named, then an ONNX file's external data.
+    pub fn sources(&self) -> Result<Vec<&Path>> {
+        let source_at = |at| {
+            // SAFETY: a plain call, which gives text that lasts as long as this model.
+            let path = unsafe {
+                CStr::from_ptr(ffi::output(ptr::null(), |out| {
+                    sys::rnn_model_get_source(self.as_raw(), size(at), out)
+                })?)
+            };
+            Ok(Path::new(OsStr::from_bytes(path.to_bytes())))
+        };
+        (0..self.query(sys::RNN_MODEL_SOURCE_COUNT))
+            .map(source_at)
+            .collect()
     }
 
     /// Adds a recurrent layer.

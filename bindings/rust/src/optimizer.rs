@@ -29,7 +29,6 @@ use crate::{sys, OptimizerKind, OptimizerOption, Plan, Result, Session};
 /// plan.read_weights(&mut model)?;
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Optimizer(Handle<sys::rnn_optimizer>);
 
 // SAFETY: an optimizer serves one thread at a time, whichever that is.

@@ -89,10 +89,9 @@ impl Options {
 ///
 /// Any number of threads may use a plan, each with a [`Session`](crate::Session) of its own.
 /// A clone is another reference to the same plan.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Plan(Arc<Shared>);
 
-#[derive(Debug)]
 struct Shared(Handle<sys::rnn_plan>);
 
 // SAFETY: a plan belongs to no thread.

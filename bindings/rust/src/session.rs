@@ -12,7 +12,6 @@ use crate::{sys, CallFlags, Plan, Result, State, Tensor};
 ///     std::thread::scope(|scope| scope.spawn(|| session.batch()).join().unwrap());
 /// }
 /// ```
-#[derive(Debug)]
 pub struct Session {
     pub(crate) handle: Handle<sys::rnn_session>,
     pub(crate) plan: Plan,

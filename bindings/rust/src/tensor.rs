@@ -27,7 +27,6 @@ pub struct Quantization {
 /// tensor.as_slice::<f32>()?;
 /// # Ok::<(), rnn::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Tensor<'memory> {
     handle: Handle<sys::rnn_tensor>,
     memory: PhantomData<&'memory mut [u8]>,
@@ -195,6 +194,27 @@ impl<'memory> Tensor<'memory> {
                 )
             })
         }
+    }
+
+    /// A dense copy of a batch-first input, with its first two axes swapped.
+    pub(crate) fn to_steps_first(&self) -> Result<Tensor<'static>> {
+        match self.rank() {
+            2 => self.swapped_copy::<i32>(),
+            _ => self.swapped_copy::<f32>(),
+        }
+    }
+
+    fn swapped_copy<T: Element>(&self) -> Result<Tensor<'static>> {
+        let swapped = |mut axes: Vec<usize>| {
+            axes.swap(0, 1);
+            axes
+        };
+        let cpu = Engine::cpu()?;
+        let mut copy = Tensor::new(&cpu, T::TYPE, &swapped(self.shape()))?;
+        let strides = swapped(copy.strides());
+        Tensor::wrap_strided(&cpu, copy.as_mut_slice::<T>()?, &self.shape(), &strides)?
+            .copy_from(self)?;
+        Ok(copy)
     }
 
     fn query(&self, key: i32) -> usize {

@@ -6,7 +6,6 @@ use crate::{sys, CallFlags, Convention, Result, Role, Session, Tensor};
 use std::ptr;
 
 /// One call on a training plan, kept to be differentiated by any of the plan's sessions.
-#[derive(Debug)]
 pub struct Record(Handle<sys::rnn_record>);
 
 // SAFETY: a record never changes, and any number of threads may use it.

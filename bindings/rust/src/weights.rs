@@ -2,7 +2,8 @@
 
 use crate::error::check;
 use crate::ffi::{self, count, index};
-use crate::{sys, Convention, ElementType, Model, Precision, Quantization, Result, Role, Tensor};
+use crate::{sys, CallFlags, Convention, ElementType, Model, Precision, Quantization};
+use crate::{Result, Role, Tensor};
 
 /// # Weights
 /// `direction_index` is 0, or 1 for the reverse half of a bidirectional layer.
@@ -190,8 +191,11 @@ impl Model {
         ))
     }
 
-    /// Sets the data's quantization to cover all that the model meets on a time-major sample.
+    /// Sets the data's quantization to cover all that the model meets on an input in its own layout.
     pub fn calibrate(&mut self, element_type: ElementType, sample: &Tensor<'_>) -> Result<()> {
+        let swaps = self.call_flags().contains(CallFlags::BATCH_FIRST) && sample.rank() > 1;
+        let swapped = swaps.then(|| sample.to_steps_first()).transpose()?;
+        let sample = swapped.as_ref().unwrap_or(sample);
         // SAFETY: a plain call.
         check(unsafe {
             sys::rnn_model_calibrate(self.as_raw(), element_type as i32, sample.as_raw())

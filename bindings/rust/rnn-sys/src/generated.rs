@@ -226,6 +226,7 @@ pub const RNN_MODEL_METADATA_COUNT: i32 = 1507;
 pub const RNN_MODEL_PRECISION: i32 = 1508;
 pub const RNN_MODEL_WEIGHT_BYTES: i32 = 1509;
 pub const RNN_MODEL_CALL_FLAGS: i32 = 1510;
+pub const RNN_MODEL_SOURCE_COUNT: i32 = 1511;
 extern "C" {
     pub fn rnn_model_query(model: *const rnn_model, key: i32, value: *mut i64) -> rnn_status;
 }
@@ -299,6 +300,13 @@ extern "C" {
         byte_count: i64,
         selection: *const c_char,
         model: *mut *mut rnn_model,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_get_source(
+        model: *const rnn_model,
+        index: i64,
+        path: *mut *const c_char,
     ) -> rnn_status;
 }
 extern "C" {
@@ -549,6 +557,7 @@ pub const RNN_LAST_STEP: i32 = 8;
 pub const RNN_FINAL_STATE: i32 = 16;
 pub const RNN_NO_RECORD: i32 = 32;
 pub const RNN_ACCUMULATE: i32 = 64;
+pub const RNN_AS_MODEL: i32 = 128;
 extern "C" {
     pub fn rnn_execute(
         session: *mut rnn_session,

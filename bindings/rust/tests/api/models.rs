@@ -186,6 +186,8 @@ fn files_keep_weights_and_metadata() -> Result<()> {
             session_with(&loaded, Options::new())?.run(2, 1, &[2.0, 1.0], CallFlags::NONE)?;
         assert_eq!(output, [2.0, 2.0]);
     }
+    assert_eq!(Model::load(&path)?.sources()?, [&path]);
+    assert!(model.sources()?.is_empty());
     assert_refused(Model::load("absent"), ErrorKind::Io, "absent");
     assert_refused(Model::from_bytes(&[]), ErrorKind::BadFile, "empty");
     assert_invalid(Model::load("a\0"), "the path has a NUL");
@@ -249,5 +251,64 @@ fn static_int8_keeps_its_scales() -> Result<()> {
     let (element_type, Quantization { scale, .. }) = model.data_quantization()?;
     assert_eq!(element_type, ElementType::S8);
     assert!((120.0..=128.0).contains(&scale), "{scale}");
+    Ok(())
+}
+
+#[test]
+fn a_sample_has_the_layout_of_the_model() -> Result<()> {
+    let (engine, mut model) = (Engine::cpu()?, halving_model()?);
+    let by_steps = TensorView::wrap(&engine, &[4f32, 0., 4., 0., 4., 0.], &[3, 2, 1])?;
+    model.calibrate(ElementType::S8, &by_steps)?;
+    let expected = model.data_quantization()?;
+    model.set_call_flags(CallFlags::BATCH_FIRST)?;
+    let by_rows = TensorView::wrap(&engine, &[4f32, 4., 4., 0., 0., 0.], &[2, 3, 1])?;
+    model.calibrate(ElementType::S8, &by_rows)?;
+    assert_eq!(model.data_quantization()?, expected);
+    Ok(())
+}
+
+#[test]
+fn as_model_is_what_every_call_does() -> Result<()> {
+    let mut model = halving_model()?;
+    model.set_call_flags(CallFlags::LAST_STEP)?;
+    let mut session = session_with(&model, Options::new())?;
+    assert_eq!(session.run(2, 1, &[2., 3.], CallFlags::AS_MODEL)?, [4.]);
+    let flags = CallFlags::AS_MODEL | CallFlags::EVERY_STEP;
+    assert_eq!(session.run(2, 1, &[2., 3.], flags)?, [2., 4.]);
+    Ok(())
+}
+
+#[test]
+fn debug_shows_sizes_and_no_addresses() -> Result<()> {
+    let mut model = Model::new(1)?;
+    model.add_recurrent(Cell::Lstm, 4, Direction::BidirectionalConcat)?;
+    model.add_dense(2, Activation::Identity)?;
+    model.initialize_weights(1)?;
+    model.set_call_flags(CallFlags::BATCH_FIRST | CallFlags::LAST_STEP)?;
+    let network = "layers: [lstm bidirectional_concat 1 -> 8, dense 8 -> 2], precision: F32, \
+                   call_flags: BATCH_FIRST | LAST_STEP";
+    assert_eq!(format!("{model:?}"), format!("Model {{ {network}, .. }}"));
+
+    let mut session = session_with(&model, Options::new().training(true))?;
+    session.run(3, 2, &[0.0; 6], CallFlags::NONE)?;
+    let engine = Engine::cpu()?;
+    for (text, part) in [
+        (format!("{session:?}"), network),
+        (
+            format!("{:?}", session.take_record()?),
+            "steps: 3, batch: 2",
+        ),
+        (
+            format!("{:?}", Optimizer::new(session.plan(), OptimizerKind::Sgd)?),
+            "step_count: 0",
+        ),
+        (
+            format!("{:?}", TensorView::wrap(&engine, &[0f32; 6], &[2, 3])?),
+            "F32, shape: [2, 3]",
+        ),
+        (format!("{engine:?}"), &engine.describe()),
+    ] {
+        assert!(text.contains(part) && !text.contains("0x"), "{text}");
+    }
     Ok(())
 }

@@ -25,7 +25,9 @@ public enum CallFlag {
     /** Arrays are [steps, batch, width], even if the model has {@link #BATCH_FIRST}. */
     STEPS_FIRST(1 << 29),
     /** The output has every step, even if the model has {@link #LAST_STEP} or {@link #FINAL_STATE}. */
-    EVERY_STEP(1 << 30);
+    EVERY_STEP(1 << 30),
+    /** Changes nothing, since every call follows its model here. In C, a call must ask for that. */
+    AS_MODEL(Native.RNN_AS_MODEL);
 
     final int code;
 

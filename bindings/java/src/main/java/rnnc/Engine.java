@@ -46,6 +46,11 @@ public final class Engine extends Resource {
         return Native.rnn_engine_describe(this);
     }
 
+    @Override
+    String summary() {
+        return describe();
+    }
+
     private long query(int key) {
         return Native.rnn_engine_query(this, key);
     }

@@ -2,6 +2,7 @@ package rnnc;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 
@@ -46,6 +47,18 @@ public final class Layer {
                     : null;
             return new Layer(key -> query.of(layer, key), precision);
         }).toList();
+    }
+
+    static String summarize(List<Layer> layers, Precision precision, Set<CallFlag> flags) {
+        return layers + ", " + precision.shortName() + (flags.isEmpty() ? "" : ", " + flags);
+    }
+
+    /** {@return its kind and sizes, such as "lstm 40 -> 128"} */
+    @Override
+    public String toString() {
+        String name = cell == null ? kind.shortName() : cell.shortName();
+        if (cell != null && direction != Direction.FORWARD) name += " " + direction.shortName();
+        return name + " " + inputSize + " -> " + outputSize;
     }
 
     /** {@return what it does} */

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.stream.LongStream;
 
 /**
  * A stack of layers and their weights. Threads may share it; their calls take turns.
@@ -58,6 +59,15 @@ public final class Model extends Resource {
     /** Replaces the file atomically: on failure the old one is whole. */
     public void save(Path path) {
         Native.rnn_model_save(this, fileName(path));
+    }
+
+    /** {@return the files that were loaded: the one named, then an ONNX file's external data} */
+    public List<Path> sources() {
+        return LongStream.range(0, query(Native.RNN_MODEL_SOURCE_COUNT)).mapToObj(index -> {
+            byte[][] path = new byte[1][];
+            Native.rnn_model_get_source(this, index, path);
+            return Path.of(Text.decode(path[0]));
+        }).toList();
     }
 
     /** Adds a forward layer, and returns this model. */
@@ -240,9 +250,17 @@ public final class Model extends Resource {
                 this, codes.type().code(), codes.scale(), codes.shift());
     }
 
-    /** Sets the data's quantization to cover all that the model meets on a time-major sample. */
+    /** Sets the data's quantization to cover all that the model meets on an input in its layout. */
     public void calibrate(ElementType type, Tensor input) {
-        Native.rnn_model_calibrate(this, type.code(), input);
+        boolean swaps = callFlags().contains(CallFlag.BATCH_FIRST) && input.rank() > 1;
+        try (Tensor swapped = swaps ? input.toStepsFirst() : null) {
+            Native.rnn_model_calibrate(this, type.code(), swaps ? swapped : input);
+        }
+    }
+
+    @Override
+    String summary() {
+        return Layer.summarize(layers(), getPrecision(), callFlags());
     }
 
     private long query(int key) {

@@ -5,9 +5,12 @@ package rnnc;
  * other kind of optimizer is refused.
  */
 public final class Optimizer extends Resource {
+    private final OptimizerKind kind;
+
     /** Makes an optimizer that has taken no step. It keeps the plan's memory alive. */
     public Optimizer(Plan plan, OptimizerKind kind) {
         super(Native.rnn_optimizer_create(plan, kind.code()), Native::rnn_optimizer_destroy);
+        this.kind = kind;
     }
 
     /** Changes the weights by the session's gradients. A NaN or an infinity there is refused. */
@@ -115,6 +118,11 @@ public final class Optimizer extends Resource {
     /** Restores the moments. Restore the step count with them. */
     public void setMoments(float[] data) {
         Native.rnn_optimizer_set_moments(this, data);
+    }
+
+    @Override
+    String summary() {
+        return kind.shortName();
     }
 
     private double get(int key) {

@@ -132,6 +132,12 @@ public final class Plan extends Resource {
         Native.rnn_plan_get_weights(this, model);
     }
 
+    @Override
+    String summary() {
+        return Layer.summarize(layers(), precision(), callFlags())
+                + (isTraining() ? ", training" : "");
+    }
+
     private long query(int key) {
         return Native.rnn_plan_query(this, key);
     }

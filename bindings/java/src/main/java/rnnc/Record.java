@@ -23,4 +23,9 @@ public final class Record extends Resource {
     public long bytes() {
         return Native.rnn_record_query(this, Native.RNN_RECORD_BYTES);
     }
+
+    @Override
+    String summary() {
+        return "steps=" + steps() + ", batch=" + batch();
+    }
 }

@@ -31,6 +31,21 @@ abstract class Resource implements AutoCloseable {
         throw new IllegalStateException("the " + resource.getClass().getSimpleName() + " is closed");
     }
 
+    /** Its sizes and settings. It makes no call that would find, or make, the handle busy. */
+    abstract String summary();
+
+    /** {@return its type, with its sizes and settings} */
+    @Override
+    public String toString() {
+        String type = getClass().getSimpleName();
+        try {
+            lease(this).close();
+            return type + "(" + summary() + ")";
+        } catch (IllegalStateException closed) {
+            return type + "(closed)";
+        }
+    }
+
     /** Frees the native memory, once any running call has ended. Closing again does nothing. */
     @Override
     public void close() {

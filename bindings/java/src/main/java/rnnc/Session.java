@@ -344,6 +344,11 @@ public final class Session extends Resource {
         Native.rnn_session_set_flat_gradient(this, Buffers.read(data, "data"));
     }
 
+    @Override
+    String summary() {
+        return sizes.layers().toString();
+    }
+
     private boolean isShort(int steps, int batch) {
         // A pool is Java code, which cannot run while arrays are pinned.
         return (long) Math.max(steps, 1) * Math.max(batch, 1) <= shortCallPositions

@@ -19,7 +19,8 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
 
     /** What the C API gets. The model's flags fill in what the call's leave open. */
     int bitsOf(CallFlag[] flags) {
-        int bits = settle(CallFlag.combine(flags), Native.RNN_BATCH_FIRST, CallFlag.STEPS_FIRST);
+        int bits = CallFlag.combine(flags) & ~Native.RNN_AS_MODEL;
+        bits = settle(bits, Native.RNN_BATCH_FIRST, CallFlag.STEPS_FIRST);
         return settle(bits, ONE_STEP, CallFlag.EVERY_STEP);
     }
 

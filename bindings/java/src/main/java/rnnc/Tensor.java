@@ -6,6 +6,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
+import java.util.Arrays;
 
 /**
  * An array of any type and layout, on an engine. Its rank is 1 to 3, and strides count elements.
@@ -128,6 +129,30 @@ public final class Tensor extends Resource {
         }
         buffer.get(values);
         return values;
+    }
+
+    @Override
+    String summary() {
+        return type().shortName() + " " + Arrays.toString(shape());
+    }
+
+    /** A dense copy of a batch-first input, with its first two axes swapped. */
+    Tensor toStepsFirst() {
+        ElementType type = rank() == 2 ? ElementType.S32 : ElementType.F32;
+        Buffer memory = newBuffer();
+        Tensor copy = wrap(Host.ENGINE, type, memory, memory.capacity(), swapped(shape()), null);
+        long[] strides = swapped(copy.strides());
+        try (Tensor view = wrap(Host.ENGINE, type, memory, memory.capacity(), shape(), strides)) {
+            copyTo(view);
+        }
+        return copy;
+    }
+
+    private static long[] swapped(long[] axes) {
+        long[] result = axes.clone();
+        result[0] = axes[1];
+        result[1] = axes[0];
+        return result;
     }
 
     /** The number of axes of a shape, which its strides must share. */

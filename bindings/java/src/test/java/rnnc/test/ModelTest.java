@@ -109,6 +109,8 @@ class ModelTest {
             assertEquals(Map.of("clé", "\uD83D\uDE00"), loaded.metadata());
             assertArrayEquals(expected, sessionOf(loaded).execute(2, 1, wave(4)));
         }
+        assertEquals(List.of(path), Model.load(path).sources());
+        assertEquals(List.of(), Model.load(file).sources());
         assertRefused(Status.IO_ERROR, "absent", () -> Model.load(folder.resolve("absent")));
         assertRefused(Status.BAD_FILE, "empty", () -> Model.load(new byte[0]));
     }
@@ -125,6 +127,45 @@ class ModelTest {
             model.setPrecision(Precision.INT8);
             assertEquals(Precision.INT8, model.getPrecision());
         }
+    }
+
+    @Test
+    void calibratesOnASampleInItsOwnLayout() {
+        try (Model model = lstm(); Engine engine = Engine.cpu()) {
+            model.setActivation(0, 0, LayerOption.OUTPUT_ACTIVATION, Activation.IDENTITY);
+            model.weights(0, 0, Role.INPUT_BIAS, Convention.PYTORCH)
+                    .set(direct(9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9)); // the cell counts the steps
+            model.calibrate(ElementType.S8, tensor(engine, wave(8), 4, 1, 2));
+            Quantization expected = model.getDataQuantization();
+            model.setCallFlags(CallFlag.BATCH_FIRST);
+            model.calibrate(ElementType.S8, tensor(engine, wave(8), 1, 4, 2));
+            assertEquals(expected, model.getDataQuantization());
+        }
+    }
+
+    @Test
+    void followsItsFlagsWithOrWithoutAsModel() {
+        Session session = sessionOf(lstm().setCallFlags(CallFlag.LAST_STEP));
+        assertArrayEquals(
+                session.execute(2, 1, wave(4)), session.execute(2, 1, wave(4), CallFlag.AS_MODEL));
+        assertEquals(6, session.execute(2, 1, wave(4), CallFlag.AS_MODEL, CallFlag.EVERY_STEP).length);
+    }
+
+    @Test
+    void printsSizesAndSettings() {
+        Model model = lstm().addDense(1).initializeWeights(1).setCallFlags(CallFlag.BATCH_FIRST);
+        Plan plan = new Plan(model, new Options().training(true));
+        Session session = new Session(plan);
+        session.execute(2, 1, wave(4));
+        String layers = "[lstm 2 -> 3, dense 3 -> 1]";
+        assertEquals("Model(" + layers + ", f32, [BATCH_FIRST])", model.toString());
+        assertEquals("Plan(" + layers + ", f32, [BATCH_FIRST], training)", plan.toString());
+        assertEquals("Session(" + layers + ")", session.toString());
+        assertEquals("Record(steps=2, batch=1)", session.takeRecord().toString());
+        assertEquals("Optimizer(sgd)", new Optimizer(plan, OptimizerKind.SGD).toString());
+        assertEquals("Tensor(f32 [2, 3])", tensor(Engine.cpu(), wave(6), 2, 3).toString());
+        model.close();
+        assertEquals("Model(closed)", model.toString());
     }
 
     @Test
