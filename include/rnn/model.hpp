@@ -195,8 +195,9 @@ public:
     }
     // Sets the data's quantization to cover all that the model meets on an input in its own layout.
     void calibrate(ElementType type, const Tensor &sample) {
+        const int64_t rank = vocabulary_size() ? 2 : 3; // the library refuses any other
         const bool swaps =
-            (query(RNN_MODEL_CALL_FLAGS) & RNN_BATCH_FIRST) != 0 && sample.rank() > 1;
+            (query(RNN_MODEL_CALL_FLAGS) & RNN_BATCH_FIRST) != 0 && sample.rank() == rank;
         detail::check(rnn_model_calibrate(raw(), detail::raw(type),
                                           swaps ? steps_first(sample).raw() : sample.raw()));
     }

@@ -193,7 +193,8 @@ public sealed class Model : IDisposable
     public void Calibrate(ElementType type, Tensor input)
     {
         ArgumentNullException.ThrowIfNull(input);
-        bool swaps = CallFlags.HasFlag(CallFlags.BatchFirst) && input.Rank > 1;
+        int rank = VocabularySize != 0 ? 2 : 3; // the library refuses any other
+        bool swaps = CallFlags.HasFlag(CallFlags.BatchFirst) && input.Rank == rank;
         using Tensor? swapped = swaps ? input.ToStepsFirst() : null;
         Native.rnn_model_calibrate(this, (int)type, swapped ?? input);
     }

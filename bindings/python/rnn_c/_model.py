@@ -249,7 +249,8 @@ class Model(Handle):
         if not isinstance(sample, Tensor):
             sample = (as_integers if self.vocabulary_size else as_floats)("sample", sample)
         tensor = as_tensor(sample, read_only=True)
-        if (self.batch_first if batch_first is None else batch_first) and tensor.ndim > 1:
+        rank = 2 if self.vocabulary_size else 3  # the library refuses any other
+        if (self.batch_first if batch_first is None else batch_first) and tensor.ndim == rank:
             batch, steps, *width = tensor.shape
             swapped = np.empty((steps, batch, *width), np.float32 if width else np.int32)
             tensor.copy_to(swapped.swapaxes(0, 1))

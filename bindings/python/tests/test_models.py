@@ -170,3 +170,5 @@ def test_a_sample_has_the_layout_of_the_model(takes_tokens):
     assert model.data_quantization.scale == pytest.approx(127 / 6)
     model.calibrate(sample, "s8", batch_first=False)
     assert model.data_quantization.scale == pytest.approx(127 / 3)
+    with pytest.raises(rnn_c.InvalidArgumentError, match=r"expected \[steps, batch"):
+        model.calibrate(rows[..., None] if takes_tokens else rows)

@@ -193,7 +193,9 @@ impl Model {
 
     /// Sets the data's quantization to cover all that the model meets on an input in its own layout.
     pub fn calibrate(&mut self, element_type: ElementType, sample: &Tensor<'_>) -> Result<()> {
-        let swaps = self.call_flags().contains(CallFlags::BATCH_FIRST) && sample.rank() > 1;
+        // The library refuses any other rank.
+        let rank = self.vocabulary_size().map_or(3, |_| 2);
+        let swaps = self.call_flags().contains(CallFlags::BATCH_FIRST) && sample.rank() == rank;
         let swapped = swaps.then(|| sample.to_steps_first()).transpose()?;
         let sample = swapped.as_ref().unwrap_or(sample);
         // SAFETY: a plain call.

@@ -252,7 +252,8 @@ public final class Model extends Resource {
 
     /** Sets the data's quantization to cover all that the model meets on an input in its layout. */
     public void calibrate(ElementType type, Tensor input) {
-        boolean swaps = callFlags().contains(CallFlag.BATCH_FIRST) && input.rank() > 1;
+        int rank = vocabularySize() != 0 ? 2 : 3; // the library refuses any other
+        boolean swaps = callFlags().contains(CallFlag.BATCH_FIRST) && input.rank() == rank;
         try (Tensor swapped = swaps ? input.toStepsFirst() : null) {
             Native.rnn_model_calibrate(this, type.code(), swaps ? swapped : input);
         }
