@@ -12,9 +12,10 @@ namespace {
 thread_local std::array<char, 2048> last_error{};
 
 rnn_status remember(rnn_status status, const char *function, const char *message) noexcept {
-    std::snprintf(last_error.data(), last_error.size(), "%s: %s", function, message);
-    // Names from a file may be cut short or not be text at all, and bindings decode this as UTF-8.
-    replace_invalid_utf8(last_error.data());
+    const size_t start = std::snprintf(last_error.data(), last_error.size(), "%s: ", function);
+    // A message may hold names from a file. Programs print it, and bindings decode it as UTF-8.
+    const std::span room = std::span(last_error).subspan(start, last_error.size() - start - 1);
+    last_error.at(start + write_escaped(message, room)) = '\0';
     try {
         if (verbosity_from_environment().errors) print_verbose("error", last_error.data());
     } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): the status matters more

@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include "base/utf8.hpp"
+
 #include <algorithm>
 
 namespace rnnc {
@@ -17,12 +19,16 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     return pieces;
 }
 
+std::string escaped(std::string_view text, size_t longest) {
+    constexpr size_t most_per_byte = 4;
+    std::string shown(std::min(longest, text.size() * most_per_byte), '\0');
+    shown.resize(write_escaped(text, shown));
+    return shown;
+}
+
 std::string in_quotes(std::string_view text) {
-    constexpr size_t longest = 300;
-    std::string shown(text.substr(0, longest));
-    std::ranges::replace_if(
-        shown, [](unsigned char byte) { return byte < ' '; }, '?');
-    return concat("\"", shown, text.size() > longest ? "...\"" : "\"");
+    constexpr size_t longest = 303;
+    return concat("\"", escaped(text, longest), "\"");
 }
 
 std::string counted(int64_t count, std::string_view noun) {

@@ -58,7 +58,10 @@ std::optional<Number> parse_number(std::string_view text) {
 // The pieces between separators, without the blanks around them.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-// Foreign text for a message: in quotes, shortened, with control characters made harmless.
+// Foreign text for people, as write_escaped shows it, in at most this many bytes.
+std::string escaped(std::string_view text, size_t longest = 1 << 16);
+
+// The same for a message: shorter, and in quotes.
 std::string in_quotes(std::string_view text);
 
 // "1 row", "2 rows"
