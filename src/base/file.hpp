@@ -25,7 +25,7 @@ struct Source {
 Source memory_source(std::span<const char> bytes);
 Source file_source(const char *path);
 
-// Writes the pieces to a new file beside `path`, then renames it over the old one.
+// Writes the pieces as a NewFile: whole, or not at all.
 void replace_file(const char *path, std::span<const std::span<const std::byte>> pieces);
 
 // A model refuses what a file says as it would a caller's argument, but the fault is the file's.
