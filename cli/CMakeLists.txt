@@ -1,11 +1,19 @@
 find_package(CLI11 2 REQUIRED)
 
+# The library exports only its C API, so the program has its own build of these helpers.
+set(helpers file.cpp new_file.cpp text.cpp utf8.cpp)
+list(TRANSFORM helpers PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
+add_library(rnn_files STATIC ${helpers} csv.cpp csv_heading.cpp csv_lines.cpp npy.cpp)
+target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+
 add_executable(rnn main.cpp library.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp
-    create.cpp train.cpp learner.cpp dataset.cpp checkpoint.cpp execution.cpp input.cpp npy.cpp csv.cpp)
-target_link_libraries(rnn PRIVATE rnn_c::rnn_c CLI11::CLI11)
+    create.cpp train.cpp learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp
+    output.cpp files.cpp)
+target_link_libraries(rnn PRIVATE rnn_files rnn_c::rnn_c CLI11::CLI11)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(rnn rnn_files PROPERTIES
+    UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_BATCH_SIZE 0)
 set_target_properties(rnn PROPERTIES
-    UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_BATCH_SIZE 0
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     INSTALL_RPATH "$ORIGIN/${libraries_from_programs}")
 # CLI11 makes it as long to compile as the rest together.

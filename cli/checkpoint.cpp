@@ -1,100 +1,122 @@
 #include "checkpoint.hpp"
 
+#include "base/file.hpp"
+#include "base/new_file.hpp"
 #include "files.hpp"
 #include "npy.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
-#include <iomanip>
+#include <algorithm>
+#include <array>
 
 namespace fs = std::filesystem;
 
 namespace {
 
-constexpr const char *progress_key = "rnn_train.progress";
+constexpr std::array<std::string_view, 3> hold_out_names{"end", "sample", "latest"};
 
-void wait_for_disk(const fs::path &path) {
-    const int descriptor = open(path.c_str(), O_RDONLY);
-    if (descriptor < 0 || fsync(descriptor) != 0)
-        fail("cannot write ", path.string(), ": ", last_system_error());
-    close(descriptor);
+bool is_optimizer(const fs::path &path) {
+    return path.filename().string().starts_with("optimizer-") && path.extension() == ".npy";
+}
+
+std::string progress_in(const Owned<rnn_model> &model) {
+    const char *text = nullptr;
+    check(rnn_model_get_metadata(model.get(), progress_key, &text));
+    return text != nullptr ? text : "";
 }
 
 } // namespace
 
-Checkpoint::Checkpoint(fs::path path, std::string identity)
+Checkpoint::Checkpoint(fs::path path, RunIdentity identity)
     : folder(std::move(path)), identity_(std::move(identity)) {
     if (std::error_code error; !fs::create_directory(folder, error) && error)
         fail("cannot make the folder ", folder.string(), ": ", error.message());
-    opened_.reset(opendir(folder.c_str()));
-    if (!opened_) fail("cannot open ", folder.string(), ": ", last_system_error());
-    if (flock(dirfd(opened_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    lock_.reset(open(folder.c_str(), O_RDONLY | O_DIRECTORY));
+    if (lock_.number < 0) fail("cannot open ", folder.string(), ": ", last_system_error());
+    if (flock(lock_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         fail("another rnn train is using ", folder.string());
 }
 
-fs::path Checkpoint::optimizer_path(int64_t step) const {
-    return folder / ("optimizer-" + std::to_string(step) + ".npy");
+Checkpoint::~Checkpoint() { rmdir(folder.c_str()); }
+
+std::vector<std::string> Checkpoint::files_in(const fs::path &folder) {
+    std::vector<std::string> files;
+    for (std::error_code absent; const fs::path &path : fs::directory_iterator(folder, absent))
+        if (is_optimizer(path) || path.filename() == "model.safetensors") files.push_back(path);
+    return files;
 }
 
-bool Checkpoint::restore(const Learner &learner, Score &epoch_so_far) {
-    if (!fs::exists(model_path())) return false;
+fs::path Checkpoint::optimizer_path(int64_t step) const {
+    return folder / rnnc::concat("optimizer-", step, ".npy");
+}
+
+void Checkpoint::fail_as_foreign() const {
+    fail(folder.string(), " is from a run with another model, data, validation, --batch, "
+                          "--seed or --optimizer; remove it to start anew, or name another output");
+}
+
+std::optional<Progress> Checkpoint::restore(const Learner &learner) {
+    if (!fs::exists(model_path())) return std::nullopt;
     const Owned<rnn_model> saved = load_model({model_path(), ""});
-    const char *text = nullptr;
-    check(rnn_model_get_metadata(saved.get(), progress_key, &text));
-    std::istringstream progress(text != nullptr ? text : "");
+    std::istringstream words(progress_in(saved));
     std::string identity;
-    if (!(progress >> identity >> saved_step_ >> epoch_so_far.loss >> epoch_so_far.count) ||
-        identity != identity_)
-        fail(folder.string(),
-             " is from a run with another model, data, validation, --batch, "
-             "--seed or --optimizer; remove it to start anew, or name another output");
+    Progress progress;
+    if (!(words >> identity >> saved_step_ >> progress.epoch_so_far.loss >>
+          progress.epoch_so_far.count))
+        fail_as_foreign();
+    // Version 1.0 always held out the end, and so did not say.
+    if (std::string hold_out; words >> hold_out) {
+        const auto *name = std::ranges::find(hold_out_names, hold_out);
+        if (identity != identity_.current || name == hold_out_names.end()) fail_as_foreign();
+        progress.hold_out = static_cast<HoldOut>(name - hold_out_names.begin());
+    } else if (std::ranges::count(identity_.first_version, identity) == 0) {
+        fail_as_foreign();
+    }
     const std::vector<float> moments =
-        with_file(optimizer_path(saved_step_), [](std::string_view bytes) {
-            const NpyView view(bytes);
-            std::vector<float> values(view.size());
-            for (int64_t at = 0; at < view.size(); ++at) values[at] = static_cast<float>(view[at]);
-            return values;
-        });
+        with_file(optimizer_path(saved_step_),
+                  [](std::string_view bytes) { return NpyView(bytes).values<float>(); });
     check(rnn_plan_set_weights(learner.plan.get(), saved.get()));
     check(rnn_optimizer_set_moments(learner.optimizer.get(), moments.data(), std::ssize(moments)));
     check(rnn_optimizer_set(learner.optimizer.get(), RNN_OPTIMIZER_STEP_COUNT,
                             static_cast<double>(saved_step_)));
-    return true;
+    return progress;
 }
 
-void Checkpoint::save(const Learner &learner, const Score &epoch_so_far) {
+void Checkpoint::save(const Learner &learner, const Progress &progress) {
     const int64_t step = learner.step();
-    if (step == saved_step_) return; // its optimizer's file is in use
+    if (step == saved_step_) return;
     std::vector<float> moments(
         static_cast<size_t>(learner.ask_optimizer(RNN_OPTIMIZER_MOMENT_COUNT)));
     check(rnn_optimizer_get_moments(learner.optimizer.get(), moments.data(), std::ssize(moments)));
-    const fs::path path = optimizer_path(step);
-    std::ofstream file(path, std::ios::binary);
-    write_npy(file, {{std::ssize(moments)}}, moments);
-    if (!file.flush()) fail("cannot write ", path.string(), ": ", last_system_error());
-    wait_for_disk(path);
-
-    std::ostringstream progress;
-    progress << identity_ << ' ' << step << ' ' << std::setprecision(17) << epoch_so_far.loss << ' '
-             << epoch_so_far.count;
-    check(rnn_model_set_metadata(learner.model.get(), progress_key, progress.str().c_str()));
-    learner.save_model(model_path());
-    check(rnn_model_set_metadata(learner.model.get(), progress_key, nullptr));
+    const std::string header = npy_header("<f4", {{std::ssize(moments)}});
+    rnnc::replace_file(optimizer_path(step).c_str(),
+                       {{std::as_bytes(std::span(header)), std::as_bytes(std::span(moments))}});
+    const std::string text =
+        rnnc::concat(identity_.current, " ", step, " ", progress.epoch_so_far.loss, " ",
+                     progress.epoch_so_far.count, " ",
+                     hold_out_names.at(static_cast<size_t>(progress.hold_out)));
+    try {
+        learner.save_model(model_path(), text.c_str());
+    } catch (const std::runtime_error &) {
+        // The model may be in place though its folder could not be synced.
+        if (!fs::exists(model_path()) || progress_in(load_model({model_path(), ""})) != text)
+            fs::remove(optimizer_path(step));
+        throw;
+    }
     saved_step_ = step;
-    wait_for_disk(folder);
-    remove_optimizers_but(path);
+    remove_optimizers_but(optimizer_path(step));
 }
 
 void Checkpoint::remove_optimizers_but(const fs::path &kept) const {
-    for (const fs::path &path : fs::directory_iterator(folder))
-        if (path != kept && path.filename().string().starts_with("optimizer-")) fs::remove(path);
+    for (const std::string &path : files_in(folder))
+        if (path != kept && is_optimizer(path)) fs::remove(path);
 }
 
 // A file that the user has put there stays, and the folder with it.
 void Checkpoint::remove() const {
     fs::remove(model_path());
     remove_optimizers_but({});
-    std::error_code not_empty;
-    fs::remove(folder, not_empty);
+    rnnc::remove_abandoned_files(folder);
 }

@@ -3,34 +3,51 @@
 // dies the folder holds a whole checkpoint or none.
 #pragma once
 
+#include "base/descriptor.hpp"
 #include "learner.hpp"
-
-#include <dirent.h>
 
 #include <filesystem>
 
+// Hashes of all that a run must share with the one that it resumes.
+struct RunIdentity {
+    std::string current;
+    // Those that version 1.0 may have written for the same run.
+    std::vector<std::string> first_version;
+};
+
+// What a checkpoint holds besides the learner.
+struct Progress {
+    Score epoch_so_far;
+    HoldOut hold_out = HoldOut::end;
+};
+
 class Checkpoint {
 public:
-    // `identity` stands for all that a run must share with the one that it resumes.
-    Checkpoint(std::filesystem::path path, std::string identity);
+    Checkpoint(std::filesystem::path path, RunIdentity identity);
+    // Removes the folder if it is empty.
+    ~Checkpoint();
 
-    static std::filesystem::path model_in(const std::filesystem::path &folder) {
-        return folder / "model.safetensors";
-    }
+    // Those of its files that saving or removing it would destroy.
+    static std::vector<std::string> files_in(const std::filesystem::path &folder);
 
-    // Leaves both as they are, and returns false, if nothing was saved.
-    bool restore(const Learner &learner, Score &epoch_so_far);
-    void save(const Learner &learner, const Score &epoch_so_far);
+    // Leaves the learner as it is, and returns nothing, if nothing was saved.
+    std::optional<Progress> restore(const Learner &learner);
+    // A failure leaves the earlier checkpoint whole.
+    void save(const Learner &learner, const Progress &progress);
     void remove() const;
+    [[noreturn]] void fail_as_foreign() const;
+
+    // 0 if there is none.
+    int64_t saved_step() const { return saved_step_; }
 
     const std::filesystem::path folder;
 
 private:
-    std::filesystem::path model_path() const { return model_in(folder); }
+    std::filesystem::path model_path() const { return folder / "model.safetensors"; }
     std::filesystem::path optimizer_path(int64_t step) const;
     void remove_optimizers_but(const std::filesystem::path &kept) const;
 
-    std::string identity_;
-    std::unique_ptr<DIR, int (*)(DIR *)> opened_{nullptr, closedir};
-    int64_t saved_step_ = -1;
+    RunIdentity identity_;
+    rnnc::Descriptor lock_;
+    int64_t saved_step_ = 0;
 };

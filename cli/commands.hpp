@@ -64,12 +64,16 @@ struct DataArguments {
     std::optional<int32_t> steps_flag; // as for a run
 };
 
+// Which examples to validate on. The last two take their share of each label.
+enum class HoldOut { end, sample, latest };
+
 struct TrainArguments {
     DataArguments data;
     std::string output;
     bool overwrite = false;
-    double validation_share = 0.1;
-    int64_t validation_examples = -1; // if not negative, it counts in place of the share
+    std::optional<double> validation_share; // at most one of these two
+    std::optional<int64_t> validation_examples;
+    std::optional<HoldOut> hold_out;
     int64_t epochs = 10;
     int64_t batch = 32;
     int32_t optimizer = RNN_ADAMW;

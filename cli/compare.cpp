@@ -7,12 +7,35 @@
 
 namespace {
 
+// How far one precision's output is from f32's.
+struct Errors {
+    void add(const std::vector<float> &got, const std::vector<float> &exact, int64_t width) {
+        for (size_t at = 0; at < got.size(); ++at) {
+            const double error = double{got[at]} - exact[at];
+            signal += double{exact[at]} * exact[at];
+            noise += error * error;
+            largest = std::max(largest, std::abs(error));
+        }
+        const auto choice = [&](const float *row) {
+            return std::max_element(row, row + width) - row;
+        };
+        for (int64_t first = 0; first < std::ssize(got); first += width)
+            changed += choice(&got[first]) != choice(&exact[first]) ? 1 : 0;
+    }
+
+    double signal = 0;
+    double noise = 0;
+    double largest = 0;
+    int64_t changed = 0;
+};
+
 struct Contender {
     int32_t precision;
     int64_t bytes;
     int narrow_layers;
     Execution execution;
     double microseconds = INFINITY;
+    Errors errors{};
 };
 
 int count_narrow_layers(const Owned<rnn_plan> &plan) {
@@ -22,25 +45,24 @@ int count_narrow_layers(const Owned<rnn_plan> &plan) {
     return count;
 }
 
-void print_row(Contender &contender, const std::vector<float> &exact, double f32_microseconds,
-               int64_t width) {
-    const std::vector<float> &got = contender.execution.call();
-    double signal = 0;
-    double noise = 0;
-    double largest = 0;
-    for (size_t at = 0; at < got.size(); ++at) {
-        const double error = double{got[at]} - exact[at];
-        signal += double{exact[at]} * exact[at];
-        noise += error * error;
-        largest = std::max(largest, std::abs(error));
+void measure_errors(std::list<Contender> &contenders, const std::vector<Group> &groups,
+                    int64_t width) {
+    std::vector<float> exact;
+    std::vector<float> got;
+    for (const Group &group : groups) {
+        contenders.front().execution.call(group, exact);
+        if (!std::ranges::all_of(exact, [](float value) { return std::isfinite(value); }))
+            fail("the f32 output holds a NaN or an infinity, so no error can be measured against "
+                 "it");
+        for (Contender &contender : contenders) {
+            contender.execution.call(group, got);
+            contender.errors.add(got, exact, width);
+        }
     }
-    int64_t changed = 0;
-    for (int64_t first = 0; first < std::ssize(got); first += width) {
-        const auto choice = [&](const float *row) {
-            return std::max_element(row, row + width) - row;
-        };
-        changed += choice(&got[first]) != choice(&exact[first]) ? 1 : 0;
-    }
+}
+
+void print_row(const Contender &contender, double f32_microseconds) {
+    const auto &[signal, noise, largest, changed] = contender.errors;
     std::printf("%-12s %13d %12.1f %7.2f %11.1f %9.1f %14.2g %14ld\n",
                 rnn_constant_name(contender.precision), contender.narrow_layers,
                 contender.microseconds, f32_microseconds / contender.microseconds,
@@ -53,7 +75,10 @@ void print_row(Contender &contender, const std::vector<float> &exact, double f32
 void compare_precisions(const ModelArguments &model_arguments, const PlanArguments &plan_arguments,
                         const RunArguments &run, double seconds) {
     const Owned<rnn_model> model = load_model(model_arguments);
-    const Input input = read_input_for(model, run);
+    const Input input = read_input(model, run);
+    std::vector<Group> groups;
+    for (std::vector<int64_t> &rows : group_rows(model, input))
+        groups.emplace_back(input, std::move(rows), true);
     std::list<Contender> contenders;
     std::string refusals;
     for (const int32_t precision : std::initializer_list<int32_t>{
@@ -63,31 +88,32 @@ void compare_precisions(const ModelArguments &model_arguments, const PlanArgumen
             check(rnn_model_set_precision(model.get(), precision));
             const Owned<rnn_plan> plan = create_plan(model, plan_arguments);
             contenders.push_back({precision, query(rnn_model_query, model, RNN_MODEL_WEIGHT_BYTES),
-                                  count_narrow_layers(plan), Execution(plan, input, run)});
+                                  count_narrow_layers(plan), Execution(plan, input)});
         } catch (const std::runtime_error &error) {
             if (precision == RNN_F32) throw;
             refusals += std::string(rnn_constant_name(precision)) +
                         " is not possible: " + error.what() + '\n';
         }
     }
-    const std::vector<float> exact = contenders.front().execution.call();
-    if (!std::ranges::all_of(exact, [](float value) { return std::isfinite(value); }))
-        fail("the f32 output holds a NaN or an infinity, so no error can be measured against it");
+    measure_errors(contenders, groups, query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE));
 
     // In turns, so that a machine whose speed drifts treats them alike.
     constexpr int rounds = 5;
+    std::vector<std::vector<float>> outputs(groups.size());
     for (int round = 0; round < rounds; ++round) {
         for (Contender &contender : contenders) {
+            const auto call_all = [&] {
+                for (size_t at = 0; at < groups.size(); ++at)
+                    contender.execution.call(groups[at], outputs[at]);
+            };
             const std::vector<double> times =
-                time_calls([&] { contender.execution.call(); },
-                           seconds / rounds / static_cast<double>(contenders.size()));
+                time_calls(call_all, seconds / rounds / static_cast<double>(contenders.size()));
             contender.microseconds = std::min(contender.microseconds, times[times.size() / 2]);
         }
     }
     std::puts("precision    narrow layers microseconds   speed weights KiB  SNR (dB)  largest "
               "error changed argmax");
-    for (Contender &contender : contenders)
-        print_row(contender, exact, contenders.front().microseconds,
-                  query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE));
+    for (const Contender &contender : contenders)
+        print_row(contender, contenders.front().microseconds);
     std::fputs(refusals.c_str(), stdout);
 }

@@ -1,22 +1,31 @@
 #include "execution.hpp"
 #include "files.hpp"
 
-#include <filesystem>
+namespace {
+
+// A saved model may be written over itself, to add metadata, since that loses nothing.
+void check_in_place(const ModelArguments &model, const ConvertArguments &convert) {
+    if (!is_saved_model(model.path))
+        fail("converting ", model.path,
+             " in its own file would lose the original; name a new file");
+    if (convert.precision != 0 && convert.precision != RNN_F32)
+        fail("rounding a model in its own file would lose the exact weights; name a new file");
+}
+
+} // namespace
 
 void convert_model(const ModelArguments &model_arguments, const ConvertArguments &convert,
                    const DeviceName &device) {
     const Owned<rnn_model> model = load_model(model_arguments);
-    std::error_code absent;
-    const bool in_place = std::filesystem::equivalent(model_arguments.path, convert.output, absent);
-    if (in_place && convert.precision != 0 && convert.precision != RNN_F32)
-        fail("rounding a model in its own file would lose the exact weights; name a new file");
-    if (in_place && !model_arguments.selection.empty())
-        fail("writing a selection over its own file would lose the other modules; name a new file");
-    if (!convert.overwrite) refuse_to_overwrite(convert.output);
+    if (is_same_file(sources_of(model).front(), convert.output))
+        check_in_place(model_arguments, convert);
+    else
+        refuse_to_replace(sources_of(model), convert.output);
+    refuse_to_replace({convert.sample.input, convert.sample.lengths}, convert.output);
+    check_model_output(convert.output, convert.overwrite);
     if (!convert.sample.input.empty()) {
-        if (convert.precision != RNN_STATIC_INT8) fail("--sample is for --precision static_int8");
-        refuse_to_replace({convert.sample.input}, convert.output);
-        calibrate(model, read_input_for(model, convert.sample), device);
+        if (convert.precision != RNN_STATIC_INT8) fail("--sample is for `--precision static_int8`");
+        calibrate(model, read_input(model, convert.sample), device);
     } else if (convert.precision == RNN_STATIC_INT8) {
         fail("--precision static_int8 needs a --sample of input, to find its scales");
     }

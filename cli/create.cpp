@@ -64,7 +64,7 @@ void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t 
 } // namespace
 
 void create_model_file(const CreateArguments &arguments) {
-    if (!arguments.overwrite) refuse_to_overwrite(arguments.output);
+    check_model_output(arguments.output, arguments.overwrite);
     const bool takes_tokens = arguments.layers.front().starts_with("embedding");
     if ((takes_tokens ? arguments.vocabulary : arguments.input_size) == 0)
         fail(takes_tokens ? "a model that starts with an embedding needs --vocabulary-size"

@@ -1,163 +1,25 @@
 #include "csv.hpp"
 
+#include "csv_heading.hpp"
 #include "failure.hpp"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <span>
+#include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
+constexpr const char *grouping_advice = "; save the numbers with a decimal point and no grouping";
 
-struct Line {
-    size_t number;
-    std::vector<std::string> cells;
-};
-
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n\x1a";
-    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-    return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
-// From the last line that has any, since headings come first and may hold anything. A comma ranks
-// low, as it may be a decimal mark.
-char detect_delimiter(std::string_view text) {
-    for (text = text.substr(0, text.find_last_not_of(" \t\r\n\x1a,;") + 1); !text.empty();) {
-        const size_t start = text.find_last_of("\r\n") + 1;
-        for (const char delimiter : {'\t', ';', '|', ',', ' '})
-            if (trimmed(text.substr(start)).find(delimiter) != npos) return delimiter;
-        text = text.substr(0, std::max<size_t>(start, 1) - 1);
-    }
-    return ',';
-}
-
-void trim_cells(std::vector<std::string> &cells) {
-    for (std::string &cell : cells) cell = std::string(trimmed(cell));
-    while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
-}
-
-// Leaves out empty cells at the end of a line, and lines with nothing in them. A line of empty
-// cells alone keeps one, unless only such lines follow. Quotes may hold anything.
-std::vector<Line> split_lines(std::string_view text, char delimiter) {
-    std::vector<Line> lines;
-    Line line{1, {""}};
-    bool in_quotes = false;
-    size_t start = 0;
-    for (size_t at = 0; at <= text.size(); ++at) {
-        const char next = at < text.size() ? text[at] : '\n';
-        if (next == '"' &&
-            (in_quotes || trimmed(line.cells.back()).empty() || text[at - 1] == '"')) {
-            in_quotes = !in_quotes;
-        } else if (in_quotes || (next != delimiter && next != '\r' && next != '\n')) {
-            line.cells.back() += next;
-        } else if (next == delimiter) {
-            if (delimiter != ' ' || !line.cells.back().empty()) line.cells.emplace_back();
-        } else if (!text.substr(at).starts_with("\r\n")) {
-            trim_cells(line.cells);
-            if (!trimmed(text.substr(start, at - start)).empty()) lines.push_back(line);
-            line = {line.number + 1, {""}};
-            start = at + 1;
-        }
-    }
-    if (in_quotes) fail("line ", line.number, " opens a quote that is never closed");
-    while (!lines.empty() && lines.back().cells.back().empty()) lines.pop_back();
-    return lines;
-}
-
-std::optional<double> as_number(std::string cell) {
-    std::ranges::replace(cell, ',', '.');
-    if (cell.starts_with("\u2212")) cell.replace(0, 3, "-");
-    if (cell.starts_with('+') && !cell.starts_with("+-")) cell.erase(0, 1);
-    const char *last = cell.data() + cell.size();
-    double value = 0;
-    const auto [end, error] = std::from_chars(cell.data(), last, value);
-    return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
-}
-
-// A mistyped or missing value in the first row must not pass for a heading.
-bool is_meant_as_number(const std::string &cell) {
-    constexpr std::array missing{"NA", "N/A", "#N/A", "#NAME?", "null", "NULL", "None", "-"};
-    const size_t digit = cell.find_first_not_of("+-.");
-    const bool is_sheet_error = cell.starts_with('#') && cell.ends_with('!');
-    return as_number(cell) || is_sheet_error ||
-           (digit != npos && std::isdigit(static_cast<uint8_t>(cell[digit])) != 0) ||
-           std::ranges::count(missing, cell) != 0;
-}
-
-size_t count_headings(const std::vector<Line> &lines, const CsvOptions &options) {
-    const auto first_data = std::ranges::find_if(lines, [&](const Line &line) {
-        if (options.skip_lines) return line.number > *options.skip_lines;
-        const std::string &first = line.cells.front();
-        const bool is_comment = first == "#" || first.starts_with("# ");
-        return !is_comment && std::ranges::any_of(line.cells, is_meant_as_number);
-    });
-    if (first_data == lines.end()) fail("it holds no numbers");
-    return first_data - lines.begin();
-}
-
-// pandas heads unnamed columns with 0, 1, 2 and so on.
-bool counts_columns_above_fractions(std::span<const Line> data) {
-    for (size_t column = 0; column < data.front().cells.size(); ++column)
-        if (data.front().cells[column] != std::to_string(column)) return false;
-    return std::ranges::any_of(data, [](const Line &line) {
-        return std::ranges::any_of(
-            line.cells, [](const std::string &cell) { return cell.find_first_of(".,eE") != npos; });
-    });
-}
-
-// Such as "id,2020,2021", of which --columns might keep the numbers alone.
-bool has_words_above_numbers(std::span<const Line> data) {
-    for (size_t column = 0; column < std::min(data.front().cells.size(), data.back().cells.size());
-         ++column)
-        if (!is_meant_as_number(data.front().cells[column]) &&
-            is_meant_as_number(data.back().cells[column]))
-            return true;
-    return false;
-}
-
-void refuse_possible_heading(std::span<const Line> data, const CsvOptions &options) {
-    const size_t number = data.front().number;
-    if (counts_columns_above_fractions(data) ||
-        (!options.columns.empty() && has_words_above_numbers(data)))
-        fail("line ", number, " may be a heading or data; pass --skip-lines ", number,
-             " to skip it, or --skip-lines ", number - 1, " to read it");
-}
-
-size_t find_column(const std::string &name, std::span<const Line> headings) {
-    size_t number = 0;
-    const char *last = name.data() + name.size();
-    const bool is_number = std::from_chars(name.data(), last, number).ptr == last && number != 0;
-    const std::span<const std::string> names =
-        headings.empty() ? std::span<const std::string>() : headings.back().cells;
-    const size_t named = std::ranges::find(names, name) - names.begin();
-    if (std::ranges::count(names, name) > 1)
-        fail("several columns are named \"", name, "\"; give its number");
-    if (named == names.size() && !is_number)
-        fail("--columns has \"", name, "\", which is neither a heading nor a number from 1");
-    if (named == names.size()) return number - 1;
-    if (is_number && number <= names.size() && named != number - 1)
-        fail("--columns has \"", name,
-             "\", which is one column's heading and another's number; rename the headings");
-    return named;
-}
-
-void keep_columns(std::span<Line> data, std::span<const Line> headings,
-                  const std::vector<std::string> &names) {
-    std::vector<size_t> columns;
-    columns.reserve(names.size());
-    for (const std::string &name : names) columns.push_back(find_column(name, headings));
-    for (Line &line : data) {
-        std::vector<std::string> kept;
-        for (const size_t column : columns) {
-            if (column >= line.cells.size())
-                fail("line ", line.number, " has no column ", column + 1);
-            kept.push_back(line.cells[column]);
-        }
-        line.cells = std::move(kept);
-    }
+// Such as "1,234.5", "1.234,5" or "1 234", but no date.
+bool has_grouped_digits(std::string_view cell) {
+    const size_t mark = cell.find_first_not_of("+-0123456789");
+    const size_t group = cell.find_first_of("0123456789", mark);
+    return cell.find_first_not_of("+-0123456789.,' \u00A0\u202F") == std::string_view::npos &&
+           mark != 0 && group != std::string_view::npos &&
+           std::min(cell.find_first_not_of("0123456789", group), cell.size()) == group + 3;
 }
 
 // As "1,234" may, but not "0,123" or "1,23".
@@ -168,51 +30,248 @@ bool may_be_grouped(std::string_view number) {
 }
 
 // A comma in a number is a decimal mark only if the file shows that it cannot group thousands.
-void check_decimal_marks(std::span<const Line> data) {
-    std::optional<std::pair<size_t, std::string>> comma;
-    bool has_point = false;
-    bool is_decimal = false;
-    for (const Line &line : data) {
-        for (const std::string &cell : line.cells) {
-            has_point |= cell.find('.') != npos;
-            if (cell.find(',') == npos) continue;
-            if (!comma) comma = {line.number, cell};
-            is_decimal |= !may_be_grouped(cell);
-        }
+class DecimalMarks {
+public:
+    void note(size_t line, std::string_view number) {
+        has_point_ |= number.find('.') != std::string_view::npos;
+        if (number.find(',') == std::string_view::npos) return;
+        if (first_comma_.empty()) first_comma_ = number, its_line_ = line;
+        is_decimal_ |= !may_be_grouped(number);
     }
-    if (comma && (has_point || !is_decimal))
-        fail("line ", comma->first, " has \"", comma->second.substr(0, 40),
-             "\", whose comma may group thousands; save the numbers with a decimal point and no "
-             "grouping");
+
+    void check() const {
+        if (!first_comma_.empty() && (has_point_ || !is_decimal_))
+            fail("line ", its_line_, " has ", in_quotes(first_comma_),
+                 ", whose comma may group thousands", grouping_advice);
+    }
+
+private:
+    std::string_view first_comma_;
+    size_t its_line_ = 0;
+    bool has_point_ = false;
+    bool is_decimal_ = false;
+};
+
+bool names_a_summary(const Cell &cell) {
+    constexpr std::array words{"total", "totals", "subtotal", "grand total",
+                               "sum",   "mean",   "average"};
+    const std::string_view text = cell.text().substr(0, cell.text().find(':'));
+    return std::ranges::any_of(words, [&](auto word) { return equal_but_for_case(text, word); });
+}
+
+// Reads the lines below the heading. Each of them gives a row or a refusal, unless it is certain
+// that it holds no step.
+class TableReader {
+public:
+    TableReader(std::span<const Line> lines, const CsvOptions &options, CsvContent content)
+        : options_(options), content_(content), heading_(find_heading(lines, options, content)),
+          lines_(lines.subspan(heading_.first_data)) {
+        for (const Line &line : lines_)
+            if (line.width() != 0) filled_.push_back(&line);
+    }
+
+    CsvTable read(char delimiter) {
+        CsvTable table{{}, {}, delimiter};
+        size_t splits = 0;
+        for (const Line &line : lines_) {
+            if (line.width() == 0) {
+                splits += splits_at(line) ? 1 : 0;
+                continue;
+            }
+            if (!heading_.columns.empty()) check_cell_count(line);
+            const std::vector<size_t> columns = columns_of(line);
+            for (const size_t column : columns) table.values.push_back(number_at(line, column));
+            table.rows.push_back({line.number, columns.size(), std::exchange(splits, 0)});
+        }
+        marks_.check();
+        if (!options_.skip_footer && content_ != CsvContent::counted && ends_in_summary())
+            fail("line ", filled_.back()->number,
+                 " may sum up the lines above it; pass `--skip-footer ",
+                 lines_from(*filled_.back()), "` to skip it, or `--skip-footer 0` to read it");
+        return table;
+    }
+
+private:
+    std::vector<size_t> columns_of(const Line &line) const {
+        if (!heading_.columns.empty()) return heading_.columns;
+        const size_t first = heading_.has_row_names ? 1 : 0;
+        std::vector<size_t> columns(std::max<size_t>(line.width() - first, 1));
+        std::iota(columns.begin(), columns.end(), first);
+        return columns;
+    }
+
+    static std::optional<double> find_number(const Line &line, size_t column) {
+        return column < line.cells.size() ? line.cells[column].number() : std::nullopt;
+    }
+
+    bool is_readable(const Line *line) const {
+        return std::ranges::all_of(columns_of(*line), [&](size_t column) {
+            return find_number(*line, column).has_value();
+        });
+    }
+
+    size_t lines_from(const Line &line) const {
+        return lines_.back().number - line.number + 1 + options_.skip_footer.value_or(0);
+    }
+
+    // Lines that cannot be read may be more of the heading, or a footer, if they are at that end.
+    std::string advice_to_skip(const Line &line) const {
+        const auto readable = [&](const Line *other) { return is_readable(other); };
+        const auto first = std::ranges::find_if(filled_, readable);
+        if (content_ == CsvContent::counted) return "";
+        if (first == filled_.end()) return advice_on_columns();
+        const auto is_number = [&](size_t column) { return find_number(line, column).has_value(); };
+        if (heading_.names && std::ranges::any_of(columns_of(line), is_number)) return ""; // a step
+        if (line.number < (*first)->number)
+            return rnnc::concat("; if it is no step, pass `--skip-lines ", (*first)->number - 1,
+                                "`");
+        if (line.number > (*std::find_if(filled_.rbegin(), filled_.rend(), readable))->number)
+            return rnnc::concat("; if it is no step, pass `--skip-footer ", lines_from(line), "`");
+        return "";
+    }
+
+    std::string advice_on_columns() const {
+        std::vector<size_t> numeric;
+        for (size_t column = heading_.has_row_names ? 1 : 0; column < filled_.front()->width();
+             ++column)
+            if (std::ranges::all_of(
+                    filled_, [&](auto line) { return find_number(*line, column).has_value(); }))
+                numeric.push_back(column + 1);
+        if (numeric.empty() || !options_.columns.empty()) return "";
+        return "; choose among the columns of numbers, as in `--columns " +
+               rnnc::join(numeric, ",") + "`";
+    }
+
+    double number_at(const Line &line, size_t column) {
+        if (column >= line.cells.size())
+            fail("line ", line.number, " has no column ", column + 1, advice_to_skip(line));
+        const Cell &cell = line.cells[column];
+        const std::optional<double> value = cell.number();
+        if (!value && has_grouped_digits(cell.text()))
+            fail("line ", line.number, " has ", in_quotes(cell.text()),
+                 ", whose digits are grouped", grouping_advice);
+        if (!value)
+            fail("line ", line.number, " has ", in_quotes(cell.text()), " in column ", column + 1,
+                 "; expected a number", advice_to_skip(line));
+        marks_.note(line.number, cell.text());
+        return *value;
+    }
+
+    // A cell too many or too few moves the later ones into other columns.
+    void check_cell_count(const Line &line) const {
+        const auto check = [&](bool fits, const Line &other) {
+            if (!fits)
+                fail("line ", line.number, " has ", rnnc::counted(std::ssize(line.cells), "cell"),
+                     ", but line ", other.number, " has ", other.cells.size(),
+                     ", so its columns are not certain",
+                     is_readable(&line) ? "" : advice_to_skip(line));
+        };
+        if (const std::optional<Line> &names = heading_.names; heading_.columns_are_named)
+            check(line.width() <= names->cells.size() && names->width() <= line.cells.size(),
+                  *names);
+        check(line.cells.size() == filled_.front()->cells.size(), *filled_.front());
+    }
+
+    // Such as dates. A step with missing values would still have its date.
+    bool has_column_of_labels() const {
+        for (size_t column = 0; column < filled_.front()->width(); ++column) {
+            const auto has_label = [&](const Line *line) {
+                return column < line->width() && !line->cells[column].empty() &&
+                       !line->cells[column].number();
+            };
+            if (std::ranges::all_of(filled_, has_label)) return true;
+        }
+        return false;
+    }
+
+    // For a line without values: true if it ends a sequence, and false if it is only spacing.
+    bool splits_at(const Line &line) {
+        const bool is_above = line.number < filled_.front()->number;
+        if (line.is_comment && !is_above)
+            fail("line ", line.number, " is a comment below the first numbers; remove it",
+                 advice_to_skip(line));
+        if (line.is_comment || content_ == CsvContent::counted ||
+            options_.empty_lines == EmptyLines::skip)
+            return false;
+        if (line.has_only_empty_cells()) {
+            if (is_above && !is_readable(filled_.front())) return false; // that one is refused
+            if (line.number > filled_.back()->number && (has_labels_ || has_column_of_labels())) {
+                has_labels_ = true;
+                return false;
+            }
+            fail("line ", line.number,
+                 " has only empty cells; fill them in, or pass "
+                 "`--empty-lines skip` if it is no step");
+        }
+        if (options_.empty_lines) return !is_above || heading_.first_data == 0;
+        if (is_spacing(line, is_above)) return false;
+        fail("line ", line.number, " is empty; pass `--empty-lines split` if it ",
+             content_ == CsvContent::token_lines && filled_.front()->width() > 1
+                 ? "is a sequence of no steps"
+                 : "ends a sequence",
+             ", or `--empty-lines skip` if it means nothing");
+    }
+
+    // In a single column a blank line may be a missing value. Between bare rows of numbers it is
+    // how `rnn run` parts sequences, though that writes no heading and no spaces.
+    bool is_spacing(const Line &blank, bool is_above) const {
+        const bool is_single_column = filled_.front()->cells.size() == 1;
+        if (is_above) return !is_single_column || !heading_.names;
+        if (is_single_column) return false;
+        if (content_ == CsvContent::token_lines) return heading_.names.has_value();
+        return heading_.names || !heading_.columns.empty() || !blank.text.empty();
+    }
+
+    // By its label, or by a label unlike those above it beside sums.
+    bool ends_in_summary() const {
+        if (filled_.size() < 2 || heading_.columns.empty()) return false;
+        const Line &last = *filled_.back();
+        const Line &above = *filled_[filled_.size() - 2];
+        bool has_odd_label = false;
+        for (size_t column = 0; column < last.cells.size(); ++column) {
+            const Cell &cell = last.cells[column];
+            if (names_a_summary(cell) && !names_a_summary(above.cells[column])) return true;
+            has_odd_label |= above.cells[column].is_meant_as_number() && !cell.is_meant_as_number();
+        }
+        return has_odd_label && std::ranges::all_of(heading_.columns, [&](size_t column) {
+                   double sum = 0;
+                   for (const Line *line : filled_) sum += find_number(*line, column).value_or(0);
+                   const double total = find_number(last, column).value_or(0);
+                   return std::abs(sum - 2 * total) <= 1e-3 * std::abs(total);
+               });
+    }
+
+    const CsvOptions &options_;
+    CsvContent content_;
+    Heading heading_;
+    std::span<const Line> lines_;
+    std::vector<const Line *> filled_; // those that have values; at least one
+    bool has_labels_ = false;          // once has_column_of_labels has found one
+    DecimalMarks marks_;
+};
+
+std::string_view without_footer(std::string_view text, unsigned line_count) {
+    if (line_count != 0) text = text.substr(0, text.find_last_not_of(" \r\n\x1a") + 1);
+    for (; line_count > 0 && !text.empty(); --line_count) {
+        const size_t line_end = text.find_last_of("\r\n");
+        const bool is_line_feed = line_end != std::string_view::npos && text[line_end] == '\n';
+        text = text.substr(0, line_end == std::string_view::npos ? 0 : line_end);
+        for (int returns = 0; returns < 2 && is_line_feed && text.ends_with('\r'); ++returns)
+            text.remove_suffix(1);
+    }
+    return text;
 }
 
 } // namespace
 
-std::vector<CsvRow> parse_csv(std::string_view text, const CsvOptions &options) {
+CsvTable parse_csv(std::string_view text, const CsvOptions &options, CsvContent content) {
     if (text.starts_with("PK\3\4"))
         fail("it is a zip archive, such as .npz or .xlsx; save it as .npy or CSV");
-    if (text.find('\0') != npos)
+    if (text.find('\0') != std::string_view::npos)
         fail("it is neither .npy nor UTF-8 text; save it as \"CSV UTF-8\"");
     if (text.starts_with("\uFEFF")) text.remove_prefix(3);
-
-    std::vector<Line> lines = split_lines(text, options.delimiter.value_or(detect_delimiter(text)));
-    const std::span<Line> headings = std::span(lines).first(count_headings(lines, options));
-    const std::span<Line> data = std::span(lines).subspan(headings.size());
-    if (!options.skip_lines && !options.caller_counts_lines) refuse_possible_heading(data, options);
-    if (!options.columns.empty()) keep_columns(data, headings, options.columns);
-
-    std::vector<CsvRow> rows;
-    for (const Line &line : data) {
-        CsvRow &row = rows.emplace_back(CsvRow{line.number, {}});
-        for (const std::string &cell : line.cells) {
-            const std::optional<double> value = as_number(cell);
-            if (!value)
-                fail("line ", line.number, " has \"", cell.substr(0, 40), "\" for its value ",
-                     row.values.size() + 1,
-                     "; expected a number (--columns and --skip-lines choose what is read)");
-            row.values.push_back(*value);
-        }
-    }
-    check_decimal_marks(data);
-    return rows;
+    text = without_footer(text, options.skip_footer.value_or(0));
+    const char delimiter = options.delimiter.value_or(detect_delimiter(text));
+    const std::vector<Line> lines = split_lines(text, delimiter);
+    return TableReader(lines, options, content).read(delimiter);
 }

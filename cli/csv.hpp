@@ -1,23 +1,42 @@
 // Tables of numbers as people and spreadsheets save them. What cannot be read for certain is
-// refused.
+// refused with its line. csv_lines cuts the text into cells, csv_heading finds where the data
+// starts and which columns are meant, and this reads the numbers.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+enum class EmptyLines { skip, split };
+
+// The user's flags. Each one that is not given is found from the text.
 struct CsvOptions {
-    std::vector<std::string> columns; // by name, or by number from 1; empty for all
-    std::optional<char> delimiter;
-    std::optional<unsigned> skip_lines;
-    // Then a heading that looks like data shows as a line too many.
-    bool caller_counts_lines = false;
+    std::vector<std::string> columns{}; // by name, or by number from 1; empty for all
+    std::optional<char> delimiter{};
+    std::optional<unsigned> skip_lines{};
+    std::optional<unsigned> skip_footer{};
+    std::optional<EmptyLines> empty_lines{};
+};
+
+enum class CsvContent {
+    steps,
+    token_lines,
+    // The caller knows how many values to expect, so a line too many or too few will show. No flag
+    // applies to such a file, so none is advised.
+    counted
 };
 
 struct CsvRow {
     size_t line; // from 1
-    std::vector<double> values;
+    size_t value_count;
+    size_t splits_above; // empty lines, with EmptyLines::split
 };
 
-// The rows may differ in length.
-std::vector<CsvRow> parse_csv(std::string_view text, const CsvOptions &options);
+struct CsvTable {
+    std::vector<CsvRow> rows; // at least one; they may differ in length
+    std::vector<double> values;
+    char delimiter;
+};
+
+CsvTable parse_csv(std::string_view text, const CsvOptions &options, CsvContent content);

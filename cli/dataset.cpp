@@ -3,6 +3,7 @@
 #include "files.hpp"
 #include "input.hpp"
 #include "npy.hpp"
+#include "stable_hash.hpp"
 
 #include <algorithm>
 #include <cfloat>
@@ -11,32 +12,57 @@
 
 namespace {
 
-std::string describe(const std::vector<int64_t> &shape) {
-    std::string text;
-    for (const int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-    return "[" + text + "]";
-}
-
 // What one array holds for each example.
 struct Layout {
     bool per_step;
     int64_t width;       // 0 for whole numbers, which have no such dimension
     int64_t least = 0;   // of whole numbers
     int64_t largest = 0; // likewise
-    const char *advice = "";
+    bool is_target = false;
 };
 
-void check_shape(std::vector<int64_t> shape, const Dataset &data, const Layout &layout) {
-    std::vector<int64_t> wanted{data.size()};
-    if (layout.per_step) wanted.push_back(data.steps);
-    if (layout.width != 0) wanted.push_back(layout.width);
-    const std::string given = describe(shape);
-    if (layout.width == 1 && shape.size() < wanted.size()) shape.push_back(1);
-    if (layout.width == 0 && shape.size() > wanted.size() && shape.back() == 1) shape.pop_back();
-    if (shape != wanted)
-        fail("its shape is ", given, "; expected ", describe(wanted), ", which is [examples",
-             layout.per_step ? ", steps" : "", layout.width != 0 ? ", width]" : "]",
-             shape.size() < wanted.size() || layout.width == 1 ? layout.advice : "");
+std::vector<int64_t> shape_for(const Dataset &data, bool per_step, int64_t width) {
+    std::vector<int64_t> shape{data.size()};
+    if (per_step) shape.push_back(data.steps);
+    if (width != 0) shape.push_back(width);
+    return shape;
+}
+
+// A last dimension of 1 may be left out, or added to whole numbers.
+bool has_shape(std::vector<int64_t> shape, const Dataset &data, bool per_step, int64_t width) {
+    const std::vector<int64_t> wanted = shape_for(data, per_step, width);
+    if (width == 1 && shape.size() < wanted.size()) shape.push_back(1);
+    if (width == 0 && shape.size() > wanted.size() && shape.back() == 1) shape.pop_back();
+    return shape == wanted;
+}
+
+void check_shape(const std::vector<int64_t> &shape, const Dataset &data, const Layout &layout) {
+    if (has_shape(shape, data, layout.per_step, layout.width)) return;
+    const char *advice = layout.per_step
+                             ? "; for a target per example, add `--last-step` or `--final-state`"
+                             : "; for a target per step, add `--every-step`";
+    fail("its shape is ", rnnc::shape_text(shape), "; expected ",
+         rnnc::shape_text(shape_for(data, layout.per_step, layout.width)), ", which is [examples",
+         layout.per_step ? ", steps" : "", layout.width != 0 ? ", width]" : "]",
+         layout.is_target && has_shape(shape, data, !layout.per_step, layout.width) ? advice : "");
+}
+
+// One column may be a single series or many examples of one step, so it must say which.
+void check_input_shape(const std::vector<int64_t> &shape, int64_t width, bool has_tokens) {
+    const bool is_complete = shape.size() == 3 && shape[2] == width;
+    const bool lacks_width = shape.size() == 2 && width == 1 && shape[1] != 1;
+    if ((is_complete || lacks_width) && shape[0] != 0 && shape[1] != 0 && shape[1] <= INT32_MAX)
+        return;
+    const bool is_series =
+        (shape.size() == 2 && shape[1] == width) || (shape.size() == 1 && width == 1);
+    fail("its shape is ", rnnc::shape_text(shape), "; expected ",
+         has_tokens ? "[examples, steps]" : rnnc::concat("[examples, steps, ", width, "]"),
+         is_series ? rnnc::concat(": cut a series into windows, or reshape it to ",
+                                  rnnc::shape_text(std::array<int64_t, 3>{1, shape[0], width}),
+                                  " for one example, or to ",
+                                  rnnc::shape_text(std::array<int64_t, 3>{shape[0], 1, width}),
+                                  " for examples of one step")
+                   : "");
 }
 
 bool fits(double value, const Layout &layout) {
@@ -77,34 +103,31 @@ std::vector<Number> read_values(const std::string &path, const Dataset &data,
 }
 
 Dataset parse_inputs(const NpyView &view, const std::string &lengths, const Owned<rnn_plan> &plan) {
-    if (view.shape.size() < 2 || view.size() == 0 || view.shape[1] > INT32_MAX)
-        fail("its shape is ", describe(view.shape),
-             "; expected [examples, steps, width], or [examples, steps] for token ids");
+    const int64_t width = query(rnn_plan_query, plan, RNN_PLAN_INPUT_SIZE);
+    const int64_t vocabulary = query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE);
+    check_input_shape(view.shape, width, vocabulary != 0);
     Dataset data;
     data.steps = view.shape[1];
     data.lengths = lengths.empty() ? std::vector(view.shape[0], static_cast<int32_t>(data.steps))
                                    : read_lengths(lengths, view.shape[0], data.steps);
-    if (const int64_t vocabulary = query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE))
+    if (vocabulary != 0)
         data.tokens = take_values<int32_t>(view, data, {true, 0, 0, vocabulary - 1});
     else
-        data.inputs = take_values<float>(view, data,
-                                         {true, query(rnn_plan_query, plan, RNN_PLAN_INPUT_SIZE)});
+        data.inputs = take_values<float>(view, data, {true, width});
     return data;
 }
 
 template <class Number>
-size_t hash_of(const std::vector<Number> &values) {
-    return std::hash<std::string_view>()(
+uint64_t hash_of(const std::vector<Number> &values) {
+    return stable_hash(
         {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(Number)});
 }
 
 } // namespace
 
 Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan) {
-    const bool uses_attention = query(rnn_plan_query, plan, RNN_PLAN_USES_ATTENTION) != 0;
-    if (uses_attention == arguments.attention.empty())
-        fail(uses_attention ? "the model has an AUGRU layer, so it needs --attention"
-                            : "--attention is for a model with an AUGRU layer");
+    const bool uses_attention = !arguments.attention.empty();
+    check_attention(plan, uses_attention);
     Dataset data = with_file(arguments.inputs, [&](std::string_view bytes) {
         return parse_inputs(NpyView(bytes), arguments.lengths, plan);
     });
@@ -113,16 +136,13 @@ Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan
     const bool per_step = data.has_target_per_step =
         (query(rnn_plan_query, plan, RNN_PLAN_CALL_FLAGS) & ~RNN_BATCH_FIRST) == 0;
     const int64_t outputs = query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE);
-    const char *advice =
-        per_step ? " (for a target per example, add --last-step or --final-state)" : "";
     if (!arguments.has_labels)
-        data.targets =
-            read_values<float>(arguments.targets, data, {per_step, outputs, 0, 0, advice});
+        data.targets = read_values<float>(arguments.targets, data, {per_step, outputs, 0, 0, true});
     else if (outputs == 1)
         fail("cross-entropy needs an output for each label, and the model has only one");
     else
         data.labels = read_values<int32_t>(arguments.targets, data,
-                                           {per_step, 0, INT32_MIN, outputs - 1, advice});
+                                           {per_step, 0, INT32_MIN, outputs - 1, true});
     if (const auto empty = std::ranges::find(data.lengths, 0);
         !per_step && empty != data.lengths.end())
         fail("example ", empty - data.lengths.begin(), " has a target, but no steps");
@@ -156,7 +176,7 @@ int64_t Dataset::target_count() const {
                                : size();
 }
 
-size_t Dataset::hash() const {
-    return hash_of<size_t>({hash_of(lengths), hash_of(inputs), hash_of(tokens), hash_of(attention),
-                            hash_of(targets), hash_of(labels)});
+uint64_t Dataset::hash() const {
+    return hash_of<uint64_t>({hash_of(lengths), hash_of(inputs), hash_of(tokens),
+                              hash_of(attention), hash_of(targets), hash_of(labels)});
 }

@@ -12,7 +12,7 @@ struct Dataset {
     Dataset batch_of(std::span<const int64_t> examples) const;
     // How many outputs a loss is the mean of.
     int64_t target_count() const;
-    size_t hash() const;
+    uint64_t hash() const;
 
     int64_t steps = 0;
     bool has_target_per_step = true;

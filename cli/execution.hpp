@@ -1,22 +1,37 @@
-// A plan and the user's input, ready to be called.
+// Runs the user's sequences in groups of similar length, so that time and memory follow the valid
+// steps and not the longest row. A row's result does not depend on the rows beside it.
 #pragma once
 
 #include "input.hpp"
 
-class Execution {
-public:
-    Execution(const Owned<rnn_plan> &plan, const Input &input, const RunArguments &run);
+// Some of the input's rows, and the arrays of one call on them.
+struct Group {
+    // Repeats each row's last step as its padding, so that calibration meets no value of ours.
+    Group(const Input &input, std::vector<int64_t> input_rows, bool batch_first);
 
-    // Each call starts from the model's initial state.
-    const std::vector<float> &call();
-
-private:
-    const Input &input_;
-    Owned<rnn_session> session_;
-    int32_t flags_;
-    std::vector<float> output_;
+    std::vector<int64_t> rows;
+    std::vector<int32_t> lengths;
+    int64_t steps;
+    std::vector<float> values;
+    std::vector<int32_t> tokens;
+    std::vector<float> attention;
 };
 
-Input read_input_for(const Owned<rnn_model> &model, const RunArguments &run);
+// Each group's rows, the longest first.
+std::vector<std::vector<int64_t>> group_rows(const Owned<rnn_model> &model, const Input &input);
+
+class Execution {
+public:
+    Execution(const Owned<rnn_plan> &plan, const Input &input);
+
+    // The group and the output are batch first. Each call starts from the model's initial state.
+    void call(const Group &group, std::vector<float> &output);
+
+private:
+    Owned<rnn_session> session_;
+    int32_t steps_flag_;
+    int64_t output_width_;
+};
+
 // Makes the model static int8, with u8 data that cover this input.
 void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceName &device);

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "base/text.hpp"
+
 #include <sstream>
 #include <stdexcept>
 
-// Ends the command; main prints the message.
+using rnnc::in_quotes;
+
+// Ends the command; main prints the message, escaped. Flags that it advises stand in backquotes.
 template <class... Parts>
 [[noreturn]] void fail(const Parts &...parts) {
     std::ostringstream message;

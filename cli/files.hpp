@@ -1,38 +1,43 @@
 // How the commands read their files, and keep from writing over them.
 #pragma once
 
-#include "failure.hpp"
+#include "library.hpp"
 
 #include <cerrno>
-#include <filesystem>
-#include <fstream>
-#include <iostream>
+#include <system_error>
 
 inline std::string last_system_error() { return std::generic_category().message(errno); }
 
-// Gives a file's bytes to `parse`, and its name to any complaint.
-template <class Parse>
-auto with_file(const std::string &path, Parse parse) {
+// "-" is standard input.
+std::string read_file(const std::string &path);
+
+// Puts a file's name before any complaint of `work`.
+template <class Work>
+auto blame(const std::string &path, Work work) {
     try {
-        if (std::filesystem::is_directory(path)) fail("it is a directory");
-        std::ifstream file;
-        if (path != "-") file.open(path, std::ios::binary);
-        if (!file) fail(last_system_error());
-        return parse(
-            std::string(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {}));
+        return work();
     } catch (const std::runtime_error &error) {
         fail(path == "-" ? "standard input" : path, ": ", error.what());
     }
 }
 
-inline void refuse_to_replace(std::initializer_list<std::string> sources,
-                              const std::string &output) {
-    for (const std::string &source : sources)
-        if (std::error_code absent; std::filesystem::equivalent(source, output, absent))
-            fail("the output would replace ", source, "; name another file");
+template <class Parse>
+auto with_file(const std::string &path, Parse parse) {
+    return blame(path, [&] { return parse(read_file(path)); });
 }
 
-inline void refuse_to_overwrite(const std::string &output) {
-    if (std::filesystem::exists(output))
-        fail(output, " exists, and would be lost; name a new file, or add --overwrite");
-}
+// The model's file, and then those of its external data.
+std::vector<std::string> sources_of(const Owned<rnn_model> &model);
+
+// Under any name or link. Sources that are empty are not there, and "-" is standard input.
+bool is_same_file(const std::string &source, const std::string &output);
+void refuse_to_replace(const std::vector<std::string> &sources, const std::string &output);
+
+// Lets the output of a run replace only what an earlier one might have written.
+void refuse_to_replace_model(const std::string &output);
+
+// Finds out early that a model cannot be saved there.
+void check_model_output(const std::string &output, bool overwrite);
+
+// As opposed to a state dict or an ONNX file.
+bool is_saved_model(const std::string &path);

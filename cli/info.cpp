@@ -11,7 +11,8 @@ const char *name_of(int64_t constant) { return rnn_constant_name(static_cast<int
 void show_devices() {
     const Owned<rnn_engine> engine = create_engine({});
     std::cout << "librnn_c " << rnn_version() << '\n'
-              << "cpu: " << rnn_engine_describe(engine.get()) << "\ninstruction sets:";
+              << "cpu: " << rnnc::escaped(rnn_engine_describe(engine.get()))
+              << "\ninstruction sets:";
     const int64_t chosen = query(rnn_engine_query, engine, RNN_ENGINE_DEFAULT_ISA);
     for (int64_t isa = RNN_ISA_PORTABLE; isa <= query(rnn_engine_query, engine, RNN_ENGINE_MAX_ISA);
          ++isa)
@@ -25,7 +26,9 @@ void show_devices() {
         rnn_engine *device = nullptr;
         const rnn_status status = rnn_engine_create(RNN_ENGINE_OPENCL, index, &device);
         std::cout << "opencl:" << (count == 0 ? " none; " : std::to_string(index) + ": ")
-                  << (status == RNN_OK ? rnn_engine_describe(device) : rnn_last_error()) << '\n';
+                  << rnnc::escaped(status == RNN_OK ? rnn_engine_describe(device)
+                                                    : rnn_last_error())
+                  << '\n';
         rnn_engine_destroy(device);
     }
 }
@@ -66,16 +69,6 @@ void show_layer(const Owned<rnn_model> &model, int32_t layer) {
     }
 }
 
-// A file's text must not be able to steer the terminal.
-std::string first_line_of(std::string_view text) {
-    size_t end = std::min<size_t>(text.size(), 100);
-    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end; // finish a UTF-8 character
-    std::string shown(text.substr(0, end));
-    std::ranges::replace_if(
-        shown, [](unsigned char byte) { return byte < ' '; }, ' ');
-    return end < text.size() ? shown + "..." : shown;
-}
-
 void show_metadata(const Owned<rnn_model> &model) {
     for (int64_t index = 0; index < query(rnn_model_query, model, RNN_MODEL_METADATA_COUNT);
          ++index) {
@@ -83,7 +76,9 @@ void show_metadata(const Owned<rnn_model> &model) {
         const char *value = nullptr;
         check(rnn_model_get_metadata_key(model.get(), index, &key));
         check(rnn_model_get_metadata(model.get(), key, &value));
-        std::cout << "metadata " << first_line_of(key) << ": " << first_line_of(value) << '\n';
+        constexpr size_t longest = 103;
+        std::cout << "metadata " << rnnc::escaped(key, longest) << ": "
+                  << rnnc::escaped(value, longest) << '\n';
     }
 }
 

@@ -1,26 +1,53 @@
-// Turns the files of `rnn run` into the arguments of one call.
+// The sequences that `rnn run`, `compare` and `convert --sample` read, checked against the model.
 #pragma once
 
 #include "commands.hpp"
+#include "npy.hpp"
 
-struct Input {
-    int64_t index_of(int64_t step, int64_t row) const {
-        return batch_first ? row * steps + step : step * batch + row;
+// Numbers for each step of each row, held once and as they came: an array stays in its file's
+// bytes, and text gains no padding.
+class StepValues {
+public:
+    StepValues() = default;
+    // Strides count steps.
+    StepValues(std::string npy_bytes, int64_t width, int64_t step_stride, int64_t row_stride);
+    StepValues(std::vector<double> values, int64_t width, int64_t step_stride, int64_t row_stride);
+    // One row after the other.
+    StepValues(std::vector<double> values, int64_t width, const std::vector<int32_t> &lengths);
+
+    int64_t width() const { return width_; }
+    double at(int64_t row, int64_t step, int64_t column) const {
+        const int64_t start = row_starts_.empty() ? row * row_stride_ : row_starts_[row];
+        const int64_t index = (start + step * step_stride_) * width_ + column;
+        return array_ ? (*array_)[index] : values_[index];
     }
 
-    int64_t steps = 0;
+private:
+    std::unique_ptr<const std::string> npy_bytes_;
+    std::optional<NpyView> array_;
+    std::vector<double> values_;
+    std::vector<int64_t> row_starts_;
+    int64_t width_ = 0; // 0 if there are none
+    int64_t step_stride_ = 1;
+    int64_t row_stride_ = 0;
+};
+
+struct Input {
+    int32_t length_of(int64_t row) const {
+        return lengths.empty() ? static_cast<int32_t>(steps) : lengths[row];
+    }
+
+    int64_t steps = 0; // with any padding
     int64_t batch = 1;
     bool has_batch_axis = false; // if not, the output has none either
     bool batch_first = false;
     int32_t steps_flag = 0;
-    bool has_tokens = false; // or else values
-    std::vector<float> values;
-    std::vector<int32_t> tokens;
+    bool has_tokens = false;
     std::vector<int32_t> lengths; // empty if every row has all the steps
-    std::vector<float> attention;
+    StepValues values;
+    StepValues attention;
 };
 
-// `width` is 0 for a model that takes token ids.
-Input read_input(const RunArguments &arguments, int64_t width, bool batch_first);
+Input read_input(const Owned<rnn_model> &model, const RunArguments &arguments);
 // From .npy or text.
 std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t steps);

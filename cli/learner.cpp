@@ -5,9 +5,12 @@
 
 namespace {
 
-// A checkpoint in a narrow type would lose the master weights.
-Owned<rnn_model> in_f32(Owned<rnn_model> model) {
+// A checkpoint in a narrow type would lose the master weights. The examples come first in every
+// array, and the model says so, so that it later runs on the arrays that it was trained on.
+Owned<rnn_model> as_trained(Owned<rnn_model> model, const DataArguments &data) {
     check(rnn_model_set_precision(model.get(), RNN_F32));
+    check(rnn_model_set_call_flags(
+        model.get(), RNN_BATCH_FIRST | data.steps_flag.value_or(steps_flag_of(model))));
     return model;
 }
 
@@ -15,7 +18,7 @@ Owned<rnn_model> in_f32(Owned<rnn_model> model) {
 
 Learner::Learner(Owned<rnn_model> start, const PlanArguments &plan_arguments,
                  const TrainArguments &arguments)
-    : model(in_f32(std::move(start))), plan(create_plan(model, plan_arguments)),
+    : model(as_trained(std::move(start), arguments.data)), plan(create_plan(model, plan_arguments)),
       optimizer(
           create(rnn_optimizer_create, rnn_optimizer_destroy, plan.get(), arguments.optimizer)),
       arguments_(arguments), session_(create_session(plan)),
@@ -32,7 +35,8 @@ double Learner::ask_optimizer(int32_t key) const {
     return value;
 }
 
-void Learner::save_model(const std::string &path) const {
+void Learner::save_model(const std::string &path, const char *progress) const {
+    check(rnn_model_set_metadata(model.get(), progress_key, progress));
     check(rnn_plan_get_weights(plan.get(), model.get()));
     check(rnn_model_save(model.get(), path.c_str()));
 }
@@ -50,7 +54,7 @@ void Learner::set_dropout() const {
 }
 
 void Learner::execute(const Dataset &batch, int32_t flags) {
-    flags |= RNN_BATCH_FIRST | RNN_USE_LENGTHS | steps_flag_of(model);
+    flags |= RNN_AS_MODEL | RNN_USE_LENGTHS;
     rnn_session *session = session_.get();
     output_.resize(batch.size() * (batch.has_target_per_step ? batch.steps : 1) * width_);
     check(rnn_session_set_lengths(session, batch.lengths.data(), batch.size()));

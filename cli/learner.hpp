@@ -14,6 +14,8 @@ struct Score {
     int64_t count = 0;
 };
 
+constexpr const char *progress_key = "rnn_train.progress";
+
 class Learner {
 public:
     Learner(Owned<rnn_model> start, const PlanArguments &plan_arguments,
@@ -25,7 +27,8 @@ public:
 
     int64_t step() const { return static_cast<int64_t>(ask_optimizer(RNN_OPTIMIZER_STEP_COUNT)); }
     double ask_optimizer(int32_t key) const;
-    void save_model(const std::string &path) const;
+    // Only a checkpoint has `progress`, which becomes its metadata under progress_key.
+    void save_model(const std::string &path, const char *progress = nullptr) const;
 
     const Owned<rnn_model> model;
     const Owned<rnn_plan> plan;

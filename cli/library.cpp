@@ -58,3 +58,9 @@ Owned<rnn_plan> create_plan_on(const Owned<rnn_engine> &engine, const Owned<rnn_
 Owned<rnn_session> create_session(const Owned<rnn_plan> &plan) {
     return create(rnn_session_create, rnn_session_destroy, plan.get());
 }
+
+void check_attention(const Owned<rnn_plan> &plan, bool is_given) {
+    if (is_given != (query(rnn_plan_query, plan, RNN_PLAN_USES_ATTENTION) != 0))
+        fail(is_given ? "--attention is for a model with an AUGRU layer"
+                      : "the model has an AUGRU layer, so it needs --attention");
+}

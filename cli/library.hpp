@@ -77,6 +77,8 @@ Owned<rnn_plan> create_plan(const Owned<rnn_model> &model, const PlanArguments &
 Owned<rnn_plan> create_plan_on(const Owned<rnn_engine> &engine, const Owned<rnn_model> &model,
                                const PlanArguments &arguments);
 Owned<rnn_session> create_session(const Owned<rnn_plan> &plan);
+// Refuses --attention for a model that has no use for it, and its absence for one that has.
+void check_attention(const Owned<rnn_plan> &plan, bool is_given);
 
 struct CallInput {
     int64_t steps;

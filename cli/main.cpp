@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <csignal>
 #include <iostream>
 
 namespace {
@@ -21,8 +22,8 @@ CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
     return command.add_option("model", model.path, "An ONNX or safetensors file");
 }
 
-template <class Value>
-CLI::Option *add_choice(CLI::App &command, const std::string &option, Value &value,
+template <class Target, class Value = Target>
+CLI::Option *add_choice(CLI::App &command, const std::string &option, Target &value,
                         const std::map<std::string, Value> &choices, const std::string &help) {
     return command
         .add_option_function<std::string>(
@@ -77,6 +78,12 @@ void add_layout_options(CLI::App &command, RunArguments &run) {
     command.add_option("--delimiter", run.csv.delimiter, "Between CSV cells; default: detect");
     command.add_option("--skip-lines", run.csv.skip_lines,
                        "Lines above the CSV's numbers; default: detect");
+    command.add_option("--skip-footer", run.csv.skip_footer, "Lines below them, such as totals");
+    add_choice(
+        command, "--empty-lines", run.csv.empty_lines,
+        std::map<std::string, EmptyLines>{{"skip", EmptyLines::skip}, {"split", EmptyLines::split}},
+        "Whether they mean nothing, or end a sequence");
+    command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
 }
 
 void add_input_options(CLI::App &command, RunArguments &run) {
@@ -87,7 +94,6 @@ void add_input_options(CLI::App &command, RunArguments &run) {
     command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
         ->excludes(input);
     add_layout_options(command, run);
-    command.add_option("--lengths", run.lengths, "A file with each row's number of steps");
     command.add_option("--attention", run.attention,
                        "A file with an AUGRU's value per step and row");
     add_steps_options(command, run.steps_flag);
@@ -166,19 +172,22 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
     command.add_flag("--overwrite", train.overwrite, "Replace the output if it exists");
     command
         .add_option("--validation-share", train.validation_share,
-                    "Of the examples, at their end, not to train on")
+                    "Of the examples, at their end, not to train on; default: a fair tenth")
         ->check(finite_up_to(1));
     command.add_option("--validation-examples", train.validation_examples, "The same as a number")
-        ->default_str("")
         ->check(CLI::Range(int64_t{0}, INT64_MAX))
         ->excludes("--validation-share");
+    add_choice(command, "--hold-out", train.hold_out,
+               std::map<std::string, HoldOut>{{"end", HoldOut::end}, {"sample", HoldOut::sample}},
+               "Whether those are the last examples, or a random sample of each label");
     command.add_option("--epochs", train.epochs, "Passes over the examples")
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--batch", train.batch, "Examples in each step")
         ->check(CLI::Range(1, INT32_MAX));
     add_optimizer_options(command, train);
     command.add_option("--dropout", train.dropout, "Between recurrent layers");
-    command.add_option("--seed", train.seed, "For the order of the examples, and dropout");
+    command.add_option("--seed", train.seed,
+                       "For the sample held out, the order of the examples, and dropout");
     command
         .add_option("--save-every", train.seconds_between_checkpoints,
                     "Seconds between checkpoints")
@@ -189,6 +198,9 @@ int run_program(int argc, char **argv) {
     CLI::App app("Runs and trains recurrent networks with librnn_c", "rnn");
     app.set_version_flag("--version", rnn_version());
     app.require_subcommand(1);
+    app.failure_message([](const CLI::App *, const CLI::Error &error) {
+        return rnnc::escaped(error.what()) + "\nRun with --help for more information.\n";
+    });
     ModelArguments model;
     PlanArguments plan;
 
@@ -256,20 +268,25 @@ int run_program(int argc, char **argv) {
             "--device", [&](const std::string &text) { plan.device = DeviceName(text); },
             "Where the model runs: cpu, the default; opencl; or opencl:NUMBER as info lists it");
 
-    CLI11_PARSE(app, argc, argv);
-    if (!std::cout.flush()) fail("cannot write to standard output");
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError &error) {
+        if (const int status = app.exit(error)) return status;
+    }
+    if (!std::cout.flush() || std::ferror(stdout) != 0) fail("cannot write to standard output");
     return 0;
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
+    std::signal(SIGXFSZ, SIG_IGN); // a limit on file sizes then fails a write, as a full disk does
     try {
         return run_program(argc, argv);
     } catch (const std::bad_alloc &) {
         std::cerr << "rnn: out of memory\n";
     } catch (const std::exception &error) {
-        std::cerr << "rnn: " << error.what() << '\n';
+        std::cerr << "rnn: " << rnnc::escaped(error.what()) << '\n';
     }
     return 1;
 }

@@ -73,20 +73,6 @@ size_t fortran_index(size_t index, const std::vector<int64_t> &shape) {
     return stored;
 }
 
-void write_array(std::ostream &stream, const char *type, std::span<const int64_t> shape,
-                 std::span<const std::byte> bytes) {
-    std::string header =
-        std::string("{'descr': '") + type + "', 'fortran_order': False, 'shape': (";
-    for (const int64_t size : shape) header += std::to_string(size) + ",";
-    header += ")}";
-    header.resize((header.size() + 11 + 63) / 64 * 64 - 11,
-                  ' '); // the data starts at a multiple of 64
-    header += '\n';
-    stream << signature << '\1' << '\0' << static_cast<char>(header.size() % 256)
-           << static_cast<char>(header.size() / 256) << header;
-    stream.write(reinterpret_cast<const char *>(bytes.data()), std::ssize(bytes));
-}
-
 } // namespace
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(signature); }
@@ -123,12 +109,14 @@ double NpyView::operator[](int64_t index) const {
                    big_endian_);
 }
 
-void write_npy(std::ostream &stream, std::span<const int64_t> shape,
-               std::span<const float> values) {
-    write_array(stream, "<f4", shape, std::as_bytes(values));
-}
-
-void write_npy(std::ostream &stream, std::span<const int64_t> shape,
-               std::span<const int32_t> values) {
-    write_array(stream, "<i4", shape, std::as_bytes(values));
+std::string npy_header(std::string_view type, std::span<const int64_t> shape) {
+    std::string header = rnnc::concat("{'descr': '", type, "', 'fortran_order': False, 'shape': (");
+    for (const int64_t size : shape) header += std::to_string(size) + ",";
+    header += ")}";
+    // With the signature, the version, the length and a line end, it fills a multiple of 64 bytes.
+    header.resize((header.size() + 11 + 63) / 64 * 64 - 11, ' ');
+    header += '\n';
+    const std::string version_and_length{1, 0, static_cast<char>(header.size() % 256),
+                                         static_cast<char>(header.size() / 256)};
+    return rnnc::concat(signature, version_and_length, header);
 }

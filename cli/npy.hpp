@@ -2,9 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <ostream>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
 bool is_npy(std::string_view bytes);
@@ -17,6 +16,13 @@ public:
     int64_t size() const { return std::ssize(data_) / element_bytes_; }
     // In C order. A double holds every f32 and every token id exactly.
     double operator[](int64_t index) const;
+    template <class Number>
+    std::vector<Number> values() const {
+        std::vector<Number> all(size());
+        for (int64_t index = 0; index < size(); ++index)
+            all[index] = static_cast<Number>((*this)[index]);
+        return all;
+    }
 
     std::vector<int64_t> shape;
 
@@ -28,6 +34,5 @@ private:
     bool fortran_order_;
 };
 
-void write_npy(std::ostream &stream, std::span<const int64_t> shape, std::span<const float> values);
-void write_npy(std::ostream &stream, std::span<const int64_t> shape,
-               std::span<const int32_t> values);
+// All that comes before the elements, which are in C order. `type` is such as "<f4".
+std::string npy_header(std::string_view type, std::span<const int64_t> shape);

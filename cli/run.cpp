@@ -1,84 +1,118 @@
 #include "execution.hpp"
 #include "files.hpp"
-#include "npy.hpp"
+#include "output.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 
 namespace {
 
-std::vector<int32_t> largest_indices(std::span<const float> output, int64_t width) {
+// All rows are run before any is written, so that a failure leaves no output in a pipe either.
+template <class Number>
+struct Results {
+    std::span<const Number> at(int64_t row, int64_t step) const {
+        return rows[row].subspan(step * width, width);
+    }
+    int64_t steps_of(int64_t row) const { return std::ssize(rows[row]) / width; }
+
+    int64_t width;
+    std::vector<std::span<const Number>> rows; // without their padding
+    std::vector<std::vector<Number>> groups{};
+};
+
+std::vector<int32_t> largest_indices(std::span<const float> output, int64_t width,
+                                     const Group &group) {
+    const size_t steps = output.size() / width / group.rows.size();
     std::vector<int32_t> indices;
     for (; !output.empty(); output = output.subspan(width)) {
-        const std::span<const float> row = output.first(width);
-        if (std::ranges::any_of(row, [](float value) { return std::isnan(value); }))
-            fail("output ", indices.size(), " holds NaN, so it has no largest value");
-        indices.push_back(static_cast<int32_t>(std::ranges::max_element(row) - row.begin()));
+        const std::span<const float> scores = output.first(width);
+        if (std::ranges::any_of(scores, [](float value) { return std::isnan(value); }))
+            fail("output ", indices.size() % steps, " of row ", group.rows[indices.size() / steps],
+                 " holds NaN, so it has no largest value");
+        indices.push_back(static_cast<int32_t>(std::ranges::max_element(scores) - scores.begin()));
     }
     return indices;
 }
 
+// Numbers are the outputs themselves, or as integers the index of each largest one.
 template <class Number>
-void write_line(std::ostream &stream, std::span<const Number> values) {
-    for (const Number &value : values) {
-        std::array<char, 32> digits{}; // the fewest that read back exactly
-        std::to_chars(digits.begin(), digits.end(), value);
-        stream << digits.data() << (&value == &values.back() ? '\n' : ',');
+Results<Number> compute(const Owned<rnn_model> &model, Execution &execution, const Input &input) {
+    constexpr bool is_argmax = std::is_integral_v<Number>;
+    const int64_t output_width = query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE);
+    Results<Number> results{is_argmax ? 1 : output_width,
+                            std::vector<std::span<const Number>>(input.batch)};
+    for (std::vector<int64_t> &rows : group_rows(model, input)) {
+        const Group group(input, std::move(rows), true);
+        std::vector<float> output;
+        execution.call(group, output);
+        if constexpr (is_argmax)
+            results.groups.push_back(largest_indices(output, output_width, group));
+        else
+            results.groups.push_back(std::move(output));
+        const std::span<const Number> kept = results.groups.back();
+        const size_t stride = kept.size() / group.rows.size();
+        for (size_t at = 0; at < group.rows.size(); ++at)
+            results.rows[group.rows[at]] = kept.subspan(
+                at * stride, (input.steps_flag != 0 ? 1 : group.lengths[at]) * results.width);
     }
+    return results;
 }
 
-// A line for each step, without the padding, and an empty line between sequences.
+// A line for each step, with the fewest digits that read back exactly.
 template <class Number>
-void write_csv(std::ostream &stream, std::span<const Number> values, int64_t width,
-               const Input &input, bool every_step) {
+void write_csv(Output &output, const Results<Number> &results, const Input &input) {
     for (int64_t row = 0; row < input.batch; ++row) {
-        if (!every_step) {
-            write_line(stream, values.subspan(row * width, width));
-            continue;
-        }
-        if (row > 0) stream << '\n';
-        for (int64_t step = 0; step < (input.lengths.empty() ? input.steps : input.lengths[row]);
-             ++step) {
-            write_line(stream, values.subspan(input.index_of(step, row) * width, width));
-        }
+        if (row > 0 && input.steps_flag == 0) output.write("\n");
+        for (int64_t step = 0; step < results.steps_of(row); ++step)
+            output.write(rnnc::join(results.at(row, step), ",") + '\n');
     }
 }
 
+// In the input's layout. The padding is written as zeros, and never held.
 template <class Number>
-void write_output(std::span<const Number> values, int64_t width, const Input &input,
-                  const RunArguments &run) {
-    const bool every_step = input.steps_flag == 0;
-    if (run.output.empty()) return write_csv(std::cout, values, width, input, every_step);
+void write_npy(Output &output, const Results<Number> &results, const Input &input) {
+    constexpr bool is_argmax = std::is_integral_v<Number>;
+    std::vector<int64_t> shape;
+    if (input.steps_flag == 0) shape.push_back(input.steps);
+    if (input.has_batch_axis)
+        shape.insert(input.batch_first ? shape.begin() : shape.end(), input.batch);
+    if (!is_argmax) shape.push_back(results.width);
+    output.write(npy_header(is_argmax ? "<i4" : "<f4", shape));
 
-    std::ofstream file(run.output, std::ios::binary);
-    if (run.output.ends_with(".npy")) {
-        std::vector<int64_t> shape;
-        if (every_step) shape.push_back(input.steps);
-        if (input.has_batch_axis)
-            shape.insert(input.batch_first ? shape.begin() : shape.end(), input.batch);
-        if (!run.argmax) shape.push_back(width);
-        write_npy(file, shape, values);
-    } else {
-        write_csv(file, values, width, input, every_step);
+    const std::vector<Number> padding(results.width);
+    const int64_t steps = input.steps_flag == 0 ? input.steps : 1;
+    for (int64_t position = 0; position < steps * input.batch; ++position) {
+        const int64_t row = input.batch_first ? position / steps : position % input.batch;
+        const int64_t step = input.batch_first ? position % steps : position / input.batch;
+        const std::span values =
+            step < results.steps_of(row) ? results.at(row, step) : std::span(padding);
+        output.write({reinterpret_cast<const char *>(values.data()), values.size_bytes()});
     }
-    if (!file.flush()) fail("cannot write ", run.output, ": ", last_system_error());
 }
 
 } // namespace
 
-void run_model(const ModelArguments &model, const PlanArguments &plan_arguments,
+void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
                const RunArguments &run) {
-    refuse_to_replace({model.path, run.input, run.lengths, run.attention}, run.output);
-    const Owned<rnn_model> loaded = load_model(model);
-    const Owned<rnn_plan> plan = create_plan(loaded, plan_arguments);
-    const Input input = read_input_for(loaded, run);
-    Execution execution(plan, input, run);
-    const std::vector<float> &output = execution.call();
-    const int64_t width = query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE);
+    const Owned<rnn_model> model = load_model(model_arguments);
+    const std::string path =
+        run.output.empty() || run.output == "-" ? Output::standard : run.output;
+    refuse_to_replace(sources_of(model), path);
+    refuse_to_replace({run.input, run.lengths, run.attention}, path);
+    if (path != Output::standard) refuse_to_replace_model(path);
+
+    const Input input = read_input(model, run);
+    Execution execution(create_plan(model, plan), input);
+    Output output(path);
+    const auto write = [&](const auto &results) {
+        if (path.ends_with(".npy"))
+            write_npy(output, results, input);
+        else
+            write_csv(output, results, input);
+    };
     if (run.argmax)
-        write_output<int32_t>(largest_indices(output, width), 1, input, run);
+        write(compute<int32_t>(model, execution, input));
     else
-        write_output<float>(output, width, input, run);
+        write(compute<float>(model, execution, input));
+    output.finish();
 }

@@ -5,11 +5,15 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const char *bytes, size_t count) {
     for (const CsvOptions &options :
-         {CsvOptions{}, CsvOptions{{"b", "1"}, {}, {}}, CsvOptions{{"2"}, ';', 1}}) {
-        try {
-            parse_csv({bytes, count}, options);
-        } catch (const std::runtime_error &) {
-            continue;
+         {CsvOptions{}, CsvOptions{{"b", "1"}}, CsvOptions{{"2"}, ';', 1},
+          CsvOptions{.skip_footer = 1, .empty_lines = EmptyLines::split}}) {
+        for (const auto content :
+             {CsvContent::steps, CsvContent::token_lines, CsvContent::counted}) {
+            try {
+                parse_csv({bytes, count}, options, content);
+            } catch (const std::runtime_error &) {
+                continue;
+            }
         }
     }
     return 0;

@@ -36,6 +36,29 @@ refuses() {
     [[ $got == *"$1"* ]] || stop "'$1' is not in '$got'"
 }
 
+# advises NUMBER TEXT COMMAND...: the command is refused, and prints exactly that once the flags in
+# that pair of the message's backquotes are added.
+advises() {
+    local message flags
+    ! message=$("${@:3}" 2>&1) || stop "not refused: $message"
+    flags=$(cut -s -d '`' -f $((2 * $1)) <<<"$message")
+    [[ $flags == --* ]] || stop "no advice in '$message'"
+    mapfile -t flags < <(xargs -n 1 <<<"$flags")
+    message=$("${@:3}" "${flags[@]}") || stop "failed with ${flags[*]}"
+    [[ $message == "$2" ]] || stop "with ${flags[*]}, expected '$2', got '$message'"
+}
+
+# within KIB COMMAND...: a file cannot grow past that size, as on a disk that is nearly full.
+within() { (ulimit -f "$1" && exec "${@:2}"); }
+
+# write_sum FILE: a state dict for h = h + x1 + 2 x2, whose results can be worked out by hand.
+write_sum() {
+    local header='{"weight_ih":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]},'
+    header+='"weight_hh":{"dtype":"F32","shape":[1,1],"data_offsets":[8,12]}}'
+    printf '%b%s%b' "\\x$(printf %x ${#header})\\0\\0\\0\\0\\0\\0\\0" "$header" \
+        '\0\0\x80\x3f\0\0\0\x40\0\0\x80\x3f' >"$1"
+}
+
 # save FILE SHAPE NUMBER...: an .npy array of int8.
 save() {
     local number bytes=

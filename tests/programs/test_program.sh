@@ -4,16 +4,11 @@ rnn=$1
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
 
-# A state dict for h = h + x1 + 2 x2, whose results can be worked out by hand.
-header='{"weight_ih":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]},'
-header+='"weight_hh":{"dtype":"F32","shape":[1,1],"data_offsets":[8,12]}}'
-printf '%b%s%b' "\\x$(printf %x ${#header})\\0\\0\\0\\0\\0\\0\\0" "$header" \
-    '\0\0\x80\x3f\0\0\0\x40\0\0\x80\x3f' >dict
+write_sum dict
 refuses 'in a selection such as ":tanh"' "$rnn" info dict
 refuses 'would lose' "$rnn" convert dict dict --select :identity
 touch sum
-refuses 'add --overwrite' "$rnn" convert dict sum --select :identity
-"$rnn" convert dict sum --select :identity --metadata 'unit=m/s, "signed"' --overwrite
+advises 1 '' "$rnn" convert dict sum --select :identity --metadata 'unit=m/s, "signed"'
 mentions 'output_activation=identity' "$rnn" info sum
 mentions 'metadata unit: m/s, "signed"' "$rnn" info sum
 mentions 'instruction sets: portable' "$rnn" info
@@ -26,33 +21,6 @@ refuses 'expected cpu, opencl' "$rnn" info sum --device opencl:1x
 mentions 'portable kernels' "$rnn" info sum --max-isa portable
 mentions 'p99.9' "$rnn" bench sum --seconds 0.01 --steps 1
 mentions '8 steps x 3 rows' "$rnn" bench "$demo_model" --seconds 0.01 --steps 8 --batch 3
-
-# CSV as people save it.
-sums=$'2.5\n-0.5'
-run_csv() { printf '%b' "$1" | "$rnn" run sum - "${@:2}"; }
-prints "$sums" run_csv '0.5,1\n-3,0\n'
-prints "$sums" run_csv '\xef\xbb\xbf"a, b",c\r\n"0.5", +1\r\n\r\n-3e0,0,\r\n,,\r\n'
-prints "$sums" run_csv 'Sensor log\n\nleft;right\n0,5;1\n-3;0'
-prints "$sums" run_csv '# 2 columns\n0.5\t1\r-3\t0\r'
-prints "$sums" run_csv '  0.5   1\n -3     0\n'
-prints "$sums" run_csv 'time,b,a\n10:00,1,0.5\n10:01,0,-3\n' --columns a,2
-prints "$sums" run_csv '0,1\n0.5,1\n-3,0\n' --skip-lines 1
-prints -0.5 run_csv '0.5,1\n-3,0\n' --last-step
-refuses 'may be a heading' run_csv '0,1\n0.5,1\n-3,0\n'
-refuses 'line 1 has "o.5"' run_csv 'o.5,1\n-3,0\n'
-refuses 'line 2 has ""' run_csv '0.5,1\n,0\n'
-refuses 'line 2 has 3 values' run_csv '0.5,1\n1,2,3\n'
-refuses 'may group thousands' run_csv '1,234;1\n2;3\n'
-refuses 'line 2 has ""' run_csv '0.5,1\n,\n1,1\n'
-refuses 'line 2 has "NA"' run_csv 'a,b\nNA,NA\n1,1\n'
-refuses 'has "#DIV/0!"' run_csv 'a,b\n#DIV/0!,1\n1,1\n'
-refuses 'has "+-5"' run_csv '+-5,1\n'
-refuses 'may be a heading' run_csv 'id,2020,2021\n7,1,2\n' --columns 2,3
-refuses "another's number" run_csv '0,1,2\n1,2,3\n' --skip-lines 1 --columns 1,2
-refuses 'too large' run_csv '1e40,1\n'
-refuses 'no numbers' run_csv 'a,b\n'
-refuses 'CSV UTF-8' run_csv '\xff\xfe1\0,\x002\0'
-refuses 'absent.csv: No such file' "$rnn" run sum absent.csv
 
 # .npy in and out: a big-endian int16 array of [2, 2, 2], in Fortran's order.
 printf '%b%-54s%b' '\x93NUMPY\x01\0\x3b\0' "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2, 2)}" \
@@ -69,7 +37,7 @@ printf '0\n0.5\n' >attention
 mentions , "$rnn" run attends - --attention attention <<<$'1\n2'
 refuses 'would replace' "$rnn" run sum batch.npy --output ./batch.npy
 refuses 'cut off' "$rnn" run sum <(head -c 80 batch.npy)
-refuses 'last dimension is 1' "$rnn" run sum out.npy
+refuses 'width of 2: [steps, 2] or [steps, batch, 2]' "$rnn" run sum out.npy
 refuses 'cannot write' "$rnn" run sum batch.npy --output no/folder.npy
 
 # Token ids: "cat" is K AE T, and "ox" is AA, K S.
@@ -79,8 +47,27 @@ prints $'34\n2\n50\n\n1\n36' "$rnn" run "$demo_model" - --argmax <<<$'2 0 19\n14
 prints $'34\n2\n50\n\n'"$("$rnn" run "$demo_model" --tokens 4 --argmax)" \
     "$rnn" run "$demo_model" - --argmax <<<$'2 0 19\n4'
 refuses 'line 2 is empty' "$rnn" run "$demo_model" - <<<$'2 0 19\n\n14 23'
-refuses 'tokens[1] (step 1, row 0) is 27' "$rnn" run "$demo_model" --tokens 2,27
+refuses 'has 27; expected a token id, a whole number from 0 to 26' "$rnn" run "$demo_model" --tokens 2,27
 refuses 'whole number' "$rnn" run "$demo_model" --tokens 2.5
+save row.npy 1,3 2 0 19
+advises 1 $'34\n2\n50' "$rnn" run "$demo_model" row.npy --argmax
+
+# Rows run in groups of similar length, and come back in their order with the bits of a run alone.
+long=$(seq 0 1499 | awk '{ print $1 % 26 }' | xargs)
+lines=('2 0 19' "$long" '14 23' 4 '10 13 8 6 7 19')
+printf '%s\n' "${lines[@]}" >lines
+for steps in --every-step --last-step; do
+    for line in "${lines[@]}"; do "$rnn" run "$demo_model" --tokens "$line" "$steps"; done >alone
+    "$rnn" run "$demo_model" lines "$steps" | grep . | cmp - alone
+done
+
+# Text from a file or a name cannot steer the terminal, or hide.
+"$rnn" convert sum noted --metadata $'caf\xc3\xa9\x7f=\xc2\x9b2J \xe2\x80\xae\xf3\xa0\x81\x81 \xe6\x97\xa5\n'
+mentions 'metadata café\x7f: \u009b2J \u202e\U000e0041 日\x0a' "$rnn" info noted
+refuses '"\x1b[2J\xff"' "$rnn" run sum - <<<$'1,2\n\e[2J\xff,1'
+refuses 'in\x1b\u200b: No such file' "$rnn" run sum $'in\e\xe2\x80\x8b'
+refuses '"\x9b\u2066"' "$rnn" info $'\x9b\xe2\x81\xa6'
+refuses '--\x1b' "$rnn" info $'--\e'
 
 # Precisions.
 mentions $'\nint16 ' "$rnn" compare "$demo_model" - --seconds 0.01 <<<$'2 0 19\n14 23'
@@ -92,6 +79,10 @@ refuses 'needs a --sample' "$rnn" convert sum narrow --precision static_int8
 "$rnn" convert "$demo_model" narrow --precision static_int8 --sample - <<<$'2 0 19\n14 23'
 mentions 'precision: static_int8' "$rnn" info narrow
 prints $'34\n2\n50' "$rnn" run narrow --tokens '2 0 19' --argmax
+# Calibration covers every group: the largest value here is in the shortest sequence.
+{ seq 1500 | sed 's/.*/0,0/;1s/.*/1,0/' && printf '\n0,0\n\n0,0\n\n100,0\n'; } >uneven
+"$rnn" convert sum covering --precision static_int8 --sample uneven --empty-lines split
+prints 100 xargs printf %.0f < <("$rnn" run covering - --force-precision <<<100,0)
 
 # The environment.
 prints 2.5 env RNN_VERBOSE=0 "$rnn" run sum - 2>&1 <<<0.5,1

@@ -37,7 +37,7 @@ mentions 'accuracy 1' tail -n 1 whole.log
 prints $'3\n0\n2' tail -n 3 <("$rnn" run whole --tokens '3 0 2 1' --argmax)
 mentions 'metadata unit: m' "$rnn" info whole
 [[ ! -e whole.checkpoint && $("$rnn" info whole) != *rnn_train* ]] || stop 'a checkpoint is left'
-refuses 'add --overwrite' "${train[@]}" -o whole
+refuses 'would be lost' "${train[@]}" -o whole
 mentions 'left' script -qec "${train[*]@Q} --epochs 1 -o shown" /dev/null
 
 # interrupt SIGNAL: stops a run as soon as it has saved a later step than the last one did.
@@ -53,11 +53,18 @@ interrupt() {
 for signal in KILL TERM KILL KILL INT; do interrupt "$signal"; done
 mentions 'the same command resumes' cat errors
 mentions 'layer 1: lstm' "$rnn" info stopped.checkpoint/model.safetensors
+mentions 'layout: [batch, steps]' "$rnn" info stopped.checkpoint/model.safetensors
+cp start stopped
+refuses 'would be lost' "${train[@]}" --epochs 40 -o stopped
+rm stopped
+refuses 'remove it to start anew' "${train[@]}" --epochs 40 -o stopped --validation-examples 20
+touch stopped.checkpoint/.rnn-save-1
 refuses 'remove it to start anew' "${train[@]}" --epochs 40 -o stopped --seed 1
 refuses 'would replace' "$rnn" train stopped.checkpoint/model.safetensors "${data[@]}" -o stopped
 refuses 'another rnn train' flock stopped.checkpoint "${train[@]}" --epochs 40 -o stopped
 "${train[@]}" --epochs 40 -o stopped --threads 1 --recompute >>stopped.log
 cmp whole stopped
+[[ ! -e stopped.checkpoint ]] || stop 'a checkpoint is left'
 mentions 'resuming from stopped.checkpoint at step' cat stopped.log
 prints "$(cat whole.log)" uniq <(grep epoch stopped.log)
 
@@ -68,6 +75,17 @@ exec 3>gone
 wait $!
 env --default-signal "${train[@]}" --epochs 40 -o unread >&3 2>/dev/null || true
 cmp whole unread
+
+# The model runs on the arrays that it was trained on.
+"$rnn" run whole x.npy --lengths lengths --batch-first >by-example
+"$rnn" run whole x.npy --lengths lengths | cmp - by-example
+
+# The model has 8 KiB, and the optimizer twice that. Room for the first is enough, and a lack of it
+# shows before any training.
+mentions 'no checkpoint at step 1:' within 12 "${train[@]}" --epochs 40 -o tight --save-every 0
+cmp whole tight
+refuses 'File too large' within 2 "${train[@]}" --epochs 1000000 -o new
+[[ ! -e tight.checkpoint ]] || stop 'a checkpoint is left'
 
 # One target for each example, as a label and as a number.
 "$rnn" create both --vocabulary-size 4 embedding:4 bi-gru:8 dense:4
@@ -82,7 +100,7 @@ mentions 'layer 1: normalization 4 -> 4' "$rnn" info fitted
 
 # All that is wrong is found before the first step.
 refuses 'needs --attention' "${numeric[@]}" y.npy
-refuses 'expected [200, 6, 1], which is [examples, steps, width] (for a target' \
+refuses 'expected [200, 6, 1], which is [examples, steps, width]; for a target' \
     "${numeric[@]}" firsts.npy --attention ones.npy
 refuses 'x.npy: example' "$rnn" train start x.npy y.npy --loss cross_entropy -o new
 refuses 'has 99 at step' "$rnn" train start ones.npy y.npy --loss cross_entropy -o new
@@ -92,8 +110,13 @@ refuses 'adamw has no momentum' "${train[@]}" -o new --momentum 0.9
 refuses 'no effect' "$rnn" train both "${data[@]}" --dropout 0.5 -o new
 refuses 'not a number' "${train[@]}" -o new --warmup-share nan
 refuses 'would replace' "${train[@]}" -o ./start
-refuses 'cannot make the folder' "${train[@]}" -o no/folder
+refuses 'cannot write "no/folder"' "${train[@]}" -o no/folder
 [[ ! -e new && ! -e new.checkpoint ]] || stop 'a refused run left a file'
 refuses 'diverged' "${numeric[@]}" y.npy --attention ones.npy --optimizer sgd --learning-rate 1e9
 refuses 'diverged by step 1' "${numeric[@]}" y.npy --attention ones.npy --weight-decay 100 \
     --learning-rate 3e38 --epochs 1 --batch 200 --validation-share 0
+save column.npy 12,1 {1..12}
+"$rnn" create series --input-size 1 gru:2 dense:1
+refuses 'expected [examples, steps, 1]: cut a series into windows, or reshape it to [1, 12, 1]' \
+    "$rnn" train series column.npy column.npy --loss mse -o new
+refuses 'its shape is [12, 1]' "$rnn" train start column.npy column.npy --loss cross_entropy -o new

@@ -1,0 +1,94 @@
+#include "files.hpp"
+
+#include "base/file.hpp"
+#include "base/new_file.hpp"
+#include "base/utf8.hpp"
+#include "npy.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+
+namespace {
+
+// The beginning of a file may end within a character. Some formats of models are JSON.
+bool is_plain_text(std::string_view beginning) {
+    const auto is_control = [](unsigned char byte) {
+        return byte < ' ' && byte != '\t' && byte != '\r' && byte != '\n';
+    };
+    return std::ranges::none_of(beginning, is_control) && !beginning.starts_with('{') &&
+           rnnc::valid_utf8_length(beginning) + 3 >= beginning.size();
+}
+
+} // namespace
+
+std::string read_file(const std::string &path) {
+    const rnnc::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
+    struct stat status {};
+    if (file.number < 0 || fstat(file.number, &status) != 0) fail(last_system_error());
+    if (S_ISDIR(status.st_mode)) fail("it is a directory");
+    std::string bytes;
+    bytes.reserve(status.st_size);
+    for (std::array<char, 1 << 16> piece{};;) {
+        const ssize_t got = TEMP_FAILURE_RETRY(read(file.number, piece.data(), piece.size()));
+        if (got < 0) fail(last_system_error());
+        if (got == 0) return bytes;
+        bytes.append(piece.data(), got);
+    }
+}
+
+std::vector<std::string> sources_of(const Owned<rnn_model> &model) {
+    std::vector<std::string> sources;
+    for (int64_t index = 0; index < query(rnn_model_query, model, RNN_MODEL_SOURCE_COUNT);
+         ++index) {
+        const char *path = nullptr;
+        check(rnn_model_get_source(model.get(), index, &path));
+        sources.emplace_back(path);
+    }
+    return sources;
+}
+
+bool is_same_file(const std::string &source, const std::string &output) {
+    struct stat read {};
+    struct stat written {};
+    return (source == "-" ? fstat(STDIN_FILENO, &read) : stat(source.c_str(), &read)) == 0 &&
+           stat(output.c_str(), &written) == 0 && read.st_dev == written.st_dev &&
+           read.st_ino == written.st_ino;
+}
+
+void refuse_to_replace(const std::vector<std::string> &sources, const std::string &output) {
+    // A terminal may well be both read and written.
+    if (std::error_code absent; !std::filesystem::is_regular_file(output, absent)) return;
+    for (const std::string &source : sources)
+        if (is_same_file(source, output))
+            fail("the output would replace ", source == "-" ? "the file on standard input" : source,
+                 ", which this command reads; name another file");
+}
+
+void refuse_to_replace_model(const std::string &output) {
+    std::error_code absent;
+    if (!std::filesystem::is_regular_file(output, absent) || std::filesystem::is_empty(output))
+        return;
+    const rnnc::Source file = rnnc::file_source(output.c_str());
+    const std::string beginning = file.text(0, std::min<int64_t>(file.size, 4096));
+    if (!is_npy(beginning) && !is_plain_text(beginning))
+        fail("the output would replace ", output,
+             ", which holds a model or other data that is neither CSV nor .npy; name another file");
+}
+
+void check_model_output(const std::string &output, bool overwrite) {
+    const rnnc::NewFile trial(output);
+    if (!overwrite && std::filesystem::exists(output))
+        fail(output, " exists, and would be lost; name a new file, or add `--overwrite`");
+}
+
+bool is_saved_model(const std::string &path) {
+    const rnnc::Source file = rnnc::file_source(path.c_str());
+    int64_t header_size = 0;
+    constexpr int64_t header_start = sizeof header_size;
+    if (file.size < header_start) return false;
+    file.read(0, {reinterpret_cast<char *>(&header_size), header_start});
+    return header_size > 0 && header_size <= file.size - header_start &&
+           file.text(header_start, header_size).find("\"librnn_c.format\":") != std::string::npos;
+}

@@ -1,0 +1,25 @@
+// Where `rnn run` writes. A file appears whole, in finish(), or not at all. Standard output, a pipe
+// or a device is written as it comes.
+#pragma once
+
+#include "base/new_file.hpp"
+
+#include <optional>
+
+class Output {
+public:
+    static constexpr const char *standard = "/dev/stdout";
+
+    explicit Output(std::string path);
+
+    void write(std::string_view bytes);
+    void finish();
+
+private:
+    void flush();
+
+    std::string path_;
+    std::optional<rnnc::NewFile> file_;
+    rnnc::Descriptor stream_; // if there is no file
+    std::string pending_;
+};
