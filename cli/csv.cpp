@@ -166,7 +166,7 @@ private:
                      ", so its columns are not certain",
                      is_readable(&line) ? "" : advice_to_skip(line));
         };
-        if (const std::optional<Line> &names = heading_.names; heading_.columns_are_named)
+        if (const std::optional<Line> &names = heading_.names; names && heading_.columns_are_named)
             check(line.width() <= names->cells.size() && names->width() <= line.cells.size(),
                   *names);
         check(line.cells.size() == filled_.front()->cells.size(), *filled_.front());

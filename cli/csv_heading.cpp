@@ -63,7 +63,7 @@ size_t find_column(const std::string &name, const std::optional<Line> &names) {
         fail("--columns has ", in_quotes(name), ", which is neither a heading nor a number from 1",
              names ? "; the heading is " + in_quotes(names->text) : "");
     if (named.empty()) return *number - 1;
-    if (number && *number <= names->cells.size() && named.front() != *number - 1)
+    if (number && names && *number <= names->cells.size() && named.front() != *number - 1)
         fail("--columns has ", in_quotes(name),
              ", which is one column's heading and another's number; rename the headings");
     return named.front();
@@ -164,17 +164,17 @@ bool has_row_names(const Line &names, std::span<const Line> data) {
 
 // A named column with words on every line, such as remarks, cannot be input. Returns the others, or
 // none if there is no such column.
-std::vector<size_t> columns_without_words(const Heading &heading, std::span<const Line> data) {
+std::vector<size_t> columns_without_words(const Line &names, size_t first,
+                                          std::span<const Line> data) {
     std::vector<size_t> columns;
-    const size_t first = heading.has_row_names ? 1 : 0;
-    for (size_t column = first; column < heading.names->width(); ++column) {
+    for (size_t column = first; column < names.width(); ++column) {
         const auto has_word = [&](const Line &line) {
             return !has_values(line) || (column < line.width() && !line.cells[column].empty() &&
                                          !line.cells[column].is_meant_as_number());
         };
         if (!std::ranges::all_of(data, has_word)) columns.push_back(column);
     }
-    return first + columns.size() < heading.names->width() ? columns : std::vector<size_t>();
+    return first + columns.size() < names.width() ? columns : std::vector<size_t>();
 }
 
 Heading locate_heading(std::span<const Line> lines, const CsvOptions &options, CsvContent content) {
@@ -195,17 +195,16 @@ Heading locate_heading(std::span<const Line> lines, const CsvOptions &options, C
 }
 
 // Names in the middle of a file, as where two were joined, must not hide the numbers above them.
-void refuse_numbers_above(std::span<const Line> lines, const Heading &heading, size_t skipped) {
-    for (const Line &line : lines.first(heading.first_data)) {
-        if (line.number <= skipped || line.number >= heading.names->number) continue;
+void refuse_numbers_above(std::span<const Line> lines, const Line &names,
+                          std::span<const size_t> columns, size_t skipped) {
+    for (const Line &line : lines) {
+        if (line.number <= skipped || line.number >= names.number) continue;
         const auto is_number = [&](size_t column) {
             return column < line.cells.size() && line.cells[column].number();
         };
-        if (line.cells.size() == heading.names->cells.size() &&
-            std::ranges::all_of(heading.columns, is_number))
-            fail("line ", line.number, " has numbers above the heading on line ",
-                 heading.names->number, "; if they are no data, pass `--skip-lines ",
-                 heading.names->number, "`");
+        if (line.cells.size() == names.cells.size() && std::ranges::all_of(columns, is_number))
+            fail("line ", line.number, " has numbers above the heading on line ", names.number,
+                 "; if they are no data, pass `--skip-lines ", names.number, "`");
     }
 }
 
@@ -227,10 +226,12 @@ Heading find_heading(std::span<const Line> lines, const CsvOptions &options, Csv
         heading.columns_are_named |= heading.names && !columns_named(name, *heading.names).empty();
     }
 
-    if (heading.columns_are_named)
-        refuse_numbers_above(lines, heading, options.skip_lines.value_or(0));
+    if (heading.names && heading.columns_are_named)
+        refuse_numbers_above(lines.first(heading.first_data), *heading.names, heading.columns,
+                             options.skip_lines.value_or(0));
     if (heading.names && options.columns.empty()) {
-        heading.columns = columns_without_words(heading, data);
+        heading.columns =
+            columns_without_words(*heading.names, heading.has_row_names ? 1 : 0, data);
         heading.columns_are_named = !heading.columns.empty();
     }
     const bool may_lack_heading =

@@ -62,8 +62,8 @@ std::vector<std::vector<int64_t>> group_rows(const Owned<rnn_model> &model, cons
 
     std::vector<int64_t> order(input.batch);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](int64_t row) { return input.length_of(row); });
+    std::ranges::sort(order, {},
+                      [&](int64_t row) { return std::pair(-input.length_of(row), row); });
     std::vector<std::vector<int64_t>> groups;
     int64_t valid = 0;
     const auto fits = [&](const std::vector<int64_t> &rows) {
