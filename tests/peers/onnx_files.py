@@ -1,10 +1,12 @@
 """Builds ONNX files, and runs them both here and in ONNX Runtime."""
 
 import ctypes
+import re
 
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from library import RNN, assert_close, call, create, sessions
 from onnx import helper, numpy_helper
 
@@ -68,6 +70,18 @@ def load(file, selection=None):
     return create("model_load_memory", content, len(content), selection)
 
 
+def refusal(file, selection=None):
+    with pytest.raises(AssertionError) as caught:
+        load(file, selection)
+    return str(caught.value).splitlines()[0]
+
+
+def suggestion(message):
+    """The selection in it, or None."""
+    found = re.search(r'such as "([^"]*)"', message)
+    return found and found[1]
+
+
 def query(function, *arguments):
     value = ctypes.c_int64()
     call(function, *arguments, ctypes.byref(value))
@@ -113,6 +127,10 @@ def assert_same_numbers(got, wanted):
     """Only axes of size 1 may differ."""
     assert_close(np.squeeze(got), np.squeeze(wanted))
     assert np.squeeze(got).shape == np.squeeze(wanted).shape
+
+
+def run(model, x):
+    return execute(model, next(sessions(model)), x)
 
 
 def assert_matches(file, x):

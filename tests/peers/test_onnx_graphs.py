@@ -15,6 +15,7 @@ from onnx_files import (
     in_onnx_runtime,
     layer_kinds,
     load,
+    run,
     uniform,
 )
 
@@ -249,6 +250,85 @@ def test_a_graph_that_is_refused(name):
         load(graph.model(build(graph, x)))
 
 
+# With every size fixed at SIZE, each of these loses nothing, but at another size it would.
+COINCIDENCES = {
+    "constant lengths": (lambda g, x: lstm(g, x, np.full(SIZE, SIZE, np.int32)), "sequence_lens"),
+    "rows as lengths": (
+        lambda g, x: lstm(g, x, g.Cast(g.Expand(size_of(g, x, 1), [SIZE]), to=TensorProto.INT32)),
+        "sequence_lens",
+    ),
+    "divided by the steps": (
+        lambda g, x: g.Div(lstm(g, x), g.Cast(size_of(g, x, 0), to=TensorProto.FLOAT)),
+        "number of steps",
+    ),
+    "as many steps as rows": (
+        lambda g, x: g.Slice(lstm(g, x), [0], size_of(g, x, 1), [0]),
+        "some of the steps",
+    ),
+    "as many features as steps": (
+        lambda g, x: g.Slice(lstm(g, x), [0], size_of(g, x, 0), [2]),
+        "number of steps",
+    ),
+    "sizes swapped": (
+        lambda g, x: lstm(g, g.Reshape(x, g.Gather(g.Shape(x), [1, 0, 2]))),
+        "mixes",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COINCIDENCES)
+def test_sizes_that_the_file_fixes_are_not_taken_for_each_other(name):
+    build, message = COINCIDENCES[name]
+    graph, x = start(shape=(SIZE, SIZE, SIZE))
+    with pytest.raises(AssertionError, match=message):
+        load(graph.model(build(graph, x)))
+
+
+def test_rows_of_one_step_without_an_axis_for_it_are_refused():
+    graph, x = start(shape=("N", SIZE))
+    with pytest.raises(AssertionError, match="no axis of steps"):
+        load(graph.model(lstm(graph, graph.Unsqueeze(x, [0]))))
+
+
+def test_a_file_for_one_frame_gives_each_step_of_a_longer_call():
+    graph, x = start(shape=(1, 1, SIZE))
+    y, h = graph.recurrent("GRU", x, SIZE, SIZE, "", graph.input("h", [1, 1, SIZE]))
+    file = graph.model(graph.Tanh(graph.Gather(graph.Squeeze(y, [1]), -1)), h)
+    frames, state, wanted = uniform(6, 1, SIZE), np.zeros((1, 1, SIZE), np.float32), []
+    for frame in frames:
+        output, state = in_onnx_runtime(file, {"x": frame[None], "h": state})
+        wanted.append(output)
+    assert_same_numbers(run(load(file), frames), np.stack(wanted))
+
+
+def test_a_result_of_several_final_states_is_refused():
+    graph, x = start()
+    _, h, c = graph.recurrent("LSTM", x, SIZE, SIZE)
+    with pytest.raises(AssertionError, match="joins several final states"):
+        load(graph.model(graph.Concat(h, c, axis=2)))
+
+
+def test_the_onnx_packages_own_opset_and_version_load():
+    graph, x = start()
+    y = graph.Softmax(graph.MatMul(lstm(graph, x), uniform(SIZE, 3)))
+    older, x = graph.model(y), uniform(5, 3, SIZE)
+    newest = helper.make_model(older.graph)
+    assert newest.opset_import[0].version > 22
+    assert_same_numbers(run(load(newest), x), in_onnx_runtime(older, {"x": x})[0])
+
+
+def test_what_the_newer_opsets_add_to_cast_and_gemm():
+    x, weights, bias = uniform(5, 3, SIZE), uniform(SIZE, 3), uniform(3)
+    graph, given = start()
+    older = graph.model(graph.Add(graph.MatMul(lstm(graph, given), weights), bias))
+    graph, given = start(opset=29)
+    cast = graph.Cast(lstm(graph, given), to=TensorProto.FLOAT, round_mode="nearest")
+    newer = graph.model(graph.Gemm(cast, weights, bias))
+    assert_same_numbers(run(load(newer), x), in_onnx_runtime(older, {"x": x})[0])
+    with pytest.raises(AssertionError, match="data type 24"):
+        load(graph.model(graph.Cast(cast, to=24)))
+
+
 def test_two_results_are_refused():
     graph, x = start()
     y = lstm(graph, x)
@@ -313,8 +393,14 @@ def random_node(g, x, shape):
     return random.choice(choices)()
 
 
+def with_free_sizes(file):
+    for size, name in zip(file.graph.input[0].type.tensor_type.shape.dim, "AB", strict=False):
+        size.dim_param = name
+    return file
+
+
 def test_a_random_graph_is_never_misread():
-    loaded = 0
+    loaded = loaded_for_more_steps = 0
     for seed in range(600):
         random.seed(seed)
         x = uniform(random.choice([1, SIZE, SIZE]), random.choice([1, SIZE, SIZE]), SIZE)
@@ -334,7 +420,17 @@ def test_a_random_graph_is_never_misread():
         wanted = in_onnx_runtime(graph.model(y), {"x": x})[0]
         assert_same_numbers(got.reshape(-1), wanted.reshape(-1))
         loaded += 1
-    assert loaded > 100
+
+        # A Reshape's constants stand for the sizes, and a Squeeze drops an axis of one step.
+        if not any(
+            node.op_type == "Reshape" or len(node.input) == 1 and node.op_type == "Squeeze"
+            for node in graph.nodes
+        ):
+            x = uniform(*((x.shape[0], SIZE + 2) if seed % 2 else (SIZE + 2, x.shape[1])), SIZE)
+            wanted = in_onnx_runtime(with_free_sizes(graph.model(y)), {"x": x})[0]
+            assert_same_numbers(run(model, x).reshape(-1), wanted.reshape(-1))
+            loaded_for_more_steps += 1
+    assert loaded > 100 and loaded_for_more_steps > 50
 
 
 def test_a_selection_chains_nodes_from_anywhere_and_keeps_their_own_states():

@@ -170,39 +170,3 @@ def test_an_attribute_that_cannot_be_honoured_is_refused(attributes, message):
     for selection in [None, "#0"]:
         with pytest.raises(AssertionError, match=message):
             load(bare_file(**attributes), selection)
-
-
-def test_external_data_is_read_only_from_the_models_folder(tmp_path):
-    path, x = tmp_path / "model/file.bin", uniform(5, 3, 4)
-    (tmp_path / "model/weights").mkdir(parents=True)
-    onnx.save(
-        bare_file(),
-        path,
-        "protobuf",
-        save_as_external_data=True,
-        location="weights/all",
-        size_threshold=0,
-    )
-    check_node(load(path), False, x, in_onnx_runtime(bare_file(), {"x": x}))
-    with pytest.raises(AssertionError, match="load the model by its path"):
-        load(onnx.load(path, "protobuf", load_external_data=False))
-
-    data = (tmp_path / "model/weights/all").read_bytes()
-    (tmp_path / "outside").write_bytes(data)
-    (tmp_path / "model/link").symlink_to(tmp_path / "outside")
-    (tmp_path / "model/short").write_bytes(data[:-1])
-    for location, message in [
-        ("../outside", "within the model's folder"),
-        ("weights/../../outside", "within the model's folder"),
-        (str(tmp_path / "outside"), "within the model's folder"),
-        ("link", "within the model's folder"),
-        ("absent", "belongs beside the model"),
-        ("weights", "is a directory"),
-        ("short", "which has only"),
-    ]:
-        file = onnx.load(path, "protobuf", load_external_data=False)
-        for tensor in file.graph.initializer:
-            next(each for each in tensor.external_data if each.key == "location").value = location
-        (tmp_path / "model/changed").write_bytes(file.SerializeToString())
-        with pytest.raises(AssertionError, match=message):
-            load(tmp_path / "model/changed")

@@ -14,7 +14,8 @@ Tensor fitted_to(const Context &context, const Tensor &constant, const Axes &oth
     Axes axes = constant.axes();
     auto other = others.rbegin();
     for (auto axis = axes.rbegin(); axis != axes.rend() && other != others.rend(); ++axis, ++other)
-        if (other->is_free() && context.size_of(*other) == context.size_of(*axis)) *axis = {};
+        if (other->is_free() && context.exported_size(*other) == context.exported_size(*axis))
+            *axis = {};
     return {axes, std::vector(count_of(axes), numbers.front())};
 }
 
@@ -101,6 +102,7 @@ Tensor mean_of(Context &context, const Tensor &tensor, const Integers &reduced, 
     for (size_t axis = 0; axis < tensor.rank(); ++axis) {
         if (is_reduced[axis] && tensor.axes()[axis].is_free())
             refuse("it pools across the steps or the rows");
+        if (is_reduced[axis]) context.rely_on_size(tensor.axes()[axis]);
         if (!is_reduced[axis] || keeps_axes)
             axes.push_back(is_reduced[axis] ? Axis{} : tensor.axes()[axis]);
     }
@@ -151,7 +153,7 @@ Outputs layer_normalization(Operation &operation) {
     const Tensor &input = operation.input(0);
     if (context.chain.tip_is_tokens) refuse("it computes with token ids");
     const Moment moment = context.chain.moment_of_tip(input);
-    check_features(input, checked_axis(operation.take_integer("axis", -1), input.rank()),
+    check_features(context, input, checked_axis(operation.take_integer("axis", -1), input.rank()),
                    input.rank() - 1);
     operation.take_integer("stash_type", 0); // the precision of its sums
     context.chain.drafts.add_affine({{1}, {0}, operation.take_number("epsilon", 1e-5F)},
@@ -225,9 +227,11 @@ Tensor along_channels(const Tensor &vector, size_t rank) {
     return vector.with_axes(std::move(axes));
 }
 
-void check_features(const Tensor &tensor, size_t first_axis, size_t last_axis) {
+void check_features(Context &context, const Tensor &tensor, size_t first_axis, size_t last_axis) {
     const std::span axes = std::span(tensor.axes()).subspan(first_axis, last_axis + 1 - first_axis);
     if (has_free_axis(axes)) refuse("it works across the steps or the rows");
+    if (axes.size() > 1)
+        for (const Axis &axis : axes) context.rely_on_size(axis);
     if (count_of(axes) != tensor.count()) refuse("it does not take all of a step's features");
 }
 

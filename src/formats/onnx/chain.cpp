@@ -53,8 +53,12 @@ bool Chain::is_all(const Tensor &tensor, Origin::Kind kind) const {
            });
 }
 
+bool Chain::holds_steps(const Axis &axis) const {
+    return layout && !axis.sized_by().empty() && axis.sized_by() == layout->steps.sized_by();
+}
+
 Moment Chain::common_moment(std::span<const Element> row) const {
-    if (!layout || !layout->steps.is_free()) return Moment::every_step;
+    if (!layout || layout->is_one_frame) return Moment::every_step;
     const auto all_at = [&](Moment moment) {
         return std::ranges::count(row, moment, &Element::moment) == std::ssize(row);
     };

@@ -53,6 +53,8 @@ public:
     const Origin &origin_of(const Element &element) const { return origins_[element.origin]; }
     bool is_all(const Tensor &tensor, Origin::Kind kind) const;
     bool is_tip(const Element &element) const { return element.origin == tip_; }
+    // Also where the file fixes them at 1.
+    bool holds_steps(const Axis &axis) const;
     int64_t width() const { return origins_[tip_].width; }
 
     Drafts drafts;
@@ -61,6 +63,8 @@ public:
     struct Layout {
         Axis steps;
         Axis batch;
+        // The file takes one step and its states, so a longer call stands for several of its own.
+        bool is_one_frame;
     };
     std::optional<Layout> layout;
     std::optional<bool> uses_lengths;

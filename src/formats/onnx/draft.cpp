@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cfloat>
-#include <utility>
 
 namespace rnnc::onnx {
 namespace {
@@ -122,9 +121,15 @@ Model Drafts::build() {
         const int index = add_to(model, layer);
         for (const auto &[side, key, value] : layer.options)
             model.set_option(index, side, key, value);
-        for (const LayerDraft::Part &part : std::exchange(layer.parts, {}))
-            model.set_weights(index, part.direction_index, part.role, Convention::onnx,
-                              part.numbers);
+        for (LayerDraft::Part &part : layer.parts) {
+            Tensor owner = std::move(part.owner); // freed once its last part is in the model
+            if (part.numbers.size() == owner.numbers().size())
+                model.take_weights(index, part.direction_index, part.role, Convention::onnx,
+                                   std::move(owner).take_numbers());
+            else
+                model.set_weights(index, part.direction_index, part.role, Convention::onnx,
+                                  part.numbers);
+        }
         for (auto &[role, weights] : layer.weights)
             model.take_weights(index, 0, role, Convention::onnx, std::move(weights));
     }

@@ -12,19 +12,19 @@ Moment moment_of_input(const Operation &operation) {
 }
 
 // `matrix` is [outputs, inputs].
-Tensor dense(Operation &operation, size_t axis, const Tensor &matrix) {
+Tensor dense(Operation &operation, size_t axis, Tensor matrix) {
     const Tensor &input = operation.input(0);
     const Moment moment = moment_of_input(operation);
-    check_features(input, axis, axis);
+    check_features(operation.context, input, axis, axis);
     if (matrix.axes()[1].size != input.count())
         fail(RNN_BAD_FILE, "its weights read ", matrix.axes()[1].size,
              " numbers, but its input has ", input.count());
     spend_on(operation.budget, matrix.kind(), matrix.axes());
     LayerDraft layer{LayerKind::dense, input.count(), matrix.axes()[0].size};
-    layer.weights[Role::input_weights].assign(matrix.numbers().begin(), matrix.numbers().end());
-    operation.chain.drafts.add(std::move(layer));
     Axes axes = input.axes();
     axes[axis] = matrix.axes()[0];
+    layer.weights[Role::input_weights] = std::move(matrix).take_numbers();
+    operation.chain.drafts.add(std::move(layer));
     return operation.chain.advance(std::move(axes), moment);
 }
 
@@ -44,16 +44,18 @@ Outputs matrix_product(Operation &operation) {
 
 Outputs general_matrix_product(Operation &operation) {
     Context &context = operation.context;
-    if (operation.input(0).rank() != 2) fail(RNN_BAD_FILE, "its input is not a matrix");
-    if (operation.take_integer("transA", 0) != 0) refuse("it transposes its input");
-    Tensor output =
-        dense(operation, 1, matrix_of(operation, operation.take_integer("transB", 0) != 0));
+    const size_t rank = operation.input(0).rank();
+    // Since opset 29 it takes any rank, as MatMul does.
+    if (context.opset < 29 && rank != 2) fail(RNN_BAD_FILE, "its input is not a matrix");
+    if (operation.take_integer("transA", 0) != 0 && rank > 1) refuse("it transposes its input");
+    Tensor output = dense(operation, checked_axis(-1, rank),
+                          matrix_of(operation, operation.take_integer("transB", 0) != 0));
     if (const float alpha = operation.take_number("alpha", 1); alpha != 1)
         output = compute(context, Arithmetic::multiply, output, scalar(alpha));
-    const Tensor beta = scalar(operation.take_number("beta", 1));
-    if (!operation.has_input(2)) return {output};
+    const float beta = operation.take_number("beta", 1);
+    if (!operation.has_input(2) || beta == 0) return {output};
     return {compute(context, Arithmetic::add, output,
-                    fold(context, Arithmetic::multiply, operation.weights(2), beta))};
+                    fold(context, Arithmetic::multiply, operation.weights(2), scalar(beta)))};
 }
 
 Outputs convolution(Operation &operation) {
@@ -91,7 +93,7 @@ Outputs activate(Operation &operation, ActivationKind kind) {
         const bool takes_one_axis = operation.context.opset >= 13;
         const size_t axis =
             checked_axis(operation.take_integer("axis", takes_one_axis ? -1 : 1), input.rank());
-        check_features(input, axis, takes_one_axis ? axis : input.rank() - 1);
+        check_features(operation.context, input, axis, takes_one_axis ? axis : input.rank() - 1);
     }
     operation.chain.drafts.add_activation(activation, input.count());
     return {operation.chain.advance(input.axes(), moment)};

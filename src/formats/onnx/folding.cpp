@@ -104,7 +104,9 @@ Outputs cast(Operation &operation) {
     Tensor tensor = operation.input(0);
     const int64_t to = operation.take_integer("to");
     const auto type = static_cast<DataType>(std::clamp<int64_t>(to, 0, INT32_MAX));
-    operation.take_flag("saturate"); // only for the 8-bit floats
+    // These two are only for the 8-bit floats.
+    operation.take_flag("saturate");
+    operation.take_text("round_mode", "");
     if (tensor.is_traced())
         return check_cast_is_harmless(operation.chain, tensor, type), Outputs{tensor};
 

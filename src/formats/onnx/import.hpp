@@ -1,5 +1,5 @@
 // Reads an ONNX file as a model, or refuses it with the cause and what to do instead. The way runs
-// from wire.hpp through scope.hpp and the operators to chain.hpp and draft.hpp.
+// from outline.hpp and wire.hpp through scope.hpp and the operators to chain.hpp and draft.hpp.
 #pragma once
 
 #include "base/file.hpp"
@@ -7,8 +7,7 @@
 
 namespace rnnc::onnx {
 
-// Every writer starts with the version of the format.
-inline bool recognises(std::string_view first_bytes) { return first_bytes.starts_with('\x08'); }
+bool recognises(std::string_view first_bytes);
 
 // `path` is null for bytes in memory, which cannot have external data.
 Model import_model(const Source &source, const char *path, std::string_view selection);

@@ -6,7 +6,7 @@
 namespace rnnc::onnx {
 
 inline constexpr int64_t least_opset = 7;
-inline constexpr int64_t most_opset = 22;
+inline constexpr int64_t most_opset = 29;
 inline constexpr int64_t max_file_bytes = INT32_MAX; // as protobuf's own
 // Nodes, their inputs, outputs and attributes, and a graph's tensors, over all graphs.
 inline constexpr int64_t max_entries = int64_t{1} << 20;

@@ -1,30 +1,46 @@
 #include "formats/onnx/operation.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rnnc::onnx {
 
-Element Context::size_of(const Axis &axis) const {
+Element size_of(const Axis &axis) {
     Element size{axis.size};
-    for (const int symbol : axis.symbols)
-        size = product_of(size, symbol_sizes.at(symbol) != 0
-                                    ? Element{symbol_sizes.at(symbol)}
-                                    : Element{1, static_cast<uint8_t>(1 << symbol)});
+    for (const int symbol : axis.sized_by())
+        size = product_of(size, {1, static_cast<uint8_t>(1 << symbol)});
     return size;
 }
 
+Element Context::as_exported(Element size) const {
+    const bool is_last_index = std::exchange(size.is_last_index, false);
+    for (int symbol = 0; symbol < symbol_count; ++symbol) {
+        if ((size.symbol_bits >> symbol & 1) == 0 || symbol_sizes.at(symbol) == 0) continue;
+        size.symbol_bits &= ~(1 << symbol);
+        size = product_of(size, {symbol_sizes.at(symbol)});
+    }
+    if (size.symbol_bits != 0) return {size.value, size.symbol_bits, is_last_index};
+    return {is_last_index && size.value > INT64_MIN ? size.value - 1 : size.value};
+}
+
+void Context::rely_on_size(const Axis &axis) {
+    for (const int symbol : axis.sized_by())
+        if (relies_on_size.at(symbol) == nullptr) relies_on_size.at(symbol) = running;
+}
+
 Axis Context::axis_of(Element size) const {
+    size = as_exported(size);
     // Steps times rows, of which the file fixes one.
     if (const Axis both{1, {0, 1}};
-        size.symbol_bits != 0 && size.value != 1 && size == size_of(both))
+        size.symbol_bits != 0 && size.value != 1 && size == exported_size(both))
         return both;
     if (size.symbol_bits != 0 && (size.value != 1 || size.is_last_index))
         refuse("it makes an axis whose size only follows from the steps or the rows");
     check_size("the size of an axis", size.value, 0, max_elements);
-    Axis axis{size.value};
+    std::vector<int> symbols;
     for (int symbol = 0; symbol < symbol_count; ++symbol)
-        if ((size.symbol_bits >> symbol & 1) != 0) axis.symbols.push_back(symbol);
-    return axis;
+        if ((size.symbol_bits >> symbol & 1) != 0) symbols.push_back(symbol);
+    return {size.value, std::move(symbols)};
 }
 
 int64_t fixed_value(const Element &integer) {
@@ -35,6 +51,7 @@ int64_t fixed_value(const Element &integer) {
 Operation::Operation(Context &context, const Node &node, std::vector<const Tensor *> inputs)
     : context(context), chain(context.chain), budget(context.budget), node(node),
       inputs_(std::move(inputs)), taken_(node.attributes.size()) {
+    context.running = &node;
     for (const Tensor *input : inputs_)
         if (input != nullptr) budget.spend(input->count());
 }

@@ -7,20 +7,32 @@
 
 namespace rnnc::onnx {
 
+// In symbols, so that no constant can pass for it.
+Element size_of(const Axis &axis);
+
 // What all the nodes of a file share.
 struct Context {
-    Context(int64_t opset, const char *model_path)
-        : opset(opset), stored(model_path, budget), chain(budget) {}
+    Context(int64_t opset, const Source &model, const char *model_path)
+        : opset(opset), stored(model, model_path, budget), chain(budget) {
+        budget.allow_for_file(model.size);
+    }
 
-    Element size_of(const Axis &axis) const;
+    // With the sizes that the file fixes in place of their symbols.
+    Element as_exported(Element size) const;
+    Element exported_size(const Axis &axis) const { return as_exported(size_of(axis)); }
     // The inverse, for a new axis.
     Axis axis_of(Element size) const;
+    // Notes that the running node is right only while this axis has its exported size. That is
+    // harmless for the rows, which are each run alone, but which axis holds them may not be known.
+    void rely_on_size(const Axis &axis);
 
     const int64_t opset;
     Budget budget;
     StoredTensors stored;
     Chain chain;
     std::array<int64_t, symbol_count> symbol_sizes{}; // 0 unless the file fixes it
+    std::array<const Node *, symbol_count> relies_on_size{};
+    const Node *running = nullptr;
 };
 
 using Integers = std::vector<int64_t>;

@@ -37,7 +37,7 @@ Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, cons
 // A vector, turned to lie along axis 1 of a tensor of this rank.
 Tensor along_channels(const Tensor &vector, size_t rank);
 // Refuses axes that are not just those of the tensor's features.
-void check_features(const Tensor &tensor, size_t first_axis, size_t last_axis);
+void check_features(Context &context, const Tensor &tensor, size_t first_axis, size_t last_axis);
 
 // The slices at these places, each within the axis; slicing.cpp.
 Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices);

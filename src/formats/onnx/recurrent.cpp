@@ -18,11 +18,11 @@ bool take_lengths(const Operation &operation, const Axis &steps) {
         if (operation.chain.is_all(lengths, Origin::Kind::lengths) &&
             std::ranges::all_of(lengths.elements(), is_in_place))
             return true;
-    } else if (std::ranges::count(lengths.elements(), operation.context.size_of(steps)) ==
-               lengths.count()) {
+    } else if (std::ranges::count(lengths.elements(), size_of(steps)) == lengths.count()) {
         return false;
     }
-    refuse("its sequence_lens are neither an input of the graph nor the number of steps");
+    refuse("its sequence_lens are neither an input of the graph nor taken from the input's shape, "
+           "but a model takes any number of steps; leave them out, or make them an input");
 }
 
 Outputs recurrent(Operation &operation) {
@@ -31,9 +31,12 @@ Outputs recurrent(Operation &operation) {
     const bool batch_first = is_batch_first(operation.node);
     if (chain.moment_of_tip(input) != Moment::every_step) refuse("it reads a step that was picked");
     if (chain.tip_is_tokens || !chain.layout) refuse("it reads token ids");
-    const auto [steps, batch] = *chain.layout;
+    const Axis &steps = chain.layout->steps;
+    const Axis &batch = chain.layout->batch;
     const Axis features{input.count()};
-    if (input.axes() != (batch_first ? Axes{batch, steps, features} : Axes{steps, batch, features}))
+    if (input.axes() !=
+            (batch_first ? Axes{batch, steps, features} : Axes{steps, batch, features}) ||
+        chain.holds_steps(input.axes()[batch_first ? 0 : 1]))
         refuse("it does not take the same axes for the steps and the rows as the first recurrent "
                "node");
 

@@ -13,9 +13,9 @@ namespace {
            "input leaves dynamic");
 }
 
-Element size_of(const Context &context, std::span<const Axis> axes) {
+Element exported_size(const Context &context, std::span<const Axis> axes) {
     Element size{1};
-    for (const Axis &axis : axes) size = product_of(size, context.size_of(axis));
+    for (const Axis &axis : axes) size = product_of(size, context.exported_size(axis));
     return size;
 }
 
@@ -43,7 +43,7 @@ Axis take_axis(const Context &context, std::deque<Axis> &runs, Element size) {
             if (run.size == 1) runs.pop_front();
             return {size.value};
         }
-        const std::optional<Element> rest = quotient_of(size, context.size_of(run));
+        const std::optional<Element> rest = quotient_of(size, context.exported_size(run));
         if (!rest) refuse_mixing();
         size = *rest;
         axis.symbols.push_back(run.symbols.front());
@@ -52,15 +52,57 @@ Axis take_axis(const Context &context, std::deque<Axis> &runs, Element size) {
     return axis;
 }
 
+// Hands the input's axes of size 1 on in their order, each to the next new axis of size 1. Where
+// there is none before the features, it stays with the free axis beside it, from which a later
+// Reshape may part it. Those that come after features are not followed.
+void pass_on_lineage(const Context &context, const Axes &old, Axes &axes) {
+    const auto leading = [](auto &all) {
+        const auto is_features = [](const Axis &axis) { return axis.size != 1; };
+        return std::span(all.begin(), std::ranges::find_if(all, is_features));
+    };
+    std::deque<int> lineage;
+    for (const Axis &axis : leading(old))
+        lineage.insert(lineage.end(), axis.lineage.begin(), axis.lineage.end());
+    const auto next_is_single = [&] {
+        return !lineage.empty() && context.symbol_sizes.at(lineage.front()) == 1;
+    };
+    std::span heirs = leading(axes);
+    const bool ends_in_one_feature = !heirs.empty() && heirs.size() == axes.size() &&
+                                     !old.empty() && old.back().lineage.empty() &&
+                                     !axes.back().is_free();
+    if (ends_in_one_feature) heirs = heirs.first(heirs.size() - 1);
+    for (auto axis = heirs.begin(); axis != heirs.end(); ++axis) {
+        const auto take_next = [&] {
+            axis->lineage.push_back(lineage.front());
+            lineage.pop_front();
+        };
+        if (axis->is_free())
+            while (!lineage.empty() && std::ranges::count(axis->lineage, axis->symbols.back()) == 0)
+                take_next();
+        else if (next_is_single())
+            take_next();
+        if (std::find(axis + 1, heirs.end(), Axis{}) == heirs.end())
+            while (next_is_single()) take_next();
+    }
+}
+
+// A constant that equals a size which the file fixes is taken for that size, since exporters write
+// x.size(0) so. A size that is read from a shape must go to the axis that it came from.
 Tensor reshaped(const Context &context, const Tensor &tensor, std::span<const Element> sizes) {
     Axes axes;
     if (!has_free_axis(tensor.axes())) {
-        for (const Element &size : sizes) axes.push_back({fixed_value(size)});
-        return tensor.with_axes(std::move(axes));
+        for (const Element &size : sizes) axes.push_back({fixed_value(context.as_exported(size))});
+    } else {
+        std::deque<Axis> runs = runs_of(tensor.axes());
+        for (const Element &size : sizes) {
+            axes.push_back(take_axis(context, runs, context.as_exported(size)));
+            const auto foreign =
+                static_cast<uint8_t>(size.symbol_bits & ~size_of(axes.back()).symbol_bits);
+            if (context.as_exported({1, foreign}) != Element{1}) refuse_mixing();
+        }
+        if (!runs.empty()) refuse_mixing();
     }
-    std::deque<Axis> runs = runs_of(tensor.axes());
-    for (const Element &size : sizes) axes.push_back(take_axis(context, runs, size));
-    if (!runs.empty()) refuse_mixing();
+    pass_on_lineage(context, tensor.axes(), axes);
     return tensor.with_axes(std::move(axes));
 }
 
@@ -71,7 +113,20 @@ std::vector<Element> shape_input(Operation &operation, size_t index) {
     return std::move(*sizes);
 }
 
+// x.view(-1, 5, width) does nothing to an input of 5 steps, but cuts a longer one into more rows.
+void note_regrouping(Context &context, const Tensor &tensor, const Tensor &result,
+                     std::span<const Element> sizes, size_t open_axis) {
+    if (context.chain.layout || !tensor.is_traced() || !has_free_axis(tensor.axes()) ||
+        result.axes() != tensor.axes() || open_axis >= symbol_count ||
+        tensor.axes()[open_axis].lineage.empty())
+        return;
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (axis != open_axis && sizes[axis].symbol_bits == 0)
+            context.rely_on_size(tensor.axes()[axis]);
+}
+
 Outputs reshape(Operation &operation) {
+    Context &context = operation.context;
     const Tensor &tensor = operation.input(0);
     const bool zero_copies = !operation.take_flag("allowzero");
     std::vector<Element> sizes = shape_input(operation, 1);
@@ -80,20 +135,21 @@ Outputs reshape(Operation &operation) {
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
         Element &size = sizes[axis];
         if (size.value == 0 && zero_copies && axis < tensor.rank())
-            size = operation.context.size_of(tensor.axes()[axis]);
+            size = size_of(tensor.axes()[axis]);
         if (size == Element{-1} && open == nullptr) {
             open = &size;
             continue;
         }
         check_size("the size of an axis", size.value, 0, max_elements);
-        known = product_of(known, size);
+        known = product_of(known, context.as_exported(size));
     }
-    if (open != nullptr) {
-        const auto rest = quotient_of(size_of(operation.context, tensor.axes()), known);
-        if (!rest) refuse_mixing();
-        *open = *rest;
-    }
-    return {reshaped(operation.context, tensor, sizes)};
+    if (open == nullptr) return {reshaped(context, tensor, sizes)};
+    const auto rest = quotient_of(exported_size(context, tensor.axes()), known);
+    if (!rest) refuse_mixing();
+    *open = *rest;
+    const Tensor result = reshaped(context, tensor, sizes);
+    note_regrouping(context, tensor, result, sizes, open - sizes.data());
+    return {result};
 }
 
 Outputs flatten(Operation &operation) {
@@ -102,9 +158,9 @@ Outputs flatten(Operation &operation) {
     const int64_t axis = operation.take_integer("axis", 1);
     const size_t split = axis == std::ssize(axes) ? axes.size() : checked_axis(axis, axes.size());
     const Context &context = operation.context;
-    return {reshaped(
-        context, tensor,
-        std::array{size_of(context, axes.first(split)), size_of(context, axes.subspan(split))})};
+    return {reshaped(context, tensor,
+                     std::array{exported_size(context, axes.first(split)),
+                                exported_size(context, axes.subspan(split))})};
 }
 
 std::vector<bool> marked_axes(const Integers &listed, size_t rank) {
@@ -171,8 +227,8 @@ Outputs expand(Operation &operation) {
     Axes wanted(sizes.size());
     for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
         const int64_t own = axis + std::ssize(tensor.axes()) - std::ssize(sizes);
-        const bool is_kept =
-            own >= 0 && operation.context.size_of(tensor.axes()[own]) == sizes[axis];
+        const bool is_kept = own >= 0 && operation.context.exported_size(tensor.axes()[own]) ==
+                                             operation.context.as_exported(sizes[axis]);
         if (!is_kept) wanted[axis] = operation.context.axis_of(sizes[axis]);
     }
     Axes axes = broadcast_axes(tensor.axes(), wanted);
@@ -187,7 +243,7 @@ Outputs tile(Operation &operation) {
     Axes axes = tensor.axes();
     Tensor::Offsets offsets = tensor.offsets(operation.budget);
     for (size_t axis = 0; axis < axes.size(); ++axis) {
-        if (repeats[axis] == Element{1}) continue;
+        if (operation.context.as_exported(repeats[axis]) == Element{1}) continue;
         if (axes[axis].is_free()) refuse("it repeats the steps or the rows");
         const int64_t period = axes[axis].size;
         axes[axis] = operation.context.axis_of(product_of({period}, repeats[axis]));
@@ -209,7 +265,9 @@ Outputs shape(Operation &operation) {
     };
     std::vector<Element> sizes;
     for (int64_t axis = bound("start", 0), end = bound("end", rank); axis < end; ++axis)
-        sizes.push_back(operation.context.size_of(axes[axis]));
+        sizes.push_back(axes[axis].is_free() || operation.chain.holds_steps(axes[axis])
+                            ? size_of(axes[axis])
+                            : Element{axes[axis].size});
     return {{Tensor::Kind::integers, {{std::ssize(sizes)}}, sizes}};
 }
 

@@ -1,10 +1,13 @@
 #include "formats/onnx/scope.hpp"
 
+#include "formats/onnx/advice.hpp"
+
 #include <algorithm>
 
 namespace rnnc::onnx {
 
 const Operator &checked_operator(const Node &node) {
+    check_not_quantized(node);
     const Operator *found = find_operator(node);
     if (found == nullptr) refuse("the operator of the ", node.mention(), " is not supported");
     if (node.inputs.size() > found->most_inputs)
@@ -23,6 +26,12 @@ Scope::Scope(Context &context, const Graph &graph, Scope *outer)
     for (const Node &node : graph.nodes)
         for (const std::string_view name : node.outputs)
             if (!name.empty()) define(name, {.scope = this, .node = &node});
+
+    const auto add_reader = [&](std::string_view name) {
+        if (Definition *read = try_find(name)) ++read->readers_left;
+    };
+    for (const Node &node : graph.nodes) std::ranges::for_each(node.inputs, add_reader);
+    for (const Port &port : graph.outputs) add_reader(port.name);
 }
 
 void Scope::define(std::string_view name, const Definition &definition) {
@@ -30,10 +39,15 @@ void Scope::define(std::string_view name, const Definition &definition) {
         fail(RNN_BAD_FILE, "the graph defines ", in_quotes(name), " twice");
 }
 
-Scope::Definition &Scope::find(std::string_view name) {
+Scope::Definition *Scope::try_find(std::string_view name) {
     for (Scope *scope = this; scope != nullptr; scope = scope->outer_)
         if (const auto found = scope->definitions_.find(name); found != scope->definitions_.end())
-            return found->second;
+            return &found->second;
+    return nullptr;
+}
+
+Scope::Definition &Scope::find(std::string_view name) {
+    if (Definition *found = try_find(name)) return *found;
     fail(RNN_BAD_FILE, "the graph reads ", in_quotes(name), ", but nothing defines it");
 }
 
@@ -95,6 +109,18 @@ void Scope::run(const Node &node) {
     for (size_t index = 0; index < std::min(outputs.size(), node.outputs.size()); ++index)
         if (!node.outputs[index].empty())
             find(node.outputs[index]).tensor = std::move(outputs[index]);
+    release_inputs(node);
+}
+
+// A node runs again if a subgraph that is entered later reads what had been dropped.
+void Scope::release_inputs(const Node &node) {
+    if (!released_.insert(&node).second) return;
+    for (const std::string_view name : node.inputs) {
+        if (name.empty()) continue;
+        Definition &read = find(name);
+        if (--read.readers_left == 0 && read.tensor && read.tensor->kind() == Tensor::Kind::numbers)
+            read.tensor.reset();
+    }
 }
 
 size_t Scope::inputs_with_values(const Node &node) {

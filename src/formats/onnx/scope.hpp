@@ -1,4 +1,6 @@
 // The names that a graph defines, and their tensors, each worked out when it is first needed.
+// A constant is dropped after its last reader, so that weights are not held at every stage of their
+// way.
 #pragma once
 
 #include "formats/onnx/operators.hpp"
@@ -18,6 +20,7 @@ public:
         const Port *port = nullptr;
         std::optional<Tensor> tensor{};
         bool is_awaited = false;
+        int64_t readers_left = 0;
     };
     Definition &find(std::string_view name);
     static const Tensor &evaluate(Definition &wanted);
@@ -33,13 +36,16 @@ public:
 
 private:
     static size_t inputs_with_values(const Node &node);
+    Definition *try_find(std::string_view name);
     void define(std::string_view name, const Definition &definition);
     void load(Definition &definition);
     void run(const Node &node);
+    void release_inputs(const Node &node);
 
     Context &context_;
     Scope *outer_;
     std::map<std::string_view, Definition> definitions_;
+    std::set<const Node *> released_;
 };
 
 // Refuses an operator that is not supported, and more inputs than it has.

@@ -8,6 +8,8 @@
 namespace rnnc::onnx {
 namespace {
 
+constexpr size_t most_listed = 12;
+
 // Whether its values are the same in every call, whatever its shape.
 bool is_constant(Scope &scope, std::string_view name) {
     return std::ranges::all_of(scope.roots_of(name), [](const Scope::Definition *root) {
@@ -74,6 +76,25 @@ LayerDraft read_selected(Context &context, Scope &scope, const Node &node) {
     });
 }
 
+// Between a stack's layers, exporters only drop the axis of the directions or join it to the units.
+bool only_joins_directions(const Node &node) {
+    const Attribute *order = node.attribute("perm");
+    if (node.is("Transpose")) return order != nullptr && order->integers == Integers{0, 2, 1, 3};
+    return node.is("Squeeze") || node.is("Reshape") || node.is("Identity") || node.is("Dropout");
+}
+
+// Both are nodes of one graph, which lists them in an order in which they can run.
+bool feeds(const Node &earlier, const Node &later) {
+    std::string_view name = later.input(sequence_input);
+    for (const Node *node = &later; node != &earlier;) {
+        --node;
+        if (node->outputs.empty() || node->outputs.front() != name) continue;
+        if (!only_joins_directions(*node)) return node == &earlier;
+        name = node->input(0);
+    }
+    return false;
+}
+
 } // namespace
 
 RecurrentNodes::RecurrentNodes(const Graph &graph) {
@@ -96,10 +117,9 @@ void RecurrentNodes::add_those_of(std::vector<const Graph *> &graphs) {
 }
 
 std::string RecurrentNodes::listing() const {
-    constexpr size_t most = 12;
     constexpr size_t longest_name = 60; // so that all fit in a message
     std::vector<std::string> shown;
-    for (const auto &[node, graphs] : std::span(list_).first(std::min(list_.size(), most))) {
+    for (const auto &[node, graphs] : std::span(list_).first(std::min(list_.size(), most_listed))) {
         std::string text = concat("#", shown.size(), " (", node->operator_name);
         if (const std::string_view name = node->name; !name.empty())
             text += concat(" ",
@@ -111,8 +131,25 @@ std::string RecurrentNodes::listing() const {
             text += concat(", ", counted(units->integers.back(), "unit"));
         shown.push_back(concat(text, graphs.size() > 1 ? ", in a subgraph)" : ")"));
     }
-    if (list_.size() > most) shown.push_back(concat("and ", list_.size() - most, " more"));
+    if (list_.size() > most_listed)
+        shown.push_back(concat("and ", list_.size() - most_listed, " more"));
     return join(shown, ", ");
+}
+
+std::vector<std::string> RecurrentNodes::likely_selections() const {
+    std::vector<std::string> selections;
+    for (size_t first = 0; first < std::min(list_.size(), most_listed); ++first) {
+        std::string stack = concat("#", first);
+        size_t next = first + 1;
+        for (; next < std::min(list_.size(), first + most_listed) &&
+               list_[next].graphs == list_[first].graphs &&
+               feeds(*list_[next - 1].node, *list_[next].node);
+             ++next)
+            stack += concat(",#", next);
+        selections.push_back(stack);
+        if (next > first + 1) selections.push_back(concat("#", first));
+    }
+    return selections;
 }
 
 const RecurrentNodes::Found &RecurrentNodes::named(std::string_view item) const {
@@ -127,7 +164,7 @@ Model RecurrentNodes::select(Context &context, std::string_view selection) const
     check_size("the number of selected nodes", std::ranges::count(selection, ',') + 1, 1,
                max_layers);
     std::map<const Graph *, Scope> scopes;
-    Drafts &drafts = context.chain.drafts;
+    Drafts drafts(context.budget);
     const Node *first = nullptr;
     for (const std::string_view item : split(selection, ',')) {
         const Found &found = named(item);
@@ -143,6 +180,7 @@ Model RecurrentNodes::select(Context &context, std::string_view selection) const
         if (first == nullptr) first = found.node;
         drafts.add(std::move(layer));
     }
+    scopes.clear(); // so that each tensor is freed as the model takes its weights
     Model model = std::move(drafts).finish();
     model.set_call_flags(first != nullptr && is_batch_first(*first) ? RNN_BATCH_FIRST : 0);
     return model;

@@ -11,8 +11,10 @@ public:
     explicit RecurrentNodes(const Graph &graph);
 
     bool empty() const { return list_.empty(); }
-    // "#0 (\"LSTM\" node \"encoder\", 128 units), #1 (...)"
+    // "#0 (LSTM \"encoder\", 128 units), #1 (...)"
     std::string listing() const;
+    // Of the nodes that are listed: each stack, such as an nn.LSTM's layers, and each node alone.
+    std::vector<std::string> likely_selections() const;
     Model select(Context &context, std::string_view selection) const;
 
 private:

@@ -11,19 +11,43 @@ namespace {
            "picked, and only after the last recurrent layer");
 }
 
-// Leaves the free axis with a size of 1.
+// An exporter writes x.size(1) as a number, so the file does not show which of the two was meant.
+[[noreturn]] void refuse_coincidence(const char *what, int64_t number, int64_t size,
+                                     const char *advice) {
+    refuse("its ", what, " is ", number,
+           ", which reaches the end of the steps or the rows only at "
+           "the exported size of ",
+           size, ", but a model takes any size; if the end is meant, ", advice);
+}
+
+// Whether it is free, or would be but for the file's having fixed it at 1. The axes of a final
+// state are left out, since that of its rows is easily mistaken for that of its layers.
+bool has_any_size(const Tensor &tensor, size_t axis) {
+    return tensor.axes()[axis].is_free() ||
+           (!tensor.axes()[axis].lineage.empty() && tensor.is_traced() && tensor.count() != 0 &&
+            tensor.elements().front().moment == Moment::every_step);
+}
+
+// Leaves the axis with a size of 1.
 Tensor picked(Context &context, const Tensor &tensor, size_t axis, Element index) {
-    const Element size = context.size_of(tensor.axes()[axis]);
-    const Element last = size.symbol_bits == 0 ? Element{size.value - 1}
-                                               : Element{size.value, size.symbol_bits, true};
-    const bool is_last = index == Element{-1} || index == last;
-    const std::optional<Chain::Layout> &layout = context.chain.layout;
-    if (!is_last && index != Element{0}) refuse_part();
+    const Axis &own = tensor.axes()[axis];
+    const bool is_last =
+        index == Element{-1} || index == Element{1, size_of(own).symbol_bits, true};
+    if (!is_last && index != Element{0}) {
+        const Element size = context.exported_size(own);
+        if (size.symbol_bits == 0 && index == Element{size.value - 1})
+            refuse_coincidence("index", index.value, size.value, "write the index as -1");
+        refuse_part();
+    }
     Axes axes = tensor.axes();
     axes[axis] = {};
     if (!tensor.is_traced()) return tensor.with_axes(std::move(axes));
-
-    if (!layout || tensor.axes()[axis] != layout->steps) refuse_part();
+    if (!context.chain.holds_steps(own)) {
+        if (own.is_free()) refuse_part();
+        // As in y[0], of a file's only row.
+        context.rely_on_size(own);
+        return tensor.with_axes(std::move(axes));
+    }
     spend_on(context.budget, Tensor::Kind::traced, axes);
     std::vector<Element> elements(tensor.elements().begin(), tensor.elements().end());
     for (Element &element : elements)
@@ -54,19 +78,22 @@ Integers indices_within(Budget &budget, const Bounds &bounds, int64_t size) {
 }
 
 Tensor sliced(Context &context, const Tensor &tensor, size_t axis, const Bounds &bounds) {
-    const Element size = context.size_of(tensor.axes()[axis]);
-    if (!tensor.axes()[axis].is_free())
+    const Axis &own = tensor.axes()[axis];
+    if (!has_any_size(tensor, axis))
         return with_indices(context.budget, tensor, axis,
-                            indices_within(context.budget, bounds, size.value));
+                            indices_within(context.budget, bounds, own.size));
 
-    const bool from_start = bounds.start == Element{0};
-    const int64_t most = size.symbol_bits == 0 ? size.value : max_steps_or_rows;
-    const bool reaches_end =
-        bounds.end == size || (bounds.end.symbol_bits == 0 && bounds.end.value >= most);
     if (bounds.step != 1) refuse_part();
-    if (from_start && reaches_end) return tensor;
-    if (from_start ? bounds.end != Element{1} : !reaches_end) refuse_part();
-    return picked(context, tensor, axis, bounds.start);
+    const bool from_start = bounds.start == Element{0};
+    const bool is_number = bounds.end.symbol_bits == 0;
+    if (bounds.end == size_of(own) || (is_number && bounds.end.value >= max_steps_or_rows))
+        return from_start ? tensor : picked(context, tensor, axis, bounds.start);
+    if (from_start && bounds.end == Element{1} && context.chain.holds_steps(own))
+        return picked(context, tensor, axis, bounds.start);
+    if (const Element size = context.exported_size(own);
+        is_number && size.symbol_bits == 0 && bounds.end.value >= size.value)
+        refuse_coincidence("end", bounds.end.value, size.value, "leave it open, as in x[:, -1:]");
+    refuse_part();
 }
 
 Outputs slice(Operation &operation) {
@@ -101,7 +128,9 @@ Outputs split(Operation &operation) {
         const int64_t taken =
             sizes ? (*sizes)[part] : std::min(divide_up(size, parts), size - start);
         if (taken < 0 || taken > size - start) fail(RNN_BAD_FILE, "its parts do not fit its input");
-        outputs.push_back(sliced(operation.context, tensor, axis, {{start}, {start + taken}}));
+        outputs.push_back(
+            with_indices(operation.budget, tensor, axis,
+                         indices_within(operation.budget, {{start}, {start + taken}}, size)));
         start += taken;
     }
     return outputs;
@@ -115,7 +144,7 @@ Outputs gather(Operation &operation) {
     Axes axes = tensor.axes();
     const Axes &added = operation.input(1).axes();
     axes.insert(axes.erase(axes.begin() + static_cast<int64_t>(axis)), added.begin(), added.end());
-    if (tensor.axes()[axis].is_free()) {
+    if (has_any_size(tensor, axis)) {
         const std::vector<Element> indices = operation.sizes(1).value_or(std::vector<Element>());
         if (indices.size() != 1) refuse_part();
         return {picked(operation.context, tensor, axis, indices.front()).with_axes(axes)};
@@ -131,9 +160,10 @@ Outputs gather(Operation &operation) {
 }
 
 template <class Item>
-std::vector<Item> joined(const Operation &operation, int64_t blocks,
+std::vector<Item> joined(const Operation &operation, int64_t count, int64_t blocks,
                          std::span<const Item> (Tensor::*items_of)() const) {
     std::vector<Item> items;
+    items.reserve(count);
     for (int64_t block = 0; block < blocks; ++block) {
         for (size_t index = 0; index < operation.input_count(); ++index) {
             const std::span part = share_of((operation.input(index).*items_of)(), block, blocks);
@@ -164,8 +194,8 @@ Outputs concatenate(Operation &operation) {
     const int64_t blocks = count_of(std::span(axes).first(axis));
     operation.budget.spend(blocks, static_cast<int64_t>(operation.input_count()));
     if (first.kind() == Tensor::Kind::numbers)
-        return {{axes, joined(operation, blocks, &Tensor::numbers)}};
-    return {{first.kind(), axes, joined(operation, blocks, &Tensor::elements)}};
+        return {{axes, joined(operation, count_of(axes), blocks, &Tensor::numbers)}};
+    return {{first.kind(), axes, joined(operation, count_of(axes), blocks, &Tensor::elements)}};
 }
 
 } // namespace

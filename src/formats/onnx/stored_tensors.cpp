@@ -1,16 +1,17 @@
 #include "formats/onnx/stored_tensors.hpp"
 
 #include "base/number_formats.hpp"
+#include "formats/onnx/outline.hpp"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <cstring>
 #include <filesystem>
 
 namespace rnnc::onnx {
 namespace {
 
-int64_t size_of(DataType type) {
+int64_t bytes_of(DataType type) {
     switch (type) {
     case DataType::boolean: return 1;
     case DataType::f16:
@@ -21,18 +22,22 @@ int64_t size_of(DataType type) {
     case DataType::s64: return 8;
     default:
         refuse("it has ONNX's data type ", static_cast<int32_t>(type),
-               "; expected float, float16, bfloat16, double, int32, int64 or bool. Export the "
-               "model before it is quantized");
+               "; expected float, float16, bfloat16, double, int32, int64 or bool. If the "
+               "model is quantized, load the file that it was quantized from");
     }
 }
 
+// A few at a time, so that the tensor is never held in both types.
 template <class Stored, class Convert>
-auto converted(std::string_view bytes, Convert convert) {
-    std::vector<decltype(convert(Stored{}))> items(bytes.size() / sizeof(Stored));
-    for (size_t at = 0; at < items.size(); ++at) {
-        Stored stored;
-        std::memcpy(&stored, bytes.data() + at * sizeof stored, sizeof stored);
-        items[at] = convert(stored);
+auto converted(const Source &bytes, Convert convert) {
+    constexpr size_t at_a_time = 16384;
+    std::vector<decltype(convert(Stored{}))> items(bytes.size / sizeof(Stored));
+    std::vector<Stored> stored;
+    for (size_t at = 0; at < items.size(); at += stored.size()) {
+        stored.resize(std::min(at_a_time, items.size() - at));
+        bytes.read(static_cast<int64_t>(at * sizeof(Stored)),
+                   {reinterpret_cast<char *>(stored.data()), stored.size() * sizeof(Stored)});
+        std::ranges::transform(stored, items.data() + at, convert);
     }
     return items;
 }
@@ -43,7 +48,7 @@ float narrowed(double value) {
     return static_cast<float>(value);
 }
 
-Tensor decode(DataType type, const Axes &axes, std::string_view bytes) {
+Tensor decode(DataType type, const Axes &axes, const Source &bytes) {
     const auto integer = [](int64_t value) { return Element{value}; };
     constexpr Tensor::Kind integers = Tensor::Kind::integers;
     switch (type) {
@@ -65,6 +70,18 @@ std::string low_bytes(std::span<const int64_t> integers, int64_t size) {
     return bytes;
 }
 
+Source part_of(Source whole, Range part) {
+    return {part.size(), [whole = std::move(whole), part](int64_t offset, std::span<char> into) {
+                whole.read(part.first + offset, into);
+            }};
+}
+
+bool is_within(const std::filesystem::path &path, const std::filesystem::path &folder) {
+    return !folder.empty() &&
+           std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+               folder.end();
+}
+
 int64_t byte_number(const TextPair &entry) {
     const std::optional<int64_t> number = parse_number<int64_t>(entry.second);
     if (!number || *number < 0)
@@ -76,33 +93,47 @@ int64_t byte_number(const TextPair &entry) {
 } // namespace
 
 Tensor StoredTensors::read(std::string_view message) {
-    StoredTensor stored = parse_tensor(message);
+    const StoredTensor stored = parse_tensor(message);
     check_size("its rank", std::ssize(stored.shape), 0, max_rank);
     Axes axes;
     for (const int64_t size : stored.shape) {
         check_size("the size of an axis", size, 0, max_elements);
         axes.push_back({size});
     }
-    const int64_t byte_count = count_of(axes) * size_of(stored.type);
-    std::string own;
-    if (stored.is_external)
-        own = read_external(stored, byte_count);
-    else if (stored.type != DataType::f32 && stored.type != DataType::f64)
-        own = low_bytes(stored.integers, size_of(stored.type));
-    else if (stored.pieces.size() == 1)
-        stored.raw = stored.raw.value_or(stored.pieces.front());
-    else
-        own = join(stored.pieces, "");
-    const std::string_view bytes = stored.is_external ? own : stored.raw.value_or(own);
-    if (std::ssize(bytes) != byte_count)
-        fail(RNN_BAD_FILE, "it has ", bytes.size(), " bytes, but its shape ",
+    const int64_t byte_count = count_of(axes) * bytes_of(stored.type);
+    const Source bytes =
+        stored.is_external ? external_bytes(stored, byte_count) : bytes_within(stored);
+    if (bytes.size != byte_count)
+        fail(RNN_BAD_FILE, "it has ", bytes.size, " bytes, but its shape ",
              shape_text(stored.shape), " takes ", byte_count);
     spend_on(budget_, is_floating(stored.type) ? Tensor::Kind::numbers : Tensor::Kind::integers,
              axes);
     return decode(stored.type, axes, bytes);
 }
 
-std::string StoredTensors::read_external(const StoredTensor &stored, int64_t byte_count) {
+Source StoredTensors::bytes_within(const StoredTensor &stored) const {
+    const auto source_of = [&](const std::variant<std::string_view, Range> &piece) {
+        const Range *extent = std::get_if<Range>(&piece);
+        if (extent == nullptr) return memory_source(std::get<std::string_view>(piece));
+        if (extent->last > model_.size) fail_damaged("a tensor lies past its end");
+        budget_.spend(extent->size());
+        return part_of(model_, *extent);
+    };
+    if (stored.pieces.size() == 1) return source_of(stored.pieces.front());
+    std::string bytes = is_floating(stored.type) && bytes_of(stored.type) > 2
+                            ? ""
+                            : low_bytes(stored.integers, bytes_of(stored.type));
+    for (const auto &piece : stored.pieces) {
+        const Source source = source_of(piece);
+        bytes += source.text(0, source.size);
+    }
+    const int64_t size = std::ssize(bytes);
+    return {size, [bytes = std::move(bytes)](int64_t offset, std::span<char> into) {
+                memory_source(bytes).read(offset, into);
+            }};
+}
+
+Source StoredTensors::external_bytes(const StoredTensor &stored, int64_t byte_count) {
     std::string_view location;
     int64_t offset = 0;
     for (const TextPair &entry : stored.external) {
@@ -117,7 +148,7 @@ std::string StoredTensors::read_external(const StoredTensor &stored, int64_t byt
         fail(RNN_BAD_FILE, "it takes ", byte_count, " bytes from byte ", offset, " of ",
              in_quotes(location), ", which has only ", file.size, "; copy or download it again");
     budget_.spend(byte_count);
-    return file.text(offset, byte_count);
+    return part_of(file, {offset, offset + byte_count});
 }
 
 Source StoredTensors::open(std::string_view location) {
@@ -127,21 +158,27 @@ Source StoredTensors::open(std::string_view location) {
                ", which a model in memory cannot reach; load the model by its path");
     const auto fail_outside = [&] {
         fail(RNN_BAD_FILE, "its numbers are in ", in_quotes(location),
-             ", which is not a file within the model's folder; a link may not leave it either");
+             ", which is not a file within the model's folder, or within its target's if the model "
+             "is a link; put the data itself beside the model");
     };
     const files::path relative = files::path(location).lexically_normal();
     if (location.empty() || location.find('\0') != std::string_view::npos ||
         relative.is_absolute() || *relative.begin() == "..")
         fail_outside();
 
+    // In Hugging Face's cache, the model and its data are both links into a folder of blobs.
     std::error_code error;
     const files::path folder =
         files::canonical(files::absolute(model_path_, error).parent_path(), error);
-    const files::path path = error ? files::path() : files::canonical(folder / relative, error);
+    const files::path target_folder = files::canonical(model_path_, error).parent_path();
+    const bool is_beside_link =
+        files::is_symlink(folder / relative, error) || files::exists(folder / relative, error);
+    const files::path path =
+        files::canonical((is_beside_link ? folder : target_folder) / relative, error);
     if (error)
         fail(RNN_IO_ERROR, "cannot open ", in_quotes(location),
              ", which holds its numbers and belongs beside the model: ", error.message());
-    if (*path.lexically_relative(folder).begin() == "..") fail_outside();
+    if (!is_within(path, folder) && !is_within(path, target_folder)) fail_outside();
     Source file = file_source(path.c_str());
     if (external_files_.insert(path).second) budget_.allow_for_file(file.size);
     return file;

@@ -12,8 +12,8 @@ namespace rnnc::onnx {
 class StoredTensors {
 public:
     // `model_path` is null for a model in memory.
-    StoredTensors(const char *model_path, Budget &budget)
-        : model_path_(model_path), budget_(budget) {}
+    StoredTensors(const Source &model, const char *model_path, Budget &budget)
+        : model_(model), model_path_(model_path), budget_(budget) {}
 
     // All floating-point types become f32.
     Tensor read(std::string_view message);
@@ -21,9 +21,11 @@ public:
     const std::set<std::string> &external_files() const { return external_files_; }
 
 private:
-    std::string read_external(const StoredTensor &stored, int64_t byte_count);
+    Source bytes_within(const StoredTensor &stored) const;
+    Source external_bytes(const StoredTensor &stored, int64_t byte_count);
     Source open(std::string_view location);
 
+    const Source &model_;
     const char *model_path_;
     Budget &budget_;
     std::set<std::string> external_files_;

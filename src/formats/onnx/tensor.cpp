@@ -82,6 +82,12 @@ Tensor::Tensor(Kind kind, Axes axes, std::vector<Element> elements)
     : kind_(kind), axes_(std::move(axes)),
       storage_(std::make_shared<Storage>(Storage{{}, std::move(elements)})) {}
 
+std::vector<float> Tensor::take_numbers() && {
+    const std::shared_ptr<Storage> storage = std::move(storage_);
+    if (storage.use_count() == 1) return std::move(storage->numbers);
+    return storage->numbers;
+}
+
 Tensor Tensor::with_axes(Axes axes) const {
     checked_extent(axes);
     if (count_of(axes) != count())
@@ -135,7 +141,7 @@ Axes broadcast_axes(const Axes &left, const Axes &right) {
     const Axes &shorter = left.size() >= right.size() ? right : left;
     auto axis = axes.end() - std::ssize(shorter);
     for (const Axis &other : shorter) {
-        if (*axis == Axis{}) *axis = other;
+        if (*axis == Axis{} && (other != Axis{} || axis->lineage.empty())) *axis = other;
         if (other != *axis && other != Axis{})
             refuse(other.is_free() || axis->is_free()
                        ? "it treats the steps, or the rows, each in its own way"

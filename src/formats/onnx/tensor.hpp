@@ -4,6 +4,9 @@
 // its first and its second axis. Along a free axis a tensor holds one slice, which stands for all.
 // What the model computes is *traced*: each element says which unit of which layer it is. Operators
 // that only move data treat both as they treat constants, whatever pattern an exporter chose.
+//
+// An axis stays free where the file fixes its size, since the model takes any. One that is fixed at
+// 1 cannot be free, because exporters add, drop and move such axes at will; it only has a lineage.
 #pragma once
 
 #include "formats/onnx/limits.hpp"
@@ -18,9 +21,15 @@ inline constexpr int symbol_count = 2;
 struct Axis {
     int64_t size = 1;
     std::vector<int> symbols{}; // the free axes that it runs through, outermost first; size is 1
+    // The same, together with the input's axes of size 1, as far as those could be followed.
+    std::vector<int> lineage = symbols;
 
     bool is_free() const { return !symbols.empty(); }
-    bool operator==(const Axis &) const = default;
+    // The symbols whose sizes make its own.
+    const std::vector<int> &sized_by() const { return is_free() ? symbols : lineage; }
+    bool operator==(const Axis &other) const {
+        return size == other.size && symbols == other.symbols;
+    }
 };
 
 using Axes = std::vector<Axis>;
@@ -64,6 +73,9 @@ public:
     std::span<const float> numbers() const { return storage_->numbers; }
     std::span<const Element> elements() const { return storage_->elements; }
 
+    // A copy, unless no other tensor shares them.
+    std::vector<float> take_numbers() &&;
+
     // The same elements in the same order.
     Tensor with_axes(Axes axes) const;
 
@@ -83,7 +95,7 @@ private:
 
     Kind kind_;
     Axes axes_;
-    std::shared_ptr<const Storage> storage_;
+    std::shared_ptr<Storage> storage_;
 };
 
 Tensor scalar(float number);

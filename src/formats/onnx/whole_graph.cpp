@@ -24,17 +24,25 @@ public:
         for (const Node &node : graph_.nodes) checked_operator(node);
         const auto first = std::ranges::find_if(graph_.nodes, &Node::is_recurrent);
         if (first == graph_.nodes.end()) refuse("the graph has no RNN, GRU or LSTM node");
+        takes_states_ = takes_states(*first);
         trace_sequence(first->input(sequence_input));
         find_layout(*first);
         scope_.trace_input = [&](const Port &port) { return trace_other_input(port); };
 
         const Moment moment = follow_outputs();
+        check_steps_are_free();
         return (batch_first_ ? RNN_BATCH_FIRST : 0) |
                (moment == Moment::last_step ? RNN_LAST_STEP : 0) |
                (moment == Moment::final_state ? RNN_FINAL_STATE : 0);
     }
 
 private:
+    bool takes_states(const Node &node) {
+        const std::string_view state = node.input(initial_hidden_input);
+        return !state.empty() &&
+               std::ranges::any_of(scope_.roots_of(state), &Scope::Definition::port);
+    }
+
     // The input from which the first recurrent node's sequence is computed.
     void trace_sequence(std::string_view sequence) {
         std::vector<Scope::Definition *> inputs = scope_.roots_of(sequence);
@@ -69,9 +77,14 @@ private:
             check_size("the size of an axis", shape[symbol], 0, max_steps_or_rows);
             context_.symbol_sizes.at(symbol) = shape[symbol];
             if (shape[symbol] != 1) axes[symbol].symbols = {symbol};
+            // A file that takes its states may be meant for one step, which it can pick as it
+            // likes.
+            if (shape[symbol] != 1 || !takes_states_) axes[symbol].lineage = {symbol};
         }
         if (!chain_.tip_is_tokens) {
-            if (shape.back() == 0) refuse("its last axis, that of the features, has no fixed size");
+            if (shape.back() == 0)
+                refuse("its last axis has no fixed size, but a model takes that one for the "
+                       "features; export it with the features last, and their number fixed");
             check_size("its width", shape.back(), 1, max_width);
             axes.push_back({shape.back()});
         }
@@ -89,9 +102,23 @@ private:
                    "for its features");
         const Axis &steps = axes[is_batch_first(first) ? 1 : 0];
         const Axis &batch = axes[is_batch_first(first) ? 0 : 1];
-        chain_.layout = {steps, batch};
+        if (leading_axes_ == 1 && !takes_states_ && steps.lineage.empty() && !batch.lineage.empty())
+            refuse("the input has no axis of steps: the ", first.mention(),
+                   " takes each of its rows for a sequence of one step, where a model would take "
+                   "the rows for steps; export it with an input that has both axes");
+        chain_.layout = {steps, batch, takes_states_ && !steps.is_free()};
         batch_ = batch;
-        batch_first_ = leading_axes_ == 2 && (steps == Axis{1, {1}} || batch == Axis{1, {0}});
+        batch_first_ = leading_axes_ == 2 &&
+                       (steps.sized_by() == std::vector{1} || batch.sized_by() == std::vector{0});
+    }
+
+    void check_steps_are_free() const {
+        const Node *node = context_.relies_on_size.at(batch_first_ ? 1 : 0);
+        if (node != nullptr)
+            refuse("the ", node->mention(),
+                   " picks, pools or regroups steps, which has no effect "
+                   "at the size that the file was exported with, but a model takes any number of "
+                   "steps; leave it out of the export");
     }
 
     // Only a state or the lengths can be taken, and the recurrent nodes see to that.
@@ -141,14 +168,16 @@ private:
     }
 
     // A bare node's directions lie before its rows, and come out beside its units.
-    static void check_axes(const Axes &axes, bool is_bare) {
+    void check_axes(const Axes &axes, bool is_bare) const {
         std::vector<int> symbols;
         bool has_features = false;
         for (const Axis &axis : axes) {
-            if (axis.is_free() && has_features && !is_bare)
+            const bool has_any_size = axis.is_free() || chain_.holds_steps(axis);
+            if (has_any_size && has_features && !is_bare)
                 refuse("its features do not come after the steps and the rows");
             has_features |= axis.size != 1;
-            symbols.insert(symbols.end(), axis.symbols.begin(), axis.symbols.end());
+            if (has_any_size)
+                symbols.insert(symbols.end(), axis.sized_by().begin(), axis.sized_by().end());
         }
         if (!std::ranges::is_sorted(symbols))
             refuse("it has the steps and the rows in another order than the input");
@@ -160,8 +189,12 @@ private:
             std::vector<Element> own;
             std::ranges::copy_if(scope_.evaluate(port.name).elements(), std::back_inserter(own),
                                  [&](const Element &each) { return chain_.is_tip(each); });
-            if (std::ssize(own) == chain_.width())
-                return chain_.moment_of_tip({Tensor::Kind::traced, {{chain_.width()}}, own});
+            if (std::ssize(own) != chain_.width()) continue;
+            if (const Axes &axes = scope_.evaluate(port.name).axes();
+                !takes_states_ && !axes.empty() && axes.back().size > chain_.width())
+                refuse("the output ", in_quotes(port.name),
+                       " joins several final states, but a model's result is its last layer's");
+            return chain_.moment_of_tip({Tensor::Kind::traced, {{chain_.width()}}, own});
         }
         refuse("no output holds all of the last layer's output, or of its final hidden state");
     }
@@ -173,6 +206,7 @@ private:
     int64_t leading_axes_ = 0;
     Axis batch_;
     bool batch_first_ = false;
+    bool takes_states_ = false;
     bool has_lengths_ = false;
 };
 

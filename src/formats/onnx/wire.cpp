@@ -2,6 +2,7 @@
 #include "formats/onnx/wire.hpp"
 
 #include "formats/onnx/limits.hpp"
+#include "formats/onnx/outline.hpp"
 
 #include <protozero/pbf_reader.hpp>
 
@@ -80,12 +81,20 @@ Port parse_port(std::string_view message) {
     return port;
 }
 
+Range parse_extent(std::string_view message) {
+    const auto number = [&](uint32_t field) {
+        return std::clamp<int64_t>(integer_field(message, field), 0, max_file_bytes);
+    };
+    return {number(extent_offset_field), number(extent_offset_field) + number(extent_size_field)};
+}
+
 // NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
 class Parser {
 public:
     void read(Reader reader, File &file) {
         while (reader.next()) {
             switch (reader.tag_and_type()) {
+            case sized(2): file.producer = take_text(reader); break;
             case sized(7):
                 read(reader.get_message(), file.graph ? *file.graph : file.graph.emplace());
                 break;
@@ -95,15 +104,25 @@ public:
                     file.opset = integer_field(opset, 2);
                 break;
             case sized(14): add_to(file.metadata) = text_pair(take_text(reader)); break;
+            case sized(25): {
+                const std::string_view function = take_text(reader);
+                count_entry();
+                file.functions.emplace(text_field(function, 10), text_field(function, 1));
+                break;
+            }
             default: reader.skip();
             }
         }
     }
 
 private:
+    void count_entry() {
+        check_size("the number of nodes, attributes and names", ++entries_, 0, max_entries);
+    }
+
     template <class Entry>
     Entry &add_to(std::vector<Entry> &list) {
-        check_size("the number of nodes, attributes and names", ++entries_, 0, max_entries);
+        count_entry();
         return list.emplace_back();
     }
 
@@ -173,24 +192,22 @@ void read(Reader reader, StoredTensor &tensor) {
         case sized(1): take_integers(reader, tensor.shape); break;
         case varint(2): tensor.type = DataType{reader.get_enum()}; break;
         case fixed32(4):
-        case fixed64(10): tensor.pieces.push_back(take_fixed(reader)); break;
+        case fixed64(10): tensor.pieces.emplace_back(take_fixed(reader)); break;
         case sized(4):
-        case sized(10): tensor.pieces.push_back(take_text(reader)); break;
+        case sized(9):
+        case sized(10): tensor.pieces.emplace_back(take_text(reader)); break;
+        case sized(extent_field):
+            tensor.pieces.emplace_back(parse_extent(take_text(reader)));
+            break;
         case varint(5):
         case sized(5):
         case varint(7):
         case sized(7): take_integers(reader, tensor.integers); break;
-        case sized(9): tensor.raw = take_text(reader); break;
         case sized(13): tensor.external.push_back(text_pair(take_text(reader))); break;
         case varint(14): tensor.is_external = reader.get_enum() == 1; break;
         default: reader.skip();
         }
     }
-}
-
-[[noreturn]] void fail_damaged(const protozero::exception &error) {
-    fail(RNN_BAD_FILE, "the file starts as ONNX does, but is cut off or damaged (", error.what(),
-         "); copy or download it again");
 }
 
 } // namespace
@@ -212,7 +229,7 @@ File parse_file(std::string_view bytes) {
     try {
         Parser().read(reader_of(bytes), file);
     } catch (const protozero::exception &error) {
-        fail_damaged(error);
+        fail_damaged(error.what());
     }
     return file;
 }
@@ -223,7 +240,7 @@ StoredTensor parse_tensor(std::string_view bytes) {
     try {
         read(reader_of(bytes), tensor);
     } catch (const protozero::exception &error) {
-        fail_damaged(error);
+        fail_damaged(error.what());
     }
     return tensor;
 }

@@ -1,11 +1,14 @@
 // The parts of ONNX's protobuf messages that the importer reads. All text points into the file's
-// bytes, and a tensor's numbers stay there until something needs them (stored_tensors.hpp).
+// outline, and a tensor's numbers are not read until something needs them (stored_tensors.hpp).
 #pragma once
 
-#include <cstdint>
+#include "base/sizes.hpp"
+
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace rnnc::onnx {
@@ -95,6 +98,8 @@ struct File {
     std::optional<int64_t> opset;
     std::optional<Graph> graph;
     std::vector<TextPair> metadata;
+    std::string_view producer;
+    std::set<TextPair> functions; // the domain and the name of each
 };
 
 File parse_file(std::string_view bytes);
@@ -102,9 +107,9 @@ File parse_file(std::string_view bytes);
 struct StoredTensor {
     DataType type = DataType::undefined;
     std::vector<int64_t> shape;
-    // The numbers are in one of these four.
-    std::optional<std::string_view> raw;
-    std::vector<std::string_view> pieces; // of a list of floats or doubles, laid out as raw is
+    // The numbers are in one of these three. A list of floats or doubles is laid out as raw data
+    // is, but may come in pieces, each either here or at some bytes of the file.
+    std::vector<std::variant<std::string_view, Range>> pieces;
     std::vector<int64_t> integers;
     bool is_external = false;
     std::vector<TextPair> external;
