@@ -2,8 +2,6 @@
 
 #include "opencl/sources.hpp"
 
-#include <utility>
-
 namespace rnnc::opencl {
 namespace {
 
@@ -59,32 +57,44 @@ CompiledPass::Kernels CompiledPass::build(const std::string &format, const Lower
                                  device_.local_bytes - scratch_bytes - spare_local_bytes);
 
     const std::string source = format + program_text(lowered, is_resident);
-    Kernels kernels{
-        .sides = sides, .stages = lowered.stages, .resident_bytes = is_resident ? weight_bytes : 0};
+    Kernels kernels{.sides = sides,
+                    .stages = lowered.stages,
+                    .resident_count = is_resident ? lowered.weight_count : 0};
     kernels.whole =
         &device_.kernel(source, has_products(lowered.stages) ? "sequence" : "each_position");
-    for (size_t stage = 0; has_products(lowered.stages) && stage < lowered.stages.size(); ++stage)
-        kernels.of_stage.emplace_back(device_, source, stage);
+    for (size_t stage = 0; has_products(lowered.stages) && stage < lowered.stages.size(); ++stage) {
+        const ProductShape shape = lowered.stages[stage];
+        device_.check_turns(kernels.of_stage.emplace_back(device_, source, stage)
+                                .effort_of(Method::sliced, shape)
+                                .turns,
+                            concat("a recurrent product of depth ", shape.depth));
+    }
     return kernels;
 }
 
 Tiling CompiledPass::tiling_of(const Kernels &kernels, size_t stage, int64_t batch) const {
-    return best_tiling(device_.tuning, device_.compute_units, kernels.stages[stage], batch,
-                       kernels.sides.size());
+    return kernels.of_stage[stage].best_tiling(device_.capacity, kernels.stages[stage], batch,
+                                               kernels.sides.size());
 }
 
-bool CompiledPass::takes_whole_sequence(const Kernels &kernels, int64_t batch) const {
-    const Tuning &tuning = device_.tuning;
-    double gain = 0; // in each step
+CompiledPass::Stretch CompiledPass::stretch_of(const Kernels &kernels, int64_t batch) const {
+    const Tuning &tuning = kernels.whole->tuning;
+    const int64_t directions = kernels.sides.size();
+    Effort step{.turns = 1}; // of one group
+    double cost = 0;         // of a step of all groups, like the next
+    double cost_apart = 0;
     for (size_t stage = 0; stage < kernels.stages.size(); ++stage) {
-        Tiling within_group = sliced(tuning, kernels.stages[stage], batch, tuning.sequence_rows,
-                                     kernels.resident_bytes != 0 ? 1 : tuning.load_cost);
-        within_group.group_cost *= static_cast<double>(std::exchange(within_group.unit_groups, 1));
-        gain += tuning.launch_cost +
-                tiling_of(kernels, stage, batch).cost(device_.compute_units, kernels.sides.size()) -
-                within_group.cost(device_.compute_units, kernels.sides.size());
+        const Tiling tiling =
+            tiling_in_sequence(tuning, kernels.stages[stage], batch, kernels.resident_count != 0);
+        step.cost += tiling.group.cost;
+        step.turns += tiling.group.turns;
+        cost += tiling.cost(device_.compute_units, directions);
+        cost_apart += tuning.launch_cost +
+                      tiling_of(kernels, stage, batch).cost(device_.compute_units, directions);
     }
-    return gain > 0;
+    const int64_t copy_turns = loop_turns(divide_up(kernels.resident_count, tuning.items()));
+    return {cost < cost_apart ? device_.capacity.repeats({cost, step.turns}, copy_turns) : 0,
+            step.cost};
 }
 
 void CompiledPass::run(const Queue &queue, const Positions &positions,
@@ -94,40 +104,50 @@ void CompiledPass::run(const Queue &queue, const Positions &positions,
 
 void CompiledPass::run(const Kernels &kernels, const Queue &queue, const Positions &positions,
                        const PassBuffers &buffers) const {
-    const auto launch = [&](const Kernel &kernel, Groups groups, int64_t step,
+    const auto launch = [&](const Kernel &kernel, Groups groups, double group_cost, int64_t step,
                             const auto &...more) {
         groups.back() = kernels.sides.size();
-        queue.launch(kernel, groups, buffers.input, buffers.output, buffers.states, buffers.kept,
-                     buffers.sums, buffers.attention, weights_.numbers.memory(),
+        queue.spread(kernel, groups, group_cost, buffers.input, buffers.output, buffers.states,
+                     buffers.kept, buffers.sums, buffers.attention, weights_.numbers.memory(),
                      weights_.matrices.get(), positions.lengths, tables_.memory(),
                      kernels.sides.first, table_size_, positions.extent, buffers.parity, step,
                      more...);
     };
+    const Tuning &tuning = kernels.whole->tuning;
     const int64_t units = kernels.stages.front().units;
     if (!has_products(kernels.stages))
-        return launch(*kernels.whole, queue.groups_for(positions.count() * units), 0, units);
+        return launch(*kernels.whole, {divide_up(positions.count() * units, tuning.items()), 1},
+                      tuning.finish_cost, 0, units);
 
     const int64_t batch = positions.extent.batch;
     const int64_t first = is_backward_ ? positions.extent.steps - 1 : 0;
     const int64_t count = positions.extent.steps + (is_backward_ ? 1 : 0);
     const int64_t change = is_backward_ ? -1 : 1;
-    if (count > 1 && takes_whole_sequence(kernels, batch))
-        return launch(*kernels.whole, {divide_up(batch, device_.tuning.sequence_rows), 1}, first,
-                      count, change, LocalBytes{std::max(kernels.resident_bytes, float_bytes)});
+    if (const Stretch stretch = stretch_of(kernels, batch); count > 1 && stretch.steps != 0) {
+        const LocalBytes resident{
+            std::max(kernels.resident_count * size_of(weights_.type), float_bytes)};
+        for (int64_t done = 0; done < count; done += stretch.steps) {
+            const int64_t steps = std::min(stretch.steps, count - done);
+            launch(*kernels.whole, {divide_up(batch, tuning.sequence_rows), 1},
+                   static_cast<double>(steps) * stretch.step_cost, first + done * change, steps,
+                   change, resident);
+        }
+        return;
+    }
     for (int64_t step = first; step != first + count * change; step += change) {
         for (size_t stage = 0; stage < (step < 0 ? 1 : kernels.stages.size()); ++stage) {
             const Tiling tiling = tiling_of(kernels, stage, batch);
             launch(kernels.of_stage[stage][tiling.method], {tiling.row_groups, tiling.unit_groups},
-                   step);
+                   tiling.group.cost, step);
         }
     }
 }
 
 std::string CompiledPass::describe(int64_t batch) const {
     const Kernels &kernels = kernels_.front();
-    if (takes_whole_sequence(kernels, batch))
-        return concat("one launch for all steps",
-                      kernels.resident_bytes != 0 ? ", with the weights on the chip" : "");
+    if (const int64_t steps = stretch_of(kernels, batch).steps; steps != 0)
+        return concat("one launch for up to ", counted(steps, "step"),
+                      kernels.resident_count != 0 ? ", with the weights on the chip" : "");
     return concat(kernels.stages.size(), " ",
                   method_names.at(static_cast<size_t>(tiling_of(kernels, 0, batch).method)),
                   kernels.stages.size() == 1 ? " launch" : " launches", " a step");

@@ -1,5 +1,5 @@
 // The kernels that take one layer through its steps, forward or backward, and the choice among
-// them: a launch for each stage of each step, or one launch for the whole sequence.
+// them: a launch for each stage of each step, or one launch for many steps.
 #pragma once
 
 #include "opencl/lowering.hpp"
@@ -34,13 +34,18 @@ private:
         Range sides;
         std::vector<ProductShape> stages;
         std::vector<StageKernels> of_stage{};
-        const Kernel *whole = nullptr; // for all the steps
-        int64_t resident_bytes = 0;
+        const Kernel *whole = nullptr; // for many steps
+        int64_t resident_count = 0;    // of the weights that it copies to the chip
     };
 
     Kernels build(const std::string &format, const LoweredPass &lowered, Range sides) const;
     Tiling tiling_of(const Kernels &kernels, size_t stage, int64_t batch) const;
-    bool takes_whole_sequence(const Kernels &kernels, int64_t batch) const;
+    // How the kernel for many steps takes them. It has 0 steps where a launch a step is better.
+    struct Stretch {
+        int64_t steps;
+        double step_cost; // of a group
+    };
+    Stretch stretch_of(const Kernels &kernels, int64_t batch) const;
     void run(const Kernels &kernels, const Queue &queue, const Positions &positions,
              const PassBuffers &buffers) const;
 

@@ -78,6 +78,8 @@ CompiledStack::CompiledStack(const Queue &queue, const Model &model, Precision p
         };
         const Pass forward = precision == Precision::static_int8 ? Pass::quantized : Pass::forward;
         layer.directions = lay_out(model, index, input_width, forward);
+        if (layer.softmax || layer.normalization)
+            row_kernels.check_width(queue.device, layer.result_width());
         compile(Pass::forward, forward);
         widest_temporaries = std::max(widest_temporaries, layer.kept_width());
         if (options.training) {

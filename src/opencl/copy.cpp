@@ -27,9 +27,8 @@ struct Layout {
 
 void launch(const Kernel &kernel, const Queue &queue, const Strided &from, const Strided &to,
             const Positions &positions, int64_t width, Mode mode) {
-    queue.launch(kernel, queue.groups_for(positions.count() * width), from.start.memory,
-                 Layout(from), to.start.memory, Layout(to), positions.lengths, positions.extent,
-                 width, mode);
+    queue.for_each(kernel, positions.count() * width, from.start.memory, Layout(from),
+                   to.start.memory, Layout(to), positions.lengths, positions.extent, width, mode);
 }
 
 } // namespace

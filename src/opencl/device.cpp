@@ -2,6 +2,8 @@
 
 #include "opencl/sources.hpp"
 
+#include <CL/cl_ext.h>
+
 namespace rnnc::opencl {
 namespace {
 
@@ -28,28 +30,48 @@ Tuning tuning_for(cl_device_id device) {
     const auto items =
         static_cast<int64_t>(ask_device<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
     const auto local_bytes = ask_device<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
-    if (items >= gpu_tuning.items() && local_bytes >= 32 << 10)
-        return is_gpu(device) ? gpu_tuning : cpu_tuning;
-    if (items >= small_gpu_tuning.items() && local_bytes >= 9 << 10) return small_gpu_tuning;
-    fail(RNN_UNSUPPORTED, "the device's groups have ", counted(items, "item"), " and ", local_bytes,
-         " bytes of local memory; the engine needs ", small_gpu_tuning.items(), " and 9216");
+    if (items < least_items || local_bytes < 9 << 10)
+        fail(RNN_UNSUPPORTED, "the device's groups have ", counted(items, "item"), " and ",
+             local_bytes, " bytes of local memory; the engine needs ", least_items, " and 9216");
+    Tuning tuning = is_gpu(device) ? gpu_tuning : cpu_tuning;
+    if (local_bytes < 32 << 10) tuning = tuning.narrowed();
+    while (tuning.items() > items) tuning = tuning.narrowed();
+    return tuning;
 }
 
-std::string preamble(const Tuning &tuning) {
-    return concat(define("ITEMS", tuning.items()),
-                  define("ITEM_BITS", std::countr_zero<uint64_t>(tuning.items())),
-                  define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
-                  define("SLICED_ROWS", tuning.sliced_rows),
-                  define("STACKED_ROWS", tuning.stacked_rows),
-                  define("SEQUENCE_ROWS", tuning.sequence_rows), define("STRIP", strip_depth),
-                  define("MOST_PARTS", most_parts), sources::basics);
+// Intel's driver counts a GPU's execution units, but a group runs on a whole sub-slice of them.
+int64_t compute_units_of(cl_device_id device) {
+    const int64_t reported = ask_device<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+    const std::string extensions = ask_text(cl().GetDeviceInfo, device, CL_DEVICE_EXTENSIONS);
+    const auto has = [&](const char *name) { return extensions.find(name) != std::string::npos; };
+    if (!is_gpu(device)) return reported;
+    if (has("cl_intel_device_attribute_query"))
+        return divide_up(
+            reported, std::max<int64_t>(
+                          ask_device<cl_uint>(device, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL), 1));
+    // Its releases without that query mostly drive GPUs with sub-slices of 8.
+    return has("cl_intel_subgroups") ? divide_up(reported, 8) : reported;
+}
+
+int64_t most_turns_of(cl_device_id device) {
+    constexpr int64_t llvmpipe_turns = 60'000; // a compiler may add a few to those that we count
+    return ask_text(cl().GetDeviceInfo, device, CL_DEVICE_NAME).find("llvmpipe") !=
+                   std::string::npos
+               ? llvmpipe_turns
+               : INT32_MAX;
+}
+
+bool has_float_feature(cl_device_id device, cl_device_fp_config feature) {
+    return (ask_device<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & feature) != 0;
+}
+
+std::string preamble(cl_device_id device) {
+    return define("HAS_FMA", has_float_feature(device, CL_FP_FMA) ? 1 : 0) + sources::basics;
 }
 
 std::string build_options(cl_device_id device) {
     // Without exact division a sigmoid may miss 1, and a gate that should be shut would leak.
-    const bool divides_exactly =
-        (ask_device<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
-         CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    const bool divides_exactly = has_float_feature(device, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
     return concat("-cl-std=CL1.2 -cl-denorms-are-zero -w",
                   divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
 }
@@ -70,11 +92,13 @@ std::vector<cl_device_id> list_devices() {
 }
 
 Device::Device(Owned<cl_context> context, cl_device_id id, std::optional<Tuning> tuning)
-    : id(id), compute_units(ask_device<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS)),
-      local_bytes(ask_device<cl_long>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
+    : id(id), local_bytes(ask_device<cl_long>(id, CL_DEVICE_LOCAL_MEM_SIZE)),
       largest_buffer_bytes(ask_device<cl_long>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
-      tuning(tuning ? *tuning : tuning_for(id)), context_(std::move(context)),
-      programs_(context_.get(), id, preamble(this->tuning), build_options(id)) {}
+      tuning(tuning ? *tuning : tuning_for(id)), capacity{compute_units_of(id),
+                                                          {this->tuning.most_cost,
+                                                           most_turns_of(id)}},
+      context_(std::move(context)),
+      programs_(context_.get(), id, this->tuning, preamble(id), build_options(id)) {}
 
 std::string Device::describe() const {
     return concat(
@@ -89,6 +113,14 @@ void Device::check_fits(int64_t count, int64_t element_bytes) const {
     if (count > most)
         fail(RNN_LIMIT_EXCEEDED, "a buffer of ", count,
              " elements is needed; the limit on this device is ", most);
+}
+
+void Device::check_turns(int64_t turns, std::string_view work) const {
+    if (turns > capacity.most.turns)
+        fail(RNN_LIMIT_EXCEEDED, work,
+             " is too long for this driver, which ends a kernel's loops "
+             "after about ",
+             capacity.most.turns, " turns; use another device or the CPU engine");
 }
 
 Owned<cl_mem> Device::allocate(int64_t count, int64_t element_bytes, const void *contents) const {

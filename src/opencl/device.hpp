@@ -1,8 +1,8 @@
 // One device in one context: its limits, its memory and its programs. Any thread may use it.
 #pragma once
 
+#include "opencl/capacity.hpp"
 #include "opencl/program_cache.hpp"
-#include "opencl/tuning.hpp"
 
 namespace rnnc::opencl {
 
@@ -19,6 +19,8 @@ public:
 
     // Kernels count elements in an int. This refuses more than that, or than one buffer may hold.
     void check_fits(int64_t count, int64_t element_bytes) const;
+    // Refuses work that cannot be cut into launches, if the driver would end its loops early.
+    void check_turns(int64_t turns, std::string_view work) const;
     Owned<cl_mem> allocate(int64_t count, int64_t element_bytes,
                            const void *contents = nullptr) const;
     Owned<cl_command_queue> create_queue() const;
@@ -29,10 +31,11 @@ public:
     }
 
     cl_device_id id;
-    const int64_t compute_units;
     const int64_t local_bytes;
     const int64_t largest_buffer_bytes;
-    const Tuning tuning;
+    const Tuning tuning; // with the largest groups; each kernel has its own
+    const Capacity capacity;
+    const int64_t compute_units = capacity.compute_units;
 
 private:
     Owned<cl_context> context_;

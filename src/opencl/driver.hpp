@@ -62,6 +62,7 @@ struct Driver {
     RNN_FUNCTION(GetDeviceIDs);
     RNN_FUNCTION(GetDeviceInfo);
     RNN_FUNCTION(GetEventInfo);
+    RNN_FUNCTION(GetKernelWorkGroupInfo);
     RNN_FUNCTION(GetMemObjectInfo);
     RNN_FUNCTION(GetPlatformIDs);
     RNN_FUNCTION(GetProgramBuildInfo);

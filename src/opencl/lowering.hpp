@@ -4,6 +4,7 @@
 #pragma once
 
 #include "opencl/deltas.hpp"
+#include "opencl/tiling.hpp"
 #include "opencl/weights.hpp"
 
 namespace rnnc::opencl {

@@ -30,8 +30,16 @@ public:
     void multiply(const Queue &queue, const MatrixProduct &product) const;
 
 private:
+    void multiply_piece(const Queue &queue, const MatrixProduct &product, Range depths) const;
+
     const Weights &weights_;
     StageKernels kernels_;
+    // A deeper product is the sum of pieces of this depth. It depends on neither the rows nor the
+    // method, so neither changes a result's bits.
+    int64_t piece_depth_;
+    // A piece of dynamic codes has a scale of its own, so the input's product is cut only where no
+    // method could take it whole.
+    int64_t packed_piece_depth_;
 };
 
 } // namespace rnnc::opencl

@@ -1,20 +1,62 @@
 #include "opencl/program_cache.hpp"
 
+#include "opencl/sources.hpp"
+
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace rnnc::opencl {
+namespace {
 
-ProgramCache::ProgramCache(cl_context context, cl_device_id device, std::string preamble,
-                           std::string options)
-    : context_(context), device_(device), preamble_(std::move(preamble)),
+std::string definitions_of(const Tuning &tuning) {
+    return concat(define("ITEMS", tuning.items()),
+                  define("ITEM_BITS", std::countr_zero<uint64_t>(tuning.items())),
+                  define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
+                  define("SLICED_ROWS", tuning.sliced_rows),
+                  define("STACKED_ROWS", tuning.stacked_rows),
+                  define("SEQUENCE_ROWS", tuning.sequence_rows), define("STRIP", strip_depth),
+                  define("MOST_PARTS", most_parts));
+}
+
+} // namespace
+
+ProgramCache::ProgramCache(cl_context context, cl_device_id device, const Tuning &tuning,
+                           std::string preamble, std::string options)
+    : context_(context), device_(device), tuning_(tuning), preamble_(std::move(preamble)),
       options_(std::move(options)) {}
 
 const Kernel &ProgramCache::kernel(const std::string &source, const std::string &name) {
     const std::lock_guard lock(mutex_);
-    Program &program = programs_[source];
-    if (!program.handle) program.handle = load_or_build(preamble_ + source);
+    const Kernel *kernel = &kernel_with(tuning_, source, name);
+    while (kernel->tuning.items() > kernel->most_items) {
+        if (kernel->most_items < least_items)
+            fail(RNN_UNSUPPORTED, "the driver allows groups of ",
+                 counted(kernel->most_items, "item"), " in the kernel ", name,
+                 "; the engine needs ", least_items);
+        Tuning narrower = kernel->tuning;
+        while (narrower.items() > kernel->most_items) narrower = narrower.narrowed();
+        kernel = &kernel_with(narrower, source, name);
+    }
+    // An engine's first kernel is the copy, which is the lightest. The others start from its
+    // groups, so that a driver with one low limit for all kernels does not build each of them
+    // twice.
+    if (!std::exchange(has_built_, true)) tuning_ = kernel->tuning;
+    return *kernel;
+}
+
+const Kernel &ProgramCache::kernel_with(const Tuning &tuning, const std::string &source,
+                                        const std::string &name) {
+    const std::string text = concat(definitions_of(tuning), preamble_, source);
+    Program &program = programs_[text];
+    if (!program.handle) program.handle = load_or_build(text);
     Kernel &kernel = program.kernels[name];
-    if (!kernel.handle) kernel.handle.reset(cl().CreateKernel(program.handle.get(), name.c_str()));
+    if (kernel.handle) return kernel;
+    Owned<cl_kernel> handle(cl().CreateKernel(program.handle.get(), name.c_str()));
+    kernel.most_items = static_cast<int64_t>(
+        ask<size_t>(cl().GetKernelWorkGroupInfo, handle.get(), device_, CL_KERNEL_WORK_GROUP_SIZE));
+    kernel.tuning = tuning;
+    kernel.handle = std::move(handle);
     return kernel;
 }
 

@@ -3,6 +3,7 @@
 
 #include "opencl/binary_cache.hpp"
 #include "opencl/driver.hpp"
+#include "opencl/tuning.hpp"
 
 #include <map>
 #include <mutex>
@@ -11,14 +12,17 @@ namespace rnnc::opencl {
 
 struct Kernel {
     Owned<cl_kernel> handle;
+    Tuning tuning{};                // that it was built with
+    int64_t most_items = 0;         // that the driver allows in a group of it
     mutable std::mutex arguments{}; // held from setting them until the launch is queued
 };
 
 class ProgramCache {
 public:
-    ProgramCache(cl_context context, cl_device_id device, std::string preamble,
-                 std::string options);
+    ProgramCache(cl_context context, cl_device_id device, const Tuning &tuning,
+                 std::string preamble, std::string options);
 
+    // With the tuning's groups, or with smaller ones if the driver says that it cannot have those.
     const Kernel &kernel(const std::string &source, const std::string &name);
 
 private:
@@ -27,6 +31,8 @@ private:
         std::map<std::string, Kernel> kernels;
     };
 
+    const Kernel &kernel_with(const Tuning &tuning, const std::string &source,
+                              const std::string &name);
     Owned<cl_program> load_or_build(const std::string &source) const;
     Owned<cl_program> load(const std::string &binary) const;
     Owned<cl_program> build(const std::string &source) const;
@@ -34,6 +40,8 @@ private:
 
     cl_context context_;
     cl_device_id device_;
+    Tuning tuning_;
+    bool has_built_ = false;
     std::string preamble_;
     std::string options_;
     BinaryCache disk_;

@@ -1,5 +1,6 @@
 #include "opencl/queue.hpp"
 
+#include <atomic>
 #include <utility>
 
 namespace rnnc::opencl {
@@ -13,12 +14,42 @@ cl_command_queue Queue::for_next_command() const {
     return handle();
 }
 
-void Queue::enqueue(cl_kernel kernel, Groups groups) const {
-    const std::array<size_t, 3> group{static_cast<size_t>(device.tuning.items()), 1, 1};
+void Queue::enqueue(const Kernel &kernel, Groups first, Groups count) const {
+    if (std::ranges::count(count, 0) != 0) return;
+    const std::array<size_t, 3> group{static_cast<size_t>(kernel.tuning.items()), 1, 1};
+    std::array<size_t, 3> offset{};
     std::array<size_t, 3> all{};
-    std::ranges::transform(groups, group, all.begin(), std::multiplies());
-    cl().EnqueueNDRangeKernel(for_next_command(), kernel, 3, nullptr, all.data(), group.data(), 0,
-                              nullptr, nullptr);
+    std::ranges::transform(first, group, offset.begin(), std::multiplies());
+    std::ranges::transform(count, group, all.begin(), std::multiplies());
+    cl().EnqueueNDRangeKernel(for_next_command(), kernel.handle.get(), 3, offset.data(), all.data(),
+                              group.data(), 0, nullptr, nullptr);
+}
+
+void Queue::enqueue_in_pieces(const Kernel &kernel, Groups groups, double group_cost) const {
+    if (std::ranges::count(groups, 0) != 0) return;
+    const auto [rows, units, directions] = groups;
+    const int64_t most =
+        divide_up(device.compute_units * device.capacity.repeats(group_cost), directions);
+    const int64_t most_units = std::min(units, most);
+    const int64_t most_rows = most / most_units;
+    for (int64_t unit = 0; unit < units; unit += most_units) {
+        for (int64_t row = 0; row < rows; row += most_rows) {
+            const Groups piece{std::min(most_rows, rows - row), std::min(most_units, units - unit),
+                               directions};
+            enqueue(kernel, {row, unit, 0}, piece);
+            flush_after(group_cost * static_cast<double>(divide_up(piece[0] * piece[1] * directions,
+                                                                   device.compute_units)));
+        }
+    }
+}
+
+// A driver may send all the launches since the last flush as one job, which its watchdog then
+// times.
+void Queue::flush_after(double cost) const {
+    const std::atomic_ref unflushed(unflushed_cost_);
+    if ((unflushed += cost) < device.capacity.most.cost) return;
+    unflushed = 0;
+    cl().Flush(handle());
 }
 
 void Queue::fill_with_zeros(cl_mem memory, int64_t bytes) const {

@@ -19,18 +19,29 @@ public:
 
     cl_command_queue handle() const { return handle_.get(); }
 
-    // Every signed integer goes as an int.
+    // One launch, which the caller keeps short. Every signed integer goes as an int.
     template <class... Arguments>
     void launch(const Kernel &kernel, Groups groups, const Arguments &...arguments) const {
-        if (std::ranges::count(groups, 0) != 0) return;
         const std::lock_guard lock(kernel.arguments);
-        cl_uint index = 0;
-        (set_argument(kernel.handle.get(), index, arguments), ...);
-        enqueue(kernel.handle.get(), groups);
+        set_arguments(kernel, arguments...);
+        enqueue(kernel, {}, groups);
     }
-    Groups groups_for(int64_t items) const {
-        return {divide_up(items, device.tuning.items()), 1, 1};
+    // The same, in as many launches as groups of this cost need.
+    template <class... Arguments>
+    void spread(const Kernel &kernel, Groups groups, double group_cost,
+                const Arguments &...arguments) const {
+        const std::lock_guard lock(kernel.arguments);
+        set_arguments(kernel, arguments...);
+        enqueue_in_pieces(kernel, groups, group_cost);
     }
+    // For a kernel without loops, whose items past the count do nothing.
+    template <class... Arguments>
+    void for_each(const Kernel &kernel, int64_t count, const Arguments &...arguments) const {
+        spread(kernel, {divide_up(count, kernel.tuning.items()), 1, 1}, kernel.tuning.finish_cost,
+               arguments...);
+    }
+    // Enough for any kernel.
+    static Groups groups_for(int64_t items) { return {divide_up(items, least_items), 1, 1}; }
 
     void fill_with_zeros(cl_mem memory, int64_t bytes) const;
     void write(View to, std::span<const std::byte> bytes) const;
@@ -55,6 +66,12 @@ public:
     const Device &device;
 
 private:
+    template <class... Arguments>
+    static void set_arguments(const Kernel &kernel, const Arguments &...arguments) {
+        cl_uint index = 0;
+        (set_argument(kernel.handle.get(), index, arguments), ...);
+    }
+
     template <class Argument>
     static void set_argument(cl_kernel kernel, cl_uint &index, const Argument &argument) {
         const auto set = [&]<class Value>(const Value &value) {
@@ -72,10 +89,14 @@ private:
     }
 
     cl_command_queue for_next_command() const;
-    void enqueue(cl_kernel kernel, Groups groups) const;
+    void enqueue(const Kernel &kernel, Groups first, Groups count) const;
+    void enqueue_in_pieces(const Kernel &kernel, Groups groups, double group_cost) const;
+    void flush_after(double cost) const;
 
     Owned<cl_command_queue> handle_;
     mutable std::optional<std::span<const cl_event>> awaited_; // during a Deferral
+    mutable double unflushed_cost_ =
+        0; // read and written atomically: threads share an engine's queue
 };
 
 } // namespace rnnc::opencl

@@ -1,4 +1,5 @@
-// The launches of kernels/rows.cl. Each sequence is dense, and `width` is that of its rows.
+// The launches of kernels/rows.cl and embedding_gradient.cl. Each sequence is dense, and `width` is
+// that of its rows.
 #pragma once
 
 #include "expr/activation.hpp"
@@ -10,6 +11,9 @@ namespace rnnc::opencl {
 class RowKernels {
 public:
     explicit RowKernels(const Device &device);
+
+    // Refuses a softmax or a normalization whose rows a group cannot take in one launch.
+    void check_width(const Device &device, int64_t width) const;
 
     void look_up(const Queue &queue, const Layer &embedding, View tokens, View table, View output,
                  const Positions &positions) const;

@@ -21,4 +21,20 @@ StageKernels::StageKernels(const Device &device, const std::string &source, size
     });
 }
 
+Tiling StageKernels::best_tiling(const Capacity &capacity, ProductShape shape, int64_t rows,
+                                 int64_t directions) const {
+    Tiling best = tiling_by(Method::sliced, (*this)[Method::sliced].tuning, shape, rows);
+    for (const Method method : {Method::stacked, Method::tiled}) {
+        const Tuning &tuning = (*this)[method].tuning;
+        const Tiling other = tiling_by(method, tuning, shape, rows);
+        const bool is_better =
+            tuning.only_method
+                ? method == *tuning.only_method && other.group.turns <= capacity.most.turns
+                : capacity.holds(other.group) && other.cost(capacity.compute_units, directions) <
+                                                     best.cost(capacity.compute_units, directions);
+        if (is_better) best = other;
+    }
+    return best;
+}
+
 } // namespace rnnc::opencl

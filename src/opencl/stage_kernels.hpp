@@ -1,7 +1,8 @@
-// The kernels that run a stage once, one for each method.
+// The kernels that run a stage once, one for each method, and the choice among them.
 #pragma once
 
 #include "opencl/device.hpp"
+#include "opencl/tiling.hpp"
 
 namespace rnnc::opencl {
 
@@ -17,6 +18,12 @@ public:
     const Kernel &operator[](Method method) const {
         return *kernels_.at(static_cast<size_t>(method));
     }
+    Effort effort_of(Method method, ProductShape shape) const {
+        return tiling_by(method, (*this)[method].tuning, shape, 1).group;
+    }
+    // The cheapest whose groups fit into a launch. Sliced has the shortest, and is the last resort.
+    Tiling best_tiling(const Capacity &capacity, ProductShape shape, int64_t rows,
+                       int64_t directions) const;
 
 private:
     std::array<const Kernel *, method_names.size()> kernels_{};

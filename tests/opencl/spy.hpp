@@ -1,13 +1,22 @@
-// Stands between the engine and its driver, to count its calls and its objects, and to fail one.
+// Stands between the engine and its driver, to count its calls and its objects, to fail one, and to
+// answer as another device would.
 #pragma once
 
 #include "api/handles.hpp"
 #include "opencl/engine.hpp"
 
+#include <functional>
+
 // cmocka's macros, such as fail(), would clash with the library's names if they came first.
 extern "C" {
 #include "lesson.h"
 }
+
+struct Launch {
+    std::string kernel;
+    size_t items; // of a group
+    size_t groups;
+};
 
 struct Spy {
     std::map<std::string, int> calls;
@@ -15,6 +24,11 @@ struct Spy {
     std::set<std::string> launched;
     int objects = 0;
     int calls_until_loss = -1; // from then on, every call but a release fails
+
+    bool skips_launches = false;
+    std::function<void(const Launch &)> at_launch;
+    std::map<cl_device_info, std::string> device_answers; // as bytes
+    std::function<size_t(const std::string &kernel)> most_items;
 };
 
 inline Spy spy;
@@ -40,14 +54,50 @@ void spy_on(rnnc::opencl::Function<Result(Parameters...)> &function) {
         spy.objects += objects_made;
         if constexpr (std::is_same_v<Result, cl_kernel>)
             spy.kernel_names[result] = std::get<1>(all);
-        if constexpr (std::is_same_v<decltype(member),
-                                     decltype(&rnnc::opencl::Driver::EnqueueNDRangeKernel)>)
-            spy.launched.insert(spy.kernel_names.at(std::get<1>(all)));
         return result;
     };
 }
 
+inline void watch_launches() {
+    auto &function = rnnc::opencl::cl().EnqueueNDRangeKernel.unchecked;
+    static const auto real = function;
+    function = [](cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t *offset,
+                  const size_t *all, const size_t *group, cl_uint awaited_count,
+                  const cl_event *awaited, cl_event *done) -> cl_int {
+        const std::string &name = spy.kernel_names.at(kernel);
+        spy.launched.insert(name);
+        if (spy.at_launch) spy.at_launch({name, group[0], all[0] / group[0] * all[1] * all[2]});
+        return spy.skips_launches
+                   ? CL_SUCCESS
+                   : real(queue, kernel, axes, offset, all, group, awaited_count, awaited, done);
+    };
+}
+
+inline void answer_for_the_device() {
+    auto &driver = rnnc::opencl::cl();
+    static const auto of_device = driver.GetDeviceInfo.unchecked;
+    driver.GetDeviceInfo.unchecked = [](cl_device_id device, cl_device_info key, size_t room,
+                                        void *answer, size_t *size) -> cl_int {
+        const auto own = spy.device_answers.find(key);
+        if (own == spy.device_answers.end()) return of_device(device, key, room, answer, size);
+        if (answer != nullptr) own->second.copy(static_cast<char *>(answer), room);
+        if (size != nullptr) *size = own->second.size();
+        return CL_SUCCESS;
+    };
+    static const auto of_kernel = driver.GetKernelWorkGroupInfo.unchecked;
+    driver.GetKernelWorkGroupInfo.unchecked = [](cl_kernel kernel, cl_device_id device,
+                                                 cl_kernel_work_group_info key, size_t room,
+                                                 void *answer, size_t *size) -> cl_int {
+        if (!spy.most_items || key != CL_KERNEL_WORK_GROUP_SIZE)
+            return of_kernel(kernel, device, key, room, answer, size);
+        *static_cast<size_t *>(answer) = spy.most_items(spy.kernel_names.at(kernel));
+        return CL_SUCCESS;
+    };
+}
+
 inline int start_spying(void ** /*unused*/) {
+    watch_launches();
+    answer_for_the_device();
 #define SPY(name, objects_made)                                                                    \
     spy_on<&rnnc::opencl::Driver::name, objects_made>(rnnc::opencl::cl().name)
     SPY(CreateBuffer, 1);
@@ -67,7 +117,9 @@ inline int start_spying(void ** /*unused*/) {
     SPY(EnqueueReadBuffer, 0);
     SPY(EnqueueWriteBuffer, 0);
     SPY(Finish, 0);
+    SPY(Flush, 0);
     SPY(GetDeviceInfo, 0);
+    SPY(GetKernelWorkGroupInfo, 0);
 #undef SPY
     return 0;
 }

@@ -2,7 +2,7 @@
 // sizes are small, since Oclgrind runs this too.
 #include "for_oclgrind.hpp"
 
-#include "spy.hpp"
+#include "ways.hpp"
 
 using namespace rnnc::opencl;
 
@@ -11,83 +11,6 @@ namespace {
 // That check takes a long time for each item, so it gets the smaller groups.
 const bool checks_uninitialized_values = getenv("OCLGRIND_UNINITIALIZED") != nullptr;
 const Tuning &usual_tiles = checks_uninitialized_values ? small_gpu_tuning : gpu_tuning;
-
-Tuning forced(Tuning tuning, Method method, double launch_cost, int64_t resident_bytes = 1 << 20) {
-    tuning.only_method = method;
-    tuning.launch_cost = launch_cost;
-    tuning.most_resident_bytes = resident_bytes;
-    return tuning;
-}
-
-struct Way {
-    Tuning tuning;
-    const char *description;
-    const char *kernel;
-};
-
-std::vector<Way> ways_with(const Tuning &tiles) {
-    return {{forced(tiles, Method::sliced, -1e30), " sliced launch", "sliced_0"},
-            {forced(tiles, Method::stacked, -1e30), " stacked launch", "stacked_0"},
-            {forced(tiles, Method::tiled, -1e30), " tiled launch", "tiled_0"},
-            {forced(tiles, Method::sliced, 1e30),
-             "one launch for all steps, with the weights on the chip", "sequence"},
-            {forced(tiles, Method::sliced, 1e30, 0), "one launch for all steps\n", "sequence"}};
-}
-
-std::vector<float> take(float *values, int64_t count) {
-    std::vector<float> copy(values, values + count);
-    free(values);
-    return copy;
-}
-
-struct Outcome {
-    std::vector<float> output;
-    std::vector<float> gradients;
-};
-
-Outcome run(Purpose purpose, const rnn_model *model, const Lesson &lesson,
-            const char *description = "") {
-    rnn_plan *plan = create_plan_for(purpose, model, RNN_ISA_BEST, 1);
-    assert_contains(rnn_plan_describe(plan), description);
-    rnn_session *session = session_on(plan);
-    rnn_session_set_dropout(session, 0.25, 1); // where the plan has a place for it
-    Outcome outcome{take(run_forward(&lesson, session), output_count(&lesson)), {}};
-    if (purpose != INFERENCE) {
-        outcome.gradients = take(run_backward(&lesson, session, nullptr, 0), lesson.gradient_count);
-        rnn_optimizer *optimizer = nullptr;
-        OK(rnn_optimizer_create(plan, RNN_ADAMW, &optimizer));
-        OK(rnn_optimizer_step(optimizer, session));
-        rnn_optimizer_destroy(optimizer);
-    }
-    rnn_session_destroy(session);
-    rnn_plan_destroy(plan);
-    return outcome;
-}
-
-void check_ways(const std::vector<Way> &ways, Purpose purpose, const rnn_model *model,
-                const Lesson &lesson, double least_decibels) {
-    rnn_engine *cpu = nullptr;
-    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &cpu));
-    use_engine(cpu);
-    const Outcome wanted = run(purpose, model, lesson);
-    rnn_engine_destroy(cpu);
-
-    std::optional<Outcome> first;
-    for (const Way &way : ways) {
-        rnn_engine engine{create_engine(test_device(), way.tuning)};
-        use_engine(&engine);
-        spy.launched.erase(way.kernel);
-        const Outcome got = run(purpose, model, lesson, way.description);
-        use_engine(nullptr);
-        assert_true(spy.launched.contains(way.kernel));
-        assert_true(decibels(got.output.data(), wanted.output.data(), std::ssize(got.output)) >
-                    least_decibels);
-        if (purpose != INFERENCE)
-            assert_gradients_close(&lesson, got.gradients.data(), wanted.gradients.data());
-        if (!first) first = got;
-        assert_true(got.output == first->output && got.gradients == first->gradients);
-    }
-}
 
 TEST(every_schedule_trains_to_the_same_bits) {
     seed_random(1);
@@ -101,9 +24,15 @@ TEST(every_schedule_trains_to_the_same_bits) {
     add_dense(&network, 4, RNN_LOG_SOFTMAX);
     rnn_model *model = build_model(&network);
     Lesson lesson = create_lesson(&network, 2, 5, RNN_USE_LENGTHS | RNN_LAST_STEP);
-    check_ways(ways_with(usual_tiles), TRAINING, model, lesson, 110);
+    std::vector<Way> ways = ways_with(usual_tiles);
+    // With the least work to a launch, every kernel's groups and steps are cut apart.
+    Tuning hurried = usual_tiles;
+    hurried.most_cost = 1;
+    ways.push_back({forced(hurried, Method::sliced, -1e30), " sliced launch", "sliced_0"});
+    ways.push_back({forced(hurried, Method::tiled, 1e30), "up to 1 step,", "sequence"});
+    check_ways(ways, TRAINING, model, lesson, 110);
     for (const char *kernel :
-         {"copy", "each_position", "look_up", "add_to_table", "pick_last_steps",
+         {"copy", "each_position", "look_up", "add_to_embeddings", "pick_last_steps",
           "spread_last_steps", "drop_out", "softmax", "undo_softmax", "normalize_rows",
           "undo_normalize_rows", "descend", "sum_squares", "sliced_1", "stacked_1", "tiled_1"})
         assert_true(spy.launched.contains(kernel));

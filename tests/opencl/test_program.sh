@@ -5,7 +5,7 @@ source "$(dirname "$0")/../programs/support.sh"
 rnn=$1
 
 mentions "opencl:0" "$rnn" info
-mentions "one launch for all steps" "$rnn" info "$demo_model" --device opencl
+mentions "one launch for up to" "$rnn" info "$demo_model" --device opencl
 word=(--tokens "10 13 8 6 7 19" --argmax)
 prints "$("$rnn" run "$demo_model" "${word[@]}")" "$rnn" run "$demo_model" "${word[@]}" --device opencl:0
 refuses "index is 99" "$rnn" run "$demo_model" "${word[@]}" --device opencl:99

@@ -2,12 +2,30 @@
 //
 // A loop with a barrier is a do-while. One that might not run at all makes the barrier conditional,
 // which costs PoCL many times as long to compile.
+//
+// The host counts the turns of every loop, to keep launches short (capacity.hpp). A change to a
+// kernel's loops needs the same change in that count.
 
 // Only an explicit fma is fused, so that every schedule rounds alike.
 #pragma OPENCL FP_CONTRACT OFF
 
+// A device without the instruction emulates fma at many times the cost. mad is no substitute, since
+// it may round differently in each kernel.
+#if HAS_FMA
+#define times_plus fma
+#else
+#define times_plus(left, right, addend) ((left) * (right) + (addend))
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+
+// The host cuts a long launch into several by offsets, which OpenCL's own get_group_id leaves out.
+INLINE size_t group_in_whole_launch(uint axis) {
+    return get_group_id(axis) + get_global_offset(axis) / (axis == 0 ? ITEMS : 1);
+}
+#undef get_group_id
+#define get_group_id group_in_whole_launch
 
 // The steps at hand. A sequence is [steps][batch][width], and each (step, row) is a position.
 typedef struct {

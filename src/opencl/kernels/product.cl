@@ -24,7 +24,7 @@ typedef long Total;
 typedef float Number;
 typedef float Total;
 #define as_number as_float
-#define multiply_add fma
+#define multiply_add times_plus
 #endif
 
 // rows x depth numbers of the source, times depth x (gates x units) weights
@@ -87,11 +87,11 @@ INLINE Column column_at(const Product *product, int gate, int unit) {
 INLINE float product_value(Column column, Total total, local const uint *largest) {
 #if defined(DYNAMIC_CODES)
     const float code_value = isnan(as_float(*largest)) ? NAN : 1 / row_scale(*largest);
-    return fma((float)total * column.code_value, code_value, column.bias);
+    return times_plus((float)total * column.code_value, code_value, column.bias);
 #elif defined(STATIC_CODES)
-    return fma((float)total * column.code_value, 1 / DATA_SCALE, column.bias);
+    return times_plus((float)total * column.code_value, 1 / DATA_SCALE, column.bias);
 #elif defined(S16_WEIGHTS)
-    return fma(total, column.code_value, column.bias);
+    return times_plus(total, column.code_value, column.bias);
 #else
     return total + column.bias;
 #endif

@@ -1,0 +1,83 @@
+#include "opencl/tiling.hpp"
+
+#include <utility>
+
+namespace rnnc::opencl {
+namespace {
+
+// Loop for loop as in kernels/sliced.cl.
+int64_t sliced_turns(const Tuning &tuning, ProductShape shape, int64_t rows) {
+    const int64_t parts = int64_t{1} << shape.part_bits();
+    const int64_t turn_rows = std::min(rows, tuning.sliced_rows);
+    const int64_t start = loop_turns(rows) +
+                          loop_turns(rows, loop_turns(divide_up(shape.depth, tuning.items()))) +
+                          loop_turns(rows * shape.gates);
+    const int64_t strip =
+        1 + loop_turns(divide_up(strip_depth * parts, tuning.items()), loop_turns(rows)) +
+        loop_turns(strip_depth, loop_turns(shape.gates, loop_turns(rows)));
+    const int64_t finish =
+        1 + loop_turns(turn_rows * shape.gates) +
+        loop_turns(divide_up(turn_rows, parts), loop_turns(shape.gates, loop_turns(parts))) +
+        loop_turns(rows * shape.gates);
+    return start + shape.part_depth() / strip_depth * strip + divide_up(rows, turn_rows) * finish;
+}
+
+// Loop for loop as in kernels/tiled.cl.
+int64_t tiled_turns(const Tuning &tuning, ProductShape shape, int64_t units_each) {
+    const int64_t rows = tuning.tile_each;
+    const int64_t columns = units_each * shape.gates;
+    const int64_t start = loop_turns(rows, loop_turns(divide_up(shape.depth, tuning.side))) +
+                          loop_turns(rows * columns);
+    const int64_t strip = 1 + loop_turns(strip_depth * rows / tuning.side) +
+                          loop_turns(strip_depth * columns / tuning.side) +
+                          loop_turns(strip_depth, loop_turns(rows * columns)) +
+                          loop_turns(rows * columns);
+    const int64_t finish = loop_turns(columns, loop_turns(rows)) +
+                           loop_turns(rows * units_each, loop_turns(shape.gates));
+    return start + divide_up(shape.depth, strip_depth) * strip + finish;
+}
+
+Tiling sliced(Method method, const Tuning &tuning, ProductShape shape, int64_t rows,
+              int64_t group_rows, double load_cost) {
+    const double cost =
+        static_cast<double>(shape.part_depth() * shape.gates) *
+            (static_cast<double>(group_rows) + load_cost) +
+        tuning.finish_cost * static_cast<double>(divide_up(group_rows, tuning.sliced_rows));
+    return {method,
+            divide_up(rows, group_rows),
+            divide_up(shape.units, tuning.items() >> shape.part_bits()),
+            {cost, sliced_turns(tuning, shape, group_rows)}};
+}
+
+Tiling tiled(const Tuning &tuning, ProductShape shape, int64_t rows) {
+    const int64_t each = tuning.tile_each;
+    const int64_t units_each = std::max<int64_t>(each / shape.gates, 1);
+    const double cost = static_cast<double>(round_up(shape.depth, strip_depth) * each *
+                                            (units_each * shape.gates + 1)) +
+                        tuning.finish_cost * static_cast<double>(each);
+    return {Method::tiled,
+            divide_up(rows, tuning.side * each),
+            divide_up(shape.units, tuning.side * units_each),
+            {cost, tiled_turns(tuning, shape, units_each)}};
+}
+
+} // namespace
+
+Tiling tiling_by(Method method, const Tuning &tuning, ProductShape shape, int64_t rows) {
+    if (method == Method::tiled) return tiled(tuning, shape, rows);
+    return sliced(method, tuning, shape, rows,
+                  method == Method::sliced ? tuning.sliced_rows : tuning.stacked_rows,
+                  tuning.load_cost);
+}
+
+Tiling tiling_in_sequence(const Tuning &tuning, ProductShape shape, int64_t rows,
+                          bool is_resident) {
+    Tiling tiling = sliced(Method::sliced, tuning, shape, rows, tuning.sequence_rows,
+                           is_resident ? 1 : tuning.load_cost);
+    const int64_t rounds = std::exchange(tiling.unit_groups, 1);
+    tiling.group = {static_cast<double>(rounds) * tiling.group.cost,
+                    rounds * (1 + tiling.group.turns)};
+    return tiling;
+}
+
+} // namespace rnnc::opencl
