@@ -12,7 +12,8 @@ std::string expression_of(const Node &node) {
     case Operation::add: return concat(a, " + ", b);
     case Operation::subtract: return concat(a, " - ", b);
     case Operation::multiply: return concat(a, " * ", b);
-    case Operation::divide: return concat(a, " / ", b);
+    // A sigmoid reaches 0 only if its quotient is flushed.
+    case Operation::divide: return concat("flushed(", a, " / ", b, ")");
     case Operation::multiply_add: return concat("times_plus(", a, ", ", b, ", ", c, ")");
     case Operation::minimum: return concat(a, " < ", b, " ? ", a, " : ", b);
     case Operation::maximum: return concat(a, " > ", b, " ? ", a, " : ", b);

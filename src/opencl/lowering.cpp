@@ -206,7 +206,8 @@ private:
             return concat("as_float(", entry(std::bit_cast<int32_t>(constant)), ")");
         });
         for (size_t at = 0; at < stage.outputs.size(); ++at) {
-            const std::string value = name_of_node(stage.graph.outputs()[at]);
+            const std::string value =
+                concat("flushed(", name_of_node(stage.graph.outputs()[at]), ")");
             const Slot *slot = std::get_if<Slot>(&stage.outputs[at]);
             text += slot != nullptr
                         ? write(*slot, value)

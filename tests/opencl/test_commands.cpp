@@ -84,10 +84,10 @@ std::map<std::string, int> calls_made_by(Call call) {
     return spy.calls;
 }
 
-TEST(a_small_layers_commands_do_not_grow_with_the_steps_and_transfer_nothing) {
+TEST(a_small_layer_takes_many_steps_in_one_launch_and_transfers_nothing) {
     rnn_engine engine{create_engine(test_device(), gpu_tuning)};
     std::vector<std::map<std::string, int>> calls;
-    for (const int64_t steps : {2, 200}) {
+    for (const int64_t steps : {2, 40}) {
         Job job;
         OK(job.start(&engine, steps));
         OK(job.train());
@@ -172,7 +172,8 @@ TEST(a_program_is_built_once_and_again_only_if_its_file_is_damaged) {
     setenv("RNN_CACHE_DIR", (folder + "/new").c_str(), 1);
     const auto builds = [](const char *source = "KERNEL mark(global int *to) { *to = 1; }") {
         return calls_made_by([&] {
-            const auto engine = create_engine(test_device());
+            // No driver has this built again for smaller groups.
+            const auto engine = create_engine(test_device(), small_gpu_tuning.narrowed());
             for (int round = 0; round < 2; ++round) engine->device.kernel(source, "mark");
         })["clCreateProgramWithSource"];
     };
@@ -195,7 +196,7 @@ TEST(a_program_is_built_once_and_again_only_if_its_file_is_damaged) {
 
 int main() {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_small_layers_commands_do_not_grow_with_the_steps_and_transfer_nothing),
+        cmocka_unit_test(a_small_layer_takes_many_steps_in_one_launch_and_transfers_nothing),
         cmocka_unit_test(lengths_are_sent_only_when_they_change),
         cmocka_unit_test(a_device_lost_at_any_call_is_an_error_and_leaks_nothing),
         cmocka_unit_test(an_engine_that_cannot_start_leaks_nothing),

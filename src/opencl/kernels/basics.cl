@@ -46,6 +46,9 @@ INLINE bool is_padding(global const int *lengths, Extent extent, int position) {
 
 INLINE float widen_bf16(ushort bits) { return as_float((uint)bits << 16); }
 
+// The build option that flushes subnormals is only a hint, which Rusticl does not take.
+INLINE float flushed(float value) { return fabs(value) < FLT_MIN ? copysign(0.0f, value) : value; }
+
 // NaN becomes the least.
 INLINE float round_within(float value, float least, float most) {
     return rint(fmin(fmax(value, least), most));
