@@ -16,6 +16,9 @@ add_executable(race_opencl EXCLUDE_FROM_ALL
     opencl/race.cpp opencl/baseline.cpp ${PROJECT_SOURCE_DIR}/cli/library.cpp)
 target_include_directories(race_opencl PRIVATE . ${PROJECT_SOURCE_DIR}/cli ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(race_opencl PRIVATE rnn_c::rnn_c clblast OpenCL)
+add_library(load_counter MODULE EXCLUDE_FROM_ALL opencl/load_counter.cpp)
+target_compile_options(load_counter PRIVATE -fno-rtti) # as Oclgrind is built
+target_link_libraries(load_counter PRIVATE oclgrind)
 
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)
 target_include_directories(time_onednn SYSTEM PRIVATE ${onednn}/include)

@@ -1,4 +1,8 @@
-"""Times PyTorch's cuDNN, in f32 without TF32, on the lines of list-shapes that it can run."""
+"""Times PyTorch's cuDNN in f32, on the lines of list-shapes that it can run.
+
+The figure to beat is the one with TF32, which PyTorch uses by default. The one without it has our
+precision.
+"""
 
 import sys
 import time
@@ -33,12 +37,16 @@ def microseconds(mode: str, cell: str, sizes: list[int], device: torch.device) -
 
 
 def main(device: str = "cuda") -> None:
-    torch.backends.cudnn.allow_tf32 = False
-    print(f"| Shape | PyTorch {torch.__version__} on {device}, µs |\n|---|--:|")
+    print(f"PyTorch {torch.__version__} on {device}, in microseconds a call.\n")
+    print("| Shape | With TF32, the default | Without TF32 |\n|---|--:|--:|")
     for name, mode, cell, *sizes in map(str.split, sys.stdin):
-        if cell in MODULES:
-            taken = microseconds(mode, cell, [*map(int, sizes)], torch.device(device))
-            print(f"| {name} | {taken:.1f} |", flush=True)
+        if cell not in MODULES:
+            continue
+        taken = []
+        for allows_tf32 in (True, False):
+            torch.backends.cudnn.allow_tf32 = allows_tf32
+            taken.append(microseconds(mode, cell, [*map(int, sizes)], torch.device(device)))
+        print(f"| {name} | {taken[0]:.1f} | {taken[1]:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
