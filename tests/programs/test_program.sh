@@ -82,7 +82,7 @@ prints $'34\n2\n50' "$rnn" run narrow --tokens '2 0 19' --argmax
 # Calibration covers every group: the largest value here is in the shortest sequence.
 { seq 1500 | sed 's/.*/0,0/;1s/.*/1,0/' && printf '\n0,0\n\n0,0\n\n100,0\n'; } >uneven
 "$rnn" convert sum covering --precision static_int8 --sample uneven --empty-lines split
-prints 100 xargs printf %.0f < <("$rnn" run covering - --force-precision <<<100,0)
+prints 1e+02 xargs printf %.0e < <("$rnn" run covering - --force-precision <<<100,0)
 
 # The environment.
 prints 2.5 env RNN_VERBOSE=0 "$rnn" run sum - 2>&1 <<<0.5,1
