@@ -134,9 +134,10 @@ TEST(a_node_loads_in_the_stated_opsets) {
 
 TEST(a_file_cut_off_anywhere_is_refused_and_no_changed_byte_does_harm) {
     /* The numbers of a tensor this large are left in the file until they are needed. */
-    static const float zeros[1100];
-    Message graph = with(graph_reading("v"), INITIALIZER,
-                         tensor("z", F32, (int64_t[]){COUNT(zeros)}, 1, zeros, sizeof zeros));
+    static const char zeros[4400];
+    Message graph =
+        with(graph_reading("v"), INITIALIZER,
+             tensor("z", F32, (int64_t[]){sizeof zeros / sizeof(float)}, 1, zeros, sizeof zeros));
     graph = with(graph, NODE, node("Identity", "w", "v"));
     const Message file = file_of(graph, 17);
     for (size_t at = 1; at < file.size; at++) {
