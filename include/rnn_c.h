@@ -46,7 +46,8 @@ enum {
     RNN_NOT_FINITE = 11    /* gradients, weights or results are NaN or too large, or would be */
 };
 /* This thread's last failure: names the argument, what was given and what was expected.
- * Valid until this thread's next failure; empty before the first. */
+ * Valid until this thread's next failure; empty before the first. It is UTF-8, with control and
+ * invisible characters escaped. */
 const char *rnn_last_error(void);
 /* "major.minor.patch" */
 const char *rnn_version(void);
@@ -242,14 +243,16 @@ rnn_status rnn_model_get_metadata_key(const rnn_model *model, int64_t index, con
 
 /* Reads ONNX, or safetensors: a file from rnn_model_save, or a PyTorch state dict
  * (docs/model-files.md). selection: NULL for the whole file, else a state dict's modules to chain,
- * such as "embed,lstm,head:sigmoid", or an ONNX file's recurrent nodes, such as "#0,#1". */
+ * such as "embed,lstm,head:sigmoid", or an ONNX file's recurrent nodes, such as "#0,#1". A state
+ * dict of several modules needs one, and the refusal suggests it. */
 rnn_status rnn_model_load(const char *path, const char *selection, rnn_model **model);
 rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const char *selection,
                                  rnn_model **model);
 /* The files that rnn_model_load read, numbered from 0: the one named, then an ONNX file's external
  * data. The path is valid as long as the model. */
 rnn_status rnn_model_get_source(const rnn_model *model, int64_t index, const char **path);
-/* Replaces the file atomically: on failure the old one is whole. */
+/* Replaces the file atomically, and waits for the disk. On failure the old one is whole, or the new
+ * one if only the folder's sync failed. */
 rnn_status rnn_model_save(const rnn_model *model, const char *path);
 void rnn_model_destroy(rnn_model *model);
 

@@ -99,7 +99,7 @@ TEST(metadata_stays_text) {
     REFUSED(rnn_model_set_metadata(model, "librnn_c.format", "2"), RNN_INVALID_ARGUMENT,
             "reserves");
     REFUSED(rnn_model_set_metadata(model, "caf\xE9", ""), RNN_INVALID_ARGUMENT,
-            "\"caf?\" is not UTF-8", "byte 3");
+            "\"caf\\xe9\" is not UTF-8", "byte 3");
     REFUSED(rnn_model_set_metadata(model, "key", "\xED\xA0\x80"), RNN_INVALID_ARGUMENT,
             "not UTF-8");
     OK(rnn_model_save(model, path));

@@ -24,7 +24,7 @@ examples sh "${pages[@]}" | sed ':a;/\\$/{N;s/\\\n//;ba}' | grep '^rnn ' | grep 
 bash -ex commands >output
 prints "out.npy small.safetensors trained.safetensors" xargs < <(ls out.npy {small,trained}.safetensors)
 if [[ ${RNN_TEST_MODELS-} ]]; then
-    ln -s "$RNN_TEST_MODELS"/silero_vad/*.onnx silero_vad.onnx
+    ln -s "$RNN_TEST_MODELS"/silero_vad/*.onnx silero_vad_16k_sequence.onnx
     mapfile -t silero < <(examples sh "${pages[@]}" | grep silero)
     refuses Pad bash -c "${silero[0]}"
     mentions lstm bash -c "${silero[1]}"
