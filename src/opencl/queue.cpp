@@ -47,7 +47,7 @@ void Queue::enqueue_in_pieces(const Kernel &kernel, Groups groups, double group_
 // times.
 void Queue::flush_after(double cost) const {
     const std::atomic_ref unflushed(unflushed_cost_);
-    if ((unflushed += cost) < device.capacity.most.cost) return;
+    if (unflushed.fetch_add(cost) + cost < device.capacity.most.cost) return;
     unflushed = 0;
     cl().Flush(handle());
 }

@@ -41,3 +41,7 @@ foreach(suite ${quick_suites} ${slow_suites})
     add_device_test(rusticl ${suite} COMMAND ${suite} CONFIGURATIONS rusticl)
 endforeach()
 add_device_test(rusticl test_program CONFIGURATIONS rusticl ${program_test})
+# The widest recurrent layer is refused on llvmpipe, as test_devices expects.
+set_property(TEST rusticl_test_model APPEND PROPERTY ENVIRONMENT RNN_TEST_SKIP=the_deepest_*)
+# Its launch for each of 65,536 steps takes minutes there. test_long_work has long sequences.
+set_property(TEST rusticl_test_sequences APPEND PROPERTY ENVIRONMENT RNN_TEST_SKIP=a_long_forward_*)

@@ -139,7 +139,7 @@ TEST(no_launch_grows_with_the_steps_or_the_rows) {
     for (const auto &[kernel, own] : launches_of(1, 300'000)) assert_true(own.most_groups < 22'000);
 }
 
-TEST(a_row_too_wide_for_llvmpipes_loops_is_refused) {
+TEST(layers_too_wide_for_llvmpipes_loops_are_refused) {
     pretend(CL_DEVICE_NAME, "llvmpipe (LLVM 15.0.6, 256 bits)");
     spy.most_items = [](const std::string &) { return 32; };
     rnn_engine engine{create_engine(test_device())};
@@ -149,6 +149,13 @@ TEST(a_row_too_wide_for_llvmpipes_loops_is_refused) {
     OK(rnn_model_add_normalization(model, 0.01));
     assert_int_equal(rnn_plan_create(&engine, model, nullptr, &plan), RNN_LIMIT_EXCEEDED);
     assert_contains(rnn_last_error(), "width 262144 is too long for this driver");
+    rnn_model_destroy(model);
+
+    OK(rnn_model_create(1, &model));
+    OK(rnn_model_add_recurrent(model, RNN_CELL_LSTM, 40'000, 1, RNN_FORWARD));
+    OK(rnn_model_initialize_weights(model, 1));
+    assert_int_equal(rnn_plan_create(&engine, model, nullptr, &plan), RNN_LIMIT_EXCEEDED);
+    assert_contains(rnn_last_error(), "depth 40000 is too long for this driver");
     rnn_model_destroy(model);
 }
 
@@ -162,7 +169,7 @@ int main() {
         PRETENDING(products_are_fused_only_where_the_device_can),
         PRETENDING(an_intel_gpus_compute_units_are_its_sub_slices),
         PRETENDING(no_launch_grows_with_the_steps_or_the_rows),
-        PRETENDING(a_row_too_wide_for_llvmpipes_loops_is_refused),
+        PRETENDING(layers_too_wide_for_llvmpipes_loops_are_refused),
     };
     return cmocka_run_group_tests(tests, start_spying, nullptr);
 }
