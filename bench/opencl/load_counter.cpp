@@ -1,5 +1,5 @@
 // A plugin for Oclgrind, which prints "launch LOADS BYTES" for each launch's loads of global
-// memory.
+// memory. Oclgrind keeps constant memory there too.
 //
 // Oclgrind 21.10's own instruction counter writes past its table when the groups of one launch call
 // different functions, as those at the edge of CLBlast's products do.
