@@ -40,8 +40,6 @@ public:
         spread(kernel, {divide_up(count, kernel.tuning.items()), 1, 1}, kernel.tuning.finish_cost,
                arguments...);
     }
-    // Enough for any kernel.
-    static Groups groups_for(int64_t items) { return {divide_up(items, least_items), 1, 1}; }
 
     void fill_with_zeros(cl_mem memory, int64_t bytes) const;
     void write(View to, std::span<const std::byte> bytes) const;

@@ -61,12 +61,12 @@ StepOutcome DeviceWeights::try_step(const Trainer &gradients, const Moments &mom
     const Queue &queue = trainer.queue();
     const Tensor &which = weights_.tensors.list()[tensor];
     const int64_t size = which.rows * which.columns;
-    std::vector<StepOutcome> of_groups(queue.groups_for(size).front());
+    std::vector<StepOutcome> of_groups(divide_up(size, try_step_.tuning.items()));
     const Buffer on_device(queue.device, 2 * std::ssize(of_groups));
-    queue.launch(try_step_, queue.groups_for(size), weights_.numbers.memory(),
-                 trainer.weight_gradients(),
-                 dynamic_cast<const DeviceMoments &>(moments).buffer.memory(),
-                 weights_.tensors.element_count(), descent, which.offset, size, on_device.memory());
+    queue.for_each(try_step_, size, weights_.numbers.memory(), trainer.weight_gradients(),
+                   dynamic_cast<const DeviceMoments &>(moments).buffer.memory(),
+                   weights_.tensors.element_count(), descent, which.offset, size,
+                   on_device.memory());
     queue.read(on_device.view(), std::as_writable_bytes(std::span(of_groups)));
     return {std::ranges::max(of_groups, {}, &StepOutcome::weight).weight,
             std::ranges::max(of_groups, {}, &StepOutcome::move).move};
@@ -77,9 +77,8 @@ void DeviceWeights::descend(Trainer &gradients, Moments &moments, const Descent 
     const auto &trainer = dynamic_cast<DeviceTrainer &>(gradients);
     const Queue &queue = trainer.queue();
     const int64_t count = weights_.tensors.element_count();
-    queue.launch(descend_, queue.groups_for(count), weights_.numbers.memory(),
-                 trainer.weight_gradients(), dynamic_cast<DeviceMoments &>(moments).buffer.memory(),
-                 count, descent);
+    queue.for_each(descend_, count, weights_.numbers.memory(), trainer.weight_gradients(),
+                   dynamic_cast<DeviceMoments &>(moments).buffer.memory(), count, descent);
     weights_.repack(queue);
     queue.finish();
 }

@@ -92,8 +92,11 @@ void DeviceTrainer::write_gradient(size_t tensor, const float *data) {
 
 double DeviceTrainer::gradient_norm() {
     const int64_t count = gradients_.of_weights.size();
-    const int64_t groups =
-        std::min(queue().groups_for(count).front(), 8 * queue().device.compute_units);
+    const Capacity &capacity = queue().device.capacity;
+    const int64_t most_groups = divide_up(count, sum_squares_.tuning.items());
+    // Enough to fill the device, and to keep each item's two loops within the driver's limit.
+    const int64_t groups = std::max(std::min(most_groups, 8 * capacity.compute_units),
+                                    divide_up(most_groups, capacity.most.turns / 4));
     const Buffer results(queue().device, 3 * groups);
     std::vector<std::array<float, 3>> fetched(groups);
     queue().launch(sum_squares_, {groups, 1, 1}, weight_gradients(), count, results.memory());

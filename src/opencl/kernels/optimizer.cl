@@ -66,6 +66,13 @@ INLINE void add_exactly(ExactSum *total, float rounded, float lost) {
     total->lost = lost - (total->rounded - sum);
 }
 
+// What rounding takes from a square. Halves of 12 bits multiply exactly, so this needs no fma.
+INLINE float lost_in_square(float value) {
+    const float high = as_float(as_uint(value) & 0xFFFFF000);
+    const float low = value - high;
+    return high * high - value * value + 2 * high * low + low * low;
+}
+
 // Each group gives the sum of the squares of its values over 2^exponent, which cannot overflow, and
 // that exponent.
 KERNEL sum_squares(global const float *values, int count, global float *results) {
@@ -78,7 +85,7 @@ KERNEL sum_squares(global const float *values, int count, global float *results)
     ExactSum total = {0, 0};
     for (size_t at = get_global_id(0); at < count; at += get_global_size(0)) {
         const float share = ldexp(values[at], -exponent);
-        add_exactly(&total, share * share, fma(share, share, -(share * share)));
+        add_exactly(&total, share * share, lost_in_square(share));
     }
     totals[get_local_id(0)] = total;
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -16,21 +16,6 @@ KERNEL look_up(global const int *tokens, long token_offset, global const float *
     output[output_offset + at] = value;
 }
 
-// An item has one unit of the ids that fall into one bucket, so no two add to the same number.
-KERNEL add_to_table(global const int *tokens, global const float *gradient, global float *table,
-                    long table_offset, global const int *lengths, Extent extent, int width,
-                    int vocabulary, int buckets) {
-    if (get_global_id(0) >= buckets * width) return;
-    const int bucket = (int)get_global_id(0) / width;
-    const int unit = (int)get_global_id(0) % width;
-    for (int position = 0; position < extent.steps * extent.batch; ++position) {
-        const int token = tokens[position];
-        if ((token & (buckets - 1)) == bucket && token >= 0 && token < vocabulary &&
-            !is_padding(lengths, extent, position))
-            table[table_offset + token * width + unit] += gradient[position * width + unit];
-    }
-}
-
 // An item for each unit of each row. A row that does not end among these steps is left alone.
 KERNEL pick_last_steps(global const float *sequence, global float *picked,
                        global const int *lengths, Extent extent, int width) {
