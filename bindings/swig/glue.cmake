@@ -22,7 +22,7 @@ function(rnn_add_glue target language)
         COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
         COMMAND ${SWIG_EXECUTABLE} -c++ -${language} -Werror ${ARGN} -I${root}/include
             -outdir ${generated} -o ${generated}/glue.cpp ${interfaces}/rnn_c.i
-        DEPENDS ${headers} ${interfaces}/rnn_c.i ${interfaces}/${language}.i ${interfaces}/signals.i
+        DEPENDS ${headers} ${interfaces}/rnn_c.i ${interfaces}/${language}.i
         VERBATIM)
 
     add_library(${target} MODULE ${generated}/glue.cpp)

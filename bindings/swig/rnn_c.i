@@ -20,10 +20,8 @@ typedef struct _cl_event *cl_event;
 
 #if defined(SWIGJAVA)
 %include "java.i"
-%include "signals.i"
 #elif defined(SWIGCSHARP)
 %include "csharp.i"
-%include "signals.i"
 #elif defined(SWIGPYTHON)
 %include "python.i"
 #else

@@ -1,5 +1,6 @@
 #include "opencl/device.hpp"
 
+#include "opencl/kept_signal_handlers.hpp"
 #include "opencl/sources.hpp"
 
 #include <CL/cl_ext.h>
@@ -81,6 +82,7 @@ std::string build_options(cl_device_id device) {
 std::vector<cl_device_id> list_devices() {
     std::vector<cl_device_id> devices;
     if (!loader_problem().empty()) return devices;
+    const KeptSignalHandlers handlers;
     for (cl_platform_id platform : list_or_none<cl_platform_id>(cl().GetPlatformIDs))
         std::ranges::copy(
             list_or_none<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL),

@@ -73,6 +73,8 @@ private:
             stack_.copier.add(queue_, sequence_at(output + width, positions, 2 * width), sum,
                               positions, width);
         }
+        if (index == last_layer() && call_.scores.exists())
+            output_arrays(positions).store(result, width, call_.scores);
         if (layer.softmax)
             stack_.row_kernels.softmax(queue_, *layer.softmax, result, positions, width);
         if (tape_ != nullptr && tape_->dropout.probability != 0 &&

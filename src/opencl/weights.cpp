@@ -109,21 +109,13 @@ Weights::Weights(const Queue &queue, const Model &model, Precision precision, bo
 
     for (const Tensor &tensor : tensors.list()) {
         if (!is_multiplied(tensor.role) || for_training) continue;
-        std::span<const float> values = values_of(model, tensor);
-        std::vector<float> codes;
-        if (is_integer(type)) {
-            std::vector<float> scales = scales_of(model, tensor, precision);
-            codes.resize(values.size());
-            for (int64_t at = 0; at < std::ssize(codes); ++at)
-                codes[at] = values[at] * scales[at / tensor.columns];
-            values = codes;
-            for (float &scale : scales) scale = 1 / scale;
-            packed_.at(key_of(tensor)).code_values = append_to(host, scales);
-        }
+        std::vector<float> scales;
+        if (is_integer(type)) scales = scales_of(model, tensor, precision);
+        pack_from_host(queue, tensor, values_of(model, tensor), scales);
+        for (float &scale : scales) scale = 1 / scale;
+        if (is_integer(type)) packed_.at(key_of(tensor)).code_values = append_to(host, scales);
         if (precision == Precision::static_int8)
             packed_.at(key_of(tensor)).biases = append_to(host, static_biases(model, tensor));
-        pack(queue, tensor, Buffer(queue.device, std::ssize(values), values.data()).view(), false);
-        queue.finish(); // so that only one matrix is on the device in f32
     }
     numbers = Buffer(queue.device, std::ssize(host), host.data());
     for_training ? repack(queue) : gather_initial_states(queue);
@@ -147,14 +139,29 @@ void Weights::place_matrices(bool for_training) {
     matrix_count_ *= 2;
 }
 
-void Weights::pack(const Queue &queue, const Tensor &tensor, View from, bool for_training) const {
-    const PackedMatrix &packed = packed_.at(key_of(tensor));
-    copier_.copy(queue, {from, {0, 1, tensor.columns}},
-                 {{matrices.get(), packed.by_depth}, {0, tensor.rows, 1}, {type}},
-                 {1, tensor.columns}, tensor.rows);
-    if (for_training)
-        copier_.copy(queue, rows_at(from, 0), {{matrices.get(), packed.by_unit}, {0, 0, 1}, {type}},
-                     {1, 1}, tensor.rows * tensor.columns);
+void Weights::pack_by_depth(const Queue &queue, const Tensor &tensor, View from, Range rows) const {
+    const View to{matrices.get(), packed_.at(key_of(tensor)).by_depth + rows.first};
+    copier_.copy(queue, {from, {0, 1, tensor.columns}}, {to, {0, tensor.rows, 1}, {type}},
+                 {1, tensor.columns}, rows.size());
+}
+
+// Some rows at a time, so that neither the host nor the device holds the matrix again in f32.
+void Weights::pack_from_host(const Queue &queue, const Tensor &tensor,
+                             std::span<const float> values, std::span<const float> scales) const {
+    constexpr int64_t piece_floats = 1 << 20;
+    const int64_t most_rows = std::min(divide_up(piece_floats, tensor.columns), tensor.rows);
+    const Buffer on_device(queue.device, most_rows * tensor.columns);
+    std::vector<float> piece;
+    for (int64_t first = 0; first < tensor.rows; first += most_rows) {
+        const Range rows{first, std::min(first + most_rows, tensor.rows)};
+        piece.assign(values.begin() + rows.first * tensor.columns,
+                     values.begin() + rows.last * tensor.columns);
+        for (int64_t at = 0; !scales.empty() && at < std::ssize(piece); ++at)
+            piece[at] *= scales[first + at / tensor.columns];
+        queue.write(on_device.view(), std::as_bytes(std::span(piece)));
+        pack_by_depth(queue, tensor, on_device.view(), rows);
+    }
+    queue.finish();
 }
 
 void Weights::gather_initial_states(const Queue &queue) const {
@@ -170,8 +177,14 @@ void Weights::gather_initial_states(const Queue &queue) const {
 }
 
 void Weights::repack(const Queue &queue) const {
-    for (const Tensor &tensor : tensors.list())
-        if (is_multiplied(tensor.role)) pack(queue, tensor, numbers.view() + tensor.offset, true);
+    for (const Tensor &tensor : tensors.list()) {
+        if (!is_multiplied(tensor.role)) continue;
+        const View from = numbers.view() + tensor.offset;
+        pack_by_depth(queue, tensor, from, {0, tensor.rows});
+        const View by_unit{matrices.get(), packed_.at(key_of(tensor)).by_unit};
+        copier_.copy(queue, rows_at(from, 0), {by_unit, {0, 0, 1}, {type}}, {1, 1},
+                     tensor.rows * tensor.columns);
+    }
     gather_initial_states(queue);
 }
 

@@ -62,7 +62,10 @@ private:
     using Key = std::tuple<int, int, Role>;
 
     void place_matrices(bool for_training);
-    void pack(const Queue &queue, const Tensor &tensor, View from, bool for_training) const;
+    void pack_by_depth(const Queue &queue, const Tensor &tensor, View from, Range rows) const;
+    // Integers have a scale for each row.
+    void pack_from_host(const Queue &queue, const Tensor &tensor, std::span<const float> values,
+                        std::span<const float> scales) const;
     void gather_initial_states(const Queue &queue) const;
 
     Copier copier_;

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <rnn_c_opencl.h>
+#include <signal.h>
 
 enum { STEPS = 5, BATCH = 3, INPUTS = 4, OUTPUTS = 12, POSITIONS = STEPS * BATCH };
 
@@ -345,8 +346,29 @@ TEST(the_manuals_examples_run) {
     free(numbers);
 }
 
+/* main finds this out before cmocka, which has handlers of its own, and before any driver starts.
+ */
+static bool kept_the_handlers;
+
+static void start_the_driver(void) {
+    const int numbers[] = {SIGFPE, SIGSEGV, SIGINT};
+    struct sigaction before[COUNT(numbers)];
+    struct sigaction after;
+    int32_t devices = 0;
+    for (int at = 0; at < COUNT(numbers); at++) sigaction(numbers[at], NULL, &before[at]);
+    kept_the_handlers = rnn_engine_count(RNN_ENGINE_OPENCL, &devices) == RNN_OK && devices > 0;
+    for (int at = 0; at < COUNT(numbers); at++) {
+        sigaction(numbers[at], NULL, &after);
+        kept_the_handlers &= after.sa_handler == before[at].sa_handler;
+    }
+}
+
+TEST(a_driver_that_starts_leaves_the_host_its_signal_handlers) { assert_true(kept_the_handlers); }
+
 int main(void) {
+    start_the_driver();
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_driver_that_starts_leaves_the_host_its_signal_handlers),
         cmocka_unit_test(the_manuals_examples_run),
         cmocka_unit_test(copies_to_from_and_within_the_device_give_the_hosts_bytes),
         cmocka_unit_test(calls_on_device_tensors_give_what_host_ones_do),

@@ -89,7 +89,9 @@ INLINE float product_value(Column column, Total total, local const uint *largest
     const float code_value = isnan(as_float(*largest)) ? NAN : 1 / row_scale(*largest);
     return times_plus((float)total * column.code_value, code_value, column.bias);
 #elif defined(STATIC_CODES)
-    return times_plus((float)total * column.code_value, 1 / DATA_SCALE, column.bias);
+    // No code stands for NaN, so a row is measured only to see whether it holds one.
+    const float code_value = isnan(as_float(*largest)) ? NAN : 1 / DATA_SCALE;
+    return times_plus((float)total * column.code_value, code_value, column.bias);
 #elif defined(S16_WEIGHTS)
     return times_plus(total, column.code_value, column.bias);
 #else

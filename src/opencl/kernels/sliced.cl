@@ -17,7 +17,7 @@ INLINE void MULTIPLY(const Job *job, const Product *product, SPACE const Weight 
     for (int row = 0; row < ROWS; ++row)
         starts[row] =
             first_row + row < product->rows ? STAGE(source_start)(job, first_row + row) : -1;
-#ifdef DYNAMIC_CODES
+#if defined(DYNAMIC_CODES) || defined(STATIC_CODES)
     if (item < ROWS) largest[item] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll

@@ -51,7 +51,7 @@ INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
         largest[item] = 0;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-#ifdef DYNAMIC_CODES
+#if defined(DYNAMIC_CODES) || defined(STATIC_CODES)
     for (int row = own_row; row < own_row + TILE_EACH; ++row)
         measure_row(product, starts[row], item % SIDE, SIDE, &largest[row]);
     barrier(CLK_LOCAL_MEM_FENCE);
