@@ -41,11 +41,10 @@ void Learner::save_model(const std::string &path, const char *progress) const {
     check(rnn_model_save(model.get(), path.c_str()));
 }
 
-void Learner::fail_diverged() const {
-    fail("training has diverged by step ", step(),
-         ": its numbers are too large for f32. Try "
-         "--max-gradient-norm or a lower --learning-rate; to start anew, remove ",
-         arguments_.output, ".checkpoint");
+void Learner::fail_diverged(int64_t by_step, std::string_view cause) const {
+    fail("training has diverged by step ", by_step, ": ", cause,
+         ". Try --max-gradient-norm or a lower --learning-rate; to start anew, remove ",
+         arguments_.output, ".checkpoint if it is there");
 }
 
 void Learner::set_dropout() const {
@@ -77,7 +76,7 @@ Score Learner::take_loss(const Dataset &batch) {
     const double mean = arguments_.data.has_labels
                             ? mean_loss(rnn_cross_entropy, batch.labels)
                             : mean_loss(rnn_mean_squared_error, batch.targets);
-    if (!std::isfinite(mean)) fail_diverged();
+    if (!std::isfinite(mean)) fail_diverged(step(), "its loss is too large for f32");
     const int64_t count = batch.target_count();
     return {mean * static_cast<double>(count), 0, count};
 }
@@ -89,7 +88,7 @@ Score Learner::learn(const Dataset &batch, double learning_rate) {
     check(rnn_backward(session_.get(), output_.data(), std::ssize(output_), nullptr, 0, 0));
     check(rnn_optimizer_set(optimizer.get(), RNN_OPTIMIZER_LEARNING_RATE, learning_rate));
     const rnn_status status = rnn_optimizer_step(optimizer.get(), session_.get());
-    if (status == RNN_NOT_FINITE) fail_diverged();
+    if (status == RNN_NOT_FINITE) fail_diverged(step() + 1, rnn_last_error());
     check(status);
     return score;
 }

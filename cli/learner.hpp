@@ -35,7 +35,7 @@ public:
     const Owned<rnn_optimizer> optimizer;
 
 private:
-    [[noreturn]] void fail_diverged() const;
+    [[noreturn]] void fail_diverged(int64_t by_step, std::string_view cause) const;
     void set_dropout() const;
     void execute(const Dataset &batch, int32_t flags);
     // Leaves the loss's gradient in place of the output.

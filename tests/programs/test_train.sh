@@ -115,6 +115,8 @@ refuses 'cannot write "no/folder"' "${train[@]}" -o no/folder
 refuses 'diverged' "${numeric[@]}" y.npy --attention ones.npy --optimizer sgd --learning-rate 1e9
 refuses 'diverged by step 1' "${numeric[@]}" y.npy --attention ones.npy --weight-decay 100 \
     --learning-rate 3e38 --epochs 1 --batch 200 --validation-share 0
+refuses 'f16 holds only 65504' "${numeric[@]}" y.npy --attention ones.npy --learning-rate 1e5 \
+    --precision f16 --force-precision
 save column.npy 12,1 {1..12}
 "$rnn" create series --input-size 1 gru:2 dense:1
 refuses 'expected [examples, steps, 1]: cut a series into windows, or reshape it to [1, 12, 1]' \
