@@ -5,6 +5,8 @@ set -euo pipefail
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck disable=SC2034
 demo_model=$checkout/demo/pronounce.safetensors
+# `rnn info` starts every driver that it sees, and a sanitizer would report what Rusticl leaks.
+export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-pocl.icd}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
