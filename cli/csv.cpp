@@ -173,15 +173,15 @@ private:
     }
 
     // Such as dates. A step with missing values would still have its date.
-    bool has_column_of_labels() const {
-        for (size_t column = 0; column < filled_.front()->width(); ++column) {
+    bool has_column_of_labels() {
+        for (size_t column = 0; !has_labels_ && column < filled_.front()->width(); ++column) {
             const auto has_label = [&](const Line *line) {
                 return column < line->width() && !line->cells[column].empty() &&
                        !line->cells[column].number();
             };
-            if (std::ranges::all_of(filled_, has_label)) return true;
+            has_labels_ = std::ranges::all_of(filled_, has_label);
         }
-        return false;
+        return has_labels_;
     }
 
     // For a line without values: true if it ends a sequence, and false if it is only spacing.
@@ -195,10 +195,7 @@ private:
             return false;
         if (line.has_only_empty_cells()) {
             if (is_above && !is_readable(filled_.front())) return false; // that one is refused
-            if (line.number > filled_.back()->number && (has_labels_ || has_column_of_labels())) {
-                has_labels_ = true;
-                return false;
-            }
+            if (line.number > filled_.back()->number && has_column_of_labels()) return false;
             fail("line ", line.number,
                  " has only empty cells; fill them in, or pass "
                  "`--empty-lines skip` if it is no step");
@@ -213,13 +210,13 @@ private:
     }
 
     // In a single column a blank line may be a missing value. Between bare rows of numbers it is
-    // how `rnn run` parts sequences, though that writes no heading and no spaces.
-    bool is_spacing(const Line &blank, bool is_above) const {
+    // how `rnn run` parts sequences, though that writes no heading, labels or spaces.
+    bool is_spacing(const Line &blank, bool is_above) {
         const bool is_single_column = filled_.front()->cells.size() == 1;
         if (is_above) return !is_single_column || !heading_.names;
         if (is_single_column) return false;
         if (content_ == CsvContent::token_lines) return heading_.names.has_value();
-        return heading_.names || !heading_.columns.empty() || !blank.text.empty();
+        return heading_.names || !blank.text.empty() || has_column_of_labels();
     }
 
     // By its label, or by a label unlike those above it beside sums.
@@ -250,6 +247,20 @@ private:
     DecimalMarks marks_;
 };
 
+void refuse_other_than_text(std::string_view bytes) {
+    if (bytes.starts_with("PK\3\4"))
+        fail("it is a zip archive, such as .npz or .xlsx; save it as .npy or CSV");
+    if (bytes.find('\0') == std::string_view::npos) return;
+    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
+        fail("it is UTF-16 text; save it as \"CSV UTF-8\"");
+    for (const char *signature : {"RIFF", "FORM", "fLaC", "OggS", "ID3"})
+        if (bytes.starts_with(signature))
+            fail("it is audio; save the samples, or the features that the model reads, as a .npy "
+                 "array of [steps, width]");
+    fail("it is neither .npy nor UTF-8 text; save its numbers with numpy.save or as \"CSV UTF-8\". "
+         "If it is a model, name it before the input");
+}
+
 std::string_view without_footer(std::string_view text, unsigned line_count) {
     if (line_count != 0) text = text.substr(0, text.find_last_not_of(" \r\n\x1a") + 1);
     for (; line_count > 0 && !text.empty(); --line_count) {
@@ -265,10 +276,7 @@ std::string_view without_footer(std::string_view text, unsigned line_count) {
 } // namespace
 
 CsvTable parse_csv(std::string_view text, const CsvOptions &options, CsvContent content) {
-    if (text.starts_with("PK\3\4"))
-        fail("it is a zip archive, such as .npz or .xlsx; save it as .npy or CSV");
-    if (text.find('\0') != std::string_view::npos)
-        fail("it is neither .npy nor UTF-8 text; save it as \"CSV UTF-8\"");
+    refuse_other_than_text(text);
     if (text.starts_with("\uFEFF")) text.remove_prefix(3);
     text = without_footer(text, options.skip_footer.value_or(0));
     const char delimiter = options.delimiter.value_or(detect_delimiter(text));

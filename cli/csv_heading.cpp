@@ -3,6 +3,7 @@
 #include "failure.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace {
 
@@ -162,6 +163,15 @@ bool has_row_names(const Line &names, std::span<const Line> data) {
     return true;
 }
 
+// Such as "True" or "USD 5", which a user may well mean as input.
+bool stands_for_number(const Cell &cell) {
+    constexpr std::array truths{"true", "false", "yes", "no", "on", "off", "t", "f", "y", "n"};
+    return cell.is_meant_as_number() ||
+           cell.text().find_first_of("0123456789") != std::string_view::npos ||
+           std::ranges::any_of(truths,
+                               [&](auto word) { return equal_but_for_case(cell.text(), word); });
+}
+
 // A named column with words on every line, such as remarks, cannot be input. Returns the others, or
 // none if there is no such column.
 std::vector<size_t> columns_without_words(const Line &names, size_t first,
@@ -170,7 +180,7 @@ std::vector<size_t> columns_without_words(const Line &names, size_t first,
     for (size_t column = first; column < names.width(); ++column) {
         const auto has_word = [&](const Line &line) {
             return !has_values(line) || (column < line.width() && !line.cells[column].empty() &&
-                                         !line.cells[column].is_meant_as_number());
+                                         !stands_for_number(line.cells[column]));
         };
         if (!std::ranges::all_of(data, has_word)) columns.push_back(column);
     }

@@ -43,16 +43,36 @@ std::optional<ListPlace> list_place_of(std::string_view name) {
     return std::nullopt;
 }
 
+std::optional<int> number_of(std::string_view name) {
+    return parse_number<int>(name.substr(name.find_last_not_of(decimal_digits) + 1));
+}
+
+// "bn1" follows "fc1" if no recurrent module has a number, and the last dense one has no norm.
+bool norms_follow_dense(const std::vector<const TorchModule *> &modules) {
+    int last_norm = -1;
+    int last_dense = -1;
+    for (const TorchModule *module : modules) {
+        const std::optional<int> number = number_of(module->name);
+        if (!number) continue;
+        if (module->kind == Kind::recurrent) return false;
+        int &last = module->is_norm() ? last_norm : last_dense;
+        last = std::max(last, *number);
+    }
+    return last_norm < last_dense;
+}
+
 // An nn.Sequential runs by its indices. Elsewhere, recurrent modules usually come before dense
 // ones, and "norm1" follows "lstm1".
-auto usual_place(const TorchModule &module, const std::set<std::string_view> &recurrent_lists) {
+auto usual_place(const TorchModule &module, const std::set<std::string_view> &recurrent_lists,
+                 bool norms_follow_dense) {
     const std::string_view name = module.name;
-    const int kind = module.is_matrix() ? 2 : module.is_norm() ? 1 : 0;
+    const std::optional<int> number = number_of(name);
+    const bool follows_dense = norms_follow_dense && module.is_norm() && number;
+    const int kind = follows_dense ? 3 : module.is_matrix() ? 2 : module.is_norm() ? 1 : 0;
     if (const auto place = list_place_of(name))
         return std::tuple(stage_of(place->list), !recurrent_lists.contains(place->list),
                           place->list, place->index, stage_of(place->rest), kind);
-    const auto number = parse_number<int>(name.substr(name.find_last_not_of(decimal_digits) + 1));
-    return std::tuple(stage_of(name), module.is_matrix(), owner_of(name),
+    return std::tuple(stage_of(name), module.is_matrix() || follows_dense, owner_of(name),
                       number.value_or(kind == 0 ? 0 : INT_MAX), 0, kind);
 }
 
@@ -62,9 +82,10 @@ void sort_by_usual_place(std::vector<const TorchModule *> &modules) {
         if (const auto place = list_place_of(module->name);
             place && module->kind == Kind::recurrent)
             recurrent_lists.insert(place->list);
-    std::multimap<decltype(usual_place(*modules[0], {})), const TorchModule *> sorted;
+    std::multimap<decltype(usual_place(*modules[0], {}, false)), const TorchModule *> sorted;
+    const bool follow_dense = norms_follow_dense(modules);
     for (const TorchModule *module : modules)
-        sorted.emplace(usual_place(*module, recurrent_lists), module);
+        sorted.emplace(usual_place(*module, recurrent_lists, follow_dense), module);
     modules.clear();
     for (const auto &[place, module] : sorted) modules.push_back(module);
 }

@@ -74,26 +74,34 @@ class EntropyOfProbabilities {
 public:
     explicit EntropyOfProbabilities(const Scores &scores) : scores_(scores) {}
 
-    // Before any gradient is written, since this may run out of memory.
-    void expect(float right_probability) {
-        if (right_probability < FLT_MIN && all_scores_.empty()) all_scores_ = scores_.read();
+    // Before any gradient is written, since this may fail.
+    void expect(int64_t row, std::span<const float> probabilities, int32_t label) {
+        if (!(probabilities[label] < FLT_MIN)) return;
+        if (all_scores_.empty()) all_scores_ = scores_.read();
+        // Even in the widest row, a score within this of the largest does not underflow.
+        constexpr float least_gap = 70;
+        const std::span<const float> scores = scores_of(row, probabilities.size());
+        if (std::ranges::max(scores) - scores[label] < least_gap)
+            fail(RNN_INVALID_ARGUMENT, "the output gives labels[", row, "] the probability ",
+                 probabilities[label], ", so it is not the output of the session's last call");
     }
 
     double of_row(int64_t row, std::span<const float> probabilities, int32_t label,
                   std::span<float> gradient, double weight) const {
         const float right = probabilities[label];
-        const double loss =
-            right < FLT_MIN
-                ? entropy_of_scores(
-                      std::span(all_scores_).subspan(row * gradient.size(), gradient.size()), label,
-                      gradient, weight)
-                : -std::log(double{right});
+        const double loss = right < FLT_MIN ? entropy_of_scores(scores_of(row, gradient.size()),
+                                                                label, gradient, weight)
+                                            : -std::log(double{right});
         std::ranges::fill(gradient, 0.0F);
         gradient[label] = static_cast<float>(-weight / std::max(right, FLT_MIN));
         return loss;
     }
 
 private:
+    std::span<const float> scores_of(int64_t row, size_t width) const {
+        return std::span(all_scores_).subspan(row * width, width);
+    }
+
     const Scores &scores_;
     std::vector<float> all_scores_;
 };
@@ -131,7 +139,8 @@ double cross_entropy(const Training &session, std::span<const float> output,
         if (labels[row] >= rows.width())
             fail(RNN_INVALID_ARGUMENT, "labels[", row, "] is ", labels[row], "; expected 0 to ",
                  rows.width() - 1, ", or a negative number for none");
-        if (has_probabilities) entropy.expect(output[row * rows.width() + labels[row]]);
+        if (has_probabilities)
+            entropy.expect(row, output.subspan(row * rows.width(), rows.width()), labels[row]);
     }
     return rows.mean(
         [&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; },

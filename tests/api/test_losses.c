@@ -146,6 +146,17 @@ TEST(a_softmax_that_is_sure_of_the_wrong_label_gives_the_loss_and_gradient_of_it
     }
 }
 
+TEST(an_underflow_that_the_last_call_did_not_give_is_refused) {
+    const float output[8] = {1, 1e-37F, 1, 0};
+    double loss = 0;
+    rnn_session *session = after_call(RNN_SOFTMAX, 2, 0, NULL);
+    OK(rnn_cross_entropy(session, output, 8, (int32_t[]){1, -1, -1, -1}, 4, NULL, 0, &loss));
+    assert_near(loss, 37 * log(10));
+    REFUSED(rnn_cross_entropy(session, output, 8, (int32_t[]){1, 1, -1, -1}, 4, NULL, 0, &loss),
+            RNN_INVALID_ARGUMENT, "labels[1]", "last call");
+    rnn_session_destroy(session);
+}
+
 TEST(wrong_arrays_are_refused_before_anything_is_written) {
     float values[16] = {1};
     const int32_t labels[] = {0, 0, 2, 0};
@@ -175,6 +186,7 @@ int main(void) {
         cmocka_unit_test(cross_entropy_is_the_same_after_scores_a_softmax_or_its_logarithm),
         cmocka_unit_test(
             a_softmax_that_is_sure_of_the_wrong_label_gives_the_loss_and_gradient_of_its_scores),
+        cmocka_unit_test(an_underflow_that_the_last_call_did_not_give_is_refused),
         cmocka_unit_test(wrong_arrays_are_refused_before_anything_is_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

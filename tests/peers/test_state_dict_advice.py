@@ -190,6 +190,16 @@ AMBIGUOUS = {
         fc1=nn.Linear(8, 8),
         fc2=nn.Linear(8, 2),
     ),
+    "a norm after each dense layer": lambda: lstm_and(
+        fc1=nn.Linear(8, 8),
+        bn1=batch_norm(8),
+        fc2=nn.Linear(8, 8),
+        ln2=layer_norm(8),
+        fc3=nn.Linear(8, 2),
+    ),
+    "a norm before each dense layer": lambda: lstm_and(
+        bn1=batch_norm(8), fc1=nn.Linear(8, 6), bn2=batch_norm(6), fc2=nn.Linear(6, 6)
+    ),
     "a norm of the same width": lambda: Chain(gru=nn.GRU(8, 8), norm=layer_norm(8)),
     "two kinds of norm": lambda: sequential(nn.GRU(3, 8), layer_norm(8), batch_norm(8)),
     "two batch norms": lambda: sequential(batch_norm(3), batch_norm(3), nn.GRU(3, 8)),

@@ -28,6 +28,8 @@ refuses 'has "+-5"' run_csv '+-5,1\n'
 refuses 'line 1 has 1e+40, which is too large' run_csv '1e40,1\n'
 refuses 'no numbers' run_csv 'a,b\n'
 refuses 'CSV UTF-8' run_csv '\xff\xfe1\0,\x002\0'
+refuses 'it is audio' run_csv 'RIFF\0\0\0\0WAVE'
+refuses 'If it is a model' "$rnn" run sum dict
 refuses 'absent.csv: No such file' "$rnn" run sum absent.csv
 
 # The columns that were named, or none.
@@ -37,6 +39,8 @@ prints "$sums" run_csv '# a b c\n0.5 1 9\n-3 0 9\n' --columns a,b
 prints "$sums" run_csv '# c, a, b\n# by hand\n9 0.5 1\n9 -3 0\n' --columns a,b
 prints "$sums" run_csv 'Station,17\nb,a,2020\n1,0.5,9\n0,-3,9\n' --columns a,b
 prints "$sums" run_csv 'day,a,b\nMon,0.5,1\nTue,-3,0\n'
+refuses 'line 2 has "True"' run_csv 'id,a,holiday\n1,0.5,True\n2,-3,False\n'
+refuses 'line 2 has "USD 5"' run_csv 'id,a,price\n1,0.5,USD 5\n2,-3,USD 6\n'
 for table in '"a" "b"\n"1" 0.5 1\n"2" -3 0\n' '"","a","b"\n"x",0.5,1\n"y",-3,0\n' ',a,b\n0,0.5,1\n1,-3,0\n'; do
     prints "$sums" run_csv "$table" --columns a,b
     prints "$sums" run_csv "$table"
@@ -95,6 +99,8 @@ advises 2 "$(run_single '0.5\n1.25\n')" run_single 'a\n\n0.5\n1.25\n'
 # What the program writes for several sequences is never taken for one.
 advises 1 "$sums"$'\n\n\n3' run_csv '0.5,1\n-3,0\n\n\n1,1\n'
 advises 2 "$sums"$'\n2.5' run_csv '0.5,1\n-3,0\n\n1,1\n'
+advises 1 "$sums"$'\n\n3' run_csv '0.5,1\n-3,0\n\n1,1\n' --columns 1,2
+prints "$sums" run_csv 'Mon,0.5,1\n\nTue,-3,0\n' --columns 2,3
 advises 1 $'34\n2\n50\n\n1\n36' run_tokens '2\n0\n19\n\n14\n23\n'
 advises 1 $'34\n2\n50\n\n\n1\n36' run_tokens '2 0 19\n\n14 23\n'
 advises 2 $'34\n2\n50\n\n1\n36' run_tokens '2 0 19\n\n14 23\n'
