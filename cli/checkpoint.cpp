@@ -1,9 +1,9 @@
 #include "checkpoint.hpp"
 
-#include "base/file.hpp"
-#include "base/new_file.hpp"
 #include "files.hpp"
 #include "npy.hpp"
+#include "os/file.hpp"
+#include "os/new_file.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -3,8 +3,8 @@
 // dies the folder holds a whole checkpoint or none.
 #pragma once
 
-#include "base/descriptor.hpp"
 #include "learner.hpp"
+#include "os/descriptor.hpp"
 
 #include <filesystem>
 

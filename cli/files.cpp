@@ -1,9 +1,9 @@
 #include "files.hpp"
 
-#include "base/file.hpp"
-#include "base/new_file.hpp"
 #include "base/utf8.hpp"
 #include "npy.hpp"
+#include "os/file.hpp"
+#include "os/new_file.hpp"
 
 #include <fcntl.h>
 

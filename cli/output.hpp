@@ -2,7 +2,7 @@
 // or a device is written as it comes.
 #pragma once
 
-#include "base/new_file.hpp"
+#include "os/new_file.hpp"
 
 #include <optional>
 

@@ -1,9 +1,9 @@
 // The order of batches, the learning rate and the dropout all follow from the seed and the step's
 // number. So a run that is resumed ends with the same bits as one that was never stopped.
-#include "base/new_file.hpp"
 #include "checkpoint.hpp"
 #include "files.hpp"
 #include "hold_out.hpp"
+#include "os/new_file.hpp"
 #include "progress_bar.hpp"
 #include "stable_hash.hpp"
 

@@ -2,7 +2,7 @@
 // changed. PyTorch's version counters miss fused optimizers and writes through `.data`.
 #pragma once
 
-#include "cpu/forks.hpp"
+#include "os/threads.hpp"
 
 #include <algorithm>
 #include <cstdint>

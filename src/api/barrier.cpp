@@ -1,7 +1,7 @@
 #include "api/barrier.hpp"
 
-#include "base/environment.hpp"
 #include "base/utf8.hpp"
+#include "os/environment.hpp"
 
 #include <cstdio>
 

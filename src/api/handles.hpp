@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/barrier.hpp"
-#include "base/aligned_buffer.hpp"
+#include "os/memory.hpp"
 #include "runtime/optimizer.hpp"
 #include "runtime/session.hpp"
 

@@ -1,4 +1,5 @@
-// All that the rest of the library knows about a cell. Each family's file defines its Cells.
+// All that the rest of the library knows about a cell. Each family's file defines its Cells,
+// and cell.cpp lists them.
 #pragma once
 
 #include "cells/nonlinearity.hpp"

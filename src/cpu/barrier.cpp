@@ -1,21 +1,11 @@
 #include "cpu/barrier.hpp"
 
 #include "base/clock.hpp"
+#include "os/threads.hpp"
 
-#include <sched.h>
+#include <thread>
 
 namespace rnnc::cpu {
-namespace {
-
-void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    asm volatile("yield");
-#endif
-}
-
-} // namespace
 
 void Barrier::meet(Range threads) {
     constexpr int untimed_spins = 32;
@@ -23,7 +13,7 @@ void Barrier::meet(Range threads) {
     for (int64_t other = threads.first; other < threads.last; ++other) {
         for (int spins = 0; arrivals_[other].count.load(std::memory_order_acquire) < count_;) {
             if (++spins > untimed_spins) wait_long_for(arrivals_[other]);
-            relax();
+            pause_core();
         }
     }
 }
@@ -34,8 +24,8 @@ void Barrier::wait_long_for(const Arrivals &other) {
     const int64_t start = now_in_nanoseconds();
     int64_t waited = 0;
     while (other.count.load(std::memory_order_relaxed) < count_) {
-        if (waited > longest_spin_nanoseconds) sched_yield();
-        relax();
+        if (waited > longest_spin_nanoseconds) std::this_thread::yield();
+        pause_core();
         waited = now_in_nanoseconds() - start;
     }
     nanoseconds_waited_ += waited;

@@ -2,7 +2,7 @@
 // barrier costs a system call.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
+#include "os/memory.hpp"
 
 #include <atomic>
 

@@ -2,9 +2,9 @@
 // Sizes count floats. How threads share the work is not decided here, but per call (schedule.hpp).
 #pragma once
 
-#include "base/aligned_buffer.hpp"
 #include "cpu/kernel.hpp"
 #include "model/model.hpp"
+#include "os/memory.hpp"
 
 namespace rnnc::cpu {
 

@@ -3,9 +3,9 @@
 
 #include "base/clock.hpp"
 #include "cpu/barrier.hpp"
-#include "cpu/float_mode.hpp"
 #include "cpu/governor.hpp"
 #include "cpu/threads.hpp"
+#include "os/float_mode.hpp"
 
 #include <span>
 #include <vector>

@@ -3,9 +3,10 @@
 #include "cpu/layer_precision.hpp"
 #include "cpu/portable/kernels.hpp"
 #include "cpu/program.hpp"
-#include "cpu/signal_stack.hpp"
 #include "cpu/x64/kernels.hpp"
 #include "model/constants.hpp"
+#include "os/processor.hpp"
+#include "os/signals.hpp"
 
 namespace rnnc::cpu {
 namespace {
@@ -43,7 +44,7 @@ public:
             choice = {Isa::avx512, "AMX serves only layers that infer in bf16 or 8 bits"};
         if (choice.isa == Isa::amx && is_default(options.max_isa) && has_small_signal_stack())
             choice = {Isa::avx512, "this thread's signal stack may be too small for AMX"};
-        if (choice.isa == Isa::amx && !x64::request_amx())
+        if (choice.isa == Isa::amx && !request_amx())
             choice = {Isa::avx512, "the system refuses AMX"};
         if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
         choice.minds_signal_stacks = choice.isa == Isa::amx && is_default(options.max_isa);

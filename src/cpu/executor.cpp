@@ -1,8 +1,8 @@
 #include "cpu/executor.hpp"
 
 #include "cpu/frame.hpp"
-#include "cpu/signal_stack.hpp"
 #include "cpu/training/trainer.hpp"
+#include "os/signals.hpp"
 
 #include <numeric>
 

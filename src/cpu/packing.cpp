@@ -1,7 +1,7 @@
 #include "cpu/packing.hpp"
 
-#include "cpu/float_mode.hpp"
 #include "cpu/row_encoder.hpp"
+#include "os/float_mode.hpp"
 
 #include <cstring>
 #include <utility>

@@ -1,8 +1,8 @@
 // Lays out one stage's weights as its kernels read them (kernel.hpp), padded with zeros.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
 #include "cpu/kernel.hpp"
+#include "os/memory.hpp"
 
 #include <span>
 

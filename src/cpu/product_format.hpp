@@ -7,8 +7,8 @@
 //   a block of a row:  [where its sums start] [words of codes] [what a code of 1 stands for]
 #pragma once
 
-#include "base/aligned_buffer.hpp"
 #include "base/coding.hpp"
+#include "os/memory.hpp"
 
 #include <optional>
 

@@ -13,7 +13,7 @@ struct KernelChoice {
     std::string reason;
     Precision precision = Precision::f32;
     std::vector<Precision> layer_precisions{};
-    bool minds_signal_stacks = false; // see signal_stack.hpp
+    bool minds_signal_stacks = false; // see os/signals.hpp
 };
 
 class CpuProgram final : public Program {

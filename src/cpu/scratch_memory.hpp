@@ -2,7 +2,7 @@
 // caller's. It may hold anything when a call begins.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
+#include "os/memory.hpp"
 
 #include <span>
 

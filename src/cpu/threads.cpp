@@ -1,11 +1,10 @@
 #include "cpu/threads.hpp"
 
 #include "base/clock.hpp"
-#include "cpu/signal_stack.hpp"
-
-#include <sched.h>
+#include "os/signals.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace rnnc::cpu {
 namespace {
@@ -23,10 +22,10 @@ public:
         if (thread >= wanted_) return;
         if (thread == 0) {
             const int64_t deadline = now_in_nanoseconds() + patience_;
-            while (present_ < wanted_ && now_in_nanoseconds() < deadline) sched_yield();
+            while (present_ < wanted_ && now_in_nanoseconds() < deadline) std::this_thread::yield();
             granted_ = std::min(present_.load(), wanted_);
         }
-        while (granted_ == 0) sched_yield();
+        while (granted_ == 0) std::this_thread::yield();
         if (thread < granted_) body_(thread, granted_);
     }
 

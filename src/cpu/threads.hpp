@@ -1,8 +1,8 @@
 // Where a session's threads come from: OpenMP, or else the caller's pool.
 #pragma once
 
-#include "cpu/forks.hpp"
-#include "cpu/openmp.hpp"
+#include "os/openmp.hpp"
+#include "os/threads.hpp"
 #include "runtime/backend.hpp"
 
 namespace rnnc::cpu {

@@ -2,7 +2,7 @@
 // safetensors, and says for each how its model can be brought here.
 #pragma once
 
-#include "base/file.hpp"
+#include "os/file.hpp"
 
 namespace rnnc {
 

@@ -1,8 +1,8 @@
 // Tells a file's format by its content, never by its name, and hands it to that format's reader.
 #pragma once
 
-#include "base/file.hpp"
 #include "model/model.hpp"
+#include "os/file.hpp"
 
 namespace rnnc {
 

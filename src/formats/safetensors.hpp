@@ -1,8 +1,8 @@
 // The container: a header's length in 8 bytes, the header, then the tensors' bytes.
 #pragma once
 
-#include "base/file.hpp"
 #include "formats/safetensors_header.hpp"
+#include "os/file.hpp"
 
 #include <set>
 

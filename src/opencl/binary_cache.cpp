@@ -1,8 +1,7 @@
 #include "opencl/binary_cache.hpp"
 
-#include "base/file.hpp"
-
-#include <cstdlib>
+#include "os/environment.hpp"
+#include "os/file.hpp"
 
 namespace rnnc::opencl {
 namespace {
@@ -14,16 +13,7 @@ std::string checksum_line(std::string_view binary) {
 
 } // namespace
 
-BinaryCache::BinaryCache() {
-    const char *caches = secure_getenv("XDG_CACHE_HOME");
-    const char *home = secure_getenv("HOME");
-    if (const char *named = secure_getenv("RNN_CACHE_DIR"))
-        folder_ = named;
-    else if (caches != nullptr && *caches == '/')
-        folder_ = concat(caches, "/librnn_c");
-    else if (home != nullptr && *home == '/')
-        folder_ = concat(home, "/.cache/librnn_c");
-}
+BinaryCache::BinaryCache() : folder_(cache_folder()) {}
 
 std::filesystem::path BinaryCache::path_for(const std::string &key) const {
     return folder_ / concat(std::hash<std::string>()(key), ".bin");

@@ -1,8 +1,8 @@
 // Device memory, in elements of four bytes.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
 #include "opencl/device.hpp"
+#include "os/memory.hpp"
 
 namespace rnnc::opencl {
 

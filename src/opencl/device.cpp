@@ -1,7 +1,7 @@
 #include "opencl/device.hpp"
 
-#include "opencl/kept_signal_handlers.hpp"
 #include "opencl/sources.hpp"
+#include "os/signals.hpp"
 
 #include <CL/cl_ext.h>
 
@@ -82,11 +82,12 @@ std::string build_options(cl_device_id device) {
 std::vector<cl_device_id> list_devices() {
     std::vector<cl_device_id> devices;
     if (!loader_problem().empty()) return devices;
-    const KeptSignalHandlers handlers;
-    for (cl_platform_id platform : list_or_none<cl_platform_id>(cl().GetPlatformIDs))
-        std::ranges::copy(
-            list_or_none<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL),
-            std::back_inserter(devices));
+    keeping_signal_handlers([&] {
+        for (cl_platform_id platform : list_or_none<cl_platform_id>(cl().GetPlatformIDs))
+            std::ranges::copy(
+                list_or_none<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL),
+                std::back_inserter(devices));
+    });
     std::vector<cl_device_id> gpus_first;
     std::ranges::copy_if(devices, std::back_inserter(gpus_first), is_gpu);
     std::ranges::remove_copy_if(devices, std::back_inserter(gpus_first), is_gpu);

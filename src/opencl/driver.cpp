@@ -1,18 +1,12 @@
 #include "opencl/driver.hpp"
 
-#include <dlfcn.h>
+#include "os/code.hpp"
 
 namespace rnnc::opencl {
 namespace {
 
-// It is never closed: drivers leave threads behind.
-struct Loader {
-    void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-    std::string problem = library != nullptr ? "" : dlerror();
-};
-
-const Loader &loader() {
-    static const Loader opened;
+const SharedLibrary &loader() {
+    static const SharedLibrary opened("libOpenCL.so.1");
     return opened;
 }
 
@@ -35,10 +29,10 @@ const char *name_of_status(cl_int status) {
 
 } // namespace
 
-const std::string &loader_problem() { return loader().problem; }
+const std::string &loader_problem() { return loader().problem(); }
 
 void *find_in_loader(const char *name) {
-    void *function = loader_problem().empty() ? dlsym(loader().library, name) : nullptr;
+    void *function = loader().find(name);
     if (function == nullptr)
         fail(RNN_UNSUPPORTED, "no OpenCL 1.2 loader gives ", name, "; install ocl-icd-libopencl1");
     return function;

@@ -2,9 +2,9 @@
 // and keep data on its device, and it checks nothing: Plan and Session have done that.
 #pragma once
 
-#include "base/environment.hpp"
 #include "base/sizes.hpp"
 #include "model/model.hpp"
+#include "os/environment.hpp"
 #include "runtime/caller_rows.hpp"
 #include "runtime/options.hpp"
 

@@ -3,7 +3,7 @@
 // stay on the engine's device until that happens.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
+#include "os/memory.hpp"
 #include "runtime/plan.hpp"
 
 namespace rnnc {

@@ -33,7 +33,7 @@ add_suite(test_growth SOURCES test_growth.c heap.c LIBRARIES rnn_c)
 
 # libgomp exits where it cannot allocate. Only openmp.cpp differs in a build without it.
 add_suite(test_out_of_memory LIBRARIES host_support
-    SOURCES test_out_of_memory.c heap.c ${PROJECT_SOURCE_DIR}/src/cpu/openmp.cpp
+    SOURCES test_out_of_memory.c heap.c ${PROJECT_SOURCE_DIR}/src/os/openmp.cpp
         $<FILTER:$<TARGET_OBJECTS:rnn_c_objects>,EXCLUDE,/openmp\\.cpp>)
 target_include_directories(test_out_of_memory PRIVATE ${PROJECT_SOURCE_DIR}/src)
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/barrier.hpp"
-#include "cpu/float_mode.hpp"
+#include "os/float_mode.hpp"
 
 namespace rnnc::cpu {
 

@@ -2,8 +2,8 @@
 // kernel gives to the general registers.
 #pragma once
 
-#include "base/aligned_buffer.hpp"
 #include "cpu/x64/tiling.hpp"
+#include "os/memory.hpp"
 
 #include <xbyak/xbyak.h>
 

@@ -5,9 +5,6 @@
 #include "cpu/x64/vector_kernel.hpp"
 #include "cpu/x64/weight_encoder.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 namespace rnnc::cpu::x64 {
 namespace {
 
@@ -68,12 +65,6 @@ Isa widest_isa() {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::portable;
     if (!__builtin_cpu_supports("avx512bw")) return Isa::avx2;
     return has_amx() ? Isa::amx : Isa::avx512;
-}
-
-bool request_amx() {
-    constexpr int request_permission = 0x1023; // ARCH_REQ_XCOMP_PERM, which older headers lack
-    constexpr int tile_data = 18;
-    return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 
 std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection,

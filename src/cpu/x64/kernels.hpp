@@ -18,14 +18,11 @@ struct ExecutionRefused : std::exception {};
 #if defined(__x86_64__)
 // That both the CPU and the operating system support, but for what request_amx() finds.
 Isa widest_isa();
-// For the whole process, and for good. Linux refuses if a thread's signal stack is too small.
-bool request_amx();
 // Kernels that mind signal stacks take the vector unit on a thread that avoids AMX.
 std::unique_ptr<KernelFactory> create_kernels(Isa isa, Inspection inspection,
                                               bool minds_signal_stacks = false);
 #else
 inline Isa widest_isa() { return Isa::portable; }
-inline bool request_amx() { return false; }
 inline std::unique_ptr<KernelFactory> create_kernels(Isa, Inspection, bool = false) {
     throw ExecutionRefused();
 }

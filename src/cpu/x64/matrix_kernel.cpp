@@ -1,9 +1,9 @@
 #include "cpu/x64/matrix_kernel.hpp"
 
-#include "cpu/signal_stack.hpp"
 #include "cpu/x64/inspection.hpp"
 #include "cpu/x64/matrix_emitter.hpp"
 #include "cpu/x64/vector_kernel.hpp"
+#include "os/signals.hpp"
 
 namespace rnnc::cpu::x64 {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/onnx/draft.hpp"
 
-#include "base/file.hpp"
+#include "os/file.hpp"
 
 #include <algorithm>
 #include <cfloat>

@@ -2,8 +2,8 @@
 // from outline.hpp and wire.hpp through scope.hpp and the operators to chain.hpp and draft.hpp.
 #pragma once
 
-#include "base/file.hpp"
 #include "model/model.hpp"
+#include "os/file.hpp"
 
 namespace rnnc::onnx {
 

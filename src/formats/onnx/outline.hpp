@@ -2,7 +2,7 @@
 // place it says where they lie, so that each is read straight into its tensor when it is needed.
 #pragma once
 
-#include "base/file.hpp"
+#include "os/file.hpp"
 
 namespace rnnc::onnx {
 

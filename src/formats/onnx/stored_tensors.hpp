@@ -1,9 +1,9 @@
 // Reads a tensor's numbers, from the model's own bytes or from a file beside it.
 #pragma once
 
-#include "base/file.hpp"
 #include "formats/onnx/tensor.hpp"
 #include "formats/onnx/wire.hpp"
+#include "os/file.hpp"
 
 #include <set>
 

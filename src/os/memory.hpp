@@ -1,5 +1,6 @@
-// Floats that start on a cache line. They are zeroed when made, which also brings in every page,
-// so that a real-time call never faults on one.
+// The memory that kernels work in. A real-time call must not wait for the system to fetch a page,
+// so every page is brought in beforehand: a buffer's when it is made, and the library's own on
+// request.
 #pragma once
 
 #include <algorithm>
@@ -21,6 +22,7 @@ constexpr int64_t in_odd_lines(int64_t floats) {
     return in_whole_lines(floats) | cache_line_floats;
 }
 
+// Floats that start on a cache line, and are zero at first.
 class AlignedBuffer {
 public:
     AlignedBuffer() = default;
@@ -37,5 +39,8 @@ private:
     std::unique_ptr<float, Free> data_;
     int64_t size_ = 0;
 };
+
+// The library's code and constants.
+void bring_in_own_code();
 
 } // namespace rnnc

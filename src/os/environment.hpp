@@ -14,6 +14,8 @@ struct Verbosity {
 // In lower case; empty when unset, and in a set-user-ID program.
 std::string environment_value(const char *name);
 bool environment_flag(const char *name);
+// RNN_CACHE_DIR, or else ours among the user's caches. Empty for none.
+std::string cache_folder();
 
 Verbosity verbosity_from_environment();
 void print_verbose(const char *event, const char *details);

@@ -1,13 +1,11 @@
-// When PoCL starts, it replaces the process's signal handlers. An integer division by zero anywhere
-// in the host then gives a number, and Java and .NET lose their exceptions. So the call that can
-// start a driver holds one of these, which puts the handlers back.
-#pragma once
+#include "os/signals.hpp"
 
 #include <array>
 #include <csignal>
 #include <mutex>
 
-namespace rnnc::opencl {
+namespace rnnc {
+namespace {
 
 class KeptSignalHandlers {
 public:
@@ -35,4 +33,18 @@ private:
     std::array<struct sigaction, last_signal + 1> kept_{};
 };
 
-} // namespace rnnc::opencl
+} // namespace
+
+bool has_small_signal_stack() {
+    constexpr size_t enough_bytes = 32 << 10;
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size < enough_bytes;
+}
+
+void keeping_signal_handlers(const std::function<void()> &start_drivers) {
+    const KeptSignalHandlers handlers;
+    start_drivers();
+}
+
+} // namespace rnnc

@@ -1,7 +1,7 @@
-#include "cpu/openmp.hpp"
+#include "os/openmp.hpp"
 
 #ifdef _OPENMP
-#include "cpu/thread_probe.hpp"
+#include "os/threads.hpp"
 
 #include <algorithm>
 #include <omp.h>
@@ -9,7 +9,7 @@
 #include <sched.h>
 #endif
 
-namespace rnnc::cpu {
+namespace rnnc {
 
 #ifdef _OPENMP
 
@@ -49,4 +49,4 @@ void run_on_openmp(int /*threads*/, ThreadBody body) { body(0, 1); }
 
 #endif
 
-} // namespace rnnc::cpu
+} // namespace rnnc

@@ -1,4 +1,4 @@
-#include "base/new_file.hpp"
+#include "os/new_file.hpp"
 
 #include "base/error.hpp"
 
@@ -99,12 +99,14 @@ void NewFile::commit() {
 void remove_abandoned_files(const std::filesystem::path &folder) {
     const std::unique_ptr<DIR, int (*)(DIR *)> listing(opendir(folder.c_str()), closedir);
     if (!listing) return;
+    const int descriptor = dirfd(listing.get());
+    if (descriptor < 0) return;
     while (const dirent *entry = readdir(listing.get())) {
         if (!is_temporary_name(entry->d_name)) continue;
-        const Descriptor file(openat(dirfd(listing.get()), entry->d_name,
-                                     O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+        const Descriptor file(
+            openat(descriptor, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
         if (file.number >= 0 && flock(file.number, LOCK_SH | LOCK_NB) == 0)
-            unlinkat(dirfd(listing.get()), entry->d_name, 0);
+            unlinkat(descriptor, entry->d_name, 0);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "cpu/thread_probe.hpp"
+#include "os/threads.hpp"
 
 #include "base/sizes.hpp"
 
@@ -8,9 +8,10 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 
-namespace rnnc::cpu {
+namespace rnnc {
 namespace {
 
 // A number and one of the letters B, K, M and G, with K by default. 0 if the variable is not set.
@@ -37,7 +38,22 @@ void *wait_for_the_rest(void *argument) {
     return nullptr;
 }
 
+// For a library that is loaded only after the fork, too late for a handler.
+bool has_forked_since_exec() {
+    constexpr unsigned forked_without_exec = 0x40; // Linux's PF_FORKNOEXEC
+    std::string status;
+    std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+    // The flags are the seventh field after the program's name, which may hold anything.
+    const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+    const int64_t flags = fields.size() > 7 ? parse_number<int64_t>(fields[7]).value_or(0) : 0;
+    return (flags & forked_without_exec) != 0;
+}
+
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+
 } // namespace
+
+std::atomic<int> forks{has_forked_since_exec() ? 1 : 0};
 
 int count_startable_threads(int wanted) {
     pthread_attr_t attributes;
@@ -64,4 +80,4 @@ int count_startable_threads(int wanted) {
     return started;
 }
 
-} // namespace rnnc::cpu
+} // namespace rnnc

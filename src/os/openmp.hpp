@@ -1,7 +1,7 @@
 // The only user of OpenMP, and all that differs in a build without it.
 #pragma once
 
-namespace rnnc::cpu {
+namespace rnnc {
 
 // What each thread of a call runs. `granted` is how many of them there are.
 struct ThreadBody {
@@ -20,4 +20,4 @@ int default_thread_count();
 // asked only for those that the system can start.
 void run_on_openmp(int threads, ThreadBody body);
 
-} // namespace rnnc::cpu
+} // namespace rnnc

@@ -6,7 +6,7 @@
 // holds a lock on it, so such a file that nobody has locked was abandoned, and can be removed.
 #pragma once
 
-#include "base/descriptor.hpp"
+#include "os/descriptor.hpp"
 
 #include <cstdint>
 #include <filesystem>

@@ -1,6 +1,6 @@
-#include "base/file.hpp"
+#include "os/file.hpp"
 
-#include "base/new_file.hpp"
+#include "os/new_file.hpp"
 
 #include <fcntl.h>
 

@@ -8,7 +8,7 @@
 #include <xmmintrin.h>
 #endif
 
-namespace rnnc::cpu {
+namespace rnnc {
 
 class FloatMode {
 public:
@@ -46,4 +46,4 @@ private:
     uint64_t callers_ = read();
 };
 
-} // namespace rnnc::cpu
+} // namespace rnnc

@@ -1,4 +1,4 @@
-#include "base/environment.hpp"
+#include "os/environment.hpp"
 
 #include "base/text.hpp"
 
@@ -18,6 +18,14 @@ std::string environment_value(const char *name) {
 bool environment_flag(const char *name) {
     const std::string value = environment_value(name);
     return !value.empty() && value != "0";
+}
+
+std::string cache_folder() {
+    if (const char *named = secure_getenv("RNN_CACHE_DIR")) return named;
+    const char *caches = secure_getenv("XDG_CACHE_HOME");
+    if (caches != nullptr && *caches == '/') return concat(caches, "/librnn_c");
+    const char *home = secure_getenv("HOME");
+    return home != nullptr && *home == '/' ? concat(home, "/.cache/librnn_c") : "";
 }
 
 Verbosity verbosity_from_environment() {
