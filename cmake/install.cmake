@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS rnn_c rnn_c_static EXPORT rnn_c)
-install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/rnn_c)

@@ -10,7 +10,9 @@
  *     alignment or padding, may be NULL when the count is 0, and is borrowed for the call alone.
  *   - A refused call changes nothing, and rnn_last_error() says why it was refused.
  *   - Create sets its output to NULL on failure. Destroy accepts NULL, in any order of handles.
- *   - Each enumeration has a range of its own, so that swapped arguments are refused. */
+ *   - Each enumeration has a range of its own, so that swapped arguments are refused.
+ *
+ * An enumeration whose comment opens with a name and a colon is a type in the bindings. */
 #ifndef RNN_C_H
 #define RNN_C_H
 #include <stdint.h>
@@ -31,19 +33,20 @@ typedef struct rnn_tensor rnn_tensor;   /* an array of any type and layout, on a
 typedef struct rnn_optimizer rnn_optimizer; /* changes a plan's weights; one thread at a time */
 
 typedef int32_t rnn_status;
+/* Status: How a call ended. */
 enum {
-    RNN_OK = 0,
-    RNN_INVALID_ARGUMENT = 1,
-    RNN_UNSUPPORTED = 2,
-    RNN_OUT_OF_MEMORY = 3,
-    RNN_LIMIT_EXCEEDED = 4, /* past a limit of docs/limits.md */
-    RNN_BAD_FILE = 5,
-    RNN_IO_ERROR = 6,
-    RNN_DEVICE_ERROR = 7,
-    RNN_INTERNAL_ERROR = 8,
-    RNN_INVALID_STATE = 9, /* the calls before this one have not prepared for it */
-    RNN_BUSY = 10,         /* another thread is using the handle */
-    RNN_NOT_FINITE = 11    /* gradients, weights or results are NaN or too large, or would be */
+    RNN_OK = 0,               /* success */
+    RNN_INVALID_ARGUMENT = 1, /* an argument has the wrong size or value */
+    RNN_UNSUPPORTED = 2,      /* the library, the engine or the plan does not do this */
+    RNN_OUT_OF_MEMORY = 3,    /* an allocation failed */
+    RNN_LIMIT_EXCEEDED = 4,   /* past a limit of docs/limits.md */
+    RNN_BAD_FILE = 5,         /* the file is not a model that the library reads */
+    RNN_IO_ERROR = 6,         /* a file could not be read or written */
+    RNN_DEVICE_ERROR = 7,     /* the device or its driver failed */
+    RNN_INTERNAL_ERROR = 8,   /* a fault in the library */
+    RNN_INVALID_STATE = 9,    /* the calls before this one have not prepared for it */
+    RNN_BUSY = 10,            /* another thread is using the handle */
+    RNN_NOT_FINITE = 11       /* gradients, weights or results are NaN or too large, or would be */
 };
 /* This thread's last failure: names the argument, what was given and what was expected.
  * Valid until this thread's next failure; empty before the first. It is UTF-8, with control and
@@ -58,7 +61,11 @@ const char *rnn_constant_name(int32_t constant);
 
 /* ---- Engines ---- */
 
-enum { RNN_ENGINE_CPU = 100, RNN_ENGINE_OPENCL = 101 };
+/* EngineKind: A kind of device. */
+enum {
+    RNN_ENGINE_CPU = 100,   /* the machine's processors */
+    RNN_ENGINE_OPENCL = 101 /* a device with an OpenCL driver */
+};
 /* OpenCL's devices are numbered with the GPUs first (docs/opencl.md). */
 rnn_status rnn_engine_count(int32_t kind, int32_t *count);
 /* Reads the RNN_* environment variables of docs/c-api.md, for all plans made on this engine. */
@@ -80,35 +87,37 @@ void rnn_engine_destroy(rnn_engine *engine);
  * P = projection_size, or H where that is 0. docs/cells.md has the equations.
  * Any number of threads may read a model, while none changes it. */
 
+/* Cell: The equations of a recurrent layer. */
 enum {
-    RNN_CELL_VANILLA = 200, /* tanh unless RNN_LAYER_OUTPUT_ACTIVATION says otherwise */
-    RNN_CELL_LSTM = 201,
+    RNN_CELL_VANILLA = 200, /* one activation: tanh, unless the layer's output activation is set */
+    RNN_CELL_LSTM = 201,    /* long short-term memory */
     RNN_CELL_GRU = 202,     /* resets before the product; ONNX's default */
     RNN_CELL_LBR_GRU = 203, /* "linear before reset"; PyTorch's GRU, and Keras's default */
-    RNN_CELL_AUGRU = 204,   /* these two take rnn_session_set_attention */
-    RNN_CELL_LBR_AUGRU = 205,
-    RNN_CELL_MGU = 206 /* the minimal gated unit */
+    RNN_CELL_AUGRU = 204,   /* a GRU whose update gate takes the session's attention */
+    RNN_CELL_LBR_AUGRU = 205, /* a GRU with attention, linear before reset */
+    RNN_CELL_MGU = 206        /* the minimal gated unit */
 };
+/* Direction: The order in which a recurrent layer reads the steps. */
 enum {
-    RNN_FORWARD = 300,
-    RNN_REVERSE = 301,
-    RNN_BIDIRECTIONAL_CONCAT = 302, /* output width 2P: forward, then reverse */
-    RNN_BIDIRECTIONAL_SUM = 303
+    RNN_FORWARD = 300,              /* first to last */
+    RNN_REVERSE = 301,              /* last to first */
+    RNN_BIDIRECTIONAL_CONCAT = 302, /* both, with the outputs side by side: forward, then reverse */
+    RNN_BIDIRECTIONAL_SUM = 303     /* both, with the outputs added */
 };
-/* a is alpha and b is beta; their defaults stand in brackets. */
+/* Activation: A function of x. Its alpha (a) and beta (b) are layer options. */
 enum {
-    RNN_IDENTITY = 400,
-    RNN_RELU = 401, /* x > 0 ? x : a x  [0] */
-    RNN_TANH = 402,
-    RNN_SIGMOID = 403,
-    RNN_SOFTMAX = 404, /* these two need a whole row: dense and activation layers only */
-    RNN_LOG_SOFTMAX = 405,
-    RNN_LEAKY_RELU = 406,       /* x > 0 ? x : a x  [0.01] */
-    RNN_THRESHOLDED_RELU = 407, /* x > a ? x : 0  [1] */
-    RNN_ELU = 408,              /* x > 0 ? x : a (exp(x) - 1)  [1] */
-    RNN_HARD_SIGMOID = 409,     /* a x + b, clamped to 0..1  [0.2, 0.5] */
-    RNN_SCALED_TANH = 410,      /* a tanh(b x)  [1, 1] */
-    RNN_AFFINE = 411,           /* a x + b  [1, 0] */
+    RNN_IDENTITY = 400,         /* x */
+    RNN_RELU = 401,             /* x > 0 ? x : a x, with a = 0 by default */
+    RNN_TANH = 402,             /* tanh(x) */
+    RNN_SIGMOID = 403,          /* 1 / (1 + exp(-x)) */
+    RNN_SOFTMAX = 404,          /* over a whole row; for dense and activation layers only */
+    RNN_LOG_SOFTMAX = 405,      /* the softmax's logarithm; for dense and activation layers only */
+    RNN_LEAKY_RELU = 406,       /* x > 0 ? x : a x, with a = 0.01 by default */
+    RNN_THRESHOLDED_RELU = 407, /* x > a ? x : 0, with a = 1 by default */
+    RNN_ELU = 408,              /* x > 0 ? x : a (exp(x) - 1), with a = 1 by default */
+    RNN_HARD_SIGMOID = 409,     /* a x + b, clamped to 0..1, with a = 0.2 and b = 0.5 by default */
+    RNN_SCALED_TANH = 410,      /* a tanh(b x), with a = 1 and b = 1 by default */
+    RNN_AFFINE = 411,           /* a x + b, with a = 1 and b = 0 by default */
     RNN_SOFTSIGN = 412,         /* x / (1 + |x|) */
     RNN_SOFTPLUS = 413          /* log(1 + exp(x)) */
 };
@@ -126,26 +135,26 @@ rnn_status rnn_model_add_embedding(rnn_model *model, int64_t vocabulary_size, in
  */
 rnn_status rnn_model_add_normalization(rnn_model *model, double epsilon);
 
-/* An option that would have no effect on the layer is refused. Setting an activation returns its
- * alpha and beta to their defaults, so set it first. */
+/* LayerOption: A setting of one layer; one that would have no effect on it is refused. Setting an
+ * activation returns its alpha and beta to their defaults, so set it first. */
 enum {
-    RNN_LAYER_GATE_ACTIVATION = 1300, /* of any cell with gates; default RNN_SIGMOID */
-    RNN_LAYER_GATE_ALPHA = 1301,
-    RNN_LAYER_GATE_BETA = 1302,
-    RNN_LAYER_CANDIDATE_ACTIVATION = 1303, /* likewise; default RNN_TANH */
-    RNN_LAYER_CANDIDATE_ALPHA = 1304,
-    RNN_LAYER_CANDIDATE_BETA = 1305,
-    /* An LSTM's, on its cell state, and a vanilla cell's, both RNN_TANH by default;
+    RNN_LAYER_GATE_ACTIVATION = 1300,      /* of any cell with gates; the sigmoid by default */
+    RNN_LAYER_GATE_ALPHA = 1301,           /* the gate activation's alpha */
+    RNN_LAYER_GATE_BETA = 1302,            /* the gate activation's beta */
+    RNN_LAYER_CANDIDATE_ACTIVATION = 1303, /* of any cell with gates; tanh by default */
+    RNN_LAYER_CANDIDATE_ALPHA = 1304,      /* the candidate activation's alpha */
+    RNN_LAYER_CANDIDATE_BETA = 1305,       /* the candidate activation's beta */
+    /* An LSTM's, on its cell state, and a vanilla cell's, both tanh by default;
      * also that of a dense or activation layer. */
     RNN_LAYER_OUTPUT_ACTIVATION = 1306,
-    RNN_LAYER_OUTPUT_ALPHA = 1307,
-    RNN_LAYER_OUTPUT_BETA = 1308,
-    RNN_LAYER_CLIP = 1309,          /* bounds each gate's pre-activation; default infinity */
+    RNN_LAYER_OUTPUT_ALPHA = 1307,  /* the output activation's alpha */
+    RNN_LAYER_OUTPUT_BETA = 1308,   /* the output activation's beta */
+    RNN_LAYER_CLIP = 1309,          /* bounds each gate's pre-activation; infinity by default */
     RNN_LAYER_COUPLED_GATES = 1310, /* 1: an LSTM's forget gate is 1 - its input gate */
     /* 1: each direction reads only the same direction of the bidirectional layer below, as in
-     * oneDNN. It changes I, so set it before the layer's input weights, with RNN_ALL_DIRECTIONS. */
+     * oneDNN. It changes the input width, so set it before the weights, for all directions. */
     RNN_LAYER_TOWERS = 1311,
-    RNN_LAYER_EPSILON = 1312 /* a normalization layer's */
+    RNN_LAYER_EPSILON = 1312 /* what a normalization layer adds to the variance */
 };
 /* direction_index is 0, or 1 for the reverse half of a bidirectional layer. Options also take: */
 enum { RNN_ALL_DIRECTIONS = -1 };
@@ -155,25 +164,31 @@ rnn_status rnn_model_set_layer_option(rnn_model *model, int32_t layer, int32_t d
 rnn_status rnn_model_get_layer_option(const rnn_model *model, int32_t layer,
                                       int32_t direction_index, int32_t key, double *value);
 
-/* A convention fixes gate order (docs/cells.md) and matrix orientation:
- *   PYTORCH, ONNX: input [G*H, I], hidden [G*H, P], projection [P, H]
- *   KERAS, ONEDNN: input [I, G*H], hidden [P, G*H], projection [H, P]
- * A matrix never set is refused by rnn_plan_create. A dense layer has RNN_INPUT_WEIGHTS and
- * RNN_INPUT_BIAS, with G = 1. Data is copied, and comes back out unchanged. */
-enum { RNN_PYTORCH = 500, RNN_ONNX = 501, RNN_KERAS = 502, RNN_ONEDNN = 503 };
+/* Convention: A framework's order of gates (docs/cells.md) and orientation of matrices, for G
+ * gates, I inputs, H hidden units and P outputs. */
 enum {
-    RNN_INPUT_WEIGHTS = 600,
-    RNN_HIDDEN_WEIGHTS = 601,
-    RNN_INPUT_BIAS = 602,       /* [G*H], zero until set */
-    RNN_HIDDEN_BIAS = 603,      /* likewise; oneDNN's fourth LBR row is its candidate block */
-    RNN_PEEPHOLE_WEIGHTS = 604, /* [3*H], absent until set */
-    RNN_PROJECTION_WEIGHTS = 605,
+    RNN_PYTORCH = 500, /* input [G*H, I], hidden [G*H, P], projection [P, H] */
+    RNN_ONNX = 501,    /* oriented as PyTorch's */
+    RNN_KERAS = 502,   /* input [I, G*H], hidden [P, G*H], projection [H, P] */
+    RNN_ONEDNN = 503   /* oriented as Keras's */
+};
+/* Role: One of a layer's arrays of weights, for G gates, I inputs, H hidden units and P outputs. A
+ * dense layer has input weights and an input bias, with G = 1. */
+enum {
+    RNN_INPUT_WEIGHTS = 600,  /* the matrix on the input */
+    RNN_HIDDEN_WEIGHTS = 601, /* the matrix on the hidden state */
+    RNN_INPUT_BIAS = 602,     /* [G*H], zero until set */
+    /* [G*H], zero until set; oneDNN's fourth LBR row is its candidate block */
+    RNN_HIDDEN_BIAS = 603,
+    RNN_PEEPHOLE_WEIGHTS = 604,      /* an LSTM's [3*H], absent until set */
+    RNN_PROJECTION_WEIGHTS = 605,    /* the matrix of an LSTM's projection */
     RNN_EMBEDDING_WEIGHTS = 606,     /* [vocabulary_size, output_size] in every convention */
     RNN_INITIAL_HIDDEN = 607,        /* [P], the state in which every row starts; zero until set */
-    RNN_INITIAL_CELL = 608,          /* [H], likewise */
+    RNN_INITIAL_CELL = 608,          /* [H], the cell state in which rows start; zero until set */
     RNN_NORMALIZATION_WEIGHTS = 609, /* [I], one until set */
     RNN_NORMALIZATION_BIAS = 610     /* [I], zero until set */
 };
+/* Data is copied, and comes back out unchanged. rnn_plan_create refuses a matrix never set. */
 rnn_status rnn_model_set_weights(rnn_model *model, int32_t layer, int32_t direction_index,
                                  int32_t role, int32_t convention, const float *data,
                                  int64_t count);
@@ -206,12 +221,13 @@ enum {
 };
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
 
+/* LayerKind: What a layer does. */
 enum {
-    RNN_RECURRENT_LAYER = 1200,
-    RNN_DENSE_LAYER = 1201,
-    RNN_ACTIVATION_LAYER = 1202,
-    RNN_EMBEDDING_LAYER = 1203,
-    RNN_NORMALIZATION_LAYER = 1204
+    RNN_RECURRENT_LAYER = 1200,    /* runs a cell over the steps */
+    RNN_DENSE_LAYER = 1201,        /* a matrix, a bias and an activation, at each step */
+    RNN_ACTIVATION_LAYER = 1202,   /* an activation alone */
+    RNN_EMBEDDING_LAYER = 1203,    /* looks up a vector for each token id */
+    RNN_NORMALIZATION_LAYER = 1204 /* layer normalization, across each step's numbers */
 };
 enum {
     RNN_LAYER_KIND = 1400,
@@ -256,25 +272,26 @@ rnn_status rnn_model_get_source(const rnn_model *model, int64_t index, const cha
 rnn_status rnn_model_save(const rnn_model *model, const char *path);
 void rnn_model_destroy(rnn_model *model);
 
-/* ---- Precisions ---- docs/precisions.md says how to choose.
- * They apply to matrices and their products. Biases, activations and cell states are f32 in all. */
+/* ---- Precisions ---- docs/precisions.md says how to choose. */
 
+/* Precision: Of matrices and their products. Biases, activations and cell states are always f32. */
 enum {
-    RNN_F32 = 900,
-    RNN_BF16 = 901, /* these two also train, with f32 master weights and gradients */
-    RNN_F16 = 902,
-    RNN_INT8 = 903, /* these two find their own scales: one for each output channel and each row */
-    RNN_INT16 = 904,
-    RNN_STATIC_INT8 = 905 /* oneDNN's scheme, with the scales below */
+    RNN_F32 = 900,        /* 32-bit floats */
+    RNN_BF16 = 901,       /* brain floats; also trains, with f32 master weights and gradients */
+    RNN_F16 = 902,        /* half floats; also trains, with f32 master weights and gradients */
+    RNN_INT8 = 903,       /* finds its own scales: one for each output channel and each row */
+    RNN_INT16 = 904,      /* finds its own scales: one for each output channel and each row */
+    RNN_STATIC_INT8 = 905 /* oneDNN's scheme, with scales that are set or calibrated */
 };
+/* ElementType: What a tensor holds. A code is round(scale x + shift), saturated. */
 enum {
-    RNN_TYPE_F32 = 2200,
-    RNN_TYPE_BF16 = 2201,
-    RNN_TYPE_F16 = 2202,
-    RNN_TYPE_U8 = 2203, /* these three hold codes: round(scale x + shift), saturated */
-    RNN_TYPE_S8 = 2204,
-    RNN_TYPE_S16 = 2205,
-    RNN_TYPE_S32 = 2206 /* token ids */
+    RNN_TYPE_F32 = 2200,  /* 32-bit floats */
+    RNN_TYPE_BF16 = 2201, /* brain floats */
+    RNN_TYPE_F16 = 2202,  /* half floats */
+    RNN_TYPE_U8 = 2203,   /* unsigned 8-bit codes */
+    RNN_TYPE_S8 = 2204,   /* signed 8-bit codes */
+    RNN_TYPE_S16 = 2205,  /* signed 16-bit codes */
+    RNN_TYPE_S32 = 2206   /* token ids */
 };
 /* The precision in which the model is saved, and planned unless an option names another. It is
  * RNN_F32 at first. The weights stay as given. Leaving RNN_STATIC_INT8 drops its scales. */
@@ -309,14 +326,15 @@ enum {
     RNN_OPTION_RECOMPUTE = 704,      /* 1: it keeps far less, and rnn_backward redoes the rest */
     RNN_OPTION_FORCE_PRECISION = 705 /* 1: even in layers that would be faster in f32 */
 };
-/* Families: each takes in whichever of its extensions (VNNI, BF16) the CPU has. RNN_ISA_BEST is the
- * widest that the CPU has and docs/limits.md lists as tested. */
+/* Isa: A family of instruction sets, with whichever of its extensions (VNNI, BF16) the CPU has. */
 enum {
-    RNN_ISA_BEST = 800,
-    RNN_ISA_PORTABLE = 801,
-    RNN_ISA_AVX2 = 802,
-    RNN_ISA_AVX512 = 803,
-    RNN_ISA_AMX = 804 /* for inference in bf16 or either int8; other plans take RNN_ISA_AVX512 */
+    RNN_ISA_BEST = 800,     /* the widest that the CPU has and docs/limits.md lists as tested */
+    RNN_ISA_PORTABLE = 801, /* plain compiled code, for any processor */
+    RNN_ISA_AVX2 = 802,     /* AVX2 with FMA */
+    RNN_ISA_AVX512 = 803,   /* AVX-512 */
+    /* For inference in bf16 or either int8; other plans take AVX-512. Beside Rust's small signal
+     * stacks, a plan takes it only when it is named. Those of .NET are too small for it. */
+    RNN_ISA_AMX = 804
 };
 rnn_status rnn_options_create(rnn_options **options);
 rnn_status rnn_options_set(rnn_options *options, int32_t key, int64_t value);
@@ -388,21 +406,20 @@ rnn_status rnn_plan_get_scratch_bytes(const rnn_plan *plan, int64_t max_steps, i
  * 0 bytes, goes back to the session's own. For real time, call rnn_session_reserve after this. */
 rnn_status rnn_session_set_scratch(rnn_session *session, void *memory, int64_t byte_count);
 
+/* State: One of a recurrent layer's states, or a gradient of one. A gradient is a training plan's,
+ * has the batch of the call that is differentiated, and is never set or read row by row. */
+enum {
+    RNN_HIDDEN = 1100,                /* the hidden state, [directions, batch, width] */
+    RNN_CELL = 1101,                  /* an LSTM's cell state, [directions, batch, width] */
+    RNN_FINAL_HIDDEN_GRADIENT = 1102, /* set before a backward call; that, or a reset, zeroes it */
+    RNN_FINAL_CELL_GRADIENT = 1103,   /* set before a backward call; that, or a reset, zeroes it */
+    RNN_INITIAL_HIDDEN_GRADIENT = 1104, /* read after a backward call */
+    RNN_INITIAL_CELL_GRADIENT = 1105    /* read after a backward call */
+};
 /* A state is [directions, batch, P] (hidden) or [directions, batch, H] (cell). All of a session's
  * states have one batch size: while it is open, the first setter or rnn_execute fixes it; a reset
  * or a call without RNN_CONTINUE chooses it anew. After rnn_execute they are the final states.
  * While the batch is open, the getter gives the initial state for any number of rows. */
-enum {
-    RNN_HIDDEN = 1100,
-    RNN_CELL = 1101,
-    /* A training plan's, with the batch of the call that is differentiated, and never row by row.
-     * Set these two before rnn_backward, which leaves them zero again, as does a reset. */
-    RNN_FINAL_HIDDEN_GRADIENT = 1102,
-    RNN_FINAL_CELL_GRADIENT = 1103,
-    /* Read these two after it. */
-    RNN_INITIAL_HIDDEN_GRADIENT = 1104,
-    RNN_INITIAL_CELL_GRADIENT = 1105
-};
 rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t which,
                                  const float *data, int64_t count);
 rnn_status rnn_session_get_state(const rnn_session *session, int32_t layer, int32_t which,
@@ -502,20 +519,23 @@ void rnn_record_destroy(rnn_record *record);
 rnn_status rnn_plan_set_weights(rnn_plan *plan, const rnn_model *model);
 rnn_status rnn_plan_get_weights(const rnn_plan *plan, rnn_model *model);
 
-/* Both follow PyTorch's. Defaults stand in brackets, and a key of the other kind is refused. */
-enum { RNN_SGD = 2000, RNN_ADAMW = 2001 };
+/* OptimizerKind: A rule for changing weights. Both follow PyTorch's. */
 enum {
-    RNN_OPTIMIZER_LEARNING_RATE = 2100,     /* [0.001] */
-    RNN_OPTIMIZER_WEIGHT_DECAY = 2101,      /* [0 for SGD, 0.01 for AdamW] */
-    RNN_OPTIMIZER_MAX_GRADIENT_NORM = 2102, /* a longer gradient is scaled to it [infinity] */
-    RNN_OPTIMIZER_MOMENTUM = 2103,          /* SGD [0] */
-    RNN_OPTIMIZER_BETA1 = 2104,             /* AdamW [0.9] */
-    RNN_OPTIMIZER_BETA2 = 2105,             /* AdamW [0.999] */
-    RNN_OPTIMIZER_EPSILON = 2106,           /* AdamW [1e-8] */
+    RNN_SGD = 2000,  /* stochastic gradient descent, with optional momentum */
+    RNN_ADAMW = 2001 /* Adam with decoupled weight decay */
+};
+/* OptimizerOption: A number that tunes an optimizer. One of the other kind is refused. */
+enum {
+    RNN_OPTIMIZER_LEARNING_RATE = 2100,     /* 0.001 by default */
+    RNN_OPTIMIZER_WEIGHT_DECAY = 2101,      /* by default 0 for SGD, and 0.01 for AdamW */
+    RNN_OPTIMIZER_MAX_GRADIENT_NORM = 2102, /* scales a longer gradient; infinity by default */
+    RNN_OPTIMIZER_MOMENTUM = 2103,          /* SGD's; 0 by default */
+    RNN_OPTIMIZER_BETA1 = 2104,             /* AdamW's; 0.9 by default */
+    RNN_OPTIMIZER_BETA2 = 2105,             /* AdamW's; 0.999 by default */
+    RNN_OPTIMIZER_EPSILON = 2106,           /* AdamW's; 1e-8 by default */
     RNN_OPTIMIZER_STEP_COUNT = 2107,        /* steps taken; set it to resume */
-    /* These two are only read. */
-    RNN_OPTIMIZER_GRADIENT_NORM = 2108, /* at the last step, before any scaling */
-    RNN_OPTIMIZER_MOMENT_COUNT = 2109
+    RNN_OPTIMIZER_GRADIENT_NORM = 2108,     /* only read: at the last step, before any scaling */
+    RNN_OPTIMIZER_MOMENT_COUNT = 2109       /* only read: how many numbers the moments are */
 };
 rnn_status rnn_optimizer_create(rnn_plan *plan, int32_t kind, rnn_optimizer **optimizer);
 rnn_status rnn_optimizer_set(rnn_optimizer *optimizer, int32_t key, double value);

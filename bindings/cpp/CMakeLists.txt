@@ -1,4 +1,4 @@
-# The tests of rnn.hpp, which itself needs no building.
+# The tests of rnn.hpp.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)

@@ -78,6 +78,7 @@
               <compileSourceRoots>
                 <root>${project.basedir}/src/main/java</root>
                 <root>${glue}/generated</root>
+                <root>${glue}/constants</root>
               </compileSourceRoots>
             </configuration>
           </execution>

@@ -10,4 +10,5 @@ target_compile_options(glue PRIVATE -fopenmp)
 target_link_libraries(glue PRIVATE Python::Module)
 set_target_properties(glue PROPERTIES PREFIX "" OUTPUT_NAME _glue SUFFIX .${Python_SOABI}.so)
 
-install(DIRECTORY ${PROJECT_BINARY_DIR}/native/ ${PROJECT_BINARY_DIR}/licenses DESTINATION rnn_c)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/native/ ${PROJECT_BINARY_DIR}/constants/
+    ${PROJECT_BINARY_DIR}/licenses DESTINATION rnn_c)

@@ -3,9 +3,11 @@
 # Generates the glue of java, csharp or python, and builds it as the module TARGET, which needs
 # nothing of the machine but glibc. The current binary folder gets:
 #   generated/  SWIG's output
+#   constants/  the enumerations of rnn_c.h, in the language
 #   native/     the module, and the libgomp.so.1 that it finds beside itself
 #   licenses/   the notices that must travel with them
 
+include(${CMAKE_CURRENT_LIST_DIR}/../../cmake/enumerations.cmake)
 set(RNN_STATIC_LIBRARY "" CACHE FILEPATH "A librnn_c.a that is already built; empty to build one")
 
 function(rnn_add_glue target language)
@@ -14,6 +16,8 @@ function(rnn_add_glue target language)
     set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
     set(native ${CMAKE_CURRENT_BINARY_DIR}/native)
     set(licenses ${CMAKE_CURRENT_BINARY_DIR}/licenses)
+
+    rnn_write_enumerations(${language} ${CMAKE_CURRENT_BINARY_DIR}/constants)
 
     find_package(SWIG 4.1 REQUIRED)
     file(GLOB headers ${root}/include/rnn_c*.h)

@@ -7,7 +7,8 @@ cd "$(dirname "$0")/../../../include"
 names() {
     grep -hv '^#' "$@" | c++ -x c++ -E -P - | grep -oE '\<(rnn|RNN)_\w+' | sort -u
 }
-declared=$(names rnn_c*.h)
+# The enumerations that the build generates need no check.
+declared=$(sed -E '/^\/\* [A-Z]\w+: /,/^};/d' rnn_c*.h | names)
 used=$(names rnn.hpp rnn_*.hpp rnn/*.hpp)
 if grep -vxF "$used" <<<"$declared"; then
     echo "^ the C++ headers lack these" >&2

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 import rnn_c
-from rnn_c._constants import Constant
+from rnn_c._enumeration import Constant
 from support import ROOT
 
 PACKAGE = ROOT / "bindings/python"
@@ -15,6 +15,8 @@ EXAMPLES = re.findall(r"```python\n(.*?)```", (PACKAGE / "README.md").read_text(
 
 def declared_names():
     text = "".join((ROOT / "include" / name).read_text() for name in ("rnn_c.h", "rnn_c_opencl.h"))
+    generated = r"^/\* (?!Status|OptimizerOption)[A-Z]\w+: [^}]*"
+    text = re.sub(generated, "", text, flags=re.MULTILINE)
     code = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
     return set(re.findall(r"\brnn_\w+(?=\()|\bRNN_\w+(?= =)|(?<=#define )RNN_\w+(?= \S)", code))
 

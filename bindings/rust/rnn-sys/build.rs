@@ -1,12 +1,17 @@
+mod constants;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
+    let prefix = PathBuf::from(env::var_os("OUT_DIR").unwrap());
+    constants::write(&prefix);
+    println!("cargo:generated={}", prefix.display());
+
     let bundled = cfg!(feature = "bundled");
     if bundled {
-        let prefix = PathBuf::from(env::var_os("OUT_DIR").unwrap());
         install_library(&prefix);
         // Its own .pc file says what the static library needs.
         env::set_var("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"));

@@ -1,4 +1,5 @@
 use crate::ffi::{self, Handle};
+use crate::text::owned_text;
 use crate::{sys, EngineKind, Isa, Result};
 
 /// A device, for which plans are compiled.
@@ -59,7 +60,7 @@ impl Engine {
     /// The device, for people.
     pub fn describe(&self) -> String {
         // SAFETY: the text lives as long as the handle.
-        unsafe { ffi::owned_text(sys::rnn_engine_describe(self.as_raw())) }
+        unsafe { owned_text(sys::rnn_engine_describe(self.as_raw())) }
     }
 
     /// The C API's handle, which stays this value's.

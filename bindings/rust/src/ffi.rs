@@ -6,7 +6,7 @@
 
 use crate::error::check;
 use crate::{sys, Error, ErrorKind, Result};
-use std::ffi::{c_char, CStr, CString};
+use std::ffi::CString;
 use std::ptr;
 
 /// Owns one of the library's handles. It is neither `Send` nor `Sync`: each holder says which it is.
@@ -92,11 +92,4 @@ pub(crate) fn c_text(name: &str, text: impl Into<Vec<u8>>) -> Result<CString> {
         let at = error.nul_position();
         Error::invalid_argument(format!("{name} has a NUL character at byte {at}"))
     })
-}
-
-/// # Safety
-/// `text` points to a C string.
-pub(crate) unsafe fn owned_text(text: *const c_char) -> String {
-    // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
 }

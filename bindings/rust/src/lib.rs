@@ -6,6 +6,7 @@ mod constants;
 mod debug;
 mod element;
 mod engine;
+mod enumeration;
 mod error;
 mod ffi;
 mod flags;
@@ -17,6 +18,7 @@ mod optimizer;
 mod plan;
 mod session;
 mod tensor;
+mod text;
 mod training;
 mod weights;
 
@@ -37,5 +39,5 @@ pub use training::Record;
 /// The library's version, as "major.minor.patch".
 pub fn version() -> String {
     // SAFETY: the text is static.
-    unsafe { ffi::owned_text(sys::rnn_version()) }
+    unsafe { text::owned_text(sys::rnn_version()) }
 }

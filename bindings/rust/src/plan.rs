@@ -1,5 +1,6 @@
 use crate::error::check;
 use crate::ffi::{self, index, size, Handle};
+use crate::text::owned_text;
 use crate::{sys, CallFlags, Engine, Isa, Layer, Model, Precision, Result};
 use std::sync::Arc;
 
@@ -206,7 +207,7 @@ impl Plan {
     /// Kernels and schedules, for people.
     pub fn describe(&self) -> String {
         // SAFETY: the text lives as long as the handle.
-        unsafe { ffi::owned_text(sys::rnn_plan_describe(self.as_raw())) }
+        unsafe { owned_text(sys::rnn_plan_describe(self.as_raw())) }
     }
 
     /// Copies all the weights of a model of the same design into a training plan. Records made

@@ -41,18 +41,6 @@ pub struct rnn_optimizer {
     _unused: [u8; 0],
 }
 pub type rnn_status = i32;
-pub const RNN_OK: i32 = 0;
-pub const RNN_INVALID_ARGUMENT: i32 = 1;
-pub const RNN_UNSUPPORTED: i32 = 2;
-pub const RNN_OUT_OF_MEMORY: i32 = 3;
-pub const RNN_LIMIT_EXCEEDED: i32 = 4;
-pub const RNN_BAD_FILE: i32 = 5;
-pub const RNN_IO_ERROR: i32 = 6;
-pub const RNN_DEVICE_ERROR: i32 = 7;
-pub const RNN_INTERNAL_ERROR: i32 = 8;
-pub const RNN_INVALID_STATE: i32 = 9;
-pub const RNN_BUSY: i32 = 10;
-pub const RNN_NOT_FINITE: i32 = 11;
 extern "C" {
     pub fn rnn_last_error() -> *const c_char;
 }
@@ -62,18 +50,12 @@ extern "C" {
 extern "C" {
     pub fn rnn_constant_name(constant: i32) -> *const c_char;
 }
-pub const RNN_ENGINE_CPU: i32 = 100;
-pub const RNN_ENGINE_OPENCL: i32 = 101;
 extern "C" {
     pub fn rnn_engine_count(kind: i32, count: *mut i32) -> rnn_status;
 }
 extern "C" {
     pub fn rnn_engine_create(kind: i32, index: i32, engine: *mut *mut rnn_engine) -> rnn_status;
 }
-pub const RNN_ENGINE_KIND: i32 = 1600;
-pub const RNN_ENGINE_DEFAULT_ISA: i32 = 1601;
-pub const RNN_ENGINE_MAX_ISA: i32 = 1602;
-pub const RNN_ENGINE_THREADS: i32 = 1603;
 extern "C" {
     pub fn rnn_engine_query(engine: *const rnn_engine, key: i32, value: *mut i64) -> rnn_status;
 }
@@ -83,31 +65,6 @@ extern "C" {
 extern "C" {
     pub fn rnn_engine_destroy(engine: *mut rnn_engine);
 }
-pub const RNN_CELL_VANILLA: i32 = 200;
-pub const RNN_CELL_LSTM: i32 = 201;
-pub const RNN_CELL_GRU: i32 = 202;
-pub const RNN_CELL_LBR_GRU: i32 = 203;
-pub const RNN_CELL_AUGRU: i32 = 204;
-pub const RNN_CELL_LBR_AUGRU: i32 = 205;
-pub const RNN_CELL_MGU: i32 = 206;
-pub const RNN_FORWARD: i32 = 300;
-pub const RNN_REVERSE: i32 = 301;
-pub const RNN_BIDIRECTIONAL_CONCAT: i32 = 302;
-pub const RNN_BIDIRECTIONAL_SUM: i32 = 303;
-pub const RNN_IDENTITY: i32 = 400;
-pub const RNN_RELU: i32 = 401;
-pub const RNN_TANH: i32 = 402;
-pub const RNN_SIGMOID: i32 = 403;
-pub const RNN_SOFTMAX: i32 = 404;
-pub const RNN_LOG_SOFTMAX: i32 = 405;
-pub const RNN_LEAKY_RELU: i32 = 406;
-pub const RNN_THRESHOLDED_RELU: i32 = 407;
-pub const RNN_ELU: i32 = 408;
-pub const RNN_HARD_SIGMOID: i32 = 409;
-pub const RNN_SCALED_TANH: i32 = 410;
-pub const RNN_AFFINE: i32 = 411;
-pub const RNN_SOFTSIGN: i32 = 412;
-pub const RNN_SOFTPLUS: i32 = 413;
 extern "C" {
     pub fn rnn_model_create(input_size: i64, model: *mut *mut rnn_model) -> rnn_status;
 }
@@ -140,20 +97,6 @@ extern "C" {
 extern "C" {
     pub fn rnn_model_add_normalization(model: *mut rnn_model, epsilon: f64) -> rnn_status;
 }
-pub const RNN_LAYER_GATE_ACTIVATION: i32 = 1300;
-pub const RNN_LAYER_GATE_ALPHA: i32 = 1301;
-pub const RNN_LAYER_GATE_BETA: i32 = 1302;
-pub const RNN_LAYER_CANDIDATE_ACTIVATION: i32 = 1303;
-pub const RNN_LAYER_CANDIDATE_ALPHA: i32 = 1304;
-pub const RNN_LAYER_CANDIDATE_BETA: i32 = 1305;
-pub const RNN_LAYER_OUTPUT_ACTIVATION: i32 = 1306;
-pub const RNN_LAYER_OUTPUT_ALPHA: i32 = 1307;
-pub const RNN_LAYER_OUTPUT_BETA: i32 = 1308;
-pub const RNN_LAYER_CLIP: i32 = 1309;
-pub const RNN_LAYER_COUPLED_GATES: i32 = 1310;
-pub const RNN_LAYER_TOWERS: i32 = 1311;
-pub const RNN_LAYER_EPSILON: i32 = 1312;
-pub const RNN_ALL_DIRECTIONS: i32 = -1;
 extern "C" {
     pub fn rnn_model_set_layer_option(
         model: *mut rnn_model,
@@ -172,21 +115,6 @@ extern "C" {
         value: *mut f64,
     ) -> rnn_status;
 }
-pub const RNN_PYTORCH: i32 = 500;
-pub const RNN_ONNX: i32 = 501;
-pub const RNN_KERAS: i32 = 502;
-pub const RNN_ONEDNN: i32 = 503;
-pub const RNN_INPUT_WEIGHTS: i32 = 600;
-pub const RNN_HIDDEN_WEIGHTS: i32 = 601;
-pub const RNN_INPUT_BIAS: i32 = 602;
-pub const RNN_HIDDEN_BIAS: i32 = 603;
-pub const RNN_PEEPHOLE_WEIGHTS: i32 = 604;
-pub const RNN_PROJECTION_WEIGHTS: i32 = 605;
-pub const RNN_EMBEDDING_WEIGHTS: i32 = 606;
-pub const RNN_INITIAL_HIDDEN: i32 = 607;
-pub const RNN_INITIAL_CELL: i32 = 608;
-pub const RNN_NORMALIZATION_WEIGHTS: i32 = 609;
-pub const RNN_NORMALIZATION_BIAS: i32 = 610;
 extern "C" {
     pub fn rnn_model_set_weights(
         model: *mut rnn_model,
@@ -215,37 +143,9 @@ extern "C" {
 extern "C" {
     pub fn rnn_model_set_call_flags(model: *mut rnn_model, flags: i32) -> rnn_status;
 }
-pub const RNN_MODEL_INPUT_SIZE: i32 = 1500;
-pub const RNN_MODEL_OUTPUT_SIZE: i32 = 1501;
-pub const RNN_MODEL_LAYER_COUNT: i32 = 1502;
-pub const RNN_MODEL_VOCABULARY_SIZE: i32 = 1503;
-pub const RNN_MODEL_USES_ATTENTION: i32 = 1504;
-pub const RNN_MODEL_FORWARD_ONLY: i32 = 1505;
-pub const RNN_MODEL_PARAMETER_COUNT: i32 = 1506;
-pub const RNN_MODEL_METADATA_COUNT: i32 = 1507;
-pub const RNN_MODEL_PRECISION: i32 = 1508;
-pub const RNN_MODEL_WEIGHT_BYTES: i32 = 1509;
-pub const RNN_MODEL_CALL_FLAGS: i32 = 1510;
-pub const RNN_MODEL_SOURCE_COUNT: i32 = 1511;
 extern "C" {
     pub fn rnn_model_query(model: *const rnn_model, key: i32, value: *mut i64) -> rnn_status;
 }
-pub const RNN_RECURRENT_LAYER: i32 = 1200;
-pub const RNN_DENSE_LAYER: i32 = 1201;
-pub const RNN_ACTIVATION_LAYER: i32 = 1202;
-pub const RNN_EMBEDDING_LAYER: i32 = 1203;
-pub const RNN_NORMALIZATION_LAYER: i32 = 1204;
-pub const RNN_LAYER_KIND: i32 = 1400;
-pub const RNN_LAYER_INPUT_SIZE: i32 = 1401;
-pub const RNN_LAYER_OUTPUT_SIZE: i32 = 1402;
-pub const RNN_LAYER_DIRECTION_COUNT: i32 = 1403;
-pub const RNN_LAYER_CELL: i32 = 1404;
-pub const RNN_LAYER_DIRECTION: i32 = 1405;
-pub const RNN_LAYER_HIDDEN_SIZE: i32 = 1406;
-pub const RNN_LAYER_PROJECTION_SIZE: i32 = 1407;
-pub const RNN_LAYER_HIDDEN_STATE_SIZE: i32 = 1408;
-pub const RNN_LAYER_CELL_STATE_SIZE: i32 = 1409;
-pub const RNN_LAYER_PRECISION: i32 = 1410;
 extern "C" {
     pub fn rnn_model_query_layer(
         model: *const rnn_model,
@@ -254,8 +154,6 @@ extern "C" {
         value: *mut i64,
     ) -> rnn_status;
 }
-pub const RNN_WEIGHTS_COUNT: i32 = 1800;
-pub const RNN_WEIGHTS_ARE_SET: i32 = 1801;
 extern "C" {
     pub fn rnn_model_query_weights(
         model: *const rnn_model,
@@ -315,19 +213,6 @@ extern "C" {
 extern "C" {
     pub fn rnn_model_destroy(model: *mut rnn_model);
 }
-pub const RNN_F32: i32 = 900;
-pub const RNN_BF16: i32 = 901;
-pub const RNN_F16: i32 = 902;
-pub const RNN_INT8: i32 = 903;
-pub const RNN_INT16: i32 = 904;
-pub const RNN_STATIC_INT8: i32 = 905;
-pub const RNN_TYPE_F32: i32 = 2200;
-pub const RNN_TYPE_BF16: i32 = 2201;
-pub const RNN_TYPE_F16: i32 = 2202;
-pub const RNN_TYPE_U8: i32 = 2203;
-pub const RNN_TYPE_S8: i32 = 2204;
-pub const RNN_TYPE_S16: i32 = 2205;
-pub const RNN_TYPE_S32: i32 = 2206;
 extern "C" {
     pub fn rnn_model_set_precision(model: *mut rnn_model, precision: i32) -> rnn_status;
 }
@@ -376,17 +261,6 @@ extern "C" {
         input: *const rnn_tensor,
     ) -> rnn_status;
 }
-pub const RNN_OPTION_THREADS: i32 = 700;
-pub const RNN_OPTION_MAX_ISA: i32 = 701;
-pub const RNN_OPTION_PRECISION: i32 = 702;
-pub const RNN_OPTION_TRAINING: i32 = 703;
-pub const RNN_OPTION_RECOMPUTE: i32 = 704;
-pub const RNN_OPTION_FORCE_PRECISION: i32 = 705;
-pub const RNN_ISA_BEST: i32 = 800;
-pub const RNN_ISA_PORTABLE: i32 = 801;
-pub const RNN_ISA_AVX2: i32 = 802;
-pub const RNN_ISA_AVX512: i32 = 803;
-pub const RNN_ISA_AMX: i32 = 804;
 extern "C" {
     pub fn rnn_options_create(options: *mut *mut rnn_options) -> rnn_status;
 }
@@ -404,19 +278,6 @@ extern "C" {
         plan: *mut *mut rnn_plan,
     ) -> rnn_status;
 }
-pub const RNN_PLAN_INPUT_SIZE: i32 = 1000;
-pub const RNN_PLAN_OUTPUT_SIZE: i32 = 1001;
-pub const RNN_PLAN_ISA: i32 = 1002;
-pub const RNN_PLAN_LAYER_COUNT: i32 = 1003;
-pub const RNN_PLAN_VOCABULARY_SIZE: i32 = 1004;
-pub const RNN_PLAN_USES_ATTENTION: i32 = 1005;
-pub const RNN_PLAN_FORWARD_ONLY: i32 = 1006;
-pub const RNN_PLAN_THREADS: i32 = 1007;
-pub const RNN_PLAN_PRECISION: i32 = 1008;
-pub const RNN_PLAN_BYTES: i32 = 1009;
-pub const RNN_PLAN_TRAINING: i32 = 1010;
-pub const RNN_PLAN_PARAMETER_COUNT: i32 = 1011;
-pub const RNN_PLAN_CALL_FLAGS: i32 = 1012;
 extern "C" {
     pub fn rnn_plan_query(plan: *const rnn_plan, key: i32, value: *mut i64) -> rnn_status;
 }
@@ -447,10 +308,6 @@ extern "C" {
 extern "C" {
     pub fn rnn_session_reset(session: *mut rnn_session, batch: i64) -> rnn_status;
 }
-pub const RNN_SESSION_BATCH: i32 = 1700;
-pub const RNN_SESSION_BYTES: i32 = 1701;
-pub const RNN_SESSION_LAST_THREADS: i32 = 1702;
-pub const RNN_SESSION_RECORD_BYTES: i32 = 1703;
 extern "C" {
     pub fn rnn_session_query(session: *const rnn_session, key: i32, value: *mut i64) -> rnn_status;
 }
@@ -489,12 +346,6 @@ extern "C" {
         byte_count: i64,
     ) -> rnn_status;
 }
-pub const RNN_HIDDEN: i32 = 1100;
-pub const RNN_CELL: i32 = 1101;
-pub const RNN_FINAL_HIDDEN_GRADIENT: i32 = 1102;
-pub const RNN_FINAL_CELL_GRADIENT: i32 = 1103;
-pub const RNN_INITIAL_HIDDEN_GRADIENT: i32 = 1104;
-pub const RNN_INITIAL_CELL_GRADIENT: i32 = 1105;
 extern "C" {
     pub fn rnn_session_set_state(
         session: *mut rnn_session,
@@ -550,14 +401,6 @@ extern "C" {
         count: i64,
     ) -> rnn_status;
 }
-pub const RNN_CONTINUE: i32 = 1;
-pub const RNN_BATCH_FIRST: i32 = 2;
-pub const RNN_USE_LENGTHS: i32 = 4;
-pub const RNN_LAST_STEP: i32 = 8;
-pub const RNN_FINAL_STATE: i32 = 16;
-pub const RNN_NO_RECORD: i32 = 32;
-pub const RNN_ACCUMULATE: i32 = 64;
-pub const RNN_AS_MODEL: i32 = 128;
 extern "C" {
     pub fn rnn_execute(
         session: *mut rnn_session,
@@ -672,9 +515,6 @@ extern "C" {
         flags: i32,
     ) -> rnn_status;
 }
-pub const RNN_RECORD_BYTES: i32 = 1900;
-pub const RNN_RECORD_STEPS: i32 = 1901;
-pub const RNN_RECORD_BATCH: i32 = 1902;
 extern "C" {
     pub fn rnn_record_query(record: *const rnn_record, key: i32, value: *mut i64) -> rnn_status;
 }
@@ -687,18 +527,6 @@ extern "C" {
 extern "C" {
     pub fn rnn_plan_get_weights(plan: *const rnn_plan, model: *mut rnn_model) -> rnn_status;
 }
-pub const RNN_SGD: i32 = 2000;
-pub const RNN_ADAMW: i32 = 2001;
-pub const RNN_OPTIMIZER_LEARNING_RATE: i32 = 2100;
-pub const RNN_OPTIMIZER_WEIGHT_DECAY: i32 = 2101;
-pub const RNN_OPTIMIZER_MAX_GRADIENT_NORM: i32 = 2102;
-pub const RNN_OPTIMIZER_MOMENTUM: i32 = 2103;
-pub const RNN_OPTIMIZER_BETA1: i32 = 2104;
-pub const RNN_OPTIMIZER_BETA2: i32 = 2105;
-pub const RNN_OPTIMIZER_EPSILON: i32 = 2106;
-pub const RNN_OPTIMIZER_STEP_COUNT: i32 = 2107;
-pub const RNN_OPTIMIZER_GRADIENT_NORM: i32 = 2108;
-pub const RNN_OPTIMIZER_MOMENT_COUNT: i32 = 2109;
 extern "C" {
     pub fn rnn_optimizer_create(
         plan: *mut rnn_plan,
@@ -774,9 +602,6 @@ extern "C" {
         shift: *mut f64,
     ) -> rnn_status;
 }
-pub const RNN_TENSOR_TYPE: i32 = 2300;
-pub const RNN_TENSOR_RANK: i32 = 2301;
-pub const RNN_TENSOR_COUNT: i32 = 2302;
 extern "C" {
     pub fn rnn_tensor_query(tensor: *const rnn_tensor, key: i32, value: *mut i64) -> rnn_status;
 }

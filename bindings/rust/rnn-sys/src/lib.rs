@@ -14,3 +14,4 @@ pub type cl_mem = *mut c_void;
 pub type cl_event = *mut c_void;
 
 include!("generated.rs");
+include!(concat!(env!("OUT_DIR"), "/constants.rs"));

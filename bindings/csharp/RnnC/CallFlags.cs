@@ -1,22 +1,5 @@
 namespace RnnC;
 
-/// <summary>One of a layer's states, or a gradient of one. Each is [directions, batch, width].</summary>
-public enum State
-{
-    /// <summary>The hidden state.</summary>
-    Hidden = Native.RNN_HIDDEN,
-    /// <summary>An LSTM's cell state.</summary>
-    Cell = Native.RNN_CELL,
-    /// <summary>Set it before a backward pass, which leaves it zero again.</summary>
-    FinalHiddenGradient = Native.RNN_FINAL_HIDDEN_GRADIENT,
-    /// <summary>Set it before a backward pass, which leaves it zero again.</summary>
-    FinalCellGradient = Native.RNN_FINAL_CELL_GRADIENT,
-    /// <summary>Read it after a backward pass.</summary>
-    InitialHiddenGradient = Native.RNN_INITIAL_HIDDEN_GRADIENT,
-    /// <summary>Read it after a backward pass.</summary>
-    InitialCellGradient = Native.RNN_INITIAL_CELL_GRADIENT,
-}
-
 /// <summary>
 /// Changes what one call does. A call also has its <see cref="Model.CallFlags"/>, unless it names a
 /// layout or steps of its own.
@@ -46,13 +29,4 @@ public enum CallFlags
     StepsFirst = 1 << 29,
     /// <summary>The output has every step, even if the model says otherwise.</summary>
     EveryStep = 1 << 30,
-}
-
-/// <summary>A rule for changing weights. Both follow PyTorch's.</summary>
-public enum OptimizerKind
-{
-    /// <summary>Stochastic gradient descent, with optional momentum.</summary>
-    Sgd = Native.RNN_SGD,
-    /// <summary>Adam with decoupled weight decay.</summary>
-    AdamW = Native.RNN_ADAMW,
 }
