@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Self
 
 from . import _glue as glue
@@ -55,8 +56,7 @@ class Layer:
     def weights_shape(self, role: Role | str, convention: Convention | str = "pytorch") -> Shape:
         """The shape of one direction's array in that role."""
         role = Role.of(role)
-        gates = {Cell.VANILLA: 1, Cell.MGU: 2, Cell.LSTM: 4, None: 0}.get(self.cell, 3)
-        units = gates * self.hidden_size
+        units = gate_count(self.cell) * self.hidden_size if self.cell else 0
         outputs = self.output_size if self.kind == LayerKind.DENSE else units
         normalized = self.output_size if self.kind == LayerKind.NORMALIZATION else 0
         shape: Shape = {
@@ -76,6 +76,16 @@ class Layer:
             raise InvalidArgumentError(f"this {self.cell or self.kind} layer has no {role}")
         is_transposed = Convention.of(convention) in (Convention.KERAS, Convention.ONEDNN)
         return shape[::-1] if is_transposed and role != Role.EMBEDDING_WEIGHTS else shape
+
+
+@cache
+def gate_count(cell: Cell) -> int:
+    """The library's own count: a layer of one input and one unit has an input weight per gate."""
+    model = glue.rnn_model_create(1)
+    glue.rnn_model_add_recurrent(model, cell, 1, 0, Direction.FORWARD)
+    return int(
+        glue.rnn_model_query_weights(model, 0, 0, Role.INPUT_WEIGHTS, glue.RNN_WEIGHTS_COUNT)
+    )
 
 
 def summarize(network: "Model | Plan") -> str:
