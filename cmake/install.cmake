@@ -1,7 +1,9 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS rnn_c rnn_c_static EXPORT rnn_c)
-install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
+# In the Rust crate include is a link, and CMake would install the link in place of the headers.
+file(REAL_PATH include written_headers)
+install(DIRECTORY ${written_headers}/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/rnn_c)
