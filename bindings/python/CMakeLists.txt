@@ -5,8 +5,7 @@ project(rnn_c_python LANGUAGES CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 include(../swig/glue.cmake)
 rnn_add_glue(glue python -interface _glue)
-target_include_directories(glue PRIVATE . ../../src) # src: for its count of forks
-target_compile_options(glue PRIVATE -fopenmp)
+target_include_directories(glue PRIVATE . ../../src) # src: for its threads and its count of forks
 target_link_libraries(glue PRIVATE Python::Module)
 set_target_properties(glue PROPERTIES PREFIX "" OUTPUT_NAME _glue SUFFIX .${Python_SOABI}.so)
 

@@ -2,9 +2,11 @@
 // changed. PyTorch's version counters miss fused optimizers and writes through `.data`.
 #pragma once
 
+#include "os/openmp.hpp"
 #include "os/threads.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 
@@ -39,18 +41,24 @@ hash_block(const void *data, int64_t count) {
 static unsigned long long fingerprint(const void *data, int64_t count, int threads) {
     constexpr int64_t block_size = 16384;
     const int64_t blocks = (count + block_size - 1) / block_size;
-    uint64_t result = 0;
-    const auto hash_of = [&](int64_t block) {
-        const int64_t first = block * block_size;
-        return (2 * block + 1) * hash_block(static_cast<const float *>(data) + first,
-                                            std::min(block_size, count - first));
+    std::atomic<uint64_t> result = 0;
+    auto add_share = [&](int thread, int granted) {
+        uint64_t sum = 0;
+        const int64_t last = blocks * (thread + 1) / granted;
+        for (int64_t block = blocks * thread / granted; block < last; ++block) {
+            const int64_t first = block * block_size;
+            sum += (2 * block + 1) * hash_block(static_cast<const float *>(data) + first,
+                                                std::min(block_size, count - first));
+        }
+        result += sum;
+    };
+    const auto on_thread = [](void *share, int thread, int granted) {
+        (*static_cast<decltype(add_share) *>(share))(thread, granted);
     };
     // After a fork, even one before this module was loaded, OpenMP would wait for lost threads.
-    if (blocks < 4 || threads == 1 || rnnc::cpu::forks != 0) {
-        for (int64_t block = 0; block < blocks; ++block) result += hash_of(block);
-        return result;
-    }
-#pragma omp parallel for num_threads(threads) schedule(static) reduction(+ : result)
-    for (int64_t block = 0; block < blocks; ++block) result += hash_of(block);
+    if (blocks < 4 || threads == 1 || rnnc::forks != 0)
+        add_share(0, 1);
+    else
+        rnnc::run_on_openmp(threads, {on_thread, &add_share});
     return result;
 }
