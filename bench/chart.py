@@ -1,9 +1,10 @@
 """Draws how many times faster librnn_c is than each peer, as SVG."""
 
 from html import escape
+from itertools import cycle
 
-COLOURS = {"oneDNN": "#1f6fb4", "ONNX Runtime": "#e08a1e", "PyTorch": "#8a8f98"}
-LEFT, TOP, UNIT, BAR, ROW = 330, 70, 90, 10, 40
+COLOURS = "#1f6fb4", "#e08a1e", "#8a8f98", "#3a9a5c", "#9467bd"
+LEFT, TOP, UNIT, BAR = 330, 70, 90, 10
 LONGEST = 5
 
 
@@ -11,16 +12,17 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
 
 
-def draw(title: str, speedups: dict[tuple[str, str], dict[str, float]]) -> str:
+def draw(title: str, peers: list[str], speedups: dict[tuple[str, str], dict[str, float]]) -> str:
     """speedups is by (shape's name, its description), then by peer."""
-    width, bottom = LEFT + LONGEST * UNIT + 70, TOP + ROW * len(speedups)
+    colours, row_height = dict(zip(peers, cycle(COLOURS))), len(peers) * (BAR + 1) + 7
+    width, bottom = LEFT + LONGEST * UNIT + 70, TOP + row_height * len(speedups)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 30}" '
         'font-family="sans-serif" font-size="12" fill="#222">',
         '<rect width="100%" height="100%" fill="white"/>',
         text(16, 26, title, 'font-size="15" font-weight="bold"'),
     ]
-    for index, (peer, colour) in enumerate(COLOURS.items()):
+    for index, (peer, colour) in enumerate(colours.items()):
         parts.append(
             f'<rect x="{LEFT + 140 * index}" y="42" width="12" height="12" fill="{colour}"/>'
         )
@@ -34,7 +36,7 @@ def draw(title: str, speedups: dict[tuple[str, str], dict[str, float]]) -> str:
             )
         )
     for row, ((name, description), by_peer) in enumerate(speedups.items()):
-        top = TOP + ROW * row
+        top = TOP + row_height * row
         parts.append(text(LEFT - 10, top + 12, name, 'text-anchor="end" font-weight="bold"'))
         parts.append(
             text(LEFT - 10, top + 26, description, 'text-anchor="end" font-size="11" fill="#666"')
@@ -42,7 +44,7 @@ def draw(title: str, speedups: dict[tuple[str, str], dict[str, float]]) -> str:
         for index, (peer, speedup) in enumerate(by_peer.items()):
             y, length = top + index * (BAR + 1), min(speedup, LONGEST) * UNIT
             parts.append(
-                f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="{BAR}" fill="{COLOURS[peer]}"/>'
+                f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="{BAR}" fill="{colours[peer]}"/>'
             )
             label = f"{'… ' if speedup > LONGEST else ''}{speedup:.1f}×"
             parts.append(text(LEFT + length + 4, y + BAR - 1, label, 'font-size="10"'))

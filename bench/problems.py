@@ -1,101 +1,141 @@
-"""A shape's seeded weights and inputs, and the right outputs in float64.
+"""What contenders are asked to compute: a shape of shapes.tsv, or a whole model from a file."""
 
-Weights are in oneDNN's convention: [directions, inputs, gates x hidden].
-"""
-
-from dataclasses import astuple
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from shapes import Shape
+from reference import Array, gradient_is_right, output_is_right, right_output, right_slope
 
-Array = NDArray[Any]
+SIZES = "layers", "directions", "steps", "batch", "inputs", "hidden", "vocabulary", "classes"
+# Tables from elsewhere may have these words in place of ours.
+SYNONYMS = {"dirs": "directions", "input": "inputs", "rnn": "vanilla"}
 
-# A step has a learning rate of 0, so that it does all its work and can still be checked.
-TASKS = {
-    "inference": "f32 inference",
-    "gradients": "forward and backward",
-    "step": "forward, backward and AdamW",
-}
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    sizes: str
+    task: str
+    settings: Mapping[str, object]
+    arrays: dict[str, Array]
+    required_results: tuple[str, ...]
+    # Takes a result's name and values, and the decibels to keep if it is less exact than f32.
+    is_right: Callable[[str, Array, int | None], bool]
+
+    def write(self, folder: Path, further_settings: Mapping[str, object]) -> None:
+        settings = {"sizes": self.sizes, "task": self.task, **self.settings, **further_settings}
+        lines = (f"{key} {value}\n" for key, value in settings.items())
+        (folder / "results").mkdir(parents=True)
+        (folder / "settings").write_text("".join(lines), "utf-8")
+        for name, values in self.arrays.items():
+            np.save(folder / name, values)
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    mode: str  # infer, train or scenario
+    cell: str
+    layers: int
+    directions: int
+    steps: int
+    batch: int
+    inputs: int
+    hidden: int
+    vocabulary: int  # 0: no embedding
+    classes: int  # 0: no dense head
+    has_state: bool = True  # otherwise the states start at zero
+
+    @property
+    def gates(self) -> int:
+        return {"lstm": 4, "vanilla": 1, "mgu": 2}.get(self.cell, 3)
+
+    def describe(self) -> str:
+        stack = f"{self.layers}× " * (self.layers > 1) + "bi-" * (self.directions == 2) + self.cell
+        extras = ", embedding and head" if self.vocabulary else ""
+        return f"{stack} {self.inputs}→{self.hidden}{extras}, T={self.steps}, N={self.batch}"
+
+    def bare(self) -> "Shape":
+        """The recurrent layers alone, from a state of zeros."""
+        return replace(self, vocabulary=0, classes=0, has_state=False)
+
+
+def read_shapes(table: Path) -> list[Shape]:
+    heading, *rows = (
+        [SYNONYMS.get(word, word) for word in line.split()]
+        for line in table.read_text().splitlines()
+        if line.strip()
+    )
+    shapes = []
+    for words in rows:
+        row = {"vocabulary": "0", "classes": "0"} | dict(zip(heading, words, strict=True))
+        sizes: dict[str, Any] = {size: int(row[size]) for size in SIZES}
+        shapes.append(Shape(row["name"], row["mode"], row["cell"], **sizes))
+    return shapes
 
 
 def make_arrays(shape: Shape) -> dict[str, Array]:
+    """Weights are in oneDNN's convention: [directions, inputs, gates x hidden]."""
     generator = np.random.default_rng(1)
 
     def uniform(*sizes: int, bound: float = shape.hidden**-0.5) -> Array:
         return generator.uniform(-bound, bound, sizes).astype(np.float32)
 
-    sides, width = shape.directions, shape.gates * shape.hidden
+    directions, width = shape.directions, shape.gates * shape.hidden
     arrays = {
         "input": uniform(shape.steps, shape.batch, shape.inputs, bound=1),
         "attention": np.abs(uniform(shape.steps, shape.batch, 1, bound=1)),
-        "state": uniform(sides, shape.batch, shape.hidden, bound=0.5),
+        "state": uniform(directions, shape.batch, shape.hidden, bound=0.5 * shape.has_state),
     }
     for layer in range(shape.layers):
-        arrays[f"input_weights{layer}"] = uniform(
-            sides, sides * shape.hidden if layer else shape.inputs, width
-        )
-        arrays[f"hidden_weights{layer}"] = uniform(sides, shape.hidden, width)
-        arrays[f"bias{layer}"] = uniform(sides, width)
+        inputs = directions * shape.hidden if layer else shape.inputs
+        arrays[f"input_weights{layer}"] = uniform(directions, inputs, width)
+        arrays[f"hidden_weights{layer}"] = uniform(directions, shape.hidden, width)
+        arrays[f"bias{layer}"] = uniform(directions, width)
     if shape.vocabulary:
         arrays["embedding"] = uniform(shape.vocabulary, shape.inputs, bound=1)
-        arrays["input"] = generator.integers(
-            shape.vocabulary, size=(shape.steps, shape.batch), dtype=np.int32
-        )
+        positions = shape.steps, shape.batch
+        arrays["input"] = generator.integers(shape.vocabulary, size=positions, dtype=np.int32)
     if shape.classes:
-        arrays["head"] = uniform(sides * shape.hidden, shape.classes)
-    if shape.task != "inference":
-        arrays["output_gradient"] = uniform(shape.steps, shape.batch, sides * shape.hidden)
-    return arrays
+        arrays["head"] = uniform(directions * shape.hidden, shape.classes)
+    outputs = shape.classes or directions * shape.hidden
+    return arrays | {"output_gradient": uniform(shape.steps, shape.batch, outputs)}
 
 
-def write_problem(folder: Path, shape: Shape, arrays: dict[str, Array]) -> None:
-    (folder / "shape").write_text(" ".join(map(str, astuple(shape)[1:])))
-    for name, values in arrays.items():
-        values.tofile(folder / name)
+def shape_problem(shape: Shape, task: str) -> Problem:
+    """The task is inference, gradients (forward and backward) or step (those, and AdamW)."""
+    arrays = make_arrays(shape)
+    output = cache(lambda: right_output(shape.cell, shape.layers, arrays))
+    slope = cache(lambda name: right_slope(shape.cell, shape.layers, arrays, name))
+
+    def is_right(name: str, values: Array, decibels: int | None) -> bool:
+        if name == "output":
+            return output_is_right(values, output(), decibels)
+        return gradient_is_right(values, *slope(name.removesuffix("_gradient")), decibels)
+
+    results = ("output",) if task == "inference" else ("output", "hidden_weights0_gradient")
+    settings = asdict(shape) | {"gates": shape.gates}
+    return Problem(shape.name, shape.describe(), task, settings, arrays, results, is_right)
 
 
-def sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
+def dtln_problem(model: Path, frames_file: Path | None, task: str) -> Problem:
+    """The task is frame, first_load or later_load. The right masks are ONNX Runtime's."""
+    import onnxruntime
 
+    bins = 257
+    frames = np.load(frames_file) if frames_file else np.random.default_rng(0).random((300, bins))
+    frames = frames.astype(np.float32).reshape(-1, 1, 1, bins)
+    session = onnxruntime.InferenceSession(model)
+    spectrum, states = session.get_inputs()
+    masks, state = np.empty_like(frames), np.zeros(states.shape, np.float32)
+    for index, frame in enumerate(frames):
+        masks[index], state = session.run(None, {spectrum.name: frame, states.name: state})
 
-def step(
-    cell: str, z: Array, weights: Array, attention: Array, h: Array, c: Array
-) -> tuple[Array, Array]:
-    """z is the input's product with the bias."""
-    if cell == "vanilla":
-        return np.tanh(z + h @ weights), c
-    if cell == "lstm":
-        i, f, g, o = np.split(z + h @ weights, 4, axis=1)
-        c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
-        return sigmoid(o) * np.tanh(c), c
-    gates = 2 * h.shape[1]
-    u, r = np.split(sigmoid(z[:, :gates] + h @ weights[:, :gates]), 2, axis=1)
-    recurrent = r * (h @ weights[:, gates:]) if cell == "lbr_gru" else (r * h) @ weights[:, gates:]
-    if cell == "augru":
-        u = (1 - attention) * u
-    return u * h + (1 - u) * np.tanh(z[:, gates:] + recurrent), c
+    def is_right(name: str, values: Array, decibels: int | None) -> bool:
+        return output_is_right(values, masks, decibels)
 
-
-def right_output(shape: Shape, arrays: dict[str, Array]) -> Array:
-    wide = {name: values.astype(np.float64) for name, values in arrays.items()}
-    x: Array = wide["embedding"][arrays["input"]] if shape.vocabulary else wide["input"]
-    for layer in range(shape.layers):
-        y = np.empty((shape.steps, shape.batch, shape.directions, shape.hidden))
-        for side in range(shape.directions):
-            z = x @ wide[f"input_weights{layer}"][side] + wide[f"bias{layer}"][side]
-            h = c = wide["state"][side]
-            for t in range(shape.steps)[:: -1 if side else 1]:
-                h, c = step(
-                    shape.cell,
-                    z[t],
-                    wide[f"hidden_weights{layer}"][side],
-                    wide["attention"][t],
-                    h,
-                    c,
-                )
-                y[t, :, side] = h
-        x = y.reshape(shape.steps, shape.batch, -1)
-    return x @ wide["head"] if shape.classes else x
+    settings = {"model": model.resolve()}
+    return Problem("dtln", model.name, task, settings, {"input": frames}, ("output",), is_right)

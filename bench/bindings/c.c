@@ -1,12 +1,11 @@
-/* Prints the nanoseconds of the smallest streaming call: the best of many medians. */
+/* Prints samples of the smallest streaming call's nanoseconds, for as many seconds as given. */
 #include <rnn_c.h>
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 200, GROUPS = 21, CALLS = 1000 };
+enum { CALLS = 1000 };
 
 static void check(rnn_status status) {
     if (status == RNN_OK) return;
@@ -20,21 +19,8 @@ static int64_t now(void) {
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static int compare(const void *left, const void *right) {
-    const double difference = *(const double *)left - *(const double *)right;
-    return (difference > 0) - (difference < 0);
-}
-
-static double time_group(rnn_session *session) {
-    const float input = 0.25F;
-    float output = 0;
-    const int64_t start = now();
-    for (int call = 0; call < CALLS; call++)
-        check(rnn_execute(session, 1, 1, &input, 1, &output, 1, RNN_CONTINUE));
-    return (double)(now() - start) / (double)CALLS;
-}
-
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc != 2) return 2;
     rnn_engine *engine = NULL;
     rnn_model *model = NULL;
     rnn_options *options = NULL;
@@ -49,14 +35,14 @@ int main(void) {
     check(rnn_plan_create(engine, model, options, &plan));
     check(rnn_session_create(plan, &session));
 
-    double best = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        double times[GROUPS];
-        for (int group = 0; group < GROUPS; group++) times[group] = time_group(session);
-        qsort(times, GROUPS, sizeof *times, compare);
-        if (times[GROUPS / 2] < best) best = times[GROUPS / 2];
+    const float input = 0.25F;
+    float output = 0;
+    for (const int64_t end = now() + (int64_t)(strtod(argv[1], NULL) * 1e9); now() < end;) {
+        const int64_t start = now();
+        for (int call = 0; call < CALLS; call++)
+            check(rnn_execute(session, 1, 1, &input, 1, &output, 1, RNN_CONTINUE));
+        printf("%f\n", (double)(now() - start) / (double)CALLS);
     }
-    printf("%.0f\n", best);
 
     rnn_session_destroy(session);
     rnn_plan_destroy(plan);

@@ -1,22 +1,17 @@
-// Prints the nanoseconds of the smallest streaming call: the best of many medians.
+// Prints samples of the smallest streaming call's nanoseconds, for as many seconds as given.
 using System.Diagnostics;
+using System.Globalization;
 using RnnC;
 
-const int Rounds = 200, Groups = 21, Calls = 1000;
+const int Calls = 1000;
 
 using var model = new Model(1).AddRecurrent(Cell.Lstm, 1).InitializeWeights(1);
 using var plan = new Plan(model, new Options { Threads = 1 });
 using var session = new Session(plan);
 
-double best = double.PositiveInfinity;
-var times = new double[Groups];
-for (int round = 0; round < Rounds; round++)
-{
-    for (int group = 0; group < Groups; group++) times[group] = TimeGroup(session);
-    Array.Sort(times);
-    best = Math.Min(best, times[Groups / 2]);
-}
-Console.WriteLine($"{best:F0}");
+double seconds = double.Parse(args[0], CultureInfo.InvariantCulture);
+for (var clock = Stopwatch.StartNew(); clock.Elapsed.TotalSeconds < seconds;)
+    Console.WriteLine(TimeGroup(session).ToString(CultureInfo.InvariantCulture));
 
 static double TimeGroup(Session session)
 {

@@ -1,24 +1,17 @@
-import java.util.Arrays;
 import rnnc.*;
 
-/** Prints the nanoseconds of the smallest streaming call: the best of many medians. */
+/** Prints samples of the smallest streaming call's nanoseconds, for as many seconds as given. */
 class StreamingCall {
-    private static final int ROUNDS = 200;
-    private static final int GROUPS = 21;
     private static final int CALLS = 1000;
 
     public static void main(String[] arguments) {
         try (var model = new Model(1).addRecurrent(Cell.LSTM, 1).initializeWeights(1);
                 var plan = new Plan(model, new Options().threads(1));
                 var session = new Session(plan)) {
-            double best = Double.POSITIVE_INFINITY;
-            double[] times = new double[GROUPS];
-            for (int round = 0; round < ROUNDS; round++) {
-                Arrays.setAll(times, group -> timeGroup(session));
-                Arrays.sort(times);
-                best = Math.min(best, times[GROUPS / 2]);
+            long end = System.nanoTime() + (long) (Double.parseDouble(arguments[0]) * 1e9);
+            while (System.nanoTime() < end) {
+                System.out.println(timeGroup(session));
             }
-            System.out.println(Math.round(best));
         }
     }
 

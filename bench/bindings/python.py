@@ -1,12 +1,12 @@
-"""Prints the nanoseconds of the smallest streaming call: the best of many medians."""
+"""Prints samples of the smallest streaming call's nanoseconds, for as many seconds as given."""
 
-import statistics
+import sys
 import time
 
 import numpy as np
 import rnn_c
 
-ROUNDS, GROUPS, CALLS = 20, 21, 1000
+CALLS = 1000
 
 
 def main() -> None:
@@ -17,17 +17,16 @@ def main() -> None:
     session = rnn_c.Session(plan)
     frame, output = np.full((1, 1, 1), 0.25, np.float32), np.empty((1, 1, 1), np.float32)
 
-    def time_group() -> float:
+    groups, end = 0, time.perf_counter() + float(sys.argv[1])
+    while time.perf_counter() < end:
         start = time.perf_counter_ns()
         for _ in range(CALLS):
             session.execute(frame, out=output, continued=True)
-        return (time.perf_counter_ns() - start) / CALLS
-
-    best = min(statistics.median(time_group() for _ in range(GROUPS)) for _ in range(ROUNDS))
-    whole = rnn_c.Session(plan).execute(np.repeat(frame, ROUNDS * GROUPS * CALLS, axis=0))
+        print((time.perf_counter_ns() - start) / CALLS)
+        groups += 1
+    whole = rnn_c.Session(plan).execute(np.repeat(frame, groups * CALLS, axis=0))
     if not np.array_equal(output[0], whole[-1]):
         raise SystemExit("the stream's last output is not the whole sequence's")
-    print(round(best))
 
 
 if __name__ == "__main__":

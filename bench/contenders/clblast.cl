@@ -9,14 +9,14 @@ float sigmoid(float x) { return 1 / (1 + exp(-x)); }
     kernel void name(global float *sums, global float *products, global const float *bias,         \
                      global float *hidden, global float *cells, global float *output,              \
                      global const float *attention, global float *carried, int rows, int units,    \
-                     int sides, int side, int step)
+                     int directions, int direction, int step)
 
 #define ROW (get_global_id(0) / units)
 #define UNIT (get_global_id(0) % units)
 #define POSITION (step * rows + ROW)
-#define OLD ((step + side) * rows * units + get_global_id(0))
-#define NEW ((step + 1 - side) * rows * units + get_global_id(0))
-#define OUTPUT output[(POSITION * sides + side) * units + UNIT]
+#define OLD ((step + direction) * rows * units + get_global_id(0))
+#define NEW ((step + 1 - direction) * rows * units + get_global_id(0))
+#define OUTPUT output[(POSITION * directions + direction) * units + UNIT]
 #define SUM(gate) sums[(POSITION * GATES + gate) * units + UNIT]
 #define INPUT_SUM(gate) (SUM(gate) + bias[gate * units + UNIT])
 #define PRODUCT(gate) products[(ROW * GATES + gate) * units + UNIT]

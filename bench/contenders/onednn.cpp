@@ -1,7 +1,6 @@
-// One primitive a layer, with its weights reordered ahead and a scratchpad of its own.
-// usage: time_onednn FOLDER any|plain
-#include "shape.hpp"
-#include "timing.hpp"
+// oneDNN as a contender: one primitive a layer, with its weights reordered ahead and a scratchpad
+// of its own. The setting `layout` is "any", which lets it choose the weights' layout, or "plain".
+#include "contender.hpp"
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -19,13 +18,14 @@ std::span<float> values_of(const memory &array) {
             array.get_desc().get_size() / sizeof(float)};
 }
 
-class Stack {
+class OneDnn {
 public:
-    Stack(const Problem &problem, Tag weight_tag) : problem_(problem), shape_(problem.shape) {
-        output_ = holding(floats({shape_.steps, shape_.batch, shape_.inputs}, Tag::tnc),
+    explicit OneDnn(const Problem &problem) : problem_(problem) {
+        const Tag weight_tag = problem.setting("layout") == "any" ? Tag::any : Tag::ldigo;
+        output_ = holding(floats({problem_.steps, problem_.batch, problem_.inputs}, Tag::tnc),
                           problem.read("input"));
         if (trains_) input_gradient_ = output_gradient_ = holding(output_.get_desc());
-        for (int layer = 0; layer < shape_.layers; ++layer) add_layer(layer, weight_tag);
+        for (int layer = 0; layer < problem_.layers; ++layer) add_layer(layer, weight_tag);
         if (trains_)
             std::ranges::copy(problem.read("output_gradient"), values_of(output_gradient_).begin());
     }
@@ -38,28 +38,26 @@ public:
                                     "execute");
     }
 
-    // Of one call, to which no earlier one has added.
-    std::vector<float> result() {
-        if (trains_) std::ranges::fill(values_of(hidden_gradient_), 0.0F);
+    void write_results() {
+        if (trains_) std::ranges::fill(values_of(hidden_gradient_), 0.0F); // calls add to it
         call();
-        const std::span<float> first = values_of(trains_ ? input_gradient_ : output_);
-        std::vector<float> values(first.begin(), first.end());
-        if (!trains_) return values;
+        problem_.write_result("output", values_of(output_));
+        if (!trains_) return;
+        problem_.write_result("input_gradient", values_of(input_gradient_));
         memory plain = holding(floats(hidden_gradient_.get_desc().get_dims(), Tag::ldigo));
         dnnl::reorder(hidden_gradient_, plain).execute(stream_, hidden_gradient_, plain);
-        std::ranges::copy(values_of(plain), std::back_inserter(values));
-        return values;
+        problem_.write_gradient("hidden_weights", 0, values_of(plain));
     }
 
 private:
-    memory holding(const memory::desc &layout, const std::vector<float> &values = {}) {
+    memory holding(const memory::desc &layout, const Floats &values = {}) {
         const memory &made = kept_.emplace_back(layout, engine_);
         std::ranges::fill(values_of(made), 0.0F);
         std::ranges::copy(values, values_of(made).begin());
         return made;
     }
 
-    memory reordered(const memory::desc &layout, const std::vector<float> &values) {
+    memory reordered(const memory::desc &layout, const Floats &values) {
         memory plain = holding(floats(layout.get_dims(), Tag::ldigo), values);
         memory packed = holding(layout);
         dnnl::reorder(plain, packed).execute(stream_, plain, packed);
@@ -67,31 +65,32 @@ private:
     }
 
     // A linear-before-reset cell has a fourth row, which these problems leave at zero.
-    std::vector<float> bias_of(int layer, int64_t rows) const {
-        const std::vector<float> given = problem_.read("bias", layer);
-        const int64_t size = shape_.gates() * shape_.hidden;
-        std::vector<float> bias(shape_.directions * rows * shape_.hidden);
-        for (int side = 0; side < shape_.directions; ++side)
-            std::copy_n(&given[side * size], size, &bias[side * rows * shape_.hidden]);
+    Floats bias_of(int layer, int64_t rows) const {
+        Floats bias;
+        for (int direction = 0; direction < problem_.directions; ++direction) {
+            std::ranges::copy(problem_.read("bias", layer, direction), std::back_inserter(bias));
+            bias.resize((direction + 1) * rows * problem_.hidden);
+        }
         return bias;
     }
 
     void add_layer(int layer, Tag weight_tag) {
-        const auto &[cell, layers, sides, steps, batch, inputs, hidden, vocabulary, classes] =
-            shape_;
-        const int64_t bias_rows = shape_.gates() + (cell == "lbr_gru" ? 1 : 0);
+        const std::string &cell = problem_.cell;
+        const int64_t directions = problem_.directions, gates = problem_.gates;
+        const int64_t steps = problem_.steps, batch = problem_.batch, hidden = problem_.hidden;
+        const int64_t bias_rows = gates + (cell == "lbr_gru" ? 1 : 0);
         const memory::desc x = output_.get_desc();
-        const memory::desc y = floats({steps, batch, sides * hidden}, Tag::tnc);
-        const memory::desc h = floats({1, sides, batch, hidden}, Tag::ldnc);
+        const memory::desc y = floats({steps, batch, directions * hidden}, Tag::tnc);
+        const memory::desc h = floats({1, directions, batch, hidden}, Tag::ldnc);
         const memory::desc a = floats({steps, batch, 1}, Tag::tnc);
         const memory::desc w =
-            floats({1, sides, shape_.inputs_of(layer), shape_.gates(), hidden}, weight_tag);
-        const memory::desc u = floats({1, sides, hidden, shape_.gates(), hidden}, weight_tag);
-        const memory::desc b = floats({1, sides, bias_rows, hidden}, Tag::ldgo);
+            floats({1, directions, problem_.inputs_of(layer), gates, hidden}, weight_tag);
+        const memory::desc u = floats({1, directions, hidden, gates, hidden}, weight_tag);
+        const memory::desc b = floats({1, directions, bias_rows, hidden}, Tag::ldgo);
         const auto kind =
             trains_ ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
-        const auto way = sides == 2 ? dnnl::rnn_direction::bidirectional_concat
-                                    : dnnl::rnn_direction::unidirectional_left2right;
+        const auto way = directions == 2 ? dnnl::rnn_direction::bidirectional_concat
+                                         : dnnl::rnn_direction::unidirectional_left2right;
         dnnl::primitive_attr own;
         own.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 
@@ -176,12 +175,11 @@ private:
     }
 
     const Problem &problem_;
-    const Shape &shape_;
     dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
     dnnl::stream stream_{engine_};
     std::vector<memory> kept_;
     std::vector<std::pair<dnnl::primitive, std::vector<dnnl_exec_arg_t>>> layers_;
-    bool trains_ = problem_.task != "inference";
+    bool trains_ = problem_.trains;
     memory output_;
     memory output_gradient_;
     memory input_gradient_;
@@ -190,9 +188,4 @@ private:
 
 } // namespace
 
-int main(int /*argc*/, char **argv) { // NOLINT(bugprone-exception-escape): the driver shows it
-    const Problem problem(argv[1]);
-    Stack stack(problem, std::string(argv[2]) == "any" ? Tag::any : Tag::ldigo);
-    const double seconds = median_seconds([&] { stack.call(); });
-    problem.report(stack.result(), seconds);
-}
+int main(int argc, char **argv) { return serve<OneDnn>(argc, argv); }

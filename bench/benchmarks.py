@@ -1,0 +1,280 @@
+"""The contenders, and the benchmarks that race them. Run nothing else meanwhile."""
+
+import math
+import re
+import subprocess
+import sys
+import tempfile
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import chart
+from harness import CORES, ROOT, Command, Contender, Harness, gains
+from problems import Problem, Shape, dtln_problem, read_shapes, shape_problem
+
+SHAPES = ROOT / "bench/shapes.tsv"
+
+
+def cpp(name: str, target: str, *installers: Command) -> Contender:
+    builds = *installers, ("scripts/build", "release", f"bench_{target}")
+    return Contender(name, (f"build/release/bench/bench_{target}",), builds)
+
+
+def python(name: str, module: str, uses_binding: bool = False) -> Contender:
+    command = sys.executable, f"bench/contenders/{module}.py"
+    if not uses_binding:
+        return Contender(name, command)
+    builds = [("bindings/python/build",)]
+    return Contender(name, ("env", "PYTHONPATH=build/python/site", *command), builds)
+
+
+def configured(contender: Contender, name: str, **settings: object) -> Contender:
+    variants = [{**variant, **settings} for variant in contender.variants]
+    return replace(contender, name=name, variants=variants)
+
+
+ONE_THREAD_AND_ALL: list[dict[str, object]] = [{"threads": 1}, {}]
+INSTALL_OPENCL = ("scripts/install-opencl",)
+
+OURS = cpp("librnn_c", "ours")
+ONEDNN = replace(
+    cpp("oneDNN", "onednn"),
+    variants=[each | {"layout": name} for each in ONE_THREAD_AND_ALL for name in ("any", "plain")],
+    can_run=lambda problem: (ROOT / "build/peers/onednn").exists()
+    and problem.task != "step"
+    and not {"embedding", "head"} & problem.arrays.keys(),
+)
+ONNX_RUNTIME = replace(
+    python("ONNX Runtime", "onnx_runtime"),
+    variants=ONE_THREAD_AND_ALL,
+    can_run=lambda problem: bool(find_spec("onnxruntime"))
+    and problem.task == "inference"
+    and problem.settings["cell"] != "augru",
+)
+PYTORCH = replace(
+    python("PyTorch", "pytorch"),
+    variants=ONE_THREAD_AND_ALL,
+    can_run=lambda problem: bool(find_spec("torch"))
+    and problem.settings["cell"] in ("lstm", "lbr_gru", "vanilla"),
+)
+PEERS = [ONEDNN, ONNX_RUNTIME, PYTORCH]
+
+ON_OPENCL = [
+    configured(cpp("", "ours", INSTALL_OPENCL), "librnn_c", engine="opencl"),
+    cpp("CLBlast", "clblast", INSTALL_OPENCL),
+]
+# Ten under what two LSTM layers must keep, since these shapes are deeper or far longer.
+LEAST_DECIBELS = {"f32": None, "f16": 57, "bf16": 37, "int16": 60, "int8": 28}
+LANGUAGES = ["c", "cpp", "rust", "java", "csharp", "python"]
+
+
+def problems(
+    options: Namespace,
+    mode: str,
+    task: str,
+    change: Callable[[Shape], Shape] = lambda shape: shape,
+) -> Iterator[Problem]:
+    for shape in options.shapes:
+        if shape.mode == mode and options.task in (None, task):
+            yield shape_problem(change(shape), task)
+
+
+def device_problems(
+    options: Namespace, change: Callable[[Shape], Shape] = Shape.bare
+) -> Iterator[Problem]:
+    yield from problems(options, "infer", "inference", change)
+    yield from problems(options, "train", "gradients", change)
+
+
+def inference(harness: Harness, options: Namespace) -> None:
+    """against the peers that scripts/install-peers has installed; also draws speed.svg"""
+    table = harness.race(problems(options, "infer", "inference"), [OURS, *PEERS])
+    speedups = {
+        row: {
+            peer.name: times[peer.name] / times[OURS.name]
+            for peer in PEERS
+            if math.isfinite(times[peer.name])
+        }
+        for row, times in table.items()
+    }
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
+    machine = ", ".join([*processor, f"{harness.threads or CORES} cores"])
+    title = f"How many times faster librnn_c is: f32 inference, {machine}"
+    picture = chart.draw(title, [peer.name for peer in PEERS], speedups)
+    if table:
+        (options.output / "speed.svg").write_text(picture, "utf-8")
+
+
+def training(harness: Harness, options: Namespace) -> None:
+    """against those peers: forward and backward, and then a whole step with AdamW"""
+    harness.race(problems(options, "train", "gradients"), [OURS, ONEDNN, PYTORCH])
+    harness.race(problems(options, "train", "step"), [OURS, PYTORCH])
+
+
+def precisions(harness: Harness, options: Namespace) -> None:
+    """each narrow type against our own f32, on one thread"""
+    contenders = [
+        replace(configured(OURS, name, precision=name, threads=1), decibels=decibels)
+        for name, decibels in LEAST_DECIBELS.items()
+    ]
+    floating = [each for each in contenders if not each.name.startswith("int")]
+    harness.race(problems(options, "infer", "inference"), contenders, gains)
+    harness.race(problems(options, "train", "step"), floating, gains)
+
+
+def scenarios(harness: Harness, options: Namespace) -> None:
+    """latency, fixed costs, threads on a busy machine, and recomputing"""
+    program = cpp("", "scenarios")
+    with tempfile.TemporaryDirectory() as folder:
+        for shape in read_shapes(SHAPES):
+            if shape.mode == "scenario":
+                problem = shape_problem(shape.bare(), "gradients")
+                for layer in range(shape.layers):  # so that silence lets a state decay to zero
+                    problem.arrays[f"bias{layer}"].fill(0)
+                problem.write(Path(folder, shape.name), {"rounds": harness.rounds})
+        harness.print(harness.launch(program, Path(folder), harness.threads))
+
+
+def drop_in(harness: Harness, options: Namespace) -> None:
+    """rnn_c.torch against torch.nn, on the recurrent layers alone"""
+    ours = replace(python("", "pytorch", uses_binding=True), can_run=PYTORCH.can_run)
+    contenders = [
+        configured(ours, "rnn_c.torch", input_gradient="no", drop_in="yes"),
+        configured(PYTORCH, "torch.nn", input_gradient="no"),
+    ]
+    for mode, task in ("infer", "inference"), ("infer", "step"), ("train", "step"):
+        harness.race(problems(options, mode, task, Shape.bare), contenders)
+
+
+def dtln(harness: Harness, options: Namespace) -> None:
+    """DTLN's first network against ONNX Runtime, from Python on one thread; needs --model"""
+    if not options.model:
+        sys.exit("dtln needs --model, the path of model_1.onnx from github.com/breizhn/DTLN")
+    program = python("", "dtln", uses_binding=True)
+    contenders = [
+        configured(program, "librnn_c", library="rnn_c", threads=1),
+        configured(program, "ONNX Runtime", library="onnxruntime", threads=1),
+    ]
+    tasks = [each for each in ("frame", "first_load", "later_load") if options.task in (None, each)]
+    harness.race((dtln_problem(options.model, options.frames, task) for task in tasks), contenders)
+
+
+def bindings(harness: Harness, options: Namespace) -> None:
+    """the smallest streaming call from C, and from each of --languages"""
+    languages = dict.fromkeys(["c", *options.languages])
+    contenders = [Contender(each, ("bench/bindings/launch", each)) for each in languages]
+    # Each program builds this model through its own binding, and writes no result.
+    problem = Problem("smallest", "lstm 1→1, T=1, N=1", "inference", {}, {}, (), lambda *_: False)
+    harness.race([problem], contenders, lambda times: {})
+
+
+def opencl(harness: Harness, options: Namespace) -> None:
+    """the OpenCL engine against a baseline on CLBlast, on the first device"""
+    harness.race(device_problems(options), ON_OPENCL)
+
+
+def cudnn(harness: Harness, options: Namespace) -> None:
+    """PyTorch on CUDA, on opencl's shapes: with TF32, its default, and in our precision"""
+    if not find_spec("torch"):
+        sys.exit("cudnn needs PyTorch, built for CUDA")
+    on_cuda = replace(PYTORCH, variants=[{"device": "cuda"}])
+    contenders = [
+        replace(configured(on_cuda, "With TF32", tf32="yes"), decibels=LEAST_DECIBELS["bf16"]),
+        configured(on_cuda, "Without TF32", tf32="no"),
+    ]
+    harness.race(device_problems(options), contenders, lambda times: {})
+
+
+def loads(harness: Harness, options: Namespace) -> None:
+    """the launches and the global loads of opencl's contenders, counted in Oclgrind"""
+
+    def shrink(shape: Shape) -> Shape:
+        """Oclgrind is slow. It gets a hundredth of a step's work, for one compute unit."""
+        steps, batch = min(shape.steps, 4), math.ceil(shape.batch / 2)
+        inputs, hidden = math.ceil(shape.inputs / 8), math.ceil(shape.hidden / 8)
+        return replace(shape.bare(), steps=steps, batch=batch, inputs=inputs, hidden=hidden)
+
+    oclgrind = "env", "OCLGRIND_PLUGINS=build/release/libload_counter.so", "scripts/on-oclgrind"
+    build_plugin = "scripts/build", "release", "load_counter"
+    for index, problem in enumerate(device_problems(options, shrink)):
+        cells = {}
+        for each in ON_OPENCL:
+            counted = replace(
+                each, command=oclgrind + each.command, builds=[*each.builds, build_plugin]
+            )
+            printed = harness.run_checked(counted, problem, {**each.variants[0], "count": "yes"})
+            launches = re.findall(r"launch (\d+) (\d+)", printed.split("counted call")[1])
+            count, size = (sum(map(int, column)) for column in zip(*launches, strict=True))
+            cells[f"{each.name}: launches"] = str(len(launches))
+            cells[f"{each.name}: thousand loads"] = f"{count / 1000:,.0f}"
+            cells[f"{each.name}: kB loaded"] = f"{size / 1000:,.0f}"
+        harness.print_row(problem, cells, is_first=index == 0)
+
+
+BENCHMARKS = {
+    each.__name__.replace("_", "-"): each
+    for each in (inference, training, precisions, scenarios, drop_in, dtln, bindings)
+    + (opencl, cudnn, loads)
+}
+# Small differences need more rounds, beside a shared machine's drift. A device's calls are slow.
+ROUNDS = {"precisions": 9, "dtln": 9, "opencl": 1, "cudnn": 1}
+SECONDS = {"bindings": 2.0}  # Java and C# compile while they run
+
+
+def parse_options() -> Namespace:
+    summaries = "".join(f"\n  {name:12}{each.__doc__}" for name, each in BENCHMARKS.items())
+    parser = ArgumentParser(
+        "bench/run",
+        description="Builds and runs a benchmark. Run nothing else meanwhile.",
+        epilog="benchmarks:" + summaries,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("benchmark", nargs="?", choices=BENCHMARKS, default="inference", metavar="BENCHMARK")
+    add("--shapes", type=Path, default=SHAPES, metavar="TABLE", help="in place of bench/shapes.tsv")
+    add("--only", nargs="+", default=[], metavar="SHAPE", help="run only these shapes")
+    add("--task", help="run only the rows with this task, such as gradients or step")
+    add("--threads", type=int, default=0, help="a cap for everyone")
+    add("--rounds", type=int, help="the turns that each contender gets")
+    add("--seconds", type=float, help="the length of a turn")
+    add("--model", type=Path, help="dtln: model_1.onnx")
+    add("--frames", type=Path, help="dtln: a .npy file of magnitudes, in place of random ones")
+    add("--languages", nargs="+", choices=LANGUAGES, default=LANGUAGES, help="bindings: which")
+    add("--output", type=Path, default=ROOT / "build/bench", help="the folder for BENCHMARK.md")
+    add("--no-build", action="store_true", help="use the programs as they are")
+    options = parser.parse_args()
+    if options.rounds is None:
+        options.rounds = ROUNDS.get(options.benchmark, 3)
+    if options.seconds is None:
+        options.seconds = SECONDS.get(options.benchmark, 0.25)
+    if options.rounds < 1 or not 0 < options.seconds < math.inf:
+        parser.error("--rounds and --seconds must be positive")
+    try:
+        table = read_shapes(options.shapes)
+    except (OSError, KeyError, ValueError) as error:
+        parser.error(f"{options.shapes} is no table like bench/shapes.tsv: {error!r}")
+    names = dict.fromkeys(shape.name for shape in table if shape.mode != "scenario")
+    if not names.keys() >= set(options.only):
+        parser.error(f"the shapes are {', '.join(names)}")
+    options.shapes = [shape for shape in table if shape.name in (options.only or names)]
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    harness = Harness(options.rounds, options.seconds, options.threads, not options.no_build)
+    options.output.mkdir(parents=True, exist_ok=True)
+    try:
+        BENCHMARKS[options.benchmark](harness, options)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"{' '.join(error.cmd)} failed with status {error.returncode}")
+    if not harness.report:
+        sys.exit(f"{options.benchmark} has no row with those shapes and that task")
+    (options.output / f"{options.benchmark}.md").write_text("".join(harness.report), "utf-8")
+
+
+if __name__ == "__main__":
+    main()
