@@ -1,4 +1,4 @@
-"""The contenders, and the benchmarks that race them. Run nothing else meanwhile."""
+"""The program behind bench/run. A benchmark chooses problems, and the contenders to race on them."""
 
 import math
 import re
@@ -12,122 +12,61 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import chart
-from harness import CORES, ROOT, Command, Contender, Harness, gains
+from harness import CORES, ROOT, Harness, gains
 from problems import Problem, Shape, dtln_problem, read_shapes, shape_problem
+from roster import BINDINGS, CUDNN, DROP_IN, DTLN, ON_CPU, ON_OPENCL, PRECISIONS, cpp
 
 SHAPES = ROOT / "bench/shapes.tsv"
+BENCHMARKS: dict[str, Callable[[Harness, Namespace], None]] = {}
+Change = Callable[[Shape], Shape]
 
 
-def cpp(name: str, target: str, *installers: Command) -> Contender:
-    builds = *installers, ("scripts/build", "release", f"bench_{target}")
-    return Contender(name, (f"build/release/bench/bench_{target}",), builds)
-
-
-def python(name: str, module: str, uses_binding: bool = False) -> Contender:
-    command = sys.executable, f"bench/contenders/{module}.py"
-    if not uses_binding:
-        return Contender(name, command)
-    builds = [("bindings/python/build",)]
-    return Contender(name, ("env", "PYTHONPATH=build/python/site", *command), builds)
-
-
-def configured(contender: Contender, name: str, **settings: object) -> Contender:
-    variants = [{**variant, **settings} for variant in contender.variants]
-    return replace(contender, name=name, variants=variants)
-
-
-ONE_THREAD_AND_ALL: list[dict[str, object]] = [{"threads": 1}, {}]
-INSTALL_OPENCL = ("scripts/install-opencl",)
-
-OURS = cpp("librnn_c", "ours")
-ONEDNN = replace(
-    cpp("oneDNN", "onednn"),
-    variants=[each | {"layout": name} for each in ONE_THREAD_AND_ALL for name in ("any", "plain")],
-    can_run=lambda problem: (ROOT / "build/peers/onednn").exists()
-    and problem.task != "step"
-    and not {"embedding", "head"} & problem.arrays.keys(),
-)
-ONNX_RUNTIME = replace(
-    python("ONNX Runtime", "onnx_runtime"),
-    variants=ONE_THREAD_AND_ALL,
-    can_run=lambda problem: bool(find_spec("onnxruntime"))
-    and problem.task == "inference"
-    and problem.settings["cell"] != "augru",
-)
-PYTORCH = replace(
-    python("PyTorch", "pytorch"),
-    variants=ONE_THREAD_AND_ALL,
-    can_run=lambda problem: bool(find_spec("torch"))
-    and problem.settings["cell"] in ("lstm", "lbr_gru", "vanilla"),
-)
-PEERS = [ONEDNN, ONNX_RUNTIME, PYTORCH]
-
-ON_OPENCL = [
-    configured(cpp("", "ours", INSTALL_OPENCL), "librnn_c", engine="opencl"),
-    cpp("CLBlast", "clblast", INSTALL_OPENCL),
-]
-# Ten under what two LSTM layers must keep, since these shapes are deeper or far longer.
-LEAST_DECIBELS = {"f32": None, "f16": 57, "bf16": 37, "int16": 60, "int8": 28}
-LANGUAGES = ["c", "cpp", "rust", "java", "csharp", "python"]
+def benchmark(function: Callable[[Harness, Namespace], None]) -> None:
+    """Its name becomes a command of bench/run, and its docstring that command's help."""
+    BENCHMARKS[function.__name__.replace("_", "-")] = function
 
 
 def problems(
-    options: Namespace,
-    mode: str,
-    task: str,
-    change: Callable[[Shape], Shape] = lambda shape: shape,
+    options: Namespace, mode: str, task: str, change: Change = replace
 ) -> Iterator[Problem]:
     for shape in options.shapes:
         if shape.mode == mode and options.task in (None, task):
             yield shape_problem(change(shape), task)
 
 
-def device_problems(
-    options: Namespace, change: Callable[[Shape], Shape] = Shape.bare
-) -> Iterator[Problem]:
+def device_problems(options: Namespace, change: Change = Shape.bare) -> Iterator[Problem]:
     yield from problems(options, "infer", "inference", change)
     yield from problems(options, "train", "gradients", change)
 
 
+@benchmark
 def inference(harness: Harness, options: Namespace) -> None:
     """against the peers that scripts/install-peers has installed; also draws speed.svg"""
-    table = harness.race(problems(options, "infer", "inference"), [OURS, *PEERS])
-    speedups = {
-        row: {
-            peer.name: times[peer.name] / times[OURS.name]
-            for peer in PEERS
-            if math.isfinite(times[peer.name])
-        }
-        for row, times in table.items()
-    }
+    table = harness.race(problems(options, "infer", "inference"), ON_CPU)
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
     machine = ", ".join([*processor, f"{harness.threads or CORES} cores"])
     title = f"How many times faster librnn_c is: f32 inference, {machine}"
-    picture = chart.draw(title, [peer.name for peer in PEERS], speedups)
     if table:
-        (options.output / "speed.svg").write_text(picture, "utf-8")
+        (options.output / "speed.svg").write_text(chart.draw(title, table), "utf-8")
 
 
+@benchmark
 def training(harness: Harness, options: Namespace) -> None:
     """against those peers: forward and backward, and then a whole step with AdamW"""
-    harness.race(problems(options, "train", "gradients"), [OURS, ONEDNN, PYTORCH])
-    harness.race(problems(options, "train", "step"), [OURS, PYTORCH])
+    for task in "gradients", "step":
+        harness.race(problems(options, "train", task), ON_CPU)
 
 
+@benchmark
 def precisions(harness: Harness, options: Namespace) -> None:
     """each narrow type against our own f32, on one thread"""
-    contenders = [
-        replace(configured(OURS, name, precision=name, threads=1), decibels=decibels)
-        for name, decibels in LEAST_DECIBELS.items()
-    ]
-    floating = [each for each in contenders if not each.name.startswith("int")]
-    harness.race(problems(options, "infer", "inference"), contenders, gains)
-    harness.race(problems(options, "train", "step"), floating, gains)
+    harness.race(problems(options, "infer", "inference"), PRECISIONS, gains)
+    harness.race(problems(options, "train", "step"), PRECISIONS, gains)
 
 
+@benchmark
 def scenarios(harness: Harness, options: Namespace) -> None:
     """latency, fixed costs, threads on a busy machine, and recomputing"""
-    program = cpp("", "scenarios")
     with tempfile.TemporaryDirectory() as folder:
         for shape in read_shapes(SHAPES):
             if shape.mode == "scenario":
@@ -135,59 +74,49 @@ def scenarios(harness: Harness, options: Namespace) -> None:
                 for layer in range(shape.layers):  # so that silence lets a state decay to zero
                     problem.arrays[f"bias{layer}"].fill(0)
                 problem.write(Path(folder, shape.name), {"rounds": harness.rounds})
-        harness.print(harness.launch(program, Path(folder), harness.threads))
+        harness.print(harness.launch(cpp("scenarios"), Path(folder), harness.threads))
 
 
+@benchmark
 def drop_in(harness: Harness, options: Namespace) -> None:
     """rnn_c.torch against torch.nn, on the recurrent layers alone"""
-    ours = replace(python("", "pytorch", uses_binding=True), can_run=PYTORCH.can_run)
-    contenders = [
-        configured(ours, "rnn_c.torch", input_gradient="no", drop_in="yes"),
-        configured(PYTORCH, "torch.nn", input_gradient="no"),
-    ]
     for mode, task in ("infer", "inference"), ("infer", "step"), ("train", "step"):
-        harness.race(problems(options, mode, task, Shape.bare), contenders)
+        harness.race(problems(options, mode, task, Shape.bare), DROP_IN)
 
 
+@benchmark
 def dtln(harness: Harness, options: Namespace) -> None:
     """DTLN's first network against ONNX Runtime, from Python on one thread; needs --model"""
     if not options.model:
         sys.exit("dtln needs --model, the path of model_1.onnx from github.com/breizhn/DTLN")
-    program = python("", "dtln", uses_binding=True)
-    contenders = [
-        configured(program, "librnn_c", library="rnn_c", threads=1),
-        configured(program, "ONNX Runtime", library="onnxruntime", threads=1),
-    ]
     tasks = [each for each in ("frame", "first_load", "later_load") if options.task in (None, each)]
-    harness.race((dtln_problem(options.model, options.frames, task) for task in tasks), contenders)
+    harness.race((dtln_problem(options.model, options.frames, task) for task in tasks), DTLN)
 
 
+@benchmark
 def bindings(harness: Harness, options: Namespace) -> None:
     """the smallest streaming call from C, and from each of --languages"""
-    languages = dict.fromkeys(["c", *options.languages])
-    contenders = [Contender(each, ("bench/bindings/launch", each)) for each in languages]
+    contenders = [BINDINGS[each] for each in dict.fromkeys(["c", *options.languages])]
     # Each program builds this model through its own binding, and writes no result.
     problem = Problem("smallest", "lstm 1→1, T=1, N=1", "inference", {}, {}, (), lambda *_: False)
     harness.race([problem], contenders, lambda times: {})
 
 
+@benchmark
 def opencl(harness: Harness, options: Namespace) -> None:
     """the OpenCL engine against a baseline on CLBlast, on the first device"""
     harness.race(device_problems(options), ON_OPENCL)
 
 
+@benchmark
 def cudnn(harness: Harness, options: Namespace) -> None:
     """PyTorch on CUDA, on opencl's shapes: with TF32, its default, and in our precision"""
     if not find_spec("torch"):
         sys.exit("cudnn needs PyTorch, built for CUDA")
-    on_cuda = replace(PYTORCH, variants=[{"device": "cuda"}])
-    contenders = [
-        replace(configured(on_cuda, "With TF32", tf32="yes"), decibels=LEAST_DECIBELS["bf16"]),
-        configured(on_cuda, "Without TF32", tf32="no"),
-    ]
-    harness.race(device_problems(options), contenders, lambda times: {})
+    harness.race(device_problems(options), CUDNN, lambda times: {})
 
 
+@benchmark
 def loads(harness: Harness, options: Namespace) -> None:
     """the launches and the global loads of opencl's contenders, counted in Oclgrind"""
 
@@ -214,11 +143,6 @@ def loads(harness: Harness, options: Namespace) -> None:
         harness.print_row(problem, cells, is_first=index == 0)
 
 
-BENCHMARKS = {
-    each.__name__.replace("_", "-"): each
-    for each in (inference, training, precisions, scenarios, drop_in, dtln, bindings)
-    + (opencl, cudnn, loads)
-}
 # Small differences need more rounds, beside a shared machine's drift. A device's calls are slow.
 ROUNDS = {"precisions": 9, "dtln": 9, "opencl": 1, "cudnn": 1}
 SECONDS = {"bindings": 2.0}  # Java and C# compile while they run
@@ -242,7 +166,7 @@ def parse_options() -> Namespace:
     add("--seconds", type=float, help="the length of a turn")
     add("--model", type=Path, help="dtln: model_1.onnx")
     add("--frames", type=Path, help="dtln: a .npy file of magnitudes, in place of random ones")
-    add("--languages", nargs="+", choices=LANGUAGES, default=LANGUAGES, help="bindings: which")
+    add("--languages", nargs="+", choices=BINDINGS, default=BINDINGS, help="bindings: which")
     add("--output", type=Path, default=ROOT / "build/bench", help="the folder for BENCHMARK.md")
     add("--no-build", action="store_true", help="use the programs as they are")
     options = parser.parse_args()

@@ -1,5 +1,6 @@
 """Draws how many times faster librnn_c is than each peer, as SVG."""
 
+import math
 from html import escape
 from itertools import cycle
 
@@ -12,10 +13,11 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
 
 
-def draw(title: str, peers: list[str], speedups: dict[tuple[str, str], dict[str, float]]) -> str:
-    """speedups is by (shape's name, its description), then by peer."""
+def draw(title: str, table: dict[tuple[str, str], dict[str, float]]) -> str:
+    """The table has times by (shape's name, its sizes), then by contender, with ours first."""
+    ours, *peers = next(iter(table.values()))
     colours, row_height = dict(zip(peers, cycle(COLOURS))), len(peers) * (BAR + 1) + 7
-    width, bottom = LEFT + LONGEST * UNIT + 70, TOP + row_height * len(speedups)
+    width, bottom = LEFT + LONGEST * UNIT + 70, TOP + row_height * len(table)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 30}" '
         'font-family="sans-serif" font-size="12" fill="#222">',
@@ -27,21 +29,19 @@ def draw(title: str, peers: list[str], speedups: dict[tuple[str, str], dict[str,
             f'<rect x="{LEFT + 140 * index}" y="42" width="12" height="12" fill="{colour}"/>'
         )
         parts.append(text(LEFT + 140 * index + 18, 52, peer))
-    for times in range(LONGEST + 1):
-        x, colour = LEFT + times * UNIT, "#888" if times == 1 else "#e4e4e4"
+    for tick in range(LONGEST + 1):
+        x, colour = LEFT + tick * UNIT, "#888" if tick == 1 else "#e4e4e4"
+        label = "1× (equal)" if tick == 1 else f"{tick}×"
         parts.append(f'<path d="M{x} {TOP - 6}V{bottom}" stroke="{colour}"/>')
-        parts.append(
-            text(
-                x, bottom + 16, "1× (equal)" if times == 1 else f"{times}×", 'text-anchor="middle"'
-            )
-        )
-    for row, ((name, description), by_peer) in enumerate(speedups.items()):
+        parts.append(text(x, bottom + 16, label, 'text-anchor="middle"'))
+    for row, ((name, description), times) in enumerate(table.items()):
         top = TOP + row_height * row
         parts.append(text(LEFT - 10, top + 12, name, 'text-anchor="end" font-weight="bold"'))
         parts.append(
             text(LEFT - 10, top + 26, description, 'text-anchor="end" font-size="11" fill="#666"')
         )
-        for index, (peer, speedup) in enumerate(by_peer.items()):
+        for index, peer in enumerate(each for each in peers if math.isfinite(times[each])):
+            speedup = times[peer] / times[ours]
             y, length = top + index * (BAR + 1), min(speedup, LONGEST) * UNIT
             parts.append(
                 f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="{BAR}" fill="{colours[peer]}"/>'

@@ -45,10 +45,14 @@ def best_peer(times: Figures) -> Figures:
 
 def gains(times: Figures) -> Figures:
     first, *others = times
-    return {f"{first} ÷ {other}": times[first] / times[other] for other in others}
+    return {
+        f"{first} ÷ {other}": times[first] / times[other]
+        for other in others
+        if math.isfinite(times[other])
+    }
 
 
-def cell(figure: float, digits: int) -> str:
+def number(figure: float, digits: int) -> str:
     return f"{figure:,.{digits}f}" if math.isfinite(figure) else "–"
 
 
@@ -121,8 +125,8 @@ class Harness:
         for problem in filter(contenders[0].can_run, problems):
             table[problem.name, problem.sizes] = times = self.time(problem, contenders)
             ratios.append(compare(times))
-            cells = {name: cell(time, 1 if time >= 1 else 3) for name, time in times.items()}
-            cells |= {name: cell(ratio, 2) for name, ratio in ratios[-1].items()}
+            cells = {name: number(time, 1 if time >= 2 else 3) for name, time in times.items()}
+            cells |= {name: number(ratio, 2) for name, ratio in ratios[-1].items()}
             self.print_row(problem, cells, is_first=len(ratios) == 1)
         if ratios:
             self.print("\nMicroseconds a call.")

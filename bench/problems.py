@@ -10,6 +10,7 @@ import numpy as np
 from reference import Array, gradient_is_right, output_is_right, right_output, right_slope
 
 SIZES = "layers", "directions", "steps", "batch", "inputs", "hidden", "vocabulary", "classes"
+GATES = {"vanilla": 1, "lstm": 4, "gru": 3, "lbr_gru": 3, "augru": 3}
 # Tables from elsewhere may have these words in place of ours.
 SYNONYMS = {"dirs": "directions", "input": "inputs", "rnn": "vanilla"}
 
@@ -49,10 +50,6 @@ class Shape:
     classes: int  # 0: no dense head
     has_state: bool = True  # otherwise the states start at zero
 
-    @property
-    def gates(self) -> int:
-        return {"lstm": 4, "vanilla": 1, "mgu": 2}.get(self.cell, 3)
-
     def describe(self) -> str:
         stack = f"{self.layers}× " * (self.layers > 1) + "bi-" * (self.directions == 2) + self.cell
         extras = ", embedding and head" if self.vocabulary else ""
@@ -72,6 +69,8 @@ def read_shapes(table: Path) -> list[Shape]:
     shapes = []
     for words in rows:
         row = {"vocabulary": "0", "classes": "0"} | dict(zip(heading, words, strict=True))
+        if row["cell"] not in GATES:
+            raise ValueError(f"the cells are {', '.join(GATES)}")
         sizes: dict[str, Any] = {size: int(row[size]) for size in SIZES}
         shapes.append(Shape(row["name"], row["mode"], row["cell"], **sizes))
     return shapes
@@ -84,7 +83,7 @@ def make_arrays(shape: Shape) -> dict[str, Array]:
     def uniform(*sizes: int, bound: float = shape.hidden**-0.5) -> Array:
         return generator.uniform(-bound, bound, sizes).astype(np.float32)
 
-    directions, width = shape.directions, shape.gates * shape.hidden
+    directions, width = shape.directions, GATES[shape.cell] * shape.hidden
     arrays = {
         "input": uniform(shape.steps, shape.batch, shape.inputs, bound=1),
         "attention": np.abs(uniform(shape.steps, shape.batch, 1, bound=1)),
@@ -117,7 +116,7 @@ def shape_problem(shape: Shape, task: str) -> Problem:
         return gradient_is_right(values, *slope(name.removesuffix("_gradient")), decibels)
 
     results = ("output",) if task == "inference" else ("output", "hidden_weights0_gradient")
-    settings = asdict(shape) | {"gates": shape.gates}
+    settings = asdict(shape) | {"gates": GATES[shape.cell]}
     return Problem(shape.name, shape.describe(), task, settings, arrays, results, is_right)
 
 

@@ -40,7 +40,7 @@ def load_onnx_runtime(path: str, threads: int) -> Denoise:
 
 
 def main(problem: Problem) -> None:
-    loader = {"rnn_c": load_ours, "onnxruntime": load_onnx_runtime}[problem.settings["library"]]
+    loader = {"librnn_c": load_ours, "ONNX Runtime": load_onnx_runtime}[problem.settings["library"]]
     load = partial(loader, problem.settings["model"], problem.threads)
     if problem.settings["task"] == "first_load":
         print(nanoseconds_of(load, 1))

@@ -31,7 +31,8 @@ class Network:
         self.set_weights()
         self.tensors = {k: torch.from_numpy(v).to(self.device) for k, v in self.arrays.items()}
         self.input = self.tensors["input"]
-        self.input.requires_grad = self.trains and settings.get("input_gradient") != "no"
+        if self.trains and self.input.is_floating_point():
+            self.input.requires_grad = settings.get("input_gradient") != "no"
         state = self.tensors["state"].repeat(layers, 1, 1)
         self.state = None if not state.any() else (state, state) if kind is nn.LSTM else state
         # The weights change, as in real training, but too slowly to change their scale.
