@@ -9,6 +9,8 @@
 
 #include <concepts>
 #include <string_view>
+#include <tuple>
+#include <vector>
 
 namespace rnn {
 
@@ -52,6 +54,10 @@ constexpr CallFlags operator&(CallFlags left, CallFlags right) {
 }
 // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
 constexpr CallFlags &operator|=(CallFlags &left, CallFlags right) { return left = left | right; }
+// Whether `flags` holds at least one of `wanted`.
+constexpr bool has_any(CallFlags flags, CallFlags wanted) {
+    return (flags & wanted) != CallFlags::none;
+}
 
 // The library's short name, such as "log_softmax"; empty for a value that it does not know.
 template <detail::OneOf<Status, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
@@ -61,6 +67,22 @@ template <detail::OneOf<Status, EngineKind, Isa, LayerKind, Cell, Direction, Act
 std::string_view name(Constant constant) {
     const char *text = rnn_constant_name(detail::raw(constant));
     return text != nullptr ? text : "";
+}
+
+// Every value of an enumeration that the loaded library knows, in order: constants<Cell>().
+template <detail::OneOf<EngineKind, Isa, LayerKind, Cell, Direction, Activation, Convention, Role,
+                        Precision, ElementType, State, OptimizerKind>
+              Constant>
+std::vector<Constant> constants() {
+    constexpr std::tuple first{EngineKind::cpu,     Isa::best,           LayerKind::recurrent,
+                               Cell::vanilla,       Direction::forward,  Activation::identity,
+                               Convention::pytorch, Role::input_weights, Precision::f32,
+                               ElementType::f32,    State::hidden,       OptimizerKind::sgd};
+    std::vector<Constant> all;
+    for (int32_t value = detail::raw(std::get<Constant>(first));
+         rnn_constant_name(value) != nullptr; ++value)
+        all.push_back(static_cast<Constant>(value));
+    return all;
 }
 
 // The library's, as "major.minor.patch".

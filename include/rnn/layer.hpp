@@ -4,6 +4,7 @@
 #include "detail.hpp"
 
 #include <optional>
+#include <variant>
 
 namespace rnn {
 
@@ -21,6 +22,14 @@ struct Layer {
     int64_t cell_state_size;
 
     bool operator==(const Layer &) const = default;
+};
+
+// One option of a layer with its value, from Model::layer_settings. A switch is 0 or 1.
+struct LayerSetting {
+    std::string_view name; // the library's, such as "gate_activation" or "clip"
+    std::variant<Activation, double> value;
+
+    bool operator==(const LayerSetting &) const = default;
 };
 
 namespace detail {

@@ -124,6 +124,24 @@ public:
     bool has_towers(int32_t layer) const {
         return get_option(layer, all_directions, RNN_LAYER_TOWERS) != 0;
     }
+    // Every option that one direction of a layer has, for showing or comparing models.
+    // This takes no all_directions.
+    std::vector<LayerSetting> layer_settings(int32_t layer, int32_t direction_index) const {
+        // This refuses a wrong layer or direction, so a refusal below is of the option alone.
+        weight_count(layer, direction_index, Role::input_weights);
+        std::vector<LayerSetting> settings;
+        for (int32_t key = RNN_LAYER_GATE_ACTIVATION; rnn_constant_name(key) != nullptr; ++key) {
+            double value = 0;
+            if (rnn_model_get_layer_option(raw(), layer, direction_index, key, &value) != RNN_OK)
+                continue;
+            const std::string_view option = rnn_constant_name(key);
+            if (option.ends_with("activation"))
+                settings.push_back({option, static_cast<Activation>(static_cast<int32_t>(value))});
+            else
+                settings.push_back({option, value});
+        }
+        return settings;
+    }
 
     // ---- Weights ---- They are copied in, and come back out unchanged, in any convention.
 
@@ -193,11 +211,18 @@ public:
                                                       &quantization.shift));
         return {static_cast<ElementType>(type), quantization};
     }
-    // Sets the data's quantization to cover all that the model meets on an input in its own layout.
-    void calibrate(ElementType type, const Tensor &sample) {
+    // Sets the data's quantization to cover all that the model meets on an input. The input has the
+    // model's layout, unless `layout` is CallFlags::steps_first or CallFlags::batch_first. One with
+    // its steps first runs on its own engine, and the other is copied to the CPU.
+    void calibrate(ElementType type, const Tensor &sample, CallFlags layout = CallFlags::none) {
+        if (layout == CallFlags::none)
+            layout = call_flags();
+        else if (layout != CallFlags::steps_first && layout != CallFlags::batch_first)
+            throw Error(Status::invalid_argument,
+                        "the layout is " + std::to_string(detail::raw(layout)) +
+                            "; expected CallFlags::steps_first or CallFlags::batch_first");
         const int64_t rank = vocabulary_size() ? 2 : 3; // the library refuses any other
-        const bool swaps =
-            (query(RNN_MODEL_CALL_FLAGS) & RNN_BATCH_FIRST) != 0 && sample.rank() == rank;
+        const bool swaps = has_any(layout, CallFlags::batch_first) && sample.rank() == rank;
         detail::check(rnn_model_calibrate(raw(), detail::raw(type),
                                           swaps ? steps_first(sample).raw() : sample.raw()));
     }

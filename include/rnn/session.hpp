@@ -225,7 +225,7 @@ public:
         int32_t bits = detail::raw(flags) & ~RNN_AS_MODEL;
         const auto settle = [&](int32_t choices, CallFlags plain) {
             if ((bits & choices) != 0) return; // with `plain` as well, the library refuses the call
-            if ((flags & plain) == CallFlags::none) bits |= detail::raw(model_flags_) & choices;
+            if (!has_any(flags, plain)) bits |= detail::raw(model_flags_) & choices;
             bits &= ~detail::raw(plain);
         };
         settle(RNN_BATCH_FIRST, CallFlags::steps_first);

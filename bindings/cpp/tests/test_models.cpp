@@ -11,6 +11,25 @@ void the_library_describes_itself(void **) {
     EXPECT_REFUSED(invalid_argument, "index", Engine(EngineKind::cpu, 1));
 }
 
+template <class... Constant>
+bool are_listed_from_the_first() {
+    const auto is_first = [](auto constant) {
+        return rnn_constant_name(static_cast<int32_t>(constant) - 1) == nullptr;
+    };
+    return (is_first(constants<Constant>().at(0)) && ...);
+}
+
+void constants_are_listed_and_flags_tested(void **) {
+    EXPECT(constants<Direction>() == std::vector{Direction::forward, Direction::reverse,
+                                                 Direction::bidirectional_concat,
+                                                 Direction::bidirectional_sum});
+    EXPECT(are_listed_from_the_first<EngineKind, Isa, LayerKind, Cell, Activation, Convention, Role,
+                                     Precision, ElementType, State, OptimizerKind>());
+    const CallFlags flags = CallFlags::batch_first | CallFlags::last_step;
+    EXPECT(has_any(flags, CallFlags::last_step | CallFlags::final_state));
+    EXPECT(!has_any(flags, CallFlags::continue_) && !has_any(flags, CallFlags::none));
+}
+
 void layers_are_described_as_they_were_added(void **) {
     Model model(1);
     model.add_embedding(9, 5);
@@ -48,6 +67,23 @@ void layer_options_come_back(void **) {
     EXPECT(model.layer_option(0, 1, LayerOption::gate_alpha) == 0.25);
     EXPECT(model.has_coupled_gates(0, 0) && !model.has_coupled_gates(1, 0));
     EXPECT(model.has_towers(1) && model.layer(1).input_size == 3);
+}
+
+void a_layer_lists_the_options_that_it_has(void **) {
+    using Settings = std::vector<LayerSetting>;
+    Model model(2);
+    model.add_recurrent(Cell::vanilla, 3, Direction::bidirectional_concat);
+    model.add_normalization(0.5);
+    model.set_activation(0, 1, ActivationSlot::output, Activation::elu);
+    model.set_layer_option(0, 1, LayerOption::clip, 4);
+    EXPECT(model.layer_settings(0, 0).at(0) == LayerSetting{"output_activation", Activation::tanh});
+    EXPECT(model.layer_settings(0, 1) == Settings{{"output_activation", Activation::elu},
+                                                  {"output_alpha", 1.0},
+                                                  {"clip", 4.0},
+                                                  {"towers", 0.0}});
+    EXPECT(model.layer_settings(1, 0) == Settings{{"epsilon", 0.5}});
+    EXPECT_REFUSED(invalid_argument, "layer", model.layer_settings(2, 0));
+    EXPECT_REFUSED(invalid_argument, "direction", model.layer_settings(0, all_directions));
 }
 
 void weights_change_convention(void **) {
@@ -124,7 +160,7 @@ void static_int8_keeps_its_scales(void **) {
     EXPECT(type == ElementType::s8 && quantization.scale >= 120 && quantization.scale <= 128);
 }
 
-void a_sample_has_the_layout_of_the_model(void **) {
+void a_sample_has_the_layout_of_the_model_or_its_own(void **) {
     const Floats by_steps{4, 0, 4, 0, 4, 0};
     const Floats by_rows{4, 4, 4, 0, 0, 0};
     Model model = halving_model();
@@ -133,6 +169,16 @@ void a_sample_has_the_layout_of_the_model(void **) {
     model.set_call_flags(CallFlags::batch_first);
     model.calibrate(ElementType::s8, TensorView::wrap(Engine(), by_rows, {2, 3, 1}));
     EXPECT(model.data_quantization() == expected);
+
+    const TensorView steps_first = TensorView::wrap(Engine(), by_steps, {3, 2, 1});
+    model.calibrate(ElementType::s8, steps_first, CallFlags::steps_first);
+    EXPECT(model.data_quantization() == expected);
+    model.set_call_flags(CallFlags::none);
+    model.calibrate(ElementType::s8, TensorView::wrap(Engine(), by_rows, {2, 3, 1}),
+                    CallFlags::batch_first);
+    EXPECT(model.data_quantization() == expected);
+    EXPECT_REFUSED(invalid_argument, "the layout is 8",
+                   model.calibrate(ElementType::s8, steps_first, CallFlags::last_step));
 }
 
 void as_model_is_what_every_call_does(void **) {
@@ -149,14 +195,16 @@ void as_model_is_what_every_call_does(void **) {
 int main() {
     const CMUnitTest tests[] = {
         cmocka_unit_test(the_library_describes_itself),
+        cmocka_unit_test(constants_are_listed_and_flags_tested),
         cmocka_unit_test(layers_are_described_as_they_were_added),
         cmocka_unit_test(layer_options_come_back),
+        cmocka_unit_test(a_layer_lists_the_options_that_it_has),
         cmocka_unit_test(weights_change_convention),
         cmocka_unit_test(files_keep_weights_and_metadata),
         cmocka_unit_test(a_selection_picks_from_a_state_dict),
         cmocka_unit_test(precisions_reach_the_plan),
         cmocka_unit_test(static_int8_keeps_its_scales),
-        cmocka_unit_test(a_sample_has_the_layout_of_the_model),
+        cmocka_unit_test(a_sample_has_the_layout_of_the_model_or_its_own),
         cmocka_unit_test(as_model_is_what_every_call_does),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
