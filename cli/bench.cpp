@@ -20,38 +20,39 @@ auto random_values(int64_t count, Distribution distribution) {
 // One call's arguments, made once.
 class Workload {
 public:
-    Workload(const Owned<rnn_plan> &plan, int64_t steps, int64_t batch)
-        : session(create_session(plan)), steps_(steps), batch_(batch) {
-        const auto ask = [&](int32_t key) { return query(rnn_plan_query, plan, key); };
+    Workload(const rnn::Plan &plan, int64_t steps, int64_t batch)
+        : session(plan), steps_(steps), batch_(batch),
+          flags_(plan.is_forward_only() ? rnn::CallFlags::continue_ : rnn::CallFlags::none) {
         const int64_t positions = steps * batch;
-        const int64_t width = ask(RNN_PLAN_INPUT_SIZE) + ask(RNN_PLAN_OUTPUT_SIZE);
+        const int64_t width = plan.input_size() + plan.output_size();
         if (static_cast<double>(positions) * static_cast<double>(width) > most_elements)
             fail("--steps x --batch would take more than 4 GiB of input and output");
-        check(rnn_session_reserve(session.get(), steps, batch));
-        flags_ = static_cast<int32_t>(ask(RNN_PLAN_CALL_FLAGS));
-        const bool has_one_step = (flags_ & (RNN_LAST_STEP | RNN_FINAL_STATE)) != 0;
-        output_.resize((has_one_step ? batch : positions) * ask(RNN_PLAN_OUTPUT_SIZE));
-        if (const auto vocabulary = static_cast<int32_t>(ask(RNN_PLAN_VOCABULARY_SIZE)))
+        session.reserve(steps, batch);
+        const bool has_one_step = rnn::has_any(plan.call_flags(), one_step_flags);
+        output_.resize((has_one_step ? batch : positions) * plan.output_size());
+        if (const auto vocabulary = static_cast<int32_t>(plan.vocabulary_size().value_or(0)))
             tokens_ = random_values(positions, std::uniform_int_distribution(0, vocabulary - 1));
         else
-            input_ = random_values(positions * ask(RNN_PLAN_INPUT_SIZE),
+            input_ = random_values(positions * plan.input_size(),
                                    std::uniform_real_distribution(-1.0F, 1.0F));
-        if (ask(RNN_PLAN_USES_ATTENTION) != 0)
-            check(rnn_session_set_attention(
-                session.get(),
-                random_values(positions, std::uniform_real_distribution<float>()).data(),
-                positions));
-        if (ask(RNN_PLAN_FORWARD_ONLY) != 0) flags_ |= RNN_CONTINUE;
+        if (plan.uses_attention())
+            session.set_attention(
+                random_values(positions, std::uniform_real_distribution<float>()));
     }
 
-    void call() { execute(session, {steps_, batch_, input_, tokens_}, output_, flags_); }
+    void call() {
+        if (tokens_.empty())
+            session.execute(steps_, batch_, input_, output_, flags_);
+        else
+            session.execute_tokens(steps_, batch_, tokens_, output_, flags_);
+    }
 
-    const Owned<rnn_session> session;
+    rnn::Session session;
 
 private:
     int64_t steps_;
     int64_t batch_;
-    int32_t flags_ = 0;
+    rnn::CallFlags flags_;
     std::vector<float> input_;
     std::vector<int32_t> tokens_;
     std::vector<float> output_;
@@ -62,7 +63,7 @@ private:
 void bench_model(const ModelArguments &model, const PlanArguments &plan_arguments,
                  const BenchArguments &bench) {
     const auto start = Clock::now();
-    const Owned<rnn_plan> plan = create_plan(load_model(model), plan_arguments);
+    const rnn::Plan plan = plan_arguments.compile(model.load());
     const double planning = Microseconds(Clock::now() - start).count();
     Workload workload(plan, bench.steps, bench.batch);
 
@@ -73,11 +74,9 @@ void bench_model(const ModelArguments &model, const PlanArguments &plan_argument
     };
     std::printf("load and plan: %.2f ms\n", planning / 1000);
     std::printf("%zu calls of %ld steps x %ld rows", times.size(), bench.steps, bench.batch);
-    if (plan_arguments.device.kind == RNN_ENGINE_CPU)
-        std::printf(
-            "; %s, threads in the last call: %ld\n",
-            rnn_constant_name(static_cast<int32_t>(query(rnn_plan_query, plan, RNN_PLAN_ISA))),
-            query(rnn_session_query, workload.session, RNN_SESSION_LAST_THREADS));
+    if (plan_arguments.device.kind == rnn::EngineKind::cpu)
+        std::printf("; %s, threads in the last call: %ld\n",
+                    std::string(rnn::name(plan.isa())).c_str(), workload.session.last_threads());
     else
         std::puts("; opencl, with the copies to and from the device");
     std::printf(

@@ -21,12 +21,6 @@ bool is_optimizer(const fs::path &path) {
     return path.filename().string().starts_with("optimizer-") && path.extension() == ".npy";
 }
 
-std::string progress_in(const Owned<rnn_model> &model) {
-    const char *text = nullptr;
-    check(rnn_model_get_metadata(model.get(), progress_key, &text));
-    return text != nullptr ? text : "";
-}
-
 } // namespace
 
 Checkpoint::Checkpoint(fs::path path, RunIdentity identity)
@@ -57,10 +51,10 @@ void Checkpoint::fail_as_foreign() const {
                           "--seed or --optimizer; remove it to start anew, or name another output");
 }
 
-std::optional<Progress> Checkpoint::restore(const Learner &learner) {
+std::optional<Progress> Checkpoint::restore(Learner &learner) {
     if (!fs::exists(model_path())) return std::nullopt;
-    const Owned<rnn_model> saved = load_model({model_path(), ""});
-    std::istringstream words(progress_in(saved));
+    const rnn::Model saved = rnn::Model::load(model_path());
+    std::istringstream words(saved.metadata(progress_key).value_or(""));
     std::string identity;
     Progress progress;
     if (!(words >> identity >> saved_step_ >> progress.epoch_so_far.loss >>
@@ -77,19 +71,16 @@ std::optional<Progress> Checkpoint::restore(const Learner &learner) {
     const std::vector<float> moments =
         with_file(optimizer_path(saved_step_),
                   [](std::string_view bytes) { return NpyView(bytes).values<float>(); });
-    check(rnn_plan_set_weights(learner.plan.get(), saved.get()));
-    check(rnn_optimizer_set_moments(learner.optimizer.get(), moments.data(), std::ssize(moments)));
-    check(rnn_optimizer_set(learner.optimizer.get(), RNN_OPTIMIZER_STEP_COUNT,
-                            static_cast<double>(saved_step_)));
+    learner.plan.set_weights(saved);
+    learner.optimizer.set_moments(moments);
+    learner.optimizer.set_step_count(saved_step_);
     return progress;
 }
 
-void Checkpoint::save(const Learner &learner, const Progress &progress) {
+void Checkpoint::save(Learner &learner, const Progress &progress) {
     const int64_t step = learner.step();
     if (step == saved_step_) return;
-    std::vector<float> moments(
-        static_cast<size_t>(learner.ask_optimizer(RNN_OPTIMIZER_MOMENT_COUNT)));
-    check(rnn_optimizer_get_moments(learner.optimizer.get(), moments.data(), std::ssize(moments)));
+    const std::vector<float> moments = learner.optimizer.moments();
     const std::string header = npy_header("<f4", {{std::ssize(moments)}});
     rnnc::replace_file(optimizer_path(step).c_str(),
                        {{std::as_bytes(std::span(header)), std::as_bytes(std::span(moments))}});
@@ -98,10 +89,11 @@ void Checkpoint::save(const Learner &learner, const Progress &progress) {
                      progress.epoch_so_far.count, " ",
                      hold_out_names.at(static_cast<size_t>(progress.hold_out)));
     try {
-        learner.save_model(model_path(), text.c_str());
+        learner.save_model(model_path(), text);
     } catch (const std::runtime_error &) {
         // The model may be in place though its folder could not be synced.
-        if (!fs::exists(model_path()) || progress_in(load_model({model_path(), ""})) != text)
+        if (!fs::exists(model_path()) ||
+            rnn::Model::load(model_path()).metadata(progress_key) != text)
             fs::remove(optimizer_path(step));
         throw;
     }

@@ -31,9 +31,9 @@ public:
     static std::vector<std::string> files_in(const std::filesystem::path &folder);
 
     // Leaves the learner as it is, and returns nothing, if nothing was saved.
-    std::optional<Progress> restore(const Learner &learner);
+    std::optional<Progress> restore(Learner &learner);
     // A failure leaves the earlier checkpoint whole.
-    void save(const Learner &learner, const Progress &progress);
+    void save(Learner &learner, const Progress &progress);
     void remove() const;
     [[noreturn]] void fail_as_foreign() const;
 

@@ -1,10 +1,49 @@
-// The program's commands. main.cpp says what each argument means.
+// The program's commands. main.cpp parses the command line into these structures, and says what
+// each argument means. Each command has a file of its own, and reaches the library through the
+// public C++ binding, as any user's program does.
 #pragma once
 
 #include "csv.hpp"
-#include "library.hpp"
+#include "failure.hpp"
 
+#include <rnn.hpp>
+
+#include <map>
 #include <vector>
+
+// With either of these flags a row has one output, in place of one for each step.
+constexpr rnn::CallFlags one_step_flags = rnn::CallFlags::last_step | rnn::CallFlags::final_state;
+
+template <class Constant>
+std::map<std::string, Constant> constants_by_name() {
+    std::map<std::string, Constant> by_name;
+    for (const Constant constant : rnn::constants<Constant>())
+        by_name.emplace(rnn::name(constant), constant);
+    return by_name;
+}
+
+struct ModelArguments {
+    rnn::Model load() const {
+        return selection.empty() ? rnn::Model::load(path) : rnn::Model::load(path, selection);
+    }
+
+    std::string path;
+    std::string selection;
+};
+
+struct Device {
+    rnn::Engine engine() const { return rnn::Engine(kind, index); }
+
+    rnn::EngineKind kind = rnn::EngineKind::cpu;
+    int32_t index = 0;
+};
+
+struct PlanArguments {
+    rnn::Plan compile(const rnn::Model &model) const { return {device.engine(), model, options}; }
+
+    Device device;
+    rnn::Options options;
+};
 
 void show_info(const ModelArguments &model, const PlanArguments &plan);
 
@@ -17,7 +56,7 @@ struct RunArguments {
     CsvOptions csv;
     // These two are the model's own unless given.
     std::optional<bool> batch_first;
-    std::optional<int32_t> steps_flag; // 0 for every step, RNN_LAST_STEP or RNN_FINAL_STATE
+    std::optional<rnn::CallFlags> steps_flag; // every_step, last_step or final_state
     bool argmax = false;
 };
 void run_model(const ModelArguments &model, const PlanArguments &plan, const RunArguments &run);
@@ -38,11 +77,11 @@ struct ConvertArguments {
     std::string output;
     bool overwrite = false;
     std::vector<std::string> metadata;
-    int32_t precision = 0; // 0: the model's own
+    std::optional<rnn::Precision> precision;
     RunArguments sample;
 };
 void convert_model(const ModelArguments &model, const ConvertArguments &convert,
-                   const DeviceName &device);
+                   const Device &device);
 
 struct CreateArguments {
     std::string output;
@@ -54,6 +93,8 @@ struct CreateArguments {
     std::vector<std::string> metadata;
 };
 void create_model_file(const CreateArguments &arguments);
+// Applies the --metadata of `create` or `convert`. Each entry is KEY=TEXT.
+void set_metadata(rnn::Model &model, const std::vector<std::string> &entries);
 
 struct DataArguments {
     std::string inputs;
@@ -61,7 +102,7 @@ struct DataArguments {
     std::string lengths;
     std::string attention;
     bool has_labels = false;
-    std::optional<int32_t> steps_flag; // as for a run
+    std::optional<rnn::CallFlags> steps_flag; // as for a run
 };
 
 // Which examples to validate on. The last two take their share of each label.
@@ -76,9 +117,9 @@ struct TrainArguments {
     std::optional<HoldOut> hold_out;
     int64_t epochs = 10;
     int64_t batch = 32;
-    int32_t optimizer = RNN_ADAMW;
+    rnn::OptimizerKind optimizer = rnn::OptimizerKind::adamw;
     double learning_rate = 1e-3;
-    std::map<int32_t, double> optimizer_settings;
+    std::map<rnn::OptimizerOption, double> optimizer_options;
     double warmup_share = 0;
     bool cosine = false;
     double dropout = 0;

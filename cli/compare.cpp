@@ -30,7 +30,7 @@ struct Errors {
 };
 
 struct Contender {
-    int32_t precision;
+    rnn::Precision precision;
     int64_t bytes;
     int narrow_layers;
     Execution execution;
@@ -38,10 +38,10 @@ struct Contender {
     Errors errors{};
 };
 
-int count_narrow_layers(const Owned<rnn_plan> &plan) {
+int count_narrow_layers(const rnn::Plan &plan) {
     int count = 0;
-    for (int32_t layer = 0; layer < query(rnn_plan_query, plan, RNN_PLAN_LAYER_COUNT); ++layer)
-        count += query(rnn_plan_query_layer, plan, layer, RNN_LAYER_PRECISION) != RNN_F32 ? 1 : 0;
+    for (int32_t layer = 0; layer < plan.layer_count(); ++layer)
+        count += plan.layer_precision(layer) != rnn::Precision::f32 ? 1 : 0;
     return count;
 }
 
@@ -64,7 +64,7 @@ void measure_errors(std::list<Contender> &contenders, const std::vector<Group> &
 void print_row(const Contender &contender, double f32_microseconds) {
     const auto &[signal, noise, largest, changed] = contender.errors;
     std::printf("%-12s %13d %12.1f %7.2f %11.1f %9.1f %14.2g %14ld\n",
-                rnn_constant_name(contender.precision), contender.narrow_layers,
+                std::string(rnn::name(contender.precision)).c_str(), contender.narrow_layers,
                 contender.microseconds, f32_microseconds / contender.microseconds,
                 static_cast<double>(contender.bytes) / 1024,
                 noise == 0 ? INFINITY : 10 * std::log10(signal / noise), largest, changed);
@@ -74,28 +74,28 @@ void print_row(const Contender &contender, double f32_microseconds) {
 
 void compare_precisions(const ModelArguments &model_arguments, const PlanArguments &plan_arguments,
                         const RunArguments &run, double seconds) {
-    const Owned<rnn_model> model = load_model(model_arguments);
+    rnn::Model model = model_arguments.load();
     const Input input = read_input(model, run);
     std::vector<Group> groups;
     for (std::vector<int64_t> &rows : group_rows(model, input))
         groups.emplace_back(input, std::move(rows), true);
     std::list<Contender> contenders;
     std::string refusals;
-    for (const int32_t precision : std::initializer_list<int32_t>{
-             RNN_F32, RNN_F16, RNN_BF16, RNN_INT16, RNN_INT8, RNN_STATIC_INT8}) {
+    using enum rnn::Precision;
+    for (const rnn::Precision precision : {f32, f16, bf16, int16, int8, static_int8}) {
         try {
-            if (precision == RNN_STATIC_INT8) calibrate(model, input, plan_arguments.device);
-            check(rnn_model_set_precision(model.get(), precision));
-            const Owned<rnn_plan> plan = create_plan(model, plan_arguments);
-            contenders.push_back({precision, query(rnn_model_query, model, RNN_MODEL_WEIGHT_BYTES),
-                                  count_narrow_layers(plan), Execution(plan, input)});
+            if (precision == static_int8) calibrate(model, input, plan_arguments.device);
+            model.set_precision(precision);
+            const rnn::Plan plan = plan_arguments.compile(model);
+            contenders.push_back({precision, model.weight_bytes(), count_narrow_layers(plan),
+                                  Execution(plan, input)});
         } catch (const std::runtime_error &error) {
-            if (precision == RNN_F32) throw;
-            refusals += std::string(rnn_constant_name(precision)) +
-                        " is not possible: " + error.what() + '\n';
+            if (precision == f32) throw;
+            refusals +=
+                rnnc::concat(rnn::name(precision), " is not possible: ", error.what(), "\n");
         }
     }
-    measure_errors(contenders, groups, query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE));
+    measure_errors(contenders, groups, model.output_size());
 
     // In turns, so that a machine whose speed drifts treats them alike.
     constexpr int rounds = 5;

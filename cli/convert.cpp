@@ -8,28 +8,29 @@ void check_in_place(const ModelArguments &model, const ConvertArguments &convert
     if (!is_saved_model(model.path))
         fail("converting ", model.path,
              " in its own file would lose the original; name a new file");
-    if (convert.precision != 0 && convert.precision != RNN_F32)
+    if (convert.precision && convert.precision != rnn::Precision::f32)
         fail("rounding a model in its own file would lose the exact weights; name a new file");
 }
 
 } // namespace
 
 void convert_model(const ModelArguments &model_arguments, const ConvertArguments &convert,
-                   const DeviceName &device) {
-    const Owned<rnn_model> model = load_model(model_arguments);
-    if (is_same_file(sources_of(model).front(), convert.output))
+                   const Device &device) {
+    rnn::Model model = model_arguments.load();
+    if (is_same_file(model.sources().front(), convert.output))
         check_in_place(model_arguments, convert);
     else
-        refuse_to_replace(sources_of(model), convert.output);
+        refuse_to_replace(model.sources(), convert.output);
     refuse_to_replace({convert.sample.input, convert.sample.lengths}, convert.output);
     check_model_output(convert.output, convert.overwrite);
     if (!convert.sample.input.empty()) {
-        if (convert.precision != RNN_STATIC_INT8) fail("--sample is for `--precision static_int8`");
+        if (convert.precision != rnn::Precision::static_int8)
+            fail("--sample is for `--precision static_int8`");
         calibrate(model, read_input(model, convert.sample), device);
-    } else if (convert.precision == RNN_STATIC_INT8) {
+    } else if (convert.precision == rnn::Precision::static_int8) {
         fail("--precision static_int8 needs a --sample of input, to find its scales");
     }
-    if (convert.precision != 0) check(rnn_model_set_precision(model.get(), convert.precision));
+    if (convert.precision) model.set_precision(*convert.precision);
     set_metadata(model, convert.metadata);
-    check(rnn_model_save(model.get(), convert.output.c_str()));
+    model.save(convert.output);
 }

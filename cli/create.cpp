@@ -5,8 +5,9 @@
 
 namespace {
 
-int32_t named(const std::string &name, int32_t first, const char *what) {
-    const std::map<std::string, int32_t> constants = constants_from(first);
+template <class Constant>
+Constant named(const std::string &name, const char *what) {
+    const std::map<std::string, Constant> constants = constants_by_name<Constant>();
     if (constants.contains(name)) return constants.at(name);
     std::string known;
     for (const auto &[each, constant] : constants) known += " " + each;
@@ -20,48 +21,53 @@ int64_t parse_size(std::string_view text) {
     return size;
 }
 
-int32_t take_direction(std::string &kind) {
+rnn::Direction take_direction(std::string &kind) {
     for (const auto &[prefix, direction] :
-         {std::pair<std::string_view, int32_t>("bi-", RNN_BIDIRECTIONAL_CONCAT),
-          {"reverse-", RNN_REVERSE}}) {
+         {std::pair<std::string_view, rnn::Direction>("bi-", rnn::Direction::bidirectional_concat),
+          {"reverse-", rnn::Direction::reverse}}) {
         if (!kind.starts_with(prefix)) continue;
         kind.erase(0, prefix.size());
         return direction;
     }
-    return RNN_FORWARD;
+    return rnn::Direction::forward;
 }
 
 // KIND:SIZE, KIND:SIZE:ACTIVATION, an activation alone, or "normalization".
-void add_layer(const Owned<rnn_model> &model, const std::string &layer, int64_t vocabulary) {
+void add_layer(rnn::Model &model, const std::string &layer, int64_t vocabulary) {
     std::istringstream parts(layer);
     std::string kind;
     std::string size;
     std::string activation;
     std::getline(std::getline(std::getline(parts, kind, ':'), size, ':'), activation);
-    const auto index = static_cast<int32_t>(query(rnn_model_query, model, RNN_MODEL_LAYER_COUNT));
     if (kind == "normalization") {
         if (layer != kind) fail("a normalization takes no size and no activation");
-        constexpr double pytorch_epsilon = 1e-5;
-        check(rnn_model_add_normalization(model.get(), pytorch_epsilon));
+        model.add_normalization();
     } else if (layer == kind) {
-        check(rnn_model_add_activation(model.get(),
-                                       named(kind, RNN_IDENTITY, "layer without a size")));
+        model.add_activation(named<rnn::Activation>(kind, "layer without a size"));
     } else if (kind == "embedding") {
-        check(rnn_model_add_embedding(model.get(), vocabulary, parse_size(size)));
+        model.add_embedding(vocabulary, parse_size(size));
     } else if (kind == "dense") {
-        check(rnn_model_add_dense(model.get(), parse_size(size), RNN_IDENTITY));
+        model.add_dense(parse_size(size));
     } else {
-        const int32_t direction = take_direction(kind);
-        const int32_t cell = named(kind, RNN_CELL_VANILLA, "cell");
-        check(rnn_model_add_recurrent(model.get(), cell, parse_size(size), 0, direction));
+        const rnn::Direction direction = take_direction(kind);
+        const auto cell = named<rnn::Cell>(kind, "cell");
+        model.add_recurrent(cell, parse_size(size), direction);
     }
     if (!activation.empty())
-        check(rnn_model_set_layer_option(model.get(), index, RNN_ALL_DIRECTIONS,
-                                         RNN_LAYER_OUTPUT_ACTIVATION,
-                                         named(activation, RNN_IDENTITY, "activation")));
+        model.set_activation(model.layer_count() - 1, rnn::all_directions,
+                             rnn::ActivationSlot::output,
+                             named<rnn::Activation>(activation, "activation"));
 }
 
 } // namespace
+
+void set_metadata(rnn::Model &model, const std::vector<std::string> &entries) {
+    for (const std::string &entry : entries) {
+        const size_t equals = entry.find('=');
+        if (equals == std::string::npos) fail("--metadata is \"", entry, "\"; expected KEY=TEXT");
+        model.set_metadata(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+}
 
 void create_model_file(const CreateArguments &arguments) {
     check_model_output(arguments.output, arguments.overwrite);
@@ -69,8 +75,7 @@ void create_model_file(const CreateArguments &arguments) {
     if ((takes_tokens ? arguments.vocabulary : arguments.input_size) == 0)
         fail(takes_tokens ? "a model that starts with an embedding needs --vocabulary-size"
                           : "a model without an embedding needs --input-size");
-    const Owned<rnn_model> model =
-        create(rnn_model_create, rnn_model_destroy, takes_tokens ? 1 : arguments.input_size);
+    rnn::Model model(takes_tokens ? 1 : arguments.input_size);
     for (const std::string &layer : arguments.layers) {
         try {
             add_layer(model, layer, arguments.vocabulary);
@@ -79,6 +84,6 @@ void create_model_file(const CreateArguments &arguments) {
         }
     }
     set_metadata(model, arguments.metadata);
-    check(rnn_model_initialize_weights(model.get(), arguments.seed));
-    check(rnn_model_save(model.get(), arguments.output.c_str()));
+    model.initialize_weights(arguments.seed);
+    model.save(arguments.output);
 }

@@ -102,9 +102,9 @@ std::vector<Number> read_values(const std::string &path, const Dataset &data,
     });
 }
 
-Dataset parse_inputs(const NpyView &view, const std::string &lengths, const Owned<rnn_plan> &plan) {
-    const int64_t width = query(rnn_plan_query, plan, RNN_PLAN_INPUT_SIZE);
-    const int64_t vocabulary = query(rnn_plan_query, plan, RNN_PLAN_VOCABULARY_SIZE);
+Dataset parse_inputs(const NpyView &view, const std::string &lengths, const rnn::Plan &plan) {
+    const int64_t width = plan.input_size();
+    const int64_t vocabulary = plan.vocabulary_size().value_or(0);
     check_input_shape(view.shape, width, vocabulary != 0);
     Dataset data;
     data.steps = view.shape[1];
@@ -125,7 +125,7 @@ uint64_t hash_of(const std::vector<Number> &values) {
 
 } // namespace
 
-Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan) {
+Dataset read_dataset(const DataArguments &arguments, const rnn::Plan &plan) {
     const bool uses_attention = !arguments.attention.empty();
     check_attention(plan, uses_attention);
     Dataset data = with_file(arguments.inputs, [&](std::string_view bytes) {
@@ -134,8 +134,8 @@ Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan
     if (uses_attention) data.attention = read_values<float>(arguments.attention, data, {true, 1});
 
     const bool per_step = data.has_target_per_step =
-        (query(rnn_plan_query, plan, RNN_PLAN_CALL_FLAGS) & ~RNN_BATCH_FIRST) == 0;
-    const int64_t outputs = query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE);
+        !rnn::has_any(plan.call_flags(), one_step_flags);
+    const int64_t outputs = plan.output_size();
     if (!arguments.has_labels)
         data.targets = read_values<float>(arguments.targets, data, {per_step, outputs, 0, 0, true});
     else if (outputs == 1)

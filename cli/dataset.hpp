@@ -24,4 +24,4 @@ struct Dataset {
     std::vector<int32_t> labels; // negative where there is none, as in the padding
 };
 
-Dataset read_dataset(const DataArguments &arguments, const Owned<rnn_plan> &plan);
+Dataset read_dataset(const DataArguments &arguments, const rnn::Plan &plan);

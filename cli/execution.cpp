@@ -1,7 +1,6 @@
 #include "execution.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -24,17 +23,13 @@ std::vector<Number> gather(const StepValues &given, const Group &group, bool bat
     return values;
 }
 
-rnn_status calibrate_on(const Owned<rnn_model> &model, const Owned<rnn_engine> &engine,
-                        Group group) {
-    const std::array shape{group.steps, std::ssize(group.rows),
-                           query(rnn_model_query, model, RNN_MODEL_INPUT_SIZE)};
-    const auto wrap = [&](auto &sample, int32_t type, int64_t rank) {
-        return create(rnn_tensor_wrap, rnn_tensor_destroy, engine.get(), type, shape.data(),
-                      nullptr, rank, sample.data(), std::ssize(sample));
-    };
-    const Owned<rnn_tensor> sample = group.tokens.empty() ? wrap(group.values, RNN_TYPE_F32, 3)
-                                                          : wrap(group.tokens, RNN_TYPE_S32, 2);
-    return rnn_model_calibrate(model.get(), RNN_TYPE_U8, sample.get());
+void calibrate_on(rnn::Model &model, const rnn::Engine &engine, const Group &group) {
+    const int64_t batch = std::ssize(group.rows);
+    const rnn::TensorView sample =
+        group.tokens.empty()
+            ? rnn::TensorView::wrap(engine, group.values, {group.steps, batch, model.input_size()})
+            : rnn::TensorView::wrap(engine, group.tokens, {group.steps, batch});
+    model.calibrate(rnn::ElementType::u8, sample, rnn::CallFlags::steps_first);
 }
 
 } // namespace
@@ -50,14 +45,13 @@ Group::Group(const Input &input, std::vector<int64_t> input_rows, bool batch_fir
         attention = gather<float>(input.attention, *this, batch_first);
 }
 
-std::vector<std::vector<int64_t>> group_rows(const Owned<rnn_model> &model, const Input &input) {
+std::vector<std::vector<int64_t>> group_rows(const rnn::Model &model, const Input &input) {
     // A group is at most half padding, unless it is small anyway. Once it has enough rows to run at
     // full speed, it also stays within a size.
     constexpr int64_t free_padding = 1024;
     constexpr int64_t enough_rows = 64;
     constexpr int64_t most_numbers = 1 << 22;
-    const int64_t widths = query(rnn_model_query, model, RNN_MODEL_INPUT_SIZE) +
-                           query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE);
+    const int64_t widths = model.input_size() + model.output_size();
     const int64_t most_positions = most_numbers / std::max<int64_t>(widths, 64);
 
     std::vector<int64_t> order(input.batch);
@@ -83,27 +77,30 @@ std::vector<std::vector<int64_t>> group_rows(const Owned<rnn_model> &model, cons
     return groups;
 }
 
-Execution::Execution(const Owned<rnn_plan> &plan, const Input &input)
-    : session_(create_session(plan)), steps_flag_(input.steps_flag),
-      output_width_(query(rnn_plan_query, plan, RNN_PLAN_OUTPUT_SIZE)) {
+Execution::Execution(const rnn::Plan &plan, const Input &input)
+    : session_(plan), steps_flag_(input.steps_flag), output_width_(plan.output_size()) {
     check_attention(plan, input.attention.width() != 0);
 }
 
 void Execution::call(const Group &group, std::vector<float> &output) {
     const int64_t batch = std::ssize(group.rows);
-    const bool has_padding = group.lengths.back() != group.steps;
-    output.resize(batch * (steps_flag_ != 0 ? 1 : group.steps) * output_width_);
-    if (has_padding) check(rnn_session_set_lengths(session_.get(), group.lengths.data(), batch));
-    if (!group.attention.empty())
-        check(rnn_session_set_attention(session_.get(), group.attention.data(),
-                                        std::ssize(group.attention)));
-    execute(session_, {group.steps, batch, group.values, group.tokens}, output,
-            RNN_BATCH_FIRST | steps_flag_ | (has_padding ? RNN_USE_LENGTHS : 0));
+    output.resize(batch * (steps_flag_ == rnn::CallFlags::every_step ? group.steps : 1) *
+                  output_width_);
+    rnn::CallFlags flags = rnn::CallFlags::batch_first | steps_flag_;
+    if (group.lengths.back() != group.steps) {
+        session_.set_lengths(group.lengths);
+        flags |= rnn::CallFlags::use_lengths;
+    }
+    if (!group.attention.empty()) session_.set_attention(group.attention);
+    if (group.tokens.empty())
+        session_.execute(group.steps, batch, group.values, output, flags);
+    else
+        session_.execute_tokens(group.steps, batch, group.tokens, output, flags);
 }
 
 // The library calibrates on one array, so the groups' ranges are joined here.
-void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceName &device) {
-    const Owned<rnn_engine> engine = create_engine(device);
+void calibrate(rnn::Model &model, const Input &input, const Device &device) {
+    const rnn::Engine engine = device.engine();
     std::string refusal = "the input has no steps";
     int range_count = 0;
     double least = 0;
@@ -111,16 +108,15 @@ void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceNa
     for (std::vector<int64_t> &rows : group_rows(model, input)) {
         std::erase_if(rows, [&](int64_t row) { return input.length_of(row) == 0; });
         if (rows.empty()) continue;
-        const rnn_status status = calibrate_on(model, engine, Group(input, rows, false));
-        if (status == RNN_INVALID_ARGUMENT) { // all zeros, which any other group's range covers
-            refusal = rnn_last_error();
+        try {
+            calibrate_on(model, engine, Group(input, rows, false));
+        } catch (const rnn::Error &error) {
+            // The library refuses a group of only zeros, but any other group's range covers it.
+            if (error.status() != rnn::Status::invalid_argument) throw;
+            refusal = error.what();
             continue;
         }
-        check(status);
-        int32_t type = 0;
-        double scale = 0;
-        double shift = 0;
-        check(rnn_model_get_data_quantization(model.get(), &type, &scale, &shift));
+        const auto [scale, shift] = model.data_quantization().second;
         least = std::min(least, -shift / scale);
         most = std::max(most, (UINT8_MAX - shift) / scale);
         ++range_count;
@@ -128,6 +124,5 @@ void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceNa
     if (range_count == 0) fail(refusal);
     if (range_count == 1) return;
     const double scale = (UINT8_MAX - 1) / (most - least); // one code is for rounding the shift
-    check(rnn_model_set_data_quantization(model.get(), RNN_TYPE_U8, scale,
-                                          std::ceil(-least * scale)));
+    model.set_data_quantization(rnn::ElementType::u8, {scale, std::ceil(-least * scale)});
 }

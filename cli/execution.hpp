@@ -18,20 +18,20 @@ struct Group {
 };
 
 // Each group's rows, the longest first.
-std::vector<std::vector<int64_t>> group_rows(const Owned<rnn_model> &model, const Input &input);
+std::vector<std::vector<int64_t>> group_rows(const rnn::Model &model, const Input &input);
 
 class Execution {
 public:
-    Execution(const Owned<rnn_plan> &plan, const Input &input);
+    Execution(const rnn::Plan &plan, const Input &input);
 
     // The group and the output are batch first. Each call starts from the model's initial state.
     void call(const Group &group, std::vector<float> &output);
 
 private:
-    Owned<rnn_session> session_;
-    int32_t steps_flag_;
+    rnn::Session session_;
+    rnn::CallFlags steps_flag_;
     int64_t output_width_;
 };
 
 // Makes the model static int8, with u8 data that cover this input.
-void calibrate(const Owned<rnn_model> &model, const Input &input, const DeviceName &device);
+void calibrate(rnn::Model &model, const Input &input, const Device &device);

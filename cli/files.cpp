@@ -38,17 +38,6 @@ std::string read_file(const std::string &path) {
     }
 }
 
-std::vector<std::string> sources_of(const Owned<rnn_model> &model) {
-    std::vector<std::string> sources;
-    for (int64_t index = 0; index < query(rnn_model_query, model, RNN_MODEL_SOURCE_COUNT);
-         ++index) {
-        const char *path = nullptr;
-        check(rnn_model_get_source(model.get(), index, &path));
-        sources.emplace_back(path);
-    }
-    return sources;
-}
-
 bool is_same_file(const std::string &source, const std::string &output) {
     struct stat read {};
     struct stat written {};
@@ -57,12 +46,14 @@ bool is_same_file(const std::string &source, const std::string &output) {
            read.st_ino == written.st_ino;
 }
 
-void refuse_to_replace(const std::vector<std::string> &sources, const std::string &output) {
+void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
+                       const std::string &output) {
     // A terminal may well be both read and written.
     if (std::error_code absent; !std::filesystem::is_regular_file(output, absent)) return;
-    for (const std::string &source : sources)
+    for (const std::filesystem::path &source : sources)
         if (is_same_file(source, output))
-            fail("the output would replace ", source == "-" ? "the file on standard input" : source,
+            fail("the output would replace ",
+                 source == "-" ? "the file on standard input" : source.string(),
                  ", which this command reads; name another file");
 }
 

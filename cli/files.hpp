@@ -1,10 +1,12 @@
 // How the commands read their files, and keep from writing over them.
 #pragma once
 
-#include "library.hpp"
+#include "failure.hpp"
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
+#include <vector>
 
 inline std::string last_system_error() { return std::generic_category().message(errno); }
 
@@ -26,12 +28,10 @@ auto with_file(const std::string &path, Parse parse) {
     return blame(path, [&] { return parse(read_file(path)); });
 }
 
-// The model's file, and then those of its external data.
-std::vector<std::string> sources_of(const Owned<rnn_model> &model);
-
 // Under any name or link. Sources that are empty are not there, and "-" is standard input.
 bool is_same_file(const std::string &source, const std::string &output);
-void refuse_to_replace(const std::vector<std::string> &sources, const std::string &output);
+void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
+                       const std::string &output);
 
 // Lets the output of a run replace only what an earlier one might have written.
 void refuse_to_replace_model(const std::string &output);

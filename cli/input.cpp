@@ -231,22 +231,28 @@ std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t
     });
 }
 
-Input read_input(const Owned<rnn_model> &model, const RunArguments &arguments) {
-    const StepKind kind{query(rnn_model_query, model, RNN_MODEL_INPUT_SIZE),
-                        query(rnn_model_query, model, RNN_MODEL_VOCABULARY_SIZE)};
+void check_attention(const rnn::Plan &plan, bool is_given) {
+    if (is_given != plan.uses_attention())
+        fail(is_given ? "--attention is for a model with an AUGRU layer"
+                      : "the model has an AUGRU layer, so it needs --attention");
+}
+
+Input read_input(const rnn::Model &model, const RunArguments &arguments) {
+    const StepKind kind{model.input_size(), model.vocabulary_size().value_or(0)};
+    const bool batch_first = rnn::has_any(model.call_flags(), rnn::CallFlags::batch_first);
     if (arguments.input.empty() && arguments.tokens.empty())
         fail("name an input file", kind.vocabulary != 0 ? ", or give --tokens" : "");
     if (!arguments.tokens.empty() && kind.vocabulary == 0)
         fail("--tokens needs a model with an embedding; this one reads ", kind.width,
              " numbers a step");
-    Input input =
-        arguments.input.empty()
-            ? from_option(arguments.tokens, kind)
-            : with_file(arguments.input, [&](std::string bytes) {
-                  return parse_input(std::move(bytes), kind, arguments, is_batch_first(model));
-              });
+    Input input = arguments.input.empty()
+                      ? from_option(arguments.tokens, kind)
+                      : with_file(arguments.input, [&](std::string bytes) {
+                            return parse_input(std::move(bytes), kind, arguments, batch_first);
+                        });
     input.has_tokens = kind.vocabulary != 0;
-    input.steps_flag = arguments.steps_flag.value_or(steps_flag_of(model));
+    const rnn::CallFlags flags = arguments.steps_flag.value_or(model.call_flags());
+    if (rnn::has_any(flags, one_step_flags)) input.steps_flag = flags & one_step_flags;
     if (!arguments.lengths.empty()) {
         if (!input.lengths.empty())
             fail("--lengths is for arrays; sequences in text have their own");

@@ -36,18 +36,21 @@ struct Input {
     int32_t length_of(int64_t row) const {
         return lengths.empty() ? static_cast<int32_t>(steps) : lengths[row];
     }
+    bool has_output_per_step() const { return steps_flag == rnn::CallFlags::every_step; }
 
     int64_t steps = 0; // with any padding
     int64_t batch = 1;
     bool has_batch_axis = false; // if not, the output has none either
     bool batch_first = false;
-    int32_t steps_flag = 0;
+    rnn::CallFlags steps_flag = rnn::CallFlags::every_step; // or last_step or final_state
     bool has_tokens = false;
     std::vector<int32_t> lengths; // empty if every row has all the steps
     StepValues values;
     StepValues attention;
 };
 
-Input read_input(const Owned<rnn_model> &model, const RunArguments &arguments);
+Input read_input(const rnn::Model &model, const RunArguments &arguments);
 // From .npy or text.
 std::vector<int32_t> read_lengths(const std::string &path, int64_t rows, int64_t steps);
+// Refuses --attention for a model that has no use for it, and its absence for one that has.
+void check_attention(const rnn::Plan &plan, bool is_given);

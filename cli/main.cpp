@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <charconv>
 #include <csignal>
 #include <iostream>
 
@@ -13,6 +14,18 @@ CLI::Validator finite_up_to(double most) {
         return std::isnan(std::strtod(text.c_str(), nullptr)) ? text + " is not a number" : "";
     };
     return CLI::Range(0.0, most) & CLI::Validator(refuse_nan, "");
+}
+
+// "cpu", "opencl", or "opencl:1" for the second device.
+Device parse_device(const std::string &text) {
+    if (text == "cpu") return {};
+    int32_t index = 0;
+    if (text.starts_with("opencl:"))
+        std::from_chars(&text[text.find(':') + 1], &text[text.size()], index);
+    if (text != "opencl" && text != "opencl:" + std::to_string(index))
+        fail("--device is \"", text,
+             "\"; expected cpu, opencl, or opencl:NUMBER as rnn info lists it");
+    return {rnn::EngineKind::opencl, index};
 }
 
 CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
@@ -36,31 +49,32 @@ void add_metadata_option(CLI::App &command, std::vector<std::string> &metadata) 
         ->allow_extra_args(false);
 }
 
-void add_machine_options(CLI::App &command, PlanArguments &plan) {
-    command.add_option("--threads", plan.threads,
-                       "The most threads to use; 0 lets the library choose");
-    add_choice(command, "--max-isa", plan.isa, constants_from(RNN_ISA_BEST),
+void add_machine_options(CLI::App &command, rnn::Options &options) {
+    // Read as an int, so that a larger number is an error of usage.
+    command.add_option<int64_t, int>("--threads", options.threads,
+                                     "The most threads to use; 0 lets the library choose");
+    add_choice(command, "--max-isa", options.max_isa, constants_by_name<rnn::Isa>(),
                "The widest instruction set to use");
-    command.add_flag("--force-precision", plan.force_precision,
+    command.add_flag("--force-precision", options.force_precision,
                      "Narrow even the layers that are faster in f32");
 }
 
-void add_plan_options(CLI::App &command, PlanArguments &plan) {
-    add_machine_options(command, plan);
-    add_choice(command, "--precision", plan.precision, constants_from(RNN_F32),
+void add_plan_options(CLI::App &command, rnn::Options &options) {
+    add_machine_options(command, options);
+    add_choice(command, "--precision", options.precision, constants_by_name<rnn::Precision>(),
                "Of the weights and products");
 }
 
-void add_steps_options(CLI::App &command, std::optional<int32_t> &steps_flag) {
+void add_steps_options(CLI::App &command, std::optional<rnn::CallFlags> &steps_flag) {
     CLI::App &group =
         *command.add_option_group("Steps", "Which have an output; default: the model's own");
-    const auto add = [&](const char *option, int32_t flag, const char *help) {
+    const auto add = [&](const char *option, rnn::CallFlags flag, const char *help) {
         group.add_flag_callback(
             option, [&steps_flag, flag] { steps_flag = flag; }, help);
     };
-    add("--every-step", 0, "Each step of each row");
-    add("--last-step", RNN_LAST_STEP, "Only each row's last step");
-    add("--final-state", RNN_FINAL_STATE, "Only each row's final states");
+    add("--every-step", rnn::CallFlags::every_step, "Each step of each row");
+    add("--last-step", rnn::CallFlags::last_step, "Only each row's last step");
+    add("--final-state", rnn::CallFlags::final_state, "Only each row's final states");
     group.require_option(0, 1);
 }
 
@@ -146,20 +160,22 @@ void add_data_options(CLI::App &command, DataArguments &data) {
 }
 
 void add_optimizer_options(CLI::App &command, TrainArguments &train) {
-    const auto add_setting = [&](const char *option, int32_t key, const char *help) {
+    const auto add_number = [&](const char *option, rnn::OptimizerOption key, const char *help) {
         command.add_option_function<double>(
-            option, [&train, key](double value) { train.optimizer_settings[key] = value; }, help);
+            option, [&train, key](double value) { train.optimizer_options[key] = value; }, help);
     };
-    add_choice(command, "--optimizer", train.optimizer, constants_from(RNN_SGD), "Default: adamw");
+    add_choice(command, "--optimizer", train.optimizer, constants_by_name<rnn::OptimizerKind>(),
+               "Default: adamw");
     command.add_option("--learning-rate", train.learning_rate, "At its highest");
     command
         .add_option("--warmup-share", train.warmup_share, "Of the steps, over which the rate rises")
         ->check(finite_up_to(1));
     command.add_flag("--cosine", train.cosine, "After that, lower the rate to 0 along a cosine");
-    add_setting("--weight-decay", RNN_OPTIMIZER_WEIGHT_DECAY, "Default: 0.01 for adamw, 0 for sgd");
-    add_setting("--momentum", RNN_OPTIMIZER_MOMENTUM, "For sgd; default: 0");
-    add_setting("--max-gradient-norm", RNN_OPTIMIZER_MAX_GRADIENT_NORM,
-                "Scale a longer gradient down to it");
+    add_number("--weight-decay", rnn::OptimizerOption::weight_decay,
+               "Default: 0.01 for adamw, 0 for sgd");
+    add_number("--momentum", rnn::OptimizerOption::momentum, "For sgd; default: 0");
+    add_number("--max-gradient-norm", rnn::OptimizerOption::max_gradient_norm,
+               "Scale a longer gradient down to it");
 }
 
 void add_train_options(CLI::App &command, TrainArguments &train) {
@@ -196,7 +212,7 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
 
 int run_program(int argc, char **argv) {
     CLI::App app("Runs and trains recurrent networks with librnn_c", "rnn");
-    app.set_version_flag("--version", rnn_version());
+    app.set_version_flag("--version", std::string(rnn::version()));
     app.require_subcommand(1);
     app.failure_message([](const CLI::App *, const CLI::Error &error) {
         return rnnc::escaped(error.what()) + "\nRun with --help for more information.\n";
@@ -206,7 +222,7 @@ int run_program(int argc, char **argv) {
 
     CLI::App &info = *app.add_subcommand("info", "Show the devices, or a model's layers and plan");
     add_model_options(info, model);
-    add_plan_options(info, plan);
+    add_plan_options(info, plan.options);
     info.callback([&] { show_info(model, plan); });
 
     RunArguments run_arguments;
@@ -216,7 +232,7 @@ int run_program(int argc, char **argv) {
     run.add_option("-o,--output", run_arguments.output,
                    "Where to write .npy or, under any other ending, CSV; default: print CSV");
     run.add_flag("--argmax", run_arguments.argmax, "Give the index of each largest output");
-    add_plan_options(run, plan);
+    add_plan_options(run, plan.options);
     run.callback([&] { run_model(model, plan, run_arguments); });
 
     double compare_seconds = 2;
@@ -224,7 +240,7 @@ int run_program(int argc, char **argv) {
         *app.add_subcommand("compare", "Show each precision's time, size and error on an input");
     add_model_options(compare, model)->required();
     add_input_options(compare, run_arguments);
-    add_machine_options(compare, plan);
+    add_machine_options(compare, plan.options);
     compare.add_option("--seconds", compare_seconds, "How long to measure")
         ->capture_default_str()
         ->check(finite_up_to(3600));
@@ -233,7 +249,7 @@ int run_program(int argc, char **argv) {
     BenchArguments bench_arguments;
     CLI::App &bench = *app.add_subcommand("bench", "Measure a model's latency on random input");
     add_model_options(bench, model)->required();
-    add_plan_options(bench, plan);
+    add_plan_options(bench, plan.options);
     add_bench_options(bench, bench_arguments);
     bench.callback([&] { bench_model(model, plan, bench_arguments); });
 
@@ -242,8 +258,8 @@ int run_program(int argc, char **argv) {
     add_model_options(convert, model)->required();
     convert.add_option("output", convert_arguments.output, "The file to write")->required();
     add_metadata_option(convert, convert_arguments.metadata);
-    add_choice(convert, "--precision", convert_arguments.precision, constants_from(RNN_F32),
-               "In which to save it; default: its own");
+    add_choice(convert, "--precision", convert_arguments.precision,
+               constants_by_name<rnn::Precision>(), "In which to save it; default: its own");
     convert.add_flag("--overwrite", convert_arguments.overwrite, "Replace the output if it exists");
     convert.add_option("--sample", convert_arguments.sample.input,
                        "Input as for run, from which static_int8 takes its scales");
@@ -259,13 +275,15 @@ int run_program(int argc, char **argv) {
     CLI::App &train = *app.add_subcommand("train", "Fit a model to examples, or resume doing so");
     add_model_options(train, model)->required();
     add_train_options(train, train_arguments);
-    train.add_flag("--recompute", plan.recompute, "Use less memory and more time");
-    add_plan_options(train, plan);
+    train.add_flag("--recompute", plan.options.recompute, "Use less memory and more time");
+    add_plan_options(train, plan.options);
+    // CLI11 does not find the default of an option that is read as another type.
+    train.get_option("--threads")->default_str("0");
     train.callback([&] { train_model(model, plan, train_arguments); });
 
     for (CLI::App *command : {&info, &run, &compare, &bench, &convert, &train})
         command->add_option_function<std::string>(
-            "--device", [&](const std::string &text) { plan.device = DeviceName(text); },
+            "--device", [&](const std::string &text) { plan.device = parse_device(text); },
             "Where the model runs: cpu, the default; opencl; or opencl:NUMBER as info lists it");
 
     try {

@@ -36,9 +36,9 @@ std::vector<int32_t> largest_indices(std::span<const float> output, int64_t widt
 
 // Numbers are the outputs themselves, or as integers the index of each largest one.
 template <class Number>
-Results<Number> compute(const Owned<rnn_model> &model, Execution &execution, const Input &input) {
+Results<Number> compute(const rnn::Model &model, Execution &execution, const Input &input) {
     constexpr bool is_argmax = std::is_integral_v<Number>;
-    const int64_t output_width = query(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE);
+    const int64_t output_width = model.output_size();
     Results<Number> results{is_argmax ? 1 : output_width,
                             std::vector<std::span<const Number>>(input.batch)};
     for (std::vector<int64_t> &rows : group_rows(model, input)) {
@@ -53,7 +53,7 @@ Results<Number> compute(const Owned<rnn_model> &model, Execution &execution, con
         const size_t stride = kept.size() / group.rows.size();
         for (size_t at = 0; at < group.rows.size(); ++at)
             results.rows[group.rows[at]] = kept.subspan(
-                at * stride, (input.steps_flag != 0 ? 1 : group.lengths[at]) * results.width);
+                at * stride, (input.has_output_per_step() ? group.lengths[at] : 1) * results.width);
     }
     return results;
 }
@@ -62,7 +62,7 @@ Results<Number> compute(const Owned<rnn_model> &model, Execution &execution, con
 template <class Number>
 void write_csv(Output &output, const Results<Number> &results, const Input &input) {
     for (int64_t row = 0; row < input.batch; ++row) {
-        if (row > 0 && input.steps_flag == 0) output.write("\n");
+        if (row > 0 && input.has_output_per_step()) output.write("\n");
         for (int64_t step = 0; step < results.steps_of(row); ++step)
             output.write(rnnc::join(results.at(row, step), ",") + '\n');
     }
@@ -73,14 +73,14 @@ template <class Number>
 void write_npy(Output &output, const Results<Number> &results, const Input &input) {
     constexpr bool is_argmax = std::is_integral_v<Number>;
     std::vector<int64_t> shape;
-    if (input.steps_flag == 0) shape.push_back(input.steps);
+    if (input.has_output_per_step()) shape.push_back(input.steps);
     if (input.has_batch_axis)
         shape.insert(input.batch_first ? shape.begin() : shape.end(), input.batch);
     if (!is_argmax) shape.push_back(results.width);
     output.write(npy_header(is_argmax ? "<i4" : "<f4", shape));
 
     const std::vector<Number> padding(results.width);
-    const int64_t steps = input.steps_flag == 0 ? input.steps : 1;
+    const int64_t steps = input.has_output_per_step() ? input.steps : 1;
     for (int64_t position = 0; position < steps * input.batch; ++position) {
         const int64_t row = input.batch_first ? position / steps : position % input.batch;
         const int64_t step = input.batch_first ? position % steps : position / input.batch;
@@ -94,15 +94,15 @@ void write_npy(Output &output, const Results<Number> &results, const Input &inpu
 
 void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
                const RunArguments &run) {
-    const Owned<rnn_model> model = load_model(model_arguments);
+    const rnn::Model model = model_arguments.load();
     const std::string path =
         run.output.empty() || run.output == "-" ? Output::standard : run.output;
-    refuse_to_replace(sources_of(model), path);
+    refuse_to_replace(model.sources(), path);
     refuse_to_replace({run.input, run.lengths, run.attention}, path);
     if (path != Output::standard) refuse_to_replace_model(path);
 
     const Input input = read_input(model, run);
-    Execution execution(create_plan(model, plan), input);
+    Execution execution(plan.compile(model), input);
     Output output(path);
     const auto write = [&](const auto &results) {
         if (path.ends_with(".npy"))

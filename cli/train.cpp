@@ -31,12 +31,14 @@ void tell(const std::string &message) { std::cerr << "rnn: " << rnnc::escaped(me
 RunIdentity identity_of(const ModelArguments &model, const Learner &learner, const Dataset &data,
                         const TrainArguments &arguments) {
     std::vector<uint64_t> sources;
-    for (const std::string &path : sources_of(learner.model))
+    for (const std::filesystem::path &path : learner.model.sources())
         sources.push_back(with_file(path, stable_hash));
-    const std::string rest =
-        rnnc::concat(data.hash(), " ", steps_flag_of(learner.model), " ",
-                     data.size() - validation_size(arguments, data.size()), " ", arguments.batch,
-                     " ", arguments.seed, " ", arguments.optimizer);
+    // The two constants enter as their numbers in the C API, which never change.
+    const auto steps_flag = static_cast<int32_t>(learner.model.call_flags() & one_step_flags);
+    const auto optimizer = static_cast<int32_t>(arguments.optimizer);
+    const std::string rest = rnnc::concat(
+        data.hash(), " ", steps_flag, " ", data.size() - validation_size(arguments, data.size()),
+        " ", arguments.batch, " ", arguments.seed, " ", optimizer);
     const auto hash = [&](const auto &files, const std::string &selection) {
         return std::to_string(stable_hash(rnnc::concat(files, " ", selection, " ", rest)));
     };
@@ -51,7 +53,7 @@ RunIdentity identity_of(const ModelArguments &model, const Learner &learner, con
              hash(sources.front(), "")}};
 }
 
-Progress restore_or_start(Checkpoint &checkpoint, const Learner &learner, const Dataset &data,
+Progress restore_or_start(Checkpoint &checkpoint, Learner &learner, const Dataset &data,
                           const TrainArguments &arguments) {
     const std::optional<HoldOut> requested = requested_hold_out(arguments);
     const std::optional<Progress> restored = checkpoint.restore(learner);
@@ -192,13 +194,13 @@ private:
     bool has_reported_failure_ = false;
 };
 
-void check_outputs(const Owned<rnn_model> &start, const TrainArguments &train,
+void check_outputs(const rnn::Model &start, const TrainArguments &train,
                    const std::string &folder) {
     const DataArguments &data = train.data;
     std::vector<std::string> outputs = Checkpoint::files_in(folder);
     outputs.push_back(train.output);
     for (const std::string &output : outputs) {
-        refuse_to_replace(sources_of(start), output);
+        refuse_to_replace(start.sources(), output);
         refuse_to_replace({data.inputs, data.targets, data.lengths, data.attention}, output);
     }
     check_model_output(train.output, train.overwrite);
@@ -208,7 +210,7 @@ void check_outputs(const Owned<rnn_model> &start, const TrainArguments &train,
 bool train_and_save(const ModelArguments &model, const PlanArguments &plan,
                     const TrainArguments &train) {
     const std::string folder = train.output + ".checkpoint";
-    Owned<rnn_model> start = load_model(model);
+    rnn::Model start = model.load();
     check_outputs(start, train, folder);
     Learner learner(std::move(start), plan, train);
     const Dataset data = read_dataset(train.data, learner.plan);
@@ -218,7 +220,7 @@ bool train_and_save(const ModelArguments &model, const PlanArguments &plan,
 
     // This shows now that the model will fit, and keeps checkpoints from taking its room.
     std::optional<rnnc::NewFile> room(train.output);
-    room->reserve(query(rnn_model_query, learner.model, RNN_MODEL_WEIGHT_BYTES));
+    room->reserve(learner.model.weight_bytes());
     catch_stopping_signals();
     const bool is_finished = run.train();
     room.reset();
@@ -241,7 +243,7 @@ bool train_and_save(const ModelArguments &model, const PlanArguments &plan,
 } // namespace
 
 void train_model(const ModelArguments &model, PlanArguments plan, const TrainArguments &train) {
-    plan.training = true;
+    plan.options.training = true;
     if (train_and_save(model, plan, train)) return;
     // Dying of the signal tells a calling script to stop as well.
     std::signal(stopping_signal, SIG_DFL);
