@@ -1,6 +1,6 @@
 #include "files.hpp"
 
-#include "base/utf8.hpp"
+#include "base/text.hpp"
 #include "npy.hpp"
 #include "os/file.hpp"
 #include "os/new_file.hpp"

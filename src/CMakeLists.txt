@@ -30,10 +30,13 @@ if(RNN_UNITY_BUILD)
     # test_out_of_memory links another build of this one.
     set_source_files_properties(os/openmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 else()
-    # Of the readers, those that loop over weights are better fast, and the rest better small.
-    file(GLOB_RECURSE readers formats/*.cpp)
-    list(FILTER readers EXCLUDE REGEX "/(safetensors|import|stored_tensors|tensor)\\.cpp$")
-    set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+    # What runs once for a model or a plan is better small than fast, unless it loops over weights.
+    set(run_once ${sources})
+    list(FILTER run_once INCLUDE REGEX
+        "/src/(formats|program|cells|ops|model|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)")
+    list(FILTER run_once EXCLUDE REGEX
+        "/(safetensors|import|stored_tensors|symbolic|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays)\\.cpp$")
+    set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 # A sanitized build is at -Og, to compile sooner. These kernels then take most of its tests' time.
 file(GLOB portable_kernels cpu/portable/*.cpp)

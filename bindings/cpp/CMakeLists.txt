@@ -36,6 +36,6 @@ set_tests_properties(test_cpp_readme PROPERTIES PASS_REGULAR_EXPRESSION "^6 step
 # check-package builds this as a project of its own. Here it is for clang-tidy.
 add_executable(cpp_consumer EXCLUDE_FROM_ALL consumer/main.cpp)
 
-# bench/bindings/c and bench/bindings/cpp build these.
+# bench/bindings/launch builds these.
 add_executable(streaming_call_c EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/bindings/c.c)
 add_executable(streaming_call_cpp EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/bindings/cpp.cpp)

@@ -4,7 +4,7 @@
 #include "api/barrier.hpp"
 #include "model/constants.hpp"
 #include "model/model.hpp"
-#include "runtime/array.hpp"
+#include "runtime/tensor.hpp"
 
 namespace rnnc {
 
@@ -17,7 +17,7 @@ inline ElementType as_type(int32_t type) {
 }
 
 // Without strides it is dense.
-inline Array as_array(int32_t type, const int64_t *shape, const int64_t *strides, int64_t rank) {
+inline Tensor as_tensor(int32_t type, const int64_t *shape, const int64_t *strides, int64_t rank) {
     const std::span axes = buffer(shape, "shape", rank, "rank");
     return {as_type(type), axes, {strides, strides != nullptr ? axes.size() : 0}};
 }

@@ -1,6 +1,6 @@
 #include "api/barrier.hpp"
 
-#include "base/utf8.hpp"
+#include "base/text.hpp"
 #include "os/environment.hpp"
 
 #include <cstdio>

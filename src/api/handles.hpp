@@ -33,7 +33,7 @@ struct rnn_session {
 
 struct rnn_tensor {
     std::shared_ptr<const rnnc::Engine> engine;
-    rnnc::Array array;
+    rnnc::Tensor held;
     rnnc::AlignedBuffer memory{}; // unless it is the caller's
 };
 

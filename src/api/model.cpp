@@ -2,10 +2,9 @@
 #include "api/arguments.hpp"
 #include "api/barrier.hpp"
 #include "api/handles.hpp"
-#include "formats/load.hpp"
-#include "formats/saved_model.hpp"
-#include "runtime/calibration.hpp"
-#include "runtime/weight_arrays.hpp"
+#include "formats/readers.hpp"
+#include "runtime/session.hpp"
+#include "runtime/weight_tensors.hpp"
 
 using namespace rnnc;
 
@@ -91,7 +90,7 @@ rnn_status rnn_model_set_weights_tensor(rnn_model *model, int32_t layer, int32_t
     return guarded([&] {
         set_weights(model_of(model),
                     {layer, direction_index, as_role(role), as_convention(convention)},
-                    required(weights, "weights").array);
+                    required(weights, "weights").held);
     });
 }
 
@@ -101,7 +100,7 @@ rnn_status rnn_model_get_weights_tensor(const rnn_model *model, int32_t layer,
     return guarded([&] {
         get_weights(model_of(model),
                     {layer, direction_index, as_role(role), as_convention(convention)},
-                    required(weights, "weights").array);
+                    required(weights, "weights").held);
     });
 }
 
@@ -119,8 +118,9 @@ rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value) 
 
 rnn_status rnn_model_query_layer(const rnn_model *model, int32_t layer, int32_t key,
                                  int64_t *value) {
-    return guarded(
-        [&] { required(value, "value") = model_of(model).structure().layer(layer).query(key); });
+    return guarded([&] {
+        required(value, "value") = query_layer(model_of(model).structure().layer(layer), key);
+    });
 }
 
 rnn_status rnn_model_query_weights(const rnn_model *model, int32_t layer, int32_t direction_index,
@@ -175,7 +175,7 @@ rnn_status rnn_model_calibrate(rnn_model *model, int32_t type, const rnn_tensor 
     return guarded([&] {
         const rnn_tensor &sample = required(input, "input");
         model_of(model).set_data_coding(
-            calibrate(model_of(model), sample.engine, sample.array, as_type(type)));
+            calibrate(model_of(model), sample.engine, sample.held, as_type(type)));
     });
 }
 

@@ -2,7 +2,7 @@
 #include "api/arguments.hpp"
 #include "api/handles.hpp"
 #include "opencl/engine.hpp"
-#include "opencl/program.hpp"
+#include "opencl/executable.hpp"
 #include "opencl/tensor_memory.hpp"
 
 using namespace rnnc;
@@ -26,12 +26,12 @@ Queue &queue_of(const Session &session) {
     return on_device<DeviceExecutor>(session.executor(), "session").queue();
 }
 
-const Array &device_array(const rnn_tensor *tensor, const char *name) {
-    const Array &array = required(tensor, name).array;
-    if (array.device() == nullptr)
+const Tensor &device_tensor(const rnn_tensor *tensor, const char *name) {
+    const Tensor &numbers = required(tensor, name).held;
+    if (numbers.device() == nullptr)
         fail(RNN_INVALID_ARGUMENT, name,
              " is in the host's memory; expected a tensor on the device");
-    return array;
+    return numbers;
 }
 
 // OpenCL's handles point to types without a definition.
@@ -77,19 +77,19 @@ rnn_status rnn_opencl_engine_get_device(const rnn_engine *engine, cl_device_id *
 rnn_status rnn_opencl_session_create(rnn_plan *plan, cl_command_queue queue,
                                      rnn_session **session) {
     return create(session, "session", [&] {
-        const auto &program =
-            on_device<const DeviceProgram>(required(plan, "plan").plan->program(), "plan");
+        const auto &executable =
+            on_device<const DeviceExecutable>(required(plan, "plan").plan->executable(), "plan");
         const auto &get = cl().GetCommandQueueInfo;
         if (ask<cl_context>(get, required_handle(queue, "queue"), CL_QUEUE_CONTEXT) !=
-                program.device.context() ||
-            ask<cl_device_id>(get, queue, CL_QUEUE_DEVICE) != program.device.id)
+                executable.device.context() ||
+            ask<cl_device_id>(get, queue, CL_QUEUE_DEVICE) != executable.device.id)
             fail(RNN_INVALID_ARGUMENT,
                  "queue is on another context or device than the plan's engine");
         if ((ask<cl_command_queue_properties>(get, queue, CL_QUEUE_PROPERTIES) &
              CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
             fail(RNN_INVALID_ARGUMENT, "queue runs out of order; expected one that runs in order");
         cl().RetainCommandQueue(queue);
-        return Session(plan->plan, program.create_executor(Owned<cl_command_queue>(queue)));
+        return Session(plan->plan, executable.create_executor(Owned<cl_command_queue>(queue)));
     });
 }
 
@@ -103,7 +103,7 @@ rnn_status rnn_opencl_tensor_wrap(rnn_engine *engine, int32_t type, const int64_
                                   int64_t offset, rnn_tensor **tensor) {
     return create(tensor, "tensor", [&] {
         const DeviceEngine &owner = engine_of(engine);
-        Array array = as_array(type, shape, strides, rank);
+        Tensor numbers = as_tensor(type, shape, strides, rank);
         const auto &get = cl().GetMemObjectInfo;
         if (ask<cl_context>(get, required_handle(buffer, "buffer"), CL_MEM_CONTEXT) !=
                 owner.device.context() ||
@@ -113,23 +113,23 @@ rnn_status rnn_opencl_tensor_wrap(rnn_engine *engine, int32_t type, const int64_
         if ((ask<cl_mem_flags>(get, buffer, CL_MEM_FLAGS) & limits) != 0)
             fail(RNN_INVALID_ARGUMENT,
                  "buffer is read-only or write-only; expected CL_MEM_READ_WRITE");
-        const int64_t element_bytes = size_of(array.type());
+        const int64_t element_bytes = size_of(numbers.type());
         const int64_t count =
             static_cast<int64_t>(ask<size_t>(get, buffer, CL_MEM_SIZE)) / element_bytes;
-        if (offset < 0 || offset > count - array.extent())
+        if (offset < 0 || offset > count - numbers.extent())
             fail(RNN_INVALID_ARGUMENT, "offset is ", offset, " and the tensor spans ",
-                 counted(array.extent(), "element"), ", but the buffer has ", count);
-        owner.device.check_fits(array.count(), element_bytes);
+                 counted(numbers.extent(), "element"), ", but the buffer has ", count);
+        owner.device.check_fits(numbers.count(), element_bytes);
         cl().RetainMemObject(buffer);
-        array.place_on(std::make_shared<TensorMemory>(owner.queue, Owned<cl_mem>(buffer), offset,
-                                                      element_bytes));
-        return rnn_tensor{engine->engine, std::move(array)};
+        numbers.place_on(std::make_shared<TensorMemory>(owner.queue, Owned<cl_mem>(buffer), offset,
+                                                        element_bytes));
+        return rnn_tensor{engine->engine, std::move(numbers)};
     });
 }
 
 rnn_status rnn_opencl_tensor_get_buffer(const rnn_tensor *tensor, cl_mem *buffer, int64_t *offset) {
     return guarded([&] {
-        const View start = TensorMemory::of(device_array(tensor, "tensor")).start();
+        const Address start = TensorMemory::of(device_tensor(tensor, "tensor")).start();
         std::tie(required(buffer, "buffer"), required(offset, "offset")) =
             std::pair(start.memory, start.offset);
     });
@@ -140,7 +140,7 @@ rnn_status rnn_opencl_execute(rnn_session *session, const rnn_tensor *input, rnn
                               cl_event *done) {
     return guarded([&] {
         without_waiting(session, wait, wait_count, done, [&](Session &held) {
-            held.execute(device_array(input, "input"), device_array(output, "output"), flags);
+            held.execute(device_tensor(input, "input"), device_tensor(output, "output"), flags);
         });
     });
 }
@@ -153,8 +153,8 @@ rnn_status rnn_opencl_backward(rnn_session *session, const rnn_record *record,
         without_waiting(session, wait, wait_count, done, [&](Session &held) {
             held.training().backward(
                 record != nullptr ? record->record : held.training().own_record(),
-                device_array(output_gradient, "output_gradient"),
-                input_gradient != nullptr ? &device_array(input_gradient, "input_gradient")
+                device_tensor(output_gradient, "output_gradient"),
+                input_gradient != nullptr ? &device_tensor(input_gradient, "input_gradient")
                                           : nullptr,
                 flags);
         });

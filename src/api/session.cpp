@@ -82,12 +82,12 @@ rnn_status rnn_session_set_state_tensor(rnn_session *session, int32_t layer, int
                                         const rnn_tensor *state) {
     return guarded([&] {
         const Exclusive held(session);
-        const Array &array = required(state, "state").array;
-        held->check_state_array(layer, state_of(which), array);
+        const Tensor &numbers = required(state, "state").held;
+        held->check_state_tensor(layer, state_of(which), numbers);
         if (is_gradient(which))
             return held->training().set_state_gradient(layer, StateGradient(which),
-                                                       array.read_all());
-        held->set_state(layer, as_state(which), std::nullopt, InputRows(array), array.count());
+                                                       numbers.read_all());
+        held->set_state(layer, as_state(which), std::nullopt, InputRows(numbers), numbers.count());
     });
 }
 
@@ -95,15 +95,16 @@ rnn_status rnn_session_get_state_tensor(const rnn_session *session, int32_t laye
                                         rnn_tensor *state) {
     return guarded([&] {
         const Exclusive held(session);
-        const Array &array = required(state, "state").array;
-        held->check_state_array(layer, state_of(which), array);
+        const Tensor &numbers = required(state, "state").held;
+        held->check_state_tensor(layer, state_of(which), numbers);
         if (!is_gradient(which)) {
-            held->get_state(layer, as_state(which), std::nullopt, OutputRows(array), array.count());
-            return array.check_lost_no_nan("state");
+            held->get_state(layer, as_state(which), std::nullopt, OutputRows(numbers),
+                            numbers.count());
+            return numbers.check_lost_no_nan("state");
         }
-        std::vector<float> values(array.count());
+        std::vector<float> values(numbers.count());
         held->training().get_state_gradient(layer, StateGradient(which), values);
-        array.write_all(values);
+        numbers.write_all(values);
     });
 }
 
@@ -162,7 +163,7 @@ rnn_status rnn_execute_tokens(rnn_session *session, int64_t steps, int64_t batch
 rnn_status rnn_execute_tensors(rnn_session *session, const rnn_tensor *input, rnn_tensor *output,
                                int32_t flags) {
     return guarded([&] {
-        Exclusive(session)->execute(required(input, "input").array,
-                                    required(output, "output").array, flags);
+        Exclusive(session)->execute(required(input, "input").held, required(output, "output").held,
+                                    flags);
     });
 }

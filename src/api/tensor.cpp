@@ -6,7 +6,7 @@ using namespace rnnc;
 
 namespace {
 
-const Array &array_of(const rnn_tensor *handle) { return required(handle, "tensor").array; }
+const Tensor &tensor_of(const rnn_tensor *handle) { return required(handle, "tensor").held; }
 
 void copy_axes(std::span<const int64_t> axes, int64_t *to, const char *name, int64_t rank) {
     if (rank != std::ssize(axes))
@@ -19,13 +19,13 @@ void copy_axes(std::span<const int64_t> axes, int64_t *to, const char *name, int
 rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *shape, int64_t rank,
                              rnn_tensor **tensor) {
     return create(tensor, "tensor", [&] {
-        rnn_tensor made{required(engine, "engine").engine, as_array(type, shape, nullptr, rank)};
-        if (auto memory = made.engine->allocate(made.array)) {
-            made.array.place_on(std::move(memory));
+        rnn_tensor made{required(engine, "engine").engine, as_tensor(type, shape, nullptr, rank)};
+        if (auto memory = made.engine->allocate(made.held)) {
+            made.held.place_on(std::move(memory));
             return made;
         }
-        made.memory = AlignedBuffer(divide_up(made.array.extent_bytes(), float_bytes));
-        made.array.place_at(made.memory.data(), made.array.count());
+        made.memory = AlignedBuffer(divide_up(made.held.extent_bytes(), float_bytes));
+        made.held.place_at(made.memory.data(), made.held.count());
         return made;
     });
 }
@@ -34,59 +34,58 @@ rnn_status rnn_tensor_wrap(rnn_engine *engine, int32_t type, const int64_t *shap
                            const int64_t *strides, int64_t rank, void *data, int64_t count,
                            rnn_tensor **tensor) {
     return create(tensor, "tensor", [&] {
-        rnn_tensor made{required(engine, "engine").engine, as_array(type, shape, strides, rank)};
-        made.array.place_at(buffer(static_cast<char *>(data), "data", count, "count").data(),
-                            count);
+        rnn_tensor made{required(engine, "engine").engine, as_tensor(type, shape, strides, rank)};
+        made.held.place_at(buffer(static_cast<char *>(data), "data", count, "count").data(), count);
         return made;
     });
 }
 
 rnn_status rnn_tensor_set_quantization(rnn_tensor *tensor, double scale, double shift) {
-    return guarded([&] { required(tensor, "tensor").array.set_quantization(scale, shift); });
+    return guarded([&] { required(tensor, "tensor").held.set_quantization(scale, shift); });
 }
 
 rnn_status rnn_tensor_get_quantization(const rnn_tensor *tensor, double *scale, double *shift) {
     return guarded([&] {
-        const Array &array = array_of(tensor);
-        array.check_holds_numbers("tensor");
+        const Tensor &numbers = tensor_of(tensor);
+        numbers.check_holds_numbers("tensor");
         std::tie(required(scale, "scale"), required(shift, "shift")) =
-            std::pair(array.coding().scale, array.coding().shift);
+            std::pair(numbers.coding().scale, numbers.coding().shift);
     });
 }
 
 rnn_status rnn_tensor_query(const rnn_tensor *tensor, int32_t key, int64_t *value) {
     return guarded([&] {
-        const Array &array = array_of(tensor);
+        const Tensor &numbers = tensor_of(tensor);
         int64_t &result = required(value, "value");
         switch (key) {
-        case RNN_TENSOR_TYPE: result = static_cast<int32_t>(array.type()); break;
-        case RNN_TENSOR_RANK: result = std::ssize(array.shape()); break;
-        case RNN_TENSOR_COUNT: result = array.count(); break;
+        case RNN_TENSOR_TYPE: result = static_cast<int32_t>(numbers.type()); break;
+        case RNN_TENSOR_RANK: result = std::ssize(numbers.shape()); break;
+        case RNN_TENSOR_COUNT: result = numbers.count(); break;
         default: fail_unknown_key(key, "an RNN_TENSOR_* constant");
         }
     });
 }
 
 rnn_status rnn_tensor_get_shape(const rnn_tensor *tensor, int64_t *shape, int64_t rank) {
-    return guarded([&] { copy_axes(array_of(tensor).shape(), shape, "shape", rank); });
+    return guarded([&] { copy_axes(tensor_of(tensor).shape(), shape, "shape", rank); });
 }
 
 rnn_status rnn_tensor_get_strides(const rnn_tensor *tensor, int64_t *strides, int64_t rank) {
-    return guarded([&] { copy_axes(array_of(tensor).strides(), strides, "strides", rank); });
+    return guarded([&] { copy_axes(tensor_of(tensor).strides(), strides, "strides", rank); });
 }
 
 rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data) {
     return guarded([&] {
-        if (array_of(tensor).device() != nullptr)
+        if (tensor_of(tensor).device() != nullptr)
             fail(RNN_INVALID_STATE,
                  "the tensor is in a device's memory; read and write it with rnn_tensor_copy");
-        required(data, "data") = array_of(tensor).data();
+        required(data, "data") = tensor_of(tensor).data();
     });
 }
 
 rnn_status rnn_tensor_copy(const rnn_tensor *source, rnn_tensor *target) {
     return guarded(
-        [&] { required(target, "target").array.copy_from(required(source, "source").array); });
+        [&] { required(target, "target").held.copy_from(required(source, "source").held); });
 }
 
 void rnn_tensor_destroy(rnn_tensor *tensor) { delete tensor; }

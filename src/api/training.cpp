@@ -1,8 +1,7 @@
 // The entry points for losses, backward calls, gradients and records.
 #include "api/arguments.hpp"
 #include "api/handles.hpp"
-#include "runtime/losses.hpp"
-#include "runtime/weight_arrays.hpp"
+#include "runtime/weight_tensors.hpp"
 
 using namespace rnnc;
 
@@ -71,8 +70,8 @@ rnn_status rnn_backward_tensors(rnn_session *session, const rnn_record *record,
         const Exclusive held(session);
         held->training().backward(
             record != nullptr ? record->record : held->training().own_record(),
-            required(output_gradient, "output_gradient").array,
-            input_gradient != nullptr ? &input_gradient->array : nullptr, flags);
+            required(output_gradient, "output_gradient").held,
+            input_gradient != nullptr ? &input_gradient->held : nullptr, flags);
     });
 }
 
@@ -81,13 +80,13 @@ rnn_status rnn_session_get_gradient_tensor(const rnn_session *session, int32_t l
                                            int32_t convention, rnn_tensor *gradient) {
     return guarded([&] {
         const Exclusive held(session);
-        const Array &array = required(gradient, "gradient").array;
+        const Tensor &numbers = required(gradient, "gradient").held;
         const WeightsName name{layer, direction_index, as_role(role), as_convention(convention)};
-        check_weights_shape("gradient", array, held->training().plan().structure(), name);
-        array.check_holds_numbers("gradient");
-        std::vector<float> values(array.count());
+        check_weights_shape("gradient", numbers, held->training().plan().structure(), name);
+        numbers.check_holds_numbers("gradient");
+        std::vector<float> values(numbers.count());
         held->training().get_gradient(layer, direction_index, name.role, name.convention, values);
-        array.write_all(values);
+        numbers.write_all(values);
     });
 }
 

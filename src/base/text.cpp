@@ -1,7 +1,5 @@
 #include "base/text.hpp"
 
-#include "base/utf8.hpp"
-
 #include <algorithm>
 
 namespace rnnc {

@@ -6,44 +6,44 @@ namespace {
 
 enum Gate { forget_gate, candidate_gate, gate_count };
 
-constexpr Slot gated_hidden = temporary(gate_count);
+constexpr Slot gated_hidden = Slot::temporary(gate_count);
 
-Sum candidate_sum() {
+StepSum candidate_sum() {
     return {input_term(candidate_gate), hidden_term(candidate_gate, gated_hidden)};
 }
 Nonlinearity gating(const CellSetup &setup) {
-    return {setup.options.gate, setup.options.clip, temporary(forget_gate)};
+    return {setup.options.gate, setup.options.clip, Slot::temporary(forget_gate)};
 }
 Nonlinearity proposing(const CellSetup &setup) {
-    return {setup.options.candidate, setup.options.clip, temporary(candidate_gate)};
+    return {setup.options.candidate, setup.options.clip, Slot::temporary(candidate_gate)};
 }
 
 void forward(Step &step, const CellSetup &setup) {
-    Stage &gate = step.add_stage(setup.hidden_size);
-    Value f = gating(setup).apply(gate, gate.sum(gate_sum(forget_gate)));
-    gate.write(gated_hidden, f * gate.read(Slot::hidden));
+    StepStage &gate = step.add_stage(setup.hidden_size);
+    Expr f = gating(setup).apply(gate, gate.sum(gate_sum(forget_gate)));
+    gate.write(gated_hidden, f * gate.read(hidden_state));
 
-    Stage &blend = step.add_stage(setup.hidden_size);
-    const Value n = proposing(setup).apply(blend, blend.sum(candidate_sum()));
+    StepStage &blend = step.add_stage(setup.hidden_size);
+    const Expr n = proposing(setup).apply(blend, blend.sum(candidate_sum()));
     f = gating(setup).recall(blend).value;
-    blend.write(Slot::hidden, (1 - f) * blend.read(Slot::hidden) + f * n);
+    blend.write(hidden_state, (1 - f) * blend.read(hidden_state) + f * n);
 }
 
 void backward(Step &step, const CellSetup &setup) {
-    Stage &blend = step.add_stage(setup.hidden_size);
-    Value dh = blend.new_hidden_gradient();
+    StepStage &blend = step.add_stage(setup.hidden_size);
+    Expr dh = blend.new_hidden_gradient();
     blend.write_gradient(candidate_sum(), dh * gating(setup).recall(blend).value *
                                               proposing(setup).recall(blend).slope);
-    blend.write(Slot::partial_gradient, dh);
+    blend.write(Slot::handover(), dh);
 
-    Stage &gate = step.add_stage(setup.hidden_size);
-    dh = gate.read(Slot::partial_gradient);
-    const Value d_gated = gate.gradient_through_products(gated_hidden);
-    const Value h = gate.read(Slot::last_hidden);
+    StepStage &gate = step.add_stage(setup.hidden_size);
+    dh = gate.read(Slot::handover());
+    const Expr d_gated = gate.gradient_through_products(gated_hidden);
+    const Expr h = gate.read(hidden_state.kept());
     const Activated f = gating(setup).recall(gate);
-    const Value df = dh * (proposing(setup).recall(gate).value - h) + d_gated * h;
+    const Expr df = dh * (proposing(setup).recall(gate).value - h) + d_gated * h;
     gate.write_gradient(gate_sum(forget_gate), df * f.slope);
-    gate.write(Slot::hidden_gradient, dh * (1 - f.value) + d_gated * f.value);
+    gate.write(hidden_state.gradient(), dh * (1 - f.value) + d_gated * f.value);
 }
 
 } // namespace
@@ -51,7 +51,7 @@ void backward(Step &step, const CellSetup &setup) {
 extern const Cell mgu_cell{
     .constant = RNN_CELL_MGU,
     .name = "mgu",
-    .gate_count = gate_count,
+    .declare = declare_gates<gate_count>,
     .forward = forward,
     .backward = backward,
 };

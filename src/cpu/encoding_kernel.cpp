@@ -1,4 +1,4 @@
-#include "cpu/encoding_kernel.hpp"
+#include "cpu/kernel.hpp"
 
 namespace rnnc::cpu {
 namespace {
@@ -6,7 +6,8 @@ namespace {
 class EncodingKernel final : public Kernel {
 public:
     EncodingKernel(const KernelFactory &factory, KernelSpec spec, const std::string &name)
-        : encode_(factory.row_encoder()), can_hoist_(!spec.hoisted_sums.empty()) {
+        : encode_(factory.row_encoder()), can_hoist_(!spec.hoisted_sums.empty()),
+          step_strides_(spec.step_strides) {
         int64_t size = 0;
         for (Product &product : spec.products) {
             const ProductFormat &format = product.format;
@@ -30,8 +31,8 @@ public:
         inner_->run(sweep);
     }
 
-    void run_steps(Sweep sweep, Steps steps) const override {
-        run_each_step(sweep, steps, strides_);
+    void run_steps(Sweep &sweep, Steps steps) const override {
+        run_each_step(sweep, steps, step_strides_);
     }
 
     int64_t vector_grain() const override { return inner_->vector_grain(); }
@@ -50,6 +51,7 @@ private:
 
     RowEncoder *encode_;
     bool can_hoist_;
+    RowStrides step_strides_;
     std::vector<Source> sources_;
     RowStrides strides_{};
     std::unique_ptr<Kernel> inner_;

@@ -1,15 +1,48 @@
 #include "cpu/engine.hpp"
 
-#include "cpu/layer_precision.hpp"
+#include "cpu/executable.hpp"
 #include "cpu/portable/kernels.hpp"
-#include "cpu/program.hpp"
 #include "cpu/x64/kernels.hpp"
 #include "model/constants.hpp"
+#include "os/openmp.hpp"
 #include "os/processor.hpp"
 #include "os/signals.hpp"
 
+#include <algorithm>
+
 namespace rnnc::cpu {
 namespace {
+
+// Of one direction, in f32.
+int64_t multiplied_bytes(const Layer &layer) { return layer.multiplied_count() * float_bytes; }
+
+bool gains(const Layer &layer, Precision precision, const KernelFactory &kernels) {
+    // Encoding a number of the source must be spread over enough outputs. int16's costs the most.
+    const int64_t least_outputs = precision == Precision::int16 ? 128 : 64;
+    return layer.weight_shape(Role::input_weights).all_rows() >= least_outputs &&
+           multiplied_bytes(layer) >= kernels.least_bytes_that_gain(precision);
+}
+
+// Weights that stay in a core's own cache are read faster than such a core widens them.
+bool widening_costs_time(const Structure &structure, const ProductFormat &format,
+                         const Machine &machine) {
+    int64_t bytes = 0;
+    for (const Layer &layer : structure.layers)
+        bytes += layer.direction_count() * multiplied_bytes(layer);
+    return machine.widening_holds_up_multiplies && !format.encodes_source() &&
+           bytes <= machine.level2_bytes * 3 / 4;
+}
+
+bool is_intel() {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
+// The Xeons that have AMX spread their cores over a mesh on several dies.
+double distance_between_cores() { return x64::widest_isa() == Isa::amx ? 3 : 1; }
 
 // A wider set becomes the default only once the tests have passed on a CPU that has it.
 constexpr Isa widest_tested = Isa::amx;
@@ -29,14 +62,15 @@ Isa isa_from_environment() {
 
 class CpuEngine final : public Engine {
 public:
-    std::unique_ptr<Program> compile(const Model &model, Precision precision,
-                                     const Options &options) const override {
+    std::unique_ptr<Executable> compile(const Model &model, const Program &program,
+                                        Precision precision,
+                                        const Options &options) const override {
         const auto compile_with = [&](const KernelFactory &kernels, KernelChoice choice) {
             choice.precision = precision;
             choice.layer_precisions = choose_precisions(model.structure(), precision,
                                                         options.force_precision, kernels, machine_);
-            return std::make_unique<CpuProgram>(model, kernels, std::move(choice), machine_,
-                                                options);
+            return std::make_unique<CpuExecutable>(model, program, kernels, std::move(choice),
+                                                   machine_, options);
         };
         KernelChoice choice = choose_isa(options.max_isa);
         // Asking for AMX changes the process, so only a plan with a layer for it asks.
@@ -107,6 +141,28 @@ private:
 };
 
 } // namespace
+
+std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted, bool forced,
+                                         const KernelFactory &kernels, const Machine &machine) {
+    const bool may_gain = !widening_costs_time(structure, kernels.format_for(wanted), machine);
+    std::vector<Precision> precisions;
+    for (const Layer &layer : structure.layers) {
+        const bool is_narrow = forced || wanted == Precision::static_int8 ||
+                               (may_gain && gains(layer, wanted, kernels));
+        precisions.push_back(is_narrow && multiplied_bytes(layer) != 0 ? wanted : Precision::f32);
+    }
+    return precisions;
+}
+
+Machine Machine::detect() {
+    constexpr int64_t kib = 1024;
+    return {static_cast<int>(std::min<int64_t>(default_thread_count(), cores_in_quota())),
+            cache_bytes(1, 32 * kib),
+            cache_bytes(2, 512 * kib),
+            cache_bytes(3, 8192 * kib),
+            is_intel(),
+            distance_between_cores()};
+}
 
 std::shared_ptr<const Engine> create_engine() { return std::make_shared<CpuEngine>(); }
 

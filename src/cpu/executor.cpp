@@ -1,21 +1,21 @@
 #include "cpu/executor.hpp"
 
-#include "cpu/frame.hpp"
-#include "cpu/training/trainer.hpp"
+#include "cpu/trainer.hpp"
 #include "os/signals.hpp"
 
 #include <numeric>
 
 namespace rnnc::cpu {
 
-CpuExecutor::CpuExecutor(const CpuProgram &program)
-    : program_(program), states_(program.stack), scratch_(program.stack, 0, 0, 1),
-      alone_(program.stack), wanted_{alone_}, allowed_{alone_},
-      dispatcher_(program.threads(), program.machine.threads, program.threads_option == 0) {}
+CpuExecutor::CpuExecutor(const CpuExecutable &executable)
+    : executable_(executable), program_(executable.inference()), states_(program_),
+      scratch_(program_, 0, 0, 1), frame_(program_),
+      alone_(program_), wanted_{alone_}, allowed_{alone_},
+      dispatcher_(executable.threads(), executable.machine.threads,
+                  executable.threads_option == 0) {}
 
 std::unique_ptr<Trainer> CpuExecutor::create_trainer() {
-    return std::make_unique<CpuTrainer>(*program_.trained_stack(), program_.machine, states_,
-                                        dispatcher_, memory_);
+    return std::make_unique<CpuTrainer>(executable_, states_, dispatcher_, memory_);
 }
 
 void CpuExecutor::use_scratch(std::span<std::byte> memory) {
@@ -28,11 +28,11 @@ bool CpuExecutor::has_room_for(int64_t steps, int64_t batch, int64_t group_posit
            group_positions <= reserved_positions_ && scratch_.start() == memory_.last_provided();
 }
 
-// A reverse direction keeps all the valid steps of a group, and no group has more than the longest
-// rows have together. The head's rows, one for each of the group's, lie in the same place.
+// A program that needs all the steps keeps all the valid steps of a group, and no group has more
+// than the longest rows have together.
 void CpuExecutor::reserve_for(const Call &call) {
     if (has_room_for(call.steps, call.batch, any_positions)) return;
-    if (call.lengths == nullptr || program_.stack.forward_only)
+    if (call.lengths == nullptr || !program_.source.needs_all_steps)
         return provide(call.steps, call.batch, any_positions);
     order_.reserve(call.batch);
     order_.sort(call, 1);
@@ -47,21 +47,25 @@ void CpuExecutor::reserve_for(const Call &call) {
 void CpuExecutor::provide(int64_t steps, int64_t batch, int64_t group_positions) {
     if (has_room_for(steps, batch, group_positions) || batch == 0) return;
     reserved_batch_ = 0; // until all of it has succeeded
-    scratch_ = Scratch(program_.stack, steps, batch, program_.threads(), group_positions);
+    scratch_ = Scratch(program_, steps, batch, executable_.threads(), group_positions);
     scratch_.place_at(memory_.provide(scratch_.size()));
     reserve_states(batch);
     order_.reserve(batch);
-    frame_scratch_ = scratch_.for_team(0, 0, 1, std::min(batch, max_group_rows));
+    Memory for_frames;
+    scratch_.place(for_frames, 0, 0, 1, std::min(batch, max_group_rows), Result::every_step);
+    for_frames.arenas[session_states] = states_.region(0);
+    frame_.bind(for_frames);
     reserved_steps_ = steps;
     reserved_batch_ = batch;
     reserved_positions_ = group_positions;
 }
 
-const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuProgram &program, int64_t steps,
-                                                        int64_t batch, int threads) {
+const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuExecutable &executable,
+                                                        int64_t steps, int64_t batch, int threads) {
     if (chosen_for != std::tuple(steps, batch, threads)) {
         const FloatMode mode; // for the cost model's arithmetic
-        choose_schedule(schedule, program.stack, program.machine, steps, batch, threads);
+        choose_schedule(schedule, executable.inference(), executable.machine, steps, batch,
+                        threads);
         chosen_for = {steps, batch, threads};
     }
     return schedule;
@@ -70,66 +74,71 @@ const Schedule &CpuExecutor::RememberedSchedule::choose(const CpuProgram &progra
 void CpuExecutor::run(const Call &call) {
     const int most_threads = dispatcher_.usable_threads();
     // A call's threads must round alike, or its bits would depend on their shares.
-    if (most_threads == 1 || (program_.bits_depend_on_thread() && thread_avoids_amx()))
+    if (most_threads == 1 || (executable_.bits_depend_on_thread() && thread_avoids_amx()))
         return run(call, alone_);
     const int64_t mean_steps =
         call.lengths == nullptr
             ? call.steps
             : divide_up(std::accumulate(call.lengths, call.lengths + call.batch, int64_t{0}),
                         call.batch);
-    const Schedule &wanted = wanted_.choose(program_, mean_steps, call.batch, most_threads);
+    const Schedule &wanted = wanted_.choose(executable_, mean_steps, call.batch, most_threads);
     if (wanted.threads() == 1 || dispatcher_.waves_through(wanted.one_thread_nanoseconds))
         return run(call, alone_);
     dispatcher_.govern(wanted.one_thread_nanoseconds, [&](int threads) {
         run(call, threads >= wanted.threads()
                       ? wanted
-                      : allowed_.choose(program_, mean_steps, call.batch, threads));
+                      : allowed_.choose(executable_, mean_steps, call.batch, threads));
     });
 }
 
 void CpuExecutor::run(const Call &call, const Schedule &schedule) {
     last_schedule_ = &schedule;
-    if (schedule.threads() > 1 || !is_frame(call, program_.stack))
-        return run_groups(call, schedule);
+    if (schedule.threads() > 1 || !Frame::suits(call)) return run_groups(call, schedule);
     const FloatMode mode;
     dispatcher_.note_running_alone();
-    run_frame(call, program_.stack, frame_scratch_, states_);
+    frame_.run(call, executable_.machine, alone_, states_.parity());
+    states_.advance(1);
 }
 
 void CpuExecutor::run_groups(const Call &call, const Schedule &schedule) {
-    const Job job{call, program_.stack, program_.machine, schedule, states_};
+    const Job job{program_,
+                  program_.layers,
+                  executable_.machine,
+                  schedule,
+                  call,
+                  {call.result, call.scores.exists()},
+                  states_.parity()};
     const RowGroup batch = order_.group(call, {0, call.batch});
-    if (batch.is_ragged()) {
-        order_.sort(call, schedule.teams);
-        states_.sort(batch);
-    }
-    dispatcher_.run(schedule.threads(), schedule.team_size > 1,
-                    [&](int thread, int granted, Barrier &barrier) {
-                        // With fewer threads than planned, teams shrink, and at worst take turns on
-                        // a thread.
-                        const int64_t size = std::max(granted / schedule.teams, 1);
-                        const int64_t first = thread / size * size;
-                        for (int64_t team = thread / size; team < schedule.teams; team += granted)
-                            run_team(job, team, Team({first, first + size}, thread, barrier));
-                    });
-    if (batch.is_ragged())
-        states_.unsort(batch, call.steps);
-    else
-        states_.advance(call.steps);
+    if (batch.is_ragged()) order_.sort(call, schedule.teams);
+    states_.begin_call(batch);
+    dispatcher_.run(
+        schedule.threads(), schedule.team_size > 1, [&](int thread, int granted, Barrier &barrier) {
+            // With fewer threads than planned, teams shrink, and at worst take turns on
+            // a thread.
+            const int64_t size = std::max(granted / schedule.teams, 1);
+            const int64_t first = thread / size * size;
+            for (int64_t index = thread / size; index < schedule.teams; index += granted) {
+                Team team({first, first + size}, thread, barrier);
+                run_team(job, index, team);
+            }
+        });
+    states_.end_call(batch, call.steps);
 }
 
-void CpuExecutor::run_team(const Job &job, int64_t index, Team team) const {
+void CpuExecutor::run_team(const Job &job, int64_t index, Team &team) const {
     const Call &call = job.call;
     const int64_t most_rows = share_of(call.batch, 0, job.schedule.teams).size();
-    const TeamScratch scratch = scratch_.for_team(index, team.threads.first + team.member,
-                                                  call.steps, std::min(most_rows, max_group_rows));
+    Memory memory = frame_.memory(); // copying one takes less time than clearing one
+    scratch_.place(memory, index, team.threads.first + team.member, call.steps,
+                   std::min(most_rows, max_group_rows), call.result);
     const Range rows = share_of(call.batch, index, job.schedule.teams);
     const int64_t groups = divide_up(rows.size(), max_group_rows);
     for (int64_t number = 0; number < groups; ++number) {
         const Range part = share_of(rows.size(), number, groups);
         const RowGroup group =
             order_.group(call, {rows.first + part.first, rows.first + part.last});
-        Worker(job, team, scratch, group).run();
+        memory.arenas[session_states] = states_.region(group.first());
+        Runner(job, team, memory, group).run_forward();
     }
 }
 

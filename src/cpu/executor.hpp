@@ -2,23 +2,26 @@
 #pragma once
 
 #include "cpu/dispatcher.hpp"
-#include "cpu/program.hpp"
-#include "cpu/scratch_memory.hpp"
-#include "cpu/worker.hpp"
+#include "cpu/executable.hpp"
+#include "cpu/frame.hpp"
+#include "cpu/scratch.hpp"
+#include "cpu/states.hpp"
 
 namespace rnnc::cpu {
 
 class CpuExecutor final : public Executor {
 public:
-    explicit CpuExecutor(const CpuProgram &program);
+    explicit CpuExecutor(const CpuExecutable &executable);
 
     void reserve(int64_t steps, int64_t batch) override { provide(steps, batch, any_positions); }
     void reserve_for(const Call &call) override;
     void reserve_states(int64_t batch) override {
-        if (batch > states_.capacity()) states_.grow(batch);
+        if (batch <= states_.capacity()) return;
+        states_.grow(batch);
+        reserved_batch_ = 0; // the frame must be bound again
     }
     void use_thread_pool(const ThreadPool &pool) override {
-        dispatcher_.use_pool(pool, program_.bits_depend_on_thread());
+        dispatcher_.use_pool(pool, executable_.bits_depend_on_thread());
     }
     void use_scratch(std::span<std::byte> memory) override;
     std::span<const std::byte> callers_scratch() const override { return memory_.callers(); }
@@ -39,14 +42,14 @@ public:
     int last_threads() const override { return dispatcher_.last_threads(); }
     std::string describe_last_run() const override;
 
-    // Any schedule within the program's threads, with no more teams than rows, gives the same
+    // Any schedule within the plan's threads, with no more teams than rows, gives the same
     // result.
     void run(const Call &call, const Schedule &schedule);
 
 private:
     // Most callers repeat one size, and then the cost model need not run.
     struct RememberedSchedule {
-        const Schedule &choose(const CpuProgram &program, int64_t steps, int64_t batch,
+        const Schedule &choose(const CpuExecutable &executable, int64_t steps, int64_t batch,
                                int threads);
 
         Schedule schedule;
@@ -57,13 +60,14 @@ private:
     bool has_room_for(int64_t steps, int64_t batch, int64_t group_positions) const;
     void provide(int64_t steps, int64_t batch, int64_t group_positions);
     void run_groups(const Call &call, const Schedule &schedule);
-    void run_team(const Job &job, int64_t index, Team team) const;
+    void run_team(const Job &job, int64_t index, Team &team) const;
 
-    const CpuProgram &program_;
+    const CpuExecutable &executable_;
+    const CompiledProgram &program_;
     States states_;
     ScratchMemory memory_; // the trainer shares it, and may move it
     Scratch scratch_;
-    TeamScratch frame_scratch_{};
+    Frame frame_;
     RowOrder order_;
     int64_t reserved_steps_ = 0;
     int64_t reserved_batch_ = 0;

@@ -1,41 +1,88 @@
 #include "cpu/frame.hpp"
 
-#include "cpu/normalization.hpp"
-#include "cpu/row_passes.hpp"
-
 namespace rnnc::cpu {
 
-void run_frame(const Call &call, const CompiledStack &stack, const TeamScratch &scratch,
-               States &states) {
-    // No kernel stores to its input or its attention.
-    auto *input = const_cast<float *>(call.input.plain());
-    Sweep sweep{.rows = call.batch, .vectors = {}, .backward = states.is_odd(0)};
-    sweep.buffers[attention_buffer] = const_cast<float *>(call.attention);
-    sweep.buffers[temporary_buffer] = scratch.temporaries[0];
-    sweep.buffers[encoded_buffer] = scratch.encoded;
-    for (const CompiledLayer &layer : stack.layers) {
-        float *output = scratch.sequence_other_than(input);
-        if (layer.sizes.kind == LayerKind::normalization)
-            normalize(stack.normalizations[&layer - stack.layers.data()], layer.strides, input,
-                      output, {0, call.batch});
-        for (const CompiledDirection &direction : layer.directions) {
-            sweep.buffers[input_buffer] = input + direction.input_offset;
-            sweep.buffers[output_buffer] = output + direction.output_offset;
-            sweep.buffers[last_state_buffer] = states.row(direction, 0);
-            sweep.buffers[next_state_buffer] = states.row(direction, 0, 1);
-            for (const CompiledStage &stage : direction.stages) {
-                sweep.buffers[weight_buffer] = stage.weights;
-                sweep.vectors.last = stage.vector_count;
-                stage.kernel->run(sweep);
-            }
-        }
-        if (layer.row_pass != RowPass::none) run_row_pass(layer, output, {0, call.batch});
-        input = output;
+Frame::Frame(const CompiledProgram &program) : program_(program) {
+    for (const CompiledInstruction &instruction : program.forward) {
+        const Instruction &source = instruction.source;
+        const auto *scan = std::get_if<Scan>(&source.work);
+        const auto *transfer = std::get_if<Transfer>(&source.work);
+        if (source.when != When::always) continue;
+        for (size_t index = 0; index < instruction.bound.size(); ++index)
+            add_stages(instruction, instruction.bound[index],
+                       scan != nullptr ? scan->directions[index].state : no_value);
+        if (transfer != nullptr && transfer->port == Port::output)
+            output_ = transfer->view.value;
+        else if (instruction.bound.empty() &&
+                 (transfer == nullptr || !transfer->loads() ||
+                  program.layout.placement(true).places[transfer->view.value].array == no_array))
+            entries_.push_back({&instruction});
     }
-    const int64_t stride = stack.layers.back().strides[output_buffer];
+}
+
+void Frame::add_stages(const CompiledInstruction &instruction, const BoundStages &bound,
+                       ValueId state) {
+    Entry entry{&instruction, &bound, nullptr, state};
+    for (const auto &[buffer, value, offset] : bound.operands) {
+        const CallersArray array = program_.layout.placement(true).places[value].array;
+        if (array == input_array) entry.input = buffer;
+        if (array == attention_array) entry.attention = buffer;
+    }
+    for (const CompiledStage &stage : bound.stages) {
+        entry.stage = &stage;
+        entries_.push_back(entry);
+    }
+}
+
+void Frame::bind(const Memory &memory) {
+    memory_ = memory;
+    output_rows_ = memory.start_of(output_);
+    output_stride_ = program_.layout.values[output_].stride;
+    for (Entry &entry : entries_) {
+        for (int64_t parity = 0; entry.stage != nullptr && parity < 2; ++parity) {
+            Sweep &sweep = entry.sweeps.at(parity);
+            sweep = {.vectors = {0, entry.stage->vector_count}, .backward = parity != 0};
+            entry.bound->point_at_operands(sweep, memory);
+            sweep.buffers[weight_buffer] = entry.stage->weights;
+            sweep.buffers[encoded_buffer] = memory.encoded;
+            if (entry.state == no_value) continue;
+            sweep.buffers[last_state_buffer] = memory.start_of(entry.state, parity);
+            sweep.buffers[next_state_buffer] = memory.start_of(entry.state, parity ^ 1);
+        }
+    }
+}
+
+void Frame::run(const Call &call, const Machine &machine, const Schedule &alone, int64_t parity) {
+    for (Entry &entry : entries_) {
+        if (entry.stage == nullptr) {
+            Call every_step = call;
+            every_step.result = Result::every_step;
+            run_plain(*entry.instruction, {program_,
+                                           program_.layers,
+                                           machine,
+                                           alone,
+                                           every_step,
+                                           {Result::every_step},
+                                           parity});
+            continue;
+        }
+        Sweep &sweep = entry.sweeps[parity];
+        // No kernel stores to these.
+        sweep.buffers[entry.input] = const_cast<float *>(call.input.plain());
+        sweep.buffers[entry.attention] = const_cast<float *>(call.attention);
+        sweep.rows = call.batch;
+        entry.stage->kernel->run(sweep);
+    }
     for (int64_t row = 0; row < call.batch; ++row)
-        call.output.write(row, stack.output_size, input + row * stride);
-    states.advance(1);
+        call.output.write(row, program_.output_width, output_rows_ + row * output_stride_);
+}
+
+void Frame::run_plain(const CompiledInstruction &instruction, const Job &job) {
+    memory_.arrays = program_.arrays_of(job.call, 0);
+    memory_.arrays[output_array] = nullptr;
+    Barrier unused(nullptr, 0);
+    Team team({0, 1}, 0, unused);
+    Runner(job, team, memory_, {{0, job.call.batch}, 1, nullptr, nullptr}).run(instruction);
 }
 
 } // namespace rnnc::cpu

@@ -1,4 +1,4 @@
-// The contract between the CPU backend and an instruction set. A kernel runs one stage over some
+// The contract between the CPU engine and an instruction set. A kernel runs one stage over some
 // rows and some vectors of units: it starts each sum, adds the products, and takes the sums through
 // the stage's graph, tile by tile.
 //
@@ -20,17 +20,15 @@
 
 namespace rnnc::cpu {
 
-enum Buffer {
-    input_buffer,
-    attention_buffer,
+// The pointers that a kernel is given. The lowering binds those before weight_buffer to a program's
+// values as they come. In a Scan the first three are taken.
+enum Buffer : int {
     last_state_buffer,
     next_state_buffer,
-    temporary_buffer,
     partial_sum_buffer,
-    output_buffer,
-    weight_buffer,  // the same for every row
-    encoded_buffer, // the thread's own; only products read it
-    taken_buffer,   // likewise; a matrix unit leaves its products there
+    weight_buffer = 7, // the same for every row
+    encoded_buffer,    // the thread's own; only products read it
+    taken_buffer,      // likewise; a matrix unit leaves its products there
     buffer_count,
 };
 
@@ -86,6 +84,8 @@ using RowStrides = std::array<int64_t, buffer_count>;
 struct KernelSpec {
     int64_t vector_count = 0;
     RowStrides row_strides{};
+    // The same for the buffers that move on with time, and 0 for the rest. The states swap instead.
+    RowStrides step_strides{};
     std::vector<Place> sum_starts;
     std::vector<Product> products;
     // Where another kernel may have left the first product's sums, gate by gate.
@@ -100,11 +100,11 @@ struct KernelSpec {
     std::vector<GraphStore> stores;
 
     bool rides(int sum) const { return sum % 2 == 1 && sum < 2 * riding_sums; }
-    Value add_input(GraphInput input) {
+    Expr add_input(GraphInput input) {
         inputs.push_back(input);
         return graph.add_input();
     }
-    void add_store(Place place, Value value) {
+    void add_store(Place place, Expr value) {
         graph.add_output(value);
         stores.push_back({graph.outputs().back(), place});
     }
@@ -112,6 +112,15 @@ struct KernelSpec {
 };
 
 struct Sweep {
+    // Some of its rows.
+    Sweep for_rows(Range wanted, const RowStrides &strides) const {
+        Sweep part = *this;
+        part.rows = wanted.size();
+        for (int buffer = 0; wanted.first != 0 && buffer < weight_buffer; ++buffer)
+            if (buffers[buffer] != nullptr) part.buffers[buffer] += wanted.first * strides[buffer];
+        return part;
+    }
+
     std::array<float *, buffer_count> buffers{}; // each at row 0, unit 0
     int64_t rows = 0;
     Range vectors;
@@ -120,10 +129,6 @@ struct Sweep {
     bool backward = false;
     bool hoisted = false; // a kernel with hoisted sums starts from them, past its first product
 };
-
-// The buffers that move on with time. The two states swap instead.
-inline constexpr std::array stepping_buffers{input_buffer, attention_buffer, partial_sum_buffer,
-                                             output_buffer};
 
 // For a sweep that repeats.
 struct Steps {
@@ -144,8 +149,8 @@ public:
     // Neither range is empty.
     virtual void run(const Sweep &sweep) const = 0;
     // The same for many steps of a cell with one stage, without returning between them. The sweep
-    // has all the vectors, and at most `max_looped_rows` rows.
-    virtual void run_steps(Sweep sweep, Steps steps) const = 0;
+    // has all the vectors, and at most `max_looped_rows` rows. Its buffers move on with the steps.
+    virtual void run_steps(Sweep &sweep, Steps steps) const = 0;
     // A power of two. A sweep's vectors start at a multiple of it, and end at one or at the end.
     virtual int64_t vector_grain() const = 0;
     virtual int64_t code_bytes() const = 0;
@@ -153,10 +158,11 @@ public:
     virtual int64_t encoded_stride() const { return 0; }
 
 protected:
-    void run_each_step(Sweep sweep, Steps steps, const RowStrides &strides) const {
+    void run_each_step(Sweep &sweep, Steps steps, const RowStrides &step_strides) const {
         for (run(sweep); --steps.count > 0; run(sweep)) {
-            for (const Buffer buffer : stepping_buffers)
-                sweep.buffers[buffer] += steps.rows_apart * strides[buffer];
+            for (int buffer = 0; buffer < weight_buffer; ++buffer)
+                if (sweep.buffers[buffer] != nullptr)
+                    sweep.buffers[buffer] += steps.rows_apart * step_strides[buffer];
             std::swap(sweep.buffers[last_state_buffer], sweep.buffers[next_state_buffer]);
         }
     }
@@ -202,5 +208,11 @@ public:
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                            const std::string &name) const = 0;
 };
+
+// A kernel for products that do not read their sources as f32. It encodes the sweep's rows, and
+// then runs the instruction set's kernel on those. Threads that share a row each encode it for
+// themselves, which costs far less than meeting again.
+std::unique_ptr<Kernel> create_encoding_kernel(const KernelFactory &factory, KernelSpec spec,
+                                               const std::string &name);
 
 } // namespace rnnc::cpu

@@ -1,12 +1,14 @@
 #include "cpu/lowering.hpp"
 
+#include "cpu/gradients.hpp"
+
 #include <numeric>
-#include <utility>
+#include <set>
 
 namespace rnnc::cpu {
 namespace {
 
-bool reads_input(const Product &product) { return product.source.buffer == input_buffer; }
+GraphInput per_unit(Place place) { return {GraphInput::Kind::per_unit, 0, place}; }
 
 // Two sums can share a vector if they are neighbours in every product.
 int count_riding_sums(const KernelSpec &spec, int64_t unit_count, int64_t lanes) {
@@ -30,113 +32,171 @@ void add_what_codes_leave_out(std::vector<float> &sums, const WeightPacker::Gate
     }
 }
 
+// The buffers of some stages that run together.
+class Binding {
+public:
+    Binding(const CompiledProgram &program, std::span<const Stage> stages, ValueId state)
+        : program_(program), state_(state) {
+        for (const Stage &stage : stages)
+            for (const Use &use : uses_of(stage)) bind(use);
+        if (state == no_value) return;
+        bound.strides[last_state_buffer] = bound.strides[next_state_buffer] =
+            program.layout.values[state].stride;
+    }
+
+    Place place_of(View view, Buffer state_buffer = last_state_buffer) const {
+        const int64_t offset = program_.layout.offset_of(view);
+        if (view.value == state_) return {state_buffer, offset};
+        const auto operand =
+            std::ranges::find(bound.operands, view.value, &BoundStages::Operand::value);
+        return {operand->buffer, offset - operand->offset};
+    }
+    bool is_hoistable(View source) const {
+        return state_ != no_value && !written_.contains(source.value);
+    }
+
+    BoundStages bound;
+    std::bitset<buffer_count> cold_buffers;
+
+private:
+    void bind(const Use &use) {
+        const ValueId value = use.view.value;
+        const int64_t offset = program_.layout.offset_of(use.view);
+        if (use.writes) written_.insert(value);
+        if (value == state_) return;
+        const auto known = std::ranges::find(bound.operands, value, &BoundStages::Operand::value);
+        if (known != bound.operands.end()) {
+            known->offset = std::min(known->offset, offset);
+            return;
+        }
+        const int first = state_ != no_value ? partial_sum_buffer + 1 : 0;
+        const auto buffer = static_cast<Buffer>(first + bound.operands.size());
+        if (buffer == weight_buffer)
+            fail(RNN_UNSUPPORTED, "on the CPU these stages may use ", weight_buffer - first,
+                 " values at most, beside a state");
+        bound.operands.push_back({buffer, value, offset});
+        bound.strides[buffer] = program_.layout.values[value].stride;
+        if (program_.source.values[value].rows == Rows::step) return;
+        if (state_ != no_value) bound.step_strides[buffer] = bound.strides[buffer];
+        // Training takes a whole batch through one instruction before the next.
+        cold_buffers[buffer] = !program_.source.backward.empty();
+    }
+
+    const CompiledProgram &program_;
+    ValueId state_;
+    std::set<ValueId> written_;
+};
+
 class StageLowering {
 public:
-    StageLowering(const Stage &stage, const CompiledLayer &layer, const Temporaries &temporaries,
-                  const Parameters &parameters, const KernelFactory &kernels)
-        : packer(stage.unit_count, kernels), layer_(layer), temporaries_(temporaries),
-          parameters_(parameters) {
-        const int64_t lanes = kernels.lanes();
-        spec.vector_count = divide_up(stage.unit_count, lanes);
-        spec.row_strides = layer.strides;
-        spec.cold_buffers = layer.cold_buffers;
+    StageLowering(const CompiledProgram &program, const Stage &stage, const Binding &binding,
+                  const LayerWork &layer, const KernelFactory &kernels)
+        : packer(stage.unit_count, kernels), program_(program), binding_(binding),
+          format_(layer.format) {
+        spec.vector_count = packer.vector_count();
         spec.graph = stage.graph;
-        for (const Stage::Input &input : stage.inputs)
-            spec.inputs.push_back(std::visit([&](const auto &kind) { return lower(kind); }, input));
-        for (auto &[operands, columns] : products_) {
-            packer.add_columns(columns.product, std::move(columns.gates),
-                               WeightPacker::Layout::unit_by_depth);
-            spec.products.push_back(std::move(columns.product));
-        }
+        spec.inputs.resize(stage.inputs.size());
+        // The sums come first, so that a stage with only those can share the packed weights.
+        for (size_t index = 0; index < stage.inputs.size(); ++index)
+            if (const Sum *terms = std::get_if<Sum>(&stage.inputs[index]))
+                spec.inputs[index] = add_sum(*terms);
+        add_products();
+        for (size_t index = 0; index < stage.inputs.size(); ++index)
+            std::visit([&](const auto &input) { lower(input, spec.inputs[index]); },
+                       stage.inputs[index]);
         if (layer.precision == Precision::f32)
-            spec.riding_sums = count_riding_sums(spec, stage.unit_count, lanes);
+            spec.riding_sums = count_riding_sums(spec, stage.unit_count, kernels.lanes());
         packer.seat_riding_sums(spec);
-        for (size_t output = 0; output < stage.outputs.size(); ++output) {
-            const int node = stage.graph.outputs()[output];
-            const Slot slot = std::get<Slot>(stage.outputs[output]);
-            spec.stores.push_back({node, place_of(slot, next_state_buffer)});
-            if (slot == Slot::hidden) spec.stores.push_back({node, {output_buffer}});
-        }
+        for (size_t index = 0; index < stage.outputs.size(); ++index)
+            add_store(stage.outputs[index], stage.graph.outputs()[index]);
     }
 
     KernelSpec spec;
     WeightPacker packer;
+    bool can_hoist = false; // its first product
 
 private:
+    // The terms that multiply one source by one matrix.
     struct Columns {
+        Term first;
         Product product;
         std::vector<WeightPacker::Gate> gates;
     };
 
-    Place place_of(Slot slot, Buffer state) const {
-        switch (slot) {
-        case Slot::input: return {input_buffer};
-        case Slot::attention: return {attention_buffer};
-        case Slot::hidden: return {state};
-        case Slot::cell: return {state, layer_.cell_offset};
-        case Slot::output: return {output_buffer};
-        default: return {temporary_buffer, temporaries_.offsets.at(slot)};
-        }
+    Columns &columns_for(const Term &term) {
+        for (Columns &each : columns_)
+            if (each.first.source == term.source && each.first.matrix.entry == term.matrix.entry)
+                return each;
+        return columns_.emplace_back(Columns{term,
+                                             {.source = binding_.place_of(term.source),
+                                              .depth = program_.source.width_of(term.source),
+                                              .sums = {},
+                                              .format = format_},
+                                             {}});
     }
 
-    std::span<const float> block_of(Role role, int block) const {
-        return cpu::block_of(layer_.sizes, parameters_, role, block);
-    }
-
-    static GraphInput lower(ThroughProducts /*unused*/) {
-        fail(RNN_INTERNAL_ERROR, "a forward stage reads a gradient");
-    }
-
-    GraphInput lower(Slot slot) const {
-        using enum GraphInput::Kind;
-        return {slot == Slot::attention ? per_row : per_unit, 0, place_of(slot, last_state_buffer)};
-    }
-
-    GraphInput lower(UnitWeights weights) {
-        return {GraphInput::Kind::per_unit, 0,
-                packer.add_vector({block_of(weights.role, weights.block)})};
-    }
-
-    GraphInput lower(const Sum &terms) {
+    GraphInput add_sum(const Sum &terms) {
         const auto sum = static_cast<int>(spec.sum_starts.size());
         std::vector<std::span<const float>> biases;
         std::vector<float> shifts;
         for (const Term &term : terms) {
-            Columns &columns = products_[{term.source, term.weights}];
-            columns.product.source = place_of(term.source, last_state_buffer);
-            columns.product.depth = layer_.sizes.weight_shape(term.weights).columns;
+            Columns &columns = columns_for(term);
             columns.product.sums.push_back(sum);
-            columns.product.format = layer_.format;
-            WeightPacker::Gate &gate =
-                columns.gates.emplace_back(WeightPacker::Gate{block_of(term.weights, term.gate)});
-            if (const std::optional<Coding> &data = layer_.format.data) {
-                gate.scales = share_of(std::span(parameters_.scales.at(term.weights)), term.gate,
-                                       layer_.sizes.weight_shape(term.weights).blocks);
-                add_what_codes_leave_out(
-                    shifts, gate,
-                    (static_cast<float>(layer_.format.data_offset()) - data->shift) / data->scale);
-            }
-            if (term.bias && parameters_.has(*term.bias))
-                biases.push_back(block_of(*term.bias, term.gate));
+            columns.gates.push_back(program_.weights.block_of(term.matrix));
+            if (const std::optional<Coding> &data = format_.data)
+                add_what_codes_leave_out(shifts, columns.gates.back(),
+                                         (static_cast<float>(format_.data_offset()) - data->shift) /
+                                             data->scale);
+            if (term.bias)
+                biases.push_back(
+                    program_.weights.block_of({*term.bias, term.matrix.block}).weights);
         }
         spec.sum_starts.push_back(packer.add_vector(std::move(biases), std::move(shifts)));
         return {GraphInput::Kind::sum, sum};
     }
 
-    const CompiledLayer &layer_;
-    const Temporaries &temporaries_;
-    const Parameters &parameters_;
-    // Slot::input sorts first, so hoisting its product does not change the order of any sum.
-    std::map<std::pair<Slot, Role>, Columns> products_;
+    // One that can be hoisted goes first, so that hoisting it changes the order of no sum.
+    void add_products() {
+        const auto hoistable = std::ranges::find_if(columns_, [&](const Columns &each) {
+            return binding_.is_hoistable(each.first.source);
+        });
+        can_hoist = hoistable != columns_.end();
+        if (can_hoist) std::rotate(columns_.begin(), hoistable, hoistable + 1);
+        for (auto &[first, product, gates] : columns_) {
+            packer.add_columns(product, std::move(gates),
+                               first.is_transposed ? WeightPacker::Order::depth_by_unit
+                                                   : WeightPacker::Order::unit_by_depth);
+            spec.products.push_back(std::move(product));
+        }
+    }
+
+    static void lower(const Sum & /*done*/, GraphInput & /*input*/) {}
+    void lower(View view, GraphInput &input) const { input = per_unit(binding_.place_of(view)); }
+    void lower(Broadcast one, GraphInput &input) const {
+        input = {GraphInput::Kind::per_row, 0, binding_.place_of(one.view)};
+    }
+    void lower(WeightBlock block, GraphInput &input) {
+        input = per_unit(packer.add_vector({program_.weights.block_of(block).weights}));
+    }
+
+    void add_store(const Stage::Output &output, int node) {
+        const Place place = binding_.place_of(output.view, next_state_buffer);
+        if (output.adds)
+            return spec.add_store(place, Expr(spec.graph, node) + spec.add_input(per_unit(place)));
+        spec.stores.push_back({node, place});
+    }
+
+    const CompiledProgram &program_;
+    const Binding &binding_;
+    const ProductFormat &format_;
+    std::vector<Columns> columns_;
 };
 
 // A kernel that takes the first product of `whole` alone, and leaves its sums from `partial_sums`
 // on. Tells `whole` where they are, and advances `partial_sums` past them.
-KernelSpec hoist_input(KernelSpec &whole, Place &partial_sums, int64_t sum_width) {
+KernelSpec hoist_first_product(KernelSpec &whole, Place &partial_sums, int64_t sum_width) {
     KernelSpec hoisting;
     hoisting.vector_count = whole.vector_count;
-    hoisting.row_strides = whole.row_strides;
-    hoisting.cold_buffers = whole.cold_buffers;
     hoisting.riding_sums = whole.riding_sums;
     hoisting.products.push_back(whole.products.front());
     for (int &sum : hoisting.products.front().sums) {
@@ -149,68 +209,67 @@ KernelSpec hoist_input(KernelSpec &whole, Place &partial_sums, int64_t sum_width
     return hoisting;
 }
 
-void count_work(const KernelSpec &spec, CompiledStage &stage) {
+CompiledStage count_work(const KernelSpec &spec) {
+    CompiledStage stage{.vector_count = spec.vector_count};
     for (const Product &product : spec.products)
-        (reads_input(product) ? stage.input_multiplies : stage.other_multiplies) +=
+        (!spec.hoisted_sums.empty() && &product == spec.products.data() ? stage.hoistable_multiplies
+                                                                        : stage.other_multiplies) +=
             product.depth * std::ssize(product.sums);
     stage.graph_operations = std::ranges::count_if(
         spec.graph.nodes(), [](const Node &node) { return node.operand_count != 0; });
+    return stage;
 }
 
 } // namespace
 
-void make_room_for(const Step &step, CompiledLayer &layer) {
-    layer.strides[temporary_buffer] =
-        std::max(layer.strides[temporary_buffer], Temporaries(step, cache_line_floats).size);
-    if (!layer.sizes.is_recurrent()) return;
-    int64_t partial_sums = 0;
-    for (const Stage &stage : step.stages)
-        for (const Stage::Input &input : stage.inputs)
-            if (const Sum *terms = std::get_if<Sum>(&input))
-                partial_sums += std::ranges::count(*terms, Slot::input, &Term::source) *
-                                in_whole_lines(stage.unit_count);
-    layer.strides[partial_sum_buffer] =
-        std::max(layer.strides[partial_sum_buffer], in_odd_lines(partial_sums));
-}
-
-std::vector<LoweredStage> compile_step(const Step &step, const CompiledLayer &layer,
-                                       const Parameters &parameters, KernelCache &kernels) {
-    const Temporaries temporaries(step, cache_line_floats);
-    std::vector<LoweredStage> stages;
+LoweredStages lower_stages(const CompiledProgram &program, std::span<const Stage> stages,
+                           ValueId state, const LayerWork &layer, const KernelFactory &kernels) {
+    Binding binding(program, stages, state);
+    BoundStages &bound = binding.bound;
+    std::vector<LoweredStage> lowered;
     Place partial_sums{partial_sum_buffer};
-    for (const Stage &recorded : step.stages) {
-        const std::string name = kernel_name(layer.sizes, concat("stage", stages.size()));
-        StageLowering lowering(recorded, layer, temporaries, parameters, kernels.factory());
-        KernelSpec &spec = lowering.spec;
-        CompiledStage stage{.vector_count = spec.vector_count};
-        count_work(spec, stage);
-        if (layer.sizes.is_recurrent() && stage.input_multiplies != 0)
-            stage.hoisting_kernel = compile_for(
-                stage, hoist_input(spec, partial_sums, in_whole_lines(recorded.unit_count)),
-                name + "_input", kernels);
-        stage.kernel = compile_for(stage, spec, name, kernels);
-        stages.push_back({stage, std::move(lowering.packer)});
+    for (const Stage &stage : stages) {
+        StageLowering lowering(program, stage, binding, layer, kernels);
+        std::optional<KernelSpec> hoisting;
+        if (lowering.can_hoist)
+            hoisting =
+                hoist_first_product(lowering.spec, partial_sums, in_whole_lines(stage.unit_count));
+        bound.stages.push_back(count_work(lowering.spec));
+        lowered.push_back(
+            {std::move(lowering.spec), std::move(hoisting), std::move(lowering.packer)});
     }
-    return stages;
+    if (partial_sums.offset != 0)
+        bound.strides[partial_sum_buffer] = bound.step_strides[partial_sum_buffer] =
+            in_odd_lines(partial_sums.offset);
+    for (auto &[spec, hoisting, packer] : lowered) {
+        spec.row_strides = bound.strides;
+        spec.step_strides = bound.step_strides;
+        spec.cold_buffers = binding.cold_buffers;
+        if (hoisting) hoisting->row_strides = bound.strides;
+    }
+    return {std::move(bound), std::move(lowered)};
 }
 
-const Kernel *compile_for(CompiledStage &stage, const KernelSpec &spec, const std::string &name,
-                          KernelCache &kernels) {
-    const Kernel *kernel = kernels.find_or_create(spec, name);
-    stage.vector_grain =
-        std::max({stage.vector_grain, cache_line_floats / kernels.lanes(), kernel->vector_grain()});
-    return kernel;
-}
-
-std::string kernel_name(const Layer &layer, std::string_view part) {
-    return concat(layer.kind_name(), "_", layer.input_size, "x", layer.unit_count, "_", part);
-}
-
-std::span<const float> block_of(const Layer &layer, const Parameters &parameters, Role role,
-                                int block) {
-    const WeightShape shape = layer.weight_shape(role);
-    const int64_t size = shape.rows * shape.columns;
-    return parameters.find(role).subspan(block * size, size);
+// Each sweep's sum starts from zero and then joins the total, which keeps a long sum accurate.
+KernelSpec lower_gradient_product(const CompiledProgram &program, const Accumulate::Item &item) {
+    const WeightEntry &entry = program.source.weights[item.target.entry];
+    const int64_t delta_stride = program.layout.values[item.deltas.value].stride;
+    const bool is_matrix = item.source.exists();
+    KernelSpec spec;
+    spec.vector_count = divide_up(entry.columns(), program.lanes);
+    spec.row_strides[left_buffer] = 1;
+    spec.row_strides[total_buffer] = gradient_stride(entry);
+    spec.cold_buffers.set(total_buffer);
+    spec.sum_starts.push_back({zeros_buffer});
+    spec.products.push_back(
+        {.source = {left_buffer},
+         .sums = {0},
+         .column_stride = program.lanes,
+         .column_step = is_matrix ? program.layout.values[item.source.value].stride : delta_stride,
+         .source_step = is_matrix ? delta_stride : 0});
+    const Expr sum = spec.add_input({GraphInput::Kind::sum});
+    spec.add_store({total_buffer}, sum + spec.add_input(per_unit({total_buffer})));
+    return spec;
 }
 
 } // namespace rnnc::cpu

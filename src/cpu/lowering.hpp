@@ -1,31 +1,28 @@
-// Turns the forward stages that a cell recorded into kernels, by giving every slot, bias and matrix
-// a place in memory.
+// Describes a program's stages in the terms of kernel.hpp. It binds each value to one of a kernel's
+// buffers, groups the terms of the sums into products, and gives every weight a packed place.
+// Forward and backward stages are alike here.
 #pragma once
 
-#include "cpu/compiled_stack.hpp"
-#include "cpu/kernel_cache.hpp"
-#include "cpu/packing.hpp"
+#include "cpu/compiled_program.hpp"
 
 namespace rnnc::cpu {
 
-// Raises the strides of the temporaries and the partial sums to what this step needs.
-void make_room_for(const Step &step, CompiledLayer &layer);
-
-// The stage has no weights yet.
 struct LoweredStage {
-    CompiledStage stage;
+    KernelSpec spec;
+    std::optional<KernelSpec> hoisting;
     WeightPacker packer;
 };
 
-std::vector<LoweredStage> compile_step(const Step &step, const CompiledLayer &layer,
-                                       const Parameters &parameters, KernelCache &kernels);
+// The bound stages have neither kernels nor weights yet.
+struct LoweredStages {
+    BoundStages bound;
+    std::vector<LoweredStage> stages;
+};
 
-// Makes the kernel, and fits the stage's grain to it.
-const Kernel *compile_for(CompiledStage &stage, const KernelSpec &spec, const std::string &name,
-                          KernelCache &kernels);
-// KIND_INPUTSxUNITS_PART
-std::string kernel_name(const Layer &layer, std::string_view part);
-std::span<const float> block_of(const Layer &layer, const Parameters &parameters, Role role,
-                                int block);
+// Of a Recurrence with this state, or of one Stage with none.
+LoweredStages lower_stages(const CompiledProgram &program, std::span<const Stage> stages,
+                           ValueId state, const LayerWork &layer, const KernelFactory &kernels);
+
+KernelSpec lower_gradient_product(const CompiledProgram &program, const Accumulate::Item &item);
 
 } // namespace rnnc::cpu

@@ -82,7 +82,7 @@ Place WeightPacker::add_vector(std::vector<std::span<const float>> addends,
     return {weight_buffer, vectors_.back().offset};
 }
 
-void WeightPacker::add_columns(Product &product, std::vector<Gate> gates, Layout layout) {
+void WeightPacker::add_columns(Product &product, std::vector<Gate> gates, Order order) {
     // A tile streams up to a dozen columns at once. At such a stride they would share a cache set.
     constexpr int64_t colliding_stride = 2048 / float_bytes;
     const ProductFormat &format = product.format;
@@ -95,11 +95,31 @@ void WeightPacker::add_columns(Product &product, std::vector<Gate> gates, Layout
         take((format.padded_words(product.depth) - product.multiplies()) * product.column_step);
     for (size_t gate = 0; format.sums_integers() && gate < gates.size(); ++gate)
         product.code_values.push_back({weight_buffer, take(unit_count_)});
-    columns_.push_back({product, std::move(gates), layout});
+    columns_.push_back({product, std::move(gates), order});
 }
 
 void WeightPacker::seat_riding_sums(const KernelSpec &spec) {
     paired_starts_.assign(spec.sum_starts.begin(), spec.sum_starts.begin() + 2L * spec.riding_sums);
+}
+
+bool WeightPacker::starts_with(const WeightPacker &other) const {
+    const auto same_memory = [](std::span<const float> left, std::span<const float> right) {
+        return left.data() == right.data();
+    };
+    const auto same_vector = [&](const Vector &left, const Vector &right) {
+        return left.offset == right.offset &&
+               std::ranges::equal(left.addends, right.addends, same_memory);
+    };
+    const auto same_columns = [&](const Columns &left, const Columns &right) {
+        return left.order == right.order &&
+               left.product.first_column == right.product.first_column &&
+               std::ranges::equal(left.gates, right.gates, same_memory, &Gate::weights,
+                                  &Gate::weights);
+    };
+    return unit_count_ == other.unit_count_ &&
+           std::ranges::equal(columns_, other.columns_, same_columns) &&
+           paired_starts_ == other.paired_starts_ &&
+           std::ranges::mismatch(vectors_, other.vectors_, same_vector).in2 == other.vectors_.end();
 }
 
 // As [k][lane]. It leaves the lanes past the last unit as they are.
@@ -107,7 +127,7 @@ void WeightPacker::gather(const Columns &columns, size_t gate, Range units, Rang
                           float *to) const {
     const std::span<const float> weights = columns.gates[gate].weights;
     const int64_t depth = columns.product.depth;
-    if (columns.layout == Layout::unit_by_depth)
+    if (columns.order == Order::unit_by_depth)
         return transpose(&weights[units.first * depth + ks.first], depth, units.size(), ks.size(),
                          to, lanes_);
     copy_rows(&weights[ks.first * unit_count_ + units.first], unit_count_, ks.size(), units.size(),
@@ -115,7 +135,7 @@ void WeightPacker::gather(const Columns &columns, size_t gate, Range units, Rang
 }
 
 void WeightPacker::pack_columns(const Columns &columns, float *packed, int64_t vector) const {
-    const auto &[product, gates, layout] = columns;
+    const auto &[product, gates, order] = columns;
     const Range units{vector * lanes_, std::min((vector + 1) * lanes_, unit_count_)};
     float *column =
         packed + product.first_column + vector * std::ssize(gates) * product.column_stride;
@@ -170,7 +190,7 @@ void WeightPacker::pack_riding_sums(float *packed) const {
         float *starts = packed + last_vector * lanes_;
         std::copy_n(starts + paired_starts_[sum].offset, half,
                     starts + paired_starts_[sum - 1].offset + half);
-        for (const auto &[product, gates, layout] : columns_) {
+        for (const auto &[product, gates, order] : columns_) {
             float *weights = packed + product.first_column +
                              (last_vector * std::ssize(gates) + sum) * product.column_stride;
             for (int64_t k = 0; k < product.depth; ++k, weights += lanes_)

@@ -12,7 +12,7 @@ namespace rnnc::cpu {
 // as the model's weights stay where they are.
 class WeightPacker {
 public:
-    enum class Layout { unit_by_depth, depth_by_unit };
+    enum class Order { unit_by_depth, depth_by_unit };
 
     WeightPacker(int64_t unit_count, const KernelFactory &kernels)
         : unit_count_(unit_count), lanes_(kernels.lanes()), encode_(kernels.weight_encoder()) {}
@@ -25,9 +25,12 @@ public:
     // The element-wise sum of these vectors, each with a number per unit. The last may be empty.
     Place add_vector(std::vector<std::span<const float>> addends,
                      std::vector<float> own_addend = {});
-    // Fills in where the product's columns lie. Integers need the layout unit_by_depth.
-    void add_columns(Product &product, std::vector<Gate> gates, Layout layout);
+    // Fills in where the product's columns lie. Integers need the order unit_by_depth.
+    void add_columns(Product &product, std::vector<Gate> gates, Order order);
     void seat_riding_sums(const KernelSpec &spec);
+
+    // Whether its weights lie at the start of what this one packs.
+    bool starts_with(const WeightPacker &other) const;
 
     int64_t size() const { return size_; }
     int64_t vector_count() const { return divide_up(unit_count_, lanes_); }
@@ -43,7 +46,7 @@ private:
     struct Columns {
         Product product;
         std::vector<Gate> gates;
-        Layout layout;
+        Order order;
     };
 
     int64_t take(int64_t size);

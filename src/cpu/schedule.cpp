@@ -1,7 +1,5 @@
 #include "cpu/schedule.hpp"
 
-#include "cpu/scratch.hpp"
-
 #include <algorithm>
 #include <bit>
 
@@ -41,18 +39,18 @@ double multiply_rate(const ProductFormat &format, int64_t rows) {
 // The cost of a call for one team, given how many threads run in all.
 class CostModel {
 public:
-    CostModel(const CompiledStack &stack, const Machine &machine, int64_t steps, int64_t rows,
+    CostModel(const CompiledProgram &program, const Machine &machine, int64_t steps, int64_t rows,
               int threads)
-        : stack_(stack), machine_(machine), steps_(steps), rows_(rows), threads_(threads) {}
+        : program_(program), machine_(machine), steps_(steps), rows_(rows), threads_(threads) {}
 
     // Also notes each layer's best crews.
     double team_cycles(int team_size, int most_crews, std::span<Crews> chosen) const {
         double total = threads_ == 1 ? 0 : region_start + region_start_per_thread * threads_;
-        for (size_t index = 0; index < stack_.layers.size(); ++index) {
-            const CompiledLayer &layer = stack_.layers[index];
+        for (size_t index = 0; index < program_.layers.size(); ++index) {
+            const LayerWork &layer = program_.layers[index];
             double best = INFINITY;
-            for (int count = std::min({layer.sizes.direction_count(), most_crews, team_size});
-                 count > 0; --count) {
+            for (int count = std::min({layer.direction_count, most_crews, team_size}); count > 0;
+                 --count) {
                 for (int size = 1, most = team_size / count; size < 2 * most; size *= 2) {
                     const Crews crews{count, std::min(size, most)};
                     const double cycles = layer_cycles(layer, crews);
@@ -74,8 +72,9 @@ private:
     }
 
     double chunk_count() const {
-        return real(stack_.forward_only ? divide_up(steps_ * rows_, max_chunk_positions)
-                                        : divide_up(rows_, max_group_rows));
+        return real(!program_.source.needs_all_steps
+                        ? divide_up(steps_ * rows_, max_chunk_positions)
+                        : divide_up(rows_, max_group_rows));
     }
 
     // To read `bytes` out of a set that this thread, and all threads together, go through in turn.
@@ -88,8 +87,8 @@ private:
         return bytes * (near / level2_rate + (1 - near) / far_rate);
     }
 
-    double layer_cycles(const CompiledLayer &layer, Crews crews) const {
-        const bool recurrent = layer.sizes.is_recurrent();
+    double layer_cycles(const LayerWork &layer, Crews crews) const {
+        const bool recurrent = layer.is_recurrent;
         const bool hoisted = recurrent && steps_ > 1 && should_hoist(layer, rows_, machine_);
         const double positions = real(steps_ * rows_);
         const double sweeps = recurrent ? real(steps_ * divide_up(rows_, max_group_rows))
@@ -98,33 +97,33 @@ private:
         double ahead = 0;
         double arithmetic = 0;
         double meeting = 0;
-        for (const CompiledStage &stage : layer.directions.front().stages) {
-            const double vectors = splits_positions(layer, steps_ * rows_, crews.size)
+        for (const CompiledStage &stage : layer.stages) {
+            const double vectors = !recurrent && splits_positions(steps_ * rows_, crews.size)
                                        ? real(stage.vector_count) / crews.size
                                        : real(vector_share(stage, 0, crews.size).size());
             swept += vectors * real(stage.other_multiplies);
-            (hoisted ? ahead : swept) += vectors * real(stage.input_multiplies);
+            (hoisted ? ahead : swept) += vectors * real(stage.hoistable_multiplies);
             arithmetic += vectors * real(stage.graph_operations) * positions / operations_per_cycle;
             meeting += stage_latency * sweeps;
             if (recurrent && crews.size > 1)
                 meeting += barrier_cycles(crews.size) * sweeps +
-                           line_transfer * positions * real(stage.vector_count * stack_.lanes) /
+                           line_transfer * positions * real(stage.vector_count * program_.lanes) /
                                cache_line_floats;
         }
-        const double bytes = swept * real(stack_.lanes * size_of(layer.format.weights));
+        const double bytes = swept * real(program_.lanes * size_of(layer.format.weights));
         // With a single sweep, the other layers' weights come between one call's and the next's.
-        const double whole_stack =
-            real(stack_.weight_bytes) / std::max(real(layer.weight_bytes), 1.0);
-        const double own_set = sweeps > 1 ? bytes : bytes * whole_stack;
+        const double all_layers =
+            real(program_.weight_bytes) / std::max(real(layer.weight_bytes), 1.0);
+        const double own_set = sweeps > 1 ? bytes : bytes * all_layers;
         const double reading = read_cycles(bytes, own_set, own_set * crews.count * crews.size);
         const double sweeping = swept * positions / multiply_rate(layer.format, rows_);
         const double multiplying = ahead * positions / multiply_rate(layer.format, steps_ * rows_) +
                                    std::max(sweeping, reading * sweeps) +
                                    unhidden_share * std::min(sweeping, reading * sweeps);
-        return (multiplying + arithmetic + meeting) * layer.sizes.direction_count() / crews.count;
+        return (multiplying + arithmetic + meeting) * layer.direction_count / crews.count;
     }
 
-    const CompiledStack &stack_;
+    const CompiledProgram &program_;
     const Machine &machine_;
     int64_t steps_;
     int64_t rows_;
@@ -133,16 +132,16 @@ private:
 
 } // namespace
 
-bool should_hoist(const CompiledLayer &layer, int64_t rows, const Machine &machine) {
+bool should_hoist(const LayerWork &layer, int64_t rows, const Machine &machine) {
     // From these many rows on, a step's arithmetic hides the reading of the input's weights.
     if (layer.weight_bytes > machine.level2_bytes) return rows < 16;
     return rows < (layer.format.for_matrix_unit ? 12 : 4);
 }
 
-void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machine &machine,
+void choose_schedule(Schedule &schedule, const CompiledProgram &program, const Machine &machine,
                      int64_t steps, int64_t batch, int most_threads) {
     const auto cycles_of = [&](int teams, int team_size, std::span<Crews> chosen) {
-        return CostModel(stack, machine, steps, divide_up(batch, teams), teams * team_size)
+        return CostModel(program, machine, steps, divide_up(batch, teams), teams * team_size)
             .team_cycles(team_size, schedule.most_crews, chosen);
     };
     double best = cycles_of(1, 1, {});

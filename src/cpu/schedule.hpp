@@ -5,10 +5,24 @@
 // weights in its own cache, and meets after every stage. No sum is ever split.
 #pragma once
 
-#include "cpu/compiled_stack.hpp"
-#include "cpu/machine.hpp"
+#include "cpu/compiled_program.hpp"
+
+#include <cstdint>
 
 namespace rnnc::cpu {
+
+// What the schedules need to know about this computer.
+struct Machine {
+    static Machine detect();
+
+    int threads;
+    int64_t level1_bytes; // of each core
+    int64_t level2_bytes;
+    int64_t level3_bytes; // shared
+    // Intel's cores widen f16 and bf16 on the ports that multiply, and AMD's beside them.
+    bool widening_holds_up_multiplies = false;
+    double core_distance = 1; // how much longer than on most machines two cores take to meet
+};
 
 struct Crews {
     int count = 1; // 2: one for each direction
@@ -16,8 +30,8 @@ struct Crews {
 };
 
 struct Schedule {
-    explicit Schedule(const CompiledStack &stack, int most_crews = 2)
-        : most_crews(most_crews), crews(stack.layers.size()) {}
+    explicit Schedule(const CompiledProgram &program, int most_crews = 2)
+        : most_crews(most_crews), crews(program.layers.size()) {}
 
     int threads() const { return teams * team_size; }
     std::string describe() const;
@@ -38,26 +52,26 @@ inline Range vector_share(const CompiledStage &stage, int64_t member, int64_t cr
             std::min(grains.last * stage.vector_grain, stage.vector_count)};
 }
 
-// A layer without state may be split by position instead, once each member has many.
-inline bool splits_positions(const CompiledLayer &layer, int64_t positions, int64_t crew_size) {
+// A stage outside a Scan may be split by position instead, once each member has many.
+inline bool splits_positions(int64_t positions, int64_t crew_size) {
     constexpr int64_t least_each = 12;
-    return !layer.sizes.is_recurrent() && positions >= least_each * crew_size;
+    return positions >= least_each * crew_size;
 }
 
 // Whether a layer with this many rows takes its input's product ahead, for many steps at once.
-bool should_hoist(const CompiledLayer &layer, int64_t rows, const Machine &machine);
+bool should_hoist(const LayerWork &layer, int64_t rows, const Machine &machine);
 
-// Whether one thread's kernel may go through many steps by itself. That saves the way in and out,
-// which tells only when the weights are so few that they need no walking back and forth.
-inline bool should_loop_in_kernel(const CompiledStack &stack, const CompiledDirection &direction,
+// Whether one thread's kernel may go through many steps by itself. Entering and leaving a kernel
+// costs a tenth of a small cell's step. Larger weights gain more by being walked back and forth.
+inline bool should_loop_in_kernel(std::span<const CompiledStage> stages, int64_t lanes,
                                   int64_t rows, const Machine &machine) {
-    const CompiledStage &stage = direction.stages.front();
-    const int64_t bytes = stage.other_multiplies * stage.vector_count * stack.lanes * float_bytes;
-    return direction.stages.size() == 1 && rows <= max_looped_rows && bytes <= machine.level1_bytes;
+    const CompiledStage &stage = stages.front();
+    const int64_t bytes = stage.other_multiplies * stage.vector_count * lanes * float_bytes;
+    return stages.size() == 1 && rows <= max_looped_rows && bytes <= machine.level1_bytes;
 }
 
 // Allocates nothing. `steps` is the rows' mean length.
-void choose_schedule(Schedule &schedule, const CompiledStack &stack, const Machine &machine,
+void choose_schedule(Schedule &schedule, const CompiledProgram &program, const Machine &machine,
                      int64_t steps, int64_t batch, int most_threads);
 
 } // namespace rnnc::cpu

@@ -1,81 +1,79 @@
 #include "cpu/states.hpp"
 
 namespace rnnc::cpu {
-namespace {
 
-void copy_row(const CompiledDirection &direction, const float *from, float *to) {
-    std::copy_n(from, direction.initial_state.size(), to);
-}
-
-} // namespace
-
-template <class Visit>
-void States::for_each_row(Range rows, Visit visit) const {
-    for (const CompiledLayer &layer : stack_.layers) {
-        if (!layer.sizes.is_recurrent()) continue;
-        for (const CompiledDirection &direction : layer.directions)
-            for (int64_t index = rows.first; index < rows.last; ++index) visit(direction, index);
+States::States(const CompiledProgram &program) : program_(program) {
+    for (const SessionState &state : program.source.states) {
+        const ValuePlace &place = program.layout.placement(true).places[state.value];
+        held_.push_back({place.offset, place.stride, program.layout.values[state.value].descends});
     }
+    for (const SessionState &state : program.source.states)
+        for (int index = 0; index < std::ssize(state.initial_weights); ++index)
+            parts_.push_back(part_of(state, index));
 }
 
-// Calls copy(a row's hidden or cell state, its row in the caller's array, its size).
-template <class Copy>
-void States::for_each_part(const StateRows &which, Copy copy) const {
-    const CompiledLayer &layer = stack_.layers[which.layer];
-    const int64_t size = layer.sizes.state_size(which.state);
-    const int64_t offset = which.state == State::cell ? layer.cell_offset : 0;
-    for (int64_t index = which.rows.first; index < which.rows.last; ++index)
-        copy(row(layer.directions[which.direction_index], index) + offset,
-             which.first_in_data + index - which.rows.first, size);
+States::Part States::part_of(const SessionState &state, int index) const {
+    const std::optional<int> initial = state.initial_weights[index];
+    return {&held_[&state - program_.source.states.data()],
+            program_.layout.offset_of({state.value, index}),
+            program_.source.values[state.value].parts[index],
+            initial ? program_.weights.values_of(*initial).data() : nullptr};
 }
 
 void States::grow(int64_t rows) {
-    States larger(stack_);
-    larger.memory_ = AlignedBuffer(checked_product(2 * stack_.state_stride_sum, rows));
-    larger.capacity_ = rows;
-    larger.parity_ = parity_;
-    for_each_row({0, capacity_}, [&](const CompiledDirection &direction, int64_t index) {
-        copy_row(direction, row(direction, index), larger.row(direction, index));
-    });
-    memory_ = std::move(larger.memory_);
+    AlignedBuffer larger(checked_product(program_.layout.width_of(session_states), rows));
+    for (const Held &held : held_)
+        if (capacity_ != 0)
+            std::copy_n(row(held, 0), capacity_ * held.stride,
+                        larger.data() + (held.offset + parity_ * held.stride) * rows);
+    memory_ = std::move(larger);
     capacity_ = rows;
 }
 
+// The padding too, so that nothing in it grows from call to call.
 void States::reset(Range rows) {
-    for_each_row(rows, [&](const CompiledDirection &direction, int64_t index) {
-        copy_row(direction, direction.initial_state.data(), row(direction, index));
-    });
+    for (const Held &held : held_)
+        std::fill_n(row(held, rows.first), rows.size() * held.stride, 0.0F);
+    for (const Part &part : parts_)
+        for (int64_t index = rows.first; part.initial != nullptr && index < rows.last; ++index)
+            std::copy_n(part.initial, part.size, row(*part.held, index) + part.offset);
 }
 
 void States::read(const StateRows &which, OutputRows data) const {
-    for_each_part(
-        which, [&](const float *state, int64_t at, int64_t size) { data.write(at, size, state); });
+    const Part part =
+        part_of(program_.source.state_of(which.layer, which.direction_index), which.state_index);
+    for (int64_t index = 0; index < which.rows.size(); ++index)
+        data.write(which.first_in_data + index, part.size,
+                   row(*part.held, which.rows.first + index) + part.offset);
 }
 
 void States::write(const StateRows &which, InputRows data) {
-    for_each_part(which,
-                  [&](float *state, int64_t at, int64_t size) { data.read(at, size, state); });
+    const Part part =
+        part_of(program_.source.state_of(which.layer, which.direction_index), which.state_index);
+    for (int64_t index = 0; index < which.rows.size(); ++index)
+        data.read(which.first_in_data + index, part.size,
+                  row(*part.held, which.rows.first + index) + part.offset);
 }
 
 // Fills both copies, since in reverse a short row may join at an odd step or an even one.
-void States::sort(const RowGroup &rows) {
-    for_each_row({0, rows.size()}, [&](const CompiledDirection &direction, int64_t index) {
-        copy_row(direction, row(direction, rows.caller_row(index)), row(direction, index, 1));
-    });
-    for_each_row({0, rows.size()}, [&](const CompiledDirection &direction, int64_t index) {
-        copy_row(direction, row(direction, index, 1), row(direction, index));
-    });
+void States::begin_call(const RowGroup &rows) {
+    if (!rows.is_ragged()) return;
+    for (const Held &held : held_) {
+        for (int64_t index = 0; index < rows.size(); ++index)
+            std::copy_n(row(held, rows.caller_row(index)), held.stride, row(held, index, 1));
+        std::copy_n(row(held, 0, 1), rows.size() * held.stride, row(held, 0));
+    }
 }
 
-void States::unsort(const RowGroup &rows, int64_t steps) {
-    for_each_row({0, rows.size()}, [&](const CompiledDirection &direction, int64_t index) {
-        const int64_t steps_taken = direction.reverse ? steps : rows.length(index);
-        if (steps_taken % 2 == 0)
-            copy_row(direction, row(direction, index), row(direction, index, 1));
-    });
-    for_each_row({0, rows.size()}, [&](const CompiledDirection &direction, int64_t index) {
-        copy_row(direction, row(direction, index, 1), row(direction, rows.caller_row(index)));
-    });
+void States::end_call(const RowGroup &rows, int64_t steps) {
+    if (!rows.is_ragged()) return advance(steps);
+    for (const Held &held : held_) {
+        for (int64_t index = 0; index < rows.size(); ++index)
+            if ((held.descends ? steps : rows.length(index)) % 2 == 0)
+                std::copy_n(row(held, index), held.stride, row(held, index, 1));
+        for (int64_t index = 0; index < rows.size(); ++index)
+            std::copy_n(row(held, index, 1), held.stride, row(held, rows.caller_row(index)));
+    }
 }
 
 } // namespace rnnc::cpu

@@ -1,15 +1,15 @@
-// A session's states. Each direction of each layer has two copies of its rows: a step reads one
-// and writes the other, so that no thread overwrites what another is still reading.
+// A session's states. Each has two copies of its rows: a step reads one and writes the other, so
+// that no thread overwrites what another is still reading.
 #pragma once
 
-#include "cpu/compiled_stack.hpp"
-#include "cpu/row_order.hpp"
+#include "cpu/compiled_program.hpp"
+#include "cpu/positions.hpp"
 
 namespace rnnc::cpu {
 
 class States {
 public:
-    explicit States(const CompiledStack &stack) : stack_(stack) {}
+    explicit States(const CompiledProgram &program);
 
     int64_t capacity() const { return capacity_; }
     int64_t bytes() const { return memory_.bytes(); }
@@ -19,27 +19,41 @@ public:
     void read(const StateRows &which, OutputRows data) const;
     void write(const StateRows &which, InputRows data);
 
-    // Where a row's state lies once the direction has taken this many of the call's steps.
-    float *row(const CompiledDirection &direction, int64_t index, int64_t steps_taken = 0) const {
-        const int64_t stride = std::ssize(direction.initial_state);
-        const int64_t copy = is_odd(steps_taken) ? stride : 0;
-        return memory_.data() + (2 * direction.state_offset + copy) * capacity_ + index * stride;
+    Memory::Region region(int64_t first_row) const {
+        return {memory_.data(), capacity_, first_row};
     }
-    // Alternates from each step to the next, across calls too.
-    bool is_odd(int64_t steps_taken) const { return ((steps_taken + parity_) & 1) != 0; }
-    void advance(int64_t steps) { parity_ = is_odd(steps) ? 1 : 0; }
+    // The copy that holds them. It alternates from each step to the next, across calls too.
+    int64_t parity() const { return parity_; }
+    void advance(int64_t steps) { parity_ = (parity_ + steps) & 1; }
 
-    // Around a call with lengths, in place of advance(). `rows` is the whole batch.
-    void sort(const RowGroup &rows);
-    void unsort(const RowGroup &rows, int64_t steps);
+    // Around a call on the whole batch. With lengths its rows are sorted for the time being.
+    void begin_call(const RowGroup &rows);
+    void end_call(const RowGroup &rows, int64_t steps);
 
 private:
-    template <class Visit>
-    void for_each_row(Range rows, Visit visit) const;
-    template <class Copy>
-    void for_each_part(const StateRows &which, Copy copy) const;
+    // One direction's.
+    struct Held {
+        int64_t offset;
+        int64_t stride;
+        bool descends;
+    };
+    // One of its states, within a row.
+    struct Part {
+        const Held *held;
+        int64_t offset;
+        int64_t size;
+        const float *initial; // null for zeros
+    };
 
-    const CompiledStack &stack_;
+    float *row(const Held &held, int64_t index, int64_t other_copy = 0) const {
+        return memory_.data() + (held.offset + (parity_ ^ other_copy) * held.stride) * capacity_ +
+               index * held.stride;
+    }
+    Part part_of(const SessionState &state, int index) const;
+
+    const CompiledProgram &program_;
+    std::vector<Held> held_; // as the program's states
+    std::vector<Part> parts_;
     AlignedBuffer memory_;
     int64_t capacity_ = 0;
     int64_t parity_ = 0;

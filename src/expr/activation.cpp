@@ -12,59 +12,56 @@ constexpr float exp_range = 88;
 constexpr float tanh_range = 10;
 
 // Coefficients from the highest power down.
-Value polynomial(Value x, std::span<const float> coefficients) {
-    Value sum = coefficients.front();
+Expr polynomial(Expr x, std::span<const float> coefficients) {
+    Expr sum = coefficients.front();
     for (const float coefficient : coefficients.subspan(1)) sum = sum * x + coefficient;
     return sum;
 }
 
 // exp(rate * x) = scale * (1 + fraction * slope), where scale is a power of two.
 struct Exponential {
-    Value scale;
-    Value fraction;
-    Value slope;
+    Expr scale;
+    Expr fraction;
+    Expr slope;
 
-    Value value() const { return scale * (fraction * slope + 1); }
+    Expr value() const { return scale * (fraction * slope + 1); }
     // Keeps its relative accuracy near x = 0, where scale is 1.
-    Value minus_one() const { return (scale - 1) + scale * fraction * slope; }
+    Expr minus_one() const { return (scale - 1) + scale * fraction * slope; }
 };
 
 // |rate * x| must not exceed exp_range.
-Exponential exponential(float rate, Value x) {
+Exponential exponential(float rate, Expr x) {
     // A minimax fit of (2^f - 1) / f for |f| <= 1/2; it gives 2^f within 1e-7, relatively.
     static constexpr std::array slope{1.32647273e-3F, 9.67151279e-3F, 5.55073374e-2F, 0.240222421F,
                                       0.693146978F};
     const float to_base_two = rate * std::numbers::log2e_v<float>;
-    const Value rounded = x * to_base_two + power_of_two_offset;
-    const Value fraction = (power_of_two_offset - rounded) + x * to_base_two;
-    return {Value::apply(Operation::power_of_two, {rounded}), fraction,
-            polynomial(fraction, slope)};
+    const Expr rounded = x * to_base_two + power_of_two_offset;
+    const Expr fraction = (power_of_two_offset - rounded) + x * to_base_two;
+    return {Expr::apply(Operation::power_of_two, {rounded}), fraction, polynomial(fraction, slope)};
 }
 
 // Both are built on exp, not on a rational fit, so that they never leave their range and
 // saturate exactly: a forget gate of 1 - 1e-7 would drain a large cell state.
-Value sigmoid(Value x) {
-    return 1 / (exponential(-1, clamp(x, -exp_range, exp_range)).value() + 1);
-}
+Expr sigmoid(Expr x) { return 1 / (exponential(-1, clamp(x, -exp_range, exp_range)).value() + 1); }
 
-Value tanh(Value x) {
-    const Value rise = exponential(2, clamp(x, -tanh_range, tanh_range)).minus_one();
+Expr tanh(Expr x) {
+    const Expr rise = exponential(2, clamp(x, -tanh_range, tanh_range)).minus_one();
     return rise / (rise + 2);
 }
 
-Value square(Value x) { return x * x; }
+Expr square(Expr x) { return x * x; }
 
-Value softsign(Value x) {
-    const Value finite = clamp(x, -1e30F, 1e30F);
+Expr softsign(Expr x) {
+    const Expr finite = clamp(x, -1e30F, 1e30F);
     return finite / (1 + magnitude(finite));
 }
 
 // max(x, 0) + log(1 + u) with u = exp(-|x|), by the series of 2 atanh(u / (2 + u)).
-Value softplus(Value x) {
+Expr softplus(Expr x) {
     static constexpr std::array series{2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7,
                                        2.0F / 5,  2.0F / 3,  2.0F};
-    const Value u = exponential(-1, at_most(exp_range, magnitude(x))).value();
-    const Value ratio = u / (u + 2);
+    const Expr u = exponential(-1, at_most(exp_range, magnitude(x))).value();
+    const Expr ratio = u / (u + 2);
     return at_least(0, x) + ratio * polynomial(ratio * ratio, series);
 }
 
@@ -95,7 +92,7 @@ int Activation::parameter_count() const {
     }
 }
 
-Value Activation::operator()(Value x) const {
+Expr Activation::operator()(Expr x) const {
     switch (kind) {
     case ActivationKind::identity:
     case ActivationKind::softmax:
@@ -117,7 +114,7 @@ Value Activation::operator()(Value x) const {
     return x;
 }
 
-Value Activation::slope(Value x, Value y) const {
+Expr Activation::slope(Expr x, Expr y) const {
     switch (kind) {
     case ActivationKind::identity:
     case ActivationKind::softmax:

@@ -31,14 +31,14 @@ struct Activation {
     // 0, 1 for alpha, or 2 for alpha and beta.
     int parameter_count() const;
 
-    // Such an activation records as the identity, and the backend follows it with a row pass.
+    // Such an activation records as the identity, and a RowFunction follows it.
     bool needs_whole_row() const {
         return kind == ActivationKind::softmax || kind == ActivationKind::log_softmax;
     }
 
-    Value operator()(Value x) const;
+    Expr operator()(Expr x) const;
     // The derivative at x, where y is the activation of x. At a corner it is PyTorch's.
-    Value slope(Value x, Value y) const;
+    Expr slope(Expr x, Expr y) const;
     bool slope_needs_only_y() const {
         return kind == ActivationKind::sigmoid || kind == ActivationKind::tanh;
     }

@@ -12,25 +12,25 @@ int Graph::find_or_add(const Node &node) {
     return index;
 }
 
-int Graph::node_of(Value value) {
+int Graph::node_of(Expr value) {
     if (value.graph_ == nullptr) return add_constant(value.number_).node_;
     if (value.graph_ != this) fail(RNN_INTERNAL_ERROR, "a value was used outside its own stage");
     return value.node_;
 }
 
-Value Graph::add_input() {
+Expr Graph::add_input() {
     return {*this, find_or_add({.operation = Operation::input, .input = input_count_++})};
 }
 
-void Graph::add_output(Value value) { outputs_.push_back(node_of(value)); }
+void Graph::add_output(Expr value) { outputs_.push_back(node_of(value)); }
 
-Value Graph::add_constant(float constant) {
+Expr Graph::add_constant(float constant) {
     return {*this, find_or_add({.operation = Operation::constant, .constant = constant})};
 }
 
-Value Graph::add_node(Operation operation, std::initializer_list<Value> operands) {
+Expr Graph::add_node(Operation operation, std::initializer_list<Expr> operands) {
     Node node{.operation = operation};
-    for (const Value operand : operands) node.operands.at(node.operand_count++) = node_of(operand);
+    for (const Expr operand : operands) node.operands.at(node.operand_count++) = node_of(operand);
     return {*this, find_or_add(node)};
 }
 
@@ -60,14 +60,14 @@ std::vector<int> Graph::prune() {
     return kept_inputs;
 }
 
-Value Value::apply(Operation operation, std::initializer_list<Value> operands) {
-    for (const Value operand : operands)
+Expr Expr::apply(Operation operation, std::initializer_list<Expr> operands) {
+    for (const Expr operand : operands)
         if (operand.graph_ != nullptr) return operand.graph_->add_node(operation, operands);
     fail(RNN_INTERNAL_ERROR, "an operation on plain numbers belongs to no graph");
 }
 
-// Fusing here, and not in each backend, keeps the rounding the same on all of them.
-Value operator+(Value left, Value right) {
+// Fusing here, and not in each engine, keeps the rounding the same on all of them.
+Expr operator+(Expr left, Expr right) {
     for (const auto &[product, addend] : {std::pair(right, left), std::pair(left, right)}) {
         if (product.graph_ == nullptr) continue;
         Graph &graph = *product.graph_;
@@ -76,7 +76,7 @@ Value operator+(Value left, Value right) {
             return graph.add_node(Operation::multiply_add,
                                   {{graph, node.operands[0]}, {graph, node.operands[1]}, addend});
     }
-    return Value::apply(Operation::add, {left, right});
+    return Expr::apply(Operation::add, {left, right});
 }
 
 } // namespace rnnc

@@ -1,6 +1,6 @@
 // A straight-line program of element-wise f32 operations. Cells record one by doing ordinary
-// arithmetic on Values, and every backend turns it into its own code. The operations are few and
-// primitive, so that a backend knows no activation and all backends round alike.
+// arithmetic on Exprs, and every engine turns it into its own code. The operations are few and
+// primitive, so that an engine knows no activation and all engines round alike.
 #pragma once
 
 #include <array>
@@ -36,15 +36,15 @@ struct Node {
     bool operator==(const Node &) const = default;
 };
 
-class Value;
+class Expr;
 
 class Graph {
 public:
     // Inputs and outputs are numbered in the order made.
-    Value add_input();
-    void add_output(Value value);
-    Value add_constant(float constant);
-    Value add_node(Operation operation, std::initializer_list<Value> operands);
+    Expr add_input();
+    void add_output(Expr value);
+    Expr add_constant(float constant);
+    Expr add_node(Operation operation, std::initializer_list<Expr> operands);
 
     void remove_output(int index) { outputs_.erase(outputs_.begin() + index); }
 
@@ -58,7 +58,7 @@ public:
 
 private:
     int find_or_add(const Node &node);
-    int node_of(Value value);
+    int node_of(Expr value);
 
     std::vector<Node> nodes_;
     std::vector<int> outputs_;
@@ -66,14 +66,14 @@ private:
 };
 
 // A node of a graph, or a plain number that joins the graph of whatever it is combined with.
-class Value {
+class Expr {
 public:
-    Value(float number) : number_(number) {} // NOLINT(google-explicit-constructor)
-    Value(Graph &graph, int node) : graph_(&graph), node_(node) {}
+    Expr(float number) : number_(number) {} // NOLINT(google-explicit-constructor)
+    Expr(Graph &graph, int node) : graph_(&graph), node_(node) {}
 
-    static Value apply(Operation operation, std::initializer_list<Value> operands);
+    static Expr apply(Operation operation, std::initializer_list<Expr> operands);
 
-    friend Value operator+(Value left, Value right);
+    friend Expr operator+(Expr left, Expr right);
 
 private:
     friend class Graph;
@@ -83,23 +83,23 @@ private:
     float number_ = 0;
 };
 
-inline Value operator-(Value left, Value right) {
-    return Value::apply(Operation::subtract, {left, right});
+inline Expr operator-(Expr left, Expr right) {
+    return Expr::apply(Operation::subtract, {left, right});
 }
-inline Value operator*(Value left, Value right) {
-    return Value::apply(Operation::multiply, {left, right});
+inline Expr operator*(Expr left, Expr right) {
+    return Expr::apply(Operation::multiply, {left, right});
 }
-inline Value operator/(Value left, Value right) {
-    return Value::apply(Operation::divide, {left, right});
+inline Expr operator/(Expr left, Expr right) {
+    return Expr::apply(Operation::divide, {left, right});
 }
 
 // These pass on a NaN in x.
-inline Value at_most(Value bound, Value x) { return Value::apply(Operation::minimum, {bound, x}); }
-inline Value at_least(Value bound, Value x) { return Value::apply(Operation::maximum, {bound, x}); }
-inline Value clamp(Value x, float least, float most) { return at_most(most, at_least(least, x)); }
-inline Value magnitude(Value x) { return at_least(0 - x, x); }
-inline Value if_at_most(Value x, Value bound, Value then, Value otherwise) {
-    return Value::apply(Operation::if_at_most, {x, bound, then, otherwise});
+inline Expr at_most(Expr bound, Expr x) { return Expr::apply(Operation::minimum, {bound, x}); }
+inline Expr at_least(Expr bound, Expr x) { return Expr::apply(Operation::maximum, {bound, x}); }
+inline Expr clamp(Expr x, float least, float most) { return at_most(most, at_least(least, x)); }
+inline Expr magnitude(Expr x) { return at_least(0 - x, x); }
+inline Expr if_at_most(Expr x, Expr bound, Expr then, Expr otherwise) {
+    return Expr::apply(Operation::if_at_most, {x, bound, then, otherwise});
 }
 
 } // namespace rnnc

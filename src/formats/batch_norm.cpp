@@ -51,7 +51,7 @@ bool BatchNorm::fold_into_last_layer(Model &model) const {
                                           biases_[unit]);
         }
     };
-    const LayerKind kind = model.structure().layer(layer).kind;
+    const LayerKind kind = model.structure().layer(layer).kind();
     if (kind == LayerKind::embedding) {
         normalize(weights_to_change(model, layer, 0, Role::embedding_weights));
         return true;

@@ -1,4 +1,4 @@
-#include "formats/foreign_files.hpp"
+#include "formats/readers.hpp"
 
 #include <protozero/varint.hpp>
 

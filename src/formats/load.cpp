@@ -1,10 +1,7 @@
-#include "formats/load.hpp"
 
 #include "base/error.hpp"
-#include "formats/foreign_files.hpp"
 #include "formats/onnx/import.hpp"
-#include "formats/saved_model.hpp"
-#include "formats/state_dict.hpp"
+#include "formats/readers.hpp"
 
 namespace rnnc {
 namespace {

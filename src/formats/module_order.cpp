@@ -1,4 +1,4 @@
-#include "formats/module_order.hpp"
+#include "formats/suggestion.hpp"
 
 #include <algorithm>
 #include <climits>

@@ -1,12 +1,27 @@
 // The container: a header's length in 8 bytes, the header, then the tensors' bytes.
 #pragma once
 
-#include "formats/safetensors_header.hpp"
+#include "model/model.hpp"
 #include "os/file.hpp"
 
 #include <set>
 
 namespace rnnc {
+
+// The JSON at the start of a safetensors file.
+struct TensorEntry {
+    std::string type;
+    std::vector<int64_t> shape;
+    std::vector<int64_t> offsets; // of its first byte and past its last, from the header's end
+};
+
+struct SafetensorsHeader {
+    std::map<std::string, TensorEntry, std::less<>> tensors;
+    Metadata metadata;
+};
+
+SafetensorsHeader parse_header(std::string_view text);
+std::string print_header(const SafetensorsHeader &header);
 
 class SafetensorsFile {
 public:

@@ -1,4 +1,4 @@
-#include "formats/saved_model.hpp"
+#include "formats/readers.hpp"
 
 #include "base/sizes.hpp"
 #include "model/constants.hpp"
@@ -56,14 +56,14 @@ std::string call_flags_text(int32_t flags) {
 }
 
 std::string layer_text(const Layer &layer) {
-    std::string text = concat("kind=", name_of(layer.kind));
+    std::string text = concat("kind=", name_of(layer.kind()));
     if (layer.is_recurrent())
         text += concat(",cell=", layer.cell->name, ",hidden_size=", layer.unit_count,
                        ",projection_size=", layer.projection_size,
                        ",direction=", name_of(layer.direction));
-    if (layer.kind == LayerKind::embedding)
+    if (layer.kind() == LayerKind::embedding)
         text += concat(",vocabulary_size=", layer.vocabulary_size);
-    if (layer.kind == LayerKind::embedding || layer.kind == LayerKind::dense)
+    if (layer.kind() == LayerKind::embedding || layer.kind() == LayerKind::dense)
         text += concat(",output_size=", layer.unit_count);
     return text;
 }
@@ -267,11 +267,11 @@ void save_model(const Model &model, const char *path) {
     std::deque<std::vector<float>> scales;
     const ElementType type = weight_type(model.precision());
     for_each_direction(model, [&](int layer, int index) {
-        const Layer &sizes = structure.layers[layer];
-        metadata[reserved(layer_name(layer))] = layer_text(sizes);
+        const Layer &own = structure.layers[layer];
+        metadata[reserved(layer_name(layer))] = layer_text(own);
         metadata[reserved(direction_name(layer, index))] = options_text(model, layer, index);
         for (const auto &[role, weights] : model.parameters(layer, index).weights) {
-            const WeightShape shape = sizes.weight_shape(role);
+            const WeightShape shape = own.weight_shape(role);
             const std::string name = tensor_name(layer, index, static_cast<int32_t>(role));
             if (!is_narrow(model, layer, role)) {
                 tensors.push_back({name, shape.dimensions(), ElementType::f32,

@@ -1,4 +1,4 @@
-#include "formats/state_dict.hpp"
+#include "formats/readers.hpp"
 
 #include "formats/batch_norm.hpp"
 #include "formats/suggestion.hpp"

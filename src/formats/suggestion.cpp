@@ -1,7 +1,6 @@
 #include "formats/suggestion.hpp"
 
 #include "base/error.hpp"
-#include "formats/module_order.hpp"
 #include "model/constants.hpp"
 
 #include <algorithm>

@@ -1,17 +1,17 @@
 // The part of Model that draws the weights from which training starts.
 #include "base/random.hpp"
-#include "model/constants.hpp"
 #include "model/model.hpp"
 
+#include <algorithm>
 #include <numbers>
 
 namespace rnnc {
 namespace {
 
 // A layer that already has weights keeps its choice of biases and peepholes.
-bool is_drawn(const Parameters &parameters, Role role, const WeightShape &shape) {
-    if (shape.count() == 0 || role == Role::initial_hidden || role == Role::initial_cell)
-        return false;
+bool is_drawn(const Layer &layer, const Parameters &parameters, Role role,
+              const WeightShape &shape) {
+    if (std::ranges::count(layer.declared.states, role, &StateShape::initial) != 0) return false;
     if (shape.is_matrix || parameters.has(role)) return true;
     return role != Role::peephole_weights && !parameters.has(Role::input_weights) &&
            !parameters.has(Role::normalization_weights);
@@ -23,11 +23,13 @@ double standard_normal(uint64_t key, uint64_t index) {
 }
 
 std::vector<float> draw(const Layer &layer, Role role, int64_t count, uint64_t key) {
-    const double bound = 1 / std::sqrt(layer.is_recurrent() ? layer.unit_count : layer.input_size);
+    const double bound =
+        1 / std::sqrt(layer.is_recurrent() ? layer.unit_count
+                                           : layer.weight_shape(Role::input_weights).columns);
     std::vector<float> weights(count, neutral_value(role));
-    if (layer.kind == LayerKind::normalization) return weights;
+    if (layer.kind() == LayerKind::normalization) return weights;
     for (int64_t index = 0; index < count; ++index)
-        weights[index] = static_cast<float>(layer.kind == LayerKind::embedding
+        weights[index] = static_cast<float>(layer.kind() == LayerKind::embedding
                                                 ? standard_normal(key, index)
                                                 : bound * (2 * random_fraction(key, index) - 1));
     return weights;
@@ -39,13 +41,12 @@ void Model::initialize_weights(uint64_t seed) {
     auto drawn = parameters_; // so that running out of memory changes nothing
     for (size_t index = 0; index < drawn.size(); ++index) {
         const Layer &layer = structure_.layers[index];
-        for (size_t side = 0; side < drawn[index].size(); ++side) {
-            for (const int32_t constant : constants_of(Family::role)) {
-                const auto role = static_cast<Role>(constant);
-                const WeightShape shape = layer.weight_shape(role);
-                if (is_drawn(parameters_[index][side], role, shape))
-                    drawn[index][side].weights[role] =
-                        draw(layer, role, shape.count(), random_key(seed, index, side, constant));
+        for (size_t direction_index = 0; direction_index < drawn[index].size(); ++direction_index) {
+            for (const auto &[role, shape] : layer.declared.weights) {
+                if (is_drawn(layer, parameters_[index][direction_index], role, shape))
+                    drawn[index][direction_index].weights[role] =
+                        draw(layer, role, shape.count(),
+                             random_key(seed, index, direction_index, static_cast<int32_t>(role)));
             }
         }
     }

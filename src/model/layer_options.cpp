@@ -28,8 +28,8 @@ std::optional<ActivationKey> as_activation_key(int32_t key) {
 
 bool has_activation(const Layer &layer, Activation CellOptions::*activation) {
     const bool is_output = activation == &CellOptions::output;
-    if (!layer.is_recurrent()) return is_output && layer.has_step();
-    return is_output ? layer.cell->has_output_activation : layer.cell->has_gates();
+    if (!layer.is_recurrent()) return is_output && layer.op->has_activation;
+    return is_output ? layer.cell->has_output_activation : layer.cell->has_gates;
 }
 
 bool applies(const Layer &layer, const CellOptions &options, int32_t key) {
@@ -37,7 +37,7 @@ bool applies(const Layer &layer, const CellOptions &options, int32_t key) {
         return has_activation(layer, part->activation) &&
                part->field <= (options.*part->activation).parameter_count();
     if (key == RNN_LAYER_TOWERS) return layer.direction_count() == 2;
-    if (key == RNN_LAYER_EPSILON) return layer.kind == LayerKind::normalization;
+    if (key == RNN_LAYER_EPSILON) return layer.kind() == LayerKind::normalization;
     if (key == RNN_LAYER_CLIP) return layer.is_recurrent();
     return key == RNN_LAYER_COUPLED_GATES && layer.is_recurrent() &&
            layer.cell->takes_coupled_gates;
@@ -114,10 +114,10 @@ std::vector<int> Model::chosen_directions(int layer, int direction_index) const 
 
 void Model::check_option_applies(int layer, int direction_index, int32_t key) const {
     const CellOptions &options = parameters(layer, direction_index).options;
-    const Layer &sizes = structure_.layers[layer];
-    if (applies(sizes, options, key)) return;
+    const Layer &own = structure_.layers[layer];
+    if (applies(own, options, key)) return;
     std::string hint;
-    if (const auto part = as_activation_key(key); part && has_activation(sizes, part->activation))
+    if (const auto part = as_activation_key(key); part && has_activation(own, part->activation))
         hint = concat(": that activation is ", name_of((options.*part->activation).kind),
                       ", which takes no such parameter");
     if (key == RNN_LAYER_TOWERS) hint = ": it is not bidirectional";
@@ -146,8 +146,11 @@ void Model::set_towers(int layer, int direction_index, bool towers) {
             fail(RNN_INVALID_STATE, "towers change what ", structure_.mention(layer),
                  " reads, so set the option before its input_weights");
     const Layer &lower = structure_.layers[layer - 1];
-    upper.towers = towers;
-    upper.input_size = towers ? lower.direction_size() : lower.output_size();
+    Layer changed = upper; // so that running out of memory changes nothing
+    changed.towers = towers;
+    changed.input_size = towers ? lower.direction_size() : lower.output_size();
+    changed.declared = changed.op->declare(changed);
+    upper = std::move(changed);
 }
 
 double Model::option(int layer, int direction_index, int32_t key) const {

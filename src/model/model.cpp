@@ -1,8 +1,7 @@
 #include "model/model.hpp"
 
 #include "base/sizes.hpp"
-#include "base/utf8.hpp"
-#include "cells/feed_forward.hpp"
+#include "base/text.hpp"
 #include "model/constants.hpp"
 
 #include <algorithm>
@@ -20,13 +19,15 @@ Model::Model(int64_t input_size) {
     structure_.input_size = input_size;
 }
 
-int Model::add_layer(const Layer &layer, const CellOptions &options) {
+int Model::add_layer(Layer layer, const CellOptions &options) {
     const auto index = static_cast<int>(structure_.layers.size());
     check_size("the number of layers", index + 1, 1, max_layers);
+    for (const int input : layer.more_inputs) check_size("an earlier layer", input, -1, index - 1);
+    layer.declared = layer.op->declare(layer);
     // Reserved first, so that running out of memory cannot leave the two lists unequal.
     structure_.layers.reserve(std::bit_ceil(index + 1U));
     parameters_.emplace_back(layer.direction_count(), Parameters{options, {}});
-    structure_.layers.push_back(layer);
+    structure_.layers.push_back(std::move(layer));
     return index;
 }
 
@@ -39,20 +40,20 @@ int Model::add_recurrent(int32_t cell, int64_t hidden_size, int64_t projection_s
     if (projection_size != 0 && !found->takes_projection)
         fail(RNN_INVALID_ARGUMENT, "projection_size is ", projection_size, "; expected 0, since ",
              found->name, " has no projection");
-    return add_layer({LayerKind::recurrent, structure_.output_size(), hidden_size, found,
+    return add_layer({&recurrent_operator, structure_.output_size(), hidden_size, found,
                       projection_size, direction},
                      {});
 }
 
 int Model::add_dense(int64_t output_size, ActivationKind activation) {
     check_size("output_size", output_size, 1, max_width);
-    return add_layer({LayerKind::dense, structure_.output_size(), output_size},
+    return add_layer({&dense_operator, structure_.output_size(), output_size},
                      {.output = Activation(activation)});
 }
 
 int Model::add_activation(ActivationKind activation) {
     const int64_t size = structure_.output_size();
-    return add_layer({LayerKind::activation, size, size}, {.output = Activation(activation)});
+    return add_layer({&activation_operator, size, size}, {.output = Activation(activation)});
 }
 
 int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
@@ -65,7 +66,7 @@ int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
     if (structure_.input_size != 1)
         fail(RNN_INVALID_STATE, "the model's input_size is ", structure_.input_size,
              "; expected 1, since an embedding reads one token id per step");
-    return add_layer({.kind = LayerKind::embedding,
+    return add_layer({.op = &embedding_operator,
                       .input_size = 1,
                       .unit_count = output_size,
                       .vocabulary_size = vocabulary_size},
@@ -74,7 +75,7 @@ int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
 
 int Model::add_normalization(double epsilon) {
     const int64_t size = structure_.output_size();
-    return add_layer({LayerKind::normalization, size, size}, {.epsilon = checked_epsilon(epsilon)});
+    return add_layer({&normalization_operator, size, size}, {.epsilon = checked_epsilon(epsilon)});
 }
 
 void Model::set_call_flags(int32_t flags) {
@@ -121,9 +122,11 @@ void Model::get_weights(int layer, int direction_index, Role role, Convention co
 
 void Model::copy_weights_from(const Model &same_design) {
     for (size_t layer = 0; layer < parameters_.size(); ++layer)
-        for (size_t side = 0; side < parameters_[layer].size(); ++side)
-            for (auto &[role, weights] : parameters_[layer][side].weights)
-                std::ranges::copy(same_design.parameters_[layer][side].find(role), weights.begin());
+        for (size_t direction_index = 0; direction_index < parameters_[layer].size();
+             ++direction_index)
+            for (auto &[role, weights] : parameters_[layer][direction_index].weights)
+                std::ranges::copy(same_design.parameters_[layer][direction_index].find(role),
+                                  weights.begin());
 }
 
 void Model::fail_unset(int layer, int direction_index, Role role) const {
@@ -133,49 +136,11 @@ void Model::fail_unset(int layer, int direction_index, Role role) const {
 
 void Model::check_complete() const {
     if (structure_.layers.empty()) fail(RNN_INVALID_STATE, "the model has no layers");
-    for (const int32_t constant : constants_of(Family::role)) {
-        const auto role = static_cast<Role>(constant);
-        for (int layer = 0; layer < std::ssize(parameters_); ++layer) {
-            const WeightShape shape = structure_.layers[layer].weight_shape(role);
-            if (!shape.is_matrix || shape.count() == 0) continue;
+    for (int layer = 0; layer < std::ssize(parameters_); ++layer)
+        for (const auto &[role, shape] : structure_.layers[layer].declared.weights)
             for (int direction = 0; direction < std::ssize(parameters_[layer]); ++direction)
-                if (!parameters_[layer][direction].has(role)) fail_unset(layer, direction, role);
-        }
-    }
-}
-
-Model Model::one_direction(int layer, int direction_index) const {
-    Layer sizes = structure_.layer(layer);
-    sizes.direction =
-        sizes.runs_in_reverse(direction_index) ? Direction::reverse : Direction::forward;
-    sizes.towers = false;
-    Model result(sizes.input_size);
-    const Parameters &given = parameters(layer, direction_index);
-    result.add_layer(sizes, given.options);
-    result.parameters_[0][0].weights = given.weights;
-    return result;
-}
-
-Step Model::record_step(int layer, int direction_index, Pass pass) const {
-    const Layer &sizes = structure_.layer(layer);
-    const Parameters &given = parameters(layer, direction_index);
-    const auto record = [&](bool is_backward, std::set<Slot> kept) {
-        Step step;
-        if (pass == Pass::quantized) step.hidden_coding = data_coding();
-        if (sizes.is_recurrent()) {
-            (is_backward ? sizes.cell->backward : sizes.cell->forward)(
-                step, {sizes.unit_count, sizes.projection_size, given.has(Role::peephole_weights),
-                       given.options});
-        } else if (sizes.has_step()) {
-            const FeedForward equations{sizes.kind == LayerKind::dense, sizes.unit_count,
-                                        given.options.output};
-            is_backward ? equations.backward(step) : equations.forward(step);
-        }
-        step.finish(std::move(kept));
-        return step;
-    };
-    if (pass == Pass::recording) return record(false, record(true, {}).slots_read());
-    return record(pass == Pass::backward, {});
+                if (shape.is_matrix && !parameters_[layer][direction].has(role))
+                    fail_unset(layer, direction, role);
 }
 
 int64_t Model::parameter_count() const {

@@ -31,10 +31,6 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 // A saved model keeps its structure among the user's metadata, under keys that start with this.
 inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
 
-// A recording pass is a forward one that also keeps what the backward pass reads. A quantized one
-// holds its hidden states to the values that static int8's codes stand for.
-enum class Pass { forward, quantized, recording, backward };
-
 class Model {
 public:
     explicit Model(int64_t input_size);
@@ -46,6 +42,8 @@ public:
     int add_activation(ActivationKind activation);
     int add_embedding(int64_t vocabulary_size, int64_t output_size);
     int add_normalization(double epsilon);
+    // Of any operator. Its input size is the model's output size so far.
+    int add_layer(Layer layer, const CellOptions &options);
 
     void set_call_flags(int32_t flags);
 
@@ -102,20 +100,20 @@ public:
     // Refuses a model that cannot run: one without layers, or with a matrix never set.
     void check_complete() const;
 
-    // A model of that alone, in f32.
-    Model one_direction(int layer, int direction_index) const;
-
-    Step record_step(int layer, int direction_index, Pass pass) const;
-
+    bool ends_in_softmax() const {
+        return parameters_.back().front().options.output.kind == ActivationKind::softmax;
+    }
     const Structure &structure() const { return structure_; }
     // Refuses indices out of range.
     const Parameters &parameters(int layer, int direction_index) const;
+    std::span<const float> weights_of(const WeightEntry &entry) const {
+        return parameters_[entry.layer][entry.direction_index].find(entry.role);
+    }
     const Metadata &metadata() const { return metadata_; }
     int64_t query(int32_t key) const;
     int64_t query_weights(int layer, int direction_index, Role role, int32_t key) const;
 
 private:
-    int add_layer(const Layer &layer, const CellOptions &options);
     void set_towers(int layer, int direction_index, bool towers);
     std::vector<int> chosen_directions(int layer, int direction_index) const;
     void check_option_applies(int layer, int direction_index, int32_t key) const;

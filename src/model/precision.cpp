@@ -72,13 +72,13 @@ int64_t Model::checked_scale_count(int layer, int direction_index, Role role, in
 void Model::set_scales(int layer, int direction_index, Role role, Convention convention,
                        std::span<const float> scales) {
     structure_.check_direction(layer, direction_index);
-    const Layer &sizes = structure_.layers[layer];
+    const Layer &own = structure_.layers[layer];
     std::vector<float> ours(checked_scale_count(
         layer, direction_index, role,
-        scales.size() == 1 ? sizes.weight_shape(role).all_rows() : std::ssize(scales)));
+        scales.size() == 1 ? own.weight_shape(role).all_rows() : std::ssize(scales)));
     for (const float scale : scales) checked_scale("a scale", scale);
     for (int64_t row = 0; row < std::ssize(ours); ++row)
-        ours[row] = scales[scales.size() == 1 ? 0 : row_in(convention, sizes, role, row)];
+        ours[row] = scales[scales.size() == 1 ? 0 : row_in(convention, own, role, row)];
     parameters_[layer][direction_index].scales[role] = std::move(ours);
 }
 
@@ -118,17 +118,19 @@ std::vector<std::byte> Model::encoded_matrix(int layer, int direction_index, Rol
 template <class Visit>
 void Model::for_each_matrix(Visit visit) const {
     for (int layer = 0; layer < std::ssize(parameters_); ++layer)
-        for (int side = 0; side < std::ssize(parameters_[layer]); ++side)
-            for (const auto &[role, weights] : parameters_[layer][side].weights)
-                if (structure_.layers[layer].weight_shape(role).is_matrix) visit(layer, side, role);
+        for (int direction_index = 0; direction_index < std::ssize(parameters_[layer]);
+             ++direction_index)
+            for (const auto &[role, weights] : parameters_[layer][direction_index].weights)
+                if (structure_.layers[layer].weight_shape(role).is_matrix)
+                    visit(layer, direction_index, role);
 }
 
 void Model::check_fits(Precision precision) const {
     if (precision == Precision::static_int8) check_static();
     if (precision == Precision::f32) return;
     const float most = largest_weight(precision);
-    for_each_matrix([&](int layer, int side, Role role) {
-        const float largest = largest_magnitude(parameters_[layer][side].find(role));
+    for_each_matrix([&](int layer, int direction_index, Role role) {
+        const float largest = largest_magnitude(parameters_[layer][direction_index].find(role));
         if (std::isnan(largest) || largest > most)
             fail(RNN_NOT_FINITE, "the ", name_of(role), " of ", structure_.mention(layer),
                  " reach ", largest, ", but those of a model in ", name_of(precision),
@@ -138,10 +140,10 @@ void Model::check_fits(Precision precision) const {
 
 Model Model::rounded() const {
     Model result = *this;
-    for_each_matrix([&](int layer, int side, Role role) {
-        Parameters &target = result.parameters_[layer][side];
-        const std::vector<std::byte> elements = encoded_matrix(layer, side, role);
-        const std::vector<Coding> codings = row_codings(layer, side, role);
+    for_each_matrix([&](int layer, int direction_index, Role role) {
+        Parameters &target = result.parameters_[layer][direction_index];
+        const std::vector<std::byte> elements = encoded_matrix(layer, direction_index, role);
+        const std::vector<Coding> codings = row_codings(layer, direction_index, role);
         std::vector<float> scales;
         for (int64_t row = 0, rows = std::ssize(codings); row < rows; ++row) {
             codings[row].decode(share_of(std::span(elements), row, rows).data(),
@@ -155,11 +157,11 @@ Model Model::rounded() const {
 
 bool Model::is_rounded() const {
     bool is_unchanged = true;
-    for_each_matrix([&](int layer, int side, Role role) {
-        const Parameters &given = parameters_[layer][side];
+    for_each_matrix([&](int layer, int direction_index, Role role) {
+        const Parameters &given = parameters_[layer][direction_index];
         is_unchanged &= precision_ != Precision::static_int8 || given.scales.contains(role);
         if (!is_unchanged) return;
-        const std::vector<Coding> codings = row_codings(layer, side, role);
+        const std::vector<Coding> codings = row_codings(layer, direction_index, role);
         const int64_t rows = std::ssize(codings);
         std::vector<float> elements(given.find(role).size() / rows); // room for any type's
         std::vector<float> again(elements.size());
@@ -176,7 +178,7 @@ bool Model::is_rounded() const {
 int64_t Model::weight_bytes() const {
     int64_t bytes = parameter_count() * size_of(ElementType::f32);
     const ElementType type = weight_type(precision_);
-    for_each_matrix([&](int layer, int /*side*/, Role role) {
+    for_each_matrix([&](int layer, int /*direction_index*/, Role role) {
         const WeightShape shape = structure_.layers[layer].weight_shape(role);
         bytes -= shape.count() * (size_of(ElementType::f32) - size_of(type));
         if (is_integer(type)) bytes += shape.all_rows() * size_of(ElementType::f32);

@@ -4,71 +4,32 @@
 #include "model/constants.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace rnnc {
-namespace {
 
-WeightShape matrix(int64_t blocks, int64_t rows, int64_t columns) {
-    return {blocks, rows, columns, true};
-}
-
-} // namespace
-
-std::vector<int64_t> WeightShape::dimensions() const {
-    if (is_matrix) return {blocks * rows, columns};
-    return {count()};
-}
-
-int64_t Layer::state_size(State state) const {
-    if (!is_recurrent()) return 0;
-    if (state == State::hidden) return direction_size();
-    return cell->has_cell_state ? unit_count : 0;
-}
-
-WeightShape Layer::weight_shape(Role role) const {
-    const int64_t recurrent_gates = is_recurrent() ? cell->gate_count : 0;
-    const int64_t input_gates = kind == LayerKind::dense ? 1 : recurrent_gates;
-    switch (role) {
-    case Role::input_weights: return matrix(input_gates, unit_count, input_size);
-    case Role::hidden_weights: return matrix(recurrent_gates, unit_count, direction_size());
-    case Role::input_bias: return {input_gates, unit_count};
-    case Role::hidden_bias: return {recurrent_gates, unit_count};
-    case Role::peephole_weights: return {is_recurrent() ? cell->peephole_count : 0, unit_count};
-    case Role::projection_weights: return matrix(1, projection_size, unit_count);
-    case Role::embedding_weights: return matrix(1, vocabulary_size, unit_count);
-    case Role::initial_hidden: return {1, state_size(State::hidden)};
-    case Role::initial_cell: return {1, state_size(State::cell)};
-    case Role::normalization_weights:
-    case Role::normalization_bias: return {kind == LayerKind::normalization ? 1 : 0, unit_count};
-    }
-    return {};
-}
-
-int64_t Layer::query(int32_t key) const {
+int64_t query_layer(const Layer &layer, int32_t key) {
     switch (key) {
-    case RNN_LAYER_KIND: return static_cast<int32_t>(kind);
-    case RNN_LAYER_INPUT_SIZE: return input_size;
-    case RNN_LAYER_OUTPUT_SIZE: return output_size();
-    case RNN_LAYER_DIRECTION_COUNT: return direction_count();
-    case RNN_LAYER_CELL: return is_recurrent() ? cell->constant : 0;
-    case RNN_LAYER_DIRECTION: return is_recurrent() ? static_cast<int32_t>(direction) : 0;
-    case RNN_LAYER_HIDDEN_SIZE: return is_recurrent() ? unit_count : 0;
-    case RNN_LAYER_PROJECTION_SIZE: return projection_size;
-    case RNN_LAYER_HIDDEN_STATE_SIZE: return state_size(State::hidden);
-    case RNN_LAYER_CELL_STATE_SIZE: return state_size(State::cell);
+    case RNN_LAYER_KIND: return static_cast<int32_t>(layer.kind());
+    case RNN_LAYER_INPUT_SIZE: return layer.input_size;
+    case RNN_LAYER_OUTPUT_SIZE: return layer.output_size();
+    case RNN_LAYER_DIRECTION_COUNT: return layer.direction_count();
+    case RNN_LAYER_CELL: return layer.is_recurrent() ? layer.cell->constant : 0;
+    case RNN_LAYER_DIRECTION:
+        return layer.is_recurrent() ? static_cast<int32_t>(layer.direction) : 0;
+    case RNN_LAYER_HIDDEN_SIZE: return layer.is_recurrent() ? layer.unit_count : 0;
+    case RNN_LAYER_PROJECTION_SIZE: return layer.projection_size;
+    case RNN_LAYER_HIDDEN_STATE_SIZE: return layer.state_size(State::hidden);
+    case RNN_LAYER_CELL_STATE_SIZE: return layer.state_size(State::cell);
     default: fail_unknown_key(key, "a layer query, from RNN_LAYER_KIND on");
     }
 }
 
-const char *Layer::kind_name() const { return is_recurrent() ? cell->name : name_of(kind); }
-
-std::string Layer::describe() const {
-    const int64_t from = kind == LayerKind::embedding ? vocabulary_size : input_size;
-    std::string text = concat(kind_name(), " ", from, " -> ", output_size());
-    if (direction != Direction::forward) text += concat(", ", name_of(direction));
-    if (projection_size != 0) text += concat(", projected from ", unit_count);
-    if (towers) text += ", towers";
+std::string describe(const Layer &layer) {
+    const int64_t from = layer.vocabulary_size != 0 ? layer.vocabulary_size : layer.input_size;
+    std::string text = concat(layer.kind_name(), " ", from, " -> ", layer.output_size());
+    if (layer.direction != Direction::forward) text += concat(", ", name_of(layer.direction));
+    if (layer.projection_size != 0) text += concat(", projected from ", layer.unit_count);
+    if (layer.towers) text += ", towers";
     return text;
 }
 
@@ -112,9 +73,14 @@ bool Structure::has_recurrent_layer() const {
 }
 
 int64_t Structure::first_head_layer() const {
-    const auto last =
-        std::find_if(layers.rbegin(), layers.rend(), std::mem_fn(&Layer::is_recurrent));
-    return last != layers.rend() ? layers.rend() - last : std::ssize(layers);
+    int64_t first = 0;
+    for (int64_t index = 0; index < std::ssize(layers); ++index) {
+        const Layer &each = layers[index];
+        const bool reads_earlier =
+            std::ranges::any_of(each.more_inputs, [&](int input) { return input + 1 < first; });
+        if (each.is_recurrent() || each.op->reads_other_steps || reads_earlier) first = index + 1;
+    }
+    return first != 0 ? first : std::ssize(layers);
 }
 
 bool Structure::uses_attention() const {
@@ -124,8 +90,9 @@ bool Structure::uses_attention() const {
 }
 
 bool Structure::is_forward_only() const {
-    return std::ranges::all_of(
-        layers, [](const Layer &each) { return each.direction == Direction::forward; });
+    return std::ranges::all_of(layers, [](const Layer &each) {
+        return each.direction == Direction::forward && !each.op->reads_other_steps;
+    });
 }
 
 bool Structure::has_dropout_after(int64_t index) const {

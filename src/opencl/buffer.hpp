@@ -7,12 +7,19 @@
 namespace rnnc::opencl {
 
 // A place in a buffer. A kernel takes it as two arguments.
-struct View {
+struct Address {
     cl_mem memory = nullptr;
     int64_t offset = 0;
 
-    View operator+(int64_t elements) const { return {memory, offset + elements}; }
-    bool operator==(const View &) const = default;
+    Address operator+(int64_t elements) const { return {memory, offset + elements}; }
+    bool operator==(const Address &) const = default;
+};
+
+// Rows of f32 in a buffer.
+struct Matrix {
+    Address start;
+    int64_t stride = 0;
+    int64_t width = 0;
 };
 
 // Work that is still queued keeps the memory that it uses, so a buffer may go at any time.
@@ -28,7 +35,7 @@ public:
     }
 
     cl_mem memory() const { return memory_.get(); }
-    View view() const { return {memory()}; }
+    Address address() const { return {memory()}; }
     int64_t size() const { return size_; }
     int64_t bytes() const { return size_ * float_bytes; }
 

@@ -28,9 +28,9 @@ void RowData::assign(const Device &device, const Call &call) {
     attention.assign(device, std::move(by_step));
 }
 
-Strided CallerArrays::by_step_and_row(const Array &array) const {
-    Strided result = strided(array);
-    if (array.type() == ElementType::s32)
+Strided CallerArrays::by_step_and_row(const Tensor &tensor) const {
+    Strided result = strided(tensor);
+    if (tensor.type() == ElementType::s32)
         result.strides = {result.strides[1], result.strides[2], 1}; // ids have no width
     if (sizes_.batch_first) std::swap(result.strides[0], result.strides[1]);
     result.start = result.start + positions_.extent.first_step * result.strides[0];
@@ -43,15 +43,16 @@ std::optional<int64_t> CallerArrays::first_of_dense_run() const {
     return sizes_.index_of(positions_.extent.first_step, 0);
 }
 
-std::optional<View> CallerArrays::in_place(const Array *array, int64_t width) const {
+std::optional<Address> CallerArrays::in_place(const Tensor *tensor, int64_t width) const {
     const std::optional<int64_t> first = first_of_dense_run();
-    if (array == nullptr || !array->is_dense() || size_of(array->type()) != float_bytes || !first)
+    if (tensor == nullptr || !tensor->is_dense() || size_of(tensor->type()) != float_bytes ||
+        !first)
         return std::nullopt;
-    return strided(*array).start + *first * width;
+    return strided(*tensor).start + *first * width;
 }
 
 template <class Element, class Read>
-void CallerArrays::gather(int64_t width, View to, Read read) const {
+void CallerArrays::gather(int64_t width, Address to, Read read) const {
     const int32_t *lengths = positions_.lengths != nullptr ? rows_.lengths.on_host() : nullptr;
     std::vector<Element> values(positions_.count() * width);
     for_each_position(
@@ -62,9 +63,9 @@ void CallerArrays::gather(int64_t width, View to, Read read) const {
     queue_.write(to, std::as_bytes(std::span(values)));
 }
 
-void CallerArrays::load(InputRows from, int64_t width, View to) const {
-    if (const Array *array = from.on_device())
-        return copier_.copy(queue_, by_step_and_row(*array), sequence_at(to, positions_, width),
+void CallerArrays::load(InputRows from, int64_t width, Address to) const {
+    if (const Tensor *tensor = from.on_device())
+        return copier_.copy(queue_, by_step_and_row(*tensor), sequence_at(to, positions_, width),
                             positions_, width);
     const std::optional<int64_t> first = first_of_dense_run();
     const bool has_padding = positions_.lengths != nullptr || positions_.extent.longest == 0;
@@ -74,17 +75,17 @@ void CallerArrays::load(InputRows from, int64_t width, View to) const {
     gather<float>(width, to, [&](int64_t index, float *row) { from.read(index, width, row); });
 }
 
-void CallerArrays::load_tokens(const Call &call, View to) const {
-    if (const Array *array = call.input.on_device())
-        return copier_.copy(queue_, by_step_and_row(*array),
-                            {to, {sizes_.batch, 1, 1}, array->coding()}, positions_, 1);
+void CallerArrays::load_tokens(const Call &call, Address to) const {
+    if (const Tensor *tensor = call.input.on_device())
+        return copier_.copy(queue_, by_step_and_row(*tensor),
+                            {to, {sizes_.batch, 1, 1}, tensor->coding()}, positions_, 1);
     gather<int32_t>(1, to, [&](int64_t index, int32_t *token) { *token = call.tokens[index]; });
 }
 
-void CallerArrays::store(View from, int64_t width, OutputRows to) const {
-    if (const Array *array = to.on_device()) {
-        if (from != in_place(array, width))
-            copier_.copy(queue_, sequence_at(from, positions_, width), by_step_and_row(*array),
+void CallerArrays::store(Address from, int64_t width, OutputRows to) const {
+    if (const Tensor *tensor = to.on_device()) {
+        if (from != in_place(tensor, width))
+            copier_.copy(queue_, sequence_at(from, positions_, width), by_step_and_row(*tensor),
                          {positions_.extent.steps, positions_.extent.batch}, width);
         return;
     }

@@ -32,18 +32,18 @@ public:
         : queue_(queue), copier_(copier), sizes_(sizes), rows_(rows), positions_(positions) {}
 
     // Where the positions lie, if the array is on the device and already such a sequence.
-    std::optional<View> in_place(const Array *array, int64_t width) const;
+    std::optional<Address> in_place(const Tensor *tensor, int64_t width) const;
 
     // These two make the padding 0.
-    void load(InputRows from, int64_t width, View to) const;
-    void load_tokens(const Call &call, View to) const;
-    void store(View from, int64_t width, OutputRows to) const;
+    void load(InputRows from, int64_t width, Address to) const;
+    void load_tokens(const Call &call, Address to) const;
+    void store(Address from, int64_t width, OutputRows to) const;
 
 private:
-    Strided by_step_and_row(const Array &array) const;
+    Strided by_step_and_row(const Tensor &tensor) const;
     std::optional<int64_t> first_of_dense_run() const;
     template <class Element, class Read>
-    void gather(int64_t width, View to, Read read) const;
+    void gather(int64_t width, Address to, Read read) const;
 
     const Queue &queue_;
     const Copier &copier_;

@@ -1,4 +1,4 @@
-// The one kernel that converts, transposes, broadcasts and adds arrays on the device.
+// The one kernel that converts, transposes and broadcasts arrays on the device.
 #pragma once
 
 #include "base/coding.hpp"
@@ -30,7 +30,7 @@ struct Positions {
 
 // Three axes, whose offset and strides count elements of its own type.
 struct Strided {
-    View start;
+    Address start;
     std::array<int64_t, 3> strides;
     Coding coding{};
 
@@ -38,8 +38,8 @@ struct Strided {
 };
 
 // For one step of rows.
-inline Strided rows_at(View start, int64_t stride) { return {start, {0, stride, 1}}; }
-inline Strided sequence_at(View start, const Positions &positions, int64_t stride) {
+inline Strided rows_at(Address start, int64_t stride) { return {start, {0, stride, 1}}; }
+inline Strided sequence_at(Address start, const Positions &positions, int64_t stride) {
     return {start, {positions.extent.batch * stride, stride, 1}};
 }
 
@@ -50,8 +50,6 @@ public:
     // The axes are the steps, the rows and the width. Padding becomes 0.
     void copy(const Queue &queue, const Strided &from, const Strided &to,
               const Positions &positions, int64_t width) const;
-    void add(const Queue &queue, const Strided &from, const Strided &to, const Positions &positions,
-             int64_t width) const;
 
 private:
     const Kernel &kernel_;

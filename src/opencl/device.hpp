@@ -1,8 +1,8 @@
 // One device in one context: its limits, its memory and its programs. Any thread may use it.
 #pragma once
 
-#include "opencl/capacity.hpp"
 #include "opencl/program_cache.hpp"
+#include "opencl/tuning.hpp"
 
 namespace rnnc::opencl {
 

@@ -1,7 +1,7 @@
 #include "opencl/engine.hpp"
 
 #include "model/constants.hpp"
-#include "opencl/program.hpp"
+#include "opencl/executable.hpp"
 #include "opencl/tensor_memory.hpp"
 
 namespace rnnc::opencl {
@@ -10,18 +10,19 @@ DeviceEngine::DeviceEngine(Owned<cl_context> context, cl_device_id id, std::opti
     : device(std::move(context), id, tuning), queue(device),
       description_("opencl on " + device.describe()) {}
 
-std::unique_ptr<Program> DeviceEngine::compile(const Model &model, Precision precision,
-                                               const Options &options) const {
-    return std::make_unique<DeviceProgram>(queue, model, precision, options);
+std::unique_ptr<Executable> DeviceEngine::compile(const Model &model, const Program &program,
+                                                  Precision precision,
+                                                  const Options &options) const {
+    return std::make_unique<DeviceExecutable>(queue, model, program, precision, options);
 }
 
-std::shared_ptr<const DeviceMemory> DeviceEngine::allocate(const Array &array) const {
-    const int64_t words = divide_up(array.extent_bytes(), float_bytes);
-    device.check_fits(array.count(), size_of(array.type()));
+std::shared_ptr<const DeviceMemory> DeviceEngine::allocate(const Tensor &tensor) const {
+    const int64_t words = divide_up(tensor.extent_bytes(), float_bytes);
+    device.check_fits(tensor.count(), size_of(tensor.type()));
     Owned<cl_mem> buffer = device.allocate(words, float_bytes);
     queue.fill_with_zeros(buffer.get(), words * float_bytes);
     queue.finish();
-    return std::make_shared<TensorMemory>(queue, std::move(buffer), 0, size_of(array.type()));
+    return std::make_shared<TensorMemory>(queue, std::move(buffer), 0, size_of(tensor.type()));
 }
 
 bool DeviceEngine::reaches(const DeviceMemory &memory) const {

@@ -1,4 +1,4 @@
-// The OpenCL backend's door.
+// The way into src/opencl: an engine is one device, which compiles programs and holds tensors.
 #pragma once
 
 #include "opencl/queue.hpp"
@@ -10,9 +10,9 @@ class DeviceEngine final : public Engine {
 public:
     DeviceEngine(Owned<cl_context> context, cl_device_id id, std::optional<Tuning> tuning = {});
 
-    std::unique_ptr<Program> compile(const Model &model, Precision precision,
-                                     const Options &options) const override;
-    std::shared_ptr<const DeviceMemory> allocate(const Array &array) const override;
+    std::unique_ptr<Executable> compile(const Model &model, const Program &program,
+                                        Precision precision, const Options &options) const override;
+    std::shared_ptr<const DeviceMemory> allocate(const Tensor &tensor) const override;
     bool reaches(const DeviceMemory &memory) const override;
 
     int64_t query(int32_t key) const override;

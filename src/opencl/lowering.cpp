@@ -2,122 +2,170 @@
 
 #include "opencl/graph_printer.hpp"
 
+#include <set>
+#include <utility>
+
 namespace rnnc::opencl {
 namespace {
 
+// In the order in which they lie in their matrices.
+Sum sorted(Sum terms) {
+    std::ranges::sort(terms, {}, &Term::matrix);
+    return terms;
+}
+
+bool takes_in(const Product &product, const Term &term) {
+    const Term &first = product.first;
+    if (first.matrix.entry != term.matrix.entry || first.is_transposed != term.is_transposed)
+        return false;
+    if (!term.is_transposed) return first.source == term.source;
+    const int64_t gate = term.matrix.block - product.gates.first;
+    return gate >= 0 && gate <= product.gates.size() &&
+           term.source == View{first.source.value, first.source.part + static_cast<int>(gate)};
+}
+
+// Widens one of the products to take in the term, or adds one.
+void add_term(std::vector<Product> &products, const Term &term) {
+    const int64_t gate = term.matrix.block;
+    const auto product =
+        std::ranges::find_if(products, [&](const Product &each) { return takes_in(each, term); });
+    if (product == products.end()) return products.push_back({term, {gate, gate + 1}});
+    product->gates = {std::min(product->gates.first, gate),
+                      std::max(product->gates.last, gate + 1)};
+}
+
 class Lowering {
 public:
-    Lowering(const Step &step, Pass pass, const Layer &sizes, int layer, int side,
-             const DirectionLayout &layout, const Weights &weights)
-        : step_(step), pass_(pass), sizes_(sizes), layer_(layer), side_(side), layout_(layout),
-          weights_(weights) {}
+    Lowering(const Program &program, const Layout &layout, const Weights &weights,
+             const Recurrence *recurrence, Columns sums)
+        : program_(program), layout_(layout), weights_(weights), recurrence_(recurrence),
+          sums_(sums) {}
 
-    LoweredPass run() && {
-        for (const Role role : {Role::projection_weights, Role::hidden_weights}) {
-            if (sizes_.weight_shape(role).count() == 0) continue;
-            first_weight_ = start_of(role);
-            result_.weight_count += sizes_.weight_shape(role).count();
-        }
-        // As kernels/pass_job.cl names them.
-        for (const int64_t value : {int64_t{sizes_.runs_in_reverse(side_)}, first_weight_,
-                                    result_.weight_count, weights_.states.hidden_copy_size})
-            entry(value);
-        for (const Stage &stage : step_.stages) {
-            use_ = use_of(stage);
-            const std::string product = print_product(stage);
-            result_.stage_texts.push_back(product + print_finish(stage));
-        }
+    LoweredStages run(std::span<const Stage> stages) && {
+        std::set<ValueId> written;
+        for (const Stage &stage : stages)
+            for (const Stage::Output &output : stage.outputs) written.insert(output.view.value);
+        std::vector<std::vector<Product>> in_step(stages.size());
+        for (size_t index = 0; index < stages.size(); ++index)
+            for (const Stage::Input &input : stages[index].inputs)
+                if (const Sum *terms = std::get_if<Sum>(&input))
+                    for (const Term &term : sorted(*terms))
+                        add_term(recurrence_ != nullptr && written.contains(term.source.value)
+                                     ? in_step[index]
+                                     : result_.hoisted,
+                                 term);
+        for (Product &product : result_.hoisted) take_sums(product);
+        start_table(in_step);
+        for (size_t index = 0; index < stages.size(); ++index)
+            add_stage(stages[index], std::move(in_step[index]));
         return std::move(result_);
     }
 
 private:
-    bool is_backward() const { return pass_ == Pass::backward; }
-    const Deltas &deltas() const { return layout_.deltas.value(); } // NOLINT(*-optional-access)
-    int64_t start_of(Role role) const {
-        const PackedMatrix &matrix = weights_.matrix(layer_, side_, role);
-        return is_backward() ? matrix.by_unit : matrix.by_depth;
+    int64_t start_of(const Product &product) const {
+        const PackedMatrix &matrix = weights_.matrix(product.first.matrix.entry);
+        return product.first.is_transposed ? matrix.by_unit : matrix.by_depth;
+    }
+
+    void take_sums(Product &product) {
+        const ProductShape shape = product.shape(program_);
+        product.first_sum = sums_.offset + result_.sums_width;
+        result_.sums_width += shape.units * shape.gates;
+    }
+
+    // As kernels/stage_job.cl names its first entries.
+    void start_table(std::span<const std::vector<Product>> in_step) {
+        Range range{INT64_MAX, 0};
+        for (const std::vector<Product> &products : in_step)
+            for (const Product &product : products)
+                range = {std::min(range.first, start_of(product)),
+                         std::max(range.last,
+                                  start_of(product) +
+                                      program_.weights[product.first.matrix.entry].shape.count())};
+        if (range.empty()) range = {};
+        first_weight_ = range.first;
+        result_.weight_count = range.size();
+        const bool is_scan = recurrence_ != nullptr;
+        for (const int64_t value :
+             {int64_t{is_scan && recurrence_->reverse}, range.first, range.size(),
+              is_scan ? layout_.columns_of({recurrence_->state}).stride / 2 : 0})
+            entry(value);
     }
 
     std::string entry(int64_t value) {
         result_.table.push_back(static_cast<int32_t>(value));
         return concat("job->table[", result_.table.size() - 1, "]");
     }
-    std::string index(const char *row, Columns columns, int64_t offset = 0) {
+    std::string index(std::string_view row, Columns columns) {
         const std::string stride = entry(columns.stride);
-        return concat(row, " * ", stride, " + ", entry(columns.offset + offset));
-    }
-    std::string element(std::string_view buffer, const char *row, Columns columns,
-                        int64_t offset = 0) {
-        return concat(buffer, "[", index(row, columns, offset), " + unit]");
-    }
-    Columns state_columns(State state) const {
-        return {weights_.states.stride, weights_.states.offset(layer_, side_, state)};
-    }
-    // A step that does not record overwrites its temporaries.
-    const char *kept_row() const {
-        return pass_ == Pass::recording || is_backward() ? "position" : "row";
+        return concat(row, " * ", stride, " + ", entry(columns.offset));
     }
 
-    std::optional<Deltas::Use> use_of(const Stage &stage) const {
-        std::vector<Deltas::Use> uses;
-        for (const Stage::Input &input : stage.inputs) {
-            if (const auto *through = std::get_if<ThroughProducts>(&input))
-                std::ranges::copy_if(
-                    deltas().uses, std::back_inserter(uses),
-                    [&](const Deltas::Use &use) { return use.source == through->source; });
-            if (const Sum *terms = std::get_if<Sum>(&input))
-                for (const Term &term : *terms)
-                    if (term.source != Slot::input) add_use(uses, term);
+    bool is_state(View view) const {
+        return recurrence_ != nullptr && view.value == recurrence_->state;
+    }
+    bool is_by_row(View view) const {
+        return is_state(view) || program_.values[view.value].rows == Rows::step;
+    }
+
+    // A state's copy is that of so many steps later.
+    std::string buffer_of(View view, int steps_later = 0) {
+        std::vector<ValueId> &operands = result_.operands;
+        const size_t operand = std::ranges::find(operands, view.value) - operands.begin();
+        if (operand == max_operands)
+            fail(RNN_UNSUPPORTED, "on OpenCL a stage, or a recurrence, may use ", max_operands,
+                 " values at most");
+        if (operand == operands.size()) operands.push_back(view.value);
+        const std::string name = concat("job->value", operand);
+        return is_state(view) ? concat("state_copy(job, ", name, ", ", steps_later, ")") : name;
+    }
+    std::string element(View view, const char *unit = " + unit", int steps_later = 0) {
+        const std::string buffer = buffer_of(view, steps_later);
+        return concat(buffer, "[",
+                      index(is_by_row(view) ? "row" : "position", layout_.columns_of(view)), unit,
+                      "]");
+    }
+    std::string sum_element(const Product &product, int64_t gate) {
+        return concat("job->sums[",
+                      index("position", {sums_.stride,
+                                         product.first_sum + gate * product.shape(program_).units}),
+                      " + unit]");
+    }
+
+    // A stage of a step that has no product gets one without depth.
+    std::string print_product(const Product *product, int64_t units) {
+        result_.shapes.push_back(product != nullptr ? product->shape(program_)
+                                                    : ProductShape{units, 1, 0});
+        if (recurrence_ == nullptr) return "";
+        const ProductShape shape = result_.shapes.back();
+        std::string source = "job->numbers";
+        std::string start = "-1";
+        PackedMatrix packed{.biases = weights_.zeros, .code_values = weights_.zeros};
+        int64_t first_weight = 0;
+        int64_t weight_step = 0;
+        if (product != nullptr) {
+            const auto &[view, matrix, bias, is_transposed] = product->first;
+            const WeightShape &own = program_.weights[matrix.entry].shape;
+            const int64_t first_unit = product->gates.first * own.rows;
+            source = buffer_of(view);
+            start =
+                index(is_by_row(view) ? "row" : "position_of(job, row)", layout_.columns_of(view));
+            if (!is_transposed) packed = weights_.matrix(matrix.entry).from_unit(first_unit);
+            first_weight =
+                start_of(*product) - first_weight_ + first_unit * (is_transposed ? own.columns : 1);
+            weight_step = is_transposed ? own.columns : own.all_rows();
         }
-        if (uses.size() > 1)
-            fail(RNN_INTERNAL_ERROR, "a stage has more than one product besides the input's");
-        return uses.empty() ? std::nullopt : std::optional(uses.front());
-    }
-
-    // The buffer that the product reads, and where a row starts in it.
-    std::pair<std::string, std::string> source_of(const Deltas::Use &use) {
-        const auto start_at = [&](const char *step, Columns columns, int64_t offset) {
-            const std::string stride = entry(columns.stride);
-            return concat("start_at(job, row, ", step, ", ", stride, ", ",
-                          entry(columns.offset + offset), ")");
-        };
-        if (is_backward())
-            return {"job->sums",
-                    start_at(use.source == Slot::hidden ? "job->step + 1" : "job->step",
-                             layout_.delta_columns,
-                             deltas().of_roles.at(use.role) +
-                                 use.gates.first * sizes_.weight_shape(use.role).rows)};
-        if (use.source == Slot::hidden)
-            return {"hidden_states(job, 0)", index("row", state_columns(State::hidden))};
-        const int64_t offset = layout_.temporaries.offsets.at(use.source);
-        return {"job->kept", pass_ == Pass::recording ? start_at("job->step", layout_.kept, offset)
-                                                      : index("row", layout_.kept, offset)};
-    }
-
-    std::string print_product(const Stage &stage) {
-        if (!use_) return result_.stages.push_back({stage.unit_count, 1, 0}), "";
-        const Deltas::Use &use = *use_;
-        const WeightShape matrix = sizes_.weight_shape(use.role);
-        const PackedMatrix &packed = weights_.matrix(layer_, side_, use.role);
-        const int64_t first_unit = use.gates.first * matrix.rows;
-        const ProductShape shape =
-            is_backward() ? ProductShape{matrix.columns, 1, use.gates.size() * matrix.rows}
-                          : ProductShape{matrix.rows, use.gates.size(), matrix.columns};
-        result_.stages.push_back(shape);
-        const auto [source, start] = source_of(use);
-        const std::array fields{
-            source,
-            "job->numbers + " + entry(is_backward() ? weights_.zeros : packed.biases + first_unit),
-            "job->numbers + " + entry(packed.code_values + first_unit),
-            std::string("1"),
-            entry(start_of(use.role) - first_weight_ +
-                  first_unit * (is_backward() ? matrix.columns : 1)),
-            entry(is_backward() ? matrix.columns : matrix.all_rows()),
-            std::string("job->extent.batch"),
-            entry(shape.units),
-            entry(shape.depth),
-            entry(shape.part_depth()),
-            entry(shape.part_bits())};
+        const std::array fields{source,
+                                "job->numbers + " + entry(packed.biases),
+                                "job->numbers + " + entry(packed.code_values),
+                                std::string("1"),
+                                entry(first_weight),
+                                entry(weight_step),
+                                std::string("job->extent.batch"),
+                                entry(shape.units),
+                                entry(shape.depth),
+                                entry(shape.part_depth()),
+                                entry(shape.part_bits())};
         return concat(
             "INLINE Product STAGE(product)(const Job *job) {\n    const Product product = {",
             join(fields, ", "),
@@ -126,116 +174,90 @@ private:
             start, "; }\n");
     }
 
-    std::string place_of(Slot slot) {
-        switch (slot) {
-        case Slot::input:
-        case Slot::input_gradient: return element("job->input", "position", layout_.input);
-        case Slot::hidden:
-            return element("hidden_states(job, 0)", "row", state_columns(State::hidden));
-        case Slot::hidden_gradient:
-            return element("job->states", "row", state_columns(State::hidden));
-        case Slot::cell:
-        case Slot::cell_gradient: return element("job->states", "row", state_columns(State::cell));
-        case Slot::output:
-        case Slot::output_gradient: return element("job->output", "position", layout_.output);
-        case Slot::attention: return "attention_at(job, position)";
-        case Slot::attention_gradient:
-        case Slot::partial_gradient:
-            return element("job->sums", "position", layout_.delta_columns,
-                           deltas().of_slots.at(slot));
-        default:
-            return element("job->kept", kept_row(), layout_.kept,
-                           layout_.temporaries.offsets.at(slot));
-        }
-    }
-
-    std::string read(Slot slot) { return place_of(slot); }
-    static std::string read(ThroughProducts /*unused*/) { return "products[0]"; }
-    std::string read(UnitWeights weights) {
-        return concat("job->numbers[",
-                      entry(weights_.vector_offset(layer_, side_, weights.role) +
-                            weights.block * sizes_.unit_count),
-                      " + unit]");
-    }
-    std::string read(const Sum &terms) {
+    // `own` are the stage's products within the step, of which the kernel has taken the last.
+    std::string read(const Sum &terms, const std::vector<Product> &own) {
         std::vector<std::string> addends;
-        for (const Term &term : terms)
-            addends.push_back(use_ && term.source == use_->source
-                                  ? concat("products[", term.gate - use_->gates.first, "]")
-                                  : element("job->sums", "position", layout_.sums,
-                                            term.gate * sizes_.unit_count));
-        return join(addends, " + ");
+        for (const Term &term : terms) {
+            const auto has_term = [&](const Product &each) {
+                return takes_in(each, term) && term.matrix.block < each.gates.last;
+            };
+            auto product = std::ranges::find_if(own, has_term);
+            const bool is_at_hand = product != own.end() && product + 1 == own.end();
+            if (product == own.end()) product = std::ranges::find_if(result_.hoisted, has_term);
+            const int64_t gate = term.matrix.block - product->gates.first;
+            if (term.is_transposed && gate != 0) continue;
+            addends.push_back(is_at_hand ? concat("products[", gate, "]")
+                                         : sum_element(*product, gate));
+        }
+        return addends.empty() ? "0" : join(addends, " + ");
     }
 
     // In a row's padding its states stand still, and all else is 0.
-    static std::string store(const std::string &place, const std::string &value,
-                             const std::string &in_padding = "0") {
-        return concat("    ", place, " = active ? ", value, " : ", in_padding, ";\n");
-    }
-    std::string write(Slot slot, const std::string &value) {
-        if (slot == Slot::cell || slot == Slot::cell_gradient || slot == Slot::hidden_gradient)
-            return concat("    if (active) ", place_of(slot), " = ", value, ";\n");
-        if (slot != Slot::hidden) return store(place_of(slot), value);
-        const std::string next =
-            element("hidden_states(job, 1)", "row", state_columns(State::hidden));
-        const std::string state = store(next, value, place_of(slot));
-        return state + store(place_of(Slot::output), value);
-    }
-    std::string write_deltas(const std::set<int64_t> &offsets, const std::string &value) {
-        std::string text;
-        for (const int64_t offset : offsets)
-            text += store(element("job->sums", "position", layout_.delta_columns, offset), value);
-        return text;
+    std::string write(const Stage::Output &output, const std::string &value) {
+        const std::string place = element(output.view, " + unit", 1);
+        return concat("    ", place, output.adds ? " += " : " = ", "active ? flushed(", value,
+                      ") : ", is_state(output.view) ? element(output.view) : "0", ";\n");
     }
 
-    std::string print_finish(const Stage &stage) {
-        std::string text = "INLINE void STAGE(finish)(const Job *job, int row, int unit, const "
-                           "float *products) {\n";
-        // Backward goes one step past the first, for the initial state's gradient.
-        if (is_backward() && use_ && use_->source == Slot::hidden)
-            text += concat("    if (job->step < 0) ", place_of(Slot::hidden_gradient),
-                           " += products[0];\n");
-        text += "    if (job->step < 0) return;\n"
-                "    const int position = position_of(job, row, job->step);\n"
-                "    const bool active = is_active(job, row);\n";
+    void add_stage(const Stage &stage, std::vector<Product> products) {
+        constexpr const char *start = "INLINE void STAGE(finish)(const Job *job, int row, int "
+                                      "unit, const float *products) {\n"
+                                      "    const int position = position_of(job, row);\n"
+                                      "    const bool active = is_active(job, row);\n";
+        for (size_t index = 0; index + 1 < products.size(); ++index) {
+            take_sums(products[index]);
+            std::string text = print_product(&products[index], stage.unit_count) + start;
+            for (int64_t gate = 0; gate < result_.shapes.back().gates; ++gate)
+                text += concat("    ", sum_element(products[index], gate), " = products[", gate,
+                               "];\n");
+            result_.texts.push_back(text + "}\n");
+        }
+
+        std::string text =
+            print_product(products.empty() ? nullptr : &products.back(), stage.unit_count) + start;
         std::vector<std::string> inputs;
-        inputs.reserve(stage.inputs.size());
         for (const Stage::Input &input : stage.inputs)
-            inputs.push_back(std::visit([&](const auto &kind) { return read(kind); }, input));
+            inputs.push_back(
+                std::visit(Overloaded{[&](const Sum &terms) { return read(terms, products); },
+                                      [&](View view) { return element(view); },
+                                      [&](Broadcast one) { return element(one.view, ""); },
+                                      [&](WeightBlock block) {
+                                          return concat("job->numbers[",
+                                                        entry(weights_.vector_offset(block.entry) +
+                                                              block.block * stage.unit_count),
+                                                        " + unit]");
+                                      }},
+                           input));
         text += print_graph(stage.graph, inputs, [&](float constant) {
             return concat("as_float(", entry(std::bit_cast<int32_t>(constant)), ")");
         });
-        for (size_t at = 0; at < stage.outputs.size(); ++at) {
-            const std::string value =
-                concat("flushed(", name_of_node(stage.graph.outputs()[at]), ")");
-            const Slot *slot = std::get_if<Slot>(&stage.outputs[at]);
-            text += slot != nullptr
-                        ? write(*slot, value)
-                        : write_deltas(deltas().offsets_of(stage.outputs[at], sizes_), value);
-        }
-        if (is_backward() && &stage == &step_.stages.back())
-            text += write_deltas(deltas().unwritten, "0");
-        return text + "}\n";
+        for (size_t at = 0; at < stage.outputs.size(); ++at)
+            text += write(stage.outputs[at], name_of_node(stage.graph.outputs()[at]));
+        result_.texts.push_back(text + "}\n");
     }
 
-    const Step &step_;
-    Pass pass_;
-    const Layer &sizes_;
-    int layer_;
-    int side_;
-    const DirectionLayout &layout_;
+    const Program &program_;
+    const Layout &layout_;
     const Weights &weights_;
+    const Recurrence *recurrence_;
+    Columns sums_;
 
     int64_t first_weight_ = 0;
-    std::optional<Deltas::Use> use_; // of the stage at hand
-    LoweredPass result_;
+    LoweredStages result_;
 };
 
 } // namespace
 
-LoweredPass lower(const Step &step, Pass pass, const Layer &sizes, int layer, int side,
-                  const DirectionLayout &layout, const Weights &weights) {
-    return Lowering(step, pass, sizes, layer, side, layout, weights).run();
+ProductShape Product::shape(const Program &program) const {
+    const WeightShape &matrix = program.weights[first.matrix.entry].shape;
+    if (first.is_transposed) return {matrix.columns, 1, gates.size() * matrix.rows};
+    return {matrix.rows, gates.size(), matrix.columns};
+}
+
+LoweredStages lower_stages(const Program &program, const Layout &layout, const Weights &weights,
+                           std::span<const Stage> stages, const Recurrence *recurrence,
+                           Columns sums) {
+    return Lowering(program, layout, weights, recurrence, sums).run(stages);
 }
 
 } // namespace rnnc::opencl

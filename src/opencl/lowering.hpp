@@ -1,38 +1,45 @@
-// Prints the stages that a cell recorded as the functions that kernels/sliced.cl and tiled.cl call,
-// by giving every slot and matrix a place in memory. The input's product is not among them: it is
-// taken for all steps beforehand.
+// Prints a program's stages as the functions that the hand-written kernels call. Forward and
+// backward stages are alike here.
+//
+// A kernel takes one product and then finishes its sums. So a product that needs nothing from the
+// steps is taken beforehand for all of them, and waits in a buffer of sums. Where a step's stage
+// has several others, each but the last becomes a stage of its own that only stores there.
 #pragma once
 
-#include "opencl/deltas.hpp"
+#include "opencl/layout.hpp"
 #include "opencl/tiling.hpp"
 #include "opencl/weights.hpp"
 
 namespace rnnc::opencl {
 
-// Where one direction's part lies within each row of a buffer.
-struct Columns {
-    int64_t stride = 0;
-    int64_t offset = 0;
+// As many as the Job of kernels/stage_job.cl has.
+inline constexpr size_t max_operands = 5;
+
+// Neighbouring gates of one matrix, times one source. If it is transposed, the source goes on
+// through as many parts, and the gates make one sum.
+struct Product {
+    ProductShape shape(const Program &program) const;
+
+    Term first;
+    Range gates;
+    int64_t first_sum = 0; // within a row of the sums
 };
 
-struct DirectionLayout {
-    Columns input;
-    Columns output{};
-    Columns sums{}; // the input's products
-    Columns kept{};
-    Temporaries temporaries;
-    Columns delta_columns{};
-    std::optional<Deltas> deltas{}; // in a training plan
-};
-
-struct LoweredPass {
-    std::vector<std::string> stage_texts;
-    std::vector<ProductShape> stages; // one without a product has no depth
+// Of a Stage, or of one Recurrence.
+struct LoweredStages {
+    std::vector<ValueId> operands;
+    std::vector<Product> hoisted;
+    std::vector<std::string> texts;
+    std::vector<ProductShape> shapes; // one without a product has no depth
     std::vector<int32_t> table;
-    int64_t weight_count = 0; // of the matrices that its steps multiply by
+    int64_t weight_count = 0; // from the first to the last that the steps multiply by
+    int64_t sums_width = 0;
 };
 
-LoweredPass lower(const Step &step, Pass pass, const Layer &sizes, int layer, int side,
-                  const DirectionLayout &layout, const Weights &weights);
+// Outside a Scan there is no recurrence. The sums of both directions share their rows, so the
+// caller says where this one's lie. Refuses stages with more than max_operands values.
+LoweredStages lower_stages(const Program &program, const Layout &layout, const Weights &weights,
+                           std::span<const Stage> stages, const Recurrence *recurrence,
+                           Columns sums);
 
 } // namespace rnnc::opencl

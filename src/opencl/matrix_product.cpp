@@ -30,7 +30,7 @@ Multiplier::Multiplier(const Device &device, const Weights &weights, const std::
 
 // The gradients' products of a call without steps have no depth. They all add, so nothing is lost.
 void Multiplier::multiply(const Queue &queue, const MatrixProduct &product) const {
-    const int64_t most = product.packed != nullptr ? packed_piece_depth_ : piece_depth_;
+    const int64_t most = product.packed ? packed_piece_depth_ : piece_depth_;
     for (int64_t first = 0; first < product.depth; first += most)
         multiply_piece(queue, product, {first, std::min(first + most, product.depth)});
 }
@@ -39,9 +39,8 @@ void Multiplier::multiply_piece(const Queue &queue, const MatrixProduct &product
                                 Range depths) const {
     const ProductShape shape{product.units, 1, depths.size()};
     const bool is_first = depths.first == 0;
-    const int64_t biases =
-        product.packed != nullptr && is_first ? product.packed->biases : weights_.zeros;
-    const int64_t code_values = product.packed != nullptr ? product.packed->code_values : 0;
+    const int64_t biases = product.packed && is_first ? product.packed->biases : weights_.zeros;
+    const int64_t code_values = product.packed ? product.packed->code_values : 0;
     // As in kernels/matrix_job.cl.
     std::array<cl_int, 12> sizes{};
     std::ranges::copy(std::array{product.rows, product.units, shape.depth, shape.part_depth(),

@@ -1,7 +1,7 @@
 // Products that belong to no step: the input's for all steps at once, and those of the gradients.
 #pragma once
 
-#include "opencl/stage_kernels.hpp"
+#include "opencl/tiling.hpp"
 #include "opencl/weights.hpp"
 
 namespace rnnc::opencl {
@@ -11,15 +11,15 @@ struct MatrixProduct {
     int64_t rows;
     int64_t units;
     int64_t depth;
-    View source;
+    Address source;
     int64_t source_stride;
     int64_t source_step; // from each k to the next, like weight_step
-    View weights;
+    Address weights;
     int64_t weight_step;
-    View target;
-    int64_t target_stride;
+    Address target{};
+    int64_t target_stride = 0;
     bool adds = false;                    // to what the target holds
-    const PackedMatrix *packed = nullptr; // has the biases and the scales, if there are any
+    std::optional<PackedMatrix> packed{}; // has the biases and the scales, if there are any
 };
 
 class Multiplier {

@@ -1,6 +1,8 @@
 #include "opencl/program_cache.hpp"
 
 #include "opencl/sources.hpp"
+#include "os/environment.hpp"
+#include "os/file.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,6 +10,37 @@
 
 namespace rnnc::opencl {
 namespace {
+
+// A file is the key, this line, and the binary. A driver may crash on a damaged one.
+std::string checksum_line(std::string_view binary) {
+    return concat("\n", std::hash<std::string_view>()(binary), "\n");
+}
+
+// The disk only saves time, so a file that cannot be read or written, or is damaged, counts as
+// absent.
+std::string read_binary(const std::filesystem::path &path, const std::string &key) {
+    constexpr int64_t largest_file = 256 << 20;
+    try {
+        const Source file = file_source(path.c_str());
+        const std::string text = file.text(0, std::min(file.size, largest_file));
+        const size_t start = text.find('\n', key.size() + 1) + 1;
+        const std::string binary = text.substr(start);
+        return text.starts_with(key + checksum_line(binary)) ? binary : "";
+    } catch (const Error &) {
+        return "";
+    }
+}
+
+void write_binary(const std::filesystem::path &path, const std::string &key,
+                  const std::string &binary) {
+    std::error_code ignored;
+    std::filesystem::create_directories(path.parent_path(), ignored);
+    const std::string text = key + checksum_line(binary) + binary;
+    try {
+        replace_file(path.c_str(), std::array{std::as_bytes(std::span(text))});
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch): the next build will take longer
+    }
+}
 
 std::string definitions_of(const Tuning &tuning) {
     return concat(define("ITEMS", tuning.items()),
@@ -24,7 +57,7 @@ std::string definitions_of(const Tuning &tuning) {
 ProgramCache::ProgramCache(cl_context context, cl_device_id device, const Tuning &tuning,
                            std::string preamble, std::string options)
     : context_(context), device_(device), tuning_(tuning), preamble_(std::move(preamble)),
-      options_(std::move(options)) {}
+      options_(std::move(options)), folder_(cache_folder()) {}
 
 const Kernel &ProgramCache::kernel(const std::string &source, const std::string &name) {
     const std::lock_guard lock(mutex_);
@@ -61,14 +94,15 @@ const Kernel &ProgramCache::kernel_with(const Tuning &tuning, const std::string 
 }
 
 Owned<cl_program> ProgramCache::load_or_build(const std::string &source) const {
-    if (!disk_.is_on()) return build(source);
+    if (folder_.empty()) return build(source);
     std::string key;
     for (const cl_device_info what : {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION})
         key += ask_text(cl().GetDeviceInfo, device_, what) + '\n';
     key += options_ + '\n' + source;
-    if (Owned<cl_program> loaded = load(disk_.find(key))) return loaded;
+    const std::filesystem::path path = folder_ / concat(std::hash<std::string>()(key), ".bin");
+    if (Owned<cl_program> loaded = load(read_binary(path, key))) return loaded;
     Owned<cl_program> built = build(source);
-    disk_.store(key, binary_of(built.get()));
+    write_binary(path, key, binary_of(built.get()));
     return built;
 }
 

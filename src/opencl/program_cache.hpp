@@ -1,12 +1,13 @@
 // Builds each source once for an engine, and once for a machine by keeping its binary on disk.
 #pragma once
 
-#include "opencl/binary_cache.hpp"
 #include "opencl/driver.hpp"
 #include "opencl/tuning.hpp"
 
+#include <filesystem>
 #include <map>
 #include <mutex>
+#include <string>
 
 namespace rnnc::opencl {
 
@@ -44,7 +45,7 @@ private:
     bool has_built_ = false;
     std::string preamble_;
     std::string options_;
-    BinaryCache disk_;
+    std::filesystem::path folder_; // empty where no binaries are kept
     std::mutex mutex_;
     std::map<std::string, Program> programs_; // by source
 };

@@ -59,13 +59,13 @@ void Queue::fill_with_zeros(cl_mem memory, int64_t bytes) const {
                                nullptr);
 }
 
-void Queue::write(View to, std::span<const std::byte> bytes) const {
+void Queue::write(Address to, std::span<const std::byte> bytes) const {
     if (bytes.empty()) return;
     cl().EnqueueWriteBuffer(for_next_command(), to.memory, CL_TRUE, to.offset * float_bytes,
                             bytes.size(), bytes.data(), 0, nullptr, nullptr);
 }
 
-void Queue::read(View from, std::span<std::byte> bytes) const {
+void Queue::read(Address from, std::span<std::byte> bytes) const {
     if (bytes.empty()) return;
     cl().EnqueueReadBuffer(for_next_command(), from.memory, CL_TRUE, from.offset * float_bytes,
                            bytes.size(), bytes.data(), 0, nullptr, nullptr);

@@ -42,8 +42,8 @@ public:
     }
 
     void fill_with_zeros(cl_mem memory, int64_t bytes) const;
-    void write(View to, std::span<const std::byte> bytes) const;
-    void read(View from, std::span<std::byte> bytes) const;
+    void write(Address to, std::span<const std::byte> bytes) const;
+    void read(Address from, std::span<std::byte> bytes) const;
     void finish() const;
 
     // While this lives, the first command waits for the events, and finish() waits for nothing.
@@ -76,8 +76,10 @@ private:
             // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer goes as its handle
             cl().SetKernelArg(kernel, index++, sizeof(Value), static_cast<const void *>(&value));
         };
-        if constexpr (std::is_same_v<Argument, View>)
+        if constexpr (std::is_same_v<Argument, Address>)
             set(argument.memory), set(cl_long{argument.offset});
+        else if constexpr (std::is_same_v<Argument, std::span<const cl_mem>>)
+            std::ranges::for_each(argument, set);
         else if constexpr (std::is_same_v<Argument, LocalBytes>)
             cl().SetKernelArg(kernel, index++, argument.count, nullptr);
         else if constexpr (std::is_same_v<Argument, bool> || std::signed_integral<Argument>)

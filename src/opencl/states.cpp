@@ -6,9 +6,9 @@ namespace rnnc::opencl {
 namespace {
 
 // The array is [directions, rows, width], and `first` counts its rows through both.
-Strided rows_within(const Array &array, int64_t first) {
-    Strided rows = strided(array);
-    rows.start = rows.start + array.offset_of_row(first);
+Strided rows_within(const Tensor &tensor, int64_t first) {
+    Strided rows = strided(tensor);
+    rows.start = rows.start + tensor.offset_of_row(first);
     return rows;
 }
 
@@ -19,61 +19,54 @@ void States::reserve(int64_t rows) {
     if (size <= buffer_.size()) return;
     Buffer larger(queue_.device, size);
     queue_.fill_with_zeros(larger.memory(), larger.bytes());
-    save(buffer_.size() / stride(), larger.view());
+    program_.kit.copier.copy(queue_, rows_at(address(), 0), rows_at(larger.address(), 0), {1, 1},
+                             buffer_.size());
     buffer_ = std::move(larger);
 }
 
 void States::reset(Range rows) const {
-    const Weights &weights = stack_.weights;
-    stack_.copier.copy(queue_, rows_at(weights.numbers.view() + weights.initial_states, 0),
-                       rows_at(buffer_.view() + rows.first * stride(), stride()), {1, rows.size()},
-                       stride());
+    const Weights &weights = program_.kit.weights;
+    program_.kit.copier.copy(
+        queue_, rows_at(weights.numbers.address() + weights.initial_states, 0),
+        rows_at(address() + rows.first * stride() + parity_ * stride() / 2, stride()),
+        {1, rows.size()}, stride() / 2);
 }
 
-void States::save(int64_t rows, View to) const {
-    stack_.copier.copy(queue_, rows_at(buffer_.view(), 0), rows_at(to, 0), {1, 1}, rows * stride());
-}
-
-void States::restore(int64_t rows, View from, int64_t parity) {
-    stack_.copier.copy(queue_, rows_at(from, 0), rows_at(buffer_.view(), 0), {1, 1},
-                       rows * stride());
-    parity_ = parity;
-}
-
-Strided States::rows_of(int layer, int side, State state, int64_t first_row) const {
-    const StateLayout &layout = stack_.weights.states;
-    const int64_t copy = state == State::hidden ? parity_ * layout.hidden_copy_size : 0;
-    return rows_at(buffer_.view() + first_row * stride() + copy + layout.offset(layer, side, state),
-                   stride());
+Matrix States::matrix_of(int layer, int direction_index, int state_index) const {
+    const View view{program_.source.state_of(layer, direction_index).value, state_index};
+    return {address() + program_.layout.columns_of(view).offset + parity_ * stride() / 2, stride(),
+            program_.source.width_of(view)};
 }
 
 void States::read(const StateRows &which, OutputRows data) const {
-    const int64_t width = stack_.structure.layers[which.layer].state_size(which.state);
+    const auto [start, row_stride, width] =
+        matrix_of(which.layer, which.direction_index, which.state_index);
     const int64_t rows = which.rows.size();
-    const Strided own = rows_of(which.layer, which.direction_index, which.state, which.rows.first);
-    if (const Array *array = data.on_device())
-        return stack_.copier.copy(queue_, own, rows_within(*array, which.first_in_data), {1, rows},
-                                  width);
+    const Strided own = rows_at(start + which.rows.first * row_stride, row_stride);
+    if (const Tensor *tensor = data.on_device())
+        return program_.kit.copier.copy(queue_, own, rows_within(*tensor, which.first_in_data),
+                                        {1, rows}, width);
     const Buffer dense(queue_.device, rows * width);
     std::vector<float> values(dense.size());
-    stack_.copier.copy(queue_, own, rows_at(dense.view(), width), {1, rows}, width);
-    queue_.read(dense.view(), std::as_writable_bytes(std::span(values)));
+    program_.kit.copier.copy(queue_, own, rows_at(dense.address(), width), {1, rows}, width);
+    queue_.read(dense.address(), std::as_writable_bytes(std::span(values)));
     for (int64_t row = 0; row < rows; ++row)
         data.write(which.first_in_data + row, width, &values[row * width]);
 }
 
 void States::write(const StateRows &which, InputRows data) const {
-    const int64_t width = stack_.structure.layers[which.layer].state_size(which.state);
+    const auto [start, row_stride, width] =
+        matrix_of(which.layer, which.direction_index, which.state_index);
     const int64_t rows = which.rows.size();
-    const Strided own = rows_of(which.layer, which.direction_index, which.state, which.rows.first);
-    if (const Array *array = data.on_device())
-        return stack_.copier.copy(queue_, rows_within(*array, which.first_in_data), own, {1, rows},
-                                  width);
+    const Strided own = rows_at(start + which.rows.first * row_stride, row_stride);
+    if (const Tensor *tensor = data.on_device())
+        return program_.kit.copier.copy(queue_, rows_within(*tensor, which.first_in_data), own,
+                                        {1, rows}, width);
     std::vector<float> values(rows * width);
     for (int64_t row = 0; row < rows; ++row)
         data.read(which.first_in_data + row, width, &values[row * width]);
     const Buffer dense(queue_.device, std::ssize(values), values.data());
-    stack_.copier.copy(queue_, rows_at(dense.view(), width), own, {1, rows}, width);
+    program_.kit.copier.copy(queue_, rows_at(dense.address(), width), own, {1, rows}, width);
 }
 
 } // namespace rnnc::opencl

@@ -1,5 +1,7 @@
 #include "opencl/tiling.hpp"
 
+#include "opencl/sources.hpp"
+
 #include <utility>
 
 namespace rnnc::opencl {
@@ -34,7 +36,7 @@ int64_t tiled_turns(const Tuning &tuning, ProductShape shape, int64_t units_each
                           loop_turns(rows * columns);
     const int64_t finish = loop_turns(columns, loop_turns(rows)) +
                            loop_turns(rows * units_each, loop_turns(shape.gates));
-    return start + divide_up(shape.depth, strip_depth) * strip + finish;
+    return start + divide_up(std::max<int64_t>(shape.depth, 1), strip_depth) * strip + finish;
 }
 
 Tiling sliced(Method method, const Tuning &tuning, ProductShape shape, int64_t rows,
@@ -78,6 +80,39 @@ Tiling tiling_in_sequence(const Tuning &tuning, ProductShape shape, int64_t rows
     tiling.group = {static_cast<double>(rounds) * tiling.group.cost,
                     rounds * (1 + tiling.group.turns)};
     return tiling;
+}
+
+std::string sliced_text(const char *name, const char *rows, const char *weights_space) {
+    return concat(define("MULTIPLY", concat("STAGE(", name, ")")), define("ROWS", rows),
+                  define("SPACE", weights_space), sources::sliced);
+}
+
+std::string stage_kernels_text() {
+    return concat(sliced_text("multiply_sliced", "SLICED_ROWS", "global"),
+                  sliced_text("multiply_stacked", "STACKED_ROWS", "global"), sources::tiled,
+                  sources::step);
+}
+
+StageKernels::StageKernels(const Device &device, const std::string &source, size_t stage) {
+    std::ranges::transform(method_names, kernels_.begin(), [&](const char *method) {
+        return &device.kernel(source, concat(method, "_", stage));
+    });
+}
+
+Tiling StageKernels::best_tiling(const Capacity &capacity, ProductShape shape, int64_t rows,
+                                 int64_t directions) const {
+    Tiling best = tiling_by(Method::sliced, (*this)[Method::sliced].tuning, shape, rows);
+    for (const Method method : {Method::stacked, Method::tiled}) {
+        const Tuning &tuning = (*this)[method].tuning;
+        const Tiling other = tiling_by(method, tuning, shape, rows);
+        const bool is_better =
+            tuning.only_method
+                ? method == *tuning.only_method && other.group.turns <= capacity.most.turns
+                : capacity.holds(other.group) && other.cost(capacity.compute_units, directions) <
+                                                     best.cost(capacity.compute_units, directions);
+        if (is_better) best = other;
+    }
+    return best;
 }
 
 } // namespace rnnc::opencl

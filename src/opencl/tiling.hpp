@@ -1,7 +1,7 @@
 // The cost model: how each method covers a product with groups, and what each group then does.
 #pragma once
 
-#include "opencl/capacity.hpp"
+#include "opencl/device.hpp"
 #include "opencl/tuning.hpp"
 
 #include <bit>
@@ -9,9 +9,12 @@
 namespace rnnc::opencl {
 
 struct ProductShape {
-    int64_t part_depth() const { return round_up(divide_up(depth, most_parts), strip_depth); }
+    // A product without depth has one empty part.
+    int64_t part_depth() const {
+        return round_up(divide_up(std::max<int64_t>(depth, 1), most_parts), strip_depth);
+    }
     int64_t part_bits() const {
-        return std::bit_width<uint64_t>(divide_up(depth, part_depth()) - 1);
+        return std::bit_width<uint64_t>(std::max<int64_t>(divide_up(depth, part_depth()) - 1, 0));
     }
 
     int64_t units;
@@ -34,5 +37,28 @@ struct Tiling {
 Tiling tiling_by(Method method, const Tuning &tuning, ProductShape shape, int64_t rows);
 // One step of kernels/sequence.cl, where a group takes all the units of its rows in turn.
 Tiling tiling_in_sequence(const Tuning &tuning, ProductShape shape, int64_t rows, bool is_resident);
+
+// The text that gives a stage these kernels, once its own functions stand.
+std::string stage_kernels_text();
+// kernels/sliced.cl, as a function of this name.
+std::string sliced_text(const char *name, const char *rows, const char *weights_space);
+
+class StageKernels {
+public:
+    StageKernels(const Device &device, const std::string &source, size_t stage);
+
+    const Kernel &operator[](Method method) const {
+        return *kernels_.at(static_cast<size_t>(method));
+    }
+    Effort effort_of(Method method, ProductShape shape) const {
+        return tiling_by(method, (*this)[method].tuning, shape, 1).group;
+    }
+    // The cheapest whose groups fit into a launch. Sliced has the shortest, and is the last resort.
+    Tiling best_tiling(const Capacity &capacity, ProductShape shape, int64_t rows,
+                       int64_t directions) const;
+
+private:
+    std::array<const Kernel *, method_names.size()> kernels_{};
+};
 
 } // namespace rnnc::opencl

@@ -1,12 +1,13 @@
-// What a backend provides. It is handed the whole stack in one call, so that it can overlap layers
-// and keep data on its device, and it checks nothing: Plan and Session have done that.
+// What an engine provides. It compiles a model's whole program, and runs all of it in one call, so
+// that it can overlap layers and keep data on its device. It checks no call: Plan and Session have
+// done that.
 #pragma once
 
 #include "base/sizes.hpp"
 #include "model/model.hpp"
 #include "os/environment.hpp"
-#include "runtime/caller_rows.hpp"
 #include "runtime/options.hpp"
+#include "runtime/tensor.hpp"
 
 #include <memory>
 
@@ -34,11 +35,33 @@ struct Call {
     int64_t output_steps() const { return result == Result::every_step ? steps : 1; }
 };
 
+// What decides which of a program's instructions run.
+struct Occasion {
+    bool calls_for(When when) const {
+        switch (when) {
+        case When::always: return true;
+        case When::last_step: return result == Result::last_step;
+        case When::final_state: return result == Result::final_state;
+        case When::with_scores: return has_scores;
+        case When::with_dropout: return has_dropout;
+        case When::with_input_gradient: return wants_input_gradient;
+        case When::from_initial_weights: return reaches_initial_weights;
+        }
+        return false;
+    }
+
+    Result result;
+    bool has_scores = false;
+    bool has_dropout = false;
+    bool wants_input_gradient = false;
+    bool reaches_initial_weights = false;
+};
+
 // Some rows of one state.
 struct StateRows {
     int layer;
     int direction_index;
-    State state;
+    int state_index;
     Range rows;
     int64_t first_in_data = 0;
 };
@@ -79,7 +102,7 @@ public:
 
     // Continues from the states of rows [0, batch).
     virtual void run(const Call &call) = 0;
-    // For a training program. It works on this executor's states.
+    // For a training executable. It works on this executor's states.
     virtual std::unique_ptr<Trainer> create_trainer() = 0;
 
     virtual int64_t bytes() const = 0;
@@ -89,9 +112,9 @@ public:
 };
 
 // A model packed and compiled. Running changes nothing in it, so many executors may share it.
-class Program {
+class Executable {
 public:
-    virtual ~Program() = default;
+    virtual ~Executable() = default;
 
     virtual std::unique_ptr<Executor> create_executor() const = 0;
     // Null unless it was compiled for training.
@@ -104,7 +127,7 @@ public:
     virtual int64_t scratch_bytes(int64_t /*steps*/, int64_t /*batch*/) const {
         fail_for_device("scratch");
     }
-    virtual std::string describe() const = 0;
+    virtual std::string describe(const Structure &structure) const = 0;
     // For RNN_VERBOSE.
     virtual const char *kernel_name() const = 0;
 };
@@ -113,17 +136,19 @@ class Engine {
 public:
     virtual ~Engine() = default;
 
-    // In static int8 the model is rounded(), and so has all its scales.
-    virtual std::unique_ptr<Program> compile(const Model &model, Precision precision,
-                                             const Options &options) const = 0;
+    // The program is the model's. An engine refuses one that it cannot run. In static int8 the
+    // model is rounded(), and so has all its scales.
+    virtual std::unique_ptr<Executable> compile(const Model &model, const Program &program,
+                                                Precision precision,
+                                                const Options &options) const = 0;
 
     // For a dense array, filled with zero bits. Null on an engine that works in the host's memory.
-    virtual std::shared_ptr<const DeviceMemory> allocate(const Array & /*array*/) const {
+    virtual std::shared_ptr<const DeviceMemory> allocate(const Tensor & /*tensor*/) const {
         return nullptr;
     }
     virtual bool reaches(const DeviceMemory & /*memory*/) const { return false; }
-    void check_reaches(const char *name, const Array &array) const {
-        if (array.device() != nullptr && !reaches(*array.device()))
+    void check_reaches(const char *name, const Tensor &tensor) const {
+        if (tensor.device() != nullptr && !reaches(*tensor.device()))
             fail(RNN_INVALID_ARGUMENT, name,
                  " is in the memory of another engine than the plan's; copy it with "
                  "rnn_tensor_copy");

@@ -32,19 +32,20 @@ inline void check_count(const char *name, size_t count, int64_t steps, int64_t b
              counted(steps, "step"), " x ", counted(batch, "row"), " x ", width, ")");
 }
 
-inline void check_sequence(const char *name, const Array &array, const Call &call, int64_t width) {
-    array.check_holds_numbers(name);
+inline void check_sequence(const char *name, const Tensor &tensor, const Call &call,
+                           int64_t width) {
+    tensor.check_holds_numbers(name);
     if (call.batch_first)
-        return array.check_shape(name, std::array{call.batch, call.steps, width},
-                                 "as [batch, steps, width]");
-    array.check_shape(name, std::array{call.steps, call.batch, width}, "as [steps, batch, width]");
+        return tensor.check_shape(name, std::array{call.batch, call.steps, width},
+                                  "as [batch, steps, width]");
+    tensor.check_shape(name, std::array{call.steps, call.batch, width}, "as [steps, batch, width]");
 }
 
 // Of an array like the call's output.
-inline void check_result(const char *name, const Array &array, const Call &call, int64_t width) {
-    if (call.result == Result::every_step) return check_sequence(name, array, call, width);
-    array.check_holds_numbers(name);
-    array.check_shape(name, std::array{call.batch, width}, "as [batch, width]");
+inline void check_result(const char *name, const Tensor &tensor, const Call &call, int64_t width) {
+    if (call.result == Result::every_step) return check_sequence(name, tensor, call, width);
+    tensor.check_holds_numbers(name);
+    tensor.check_shape(name, std::array{call.batch, width}, "as [batch, width]");
 }
 
 inline bool overlap(std::span<const std::byte> left, std::span<const std::byte> right) {

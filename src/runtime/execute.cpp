@@ -1,4 +1,4 @@
-// The part of Session that checks a call and hands it to the backend.
+// The part of Session that checks a call and hands it to the engine.
 #include "base/clock.hpp"
 #include "model/constants.hpp"
 #include "runtime/session.hpp"
@@ -27,9 +27,10 @@ Result Session::checked_result(int32_t flags) const {
         return (flags & RNN_LAST_STEP) != 0 ? Result::last_step : Result::every_step;
     if ((flags & RNN_LAST_STEP) != 0)
         fail(RNN_INVALID_ARGUMENT, "flags has both RNN_LAST_STEP and RNN_FINAL_STATE; choose one");
-    if (!plan_->structure().has_recurrent_layer())
-        fail(RNN_INVALID_ARGUMENT,
-             "flags has RNN_FINAL_STATE, but the plan has no recurrent layer");
+    if (!plan_->structure().has_final_state())
+        fail(RNN_INVALID_ARGUMENT, "flags has RNN_FINAL_STATE, but the plan has no recurrent layer",
+             plan_->structure().has_recurrent_layer() ? " whose state alone decides the output"
+                                                      : "");
     return Result::final_state;
 }
 
@@ -102,7 +103,7 @@ void Session::execute(const Request &request) {
     run(call, flags);
 }
 
-void Session::execute(const Array &input, const Array &output, int32_t flags) {
+void Session::execute(const Tensor &input, const Tensor &output, int32_t flags) {
     flags = with_model_flags(flags);
     const bool takes_tokens = vocabulary_size_ != 0;
     const std::span<const int64_t> shape = input.shape();
@@ -164,9 +165,9 @@ void Session::run(Call &call, int32_t flags) {
 
 void Session::report(const Call &call, int32_t flags, bool recorded, double milliseconds) const {
     report_verbosely("exec", [&] {
-        return concat(plan_->program().kernel_name(), ",steps:", call.steps, ",batch:", call.batch,
-                      ",flags:", flags, ",", recorded ? "recorded" : executor_->describe_last_run(),
-                      ",", milliseconds);
+        return concat(plan_->executable().kernel_name(), ",steps:", call.steps,
+                      ",batch:", call.batch, ",flags:", flags, ",",
+                      recorded ? "recorded" : executor_->describe_last_run(), ",", milliseconds);
     });
 }
 

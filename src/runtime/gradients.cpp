@@ -32,19 +32,21 @@ void Training::set_state_gradient(int layer, StateGradient which, std::span<cons
         fail(RNN_INVALID_ARGUMENT, "the ", constant_name(which.constant),
              " is a result of rnn_backward, and cannot be set");
     checked_rows(layer, which, std::ssize(data));
-    final_states_[layer].of(which.state).assign(data.begin(), data.end());
+    final_states_[layer][plan().structure().layers[layer].state_index(which.state)].assign(
+        data.begin(), data.end());
 }
 
 void Training::forget_final_gradients() {
-    for (StateGradients &layer : final_states_) layer.hidden.clear(), layer.cell.clear();
+    for (StateGradients &layer : final_states_)
+        for (std::vector<float> &state : layer) state.clear();
 }
 
 void Training::get_state_gradient(int layer, StateGradient which, std::span<float> data) const {
     const int64_t rows = checked_rows(layer, which, std::ssize(data));
     if (!which.is_final) check_differentiated();
     const std::vector<float> &held =
-        (which.is_final ? final_states_ : trainer_->call_gradients().initial_states)[layer].of(
-            which.state);
+        (which.is_final ? final_states_ : trainer_->call_gradients().initial_states)
+            [layer][plan().structure().layers[layer].state_index(which.state)];
     if (!held.empty() && held.size() != data.size())
         fail(RNN_INVALID_ARGUMENT, "count is ", data.size(), "; expected ", held.size(),
              ", since the ", constant_name(which.constant), " has ",
@@ -66,37 +68,36 @@ void Training::get_attention_gradient(std::span<float> data) const {
 void Training::get_gradient(int layer, int direction_index, Role role, Convention convention,
                             std::span<float> data) const {
     plan().structure().checked_shape(layer, direction_index, role, std::ssize(data));
-    const std::optional<size_t> tensor = plan().tensors().find(layer, direction_index, role);
-    if (!tensor)
+    const std::optional<size_t> entry = plan().table().find(layer, direction_index, role);
+    if (!entry)
         fail(RNN_INVALID_STATE, "the ", name_of(role), " of ", plan().structure().mention(layer),
              " is not trained, since it was never set in the model");
-    const Layer &sizes = plan().structure().layers[layer];
-    if (is_own_layout(sizes, role, convention))
-        return gradients().read_gradient(*tensor, data.data());
+    const Layer &own = plan().structure().layers[layer];
+    if (is_own_layout(own, role, convention)) return gradients().read_gradient(*entry, data.data());
     std::vector<float> ours(data.size());
-    gradients().read_gradient(*tensor, ours.data());
-    export_weights(sizes, role, convention, ours, data);
+    gradients().read_gradient(*entry, ours.data());
+    export_weights(own, role, convention, ours, data);
 }
 
 void Training::check_flat_count(size_t count) const {
-    if (static_cast<int64_t>(count) != plan().tensors().element_count())
+    if (static_cast<int64_t>(count) != plan().table().element_count())
         fail(RNN_INVALID_ARGUMENT, "count is ", count, "; expected ",
-             plan().tensors().element_count(), ", the plan's RNN_PLAN_PARAMETER_COUNT");
+             plan().table().element_count(), ", the plan's RNN_PLAN_PARAMETER_COUNT");
 }
 
 void Training::get_flat_gradient(std::span<float> data) const {
     check_flat_count(data.size());
     const Trainer &trainer = gradients();
-    const std::vector<Tensor> &tensors = plan().tensors().list();
-    for (size_t index = 0; index < tensors.size(); ++index)
-        trainer.read_gradient(index, &data[tensors[index].offset]);
+    const std::vector<WeightEntry> &table = plan().table().list();
+    for (size_t index = 0; index < table.size(); ++index)
+        trainer.read_gradient(index, &data[table[index].offset]);
 }
 
 void Training::set_flat_gradient(std::span<const float> data) {
     check_flat_count(data.size());
-    const std::vector<Tensor> &tensors = plan().tensors().list();
-    for (size_t index = 0; index < tensors.size(); ++index)
-        trainer_->write_gradient(index, &data[tensors[index].offset]);
+    const std::vector<WeightEntry> &table = plan().table().list();
+    for (size_t index = 0; index < table.size(); ++index)
+        trainer_->write_gradient(index, &data[table[index].offset]);
     has_gradients_ = true;
 }
 

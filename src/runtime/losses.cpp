@@ -1,4 +1,4 @@
-#include "runtime/losses.hpp"
+#include "runtime/training.hpp"
 
 #include <algorithm>
 #include <cfloat>
@@ -7,9 +7,9 @@ namespace rnnc {
 namespace {
 
 // One call's output, as rows of its width.
-class Rows {
+class LossRows {
 public:
-    Rows(const Training &session, std::span<const float> output, std::span<float> gradient)
+    LossRows(const Training &session, std::span<const float> output, std::span<float> gradient)
         : call_(session.last_call()), width_(session.plan().structure().output_size()),
           output_(output), gradient_(gradient) {
         check("output_count", output.size(), width_);
@@ -110,7 +110,7 @@ private:
 
 double mean_squared_error(const Training &session, std::span<const float> output,
                           std::span<const float> target, std::span<float> gradient) {
-    const Rows rows(session, output, gradient);
+    const LossRows rows(session, output, gradient);
     rows.check("target_count", target.size(), rows.width());
     rows.check_apart("the target", std::as_bytes(target));
     const auto width = static_cast<double>(rows.width());
@@ -129,7 +129,7 @@ double mean_squared_error(const Training &session, std::span<const float> output
 
 double cross_entropy(const Training &session, std::span<const float> output,
                      std::span<const int32_t> labels, std::span<float> gradient) {
-    const Rows rows(session, output, gradient);
+    const LossRows rows(session, output, gradient);
     rows.check("label_count", labels.size(), 1);
     rows.check_apart("the labels", std::as_bytes(labels));
     const bool has_probabilities = session.last_scores().are_kept();

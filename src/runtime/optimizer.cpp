@@ -36,7 +36,7 @@ Optimizer::Optimizer(std::shared_ptr<Plan> plan, Kind kind) : plan_(std::move(pl
                {RNN_OPTIMIZER_MAX_GRADIENT_NORM, INFINITY},
                {RNN_OPTIMIZER_STEP_COUNT, 0},
                {RNN_OPTIMIZER_GRADIENT_NORM, 0},
-               {RNN_OPTIMIZER_MOMENT_COUNT, arrays * plan_->tensors().element_count()}};
+               {RNN_OPTIMIZER_MOMENT_COUNT, arrays * plan_->table().element_count()}};
     if (kind == Kind::sgd)
         values_[RNN_OPTIMIZER_MOMENTUM] = 0;
     else
@@ -119,7 +119,7 @@ void Optimizer::set_moments(std::span<const float> data) {
     check_moment_count(data.size());
     // Either would turn the weights to NaN at the next step.
     for (int64_t at = 0; at < std::ssize(data); ++at)
-        if (!std::isfinite(data[at]) || (at >= plan_->tensors().element_count() && data[at] < 0))
+        if (!std::isfinite(data[at]) || (at >= plan_->table().element_count() && data[at] < 0))
             fail(RNN_INVALID_ARGUMENT, "data[", at, "] is ", data[at],
                  "; expected finite moments, and no negative second one");
     guard_.forget();

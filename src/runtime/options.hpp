@@ -19,7 +19,7 @@ enum class Isa : int32_t {
 struct Options {
     void set(int32_t key, int64_t value);
 
-    int threads = 0; // 0: the backend chooses
+    int threads = 0; // 0: the engine chooses
     Isa max_isa = Isa::best;
     std::optional<Precision> precision;
     bool force_precision = false;

@@ -2,11 +2,13 @@
 
 #include "base/clock.hpp"
 #include "model/constants.hpp"
+#include "model/lowering.hpp"
 
 namespace rnnc {
 
-Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options)
-    : engine_(std::move(engine)), structure_(model.structure()), tensors_(model),
+Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options,
+           const std::function<void(Program &)> &amend)
+    : engine_(std::move(engine)), structure_(model.structure()), table_(model),
       precision_(options.precision.value_or(model.precision())) {
     const int64_t start = now_in_nanoseconds();
     model.check_complete();
@@ -20,14 +22,16 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
     // Even layers that stay f32 then give what the model's file would.
     const bool rounds = precision_ == model.precision() && precision_ != Precision::f32 &&
                         !options.training && !model.is_rounded();
-    program_ = rounds ? engine_->compile(model.rounded(), precision_, options)
-                      : engine_->compile(model, precision_, options);
-    weights_ = program_->trained_weights();
-    description_ = program_->describe();
+    Program program = lower(model, precision_, options.training);
+    if (amend) amend(program);
+    executable_ = rounds ? engine_->compile(model.rounded(), program, precision_, options)
+                         : engine_->compile(model, program, precision_, options);
+    weights_ = executable_->trained_weights();
+    description_ = executable_->describe(structure_);
     if (engine_->verbosity.plans)
         print_verbose("create",
-                      concat(program_->kernel_name(), ",layers:", structure_.layers.size(),
-                             ",bytes:", program_->bytes(), ",", milliseconds_since(start))
+                      concat(executable_->kernel_name(), ",layers:", structure_.layers.size(),
+                             ",bytes:", executable_->bytes(), ",", milliseconds_since(start))
                           .c_str());
 }
 
@@ -35,25 +39,25 @@ int64_t Plan::query(int32_t key) const {
     switch (key) {
     case RNN_PLAN_INPUT_SIZE: return structure_.input_size;
     case RNN_PLAN_OUTPUT_SIZE: return structure_.output_size();
-    case RNN_PLAN_ISA: return static_cast<int32_t>(program_->isa());
+    case RNN_PLAN_ISA: return static_cast<int32_t>(executable_->isa());
     case RNN_PLAN_LAYER_COUNT: return std::ssize(structure_.layers);
     case RNN_PLAN_VOCABULARY_SIZE: return structure_.vocabulary_size();
     case RNN_PLAN_USES_ATTENTION: return structure_.uses_attention() ? 1 : 0;
     case RNN_PLAN_FORWARD_ONLY: return structure_.is_forward_only() ? 1 : 0;
-    case RNN_PLAN_THREADS: return program_->threads();
+    case RNN_PLAN_THREADS: return executable_->threads();
     case RNN_PLAN_PRECISION: return static_cast<int32_t>(precision_);
-    case RNN_PLAN_BYTES: return program_->bytes();
+    case RNN_PLAN_BYTES: return executable_->bytes();
     case RNN_PLAN_TRAINING: return is_for_training() ? 1 : 0;
-    case RNN_PLAN_PARAMETER_COUNT: return tensors_.element_count();
+    case RNN_PLAN_PARAMETER_COUNT: return table_.element_count();
     case RNN_PLAN_CALL_FLAGS: return structure_.call_flags;
     default: fail_unknown_key(key, "an RNN_PLAN_* constant");
     }
 }
 
 int64_t Plan::query_layer(int layer, int32_t key) const {
-    const Layer &sizes = structure_.layer(layer);
-    return key == RNN_LAYER_PRECISION ? static_cast<int32_t>(program_->precision_of(layer))
-                                      : sizes.query(key);
+    const Layer &own = structure_.layer(layer);
+    return key == RNN_LAYER_PRECISION ? static_cast<int32_t>(executable_->precision_of(layer))
+                                      : rnnc::query_layer(own, key);
 }
 
 void Plan::check_for_training() const {

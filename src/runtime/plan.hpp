@@ -1,12 +1,54 @@
-// A backend's program, with what sessions need to check calls against it.
+// An engine's executable, with what sessions need to check calls against it.
 #pragma once
 
+#include "base/error.hpp"
 #include "runtime/training_backend.hpp"
-#include "runtime/weights_lock.hpp"
 
+#include <atomic>
 #include <functional>
 
 namespace rnnc {
+
+// Keeps a change of a training plan's weights apart from the calls that read them. Nobody waits:
+// whoever comes second gets RNN_BUSY.
+class WeightsLock {
+public:
+    // Of a null lock, which is an inference plan's, this does nothing.
+    class Reading {
+    public:
+        explicit Reading(WeightsLock *lock) : lock_(lock) {
+            if (lock_ == nullptr || lock_->holders_.fetch_add(1) >= 0) return;
+            --lock_->holders_;
+            fail(RNN_BUSY, "another thread is changing the plan's weights");
+        }
+        Reading(const Reading &) = delete;
+        Reading &operator=(const Reading &) = delete;
+        ~Reading() {
+            if (lock_ != nullptr) --lock_->holders_;
+        }
+
+    private:
+        WeightsLock *lock_;
+    };
+
+    class Changing {
+    public:
+        explicit Changing(WeightsLock &lock) : lock_(lock) {
+            if (int64_t none = 0; !lock_.holders_.compare_exchange_strong(none, changer))
+                fail(RNN_BUSY, "the weights cannot change while a call runs on the plan");
+        }
+        Changing(const Changing &) = delete;
+        Changing &operator=(const Changing &) = delete;
+        ~Changing() { lock_.holders_ -= changer; }
+
+    private:
+        WeightsLock &lock_;
+    };
+
+private:
+    static constexpr int64_t changer = INT64_MIN / 2;
+    std::atomic<int64_t> holders_{0};
+};
 
 // Of the largest call that a caller means to make.
 inline int64_t checked_positions(int64_t max_steps, int64_t max_batch) {
@@ -17,19 +59,21 @@ inline int64_t checked_positions(int64_t max_steps, int64_t max_batch) {
 
 class Plan {
 public:
-    Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options);
+    // `amend` may add to the model's program before it is compiled.
+    Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options,
+         const std::function<void(Program &)> &amend = {});
 
     const Engine &engine() const { return *engine_; }
     const Structure &structure() const { return structure_; }
-    const Tensors &tensors() const { return tensors_; }
+    const WeightTable &table() const { return table_; }
     Precision precision() const { return precision_; }
-    const Program &program() const { return *program_; }
+    const Executable &executable() const { return *executable_; }
     const std::string &description() const { return description_; }
     int64_t query(int32_t key) const;
     int64_t query_layer(int layer, int32_t key) const;
     int64_t scratch_bytes(int64_t max_steps, int64_t max_batch) const {
         checked_positions(max_steps, max_batch);
-        return program_->scratch_bytes(max_steps, max_batch);
+        return executable_->scratch_bytes(max_steps, max_batch);
     }
 
     bool is_for_training() const { return weights_ != nullptr; }
@@ -51,9 +95,9 @@ public:
 private:
     std::shared_ptr<const Engine> engine_;
     Structure structure_;
-    Tensors tensors_;
+    WeightTable table_;
     Precision precision_;
-    std::unique_ptr<Program> program_;
+    std::unique_ptr<Executable> executable_;
     std::string description_;
 
     TrainedWeights *weights_ = nullptr;

@@ -2,12 +2,35 @@
 #include "runtime/session.hpp"
 
 #include "model/constants.hpp"
-#include "runtime/warm_up.hpp"
+#include "os/memory.hpp"
 
 #include <algorithm>
 
 namespace rnnc {
 namespace {
+
+// Makes each kind of call once, on states of its own, for what it runs of other libraries.
+void rehearse(const Plan &plan) {
+    constexpr int64_t most_steps = 2;
+    const std::vector<float> zeros(most_steps * plan.structure().input_size);
+    const std::array<int32_t, most_steps> tokens{};
+    const int32_t length = 1;
+    std::vector<float> output(most_steps * plan.structure().output_size());
+    const std::unique_ptr<Executor> executor = plan.executable().create_executor();
+    executor->reserve(most_steps, 1);
+    executor->reset_states({0, 1});
+
+    Call call{.batch = 1, .attention = zeros.data(), .output = output.data()};
+    if (plan.structure().vocabulary_size() != 0)
+        call.tokens = tokens.data();
+    else
+        call.input = zeros.data();
+    for (call.steps = 1; call.steps <= most_steps; ++call.steps) executor->run(call);
+    call.steps = most_steps;
+    call.lengths = &length;
+    call.result = Result::last_step;
+    executor->run(call);
+}
 
 // Unlike vector::reserve, this also brings in the pages.
 template <class Element>
@@ -46,7 +69,10 @@ void Session::reserve(int64_t max_steps, int64_t max_batch) {
     if (training_) training_->reserve(std::max<int64_t>(max_steps, 1), max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
-    if (executor_->always_runs_alone()) bring_in_code(*plan_);
+    if (!executor_->always_runs_alone()) return;
+    // So that a real-time call does not fault on a page of code.
+    bring_in_own_code();
+    rehearse(*plan_);
 }
 
 void Session::set_thread_pool(const ThreadPool &pool) {
@@ -110,35 +136,37 @@ void Session::set_state(int layer, State state, std::optional<int64_t> row, Inpu
     // Training may have moved the initial state since a reset.
     if (batch_ == 0 || (states_from_ == StatesFrom::reset && training_))
         reset_states(batch_ != 0 ? batch_ : rows.size());
-    const int directions = plan_->structure().layers[layer].direction_count();
-    for (int direction = 0; direction < directions; ++direction)
-        executor_->write_state({layer, direction, state, rows, direction * rows.size()}, data);
+    const Layer &own = plan_->structure().layers[layer];
+    for (int direction = 0; direction < own.direction_count(); ++direction)
+        executor_->write_state(
+            {layer, direction, own.state_index(state), rows, direction * rows.size()}, data);
     states_from_ = StatesFrom::setter;
 }
 
 void Session::get_state(int layer, State state, std::optional<int64_t> row, OutputRows data,
                         int64_t count) const {
     const Range rows = checked_state_rows(layer, state, row, count);
-    const Layer &sizes = plan_->structure().layers[layer];
+    const Layer &own = plan_->structure().layers[layer];
     const Range held = batch_ == 0 ? Range{0, 1} : rows;
     if (states_from_ == StatesFrom::reset && training_) {
         const WeightsLock::Reading reading = plan_->use_weights();
         executor_->reset_states(held);
     }
-    for (int direction = 0; direction < sizes.direction_count(); ++direction)
+    for (int direction = 0; direction < own.direction_count(); ++direction)
         for (int64_t done = 0; done < rows.size(); done += held.size())
-            executor_->read_state({layer, direction, state, held, direction * rows.size() + done},
-                                  data);
+            executor_->read_state(
+                {layer, direction, own.state_index(state), held, direction * rows.size() + done},
+                data);
 }
 
-void Session::check_state_array(int layer, State state, const Array &array) const {
+void Session::check_state_tensor(int layer, State state, const Tensor &tensor) const {
     const int64_t width = plan_->structure().checked_state_size(layer, state);
     const int64_t directions = plan_->structure().layers[layer].direction_count();
-    const int64_t rows = array.shape().size() == 3 ? array.shape()[1] : batch_;
-    plan_->engine().check_reaches("state", array);
-    array.check_holds_numbers("state");
-    array.check_shape("state", std::array{directions, rows, width},
-                      "as [directions, batch, width]");
+    const int64_t rows = tensor.shape().size() == 3 ? tensor.shape()[1] : batch_;
+    plan_->engine().check_reaches("state", tensor);
+    tensor.check_holds_numbers("state");
+    tensor.check_shape("state", std::array{directions, rows, width},
+                       "as [directions, batch, width]");
 }
 
 void Session::set_lengths(std::span<const int32_t> lengths) {

@@ -20,8 +20,8 @@ struct Request {
 class Session {
 public:
     explicit Session(const std::shared_ptr<const Plan> &plan)
-        : Session(plan, plan->program().create_executor()) {}
-    // With an executor of the plan's program.
+        : Session(plan, plan->executable().create_executor()) {}
+    // With an executor of the plan's executable.
     Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> executor);
 
     Executor &executor() const { return *executor_; }
@@ -38,13 +38,13 @@ public:
     void get_state(int layer, State state, std::optional<int64_t> row, OutputRows data,
                    int64_t count) const;
     // Refuses an array that is not [directions, some rows, the state's size].
-    void check_state_array(int layer, State state, const Array &array) const;
+    void check_state_tensor(int layer, State state, const Tensor &tensor) const;
 
     void set_lengths(std::span<const int32_t> lengths);
     void set_attention(std::span<const float> attention);
 
     void execute(const Request &request);
-    void execute(const Array &input, const Array &output, int32_t flags);
+    void execute(const Tensor &input, const Tensor &output, int32_t flags);
 
     // Refused unless the plan is for training.
     Training &training();
@@ -85,5 +85,10 @@ private:
     std::vector<int32_t> lengths_;
     std::vector<float> attention_;
 };
+
+// Finds the scale and shift of static int8's data, by running sample input in f32.
+// The codes just cover every number that a product read, or a hidden state held. Zero has a code.
+Coding calibrate(const Model &model, const std::shared_ptr<const Engine> &engine,
+                 const Tensor &input, ElementType type);
 
 } // namespace rnnc

@@ -1,4 +1,4 @@
-#include "runtime/step_guard.hpp"
+#include "runtime/optimizer.hpp"
 
 #include "model/constants.hpp"
 
@@ -30,15 +30,13 @@ StepGuard::Bounds StepGuard::bounds_after(const Descent &descent, double gradien
 StepGuard::Bounds StepGuard::try_out(const Plan &plan, const Trainer &gradients,
                                      const Moments &moments, const Descent &descent) {
     Bounds bounds;
-    for (size_t index = 0; index < plan.tensors().list().size(); ++index) {
-        const Tensor &tensor = plan.tensors().list()[index];
-        const bool is_matrix =
-            plan.structure().layers[tensor.layer].weight_shape(tensor.role).is_matrix;
-        const Precision precision = is_matrix ? plan.precision() : Precision::f32;
+    for (size_t index = 0; index < plan.table().list().size(); ++index) {
+        const WeightEntry &entry = plan.table().list()[index];
+        const Precision precision = entry.shape.is_matrix ? plan.precision() : Precision::f32;
         const auto [weight, move] = plan.weights().try_step(gradients, moments, descent, index);
         if (weight > largest_weight(precision))
-            fail(RNN_NOT_FINITE, "the ", name_of(tensor.role), " of ",
-                 plan.structure().mention(tensor.layer), " would reach ", weight, ", and ",
+            fail(RNN_NOT_FINITE, "the ", name_of(entry.role), " of ",
+                 plan.structure().mention(entry.layer), " would reach ", weight, ", and ",
                  name_of(precision), " holds only ", largest_weight(precision),
                  ", so no step was taken");
         bounds = {std::max<double>(bounds.weight, weight), std::max<double>(bounds.move, move)};

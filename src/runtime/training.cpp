@@ -9,23 +9,45 @@
 namespace rnnc {
 namespace {
 
-int64_t state_count(const Layer &layer, State state, int64_t batch) {
-    return layer.direction_count() * batch * layer.state_size(state);
-}
-
 void check_apart(bool gradients_overlap) {
     if (gradients_overlap) fail(RNN_INVALID_ARGUMENT, "the output's gradient overlaps the input's");
 }
 
 } // namespace
 
+Scores::Scores(const Plan &plan)
+    : engine_(plan.engine()),
+      width_(plan.weights().design().ends_in_softmax() ? plan.structure().output_size() : 0),
+      tensor_(ElementType::f32, std::array<int64_t, 1>{0}) {}
+
+void Scores::reserve(int64_t rows) {
+    const int64_t count = checked_product(std::max<int64_t>(rows, 1), width_);
+    if (count <= reserved_.count) return;
+    auto on_device = engine_.allocate(Tensor(ElementType::f32, std::array{count}));
+    auto on_host = on_device ? nullptr : std::make_shared<AlignedBuffer>(count);
+    reserved_ = {count, std::move(on_device), std::move(on_host)};
+}
+
+OutputRows Scores::place_for(const Call &call) {
+    if (!are_kept()) return {};
+    std::array shape{call.output_steps(), call.batch, width_};
+    if (call.batch_first && call.result == Result::every_step) std::swap(shape[0], shape[1]);
+    used_ = reserved_;
+    tensor_ = Tensor(ElementType::f32, shape);
+    if (used_.on_device)
+        tensor_.place_on(used_.on_device);
+    else
+        tensor_.place_at(used_.on_host->data(), used_.count);
+    return OutputRows(tensor_);
+}
+
 CallGradients::CallGradients(const Structure &structure, const Call &sizes)
     : initial_states(structure.layers.size()),
       attention(structure.uses_attention() ? sizes.steps * sizes.batch : 0) {
     for (size_t layer = 0; layer < initial_states.size(); ++layer)
-        for (const State state : {State::hidden, State::cell})
-            initial_states[layer].of(state).resize(
-                state_count(structure.layers[layer], state, sizes.batch));
+        for (const StateShape &state : structure.layers[layer].declared.states)
+            initial_states[layer].emplace_back(structure.layers[layer].direction_count() *
+                                               sizes.batch * state.size);
 }
 
 int64_t Record::query(int32_t key) const {
@@ -39,7 +61,7 @@ int64_t Record::query(int32_t key) const {
 
 Training::Training(const std::shared_ptr<const Plan> &plan, Executor &executor)
     : executor_(executor), trainer_(executor.create_trainer()), scores_(*plan),
-      final_states_(plan->structure().layers.size()) {
+      final_states_(CallGradients(plan->structure(), {}).initial_states) {
     record_.plan = plan;
 }
 
@@ -112,12 +134,13 @@ void Training::check_backward(const Record &record, bool wants_input_gradient,
              "token ids have no gradient; pass NULL for it, with an input_count of 0");
 
     for (int layer = 0; layer < std::ssize(final_states_); ++layer) {
-        for (const State state : {State::hidden, State::cell}) {
-            const int64_t given = std::ssize(final_states_[layer].of(state));
-            const int64_t per_row = state_count(structure.layers[layer], state, 1);
+        const Layer &own = structure.layers[layer];
+        for (const StateShape &state : own.declared.states) {
+            const int64_t given = std::ssize(final_states_[layer][own.state_index(state.name)]);
+            const int64_t per_row = own.direction_count() * state.size;
             if (given != 0 && given != per_row * sizes.batch)
-                fail(RNN_INVALID_STATE, "the gradient that was set for the final ", name_of(state),
-                     " state of ", structure.mention(layer), " has ",
+                fail(RNN_INVALID_STATE, "the gradient that was set for the final ",
+                     name_of(state.name), " state of ", structure.mention(layer), " has ",
                      counted(given / per_row, "row"), ", but the record has ", sizes.batch);
         }
     }
@@ -142,8 +165,8 @@ void Training::backward(const Record &record, const BackwardRequest &request) {
                  request.flags);
 }
 
-void Training::backward(const Record &record, const Array &output_gradient,
-                        const Array *input_gradient, int32_t flags) {
+void Training::backward(const Record &record, const Tensor &output_gradient,
+                        const Tensor *input_gradient, int32_t flags) {
     const WeightsLock::Reading reading = plan().use_weights();
     check_backward(record, input_gradient != nullptr, flags);
     const Structure &structure = plan().structure();
@@ -172,7 +195,7 @@ void Training::run_backward(const Record &record, InputRows output_gradient,
     forget_final_gradients();
     if (plan().engine().verbosity.executions)
         report_verbosely("backward", [&] {
-            return concat(plan().program().kernel_name(), ",steps:", sizes.steps,
+            return concat(plan().executable().kernel_name(), ",steps:", sizes.steps,
                           ",batch:", sizes.batch, ",flags:", flags, ",", milliseconds_since(start));
         });
 }

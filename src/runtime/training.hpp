@@ -2,10 +2,43 @@
 // differentiated, and which gradients there are.
 #pragma once
 
+#include "os/memory.hpp"
 #include "runtime/call_shape.hpp"
-#include "runtime/scores.hpp"
+#include "runtime/plan.hpp"
 
 namespace rnnc {
+
+// What the last layer's softmax was given in a training session's last call. A probability may
+// underflow to 0, and only these scores then tell its logarithm, which is the cross-entropy. They
+// stay on the engine's device until that happens.
+class Scores {
+public:
+    explicit Scores(const Plan &plan);
+
+    // False unless the model ends in a softmax. The rest then do nothing.
+    bool are_kept() const { return width_ != 0; }
+
+    // For so many rows of output. The last call's scores stay.
+    void reserve(int64_t rows);
+    // Where a call within that size writes them, laid out as its output.
+    OutputRows place_for(const Call &call);
+    std::vector<float> read() const { return tensor_.read_all(); }
+
+    int64_t bytes() const { return reserved_.count * float_bytes; }
+
+private:
+    struct Memory {
+        int64_t count = 0;
+        std::shared_ptr<const DeviceMemory> on_device;
+        std::shared_ptr<AlignedBuffer> on_host;
+    };
+
+    const Engine &engine_;
+    int64_t width_;
+    Memory reserved_;
+    Memory used_; // by the array
+    Tensor tensor_;
+};
 
 struct Record {
     int64_t query(int32_t key) const;
@@ -53,7 +86,7 @@ public:
     const Scores &last_scores() const { return scores_; }
 
     void backward(const Record &record, const BackwardRequest &request);
-    void backward(const Record &record, const Array &output_gradient, const Array *input_gradient,
+    void backward(const Record &record, const Tensor &output_gradient, const Tensor *input_gradient,
                   int32_t flags);
 
     void set_state_gradient(int layer, StateGradient which, std::span<const float> data);
@@ -93,5 +126,12 @@ private:
     bool has_differentiated_ = false;
     std::vector<StateGradients> final_states_;
 };
+
+// Losses over the output of a session's last call. Each returns the mean, which is 0 where nothing
+// counts, and fills in its gradient unless that is empty.
+double mean_squared_error(const Training &session, std::span<const float> output,
+                          std::span<const float> target, std::span<float> gradient);
+double cross_entropy(const Training &session, std::span<const float> output,
+                     std::span<const int32_t> labels, std::span<float> gradient);
 
 } // namespace rnnc

@@ -1,9 +1,9 @@
-// What a backend provides for training, beyond backend.hpp. Tapes, gradients, moments and weights
+// What an engine provides for training, beyond backend.hpp. Tapes, gradients, moments and weights
 // are all its own, so that they can stay on its device.
 #pragma once
 
 #include "base/random.hpp"
-#include "model/tensors.hpp"
+#include "model/weight_table.hpp"
 #include "runtime/backend.hpp"
 
 namespace rnnc {
@@ -21,34 +21,31 @@ struct Dropout {
     float scale() const { return probability < 1 ? static_cast<float>(1 / (1 - probability)) : 0; }
 };
 
-// What a backend keeps of one call.
+// What an engine keeps of one call.
 class Tape {
 public:
     virtual ~Tape() = default;
     virtual int64_t bytes() const = 0;
 };
 
-// For each layer. Each is [directions, batch, state size].
-struct StateGradients {
-    std::vector<float> hidden;
-    std::vector<float> cell;
-
-    std::vector<float> &of(State state) { return state == State::hidden ? hidden : cell; }
-    const std::vector<float> &of(State state) const {
-        return state == State::hidden ? hidden : cell;
-    }
-};
+// For each of a layer's states: [directions, batch, the state's size].
+using StateGradients = std::vector<std::vector<float>>;
 
 // What a backward call finds beside the gradients of the weights and of the input.
 struct CallGradients {
     // All zeros.
     CallGradients(const Structure &structure, const Call &sizes);
 
-    std::vector<StateGradients> initial_states;
-    std::vector<float> attention; // in the call's layout; empty without attention
+    std::vector<StateGradients> initial_states; // for each layer
+    std::vector<float> attention;               // in the call's layout; empty without attention
 };
 
 struct BackwardCall {
+    Occasion occasion(Result result, const Dropout &dropout) const {
+        return {result, false, dropout.probability != 0, input_gradient.exists(),
+                reaches_initial_weights};
+    }
+
     InputRows output_gradient;
     OutputRows input_gradient;                    // absent if it is not wanted
     std::span<const StateGradients> final_states; // an empty one stands for zeros
@@ -70,15 +67,15 @@ public:
     // Of the last backward call.
     virtual const CallGradients &call_gradients() = 0;
 
-    // By index in the program's Tensors, in the model's own layout.
-    virtual void read_gradient(size_t tensor, float *data) const = 0;
-    virtual void write_gradient(size_t tensor, const float *data) = 0;
+    // By index in the executable's WeightTable, in the model's own layout.
+    virtual void read_gradient(size_t entry, float *data) const = 0;
+    virtual void write_gradient(size_t entry, const float *data) = 0;
     virtual double gradient_norm() = 0;
 
     virtual int64_t bytes() const = 0;
 };
 
-// An optimizer's memory: arrays in the order of the program's Tensors, one after another.
+// An optimizer's memory: arrays in the order of the executable's WeightTable, one after another.
 class Moments {
 public:
     virtual ~Moments() = default;
@@ -111,7 +108,7 @@ struct StepOutcome {
     float move = 0; // m / (sqrt(v) + epsilon) if it is adaptive, or else m
 };
 
-// A training program's weights. None of these runs while an executor or a trainer does.
+// A training executable's weights. None of these runs while an executor or a trainer does.
 class TrainedWeights {
 public:
     virtual ~TrainedWeights() = default;
@@ -123,9 +120,9 @@ public:
     virtual void write(const Model &model) = 0;
 
     virtual std::unique_ptr<Moments> create_moments(int64_t arrays) const = 0;
-    // Works out the step for one of the program's Tensors, and changes nothing.
+    // Works out the step for one of the executable's WeightTable, and changes nothing.
     virtual StepOutcome try_step(const Trainer &gradients, const Moments &moments,
-                                 const Descent &descent, size_t tensor) const = 0;
+                                 const Descent &descent, size_t entry) const = 0;
     virtual void descend(Trainer &gradients, Moments &moments, const Descent &descent) = 0;
 };
 

@@ -18,7 +18,7 @@ int64_t output_count(const Lesson *lesson) {
 
 static int64_t state_width(const Layer *layer, int which) {
     if (which == 0) return layer->cell ? side_width(layer) : 0;
-    return layer->cell == RNN_CELL_LSTM ? layer->units : 0;
+    return has_cell_state(layer) ? layer->units : 0;
 }
 
 static int64_t state_count(const Lesson *lesson, int index, int which) {

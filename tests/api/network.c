@@ -9,7 +9,8 @@ int cell_count(void) {
 int64_t weight_count(const Layer *layer, int role) {
     const int64_t units = layer->units;
     switch (role) {
-    case RNN_INPUT_WEIGHTS: return gate_count(layer) * units * layer->inputs;
+    case RNN_INPUT_WEIGHTS:
+        return gate_count(layer) * units * layer->inputs * (layer->taps ? layer->taps : 1);
     case RNN_HIDDEN_WEIGHTS: return gate_count(layer) * units * side_width(layer);
     case RNN_PEEPHOLE_WEIGHTS: return 3 * units;
     case RNN_PROJECTION_WEIGHTS: return layer->projection * units;
@@ -38,12 +39,12 @@ void add_weights(Layer *layer, int role) {
             random_floats(weight_count(layer, role), 1 / sqrtf((float)fan_in));
 }
 
-static Layer *add_layer(Network *network, Layer layer) {
+Layer *add_layer(Network *network, Layer layer) {
     assert_true(network->layer_count < MAX_LAYERS);
     if (network->layer_count >= MAX_LAYERS) abort(); /* analyzers cannot see that cmocka stops */
     layer.inputs = layer.towers ? side_width(&network->layers[network->layer_count - 1])
                                 : network_width(network);
-    if (layer.kind == RNN_RECURRENT_LAYER || layer.kind == RNN_DENSE_LAYER) {
+    if (layer.kind == RNN_RECURRENT_LAYER || layer.kind == RNN_DENSE_LAYER || layer.taps) {
         add_weights(&layer, RNN_INPUT_WEIGHTS);
         add_weights(&layer, RNN_INPUT_BIAS);
     }
@@ -187,7 +188,9 @@ rnn_model *build_model(const Network *network) {
     for (int index = 0; index < network->layer_count; index++) {
         const Layer *layer = &network->layers[index];
         const int activation = layer->sides[0].activations[OUTPUT].kind;
-        if (layer->kind == RNN_RECURRENT_LAYER)
+        if (layer->add_to)
+            layer->add_to(model, layer);
+        else if (layer->kind == RNN_RECURRENT_LAYER)
             OK(rnn_model_add_recurrent(model, layer->cell, layer->units, layer->projection,
                                        layer->direction));
         if (layer->kind == RNN_DENSE_LAYER)

@@ -11,6 +11,7 @@ int cell_count(void);
 static inline int nth_cell(int index) { return RNN_CELL_VANILLA + index; }
 
 /* Each gets its matrices, and a different bias for every gate. */
+Layer *add_layer(Network *network, Layer layer);
 Layer *add_recurrent(Network *network, int cell, int units, int projection, int direction);
 Layer *add_towers(Network *network, int cell, int units, int projection, int direction);
 Layer *add_dense(Network *network, int units, int activation);

@@ -47,8 +47,7 @@ static void check_state(const Trial *trial, int index, int which) {
 void check_states(const Trial *trial) {
     for (int index = 0; index < trial->network->layer_count; index++) {
         if (trial->network->layers[index].cell) check_state(trial, index, RNN_HIDDEN);
-        if (trial->network->layers[index].cell == RNN_CELL_LSTM)
-            check_state(trial, index, RNN_CELL);
+        if (has_cell_state(&trial->network->layers[index])) check_state(trial, index, RNN_CELL);
     }
 }
 

@@ -1,6 +1,6 @@
 // Any bytes give a model that is complete, or a refusal. The seeds decide whether it is ONNX or
 // safetensors that is explored.
-#include "formats/load.hpp"
+#include "formats/readers.hpp"
 
 #include <cstdlib>
 

@@ -1,5 +1,5 @@
 // What the cost model and the governor choose, on machines and in histories that are made up.
-#include "cpu/layer_precision.hpp"
+#include "cpu/engine.hpp"
 #include "cpu/x64/kernels.hpp"
 #include "internal_support.hpp"
 
@@ -25,9 +25,9 @@ std::string choice_for(const Shape &shape, int threads) {
     add_recurrent(&network, shape.cell, shape.width, 0, shape.direction);
     rnn_model *model = build_model(&network);
     rnn_plan *plan = create_plan(model, RNN_ISA_AVX2, 1);
-    const CompiledStack &stack = program_of(plan).stack;
-    Schedule schedule(stack);
-    choose_schedule(schedule, stack, {threads, 32 * kib, 1024 * kib, 2048 * kib * threads},
+    const CompiledProgram &program = executable_of(plan).inference();
+    Schedule schedule(program);
+    choose_schedule(schedule, program, {threads, 32 * kib, 1024 * kib, 2048 * kib * threads},
                     shape.steps, shape.batch, threads);
     rnn_plan_destroy(plan);
     rnn_model_destroy(model);

@@ -9,7 +9,7 @@
 using namespace rnnc;
 using namespace rnnc::cpu;
 using enum ElementType;
-using Layout = WeightPacker::Layout;
+using Order = WeightPacker::Order;
 
 namespace {
 
@@ -24,14 +24,14 @@ std::vector<std::unique_ptr<KernelFactory>> every_factory() {
 }
 
 // Of one gate. An integer format gets a scale of its own for each unit.
-void check_packing(const KernelFactory &kernels, const ProductFormat &format, Layout layout,
+void check_packing(const KernelFactory &kernels, const ProductFormat &format, Order order,
                    int64_t units, const std::vector<float> &weights) {
     const int64_t depth = std::ssize(weights) / units;
     std::vector<float> scales(units);
     for (int64_t unit = 0; unit < units; ++unit) scales[unit] = static_cast<float>(1 + unit % 3);
     Product product{.source = {}, .depth = depth, .sums = {0}, .format = format};
     WeightPacker packer(units, kernels);
-    packer.add_columns(product, {{weights, scales}}, layout);
+    packer.add_columns(product, {{weights, scales}}, order);
     std::vector<float> packed(packer.size());
     feenableexcept(FE_UNDERFLOW | FE_OVERFLOW | FE_INVALID); // as a host may
     packer.pack(packed.data(), {0, packer.vector_count()});
@@ -47,7 +47,7 @@ void check_packing(const KernelFactory &kernels, const ProductFormat &format, La
             float weight = 0;
             if (unit < units && k < depth) {
                 weight =
-                    weights[layout == Layout::unit_by_depth ? unit * depth + k : k * units + unit];
+                    weights[order == Order::unit_by_depth ? unit * depth + k : k * units + unit];
                 if (format.sums_integers()) weight = std::rint(weight * scales[unit]);
             }
             uint32_t expected = 0;
@@ -70,9 +70,9 @@ TEST(every_format_has_each_weight_in_its_place_and_zeros_around_them) {
             for (float &weight : weights)
                 weight = static_cast<float>(random_below(8001) - 4000) / 100;
             for (const ProductFormat &format : formats) {
-                check_packing(*kernels, format, Layout::unit_by_depth, units, weights);
+                check_packing(*kernels, format, Order::unit_by_depth, units, weights);
                 if (!format.sums_integers())
-                    check_packing(*kernels, format, Layout::depth_by_unit, units, weights);
+                    check_packing(*kernels, format, Order::depth_by_unit, units, weights);
             }
         }
     }
@@ -88,7 +88,7 @@ TEST(every_instruction_set_rounds_alike_at_a_tie_and_beside_it) {
     weights.resize(round_up(std::ssize(weights), units));
     for (const auto &kernels : every_factory())
         for (const ElementType type : {f16, bf16})
-            check_packing(*kernels, {type}, Layout::depth_by_unit, units, weights);
+            check_packing(*kernels, {type}, Order::depth_by_unit, units, weights);
 }
 
 } // namespace

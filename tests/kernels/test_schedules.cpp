@@ -8,44 +8,41 @@ namespace {
 
 constexpr int most_threads = 6;
 
-Schedule random_schedule(const CompiledStack &stack, int64_t batch) {
-    Schedule schedule(stack);
+Schedule random_schedule(const CompiledProgram &program, int64_t batch) {
+    Schedule schedule(program);
     schedule.teams = 1 + random_below(static_cast<int>(std::min<int64_t>(batch, 3)));
     schedule.team_size = 1 + random_below(most_threads / schedule.teams);
-    for (size_t index = 0; index < stack.layers.size(); ++index) {
+    for (size_t index = 0; index < program.layers.size(); ++index) {
         Crews &crews = schedule.crews[index];
-        crews.count = 1 + random_below(std::min(stack.layers[index].sizes.direction_count(),
-                                                schedule.team_size));
+        crews.count =
+            1 + random_below(std::min(program.layers[index].direction_count, schedule.team_size));
         crews.size = 1 + random_below(schedule.team_size / crews.count);
     }
     return schedule;
 }
 
 // The output, then every state.
-std::vector<float> outcome(const CpuProgram &program, Call call, const Schedule &schedule) {
-    CpuExecutor executor(program);
+std::vector<float> outcome(const CpuExecutable &executable, Call call, const Schedule &schedule) {
+    CpuExecutor executor(executable);
     executor.reserve(call.steps, call.batch);
     executor.reset_states({0, call.batch});
     std::vector<float> values((call.result == Result::every_step ? call.steps : 1) * call.batch *
-                                  program.stack.output_size,
+                                  executable.inference().output_width,
                               NAN);
     call.output = values.data();
     executor.run(call, schedule);
-    for (int layer = 0; layer < std::ssize(program.stack.layers); ++layer) {
-        const rnnc::Layer &sizes = program.stack.layers[layer].sizes;
-        for (const State state : {State::hidden, State::cell}) {
-            for (int side = 0; sizes.state_size(state) != 0 && side < sizes.direction_count();
-                 ++side) {
-                const size_t start = values.size();
-                values.resize(start + call.batch * sizes.state_size(state));
-                executor.read_state({layer, side, state, {0, call.batch}}, &values[start]);
-            }
+    const Program &source = executable.inference().source;
+    for (const auto &[layer, direction_index, value, initial_weights] : source.states) {
+        for (int index = 0; index < std::ssize(initial_weights); ++index) {
+            const size_t start = values.size();
+            values.resize(start + call.batch * source.width_of({value, index}));
+            executor.read_state({layer, direction_index, index, {0, call.batch}}, &values[start]);
         }
     }
     return values;
 }
 
-void check_random_call(const Network &network, const CpuProgram &program) {
+void check_random_call(const Network &network, const CpuExecutable &executable) {
     const int64_t steps = random_below(4) == 0 ? 110 : random_below(7);
     Call call{.steps = steps,
               .batch = steps < 4 && random_below(4) == 0 ? 200 : 1 + random_below(9),
@@ -64,9 +61,10 @@ void check_random_call(const Network &network, const CpuProgram &program) {
     if (uses_attention(&network)) call.attention = attention;
     if (random_below(2) == 0) call.lengths = lengths.data();
 
-    const std::vector<float> alone = outcome(program, call, Schedule(program.stack));
+    const std::vector<float> alone = outcome(executable, call, Schedule(executable.inference()));
     for (int round = 0; round < 3; ++round)
-        assert_true(outcome(program, call, random_schedule(program.stack, call.batch)) == alone);
+        assert_true(outcome(executable, call,
+                            random_schedule(executable.inference(), call.batch)) == alone);
     free(attention);
     free(input);
 }
@@ -103,10 +101,10 @@ TEST(every_schedule_gives_the_gradients_of_one_thread) {
         const int result =
             std::array<int, 4>{0, 0, RNN_LAST_STEP, RNN_FINAL_STATE}.at(random_below(4));
         Lesson lesson = create_lesson(&network, steps, batch, random_below(8) | result);
-        const CompiledStack &stack = program_of(plan).stack;
-        const std::vector<float> alone = outcome(lesson, plan, Schedule(stack, 1));
+        const CompiledProgram &program = executable_of(plan).inference();
+        const std::vector<float> alone = outcome(lesson, plan, Schedule(program, 1));
         for (int round = 0; round < 2; ++round)
-            assert_true(outcome(lesson, plan, random_schedule(stack, batch)) == alone);
+            assert_true(outcome(lesson, plan, random_schedule(program, batch)) == alone);
         free_lesson(&lesson);
         rnn_plan_destroy(plan);
         rnn_model_destroy(model);
@@ -129,7 +127,7 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
             for (int isa = is_f32 ? RNN_ISA_PORTABLE : widest; isa <= widest; ++isa) {
                 rnn_plan *plan = create_plan(model, isa, most_threads);
                 for (int round = 0; round < (is_f32 ? 2 : 1); ++round)
-                    check_random_call(network, program_of(plan));
+                    check_random_call(network, executable_of(plan));
                 rnn_plan_destroy(plan);
             }
             rnn_model_destroy(model);

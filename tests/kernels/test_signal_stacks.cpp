@@ -1,6 +1,7 @@
 // A plan for AMX on a thread with a small signal stack. This process never asks Linux for AMX, so
 // any instruction of it would end the test, and a CPU without AMX can run it too.
 #include "cpu/x64/kernels.hpp"
+#include "model/lowering.hpp"
 
 #include "internal_support.hpp"
 
@@ -20,13 +21,13 @@ std::vector<float> output_of(const Model &model, const float *input, Isa isa) {
                               isa == Isa::amx};
     Options options;
     options.threads = choice.minds_signal_stacks && model.precision() == Precision::bf16 ? 2 : 1;
-    const CpuProgram program(model.rounded(),
-                             *x64::create_kernels(isa, {}, choice.minds_signal_stacks), choice,
-                             Machine::detect(), options);
-    CpuExecutor executor(program);
+    const CpuExecutable executable(model.rounded(), lower(model, model.precision(), false),
+                                   *x64::create_kernels(isa, {}, choice.minds_signal_stacks),
+                                   choice, Machine::detect(), options);
+    CpuExecutor executor(executable);
     executor.reserve(steps, rows);
     executor.reset_states({0, rows});
-    std::vector<float> output(program.stack.output_size * steps * rows, NAN);
+    std::vector<float> output(model.structure().output_size() * steps * rows, NAN);
     executor.run({.steps = steps, .batch = rows, .input = input, .output = output.data()});
     return output;
 }

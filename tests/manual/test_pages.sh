@@ -44,4 +44,4 @@ for page in "${pages[@]}"; do
 done
 # The manual's C++ is quoted from the source.
 prints "" comm -23 <(examples cpp "${pages[@]}" | sed 's/^ *//' | sort -u) \
-    <(sed 's/^ *//' "$checkout/src/cells/mgu.cpp" | sort -u)
+    <(sed 's/^ *//' "$checkout"/src/{cells/mgu,ops/convolution}.cpp | sort -u)

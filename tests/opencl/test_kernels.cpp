@@ -32,9 +32,9 @@ TEST(every_schedule_trains_to_the_same_bits) {
     ways.push_back({forced(hurried, Method::tiled, 1e30), "up to 1 step,", "sequence"});
     check_ways(ways, TRAINING, model, lesson, 110);
     for (const char *kernel :
-         {"copy", "each_position", "look_up", "add_to_embeddings", "pick_last_steps",
-          "spread_last_steps", "drop_out", "softmax", "undo_softmax", "normalize_rows",
-          "undo_normalize_rows", "descend", "sum_squares", "sliced_1", "stacked_1", "tiled_1"})
+         {"copy", "each_position", "gather", "add_to_embeddings", "drop_out", "softmax",
+          "softmax_gradient", "normalize_rows", "normalization_gradient", "descend", "sum_squares",
+          "sliced_1", "stacked_1", "tiled_1"})
         assert_true(spy.launched.contains(kernel));
     free_lesson(&lesson);
     rnn_model_destroy(model);

@@ -73,7 +73,7 @@ TEST(a_row_of_two_hundred_thousand_is_normalized) {
     seed_random(5);
     Network network{.inputs = 200'000, .layer_count = 0, .layers = {}};
     add_normalization(&network, 0.01);
-    check({{gpu_tuning, "", "undo_normalize_rows"}}, TRAINING, network, 1, 2);
+    check({{gpu_tuning, "", "normalization_gradient"}}, TRAINING, network, 1, 2);
     free_network(&network);
 }
 

@@ -8,7 +8,11 @@ static double *zeros(long count) { return calloc(count + 1, sizeof(double)); }
 
 int gate_count(const Layer *layer) {
     if (layer->kind != RNN_RECURRENT_LAYER || layer->cell == RNN_CELL_VANILLA) return 1;
-    return layer->cell == RNN_CELL_LSTM ? 4 : layer->cell == RNN_CELL_MGU ? 2 : 3;
+    if (layer->cell == RNN_CELL_MGU || layer->cell <= LAGGING_CELL) return 2;
+    return layer->cell == RNN_CELL_LSTM ? 4 : 3;
+}
+bool has_cell_state(const Layer *layer) {
+    return layer->cell == RNN_CELL_LSTM || layer->cell == LAGGING_CELL;
 }
 int side_count(const Layer *layer) { return layer->direction >= RNN_BIDIRECTIONAL_CONCAT ? 2 : 1; }
 int side_width(const Layer *layer) { return layer->projection ? layer->projection : layer->units; }
@@ -140,6 +144,19 @@ static void mgu_step(Step step, const double *h, double *next) {
     free(gated_h);
 }
 
+static void min_gru_step(Step step, const double *h, double *next) {
+    for (int j = 0; j < step.layer->units; j++)
+        next[j] = h[j] + activate(step.side, GATE, from_input(step, 0, j)) *
+                             (from_input(step, 1, j) - h[j]);
+}
+
+static void lagging_step(Step step, const double *h, double *c, double *next) {
+    for (int j = 0; j < step.layer->units; j++) {
+        next[j] = gate_value(step, CANDIDATE, 1, j, h, c[j]);
+        c[j] = c[j] / 2 + from_input(step, 0, j);
+    }
+}
+
 static void cell_step(Step step, double attention, const double *h, double *c, double *next) {
     switch (step.layer->cell) {
     case RNN_CELL_VANILLA:
@@ -147,6 +164,8 @@ static void cell_step(Step step, double attention, const double *h, double *c, d
         break;
     case RNN_CELL_LSTM: lstm_step(step, h, c, next); break;
     case RNN_CELL_MGU: mgu_step(step, h, next); break;
+    case MIN_GRU_CELL: min_gru_step(step, h, next); break;
+    case LAGGING_CELL: lagging_step(step, h, c, next); break;
     default: gru_step(step, attention, h, next);
     }
 }
@@ -199,18 +218,35 @@ static void normalize_row(const Layer *layer, double *row) {
                  (bias ? bias[j] : 0);
 }
 
-static double *run_stateless(const Layer *layer, long length, const double *input) {
+static double convolve(const Layer *layer, long length, const double *input, long t, long unit) {
+    const float *bias = WEIGHTS(layer->sides, RNN_INPUT_BIAS);
+    double sum = bias ? bias[unit] : 0;
+    for (long tap = 0; tap < layer->taps; tap++) {
+        const long from = t + tap * layer->dilation - layer->padding;
+        if (from >= 0 && from < length)
+            sum += affine(layer->grid, WEIGHTS(layer->sides, RNN_INPUT_WEIGHTS), NULL,
+                          unit * layer->taps + tap, input + from * layer->inputs, layer->inputs);
+    }
+    return sum;
+}
+
+static double *run_stateless(const Layer *layer, long length, const double *input,
+                             const double *earlier) {
     const Side *side = &layer->sides[0];
     double *output = zeros(length * layer->units);
     for (long t = 0; t < length; t++) {
         const double *x = input + t * layer->inputs;
         double *y = output + t * layer->units;
         for (int j = 0; j < layer->units; j++) {
-            if (layer->kind == RNN_EMBEDDING_LAYER)
+            switch (layer->kind) {
+            case RNN_EMBEDDING_LAYER:
                 y[j] = WEIGHTS(side, RNN_EMBEDDING_WEIGHTS)[(long)x[0] * layer->units + j];
-            else
-                y[j] = layer->kind == RNN_DENSE_LAYER ? from_input((Step){layer, side, x}, 0, j)
-                                                      : x[j];
+                break;
+            case RNN_DENSE_LAYER: y[j] = from_input((Step){layer, side, x}, 0, j); break;
+            case CONVOLUTION_LAYER: y[j] = convolve(layer, length, input, t, j); break;
+            case RESIDUAL_LAYER: y[j] = x[j] + earlier[t * layer->units + j]; break;
+            default: y[j] = x[j];
+            }
         }
         if (layer->kind == RNN_NORMALIZATION_LAYER) normalize_row(layer, y);
         activate_row(side->activations[OUTPUT], y, layer->units);
@@ -231,15 +267,17 @@ static bool is_last_recurrent(const Network *network, int index) {
 double *reference_run(const Network *network, RowState *state, int length, const double *input,
                       const double *attention, int flags) {
     double *values = copy_of(input, (long)length * network->inputs);
+    double *inputs[MAX_LAYERS] = {NULL}; /* of each layer */
     for (int index = 0; index < network->layer_count; index++) {
         const Layer *layer = &network->layers[index];
         const long width = side_width(layer);
-        double *output = layer->kind == RNN_RECURRENT_LAYER
-                             ? run_recurrent(layer, state->hidden[index], state->cell[index],
-                                             length, values, attention)
-                             : run_stateless(layer, length, values);
-        free(values);
-        values = output;
+        inputs[index] = values;
+        values =
+            layer->kind == RNN_RECURRENT_LAYER
+                ? run_recurrent(layer, state->hidden[index], state->cell[index], length, values,
+                                attention)
+                : run_stateless(layer, length, values,
+                                inputs[layer->kind == RESIDUAL_LAYER ? layer->earlier + 1 : 0]);
         if ((flags & RNN_FINAL_STATE) && is_last_recurrent(network, index)) {
             free(values);
             values = copy_of(state->hidden[index], side_count(layer) * width);
@@ -252,6 +290,7 @@ double *reference_run(const Network *network, RowState *state, int length, const
                     values[t * width + j] =
                         values[2 * t * width + j] + values[(2 * t + 1) * width + j];
     }
+    for (int index = 0; index < MAX_LAYERS; index++) free(inputs[index]);
     if (!(flags & RNN_LAST_STEP)) return values;
     const long width = network_width(network);
     double *last = length ? copy_of(values + (length - 1) * width, width) : zeros(width);

@@ -14,6 +14,10 @@ enum {
     ROLE_COUNT = LAST_ROLE - RNN_INPUT_WEIGHTS + 1
 };
 enum { GATE, CANDIDATE, OUTPUT };
+/* Kinds of layer and cells that the C API has no name for. tests/kernels/test_operators.cpp makes
+ * them. */
+enum { CONVOLUTION_LAYER = 1, RESIDUAL_LAYER };
+enum { MIN_GRU_CELL = 1, LAGGING_CELL };
 
 typedef struct {
     int kind; /* 0 for the layer's default */
@@ -33,13 +37,16 @@ typedef struct {
     double scale, shift, least, most;
 } Grid;
 
-typedef struct {
+typedef struct Layer {
     int kind, cell, direction;
     int inputs, units, projection, vocabulary;
     bool towers;
     Side sides[2];
     Grid grid;
     double epsilon;
+    int taps, dilation, padding; /* a convolution's */
+    int earlier;                 /* the layer whose result a residual adds, or -1 for the input */
+    void (*add_to)(rnn_model *, const struct Layer *); /* where the C API cannot */
 } Layer;
 
 typedef struct {
@@ -55,6 +62,7 @@ typedef struct {
 #define WEIGHTS(side, role) ((side)->weights[(role)-RNN_INPUT_WEIGHTS])
 
 int gate_count(const Layer *layer);
+bool has_cell_state(const Layer *layer);
 int side_count(const Layer *layer);
 int side_width(const Layer *layer);
 int layer_width(const Layer *layer);

@@ -62,7 +62,8 @@ Evaluator::Evaluator(const Graph &graph)
     const auto allocate = [&](int node, int from) {
         auto *const free =
             std::ranges::find_if(busy_until, [&](int until) { return until < from; });
-        if (free == busy_until.end()) fail(RNN_INTERNAL_ERROR, "a graph has too many live values");
+        if (free == busy_until.end())
+            fail(RNN_UNSUPPORTED, "a stage has too many live values for the portable kernels");
         *free = last_use[node];
         strip_of_[node] = static_cast<int>(free - busy_until.begin());
     };

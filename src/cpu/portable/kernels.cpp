@@ -95,7 +95,8 @@ public:
             hoisted_starts_[spec.products.front().sums[gate]] = spec.hoisted_sums[gate];
 
         if (spec.sum_starts.size() > max_sums)
-            fail(RNN_INTERNAL_ERROR, "a stage has too many sums");
+            fail(RNN_UNSUPPORTED, "the portable kernels take ", max_sums,
+                 " sums in a stage at most");
         for (int node = 0; node < std::ssize(spec.graph.nodes()); ++node)
             if (spec.graph.nodes()[node].operation == Operation::input)
                 input_nodes_.push_back(node);
@@ -110,8 +111,8 @@ public:
                                  static_cast<int>(std::min(width, sweep.vectors.last - vector))});
     }
 
-    void run_steps(Sweep sweep, Steps steps) const override {
-        run_each_step(sweep, steps, spec_.row_strides);
+    void run_steps(Sweep &sweep, Steps steps) const override {
+        run_each_step(sweep, steps, spec_.step_strides);
     }
 
     int64_t vector_grain() const override { return 1; }

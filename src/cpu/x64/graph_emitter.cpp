@@ -1,4 +1,4 @@
-#include "cpu/x64/graph_emitter.hpp"
+#include "cpu/x64/emitters.hpp"
 
 namespace rnnc::cpu::x64 {
 namespace {
@@ -7,9 +7,9 @@ using Xbyak::Operand;
 using Xbyak::Xmm;
 
 // Writes out the graph once for each instance.
-class ProgramWriter {
+class CodeWriter {
 public:
-    ProgramWriter(Assembler &code, RegisterFile &registers, const KernelSpec &spec)
+    CodeWriter(Assembler &code, RegisterFile &registers, const KernelSpec &spec)
         : code_(code), registers_(registers), spec_(spec), shared_(spec.graph.nodes().size()) {
         for (size_t node = 0; node < shared_.size(); ++node)
             if (spec.graph.nodes()[node].operation == Operation::constant)
@@ -28,7 +28,7 @@ public:
                     values[at][node] = add_node(nodes[node], instances[at], values[at]);
                 for (const GraphStore &store : spec_.stores)
                     if (store.node == node)
-                        program.push_back({.kind = Instruction::Kind::store,
+                        program.push_back({.kind = VectorOp::Kind::store,
                                            .operand_count = 1,
                                            .operands = {values[at][node]},
                                            .location = location(store.place, instances[at])});
@@ -36,14 +36,14 @@ public:
         }
     }
 
-    std::vector<Instruction> program;
+    std::vector<VectorOp> program;
 
 private:
     Location location(Place place, const Instance &instance) const {
         return location_of(code_, spec_, place, instance.row, instance.vector);
     }
 
-    int add_instruction(Instruction instruction) {
+    int add_instruction(VectorOp instruction) {
         instruction.result = registers_.add_value();
         return program.emplace_back(instruction).result;
     }
@@ -53,10 +53,10 @@ private:
             return registers_.add_value(location(input.place, instance));
         if (input.kind == GraphInput::Kind::per_row)
             return add_instruction(
-                {.kind = Instruction::Kind::broadcast,
+                {.kind = VectorOp::Kind::broadcast,
                  .location = location_of(code_, spec_, input.place, instance.row, 0)});
         if (!instance.is_last || !spec_.rides(input.sum)) return instance.sums[input.sum];
-        return add_instruction({.kind = Instruction::Kind::upper_half,
+        return add_instruction({.kind = VectorOp::Kind::upper_half,
                                 .operand_count = 1,
                                 .operands = {instance.sums[input.sum - 1]}});
     }
@@ -64,7 +64,7 @@ private:
     int add_node(const Node &node, const Instance &instance, const std::vector<int> &values) {
         if (node.operation == Operation::input)
             return add_input(spec_.inputs[node.input], instance);
-        Instruction instruction{Instruction::Kind::compute, node.operation, node.operand_count};
+        VectorOp instruction{VectorOp::Kind::compute, node.operation, node.operand_count};
         for (int at = 0; at < node.operand_count; ++at)
             instruction.operands.at(at) = values[node.operands.at(at)];
         return add_instruction(instruction);
@@ -81,7 +81,7 @@ public:
     InstructionEmitter(Assembler &code, RegisterFile &registers)
         : code_(code), registers_(registers) {}
 
-    void emit(std::span<const Instruction> program) {
+    void emit(std::span<const VectorOp> program) {
         std::vector<int> first_use(registers_.value_count(), never);
         std::vector<std::array<int, 4>> next_uses(program.size());
         for (int time = static_cast<int>(program.size()) - 1; time >= 0; --time) {
@@ -94,7 +94,7 @@ public:
             registers_.set_next_use(value, first_use[value]);
 
         for (size_t time = 0; time < program.size(); ++time) {
-            const Instruction &instruction = program[time];
+            const VectorOp &instruction = program[time];
             for (int at = 0; at < instruction.operand_count; ++at)
                 registers_.set_next_use(instruction.operands[at], next_uses[time][at]);
             registers_.begin(instruction);
@@ -104,19 +104,19 @@ public:
 
 private:
     // Returns the register with the result.
-    const Xmm &emit(const Instruction &instruction) {
+    const Xmm &emit(const VectorOp &instruction) {
         const auto [a, b, c, d] = instruction.operands;
-        if (instruction.kind == Instruction::Kind::store) {
+        if (instruction.kind == VectorOp::Kind::store) {
             const Xmm &stored = registers_.in_register(a);
             code_.vmovups(code_.address(instruction.location), stored);
             return stored;
         }
-        if (instruction.kind == Instruction::Kind::broadcast) {
+        if (instruction.kind == VectorOp::Kind::broadcast) {
             const Xmm &result = registers_.scratch();
             code_.vbroadcastss(result, code_.address(instruction.location));
             return result;
         }
-        if (instruction.kind == Instruction::Kind::upper_half) return upper_half(a);
+        if (instruction.kind == VectorOp::Kind::upper_half) return upper_half(a);
         switch (instruction.operation) {
         case Operation::add: return commutative(&Assembler::vaddps, a, b);
         case Operation::multiply: return commutative(&Assembler::vmulps, a, b);
@@ -219,7 +219,7 @@ void emit_graph(Assembler &code, RegisterFile &registers, const KernelSpec &spec
                 std::span<const Instance> instances) {
     // Each instance keeps about three values alive.
     const int64_t groups = divide_up(std::ssize(instances), code.unit.registers / 3);
-    ProgramWriter writer(code, registers, spec);
+    CodeWriter writer(code, registers, spec);
     for (int64_t group = 0; group < groups; ++group)
         writer.add_in_step(share_of(instances, group, groups));
     InstructionEmitter(code, registers).emit(writer.program);

@@ -1,9 +1,8 @@
 #include "cpu/x64/kernels.hpp"
 
-#include "cpu/x64/matrix_kernel.hpp"
-#include "cpu/x64/row_encoders.hpp"
+#include "cpu/x64/encoders.hpp"
+#include "cpu/x64/matrix.hpp"
 #include "cpu/x64/vector_kernel.hpp"
-#include "cpu/x64/weight_encoder.hpp"
 
 namespace rnnc::cpu::x64 {
 namespace {

@@ -1,4 +1,4 @@
-#include "cpu/x64/matrix_emitter.hpp"
+#include "cpu/x64/matrix.hpp"
 
 namespace rnnc::cpu::x64 {
 namespace {

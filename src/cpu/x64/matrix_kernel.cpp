@@ -1,7 +1,5 @@
-#include "cpu/x64/matrix_kernel.hpp"
 
-#include "cpu/x64/inspection.hpp"
-#include "cpu/x64/matrix_emitter.hpp"
+#include "cpu/x64/matrix.hpp"
 #include "cpu/x64/vector_kernel.hpp"
 #include "os/signals.hpp"
 
@@ -36,8 +34,8 @@ public:
                  Inspection inspection, std::unique_ptr<Kernel> on_vector_unit)
         : code_(unit), graph_(unit, spec, concat(name, "_graph"), inspection),
           on_vector_unit_(std::move(on_vector_unit)), strides_(spec.row_strides),
-          least_block_(least_block_of(spec)), can_hoist_(!spec.hoisted_sums.empty()),
-          minds_signal_stacks_(unit.minds_signal_stacks),
+          step_strides_(spec.step_strides), least_block_(least_block_of(spec)),
+          can_hoist_(!spec.hoisted_sums.empty()), minds_signal_stacks_(unit.minds_signal_stacks),
           // The two units round bf16's sums differently, so only integers change with the rows.
           least_rows_(spec.products.front().format.sums_integers() ? least_matrix_rows : 0) {
         std::vector<Symbol> symbols;
@@ -93,8 +91,8 @@ public:
         release_();
     }
 
-    void run_steps(Sweep sweep, Steps steps) const override {
-        run_each_step(sweep, steps, strides_);
+    void run_steps(Sweep &sweep, Steps steps) const override {
+        run_each_step(sweep, steps, step_strides_);
     }
 
     int64_t vector_grain() const override {
@@ -136,6 +134,7 @@ private:
     VectorKernel graph_;
     std::unique_ptr<Kernel> on_vector_unit_;
     RowStrides strides_;
+    RowStrides step_strides_;
     int64_t least_block_;
     bool can_hoist_;
     bool minds_signal_stacks_;

@@ -1,4 +1,4 @@
-#include "cpu/x64/product_emitter.hpp"
+#include "cpu/x64/emitters.hpp"
 
 #include "cpu/x64/multiplier.hpp"
 

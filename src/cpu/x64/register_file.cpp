@@ -113,20 +113,20 @@ const Xbyak::Xmm &RegisterFile::result_register(std::initializer_list<int> opera
     return scratch();
 }
 
-void RegisterFile::begin(const Instruction &instruction) {
+void RegisterFile::begin(const VectorOp &instruction) {
     locked_ = 0;
     for (const int operand : instruction.used())
         if (is_in_register(operand)) locked_ |= bit(values_[operand].holder);
 }
 
-void RegisterFile::finish(const Instruction &instruction, const Xbyak::Xmm &result) {
+void RegisterFile::finish(const VectorOp &instruction, const Xbyak::Xmm &result) {
     for (const int operand : instruction.used()) {
         TrackedValue &value = values_[operand];
         if (value.next_use != never) continue;
         if (value.holder != none) held_[std::exchange(value.holder, none)] = none;
         forget_memory(value);
     }
-    if (instruction.kind != Instruction::Kind::store) hold(instruction.result, result.getIdx());
+    if (instruction.kind != VectorOp::Kind::store) hold(instruction.result, result.getIdx());
 }
 
 } // namespace rnnc::cpu::x64

@@ -11,7 +11,7 @@ namespace rnnc::cpu::x64 {
 inline constexpr int never = INT32_MAX;
 
 // One step of a graph, on numbered values.
-struct Instruction {
+struct VectorOp {
     enum class Kind : uint8_t { compute, broadcast, upper_half, store };
 
     Kind kind{};
@@ -68,8 +68,8 @@ public:
     }
 
     // Keeps the operands that are in registers there.
-    void begin(const Instruction &instruction);
-    void finish(const Instruction &instruction, const Xbyak::Xmm &result);
+    void begin(const VectorOp &instruction);
+    void finish(const VectorOp &instruction, const Xbyak::Xmm &result);
 
 private:
     static constexpr int none = -1;

@@ -1,6 +1,5 @@
-#include "cpu/x64/tile_emitter.hpp"
 
-#include "cpu/x64/product_emitter.hpp"
+#include "cpu/x64/emitters.hpp"
 
 namespace rnnc::cpu::x64 {
 namespace {
@@ -16,14 +15,17 @@ void point_at_tile(Assembler &code, const KernelSpec &spec) {
     for (const Place start : spec.sum_starts) used.at(start.buffer) = true;
     for (const Place start : spec.hoisted_sums) used.at(start.buffer) = true;
     for (const GraphStore &store : spec.stores) used.at(store.place.buffer) = true;
-    for (const GraphInput &input : spec.inputs)
+    std::array<bool, buffer_count> is_per_row{};
+    for (const GraphInput &input : spec.inputs) {
         if (input.kind != GraphInput::Kind::sum) used.at(input.place.buffer) = true;
+        if (input.kind == GraphInput::Kind::per_row) is_per_row.at(input.place.buffer) = true;
+    }
 
     code.imul(code.rax, code.walk_field(offsetof(Walk, current_vector)), code.unit.bytes());
     for (int buffer = 0; buffer < buffer_count; ++buffer) {
         if (!used.at(buffer)) continue;
         code.point_at_row(code.buffers.at(buffer), spec, static_cast<Buffer>(buffer));
-        if (buffer != attention_buffer) code.add(code.buffers.at(buffer), code.rax);
+        if (!is_per_row.at(buffer)) code.add(code.buffers.at(buffer), code.rax);
     }
 }
 
@@ -128,10 +130,11 @@ void emit_tiles_across_the_units(Assembler &code, const KernelSpec &spec, int ro
 }
 
 void emit_move_to_next_step(Assembler &code, const KernelSpec &spec) {
-    for (const Buffer buffer : stepping_buffers) {
+    for (int buffer = 0; buffer < weight_buffer; ++buffer) {
+        if (spec.step_strides.at(buffer) == 0) continue;
         code.imul(code.rax, code.walk_field(offsetof(Walk, steps.rows_apart)),
-                  static_cast<int>(spec.row_strides.at(buffer) * float_bytes));
-        code.add(code.buffer_start(buffer), code.rax);
+                  static_cast<int>(spec.step_strides.at(buffer) * float_bytes));
+        code.add(code.buffer_start(static_cast<Buffer>(buffer)), code.rax);
     }
     code.mov(code.rax, code.buffer_start(last_state_buffer));
     code.mov(code.rcx, code.buffer_start(next_state_buffer));

@@ -1,9 +1,32 @@
 #include "cpu/x64/vector_kernel.hpp"
 
-#include "cpu/x64/inspection.hpp"
-#include "cpu/x64/tile_emitter.hpp"
+#include "base/text.hpp"
+#include "cpu/x64/emitters.hpp"
+#include "os/code.hpp"
+
+#include <atomic>
+#include <fstream>
 
 namespace rnnc::cpu::x64 {
+namespace {
+
+void dump_code(const uint8_t *code, std::span<const Symbol> symbols) {
+    static std::atomic<int> kernels_dumped{0};
+    const int number = kernels_dumped++;
+    for (const Symbol &symbol : symbols)
+        std::ofstream(concat(symbol.name, ".", number, ".bin"), std::ios::binary)
+            .write(reinterpret_cast<const char *>(code + symbol.offset),
+                   static_cast<std::streamsize>(symbol.size));
+}
+
+} // namespace
+
+void inspect(const uint8_t *code, std::span<const Symbol> symbols, Inspection inspection) {
+    if (inspection.dump) dump_code(code, symbols);
+    if (!inspection.perf_map) return;
+    for (const Symbol &symbol : symbols)
+        name_for_profiler(code + symbol.offset, symbol.size, symbol.name);
+}
 
 VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
                            Inspection inspection)
@@ -58,7 +81,7 @@ void VectorKernel::run(const Sweep &sweep) const {
     }
 }
 
-void VectorKernel::run_steps(Sweep sweep, Steps steps) const {
+void VectorKernel::run_steps(Sweep &sweep, Steps steps) const {
     static_assert(max_looped_rows <= tallest_tile);
     walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, false, steps);
 }

@@ -4,7 +4,21 @@
 #include "cpu/x64/assembler.hpp"
 #include "cpu/x64/kernels.hpp"
 
+#include <cstdint>
+#include <span>
+#include <string>
+
 namespace rnnc::cpu::x64 {
+
+struct Symbol {
+    std::string name;
+    size_t offset;
+    size_t size;
+};
+
+// Shows generated code to people and profilers. A dump is NAME.NUMBER.bin for each symbol. A file
+// that cannot be written is left out, since it is no reason to fail a plan.
+void inspect(const uint8_t *code, std::span<const Symbol> symbols, Inspection inspection);
 
 class VectorKernel final : public Kernel {
 public:
@@ -12,7 +26,7 @@ public:
                  Inspection inspection);
 
     void run(const Sweep &sweep) const override;
-    void run_steps(Sweep sweep, Steps steps) const override;
+    void run_steps(Sweep &sweep, Steps steps) const override;
     int64_t vector_grain() const override {
         return std::ranges::max(entries_, {}, &Entry::vectors).vectors;
     }

@@ -1,6 +1,6 @@
 #include "formats/onnx/advice.hpp"
 
-#include "formats/onnx/tensor.hpp"
+#include "formats/onnx/symbolic.hpp"
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@ namespace rnnc::onnx {
 namespace {
 
 // A constant that is the same everywhere may be spelled out along an axis that the file fixes.
-Tensor fitted_to(const Context &context, const Tensor &constant, const Axes &others) {
+Symbolic fitted_to(const Context &context, const Symbolic &constant, const Axes &others) {
     const std::span<const float> numbers = constant.numbers();
     if (numbers.empty() || std::ranges::count(numbers, numbers.front()) != std::ssize(numbers))
         return constant;
@@ -19,8 +19,8 @@ Tensor fitted_to(const Context &context, const Tensor &constant, const Axes &oth
     return {axes, std::vector(count_of(axes), numbers.front())};
 }
 
-Formula constant_in(Context &context, const Tensor &constant, const Axes &axes) {
-    const Tensor all = constant.broadcast_to(axes, context.budget);
+Formula constant_in(Context &context, const Symbolic &constant, const Axes &axes) {
+    const Symbolic all = constant.broadcast_to(axes, context.budget);
     Factors factors(all.numbers().begin(), all.numbers().end());
     for (const Element &integer : all.elements())
         factors.push_back(static_cast<double>(fixed_value(integer)));
@@ -30,7 +30,7 @@ Formula constant_in(Context &context, const Tensor &constant, const Axes &axes) 
 }
 
 // Whether it has the free axes of the result, in their places.
-bool has_free_axes_of(const Tensor &tensor, const Axes &axes) {
+bool has_free_axes_of(const Symbolic &tensor, const Axes &axes) {
     const std::span<const Axis> all = axes;
     return !has_free_axis(all.first(all.size() - tensor.rank())) &&
            std::ranges::equal(all.last(tensor.rank()), tensor.axes(), {}, &Axis::symbols,
@@ -51,14 +51,14 @@ Outputs binary(Operation &operation) {
     return {compute(operation.context, arithmetic, operation.input(0), operation.input(1))};
 }
 
-Row row_of_numbers(Context &context, const Tensor &tensor) {
+Row row_of_numbers(Context &context, const Symbolic &tensor) {
     if (context.chain.tip_is_tokens) refuse("it computes with token ids");
     Row row = context.chain.row_of(tensor);
     context.budget.spend(row.width * row.formula.term_count(), sizeof(double));
     return row;
 }
 
-Tensor root_of(Context &context, const Tensor &tensor) {
+Symbolic root_of(Context &context, const Symbolic &tensor) {
     if (!tensor.is_traced())
         return fold_numbers(context, tensor, [](float value) { return std::sqrt(value); });
     const Row row = row_of_numbers(context, tensor);
@@ -72,29 +72,29 @@ Outputs reciprocal(Operation &operation) {
 }
 
 Outputs negate(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
-    const bool is_integer = tensor.kind() == Tensor::Kind::integers;
+    const Symbolic &tensor = operation.input(0);
+    const bool is_integer = tensor.kind() == Symbolic::Kind::integers;
     return {compute(operation.context, Arithmetic::multiply, tensor,
-                    is_integer ? Tensor(tensor.kind(), {}, {{-1}}) : scalar(-1))};
+                    is_integer ? Symbolic(tensor.kind(), {}, {{-1}}) : scalar(-1))};
 }
 
 Outputs power(Operation &operation) {
-    const Tensor &base = operation.input(0);
+    const Symbolic &base = operation.input(0);
     if (!is_scalar(operation.input(1), 2, base.rank())) refuse("its exponent is not 2");
     return {compute(operation.context, Arithmetic::multiply, base, base)};
 }
 
 // Keras keeps rounding from making a variance negative.
 Outputs maximum(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     if (!is_scalar(operation.input(1), 0, tensor.rank()) ||
         !row_of_numbers(operation.context, tensor).formula.is_variance())
         refuse("it does more than keep a variance from being negative");
     return {tensor};
 }
 
-Tensor mean_of(Context &context, const Tensor &tensor, const Integers &reduced, bool keeps_axes,
-               bool adds) {
+Symbolic mean_of(Context &context, const Symbolic &tensor, const Integers &reduced, bool keeps_axes,
+                 bool adds) {
     const Row row = row_of_numbers(context, tensor);
     std::vector<bool> is_reduced(tensor.rank(), reduced.empty());
     for (const int64_t axis : reduced) is_reduced[checked_axis(axis, tensor.rank())] = true;
@@ -112,8 +112,8 @@ Tensor mean_of(Context &context, const Tensor &tensor, const Integers &reduced, 
 }
 
 // Empty unless the axis is that of a bidirectional layer's directions.
-std::optional<Tensor> sum_of_directions(Context &context, const Tensor &tensor, size_t axis,
-                                        bool keeps_axis) {
+std::optional<Symbolic> sum_of_directions(Context &context, const Symbolic &tensor, size_t axis,
+                                          bool keeps_axis) {
     if (tensor.axes()[axis] != Axis{2}) return std::nullopt;
     Axes axes = tensor.axes();
     axes[axis] = {};
@@ -125,7 +125,7 @@ std::optional<Tensor> sum_of_directions(Context &context, const Tensor &tensor, 
 }
 
 Outputs reduce(Operation &operation) {
-    Tensor tensor = operation.input(0);
+    Symbolic tensor = operation.input(0);
     const Integers axes = operation.integers(1, "axes").value_or(Integers());
     const bool keeps_axes = operation.take_flag("keepdims", true);
     if (operation.take_flag("noop_with_empty_axes") && axes.empty()) refuse("it names no axis");
@@ -150,7 +150,7 @@ Outputs global_average_pool(Operation &operation) {
 
 Outputs layer_normalization(Operation &operation) {
     Context &context = operation.context;
-    const Tensor &input = operation.input(0);
+    const Symbolic &input = operation.input(0);
     if (context.chain.tip_is_tokens) refuse("it computes with token ids");
     const Moment moment = context.chain.moment_of_tip(input);
     check_features(context, input, checked_axis(operation.take_integer("axis", -1), input.rank()),
@@ -158,7 +158,7 @@ Outputs layer_normalization(Operation &operation) {
     operation.take_integer("stash_type", 0); // the precision of its sums
     context.chain.drafts.add_affine({{1}, {0}, operation.take_number("epsilon", 1e-5F)},
                                     input.count());
-    const Tensor output =
+    const Symbolic output =
         compute(context, Arithmetic::multiply, context.chain.advance(input.axes(), moment),
                 operation.weights(1));
     if (!operation.has_input(2)) return {output};
@@ -169,7 +169,7 @@ Outputs layer_normalization(Operation &operation) {
 Outputs batch_normalization(Operation &operation) {
     using enum Arithmetic;
     Context &context = operation.context;
-    const Tensor &input = operation.input(0);
+    const Symbolic &input = operation.input(0);
     operation.take_number("momentum", 0); // only for training
     if (operation.take_flag("training_mode") || operation.node.outputs.size() > 1)
         refuse(
@@ -178,20 +178,21 @@ Outputs batch_normalization(Operation &operation) {
     const auto vector = [&](size_t index) {
         return along_channels(operation.input(index), input.rank());
     };
-    const Tensor epsilon = scalar(operation.take_number("epsilon", 1e-5F));
-    const Tensor deviation = root_of(context, compute(context, add, vector(4), epsilon));
-    const Tensor scale = compute(context, divide, vector(1), deviation);
-    const Tensor centered = compute(context, subtract, input, vector(3));
+    const Symbolic epsilon = scalar(operation.take_number("epsilon", 1e-5F));
+    const Symbolic deviation = root_of(context, compute(context, add, vector(4), epsilon));
+    const Symbolic scale = compute(context, divide, vector(1), deviation);
+    const Symbolic centered = compute(context, subtract, input, vector(3));
     return {compute(context, add, compute(context, multiply, centered, scale), vector(2))};
 }
 
 } // namespace
 
-Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, const Tensor &right) {
+Symbolic compute(Context &context, Arithmetic arithmetic, const Symbolic &left,
+                 const Symbolic &right) {
     if (!left.is_traced() && !right.is_traced()) return fold(context, arithmetic, left, right);
     Chain &chain = context.chain;
     if (arithmetic == Arithmetic::add)
-        if (std::optional<Tensor> sum = chain.add_directions(left, right)) return std::move(*sum);
+        if (std::optional<Symbolic> sum = chain.add_directions(left, right)) return std::move(*sum);
     if (arithmetic == Arithmetic::divide && chain.tip_is_tokens)
         refuse("it computes with token ids");
 
@@ -200,7 +201,7 @@ Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, cons
     const Axes axes = broadcast_axes(operands[0].axes(), operands[1].axes());
     const int64_t count = count_of(axes);
     std::optional<Moment> moment;
-    for (const Tensor &operand : operands) {
+    for (const Symbolic &operand : operands) {
         if (!operand.is_traced()) continue;
         const Row row = chain.row_of(operand);
         if (!has_free_axes_of(operand, axes) || moment.value_or(row.moment) != row.moment)
@@ -209,7 +210,7 @@ Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, cons
             refuse("its inputs do not have one number for each feature");
         moment = row.moment;
     }
-    const auto formula_of = [&](const Tensor &operand) {
+    const auto formula_of = [&](const Symbolic &operand) {
         return operand.is_traced() ? chain.row_of(operand).formula
                                    : constant_in(context, operand, axes);
     };
@@ -220,14 +221,14 @@ Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, cons
                        moment.value_or(Moment::every_step));
 }
 
-Tensor along_channels(const Tensor &vector, size_t rank) {
+Symbolic along_channels(const Symbolic &vector, size_t rank) {
     if (vector.rank() != 1 || rank < 2) fail(RNN_BAD_FILE, "it lacks a number for each channel");
     Axes axes = vector.axes();
     axes.resize(rank - 1);
     return vector.with_axes(std::move(axes));
 }
 
-void check_features(Context &context, const Tensor &tensor, size_t first_axis, size_t last_axis) {
+void check_features(Context &context, const Symbolic &tensor, size_t first_axis, size_t last_axis) {
     const std::span axes = std::span(tensor.axes()).subspan(first_axis, last_axis + 1 - first_axis);
     if (has_free_axis(axes)) refuse("it works across the steps or the rows");
     if (axes.size() > 1)

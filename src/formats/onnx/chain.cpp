@@ -14,28 +14,28 @@ bool is_in_order(std::span<const Element> row, int64_t width) {
 
 } // namespace
 
-Tensor Chain::traced(int32_t origin, Axes axes, Moment moment) {
-    spend_on(budget_, Tensor::Kind::traced, axes);
+Symbolic Chain::traced(int32_t origin, Axes axes, Moment moment) {
+    spend_on(budget_, Symbolic::Kind::traced, axes);
     std::vector<Element> elements(count_of(axes));
     for (int64_t unit = 0; unit < std::ssize(elements); ++unit)
         elements[unit] = {.value = unit, .moment = moment, .origin = origin};
-    return {Tensor::Kind::traced, std::move(axes), std::move(elements)};
+    return {Symbolic::Kind::traced, std::move(axes), std::move(elements)};
 }
 
-Tensor Chain::trace(Origin origin, Axes axes, Moment moment) {
+Symbolic Chain::trace(Origin origin, Axes axes, Moment moment) {
     origins_.push_back(std::move(origin));
     return traced(static_cast<int32_t>(origins_.size()) - 1, std::move(axes), moment);
 }
 
-Tensor Chain::advance(Axes axes, Moment moment, std::optional<Direction> direction) {
+Symbolic Chain::advance(Axes axes, Moment moment, std::optional<Direction> direction) {
     tip_ = static_cast<int32_t>(origins_.size());
     origins_.push_back({Origin::Kind::layer, count_of(axes), direction});
     return tip_at(std::move(axes), moment);
 }
 
-Tensor Chain::tip_at(Axes axes, Moment moment) { return traced(tip_, std::move(axes), moment); }
+Symbolic Chain::tip_at(Axes axes, Moment moment) { return traced(tip_, std::move(axes), moment); }
 
-Tensor Chain::apply(Formula formula, Axes axes, Moment moment) {
+Symbolic Chain::apply(Formula formula, Axes axes, Moment moment) {
     // Token ids are no numbers to a model, so their arithmetic must come to nothing in the end.
     if (tip_is_tokens && formula.is_variable()) return tip_at(std::move(axes), moment);
     if (const auto affine = tip_is_tokens ? std::nullopt : formula.as_affine()) {
@@ -47,7 +47,7 @@ Tensor Chain::apply(Formula formula, Axes axes, Moment moment) {
                  std::move(axes), moment);
 }
 
-bool Chain::is_all(const Tensor &tensor, Origin::Kind kind) const {
+bool Chain::is_all(const Symbolic &tensor, Origin::Kind kind) const {
     return tensor.is_traced() && std::ranges::all_of(tensor.elements(), [&](const Element &each) {
                return origin_of(each).kind == kind;
            });
@@ -83,7 +83,7 @@ Moment Chain::common_moment(std::span<const Element> row) const {
     return Moment::final_state;
 }
 
-Row Chain::row_of(const Tensor &tensor) const {
+Row Chain::row_of(const Symbolic &tensor) const {
     if (!tensor.is_traced() || tensor.count() == 0)
         refuse("it computes from a constant, where a layer would read the one before");
     const std::span<const Element> row = tensor.elements();
@@ -100,19 +100,19 @@ Row Chain::row_of(const Tensor &tensor) const {
     return {origin.formula, common_moment(row), origin.width};
 }
 
-Moment Chain::moment_of_tip(const Tensor &tensor) const {
+Moment Chain::moment_of_tip(const Symbolic &tensor) const {
     const Moment moment = row_of(tensor).moment;
     if (!is_tip(tensor.elements().front()))
         refuse("it reads arithmetic that is neither a scale and shift nor a layer normalization");
     return moment;
 }
 
-std::optional<Tensor> Chain::add_directions(const Tensor &left, const Tensor &right) {
+std::optional<Symbolic> Chain::add_directions(const Symbolic &left, const Symbolic &right) {
     if (!left.is_traced() || !right.is_traced() || left.axes() != right.axes() || left.count() == 0)
         return std::nullopt;
     const bool starts_left = left.elements().front().value == 0;
     std::vector<Element> row;
-    for (const Tensor *half : {starts_left ? &left : &right, starts_left ? &right : &left})
+    for (const Symbolic *half : {starts_left ? &left : &right, starts_left ? &right : &left})
         row.insert(row.end(), half->elements().begin(), half->elements().end());
     if (!is_tip(row.front()) || !is_in_order(row, width()) ||
         origin_of(row.front()).direction != Direction::concat)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "formats/onnx/draft.hpp"
-#include "formats/onnx/tensor.hpp"
+#include "formats/onnx/symbolic.hpp"
 
 namespace rnnc::onnx {
 
@@ -36,22 +36,22 @@ public:
     explicit Chain(Budget &budget) : drafts(budget), budget_(budget) {}
 
     // `axes` hold one element for each unit of the origin.
-    Tensor trace(Origin origin, Axes axes, Moment moment = Moment::every_step);
+    Symbolic trace(Origin origin, Axes axes, Moment moment = Moment::every_step);
     // The same for the input, or for a layer that has just been drafted or changed.
-    Tensor advance(Axes axes, Moment moment, std::optional<Direction> direction = {});
+    Symbolic advance(Axes axes, Moment moment, std::optional<Direction> direction = {});
     // A layer's output if the formula is complete, and else the formula.
-    Tensor apply(Formula formula, Axes axes, Moment moment);
+    Symbolic apply(Formula formula, Axes axes, Moment moment);
     // The tip's elements again, in other axes.
-    Tensor tip_at(Axes axes, Moment moment);
+    Symbolic tip_at(Axes axes, Moment moment);
 
-    Row row_of(const Tensor &tensor) const;
+    Row row_of(const Symbolic &tensor) const;
     // Refuses all but the tip itself.
-    Moment moment_of_tip(const Tensor &tensor) const;
+    Moment moment_of_tip(const Symbolic &tensor) const;
     // The sum of a bidirectional tip's halves, if that is what these are.
-    std::optional<Tensor> add_directions(const Tensor &left, const Tensor &right);
+    std::optional<Symbolic> add_directions(const Symbolic &left, const Symbolic &right);
 
     const Origin &origin_of(const Element &element) const { return origins_[element.origin]; }
-    bool is_all(const Tensor &tensor, Origin::Kind kind) const;
+    bool is_all(const Symbolic &tensor, Origin::Kind kind) const;
     bool is_tip(const Element &element) const { return element.origin == tip_; }
     // Also where the file fixes them at 1.
     bool holds_steps(const Axis &axis) const;
@@ -70,7 +70,7 @@ public:
     std::optional<bool> uses_lengths;
 
 private:
-    Tensor traced(int32_t origin, Axes axes, Moment moment);
+    Symbolic traced(int32_t origin, Axes axes, Moment moment);
     Moment common_moment(std::span<const Element> row) const;
 
     Budget &budget_;

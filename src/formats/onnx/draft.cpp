@@ -119,10 +119,10 @@ Model Drafts::build() {
     Model model(first.kind == LayerKind::embedding ? 1 : first.input_size);
     for (LayerDraft &layer : layers_) {
         const int index = add_to(model, layer);
-        for (const auto &[side, key, value] : layer.options)
-            model.set_option(index, side, key, value);
+        for (const auto &[direction_index, key, value] : layer.options)
+            model.set_option(index, direction_index, key, value);
         for (LayerDraft::Part &part : layer.parts) {
-            Tensor owner = std::move(part.owner); // freed once its last part is in the model
+            Symbolic owner = std::move(part.owner); // freed once its last part is in the model
             if (part.numbers.size() == owner.numbers().size())
                 model.take_weights(index, part.direction_index, part.role, Convention::onnx,
                                    std::move(owner).take_numbers());

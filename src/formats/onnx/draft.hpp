@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/onnx/formula.hpp"
-#include "formats/onnx/tensor.hpp"
+#include "formats/onnx/symbolic.hpp"
 #include "model/model.hpp"
 
 namespace rnnc::onnx {
@@ -19,7 +19,7 @@ struct LayerDraft {
     struct Part {
         int direction_index;
         Role role;
-        Tensor owner;
+        Symbolic owner;
         std::span<const float> numbers;
     };
 

@@ -12,8 +12,8 @@ Moment moment_of_input(const Operation &operation) {
 }
 
 // `matrix` is [outputs, inputs].
-Tensor dense(Operation &operation, size_t axis, Tensor matrix) {
-    const Tensor &input = operation.input(0);
+Symbolic dense(Operation &operation, size_t axis, Symbolic matrix) {
+    const Symbolic &input = operation.input(0);
     const Moment moment = moment_of_input(operation);
     check_features(operation.context, input, axis, axis);
     if (matrix.axes()[1].size != input.count())
@@ -28,11 +28,11 @@ Tensor dense(Operation &operation, size_t axis, Tensor matrix) {
     return operation.chain.advance(std::move(axes), moment);
 }
 
-Tensor matrix_of(Operation &operation, bool has_rows_of_outputs) {
-    const Tensor &weights = operation.weights(1);
+Symbolic matrix_of(Operation &operation, bool has_rows_of_outputs) {
+    const Symbolic &weights = operation.weights(1);
     if (weights.rank() != 2) refuse("its weights are not a matrix");
     if (has_rows_of_outputs) return weights;
-    Tensor::Offsets offsets = weights.offsets(operation.budget);
+    Symbolic::Offsets offsets = weights.offsets(operation.budget);
     std::swap(offsets[0], offsets[1]);
     return weights.gathered({weights.axes()[1], weights.axes()[0]}, offsets, operation.budget);
 }
@@ -48,8 +48,8 @@ Outputs general_matrix_product(Operation &operation) {
     // Since opset 29 it takes any rank, as MatMul does.
     if (context.opset < 29 && rank != 2) fail(RNN_BAD_FILE, "its input is not a matrix");
     if (operation.take_integer("transA", 0) != 0 && rank > 1) refuse("it transposes its input");
-    Tensor output = dense(operation, checked_axis(-1, rank),
-                          matrix_of(operation, operation.take_integer("transB", 0) != 0));
+    Symbolic output = dense(operation, checked_axis(-1, rank),
+                            matrix_of(operation, operation.take_integer("transB", 0) != 0));
     if (const float alpha = operation.take_number("alpha", 1); alpha != 1)
         output = compute(context, Arithmetic::multiply, output, scalar(alpha));
     const float beta = operation.take_number("beta", 1);
@@ -59,7 +59,7 @@ Outputs general_matrix_product(Operation &operation) {
 }
 
 Outputs convolution(Operation &operation) {
-    const Tensor &weights = operation.weights(1);
+    const Symbolic &weights = operation.weights(1);
     const auto all_are = [&](const char *name, int64_t value) {
         const Integers given = operation.take_integers(name).value_or(Integers());
         return std::ranges::count(given, value) == std::ssize(given);
@@ -73,7 +73,7 @@ Outputs convolution(Operation &operation) {
     // With such a kernel, neither has an effect.
     operation.take_integers("dilations");
     operation.take_text("auto_pad", "");
-    const Tensor output =
+    const Symbolic output =
         dense(operation, 1, weights.with_axes({weights.axes()[0], weights.axes()[1]}));
     if (!operation.has_input(2)) return {output};
     return {compute(operation.context, Arithmetic::add, output,
@@ -81,7 +81,7 @@ Outputs convolution(Operation &operation) {
 }
 
 Outputs activate(Operation &operation, ActivationKind kind) {
-    const Tensor &input = operation.input(0);
+    const Symbolic &input = operation.input(0);
     const Moment moment = moment_of_input(operation);
     Activation activation(kind);
     if (activation.parameter_count() >= 1 && kind != ActivationKind::relu)
@@ -112,11 +112,11 @@ Outputs logarithm(Operation &operation) {
 
 } // namespace
 
-Tensor look_up(Operation &operation, size_t axis) {
+Symbolic look_up(Operation &operation, size_t axis) {
     Chain &chain = operation.chain;
     if (!chain.tip_is_tokens || operation.input(0).is_traced())
         refuse("it picks by indices that are no constants, and is not an embedding");
-    const Tensor &table = operation.weights(0);
+    const Symbolic &table = operation.weights(0);
     if (table.rank() != 2 || axis != 0) refuse("it does not take the rows of a matrix");
     const Moment moment = chain.moment_of_tip(operation.input(1));
     spend_on(operation.budget, table.kind(), table.axes());

@@ -7,17 +7,17 @@
 namespace rnnc::onnx {
 namespace {
 
-using Kind = Tensor::Kind;
+using Kind = Symbolic::Kind;
 
 // Of two constants of one kind, element by element.
 template <class Item, class Combine>
-auto combined(Context &context, const Axes &axes, const Tensor &left, const Tensor &right,
-              std::span<const Item> (Tensor::*items_of)() const, Combine combine) {
+auto combined(Context &context, const Axes &axes, const Symbolic &left, const Symbolic &right,
+              std::span<const Item> (Symbolic::*items_of)() const, Combine combine) {
     if (left.kind() != right.kind() || left.is_traced())
         refuse("its inputs are not constants of one type");
     spend_on(context.budget, Kind::integers, axes);
-    const Tensor all_left = left.broadcast_to(axes, context.budget);
-    const Tensor all_right = right.broadcast_to(axes, context.budget);
+    const Symbolic all_left = left.broadcast_to(axes, context.budget);
+    const Symbolic all_right = right.broadcast_to(axes, context.budget);
     std::vector<decltype(combine(Item{}, Item{}))> items(count_of(axes));
     std::ranges::transform((all_left.*items_of)(), (all_right.*items_of)(), items.begin(), combine);
     return items;
@@ -91,7 +91,7 @@ Element as_integer(DataType type, double value) {
 }
 
 // The model computes in f32, whichever floating-point type its file does.
-void check_cast_is_harmless(const Chain &chain, const Tensor &tensor, DataType type) {
+void check_cast_is_harmless(const Chain &chain, const Symbolic &tensor, DataType type) {
     using enum DataType;
     const bool holds_integers = chain.tip_is_tokens || chain.is_all(tensor, Origin::Kind::lengths);
     if (holds_integers ? type != s32 && type != s64 && type != f32 && type != f64
@@ -101,7 +101,7 @@ void check_cast_is_harmless(const Chain &chain, const Tensor &tensor, DataType t
 
 Outputs cast(Operation &operation) {
     using enum DataType;
-    Tensor tensor = operation.input(0);
+    Symbolic tensor = operation.input(0);
     const int64_t to = operation.take_integer("to");
     const auto type = static_cast<DataType>(std::clamp<int64_t>(to, 0, INT32_MAX));
     // These two are only for the 8-bit floats.
@@ -135,12 +135,12 @@ Outputs cast(Operation &operation) {
 
 template <class Compare>
 Outputs compare_integers(Operation &operation, Compare compare) {
-    const Tensor &left = operation.input(0);
-    const Tensor &right = operation.input(1);
+    const Symbolic &left = operation.input(0);
+    const Symbolic &right = operation.input(1);
     if (left.kind() != Kind::integers) refuse("it compares what are not constant integers");
     const Axes axes = broadcast_axes(left.axes(), right.axes());
     return {{Kind::integers, axes,
-             combined(operation.context, axes, left, right, &Tensor::elements,
+             combined(operation.context, axes, left, right, &Symbolic::elements,
                       [&](Element one, Element other) { return Element{compare(one, other)}; })}};
 }
 
@@ -154,7 +154,7 @@ Outputs equal(Operation &operation) {
 
 Outputs less(Operation &operation) {
     // Keras counts negative token ids from the end, and a model refuses those.
-    const Tensor &left = operation.input(0);
+    const Symbolic &left = operation.input(0);
     if (operation.chain.tip_is_tokens && left.is_traced() &&
         is_scalar(operation.input(1), 0, left.rank())) {
         operation.chain.moment_of_tip(left);
@@ -166,25 +166,25 @@ Outputs less(Operation &operation) {
 }
 
 Outputs logical_not(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     return {fold(operation.context, Arithmetic::subtract, {Kind::integers, {}, {{1}}}, tensor)};
 }
 
 Outputs where(Operation &operation) {
-    const Tensor &condition = operation.input(0);
+    const Symbolic &condition = operation.input(0);
     if (condition.kind() != Kind::integers) refuse("its condition is not a constant");
     const std::array choices{&operation.input(2), &operation.input(1)};
     const Axes axes =
         broadcast_axes(condition.axes(), broadcast_axes(choices[0]->axes(), choices[1]->axes()));
     if (condition.count() == 1) {
-        const Tensor &chosen = *choices.at(condition.elements().front().value != 0 ? 1 : 0);
+        const Symbolic &chosen = *choices.at(condition.elements().front().value != 0 ? 1 : 0);
         if (chosen.axes() == axes) return {chosen};
     }
     if (choices[0]->kind() != Kind::integers) refuse("it chooses among what are not sizes");
-    const Tensor all = condition.broadcast_to(axes, operation.budget);
+    const Symbolic all = condition.broadcast_to(axes, operation.budget);
     auto flag = all.elements().begin();
     return {{Kind::integers, axes,
-             combined(operation.context, axes, *choices[0], *choices[1], &Tensor::elements,
+             combined(operation.context, axes, *choices[0], *choices[1], &Symbolic::elements,
                       [&](Element no, Element yes) { return (flag++)->value != 0 ? yes : no; })}};
 }
 
@@ -202,15 +202,17 @@ Outputs reduce_product(Operation &operation) {
 
 } // namespace
 
-Tensor fold(Context &context, Arithmetic arithmetic, const Tensor &left, const Tensor &right) {
+Symbolic fold(Context &context, Arithmetic arithmetic, const Symbolic &left,
+              const Symbolic &right) {
     const Axes axes = broadcast_axes(left.axes(), right.axes());
     const auto combine = [&](auto one, auto other) { return fold_pair(arithmetic, one, other); };
     if (left.kind() == Kind::numbers)
-        return {axes, combined(context, axes, left, right, &Tensor::numbers, combine)};
-    return {Kind::integers, axes, combined(context, axes, left, right, &Tensor::elements, combine)};
+        return {axes, combined(context, axes, left, right, &Symbolic::numbers, combine)};
+    return {Kind::integers, axes,
+            combined(context, axes, left, right, &Symbolic::elements, combine)};
 }
 
-Tensor fold_numbers(Context &context, const Tensor &tensor, float (*function)(float)) {
+Symbolic fold_numbers(Context &context, const Symbolic &tensor, float (*function)(float)) {
     if (tensor.kind() != Kind::numbers) refuse("its input is not of a floating-point type");
     return {tensor.axes(), converted(context.budget, tensor.numbers(), function)};
 }

@@ -1,6 +1,6 @@
 #include "formats/onnx/formula.hpp"
 
-#include "formats/onnx/tensor.hpp"
+#include "formats/onnx/symbolic.hpp"
 
 #include <algorithm>
 #include <cmath>

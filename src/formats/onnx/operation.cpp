@@ -48,21 +48,21 @@ int64_t fixed_value(const Element &integer) {
     return integer.value;
 }
 
-Operation::Operation(Context &context, const Node &node, std::vector<const Tensor *> inputs)
+Operation::Operation(Context &context, const Node &node, std::vector<const Symbolic *> inputs)
     : context(context), chain(context.chain), budget(context.budget), node(node),
       inputs_(std::move(inputs)), taken_(node.attributes.size()) {
     context.running = &node;
-    for (const Tensor *input : inputs_)
+    for (const Symbolic *input : inputs_)
         if (input != nullptr) budget.spend(input->count());
 }
 
-const Tensor &Operation::input(size_t index) const {
+const Symbolic &Operation::input(size_t index) const {
     if (!has_input(index)) fail(RNN_BAD_FILE, "it lacks its input ", index);
     return *inputs_[index];
 }
 
-const Tensor &Operation::weights(size_t index) const {
-    if (input(index).kind() != Tensor::Kind::numbers || has_free_axis(input(index).axes()))
+const Symbolic &Operation::weights(size_t index) const {
+    if (input(index).kind() != Symbolic::Kind::numbers || has_free_axis(input(index).axes()))
         refuse("its input ", in_quotes(node.input(index)),
                " is not a floating-point constant, as weights must be");
     return input(index);
@@ -70,7 +70,7 @@ const Tensor &Operation::weights(size_t index) const {
 
 std::optional<std::vector<Element>> Operation::sizes(size_t index, std::string_view name) {
     if (has_input(index)) {
-        if (input(index).kind() != Tensor::Kind::integers || has_free_axis(input(index).axes()))
+        if (input(index).kind() != Symbolic::Kind::integers || has_free_axis(input(index).axes()))
             refuse("its input ", in_quotes(node.input(index)), " is not a constant of integers");
         budget.spend(input(index).count(), sizeof(Element));
         return std::vector(input(index).elements().begin(), input(index).elements().end());

@@ -40,15 +40,15 @@ using Integers = std::vector<int64_t>;
 class Operation {
 public:
     // An input that is left out is null.
-    Operation(Context &context, const Node &node, std::vector<const Tensor *> inputs);
+    Operation(Context &context, const Node &node, std::vector<const Symbolic *> inputs);
 
     size_t input_count() const { return inputs_.size(); }
     bool has_input(size_t index) const {
         return index < inputs_.size() && inputs_[index] != nullptr;
     }
-    const Tensor &input(size_t index) const;
+    const Symbolic &input(size_t index) const;
     // A constant of floating-point numbers.
-    const Tensor &weights(size_t index) const;
+    const Symbolic &weights(size_t index) const;
     // These two take a list that older opsets give as the attribute `name`, and newer ones as an
     // input. Only the first may hold sizes of free axes.
     std::optional<std::vector<Element>> sizes(size_t index, std::string_view name = "");
@@ -69,7 +69,7 @@ public:
     const Node &node;
 
 private:
-    std::vector<const Tensor *> inputs_;
+    std::vector<const Symbolic *> inputs_;
     std::vector<bool> taken_;
 };
 

@@ -6,7 +6,7 @@
 namespace rnnc::onnx {
 
 // Later outputs of a node may be missing, and are refused only if something reads them.
-using Outputs = std::vector<Tensor>;
+using Outputs = std::vector<Symbolic>;
 
 struct Operator {
     std::string_view name;
@@ -30,19 +30,20 @@ const Operator *find_operator(const Node &node);
 
 enum class Arithmetic { add, subtract, multiply, divide };
 // On constants alone; folding.cpp.
-Tensor fold(Context &context, Arithmetic arithmetic, const Tensor &left, const Tensor &right);
-Tensor fold_numbers(Context &context, const Tensor &tensor, float (*function)(float));
+Symbolic fold(Context &context, Arithmetic arithmetic, const Symbolic &left, const Symbolic &right);
+Symbolic fold_numbers(Context &context, const Symbolic &tensor, float (*function)(float));
 // On any tensors; arithmetic.cpp.
-Tensor compute(Context &context, Arithmetic arithmetic, const Tensor &left, const Tensor &right);
+Symbolic compute(Context &context, Arithmetic arithmetic, const Symbolic &left,
+                 const Symbolic &right);
 // A vector, turned to lie along axis 1 of a tensor of this rank.
-Tensor along_channels(const Tensor &vector, size_t rank);
+Symbolic along_channels(const Symbolic &vector, size_t rank);
 // Refuses axes that are not just those of the tensor's features.
-void check_features(Context &context, const Tensor &tensor, size_t first_axis, size_t last_axis);
+void check_features(Context &context, const Symbolic &tensor, size_t first_axis, size_t last_axis);
 
 // The slices at these places, each within the axis; slicing.cpp.
-Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices);
+Symbolic with_indices(Budget &budget, const Symbolic &tensor, size_t axis, Integers indices);
 
 // A Gather of token ids; feed_forward.cpp.
-Tensor look_up(Operation &operation, size_t axis);
+Symbolic look_up(Operation &operation, size_t axis);
 
 } // namespace rnnc::onnx

@@ -10,7 +10,7 @@ namespace {
 // Returns whether they come with each call.
 bool take_lengths(const Operation &operation, const Axis &steps) {
     if (!operation.has_input(lengths_input)) return false;
-    const Tensor &lengths = operation.input(lengths_input);
+    const Symbolic &lengths = operation.input(lengths_input);
     if (lengths.is_traced()) {
         const auto is_in_place = [row = int64_t{0}](const Element &each) mutable {
             return each.value == row++;
@@ -27,7 +27,7 @@ bool take_lengths(const Operation &operation, const Axis &steps) {
 
 Outputs recurrent(Operation &operation) {
     Chain &chain = operation.chain;
-    const Tensor &input = operation.input(sequence_input);
+    const Symbolic &input = operation.input(sequence_input);
     const bool batch_first = is_batch_first(operation.node);
     if (chain.moment_of_tip(input) != Moment::every_step) refuse("it reads a step that was picked");
     if (chain.tip_is_tokens || !chain.layout) refuse("it reads token ids");
@@ -49,14 +49,15 @@ Outputs recurrent(Operation &operation) {
     if (layer.input_size != input.count())
         fail(RNN_BAD_FILE, "its weights read ", layer.input_size, " numbers, but its input has ",
              input.count());
-    const Axis sides{layer.output_size() / layer.unit_count};
+    const Axis directions{layer.output_size() / layer.unit_count};
     const Axis units{layer.unit_count};
     const Direction direction = layer.direction;
     chain.drafts.add(std::move(layer));
 
-    const Axes state = batch_first ? Axes{batch, sides, units} : Axes{sides, batch, units};
-    Outputs outputs{chain.advance(batch_first ? Axes{batch, steps, sides, units}
-                                              : Axes{steps, sides, batch, units},
+    const Axes state =
+        batch_first ? Axes{batch, directions, units} : Axes{directions, batch, units};
+    Outputs outputs{chain.advance(batch_first ? Axes{batch, steps, directions, units}
+                                              : Axes{steps, directions, batch, units},
                                   Moment::every_step, direction)};
     outputs.push_back(chain.tip_at(state, Moment::final_state));
     if (operation.node.is("LSTM"))

@@ -60,11 +60,11 @@ void take_parameters(Operation &operation, int parameter, std::span<const NamedA
                " activations that take one, so it is not clear which are meant");
 }
 
-void take_activations(Operation &operation, LayerDraft &layer, int sides) {
+void take_activations(Operation &operation, LayerDraft &layer, int directions) {
     std::vector<int32_t> keys{RNN_LAYER_GATE_ACTIVATION, RNN_LAYER_CANDIDATE_ACTIVATION};
     if (operation.node.is("RNN")) keys.clear();
     if (!operation.node.is("GRU")) keys.push_back(RNN_LAYER_OUTPUT_ACTIVATION);
-    const size_t count = keys.size() * sides;
+    const size_t count = keys.size() * directions;
     std::vector<NamedActivation> named;
     if (const Attribute *given = operation.take("activations", Attribute::Type::texts)) {
         // An RNN's default list has two, whatever its direction.
@@ -99,7 +99,7 @@ int32_t take_cell(Operation &operation) {
     return operation.take_integer("linear_before_reset", 0) != 0 ? RNN_CELL_LBR_GRU : RNN_CELL_GRU;
 }
 
-Integers shape_of(const Tensor &tensor) {
+Integers shape_of(const Symbolic &tensor) {
     Integers shape;
     for (const Axis &axis : tensor.axes()) shape.push_back(axis.size);
     return shape;
@@ -108,41 +108,43 @@ Integers shape_of(const Tensor &tensor) {
 // The input holds these roles in turn, for each direction.
 void take_weights(Operation &operation, LayerDraft &layer, size_t input, const Integers &shape,
                   std::initializer_list<Role> roles) {
-    const Tensor &tensor = operation.weights(input);
+    const Symbolic &tensor = operation.weights(input);
     if (shape_of(tensor) != shape)
         fail(RNN_BAD_FILE, "its input ", in_quotes(operation.node.input(input)), " is ",
              shape_text(shape_of(tensor)), "; expected ", shape_text(shape));
     spend_on(operation.budget, tensor.kind(), tensor.axes());
     int64_t taken = 0;
-    for (int side = 0; side < shape.front(); ++side) {
+    for (int direction_index = 0; direction_index < shape.front(); ++direction_index) {
         for (const Role role : roles) {
             const std::span part =
                 share_of(tensor.numbers(), taken++, shape.front() * std::ssize(roles));
-            layer.parts.push_back({side, role, tensor, part});
+            layer.parts.push_back({direction_index, role, tensor, part});
         }
     }
 }
 
-void take_initial_state(Operation &operation, LayerDraft &layer, int sides, size_t input,
+void take_initial_state(Operation &operation, LayerDraft &layer, int directions, size_t input,
                         Role role) {
     if (!operation.has_input(input)) return;
-    const Tensor &state = operation.input(input);
+    const Symbolic &state = operation.input(input);
     const std::string name = concat("its initial state ", in_quotes(operation.node.input(input)));
     const bool batch_first = is_batch_first(operation.node);
     const Axes &axes = state.axes();
-    if (state.rank() != 3 || axes[batch_first ? 1 : 0] != Axis{sides} ||
+    if (state.rank() != 3 || axes[batch_first ? 1 : 0] != Axis{directions} ||
         axes[2] != Axis{layer.unit_count} || state.count() == 0)
-        refuse(name, " does not have the axes of ", sides, " x ", layer.unit_count,
+        refuse(name, " does not have the axes of ", directions, " x ", layer.unit_count,
                " units for each row");
     if (operation.chain.is_all(state, Origin::Kind::given_state)) return;
-    if (state.kind() != Tensor::Kind::numbers)
+    if (state.kind() != Symbolic::Kind::numbers)
         refuse(name, " is computed, but must be a constant or an input of the graph");
 
     const int64_t rows = axes[batch_first ? 0 : 1].size;
-    for (int side = 0; side < sides; ++side) {
+    for (int direction_index = 0; direction_index < directions; ++direction_index) {
         const auto row = [&](int64_t index) {
             return share_of(state.numbers(),
-                            batch_first ? index * sides + side : side * rows + index, rows * sides);
+                            batch_first ? index * directions + direction_index
+                                        : direction_index * rows + index,
+                            rows * directions);
         };
         for (int64_t index = 1; index < rows; ++index)
             if (!std::ranges::equal(row(index), row(0)))
@@ -150,7 +152,7 @@ void take_initial_state(Operation &operation, LayerDraft &layer, int sides, size
                     name,
                     " is a constant that differs from row to row; make it an input of the graph");
         if (std::ranges::count(row(0), 0.0F) != layer.unit_count)
-            layer.parts.push_back({side, role, state, row(0)});
+            layer.parts.push_back({direction_index, role, state, row(0)});
     }
 }
 
@@ -171,28 +173,28 @@ LayerDraft read_recurrent_layer(Operation &operation) {
     check_size("its hidden_size", units, 1, max_width);
     LayerDraft layer{LayerKind::recurrent, input_shape[2], units, take_cell(operation),
                      take_direction(operation)};
-    const int sides = layer.direction == Direction::concat ? 2 : 1;
+    const int directions = layer.direction == Direction::concat ? 2 : 1;
     const int64_t rows = units * (operation.node.is("LSTM") ? 4 : operation.node.is("GRU") ? 3 : 1);
 
     operation.take_flag("layout");
-    take_activations(operation, layer, sides);
+    take_activations(operation, layer, directions);
     layer.options.push_back(
         {RNN_ALL_DIRECTIONS, RNN_LAYER_CLIP, operation.take_number("clip", INFINITY)});
     if (operation.node.is("LSTM") && operation.take_flag("input_forget"))
         layer.options.push_back({RNN_ALL_DIRECTIONS, RNN_LAYER_COUPLED_GATES, 1});
 
-    take_weights(operation, layer, input_weights_input, {sides, rows, layer.input_size},
+    take_weights(operation, layer, input_weights_input, {directions, rows, layer.input_size},
                  {Role::input_weights});
-    take_weights(operation, layer, hidden_weights_input, {sides, rows, units},
+    take_weights(operation, layer, hidden_weights_input, {directions, rows, units},
                  {Role::hidden_weights});
     if (operation.has_input(bias_input))
-        take_weights(operation, layer, bias_input, {sides, 2 * rows},
+        take_weights(operation, layer, bias_input, {directions, 2 * rows},
                      {Role::input_bias, Role::hidden_bias});
     if (operation.has_input(peephole_input))
-        take_weights(operation, layer, peephole_input, {sides, 3 * units},
+        take_weights(operation, layer, peephole_input, {directions, 3 * units},
                      {Role::peephole_weights});
-    take_initial_state(operation, layer, sides, initial_hidden_input, Role::initial_hidden);
-    take_initial_state(operation, layer, sides, initial_cell_input, Role::initial_cell);
+    take_initial_state(operation, layer, directions, initial_hidden_input, Role::initial_hidden);
+    take_initial_state(operation, layer, directions, initial_cell_input, Role::initial_cell);
     return layer;
 }
 

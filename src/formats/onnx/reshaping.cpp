@@ -88,7 +88,7 @@ void pass_on_lineage(const Context &context, const Axes &old, Axes &axes) {
 
 // A constant that equals a size which the file fixes is taken for that size, since exporters write
 // x.size(0) so. A size that is read from a shape must go to the axis that it came from.
-Tensor reshaped(const Context &context, const Tensor &tensor, std::span<const Element> sizes) {
+Symbolic reshaped(const Context &context, const Symbolic &tensor, std::span<const Element> sizes) {
     Axes axes;
     if (!has_free_axis(tensor.axes())) {
         for (const Element &size : sizes) axes.push_back({fixed_value(context.as_exported(size))});
@@ -114,7 +114,7 @@ std::vector<Element> shape_input(Operation &operation, size_t index) {
 }
 
 // x.view(-1, 5, width) does nothing to an input of 5 steps, but cuts a longer one into more rows.
-void note_regrouping(Context &context, const Tensor &tensor, const Tensor &result,
+void note_regrouping(Context &context, const Symbolic &tensor, const Symbolic &result,
                      std::span<const Element> sizes, size_t open_axis) {
     if (context.chain.layout || !tensor.is_traced() || !has_free_axis(tensor.axes()) ||
         result.axes() != tensor.axes() || open_axis >= symbol_count ||
@@ -127,7 +127,7 @@ void note_regrouping(Context &context, const Tensor &tensor, const Tensor &resul
 
 Outputs reshape(Operation &operation) {
     Context &context = operation.context;
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const bool zero_copies = !operation.take_flag("allowzero");
     std::vector<Element> sizes = shape_input(operation, 1);
     Element *open = nullptr;
@@ -147,13 +147,13 @@ Outputs reshape(Operation &operation) {
     const auto rest = quotient_of(exported_size(context, tensor.axes()), known);
     if (!rest) refuse_mixing();
     *open = *rest;
-    const Tensor result = reshaped(context, tensor, sizes);
+    const Symbolic result = reshaped(context, tensor, sizes);
     note_regrouping(context, tensor, result, sizes, open - sizes.data());
     return {result};
 }
 
 Outputs flatten(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const std::span<const Axis> axes = tensor.axes();
     const int64_t axis = operation.take_integer("axis", 1);
     const size_t split = axis == std::ssize(axes) ? axes.size() : checked_axis(axis, axes.size());
@@ -172,7 +172,7 @@ std::vector<bool> marked_axes(const Integers &listed, size_t rank) {
 }
 
 Outputs squeeze(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const Integers listed = operation.integers(1, "axes").value_or(Integers());
     const std::vector<bool> marked = marked_axes(listed, tensor.rank());
     Axes axes;
@@ -186,7 +186,7 @@ Outputs squeeze(Operation &operation) {
 }
 
 Outputs unsqueeze(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const Integers listed = operation.integers(1, "axes").value_or(Integers());
     check_size("the number of new axes", std::ssize(listed), 1, max_rank);
     Axes axes;
@@ -197,14 +197,14 @@ Outputs unsqueeze(Operation &operation) {
 }
 
 Outputs transpose(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     Integers reversed(tensor.rank());
     std::iota(reversed.rbegin(), reversed.rend(), 0);
     const Integers order = operation.take_integers("perm").value_or(reversed);
     if (order.size() != tensor.rank() || !std::ranges::is_permutation(order, reversed))
         fail(RNN_BAD_FILE, "its perm is no order of ", tensor.rank(), " axes");
-    Tensor::Offsets own = tensor.offsets(operation.budget);
-    Tensor::Offsets offsets;
+    Symbolic::Offsets own = tensor.offsets(operation.budget);
+    Symbolic::Offsets offsets;
     Axes axes;
     for (const int64_t axis : order) {
         axes.push_back(tensor.axes()[axis]);
@@ -213,7 +213,7 @@ Outputs transpose(Operation &operation) {
     return {tensor.gathered(std::move(axes), offsets, operation.budget)};
 }
 
-void check_not_repeated(const Tensor &tensor, const Axes &axes) {
+void check_not_repeated(const Symbolic &tensor, const Axes &axes) {
     const auto free_count = [](const Axes &each) {
         return std::ranges::count_if(each, &Axis::is_free);
     };
@@ -222,7 +222,7 @@ void check_not_repeated(const Tensor &tensor, const Axes &axes) {
 }
 
 Outputs expand(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const std::vector<Element> sizes = shape_input(operation, 1);
     Axes wanted(sizes.size());
     for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
@@ -237,11 +237,11 @@ Outputs expand(Operation &operation) {
 }
 
 Outputs tile(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const std::vector<Element> repeats = shape_input(operation, 1);
     if (repeats.size() != tensor.rank()) fail(RNN_BAD_FILE, "it lacks a count for each axis");
     Axes axes = tensor.axes();
-    Tensor::Offsets offsets = tensor.offsets(operation.budget);
+    Symbolic::Offsets offsets = tensor.offsets(operation.budget);
     for (size_t axis = 0; axis < axes.size(); ++axis) {
         if (operation.context.as_exported(repeats[axis]) == Element{1}) continue;
         if (axes[axis].is_free()) refuse("it repeats the steps or the rows");
@@ -268,12 +268,12 @@ Outputs shape(Operation &operation) {
         sizes.push_back(axes[axis].is_free() || operation.chain.holds_steps(axes[axis])
                             ? size_of(axes[axis])
                             : Element{axes[axis].size});
-    return {{Tensor::Kind::integers, {{std::ssize(sizes)}}, sizes}};
+    return {{Symbolic::Kind::integers, {{std::ssize(sizes)}}, sizes}};
 }
 
 Outputs constant_of_shape(Operation &operation) {
     const Attribute *given = operation.take("value", Attribute::Type::tensor);
-    const Tensor value =
+    const Symbolic value =
         given != nullptr ? operation.context.stored.read(given->tensor) : scalar(0);
     Axes axes;
     for (const Element &size : shape_input(operation, 0))

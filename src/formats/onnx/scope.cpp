@@ -52,7 +52,7 @@ Scope::Definition &Scope::find(std::string_view name) {
 }
 
 // With a list of its own, since a long graph would overflow the stack.
-const Tensor &Scope::evaluate(Definition &wanted) {
+const Symbolic &Scope::evaluate(Definition &wanted) {
     struct Visit {
         Definition *definition;
         size_t next_input = 0;
@@ -96,7 +96,7 @@ void Scope::load(Definition &definition) {
 
 void Scope::run(const Node &node) {
     const Operator &known = checked_operator(node);
-    std::vector<const Tensor *> inputs;
+    std::vector<const Symbolic *> inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string_view name : node.inputs) // NOLINTNEXTLINE(*-unchecked-optional-access)
         inputs.push_back(name.empty() ? nullptr : &*find(name).tensor);
@@ -118,7 +118,8 @@ void Scope::release_inputs(const Node &node) {
     for (const std::string_view name : node.inputs) {
         if (name.empty()) continue;
         Definition &read = find(name);
-        if (--read.readers_left == 0 && read.tensor && read.tensor->kind() == Tensor::Kind::numbers)
+        if (--read.readers_left == 0 && read.tensor &&
+            read.tensor->kind() == Symbolic::Kind::numbers)
             read.tensor.reset();
     }
 }

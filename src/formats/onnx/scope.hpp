@@ -18,13 +18,13 @@ public:
         const Node *node = nullptr;
         const Initializer *initializer = nullptr;
         const Port *port = nullptr;
-        std::optional<Tensor> tensor{};
+        std::optional<Symbolic> tensor{};
         bool is_awaited = false;
         int64_t readers_left = 0;
     };
     Definition &find(std::string_view name);
-    static const Tensor &evaluate(Definition &wanted);
-    const Tensor &evaluate(std::string_view name) { return evaluate(find(name)); }
+    static const Symbolic &evaluate(Definition &wanted);
+    const Symbolic &evaluate(std::string_view name) { return evaluate(find(name)); }
 
     // Where the ways back from it end, if each node's first `followed(node)` inputs are followed.
     // By default they end at a Shape, and at a node with a subgraph, which may read any name.
@@ -32,7 +32,7 @@ public:
                                        size_t (*followed)(const Node &) = inputs_with_values);
 
     // Gives the tensor for an input of the graph that has none yet. Without it, those are refused.
-    std::function<Tensor(const Port &)> trace_input;
+    std::function<Symbolic(const Port &)> trace_input;
 
 private:
     static size_t inputs_with_values(const Node &node);

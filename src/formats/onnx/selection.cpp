@@ -28,7 +28,7 @@ size_t inputs_only_moved(const Node &node) {
 
 // Its shape need not be known, and with a dynamic batch it is not.
 bool is_zeros(Context &context, Scope &scope, std::string_view name) {
-    const auto holds_zeros = [&](const Tensor &tensor) {
+    const auto holds_zeros = [&](const Symbolic &tensor) {
         context.budget.spend(tensor.count());
         return std::ranges::count(tensor.numbers(), 0.0F) == tensor.count();
     };
@@ -43,7 +43,7 @@ bool is_zeros(Context &context, Scope &scope, std::string_view name) {
 }
 
 // Null for what the caller gives: the sequence, and the lengths and states unless they are fixed.
-const Tensor *selected_input(Context &context, Scope &scope, const Node &node, size_t index) {
+const Symbolic *selected_input(Context &context, Scope &scope, const Node &node, size_t index) {
     const std::string_view name = node.input(index);
     if (name.empty() || index == sequence_input) return nullptr;
     if (index == lengths_input) {
@@ -66,7 +66,7 @@ const Tensor *selected_input(Context &context, Scope &scope, const Node &node, s
 LayerDraft read_selected(Context &context, Scope &scope, const Node &node) {
     checked_operator(node);
     return blame_file("the " + node.mention(), [&] {
-        std::vector<const Tensor *> inputs(node.inputs.size());
+        std::vector<const Symbolic *> inputs(node.inputs.size());
         for (size_t index = 0; index < inputs.size(); ++index)
             inputs[index] = selected_input(context, scope, node, index);
         Operation operation(context, node, std::move(inputs));

@@ -22,14 +22,14 @@ namespace {
 
 // Whether it is free, or would be but for the file's having fixed it at 1. The axes of a final
 // state are left out, since that of its rows is easily mistaken for that of its layers.
-bool has_any_size(const Tensor &tensor, size_t axis) {
+bool has_any_size(const Symbolic &tensor, size_t axis) {
     return tensor.axes()[axis].is_free() ||
            (!tensor.axes()[axis].lineage.empty() && tensor.is_traced() && tensor.count() != 0 &&
             tensor.elements().front().moment == Moment::every_step);
 }
 
 // Leaves the axis with a size of 1.
-Tensor picked(Context &context, const Tensor &tensor, size_t axis, Element index) {
+Symbolic picked(Context &context, const Symbolic &tensor, size_t axis, Element index) {
     const Axis &own = tensor.axes()[axis];
     const bool is_last =
         index == Element{-1} || index == Element{1, size_of(own).symbol_bits, true};
@@ -48,11 +48,11 @@ Tensor picked(Context &context, const Tensor &tensor, size_t axis, Element index
         context.rely_on_size(own);
         return tensor.with_axes(std::move(axes));
     }
-    spend_on(context.budget, Tensor::Kind::traced, axes);
+    spend_on(context.budget, Symbolic::Kind::traced, axes);
     std::vector<Element> elements(tensor.elements().begin(), tensor.elements().end());
     for (Element &element : elements)
         element.moment = is_last ? Moment::last_step : Moment::first_step;
-    return {Tensor::Kind::traced, std::move(axes), std::move(elements)};
+    return {Symbolic::Kind::traced, std::move(axes), std::move(elements)};
 }
 
 struct Bounds {
@@ -77,7 +77,7 @@ Integers indices_within(Budget &budget, const Bounds &bounds, int64_t size) {
     return indices;
 }
 
-Tensor sliced(Context &context, const Tensor &tensor, size_t axis, const Bounds &bounds) {
+Symbolic sliced(Context &context, const Symbolic &tensor, size_t axis, const Bounds &bounds) {
     const Axis &own = tensor.axes()[axis];
     if (!has_any_size(tensor, axis))
         return with_indices(context.budget, tensor, axis,
@@ -97,7 +97,7 @@ Tensor sliced(Context &context, const Tensor &tensor, size_t axis, const Bounds 
 }
 
 Outputs slice(Operation &operation) {
-    Tensor tensor = operation.input(0);
+    Symbolic tensor = operation.input(0);
     const auto starts = operation.sizes(1, "starts");
     const auto ends = operation.sizes(2, "ends");
     const auto axes = operation.integers(3, "axes");
@@ -113,7 +113,7 @@ Outputs slice(Operation &operation) {
 }
 
 Outputs split(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const size_t axis = checked_axis(operation.take_integer("axis", 0), tensor.rank());
     if (tensor.axes()[axis].is_free()) refuse_part();
     const int64_t size = tensor.axes()[axis].size;
@@ -137,7 +137,7 @@ Outputs split(Operation &operation) {
 }
 
 Outputs gather(Operation &operation) {
-    const Tensor &tensor = operation.input(0);
+    const Symbolic &tensor = operation.input(0);
     const size_t axis = checked_axis(operation.take_integer("axis", 0), tensor.rank());
     if (operation.input(1).is_traced()) return {look_up(operation, axis)};
 
@@ -161,7 +161,7 @@ Outputs gather(Operation &operation) {
 
 template <class Item>
 std::vector<Item> joined(const Operation &operation, int64_t count, int64_t blocks,
-                         std::span<const Item> (Tensor::*items_of)() const) {
+                         std::span<const Item> (Symbolic::*items_of)() const) {
     std::vector<Item> items;
     items.reserve(count);
     for (int64_t block = 0; block < blocks; ++block) {
@@ -174,13 +174,13 @@ std::vector<Item> joined(const Operation &operation, int64_t count, int64_t bloc
 }
 
 Outputs concatenate(Operation &operation) {
-    const Tensor &first = operation.input(0);
+    const Symbolic &first = operation.input(0);
     const size_t axis = checked_axis(operation.take_integer("axis"), first.rank());
     if (operation.input_count() == 1) return {first};
     Axes axes = first.axes();
     axes[axis] = {0};
     for (size_t index = 0; index < operation.input_count(); ++index) {
-        const Tensor &part = operation.input(index);
+        const Symbolic &part = operation.input(index);
         if (part.kind() != first.kind()) refuse("it joins a constant to what the model computes");
         Axes others = part.axes();
         if (others.size() == axes.size()) {
@@ -193,15 +193,15 @@ Outputs concatenate(Operation &operation) {
     spend_on(operation.budget, first.kind(), axes);
     const int64_t blocks = count_of(std::span(axes).first(axis));
     operation.budget.spend(blocks, static_cast<int64_t>(operation.input_count()));
-    if (first.kind() == Tensor::Kind::numbers)
-        return {{axes, joined(operation, count_of(axes), blocks, &Tensor::numbers)}};
-    return {{first.kind(), axes, joined(operation, count_of(axes), blocks, &Tensor::elements)}};
+    if (first.kind() == Symbolic::Kind::numbers)
+        return {{axes, joined(operation, count_of(axes), blocks, &Symbolic::numbers)}};
+    return {{first.kind(), axes, joined(operation, count_of(axes), blocks, &Symbolic::elements)}};
 }
 
 } // namespace
 
-Tensor with_indices(Budget &budget, const Tensor &tensor, size_t axis, Integers indices) {
-    Tensor::Offsets offsets = tensor.offsets(budget);
+Symbolic with_indices(Budget &budget, const Symbolic &tensor, size_t axis, Integers indices) {
+    Symbolic::Offsets offsets = tensor.offsets(budget);
     Axes axes = tensor.axes();
     axes[axis].size = std::ssize(indices);
     for (int64_t &index : indices) index = offsets[axis][index];

@@ -48,9 +48,9 @@ float narrowed(double value) {
     return static_cast<float>(value);
 }
 
-Tensor decode(DataType type, const Axes &axes, const Source &bytes) {
+Symbolic decode(DataType type, const Axes &axes, const Source &bytes) {
     const auto integer = [](int64_t value) { return Element{value}; };
-    constexpr Tensor::Kind integers = Tensor::Kind::integers;
+    constexpr Symbolic::Kind integers = Symbolic::Kind::integers;
     switch (type) {
     case DataType::f32: return {axes, converted<float>(bytes, [](float value) { return value; })};
     case DataType::f16: return {axes, converted<uint16_t>(bytes, widen_f16)};
@@ -92,7 +92,7 @@ int64_t byte_number(const TextPair &entry) {
 
 } // namespace
 
-Tensor StoredTensors::read(std::string_view message) {
+Symbolic StoredTensors::read(std::string_view message) {
     const StoredTensor stored = parse_tensor(message);
     check_size("its rank", std::ssize(stored.shape), 0, max_rank);
     Axes axes;
@@ -106,7 +106,7 @@ Tensor StoredTensors::read(std::string_view message) {
     if (bytes.size != byte_count)
         fail(RNN_BAD_FILE, "it has ", bytes.size, " bytes, but its shape ",
              shape_text(stored.shape), " takes ", byte_count);
-    spend_on(budget_, is_floating(stored.type) ? Tensor::Kind::numbers : Tensor::Kind::integers,
+    spend_on(budget_, is_floating(stored.type) ? Symbolic::Kind::numbers : Symbolic::Kind::integers,
              axes);
     return decode(stored.type, axes, bytes);
 }

@@ -1,7 +1,7 @@
 // Reads a tensor's numbers, from the model's own bytes or from a file beside it.
 #pragma once
 
-#include "formats/onnx/tensor.hpp"
+#include "formats/onnx/symbolic.hpp"
 #include "formats/onnx/wire.hpp"
 #include "os/file.hpp"
 
@@ -16,7 +16,7 @@ public:
         : model_(model), model_path_(model_path), budget_(budget) {}
 
     // All floating-point types become f32.
-    Tensor read(std::string_view message);
+    Symbolic read(std::string_view message);
     // The files of external data that have been read, by their true paths.
     const std::set<std::string> &external_files() const { return external_files_; }
 

@@ -66,7 +66,7 @@ private:
         });
     }
 
-    Tensor trace_sequence(const Integers &shape) {
+    Symbolic trace_sequence(const Integers &shape) {
         leading_axes_ = std::ssize(shape) - (chain_.tip_is_tokens ? 0 : 1);
         if (leading_axes_ < 1 || leading_axes_ > symbol_count)
             refuse("it has rank ", shape.size(),
@@ -122,7 +122,7 @@ private:
     }
 
     // Only a state or the lengths can be taken, and the recurrent nodes see to that.
-    Tensor trace_other_input(const Port &port) {
+    Symbolic trace_other_input(const Port &port) {
         const Integers &shape = declared_shape(port);
         if (std::ranges::count(shape, 0) > 1)
             refuse("it has more than one axis without a fixed size");
@@ -136,7 +136,7 @@ private:
             std::move(axes));
     }
 
-    bool is_state(const Tensor &tensor) const {
+    bool is_state(const Symbolic &tensor) const {
         return tensor.is_traced() &&
                std::ranges::all_of(tensor.elements(), [&](const Element &each) {
                    const Origin &origin = chain_.origin_of(each);
@@ -159,7 +159,7 @@ private:
         }
         if (result == nullptr) return follow_states();
         return blame_file(concat("output ", in_quotes(result->name)), [&] {
-            const Tensor &tensor = scope_.evaluate(result->name);
+            const Symbolic &tensor = scope_.evaluate(result->name);
             const Moment moment = chain_.moment_of_tip(tensor);
             const Node *node = scope_.find(result->name).node;
             check_axes(tensor.axes(), node != nullptr && node->is_recurrent());
@@ -194,7 +194,7 @@ private:
                 !takes_states_ && !axes.empty() && axes.back().size > chain_.width())
                 refuse("the output ", in_quotes(port.name),
                        " joins several final states, but a model's result is its last layer's");
-            return chain_.moment_of_tip({Tensor::Kind::traced, {{chain_.width()}}, own});
+            return chain_.moment_of_tip({Symbolic::Kind::traced, {{chain_.width()}}, own});
         }
         refuse("no output holds all of the last layer's output, or of its final hidden state");
     }

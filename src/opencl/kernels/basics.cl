@@ -3,7 +3,7 @@
 // A loop with a barrier is a do-while. One that might not run at all makes the barrier conditional,
 // which costs PoCL many times as long to compile.
 //
-// The host counts the turns of every loop, to keep launches short (capacity.hpp). A change to a
+// The host counts the turns of every loop, to keep launches short (tuning.hpp). A change to a
 // kernel's loops needs the same change in that count.
 
 // Only an explicit fma is fused, so that every schedule rounds alike.

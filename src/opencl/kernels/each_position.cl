@@ -1,4 +1,4 @@
-// A stage without a product or a state, with an item for each unit of each position.
+// A stage outside a Scan, with an item for each unit of each position.
 
 KERNEL each_position(JOB_PARAMETERS, int units) {
     if (get_global_id(0) >= extent.steps * extent.batch * units) return;

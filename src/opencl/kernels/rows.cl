@@ -1,37 +1,39 @@
-// The work between the layers' passes. Unless it says otherwise, a kernel has an item for each unit
-// of each position.
+// The program's Gather and RowFunction. Unless it says otherwise, a kernel has an item for each
+// unit of each position.
 
-// An id outside the table, which only a tensor on the device can bring here, gives NaN.
-KERNEL look_up(global const int *tokens, long token_offset, global const float *table,
-               long table_offset, global float *output, long output_offset,
-               global const int *lengths, Extent extent, int width, int vocabulary) {
-    if (get_global_id(0) >= extent.steps * extent.batch * width) return;
-    const int at = get_global_id(0);
+enum { SAME, SHIFTED, LAST_STEP, AT_LAST_STEP, TOKEN, NONE }; // as Gather::Index
+
+// For the last step it has an item for each unit of each row, and leaves alone a row that ends in
+// another chunk. An id outside the table, which only a tensor on the device can bring, gives NaN.
+KERNEL gather(global const float *from, long from_offset, int from_stride, global float *to,
+              long to_offset, int to_stride, global const float *table, long table_offset,
+              int table_rows, global const int *lengths, Extent extent, int width, int index,
+              int shift, int adds) {
+    if (get_global_id(0) >= (index == LAST_STEP ? 1 : extent.steps) * extent.batch * width) return;
+    const int position = (int)get_global_id(0) / width;
+    const int unit = (int)get_global_id(0) % width;
+    const int row = position % extent.batch;
+    const int length = length_of(lengths, extent, row);
+    if (index == LAST_STEP && (length > extent.steps || (length <= 0 && extent.first_step != 0)))
+        return;
+    const int step = position / extent.batch;
+    const long source_step = index == LAST_STEP ? length - 1 : (long)step + shift;
+    const bool exists = index != NONE && step < length && source_step >= 0 &&
+                        source_step < length && (index != AT_LAST_STEP || step == length - 1);
     float value = 0;
-    if (!is_padding(lengths, extent, at / width)) {
-        const int token = tokens[token_offset + at / width];
-        value = token >= 0 && token < vocabulary ? table[table_offset + token * width + at % width]
-                                                 : NAN;
+    if (exists) {
+        const long source_row = index == AT_LAST_STEP ? row : source_step * extent.batch + row;
+        global const float *source = from + from_offset + source_row * from_stride;
+        if (index == TOKEN) {
+            const int token = *(global const int *)source;
+            value =
+                token >= 0 && token < table_rows ? table[table_offset + token * width + unit] : NAN;
+        } else {
+            value = source[unit];
+        }
     }
-    output[output_offset + at] = value;
-}
-
-// An item for each unit of each row. A row that does not end among these steps is left alone.
-KERNEL pick_last_steps(global const float *sequence, global float *picked,
-                       global const int *lengths, Extent extent, int width) {
-    if (get_global_id(0) >= extent.batch * width) return;
-    const int at = get_global_id(0);
-    const int last = length_of(lengths, extent, at / width) - 1;
-    if (last >= 0 && last < extent.steps) picked[at] = sequence[last * extent.batch * width + at];
-}
-
-KERNEL spread_last_steps(global const float *picked, global float *sequence,
-                         global const int *lengths, Extent extent, int width) {
-    if (get_global_id(0) >= extent.steps * extent.batch * width) return;
-    const int at = get_global_id(0);
-    const int in_step = at % (extent.batch * width);
-    const int last = length_of(lengths, extent, in_step / width) - 1;
-    sequence[at] = at / (extent.batch * width) == last ? picked[in_step] : 0;
+    global float *target = to + to_offset + position * to_stride + unit;
+    *target = adds != 0 ? *target + value : value;
 }
 
 // As in base/random.hpp.
@@ -42,13 +44,14 @@ INLINE ulong random_bits(ulong key, ulong index) {
     return bits ^ (bits >> 31);
 }
 
-KERNEL drop_out(global float *sequence, Extent extent, int width, ulong layer_key, ulong threshold,
-                float scale) {
+KERNEL drop_out(global float *sequence, long offset, int stride, Extent extent, int width,
+                int first_unit, ulong layer_key, ulong threshold, float scale) {
     if (get_global_id(0) >= extent.steps * extent.batch * width) return;
     const int at = get_global_id(0);
     const ulong key =
         random_bits(random_bits(layer_key, at / width / extent.batch), at / width % extent.batch);
-    sequence[at] *= random_bits(key, at % width) >> 32 < threshold ? 0 : scale;
+    sequence[offset + at / width * stride + at % width] *=
+        random_bits(key, first_unit + at % width) >> 32 < threshold ? 0 : scale;
 }
 
 // The rest have a group for each position.
@@ -72,8 +75,8 @@ KERNEL softmax(global float *sequence, long offset, global const int *lengths, E
 // One that has underflowed counts as the least normal float, as in the cross-entropy.
 INLINE float probability(float output) { return output < FLT_MIN ? FLT_MIN : output; }
 
-KERNEL undo_softmax(global float *gradient, global const float *output, int width,
-                    int takes_logarithm) {
+KERNEL softmax_gradient(global float *gradient, global const float *output, int width,
+                        int takes_logarithm) {
     local float scratch[ITEMS];
     gradient += get_group_id(0) * width;
     output += get_group_id(0) * width;
@@ -128,9 +131,10 @@ KERNEL normalize_rows(global const float *input, long input_offset, global float
                                    (bias < 0 ? 0 : numbers[bias + at]);
 }
 
-KERNEL undo_normalize_rows(global const float *input, global float *gradient,
-                           global float *input_gradient, global const float *numbers, int weights,
-                           float epsilon, global const int *lengths, Extent extent, int width) {
+KERNEL normalization_gradient(global const float *input, global float *gradient,
+                              global float *input_gradient, global const float *numbers,
+                              int weights, float epsilon, global const int *lengths, Extent extent,
+                              int width) {
     local float scratch[ITEMS];
     input += get_group_id(0) * width;
     gradient += get_group_id(0) * width;

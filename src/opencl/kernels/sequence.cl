@@ -12,7 +12,7 @@
         } while ((unit += ITEMS >> product.part_bits) < product.units);                            \
     }
 
-KERNEL sequence(JOB_PARAMETERS, int step_count, int step_change, local Weight *resident) {
+KERNEL sequence(JOB_PARAMETERS, int step_count, local Weight *resident) {
     local Number scratch[SLICED_SCRATCH(SEQUENCE_ROWS)];
     local uint largest[SEQUENCE_ROWS];
     Job job = JOB;
@@ -27,5 +27,5 @@ KERNEL sequence(JOB_PARAMETERS, int step_count, int step_change, local Weight *r
     const int first_row = get_group_id(0) * SEQUENCE_ROWS;
     do {
         FOR_EACH_STAGE(RUN_STAGE)
-    } while ((job.step += step_change) != step + step_count * step_change);
+    } while (++job.step != step + step_count);
 }
