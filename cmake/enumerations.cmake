@@ -26,6 +26,7 @@ namespace rnn {
 ]])
 macro(rnn_cpp_member)
     string(TOLOWER ${name} name)
+    string(REGEX REPLACE "^bool$" boolean name ${name})
     # Success is no error, and the options that are no plain numbers have methods of their own.
     if(type STREQUAL "LayerOption" AND name MATCHES "(.+)_activation$")
         string(APPEND slots "    ${CMAKE_MATCH_1} = ${value}, // ${comment}\n")

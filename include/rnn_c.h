@@ -208,7 +208,7 @@ rnn_status rnn_model_set_call_flags(rnn_model *model, int32_t flags);
 enum {
     RNN_MODEL_INPUT_SIZE = 1500,
     RNN_MODEL_OUTPUT_SIZE = 1501,
-    RNN_MODEL_LAYER_COUNT = 1502,
+    RNN_MODEL_LAYER_COUNT = 1502,     /* 0 for a graph that is no chain */
     RNN_MODEL_VOCABULARY_SIZE = 1503, /* 0 unless the model takes token ids */
     RNN_MODEL_USES_ATTENTION = 1504,
     RNN_MODEL_FORWARD_ONLY = 1505,    /* 1: a sequence may be fed in chunks */
@@ -217,7 +217,8 @@ enum {
     RNN_MODEL_PRECISION = 1508,
     RNN_MODEL_WEIGHT_BYTES = 1509, /* what they take in a saved file */
     RNN_MODEL_CALL_FLAGS = 1510,
-    RNN_MODEL_SOURCE_COUNT = 1511 /* of rnn_model_get_source */
+    RNN_MODEL_SOURCE_COUNT = 1511, /* of rnn_model_get_source */
+    RNN_MODEL_NODE_COUNT = 1512    /* of its graph, without those within branches and loops */
 };
 rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
 
@@ -291,7 +292,9 @@ enum {
     RNN_TYPE_U8 = 2203,   /* unsigned 8-bit codes */
     RNN_TYPE_S8 = 2204,   /* signed 8-bit codes */
     RNN_TYPE_S16 = 2205,  /* signed 16-bit codes */
-    RNN_TYPE_S32 = 2206   /* token ids */
+    RNN_TYPE_S32 = 2206,  /* token ids, or a port's 32-bit integers */
+    RNN_TYPE_S64 = 2207,  /* a port's 64-bit integers */
+    RNN_TYPE_BOOL = 2208  /* a port's truth values, a byte each */
 };
 /* The precision in which the model is saved, and planned unless an option names another. It is
  * RNN_F32 at first. The weights stay as given. Leaving RNN_STATIC_INT8 drops its scales. */
@@ -550,7 +553,7 @@ rnn_status rnn_optimizer_get_moments(const rnn_optimizer *optimizer, float *data
 rnn_status rnn_optimizer_set_moments(rnn_optimizer *optimizer, const float *data, int64_t count);
 void rnn_optimizer_destroy(rnn_optimizer *optimizer);
 
-/* ---- Tensors ---- Any type and layout works with any plan. The rank is 1 to 3, and strides count
+/* ---- Tensors ---- Any type and layout works with any plan. The rank is 0 to 8, and strides count
  * elements. Threads may share a tensor while none writes to it. */
 
 /* Dense, and filled with zero bits. On an OpenCL engine it is in the device's memory, and only that
@@ -574,6 +577,8 @@ rnn_status rnn_tensor_get_shape(const rnn_tensor *tensor, int64_t *shape, int64_
 rnn_status rnn_tensor_get_strides(const rnn_tensor *tensor, int64_t *strides, int64_t rank);
 /* Its first element; refused for a tensor on a device. */
 rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data);
+/* Points a tensor from rnn_tensor_wrap at other memory, also where it is bound. It is real time. */
+rnn_status rnn_tensor_set_data(rnn_tensor *tensor, void *data, int64_t count);
 /* Between tensors of one shape. Numbers are rounded to the nearest that the target can hold. */
 rnn_status rnn_tensor_copy(const rnn_tensor *source, rnn_tensor *target);
 void rnn_tensor_destroy(rnn_tensor *tensor);
@@ -601,6 +606,75 @@ rnn_status rnn_model_set_weights_tensor(rnn_model *model, int32_t layer, int32_t
 rnn_status rnn_model_get_weights_tensor(const rnn_model *model, int32_t layer,
                                         int32_t direction_index, int32_t role, int32_t convention,
                                         rnn_tensor *weights);
+
+/* ---- Ports ----
+ * A model's named inputs and outputs (docs/ports.md). Those of an ONNX file have the file's own
+ * names, order, shapes and meaning, whether or not the model is also a chain that rnn_execute can
+ * run. An input that has an initializer is no port. Any other chain has "input" and "output". An
+ * integer port takes plain integers of its type. A float port, f64 ones too, converts any float or
+ * quantized tensor. A name is valid while the model lives. */
+
+/* PortSide: Which of a model's two lists of ports is meant. */
+enum {
+    RNN_INPUT_PORT = 2400, /* what a run reads */
+    RNN_OUTPUT_PORT = 2401 /* what a run writes */
+};
+rnn_status rnn_model_get_port_count(const rnn_model *model, int32_t side, int64_t *count);
+rnn_status rnn_model_get_port_name(const rnn_model *model, int32_t side, int64_t index,
+                                   const char **name);
+enum {
+    RNN_PORT_TYPE = 2500,        /* the RNN_TYPE_* that holds it; f32 for an f64 port */
+    RNN_PORT_RANK = 2501,        /* -1 if the model does not say */
+    RNN_PORT_CARRIED_WITH = 2502 /* the index of its partner on the other side, or -1 */
+};
+rnn_status rnn_model_query_port(const rnn_model *model, int32_t side, int64_t index, int32_t key,
+                                int64_t *value);
+/* As the model declares it, with -1 for a size that it leaves open. An input must have that shape,
+ * but an output has the one that is computed. */
+rnn_status rnn_model_get_port_shape(const rnn_model *model, int32_t side, int64_t index,
+                                    int64_t *shape, int64_t rank);
+/* Makes the pair a state: the session keeps it, and each run reads what the last one wrote. Neither
+ * port is bound then. It starts as zeros. A size of it that the file leaves open comes from
+ * rnn_session_set_carried, else is 1. */
+rnn_status rnn_model_carry(rnn_model *model, const char *output, const char *input);
+
+/* The session uses the tensor in every run until another, or NULL, is bound. It keeps the handle
+ * alive; wrapped memory must stay valid while it is bound. Binding is real time. The inputs' shapes
+ * fix the sizes that the file leaves open. An output need not be bound. It may be the very tensor
+ * of an input, but overlaps no other. */
+rnn_status rnn_session_bind_input(rnn_session *session, const char *name, const rnn_tensor *tensor);
+rnn_status rnn_session_bind_output(rnn_session *session, const char *name, rnn_tensor *tensor);
+/* A carried state, by its input's name, in the file's layout. Both copy. */
+rnn_status rnn_session_set_carried(rnn_session *session, const char *input,
+                                   const rnn_tensor *value);
+rnn_status rnn_session_get_carried(const rnn_session *session, const char *input,
+                                   rnn_tensor *value);
+/* Does now what the first run on the bound inputs would have to: sizes, memory and code. Runs are
+ * then real time, as after rnn_session_reserve, while the shapes stay, and with them the values
+ * of any input on which a shape or a branch depends. No state changes. */
+rnn_status rnn_session_prepare(rnn_session *session);
+/* The only flag is RNN_CONTINUE, which means what it does for rnn_execute. A run that fails leaves
+ * the carried states as they were. */
+rnn_status rnn_session_run(rnn_session *session, int32_t flags);
+/* A new tensor on the host, with what the last run gave that output, whether or not it was bound.
+ * After rnn_session_prepare it has the shape that the next run will give, and holds zeros. */
+rnn_status rnn_session_copy_output(const rnn_session *session, const char *name,
+                                   rnn_tensor **tensor);
+
+/* ---- Graphs by hand ----
+ * Nodes read and write tensors by name, and are ONNX's operators in their newest form. They may be
+ * added in any order; rnn_plan_create checks that each name is defined once. */
+rnn_status rnn_model_create_graph(rnn_model **model);
+/* An input defines its name, and an output reads it. A size of -1 is left open, and a rank of -1
+ * leaves the whole shape open. */
+rnn_status rnn_model_add_port(rnn_model *model, int32_t side, const char *name, int32_t type,
+                              const int64_t *shape, int64_t rank);
+/* It is copied. A quantized tensor gives the f32 numbers that it stands for. */
+rnn_status rnn_model_add_constant(rnn_model *model, const char *name, const rnn_tensor *value);
+/* inputs and outputs are names with commas between, where an empty one is left out. attributes may
+ * be NULL, or is such as "group=2, pads=[1, 1], auto_pad=NOTSET" or "equation=[ij,jk->ik]". */
+rnn_status rnn_model_add_node(rnn_model *model, const char *operator_name, const char *inputs,
+                              const char *outputs, const char *attributes);
 
 #ifdef __GNUC__
 #pragma GCC visibility pop

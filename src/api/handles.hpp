@@ -31,10 +31,22 @@ struct rnn_session {
     mutable std::atomic_flag in_use{};
 };
 
+// A session to which it is bound keeps the owner.
 struct rnn_tensor {
-    std::shared_ptr<const rnnc::Engine> engine;
-    rnnc::Tensor held;
-    rnnc::AlignedBuffer memory{}; // unless it is the caller's
+    struct Owner {
+        std::shared_ptr<const rnnc::Engine> engine;
+        rnnc::Tensor tensor;
+        rnnc::AlignedBuffer memory{}; // unless it is the caller's, or a device's
+    };
+
+    rnn_tensor(std::shared_ptr<const rnnc::Engine> engine, rnnc::Tensor tensor)
+        : owner(std::make_shared<Owner>(Owner{std::move(engine), std::move(tensor)})) {}
+    // With memory of its own.
+    static rnn_tensor on_host(std::shared_ptr<const rnnc::Engine> engine, rnnc::Tensor tensor);
+
+    std::shared_ptr<Owner> owner;
+    const std::shared_ptr<const rnnc::Engine> &engine = owner->engine;
+    rnnc::Tensor &held = owner->tensor;
 };
 
 struct rnn_record {

@@ -120,10 +120,11 @@ rnn_status rnn_opencl_tensor_wrap(rnn_engine *engine, int32_t type, const int64_
             fail(RNN_INVALID_ARGUMENT, "offset is ", offset, " and the tensor spans ",
                  counted(numbers.extent(), "element"), ", but the buffer has ", count);
         owner.device.check_fits(numbers.count(), element_bytes);
+        numbers.full_strides();
         cl().RetainMemObject(buffer);
         numbers.place_on(std::make_shared<TensorMemory>(owner.queue, Owned<cl_mem>(buffer), offset,
                                                         element_bytes));
-        return rnn_tensor{engine->engine, std::move(numbers)};
+        return rnn_tensor(engine->engine, std::move(numbers));
     });
 }
 

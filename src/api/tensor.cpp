@@ -11,22 +11,27 @@ const Tensor &tensor_of(const rnn_tensor *handle) { return required(handle, "ten
 void copy_axes(std::span<const int64_t> axes, int64_t *to, const char *name, int64_t rank) {
     if (rank != std::ssize(axes))
         fail(RNN_INVALID_ARGUMENT, "rank is ", rank, "; expected ", axes.size());
-    std::ranges::copy(axes, &required(to, name));
+    if (rank != 0) std::ranges::copy(axes, &required(to, name));
 }
 
 } // namespace
 
+rnn_tensor rnn_tensor::on_host(std::shared_ptr<const Engine> engine, Tensor tensor) {
+    rnn_tensor made(std::move(engine), std::move(tensor));
+    made.owner->memory = AlignedBuffer(divide_up(made.held.extent_bytes(), float_bytes));
+    made.held.place_at(made.owner->memory.data(), made.held.count());
+    return made;
+}
+
 rnn_status rnn_tensor_create(rnn_engine *engine, int32_t type, const int64_t *shape, int64_t rank,
                              rnn_tensor **tensor) {
     return create(tensor, "tensor", [&] {
-        rnn_tensor made{required(engine, "engine").engine, as_tensor(type, shape, nullptr, rank)};
-        if (auto memory = made.engine->allocate(made.held)) {
-            made.held.place_on(std::move(memory));
-            return made;
-        }
-        made.memory = AlignedBuffer(divide_up(made.held.extent_bytes(), float_bytes));
-        made.held.place_at(made.memory.data(), made.held.count());
-        return made;
+        Tensor numbers = as_tensor(type, shape, nullptr, rank);
+        std::shared_ptr<const DeviceMemory> memory =
+            required(engine, "engine").engine->allocate(numbers);
+        if (!memory) return rnn_tensor::on_host(engine->engine, std::move(numbers));
+        numbers.place_on(std::move(memory));
+        return rnn_tensor(engine->engine, std::move(numbers));
     });
 }
 
@@ -80,6 +85,16 @@ rnn_status rnn_tensor_get_data(const rnn_tensor *tensor, void **data) {
             fail(RNN_INVALID_STATE,
                  "the tensor is in a device's memory; read and write it with rnn_tensor_copy");
         required(data, "data") = tensor_of(tensor).data();
+    });
+}
+
+rnn_status rnn_tensor_set_data(rnn_tensor *tensor, void *data, int64_t count) {
+    return guarded([&] {
+        if (tensor_of(tensor).device() != nullptr || tensor->owner->memory.data() != nullptr)
+            fail(RNN_INVALID_STATE, "the tensor has memory of its own; only one from "
+                                    "rnn_tensor_wrap can be pointed elsewhere");
+        tensor->held.place_at(buffer(static_cast<char *>(data), "data", count, "count").data(),
+                              count);
     });
 }
 

@@ -47,7 +47,7 @@ void with_conversions(const Coding &coding, Convert convert) {
     case ElementType::u8: return as_codes(uint8_t{});
     case ElementType::s8: return as_codes(int8_t{});
     case ElementType::s16: return as_codes(int16_t{});
-    case ElementType::s32: fail(RNN_INTERNAL_ERROR, "token ids were taken for numbers");
+    default: fail(RNN_INTERNAL_ERROR, "plain integers were taken for numbers");
     }
 }
 

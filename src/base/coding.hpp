@@ -14,14 +14,18 @@ enum class ElementType : int32_t {
     u8 = RNN_TYPE_U8,
     s8 = RNN_TYPE_S8,
     s16 = RNN_TYPE_S16,
-    s32 = RNN_TYPE_S32, // token ids, which stand for no real number
+    s32 = RNN_TYPE_S32, // from here on they are no codes, and stand for no real number
+    s64 = RNN_TYPE_S64,
+    boolean = RNN_TYPE_BOOL,
 };
 
 constexpr bool is_integer(ElementType type) { return type >= ElementType::u8; }
 
 constexpr int64_t size_of(ElementType type) {
     if (type == ElementType::f32 || type == ElementType::s32) return 4;
-    return type == ElementType::u8 || type == ElementType::s8 ? 1 : 2;
+    if (type == ElementType::s64) return 8;
+    return type == ElementType::u8 || type == ElementType::s8 || type == ElementType::boolean ? 1
+                                                                                              : 2;
 }
 
 // An integer type holds the code round(scale x + shift), saturated, and NaN as it does 0.

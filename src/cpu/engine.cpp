@@ -1,6 +1,7 @@
 #include "cpu/engine.hpp"
 
 #include "cpu/executable.hpp"
+#include "cpu/graph_kernels.hpp"
 #include "cpu/portable/kernels.hpp"
 #include "cpu/x64/kernels.hpp"
 #include "model/constants.hpp"
@@ -17,9 +18,8 @@ namespace {
 int64_t multiplied_bytes(const Layer &layer) { return layer.multiplied_count() * float_bytes; }
 
 bool gains(const Layer &layer, Precision precision, const KernelFactory &kernels) {
-    // Encoding a number of the source must be spread over enough outputs. int16's costs the most.
-    const int64_t least_outputs = precision == Precision::int16 ? 128 : 64;
-    return layer.weight_shape(Role::input_weights).all_rows() >= least_outputs &&
+    return layer.weight_shape(Role::input_weights).all_rows() >=
+               least_outputs_that_gain(precision) &&
            multiplied_bytes(layer) >= kernels.least_bytes_that_gain(precision);
 }
 
@@ -60,6 +60,19 @@ Isa isa_from_environment() {
          "; expected portable, avx2, avx512, amx or best");
 }
 
+// A graph's kernels are made later, when it is too late to choose others.
+bool may_execute_code(Isa isa) {
+    KernelSpec spec;
+    spec.vector_count = spec.known_rows = 1;
+    spec.add_store({}, 0);
+    try {
+        x64::create_kernels(isa, {})->create(spec, "");
+        return true;
+    } catch (const x64::ExecutionRefused &) {
+        return false;
+    }
+}
+
 class CpuEngine final : public Engine {
 public:
     std::unique_ptr<Executable> compile(const Model &model, const Program &program,
@@ -89,6 +102,18 @@ public:
             return compile_with(portable::Kernels(),
                                 {Isa::portable, "the system refuses executable memory"});
         }
+    }
+
+    // The stages stay off AMX, which gains only with many rows and large weights.
+    std::unique_ptr<GraphKernels> create_graph_kernels(const Executable *chain, Precision precision,
+                                                       const Options &options) const override {
+        Isa isa = std::min(chain != nullptr ? chain->isa() : choose_isa(options.max_isa).isa,
+                           Isa::avx512);
+        if (chain == nullptr && isa != Isa::portable && !may_execute_code(isa)) isa = Isa::portable;
+        return std::make_unique<CpuGraphKernels>(isa == Isa::portable
+                                                     ? std::make_unique<portable::Kernels>()
+                                                     : x64::create_kernels(isa, inspection_),
+                                                 isa, precision, options, machine_);
     }
 
     int64_t query(int32_t key) const override {

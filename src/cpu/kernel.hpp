@@ -81,8 +81,15 @@ struct GraphStore {
 
 using RowStrides = std::array<int64_t, buffer_count>;
 
+inline constexpr int64_t many_rows = 25;
+
 struct KernelSpec {
     int64_t vector_count = 0;
+    // If this is not 0, stores to the last vector write only so many lanes, and rows need no
+    // padding.
+    int last_lanes = 0;
+    // If this is not 0, every sweep has so many rows, or with `many_rows` at least so many.
+    int64_t known_rows = 0;
     RowStrides row_strides{};
     // The same for the buffers that move on with time, and 0 for the rest. The states swap instead.
     RowStrides step_strides{};
@@ -185,6 +192,11 @@ struct RowsToEncode {
 using RowEncoder = void(const ProductFormat &format, const RowsToEncode &rows);
 // Gives the bits of Coding::encode, for whole vectors of weights.
 using WeightEncoder = void(const Coding &coding, std::span<const float> weights, void *elements);
+
+// Encoding a number of the source must be spread over enough outputs. int16's costs the most.
+inline int64_t least_outputs_that_gain(Precision precision) {
+    return precision == Precision::int16 ? 128 : 64;
+}
 
 class KernelFactory {
 public:

@@ -35,9 +35,9 @@ Exponential exponential(float rate, Expr x) {
     static constexpr std::array slope{1.32647273e-3F, 9.67151279e-3F, 5.55073374e-2F, 0.240222421F,
                                       0.693146978F};
     const float to_base_two = rate * std::numbers::log2e_v<float>;
-    const Expr rounded = x * to_base_two + power_of_two_offset;
-    const Expr fraction = (power_of_two_offset - rounded) + x * to_base_two;
-    return {Expr::apply(Operation::power_of_two, {rounded}), fraction, polynomial(fraction, slope)};
+    const Expr whole = x * to_base_two + power_of_two_offset;
+    const Expr fraction = (power_of_two_offset - whole) + x * to_base_two;
+    return {Expr::apply(Operation::power_of_two, {whole}), fraction, polynomial(fraction, slope)};
 }
 
 // Both are built on exp, not on a rational fit, so that they never leave their range and
@@ -66,6 +66,34 @@ Expr softplus(Expr x) {
 }
 
 } // namespace
+
+// As a square, so that it overflows and underflows where it should.
+Expr exponential_of(Expr x) {
+    return square(exponential(0.5F, clamp(x, -2 * exp_range, 2 * exp_range)).value());
+}
+
+// Near 0 its Taylor series, and elsewhere formula 7.1.26 of Abramowitz and Stegun, which is
+// within 1.5e-7.
+Expr error_function(Expr x) {
+    constexpr float first = 2 * std::numbers::inv_sqrtpi_v<float>;
+    static constexpr std::array series{-first / 1320, first / 216, -first / 42,
+                                       first / 10,    -first / 3,  first};
+    static constexpr std::array fit{1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F,
+                                    0.254829592F};
+    const Expr size = at_most(9, magnitude(x));
+    const Expr t = 1 / (0.3275911F * size + 1);
+    const Expr far = 1 - t * polynomial(t, fit) * exponential(-1, square(size)).value();
+    return if_at_most(size, 0.5F, x * polynomial(square(x), series),
+                      if_at_most(x, 0, 0 - far, far));
+}
+
+// A float of 2^23 or more has no fraction, so adding that much rounds it away.
+Expr rounded(Expr x) {
+    constexpr float whole = 0x1p23F;
+    const Expr size = magnitude(x);
+    const Expr nearest = size + whole - whole;
+    return if_at_most(size, whole, if_at_most(0, x, nearest, -1 * nearest), x);
+}
 
 Activation::Activation(ActivationKind kind) : kind(kind) {
     switch (kind) {

@@ -48,4 +48,9 @@ struct Activation {
     float beta = 0;
 };
 
+Expr exponential_of(Expr x);
+Expr error_function(Expr x);
+// To the nearest integer, and from half way to the even one.
+Expr rounded(Expr x);
+
 } // namespace rnnc

@@ -20,6 +20,7 @@ enum class Operation : uint8_t {
     minimum,      // a < b ? a : b, so a NaN in b survives
     maximum,      // a > b ? a : b
     if_at_most,   // a <= b ? c : d
+    square_root,
     power_of_two, // 2^n, from a = n + power_of_two_offset: a's bits, shifted left by 23
 };
 
@@ -92,6 +93,8 @@ inline Expr operator*(Expr left, Expr right) {
 inline Expr operator/(Expr left, Expr right) {
     return Expr::apply(Operation::divide, {left, right});
 }
+
+inline Expr square_root(Expr x) { return Expr::apply(Operation::square_root, {x}); }
 
 // These pass on a NaN in x.
 inline Expr at_most(Expr bound, Expr x) { return Expr::apply(Operation::minimum, {bound, x}); }

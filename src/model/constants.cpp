@@ -42,7 +42,8 @@ constexpr Names families[] = {
     {RNN_OPTIMIZER_LEARNING_RATE,
      {"learning_rate", "weight_decay", "max_gradient_norm", "momentum", "beta1", "beta2", "epsilon",
       "step_count", "gradient_norm", "moment_count"}},
-    {RNN_TYPE_F32, {"f32", "bf16", "f16", "u8", "s8", "s16", "s32"}},
+    {RNN_TYPE_F32, {"f32", "bf16", "f16", "u8", "s8", "s16", "s32", "s64", "bool"}},
+    {RNN_INPUT_PORT, {"input_port", "output_port"}},
 };
 
 } // namespace

@@ -26,6 +26,7 @@ enum class Family : int32_t {
     optimizer = 2000,
     optimizer_key = 2100,
     element_type = 2200,
+    port_side = 2400,
 };
 
 // Null for a value without a name.

@@ -20,6 +20,7 @@ Model::Model(int64_t input_size) {
 }
 
 int Model::add_layer(Layer layer, const CellOptions &options) {
+    check_is_chain();
     const auto index = static_cast<int>(structure_.layers.size());
     check_size("the number of layers", index + 1, 1, max_layers);
     for (const int input : layer.more_inputs) check_size("an earlier layer", input, -1, index - 1);
@@ -28,6 +29,7 @@ int Model::add_layer(Layer layer, const CellOptions &options) {
     structure_.layers.reserve(std::bit_ceil(index + 1U));
     parameters_.emplace_back(layer.direction_count(), Parameters{options, {}});
     structure_.layers.push_back(std::move(layer));
+    ports_ = nullptr;
     return index;
 }
 
@@ -79,6 +81,7 @@ int Model::add_normalization(double epsilon) {
 }
 
 void Model::set_call_flags(int32_t flags) {
+    check_is_chain();
     const int32_t steps = flags & ~RNN_BATCH_FIRST;
     if (steps != 0 && steps != RNN_LAST_STEP && steps != RNN_FINAL_STATE)
         fail(RNN_INVALID_ARGUMENT, "flags is ", flags,
@@ -135,6 +138,7 @@ void Model::fail_unset(int layer, int direction_index, Role role) const {
 }
 
 void Model::check_complete() const {
+    check_is_chain();
     if (structure_.layers.empty()) fail(RNN_INVALID_STATE, "the model has no layers");
     for (int layer = 0; layer < std::ssize(parameters_); ++layer)
         for (const auto &[role, shape] : structure_.layers[layer].declared.weights)
@@ -144,7 +148,7 @@ void Model::check_complete() const {
 }
 
 int64_t Model::parameter_count() const {
-    int64_t count = 0;
+    int64_t count = is_chain() ? 0 : graph::count_of_weights(ports_->network);
     for (const auto &directions : parameters_)
         for (const Parameters &direction : directions)
             for (const auto &[role, weights] : direction.weights) count += std::ssize(weights);
@@ -172,12 +176,13 @@ int64_t Model::query(int32_t key) const {
     case RNN_MODEL_LAYER_COUNT: return std::ssize(structure_.layers);
     case RNN_MODEL_VOCABULARY_SIZE: return structure_.vocabulary_size();
     case RNN_MODEL_USES_ATTENTION: return structure_.uses_attention() ? 1 : 0;
-    case RNN_MODEL_FORWARD_ONLY: return structure_.is_forward_only() ? 1 : 0;
+    case RNN_MODEL_FORWARD_ONLY: return is_chain() && structure_.is_forward_only() ? 1 : 0;
     case RNN_MODEL_PARAMETER_COUNT: return parameter_count();
     case RNN_MODEL_METADATA_COUNT: return std::ssize(metadata_);
     case RNN_MODEL_PRECISION: return static_cast<int32_t>(precision_);
     case RNN_MODEL_WEIGHT_BYTES: return weight_bytes();
     case RNN_MODEL_CALL_FLAGS: return structure_.call_flags;
+    case RNN_MODEL_NODE_COUNT: return ports_ ? std::ssize(ports_->network.nodes) : 0;
     case RNN_MODEL_SOURCE_COUNT: return std::ssize(sources_);
     default: fail_unknown_key(key, "an RNN_MODEL_* constant");
     }

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "model/convention.hpp"
+#include "model/network.hpp"
 #include "model/precision.hpp"
 #include "model/structure.hpp"
 
 #include <map>
+#include <set>
 
 namespace rnnc {
 
@@ -31,8 +33,12 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 // A saved model keeps its structure among the user's metadata, under keys that start with this.
 inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
 
+[[noreturn]] void fail_no_chain(const graph::PortModel &ports);
+
 class Model {
 public:
+    // For a graph that is no chain, which set_ports then gives it.
+    Model() = default;
     explicit Model(int64_t input_size);
 
     // Each returns the new layer's index.
@@ -46,6 +52,20 @@ public:
     int add_layer(Layer layer, const CellOptions &options);
 
     void set_call_flags(int32_t flags);
+
+    // A graph may be a chain too. Adding a layer to such a chain leaves it without its graph.
+    bool has_graph() const { return ports_ != nullptr; }
+    bool is_chain() const { return !ports_ || ports_->chain; }
+    void check_is_chain() const;
+    void set_ports(graph::PortModel ports);
+    // Those of a chain without a graph have no nodes between them.
+    std::shared_ptr<const graph::PortModel> ports() const;
+    // Of one of those. It stays where it is for as long as the model lives.
+    const char *lasting_name(const std::string &name) const;
+    void carry(std::string_view output, std::string_view input);
+    // These two are refused for a chain.
+    void add_port(bool is_input, graph::Port port);
+    graph::Network &own_network();
 
     // `key` is a valid RNN_LAYER_* option, and direction_index may be RNN_ALL_DIRECTIONS.
     void set_option(int layer, int direction_index, int32_t key, double value);
@@ -97,7 +117,7 @@ public:
     void add_source(std::string path) { sources_.push_back(std::move(path)); }
     const std::vector<std::string> &sources() const { return sources_; }
 
-    // Refuses a model that cannot run: one without layers, or with a matrix never set.
+    // Refuses a model that rnn_execute cannot run: one without layers, or with a matrix never set.
     void check_complete() const;
 
     bool ends_in_softmax() const {
@@ -114,6 +134,7 @@ public:
     int64_t query_weights(int layer, int direction_index, Role role, int32_t key) const;
 
 private:
+    graph::PortModel &own_ports();
     void set_towers(int layer, int direction_index, bool towers);
     std::vector<int> chosen_directions(int layer, int direction_index) const;
     void check_option_applies(int layer, int direction_index, int32_t key) const;
@@ -127,6 +148,8 @@ private:
 
     Structure structure_;
     std::vector<std::vector<Parameters>> parameters_; // [layer][direction]
+    std::shared_ptr<graph::PortModel> ports_;
+    std::set<std::string> port_names_;
     Metadata metadata_;
     std::vector<std::string> sources_;
     Precision precision_ = Precision::f32;

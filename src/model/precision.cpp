@@ -44,6 +44,7 @@ void Model::check_static() const {
 }
 
 void Model::set_data_coding(Coding coding) {
+    check_is_chain();
     if (coding.type != ElementType::u8 && coding.type != ElementType::s8)
         fail(RNN_INVALID_ARGUMENT, "type is ", name_of(coding.type), "; expected u8 or s8");
     data_coding_ = coding;

@@ -3,6 +3,7 @@
 #include "model/constants.hpp"
 #include "opencl/executable.hpp"
 #include "opencl/tensor_memory.hpp"
+#include "runtime/graph_executor.hpp"
 
 namespace rnnc::opencl {
 
@@ -14,6 +15,15 @@ std::unique_ptr<Executable> DeviceEngine::compile(const Model &model, const Prog
                                                   Precision precision,
                                                   const Options &options) const {
     return std::make_unique<DeviceExecutable>(queue, model, program, precision, options);
+}
+
+std::unique_ptr<GraphKernels>
+DeviceEngine::create_graph_kernels(const Executable *chain, Precision /*precision*/,
+                                   const Options & /*options*/) const {
+    if (chain == nullptr)
+        fail(RNN_UNSUPPORTED,
+             "the model is no chain of layers, and only the CPU engine runs such a graph");
+    return std::make_unique<GraphKernels>();
 }
 
 std::shared_ptr<const DeviceMemory> DeviceEngine::allocate(const Tensor &tensor) const {

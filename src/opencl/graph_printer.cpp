@@ -18,6 +18,7 @@ std::string expression_of(const Node &node) {
     case Operation::minimum: return concat(a, " < ", b, " ? ", a, " : ", b);
     case Operation::maximum: return concat(a, " > ", b, " ? ", a, " : ", b);
     case Operation::if_at_most: return concat(a, " <= ", b, " ? ", c, " : ", d);
+    case Operation::square_root: return concat("sqrt(", a, ")");
     case Operation::power_of_two: return concat("as_float(as_uint(", a, ") << 23)");
     case Operation::input:
     case Operation::constant: break;

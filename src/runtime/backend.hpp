@@ -77,6 +77,7 @@ struct ThreadPool {
     fail(RNN_UNSUPPORTED, "only a CPU plan takes the caller's ", feature);
 }
 
+class GraphKernels;
 class Trainer;
 class TrainedWeights;
 
@@ -141,6 +142,12 @@ public:
     virtual std::unique_ptr<Executable> compile(const Model &model, const Program &program,
                                                 Precision precision,
                                                 const Options &options) const = 0;
+
+    // For a model's graph. `chain` is the model's executable, if it is a chain; the graph then only
+    // leads to its layers and from them. Refuses a graph that the engine cannot run.
+    virtual std::unique_ptr<GraphKernels> create_graph_kernels(const Executable *chain,
+                                                               Precision precision,
+                                                               const Options &options) const = 0;
 
     // For a dense array, filled with zero bits. Null on an engine that works in the host's memory.
     virtual std::shared_ptr<const DeviceMemory> allocate(const Tensor & /*tensor*/) const {

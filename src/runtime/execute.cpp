@@ -14,6 +14,7 @@ bool has_flag(int32_t flags, int32_t flag) { return (flags & flag) != 0; }
 } // namespace
 
 int32_t Session::with_model_flags(int32_t flags) const {
+    if (!executor_) fail_no_chain(plan_->ports());
     if (!has_flag(flags, RNN_AS_MODEL)) return flags;
     const int32_t own = plan_->structure().call_flags;
     return flags | (has_flag(flags, RNN_LAST_STEP | RNN_FINAL_STATE) ? own & RNN_BATCH_FIRST : own);

@@ -1,6 +1,7 @@
 #include "runtime/plan.hpp"
 
 #include "base/clock.hpp"
+#include "graph/lowering.hpp"
 #include "model/constants.hpp"
 #include "model/lowering.hpp"
 
@@ -9,8 +10,22 @@ namespace rnnc {
 Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options,
            const std::function<void(Program &)> &amend)
     : engine_(std::move(engine)), structure_(model.structure()), table_(model),
-      precision_(options.precision.value_or(model.precision())) {
+      precision_(options.precision.value_or(model.precision())), ports_(model.ports()) {
     const int64_t start = now_in_nanoseconds();
+    if (model.is_chain() || options.training || options.recompute ||
+        precision_ == Precision::static_int8)
+        compile_chain(model, options, amend);
+    if (model.has_graph()) take_graph(options);
+    if (engine_->verbosity.plans)
+        print_verbose("create", concat(is_chain() ? executable_->kernel_name()
+                                                  : name_of(graph_kernels_->isa()),
+                                       ",layers:", structure_.layers.size(), ",bytes:", bytes(),
+                                       ",", milliseconds_since(start))
+                                    .c_str());
+}
+
+void Plan::compile_chain(const Model &model, const Options &options,
+                         const std::function<void(Program &)> &amend) {
     model.check_complete();
     if (options.recompute && !options.training)
         fail(RNN_INVALID_ARGUMENT,
@@ -22,33 +37,70 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
     // Even layers that stay f32 then give what the model's file would.
     const bool rounds = precision_ == model.precision() && precision_ != Precision::f32 &&
                         !options.training && !model.is_rounded();
-    Program program = lower(model, precision_, options.training);
+    Program program = rnnc::lower(model, precision_, options.training);
     if (amend) amend(program);
     executable_ = rounds ? engine_->compile(model.rounded(), program, precision_, options)
                          : engine_->compile(model, program, precision_, options);
     weights_ = executable_->trained_weights();
     description_ = executable_->describe(structure_);
-    if (engine_->verbosity.plans)
-        print_verbose("create",
-                      concat(executable_->kernel_name(), ",layers:", structure_.layers.size(),
-                             ",bytes:", executable_->bytes(), ",", milliseconds_since(start))
-                          .c_str());
+}
+
+void Plan::take_graph(const Options &options) {
+    graph_kernels_ = engine_->create_graph_kernels(executable_.get(), precision_, options);
+    graph_ = std::make_shared<graph::PlanMemory>(
+        graph::PlanMemory{ports_,
+                          [this, options](const Model &layer) {
+                              layer.check_fits(precision_);
+                              return engine_->compile(layer, rnnc::lower(layer, precision_, false),
+                                                      precision_, options);
+                          },
+                          executable_, structure_});
+    if (is_chain()) return;
+    if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
+    const graph::ResolvedGraph &resolved = graph_->resolved.emplace(ports_->network).graph;
+    description_ = concat(engine_->description(), "; ", name_of(precision_), ", ",
+                          name_of(graph_kernels_->isa()), " kernels, up to ",
+                          counted(graph_kernels_->threads(), "thread"), "\na graph of ",
+                          counted(std::ssize(resolved.steps), "node"),
+                          ", which each session fuses for the shapes of its inputs:\n");
+    for (const graph::ResolvedGraph::Step &step : resolved.steps)
+        if (const graph::Node &node = *step.node; !node.is("Constant"))
+            description_ += escaped(concat("  ", join(node.outputs, ", "), " = ",
+                                           node.operator_name, "(", join(node.inputs, ", "), ")"),
+                                    400) +
+                            "\n";
+}
+
+graph::FixedProgram Plan::lower(std::span<const graph::PortValue> inputs) const {
+    const std::lock_guard lock(graph_mutex_);
+    return graph::lower(*graph_, inputs);
+}
+
+int64_t Plan::bytes() const {
+    int64_t total =
+        is_chain() ? executable_->bytes() : count_of_weights(ports_->network) * float_bytes;
+    if (!has_graph()) return total;
+    const std::lock_guard lock(graph_mutex_);
+    for (const auto &[node, layer] : graph_->layers) total += layer ? layer->bytes() : 0;
+    return total + graph_kernels_->bytes();
 }
 
 int64_t Plan::query(int32_t key) const {
     switch (key) {
     case RNN_PLAN_INPUT_SIZE: return structure_.input_size;
     case RNN_PLAN_OUTPUT_SIZE: return structure_.output_size();
-    case RNN_PLAN_ISA: return static_cast<int32_t>(executable_->isa());
+    case RNN_PLAN_ISA:
+        return static_cast<int32_t>(is_chain() ? executable_->isa() : graph_kernels_->isa());
     case RNN_PLAN_LAYER_COUNT: return std::ssize(structure_.layers);
     case RNN_PLAN_VOCABULARY_SIZE: return structure_.vocabulary_size();
     case RNN_PLAN_USES_ATTENTION: return structure_.uses_attention() ? 1 : 0;
-    case RNN_PLAN_FORWARD_ONLY: return structure_.is_forward_only() ? 1 : 0;
-    case RNN_PLAN_THREADS: return executable_->threads();
+    case RNN_PLAN_FORWARD_ONLY: return is_chain() && structure_.is_forward_only() ? 1 : 0;
+    case RNN_PLAN_THREADS: return is_chain() ? executable_->threads() : graph_kernels_->threads();
     case RNN_PLAN_PRECISION: return static_cast<int32_t>(precision_);
-    case RNN_PLAN_BYTES: return executable_->bytes();
+    case RNN_PLAN_BYTES: return bytes();
     case RNN_PLAN_TRAINING: return is_for_training() ? 1 : 0;
-    case RNN_PLAN_PARAMETER_COUNT: return table_.element_count();
+    case RNN_PLAN_PARAMETER_COUNT:
+        return is_chain() ? table_.element_count() : count_of_weights(ports_->network);
     case RNN_PLAN_CALL_FLAGS: return structure_.call_flags;
     default: fail_unknown_key(key, "an RNN_PLAN_* constant");
     }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "runtime/graph_executor.hpp"
 #include "runtime/training_backend.hpp"
 
 #include <atomic>
 #include <functional>
+#include <mutex>
 
 namespace rnnc {
 
@@ -57,6 +59,10 @@ inline int64_t checked_positions(int64_t max_steps, int64_t max_batch) {
     return checked_product(max_steps, max_batch);
 }
 
+namespace graph {
+struct PlanMemory;
+}
+
 class Plan {
 public:
     // `amend` may add to the model's program before it is compiled.
@@ -64,17 +70,29 @@ public:
          const std::function<void(Program &)> &amend = {});
 
     const Engine &engine() const { return *engine_; }
+    const std::shared_ptr<const Engine> &shared_engine() const { return engine_; }
     const Structure &structure() const { return structure_; }
     const WeightTable &table() const { return table_; }
     Precision precision() const { return precision_; }
-    const Executable &executable() const { return *executable_; }
+    bool is_chain() const { return executable_ != nullptr; }
+    // Refused unless it is one.
+    const Executable &executable() const {
+        if (!is_chain()) fail_no_chain(*ports_);
+        return *executable_;
+    }
     const std::string &description() const { return description_; }
     int64_t query(int32_t key) const;
     int64_t query_layer(int layer, int32_t key) const;
     int64_t scratch_bytes(int64_t max_steps, int64_t max_batch) const {
         checked_positions(max_steps, max_batch);
-        return executable_->scratch_bytes(max_steps, max_batch);
+        return executable().scratch_bytes(max_steps, max_batch);
     }
+
+    const graph::PortModel &ports() const { return *ports_; }
+    bool has_graph() const { return graph_ != nullptr; }
+    // These two are for a plan that has one. Any thread may use them.
+    GraphKernels &graph_kernels() const { return *graph_kernels_; }
+    graph::FixedProgram lower(std::span<const graph::PortValue> inputs) const;
 
     bool is_for_training() const { return weights_ != nullptr; }
     void check_for_training() const;
@@ -93,12 +111,22 @@ public:
     int64_t weights_version() const { return weights_version_; }
 
 private:
+    void compile_chain(const Model &model, const Options &options,
+                       const std::function<void(Program &)> &amend);
+    void take_graph(const Options &options);
+    int64_t bytes() const;
+
     std::shared_ptr<const Engine> engine_;
     Structure structure_;
     WeightTable table_;
     Precision precision_;
-    std::unique_ptr<Executable> executable_;
+    std::shared_ptr<Executable> executable_;
     std::string description_;
+
+    std::shared_ptr<const graph::PortModel> ports_;
+    std::unique_ptr<GraphKernels> graph_kernels_;
+    std::shared_ptr<graph::PlanMemory> graph_;
+    mutable std::mutex graph_mutex_;
 
     TrainedWeights *weights_ = nullptr;
     mutable WeightsLock lock_;

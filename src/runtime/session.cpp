@@ -43,7 +43,7 @@ void reserve_touched(std::vector<Element> &elements, int64_t capacity) {
 } // namespace
 
 Session::Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> executor)
-    : plan_(std::move(plan)), executor_(std::move(executor)),
+    : plan_(std::move(plan)), executor_(std::move(executor)), ports_(Ports::create(*plan_)),
       input_size_(plan_->structure().input_size), output_size_(plan_->structure().output_size()),
       vocabulary_size_(plan_->structure().vocabulary_size()),
       uses_attention_(plan_->structure().uses_attention()),
@@ -65,7 +65,7 @@ const Training &Session::training() const {
 void Session::reserve(int64_t max_steps, int64_t max_batch) {
     const int64_t positions = checked_positions(max_steps, max_batch);
     const WeightsLock::Reading reading = plan_->use_weights();
-    executor_->reserve(max_steps, max_batch);
+    executor().reserve(max_steps, max_batch);
     if (training_) training_->reserve(std::max<int64_t>(max_steps, 1), max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
@@ -79,12 +79,14 @@ void Session::set_thread_pool(const ThreadPool &pool) {
     if (pool.run == nullptr && pool.threads != 0)
         fail(RNN_INVALID_ARGUMENT, "pool is NULL, but threads is ", pool.threads);
     if (pool.run != nullptr) check_size("threads", pool.threads, 1, max_threads);
-    executor_->use_thread_pool(pool);
+    if (executor_) executor_->use_thread_pool(pool);
+    if (GraphExecutor *of_graph = ports_->executor()) of_graph->use_thread_pool(pool);
 }
 
 void Session::reset(int64_t batch) {
     check_size("batch", batch, 0, max_steps_or_rows);
-    reset_states(batch);
+    if (executor_) reset_states(batch);
+    ports_->reset();
     if (training_) training_->forget_final_gradients();
 }
 
@@ -109,7 +111,7 @@ Range Session::checked_row(int64_t row) const {
 
 void Session::reset_row(int64_t row) {
     const WeightsLock::Reading reading = plan_->use_weights();
-    executor_->reset_states(checked_row(row));
+    executor().reset_states(checked_row(row));
 }
 
 Range Session::checked_state_rows(int layer, State state, std::optional<int64_t> row,
@@ -188,10 +190,13 @@ int64_t Session::query(int32_t key) const {
     switch (key) {
     case RNN_SESSION_BATCH: return batch_;
     case RNN_SESSION_BYTES:
-        return executor_->bytes() + (training_ ? training_->bytes() : 0) +
+        return (executor_ ? executor_->bytes() : 0) + ports_->bytes() +
+               (training_ ? training_->bytes() : 0) +
                static_cast<int64_t>(lengths_.capacity() * sizeof(int32_t) +
                                     attention_.capacity() * sizeof(float));
-    case RNN_SESSION_LAST_THREADS: return executor_->last_threads();
+    case RNN_SESSION_LAST_THREADS:
+        return std::max(executor_ ? executor_->last_threads() : 0,
+                        ports_->executor() != nullptr ? ports_->executor()->last_threads() : 0);
     case RNN_SESSION_RECORD_BYTES: return training_ ? training_->record_bytes() : 0;
     default: fail_unknown_key(key, "an RNN_SESSION_* constant");
     }

@@ -3,6 +3,7 @@
 // anything is changed.
 #pragma once
 
+#include "runtime/ports.hpp"
 #include "runtime/training.hpp"
 
 namespace rnnc {
@@ -20,15 +21,24 @@ struct Request {
 class Session {
 public:
     explicit Session(const std::shared_ptr<const Plan> &plan)
-        : Session(plan, plan->executable().create_executor()) {}
+        : Session(plan, plan->is_chain() ? plan->executable().create_executor() : nullptr) {}
     // With an executor of the plan's executable.
     Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> executor);
 
-    Executor &executor() const { return *executor_; }
+    const Plan &plan() const { return *plan_; }
+    // Refused unless the plan is a chain, as is all that needs its layers.
+    Executor &executor() const {
+        if (!executor_) fail_no_chain(plan_->ports());
+        return *executor_;
+    }
+
+    Ports &ports() const { return *ports_; }
+    void prepare_ports() { ports_->prepare(*this); }
+    void run_ports(int32_t flags) { ports_->run(*this, flags); }
 
     void reserve(int64_t max_steps, int64_t max_batch);
     void set_thread_pool(const ThreadPool &pool);
-    void set_scratch(std::span<std::byte> memory) { executor_->use_scratch(memory); }
+    void set_scratch(std::span<std::byte> memory) { executor().use_scratch(memory); }
     void reset(int64_t batch);
     void reset_row(int64_t row);
 
@@ -73,6 +83,7 @@ private:
     std::shared_ptr<const Plan> plan_;
     std::unique_ptr<Executor> executor_;
     std::unique_ptr<Training> training_;
+    std::unique_ptr<Ports> ports_;
     // Copied from the plan, since every call needs them.
     int64_t input_size_;
     int64_t output_size_;

@@ -19,7 +19,7 @@ constexpr int64_t piece = 256;
 
 Tensor::Tensor(ElementType type, std::span<const int64_t> shape, std::span<const int64_t> strides)
     : coding_{type}, rank_(std::ssize(shape)) {
-    check_size("rank", rank_, 1, max_rank);
+    check_size("rank", rank_, 0, max_rank);
     int64_t dense_stride = 1;
     for (int64_t axis = rank_; axis-- > 0;) {
         check_size("a size in the shape", shape[axis], 0, max_elements);
@@ -28,12 +28,15 @@ Tensor::Tensor(ElementType type, std::span<const int64_t> shape, std::span<const
         strides_.at(max_rank - rank_ + axis) = strides.empty() ? dense_stride : strides[axis];
         is_dense_ &= strides.empty() || shape[axis] <= 1 || strides[axis] == dense_stride;
         dense_stride = checked_product(dense_stride, std::max<int64_t>(shape[axis], 1));
+        if (axis + 1 != rank_) row_count_ *= shape[axis];
     }
     if (count() != 0) measure();
 }
 
 void Tensor::measure() {
-    std::array<int, max_rank> axes{0, 1, 2};
+    extent_ = count();
+    if (is_dense_) return;
+    std::array<int, max_rank> axes{0, 1, 2, 3, 4, 5, 6, 7};
     std::ranges::sort(axes, {}, [&](int axis) { return strides_.at(axis); });
     extent_ = 1;
     for (const int axis : axes) {
@@ -44,6 +47,17 @@ void Tensor::measure() {
     }
 }
 
+std::array<int64_t, 3> Tensor::full_strides() const {
+    int64_t stride = 0;
+    for (int64_t axis = max_rank - 3, rows = 1; axis >= 0 && count() != 0; rows *= shape_[axis--]) {
+        if (rows == 1 && (shape_[axis] > 1 || axis == max_rank - 3)) stride = strides_[axis];
+        if (shape_[axis] > 1 && strides_[axis] != stride * rows)
+            fail(RNN_UNSUPPORTED, "on a device, the axes of a tensor before its last two must "
+                                  "follow each other without gaps");
+    }
+    return {stride, strides_[max_rank - 2], strides_.back()};
+}
+
 void Tensor::place_at(void *data, int64_t count) {
     if (count < extent_)
         fail(RNN_INVALID_ARGUMENT, "count is ", count, ", but the shape ", shape_text(shape()),
@@ -52,7 +66,7 @@ void Tensor::place_at(void *data, int64_t count) {
 }
 
 void Tensor::set_quantization(double scale, double shift) {
-    if (!is_integer(type()) || type() == ElementType::s32)
+    if (!is_integer(type()) || type() >= ElementType::s32)
         fail(RNN_INVALID_ARGUMENT, "the tensor is ", name_of(type()),
              "; only u8, s8 and s16 have a scale");
     coding_ = checked_coding(type(), scale, shift);
@@ -67,8 +81,9 @@ void Tensor::check_shape(const char *name, std::span<const int64_t> expected,
 }
 
 void Tensor::check_holds_numbers(const char *name) const {
-    if (type() == ElementType::s32)
-        fail(RNN_INVALID_ARGUMENT, name, " is s32, which is for token ids alone");
+    if (type() >= ElementType::s32)
+        fail(RNN_INVALID_ARGUMENT, name, " is ", name_of(type()),
+             ", which is for token ids and integer ports alone");
     if (lacks_quantization())
         fail(RNN_INVALID_STATE, name, " is ", name_of(type()),
              ", and has no scale; call rnn_tensor_set_quantization first");
@@ -92,14 +107,22 @@ void Tensor::write_zeros(int64_t row) const {
         write(row, std::span(zeros).first(std::min(piece, shape_.back() - first)), first);
 }
 
+DeviceMemory::Origin Tensor::origin() const {
+    return device_ ? device_->origin
+                   : DeviceMemory::Origin{nullptr, reinterpret_cast<intptr_t>(data_)};
+}
+
+bool Tensor::is_same_as(const Tensor &other) const {
+    return origin().allocation == other.origin().allocation &&
+           origin().byte_offset == other.origin().byte_offset && type() == other.type() &&
+           count() == other.count() &&
+           ((is_dense_ && other.is_dense_) ||
+            (shape_ == other.shape_ && strides_ == other.strides_));
+}
+
 bool Tensor::overlaps(const Tensor &other) const {
-    const auto origin_of = [](const Tensor &tensor) {
-        return tensor.device_
-                   ? tensor.device_->origin
-                   : DeviceMemory::Origin{nullptr, reinterpret_cast<intptr_t>(tensor.data_)};
-    };
-    const auto [allocation, start] = origin_of(*this);
-    const auto [other_allocation, other_start] = origin_of(other);
+    const auto [allocation, start] = origin();
+    const auto [other_allocation, other_start] = other.origin();
     return allocation == other_allocation &&
            std::max(start, other_start) <
                std::min(start + extent_bytes(), other_start + other.extent_bytes());
@@ -108,6 +131,7 @@ bool Tensor::overlaps(const Tensor &other) const {
 Tensor Tensor::twin_on_host(std::vector<std::byte> &storage) const {
     Tensor twin(type(), shape());
     twin.coding_ = coding_;
+    twin.is_quantized_ = is_quantized_;
     storage.resize(twin.extent_bytes());
     twin.data_ = storage.data();
     return twin;
@@ -118,16 +142,6 @@ Tensor Tensor::fetched(std::vector<std::byte> &storage) const {
     Tensor twin = twin_on_host(storage);
     device_->download(*this, storage);
     return twin;
-}
-
-template <class Fill>
-void Tensor::fill_from_host(Fill fill) const {
-    if (!device_) return fill(*this);
-    std::vector<std::byte> storage;
-    const Tensor twin = twin_on_host(storage);
-    fill(twin);
-    device_->upload(storage, *this);
-    lost_nan_ = twin.lost_nan_;
 }
 
 std::vector<float> Tensor::read_all() const {

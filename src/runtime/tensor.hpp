@@ -35,7 +35,7 @@ public:
 
 class Tensor {
 public:
-    static constexpr int64_t max_rank = 3;
+    static constexpr int64_t max_rank = 8;
 
     // It has no memory yet. Strides count elements, and without them it is dense.
     Tensor(ElementType type, std::span<const int64_t> shape, std::span<const int64_t> strides = {});
@@ -50,12 +50,25 @@ public:
     bool lacks_quantization() const { return is_integer(type()) && !is_quantized_; }
     std::span<const int64_t> shape() const { return std::span(shape_).last(rank_); }
     std::span<const int64_t> strides() const { return std::span(strides_).last(rank_); }
-    const std::array<int64_t, max_rank> &full_shape() const { return shape_; }
-    const std::array<int64_t, max_rank> &full_strides() const { return strides_; }
-    int64_t offset_of_row(int64_t row) const {
-        return row / shape_[1] * strides_[0] + row % shape_[1] * strides_[1];
+    // As three axes, the first of which stands for all before it. Refused unless it can.
+    std::array<int64_t, 3> full_shape() const {
+        return {row_count_ / std::max<int64_t>(shape_[max_rank - 2], 1), shape_[max_rank - 2],
+                row_size()};
     }
-    int64_t count() const { return row_count() * shape_.back(); }
+    std::array<int64_t, 3> full_strides() const;
+    int64_t offset_of_row(int64_t row) const {
+        int64_t offset = 0;
+        for (int64_t axis = max_rank - 2; axis > max_rank - rank_; row /= shape_[axis--])
+            offset += row % shape_[axis] * strides_[axis];
+        return rank_ > 1 ? offset + row * strides_[max_rank - rank_] : 0;
+    }
+    int64_t row_count() const { return row_count_; }
+    int64_t row_size() const { return shape_.back(); }
+    int64_t count() const { return row_count() * row_size(); }
+    // In the host's memory.
+    std::byte *element_at(int64_t row, int64_t column) const {
+        return data_ + (offset_of_row(row) + column * strides_.back()) * size_of(type());
+    }
     // From its first element to its last.
     int64_t extent() const { return extent_; }
     int64_t extent_bytes() const { return extent_ * size_of(type()); }
@@ -68,6 +81,8 @@ public:
                 device_ ? 0 : static_cast<size_t>(extent_bytes())};
     }
     bool overlaps(const Tensor &other) const;
+    // Whether the two have the same elements in the same places.
+    bool is_same_as(const Tensor &other) const;
     bool is_dense() const { return is_dense_; }
 
     // Each refuses the tensor, naming it.
@@ -90,26 +105,34 @@ public:
     void write_all(std::span<const float> values) const;
     void copy_from(const Tensor &source) const;
 
-private:
-    int64_t row_count() const { return shape_[0] * shape_[1]; }
-    std::byte *element_at(int64_t row, int64_t column) const {
-        return data_ + (offset_of_row(row) + column * strides_[2]) * size_of(type());
-    }
-    void measure();
-    // A dense tensor of the same type and shape, in `storage`.
-    Tensor twin_on_host(std::vector<std::byte> &storage) const;
+    // Itself, or for one on a device a dense copy in `storage`.
     Tensor fetched(std::vector<std::byte> &storage) const;
     // Calls fill(a tensor on the host that stands for this one).
     template <class Fill>
-    void fill_from_host(Fill fill) const;
+    void fill_from_host(Fill fill) const {
+        if (!device_) return fill(*this);
+        std::vector<std::byte> storage;
+        const Tensor twin = twin_on_host(storage);
+        fill(twin);
+        device_->upload(storage, *this);
+        lost_nan_ = twin.lost_nan_;
+    }
+
+private:
+    void measure();
+    DeviceMemory::Origin origin() const;
+    // A dense tensor of the same type and shape, in `storage`.
+    Tensor twin_on_host(std::vector<std::byte> &storage) const;
     void copy_on_host(const Tensor &source, bool converts) const;
 
     Coding coding_;
     bool is_quantized_ = false;
     mutable bool lost_nan_ = false;
     int64_t rank_;
-    std::array<int64_t, max_rank> shape_{1, 1, 1}; // a lower rank lacks the first axes
+    std::array<int64_t, max_rank> shape_{1, 1, 1, 1,
+                                         1, 1, 1, 1}; // a lower rank lacks the first axes
     std::array<int64_t, max_rank> strides_{};
+    int64_t row_count_ = 1;
     int64_t extent_ = 0;
     bool is_dense_ = true;
     std::byte *data_ = nullptr;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace rnnc::cpu::portable {
 namespace {
@@ -40,6 +41,10 @@ void apply(Operation operation, Lanes *results, const std::array<Operand, 4> &op
     case Operation::maximum: return each([](Lanes a, Lanes b, auto...) { return a > b ? a : b; });
     case Operation::if_at_most:
         return each([](Lanes a, Lanes b, Lanes c, Lanes d) { return a <= b ? c : d; });
+    case Operation::square_root:
+        return each([](Lanes a, auto...) {
+            return Lanes{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
+        });
     case Operation::power_of_two:
         return each(
             [](Lanes a, auto...) { return std::bit_cast<Lanes>(std::bit_cast<Bits>(a) << 23); });

@@ -170,12 +170,17 @@ private:
             }
         }
         evaluator_.evaluate(strips, tile.rows * tile.vectors);
+        const bool is_cut =
+            spec_.last_lanes != 0 && tile.first_vector + tile.vectors == spec_.vector_count;
+        const size_t bytes =
+            (tile.vectors * lane_count - (is_cut ? lane_count - spec_.last_lanes : 0)) *
+            sizeof(float);
         for (const GraphStore &store : spec_.stores) {
             const Lanes *from = strips[evaluator_.strip_of(store.node)].data();
             for (int row = 0; row < tile.rows; ++row, from += tile.vectors)
                 std::memcpy(row_of(sweep, store.place, tile.first_row + row) +
                                 tile.first_vector * lane_count,
-                            from, tile.vectors * sizeof(Lanes));
+                            from, bytes);
         }
     }
 

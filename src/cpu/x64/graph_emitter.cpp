@@ -31,7 +31,8 @@ public:
                         program.push_back({.kind = VectorOp::Kind::store,
                                            .operand_count = 1,
                                            .operands = {values[at][node]},
-                                           .location = location(store.place, instances[at])});
+                                           .location = location(store.place, instances[at]),
+                                           .lanes = instances[at].is_last ? spec_.last_lanes : 0});
             }
         }
     }
@@ -108,7 +109,10 @@ private:
         const auto [a, b, c, d] = instruction.operands;
         if (instruction.kind == VectorOp::Kind::store) {
             const Xmm &stored = registers_.in_register(a);
-            code_.vmovups(code_.address(instruction.location), stored);
+            if (instruction.lanes == 0)
+                code_.vmovups(code_.address(instruction.location), stored);
+            else
+                store_some(stored, instruction.location, instruction.lanes);
             return stored;
         }
         if (instruction.kind == VectorOp::Kind::broadcast) {
@@ -126,6 +130,7 @@ private:
         case Operation::maximum: return binary(&Assembler::vmaxps, a, b);
         case Operation::multiply_add: return multiply_add(a, b, c);
         case Operation::if_at_most: return if_at_most(a, b, c, d);
+        case Operation::square_root: return square_root(a);
         case Operation::power_of_two: return power_of_two(a);
         case Operation::input:
         case Operation::constant: break;
@@ -192,6 +197,30 @@ private:
             code_.vextractf64x4(Xbyak::Ymm(result.getIdx()), Xbyak::Zmm(whole), 1);
         else
             code_.vextractf128(Xmm(result.getIdx()), Xbyak::Ymm(whole), 1);
+        return result;
+    }
+
+    // AVX2's masked store is slow on AMD's cores, so there it goes in pieces.
+    void store_some(const Xmm &stored, Location to, int lanes) {
+        if (code_.unit.has_masks) return code_.vmovups(code_.address(to) | code_.k2, stored);
+        Xmm half(stored.getIdx());
+        if (lanes >= 4) {
+            code_.vmovups(code_.address(to), half);
+            to.offset += 4 * float_bytes;
+            lanes -= 4;
+            if (lanes != 0)
+                code_.vextractf128(half = Xmm(registers_.scratch().getIdx()),
+                                   Xbyak::Ymm(stored.getIdx()), 1);
+        }
+        if (lanes >= 2) code_.vmovlps(code_.address(to), half);
+        to.offset += (lanes - 1) * static_cast<int>(float_bytes);
+        if (lanes % 2 != 0) code_.vextractps(code_.address(to), half, lanes - 1);
+    }
+
+    const Xmm &square_root(int a) {
+        const Xmm &square = registers_.in_register(a);
+        const Xmm &result = registers_.result_register({a});
+        code_.vsqrtps(result, square);
         return result;
     }
 

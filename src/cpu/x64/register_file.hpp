@@ -20,6 +20,7 @@ struct VectorOp {
     std::array<int, 4> operands{};
     int result = -1;
     Location location{}; // of a broadcast or a store
+    int lanes = 0;       // that a store writes, if not all; register k2 has their mask
 
     std::span<const int> used() const { return std::span(operands).first(operand_count); }
 };

@@ -104,9 +104,10 @@ void emit_tiles_down_the_rows(Assembler &code, const KernelSpec &spec, TileShape
 }
 
 void emit_tiles_across_the_units(Assembler &code, const KernelSpec &spec, int rows, int vectors) {
-    // The last tile has code of its own if it is narrower, or has sums that ride.
+    // The last tile has code of its own if it is narrower, has sums that ride, or stores less.
     auto last_vectors = static_cast<int>(spec.vector_count % vectors);
-    if (last_vectors == 0 && spec.riding_sums != 0) last_vectors = vectors;
+    if (last_vectors == 0 && (spec.riding_sums != 0 || spec.last_lanes != 0))
+        last_vectors = vectors;
     const auto last_start = static_cast<int>(spec.vector_count - last_vectors);
     Xbyak::Label loop;
     Xbyak::Label last_tiles;
@@ -154,6 +155,10 @@ void emit_tile_walk(Assembler &code, const KernelSpec &spec, int rows, int vecto
     code.sub(code.rsp, code.spill_slot(Assembler::spill_slots + 1).offset);
     code.mov(callers_stack, code.rax);
     code.load_constant_pool();
+    if (spec.last_lanes != 0 && code.unit.has_masks) {
+        code.mov(code.eax, (1 << spec.last_lanes) - 1);
+        code.kmovw(code.k2, code.eax);
+    }
 
     Xbyak::Label step;
     Xbyak::Label done;

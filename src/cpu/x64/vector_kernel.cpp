@@ -32,7 +32,14 @@ VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const
                            Inspection inspection)
     : code_(unit) {
     std::vector<Symbol> symbols;
-    for (int rows = 1; rows <= tallest_tile; ++rows) {
+    Range heights{1, tallest_tile + 1};
+    if (spec.known_rows != 0) {
+        const int64_t tiles = divide_up(spec.known_rows, tallest_tile);
+        heights = {
+            spec.known_rows / tiles,
+            1 + (spec.known_rows == many_rows ? tallest_tile : divide_up(spec.known_rows, tiles))};
+    }
+    for (auto rows = static_cast<int>(heights.first); rows < heights.last; ++rows) {
         const int vectors = tile_vectors(unit, spec, rows);
         const size_t start = code_.begin_function();
         emit_tile_walk(code_, spec, rows, vectors);
@@ -42,8 +49,9 @@ VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const
     }
     code_.emit_constant_pool();
     code_.readyRE();
-    for (int rows = 1; rows <= tallest_tile; ++rows)
-        entries_.at(rows).function = code_.function_at<WalkFunction>(symbols[rows - 1].offset);
+    for (int64_t rows = heights.first; rows < heights.last; ++rows)
+        entries_.at(rows).function =
+            code_.function_at<WalkFunction>(symbols[rows - heights.first].offset);
     inspect(code_.getCode(), symbols, inspection);
 }
 

@@ -16,15 +16,6 @@ constexpr const char *general_advice =
 bool is_from_pytorch(const File &file) { return file.producer == "pytorch"; }
 bool is_from_tensorflow(const File &file) { return file.producer == "tf2onnx"; }
 
-std::string loop_advice(const File &file) {
-    if (is_from_tensorflow(file))
-        return "tf2onnx writes a Loop for a SimpleRNN, a mask, or a GRU unless it is Keras 2's "
-               "with reset_after=True; pass such a layer's arrays to rnn_model_set_weights";
-    if (is_from_pytorch(file))
-        return concat("For a loop over one of PyTorch's cells, ", state_dict_advice);
-    return general_advice;
-}
-
 std::string unrolling_advice(const File &file) {
     if (is_from_tensorflow(file))
         return "In Keras, leave unroll=False, or pass the layer's arrays to rnn_model_set_weights";
@@ -37,36 +28,21 @@ std::string unrolling_advice(const File &file) {
 
 } // namespace
 
-// By a part of the name, since ONNX Runtime's tools have dozens of their own.
-void check_not_quantized(const Node &node) {
-    for (const char *part : {"uantize", "QLinear", "Integer", "QGemm", "NBits"})
-        if (node.operator_name.find(part) != std::string_view::npos)
-            refuse("the file is quantized ONNX, which is not supported: it has the ",
-                   node.mention(),
-                   ". Load the file that it was quantized from; `rnn convert --precision int8` and "
-                   "rnn_model_set_precision make int8 of that");
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
-void check_for_known_obstacles(const File &file, const Graph &graph) {
+void check_no_functions(const File &file, const Graph &graph) {
     for (const Node &node : graph.nodes) {
-        check_not_quantized(node);
         if (file.functions.contains({node.domain, node.operator_name}))
             refuse("the ", node.mention(),
                    " calls a function of the file's own, which is not supported; in Python, "
                    "onnx.inliner.inline_local_functions makes a model without them");
-        if (node.is("Loop") || node.is("Scan"))
-            refuse("the ", node.mention(), " is a loop, which is not supported. ",
-                   loop_advice(file));
         for (const Attribute &attribute : node.attributes)
-            for (const Graph &inner : attribute.graphs) check_for_known_obstacles(file, inner);
+            for (const Graph &inner : attribute.graphs) check_no_functions(file, inner);
     }
 }
 
 void refuse_without_recurrence(const File &file) {
-    refuse("the graph has no RNN, GRU or LSTM node to load or to select. If the model is "
-           "recurrent, its cell was unrolled or spelled out in plain operators, which is not "
-           "supported. ",
+    refuse("the graph has no RNN, GRU or LSTM node to select. Without a selection it runs whole, "
+           "through its ports. To have its cell as a layer: ",
            unrolling_advice(file));
 }
 

@@ -68,6 +68,7 @@ public:
     };
     std::optional<Layout> layout;
     std::optional<bool> uses_lengths;
+    std::vector<std::string> recurrent_outputs; // as in graph::ChainLinks
 
 private:
     Symbolic traced(int32_t origin, Axes axes, Moment moment);

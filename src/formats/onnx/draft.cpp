@@ -27,13 +27,6 @@ int add_to(Model &model, const LayerDraft &layer) {
 
 } // namespace
 
-void LayerDraft::set_activation(int direction_index, int32_t key, const Activation &activation) {
-    const std::array<double, 3> values{static_cast<double>(activation.kind), activation.alpha,
-                                       activation.beta};
-    for (int field = 0; field <= activation.parameter_count(); ++field)
-        options.push_back({direction_index, key + field, values.at(field)});
-}
-
 void Drafts::add(LayerDraft layer) {
     check_size("the number of layers", std::ssize(layers_) + 1, 1, max_layers);
     check_size("the layer's width", layer.unit_count, 1, max_width);
@@ -43,7 +36,7 @@ void Drafts::add(LayerDraft layer) {
 void Drafts::add_activation(const Activation &activation, int64_t width) {
     if (layers_.empty() || last().kind != LayerKind::dense || !last().options.empty())
         add({LayerKind::activation, width, width});
-    layers_.back().set_activation(0, RNN_LAYER_OUTPUT_ACTIVATION, activation);
+    graph::add_activation(layers_.back().options, 0, RNN_LAYER_OUTPUT_ACTIVATION, activation);
 }
 
 bool Drafts::has_recurrent_layer() const {
@@ -103,7 +96,7 @@ void Drafts::add_affine(const Formula::Affine &affine, int64_t width) {
 
 bool Drafts::take_logarithm() {
     if (layers_.empty() || last().options.empty()) return false;
-    LayerDraft::Option &option = layers_.back().options.back();
+    graph::LayerOption &option = layers_.back().options.back();
     if (option.key != RNN_LAYER_OUTPUT_ACTIVATION || option.value != double{RNN_SOFTMAX})
         return false;
     option.value = RNN_LOG_SOFTMAX;

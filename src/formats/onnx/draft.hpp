@@ -4,17 +4,11 @@
 
 #include "formats/onnx/formula.hpp"
 #include "formats/onnx/symbolic.hpp"
-#include "model/model.hpp"
+#include "graph/attributes.hpp"
 
 namespace rnnc::onnx {
 
 struct LayerDraft {
-    struct Option {
-        int direction_index;
-        int32_t key;
-        double value;
-    };
-
     // Weights that no later node can change stay in their tensor until the model copies them.
     struct Part {
         int direction_index;
@@ -28,14 +22,12 @@ struct LayerDraft {
     int64_t unit_count;
     int32_t cell = 0;
     Direction direction = Direction::forward;
-    std::vector<Option> options{};
+    std::vector<graph::LayerOption> options{};
     std::vector<Part> parts{};                    // in ONNX's convention
     std::map<Role, std::vector<float>> weights{}; // of a dense layer or a normalization
     bool is_diagonal = false;                     // a dense layer that only scales and shifts
 
     int64_t output_size() const { return unit_count * (direction == Direction::concat ? 2 : 1); }
-    // `key` is that of an activation's kind.
-    void set_activation(int direction_index, int32_t key, const Activation &activation);
 };
 
 class Drafts {

@@ -4,36 +4,85 @@
 #include "formats/onnx/outline.hpp"
 #include "formats/onnx/selection.hpp"
 #include "formats/onnx/whole_graph.hpp"
+#include "graph/lowering.hpp"
 
 namespace rnnc::onnx {
 namespace {
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
+void load_constants(StoredTensors &stored, Graph &graph, int64_t most_numbers) {
+    for (Initializer &each : graph.initializers)
+        blame_file(concat("tensor ", in_quotes(each.name)),
+                   [&] { stored.load(each.tensor, most_numbers); });
+    for (Node &node : graph.nodes) {
+        for (Attribute &attribute : node.attributes) {
+            if (attribute.type == Attribute::Type::tensor)
+                blame_file("the " + node.mention(),
+                           [&] { stored.load(attribute.tensor, most_numbers); });
+            for (Graph &inner : attribute.graphs) load_constants(stored, inner, most_numbers);
+        }
+    }
+}
+
+// Older files list their weights among the inputs too.
+void drop_inputs_with_initializers(Graph &graph) {
+    std::set<std::string_view> names;
+    for (const Initializer &each : graph.initializers) names.insert(each.name);
+    std::erase_if(graph.inputs, [&](const Port &port) { return names.contains(port.name); });
+}
+
 class Importer {
 public:
-    Importer(const Source &source, const char *path, const File &file, const Graph &graph,
-             int64_t opset)
+    Importer(const Source &source, const char *path, const File &file, Graph &graph, int64_t opset)
         : source_(source), path_(path), file_(file), graph_(graph), opset_(opset), nodes_(graph) {}
 
-    Model import(std::string_view selection) const {
-        if (nodes_.empty()) {
-            check_for_known_obstacles(file_, graph_);
-            refuse_without_recurrence(file_);
-        }
+    Model import(std::string_view selection) {
         if (!selection.empty()) {
+            if (nodes_.empty()) refuse_without_recurrence(file_);
             Context context(opset_, source_, path_);
             return completed(context, nodes_.select(context, selection));
         }
+        graph::PortModel ports{{}, opset_};
+        std::optional<Model> chain = as_chain(ports);
+        if (!chain) check_operators();
+        // A chain's graph needs only those numbers from which a shape might be computed.
+        Context context(opset_, source_, path_);
+        load_constants(context.stored, graph_, chain ? max_rank : graph::max_tensor_elements);
+        ports.network = std::move(graph_);
+        Model model = chain ? std::move(*chain) : completed(context, Model());
+        model.set_ports(std::move(ports));
+        return model;
+    }
+
+private:
+    std::optional<Model> as_chain(graph::PortModel &ports) const {
         try {
-            check_for_known_obstacles(file_, graph_);
             Context context(opset_, source_, path_);
-            return completed(context, read_whole_graph(context, graph_));
+            graph::ChainLinks links;
+            Model model = completed(context, read_whole_graph(context, graph_, links));
+            ports.chain = std::move(links);
+            return model;
+        } catch (const Error &error) {
+            if (error.status() != RNN_UNSUPPORTED) throw;
+            ports.why_no_chain = error.what();
+            return std::nullopt;
+        }
+    }
+
+    void check_operators() const {
+        try {
+            check_no_functions(file_, graph_);
+            for (const std::vector<Port> *side : {&graph_.inputs, &graph_.outputs})
+                for (const Port &port : *side)
+                    blame_file(concat("the port ", in_quotes(port.name)),
+                               [&] { graph::checked_type(static_cast<int64_t>(port.type)); });
+            blame_file("its graph", [&] { const graph::ResolvedModel resolved(graph_); });
         } catch (const Error &error) {
             if (error.status() != RNN_UNSUPPORTED) throw;
             refuse(error.what(), selection_advice());
         }
     }
 
-private:
     Model completed(const Context &context, Model model) const {
         blame_file("its metadata", [&] {
             for (const auto &[key, value] : file_.metadata) model.set_metadata(key, value);
@@ -64,7 +113,7 @@ private:
     const Source &source_;
     const char *path_;
     const File &file_;
-    const Graph &graph_;
+    Graph &graph_;
     int64_t opset_;
     RecurrentNodes nodes_;
 };
@@ -81,13 +130,14 @@ bool recognises(std::string_view first_bytes) {
 Model import_model(const Source &source, const char *path, std::string_view selection) {
     check_size("an ONNX file's size", source.size, 0, max_file_bytes);
     const std::string outline = outline_of(source);
-    const File file = parse_file(outline);
+    File file = parse_file(outline);
     if (!file.graph || !file.opset)
         fail(RNN_BAD_FILE, "the file starts as ONNX does, but has no ",
              file.graph ? "opset" : "graph", "; it may be cut off, so copy or download it again");
     if (*file.opset < least_opset || *file.opset > most_opset)
         refuse("the file has opset ", *file.opset, "; export it with one from ", least_opset,
                " to ", most_opset);
+    drop_inputs_with_initializers(*file.graph);
     return Importer(source, path, file, *file.graph, *file.opset).import(selection);
 }
 

@@ -1,17 +1,14 @@
 // The limits of docs/bring-your-model.md, which keep a small file from asking for much.
 #pragma once
 
-#include "base/sizes.hpp"
+#include "model/network.hpp"
 
 namespace rnnc::onnx {
 
-inline constexpr int64_t least_opset = 7;
-inline constexpr int64_t most_opset = 29;
+using graph::least_opset, graph::max_entries, graph::max_nesting, graph::max_rank,
+    graph::most_opset;
+
 inline constexpr int64_t max_file_bytes = INT32_MAX; // as protobuf's own
-// Nodes, their inputs, outputs and attributes, and a graph's tensors, over all graphs.
-inline constexpr int64_t max_entries = int64_t{1} << 20;
-inline constexpr int64_t max_nesting = 16;
-inline constexpr int64_t max_rank = 8;
 
 // Counts each byte that following the graph allocates, and each element that it reads.
 class Budget {

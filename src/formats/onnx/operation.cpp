@@ -49,8 +49,8 @@ int64_t fixed_value(const Element &integer) {
 }
 
 Operation::Operation(Context &context, const Node &node, std::vector<const Symbolic *> inputs)
-    : context(context), chain(context.chain), budget(context.budget), node(node),
-      inputs_(std::move(inputs)), taken_(node.attributes.size()) {
+    : Attributes(node), context(context), chain(context.chain), budget(context.budget),
+      inputs_(std::move(inputs)) {
     context.running = &node;
     for (const Symbolic *input : inputs_)
         if (input != nullptr) budget.spend(input->count());
@@ -88,53 +88,6 @@ std::optional<Integers> Operation::integers(size_t index, std::string_view name)
     Integers values(elements->size());
     std::ranges::transform(*elements, values.begin(), fixed_value);
     return values;
-}
-
-const Attribute *Operation::take(std::string_view name, Attribute::Type type) {
-    const Attribute *attribute = node.attribute(name);
-    if (attribute == nullptr) return nullptr;
-    if (attribute->type != type)
-        fail(RNN_BAD_FILE, "its attribute ", in_quotes(name), " has the wrong type");
-    taken_[attribute - node.attributes.data()] = true;
-    return attribute;
-}
-
-int64_t Operation::take_integer(std::string_view name, std::optional<int64_t> otherwise) {
-    if (const Attribute *given = take(name, Attribute::Type::integer))
-        return given->integers.empty() ? 0 : given->integers.back();
-    if (!otherwise) fail(RNN_BAD_FILE, "it lacks its attribute ", in_quotes(name));
-    return *otherwise;
-}
-
-bool Operation::take_flag(std::string_view name, bool otherwise) {
-    const int64_t value = take_integer(name, otherwise ? 1 : 0);
-    if (value != 0 && value != 1)
-        fail(RNN_BAD_FILE, "its ", name, " is ", value, "; expected 0 or 1");
-    return value == 1;
-}
-
-float Operation::take_number(std::string_view name, float otherwise) {
-    const Attribute *given = take(name, Attribute::Type::number);
-    if (given == nullptr) return otherwise;
-    return given->numbers.empty() ? 0 : given->numbers.back();
-}
-
-std::string_view Operation::take_text(std::string_view name, std::string_view otherwise) {
-    const Attribute *given = take(name, Attribute::Type::text);
-    if (given == nullptr) return otherwise;
-    return given->texts.empty() ? "" : given->texts.back();
-}
-
-std::optional<Integers> Operation::take_integers(std::string_view name) {
-    const Attribute *given = take(name, Attribute::Type::integers);
-    return given != nullptr ? std::optional(given->integers) : std::nullopt;
-}
-
-void Operation::check_all_taken() const {
-    for (size_t index = 0; index < taken_.size(); ++index)
-        if (!taken_[index])
-            refuse("its attribute ", in_quotes(node.attributes[index].name),
-                   " is repeated, or not known to this version");
 }
 
 } // namespace rnnc::onnx

@@ -37,7 +37,7 @@ struct Context {
 
 using Integers = std::vector<int64_t>;
 
-class Operation {
+class Operation : public graph::Attributes {
 public:
     // An input that is left out is null.
     Operation(Context &context, const Node &node, std::vector<const Symbolic *> inputs);
@@ -54,23 +54,12 @@ public:
     std::optional<std::vector<Element>> sizes(size_t index, std::string_view name = "");
     std::optional<Integers> integers(size_t index, std::string_view name = "");
 
-    // Null if it is absent.
-    const Attribute *take(std::string_view name, Attribute::Type type);
-    int64_t take_integer(std::string_view name, std::optional<int64_t> otherwise = {});
-    bool take_flag(std::string_view name, bool otherwise = false);
-    float take_number(std::string_view name, float otherwise);
-    std::string_view take_text(std::string_view name, std::string_view otherwise);
-    std::optional<Integers> take_integers(std::string_view name);
-    void check_all_taken() const;
-
     Context &context;
     Chain &chain;
     Budget &budget;
-    const Node &node;
 
 private:
     std::vector<const Symbolic *> inputs_;
-    std::vector<bool> taken_;
 };
 
 // Refuses the size of a free axis.

@@ -53,6 +53,7 @@ Outputs recurrent(Operation &operation) {
     const Axis units{layer.unit_count};
     const Direction direction = layer.direction;
     chain.drafts.add(std::move(layer));
+    chain.recurrent_outputs.push_back(std::ranges::max(operation.node.outputs));
 
     const Axes state =
         batch_first ? Axes{batch, directions, units} : Axes{directions, batch, units};

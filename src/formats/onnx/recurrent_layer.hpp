@@ -6,17 +6,7 @@
 
 namespace rnnc::onnx {
 
-// The places of a node's inputs.
-enum RecurrentInput : size_t {
-    sequence_input,
-    input_weights_input,
-    hidden_weights_input,
-    bias_input,
-    lengths_input,
-    initial_hidden_input,
-    initial_cell_input,
-    peephole_input,
-};
+using enum graph::RecurrentInput;
 
 bool is_batch_first(const Node &node);
 

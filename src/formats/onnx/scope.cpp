@@ -1,15 +1,12 @@
 #include "formats/onnx/scope.hpp"
 
-#include "formats/onnx/advice.hpp"
-
 #include <algorithm>
 
 namespace rnnc::onnx {
 
 const Operator &checked_operator(const Node &node) {
-    check_not_quantized(node);
     const Operator *found = find_operator(node);
-    if (found == nullptr) refuse("the operator of the ", node.mention(), " is not supported");
+    if (found == nullptr) refuse("the operator of the ", node.mention(), " is none of a layer's");
     if (node.inputs.size() > found->most_inputs)
         refuse("the ", node.mention(), " has ", node.inputs.size(), " inputs; expected at most ",
                found->most_inputs);
@@ -20,7 +17,6 @@ Scope::Scope(Context &context, const Graph &graph, Scope *outer)
     : context_(context), outer_(outer) {
     for (const Initializer &initializer : graph.initializers)
         define(initializer.name, {.scope = this, .initializer = &initializer});
-    // Older files list their initializers as inputs too.
     for (const Port &port : graph.inputs)
         definitions_.insert({port.name, {.scope = this, .port = &port}});
     for (const Node &node : graph.nodes)

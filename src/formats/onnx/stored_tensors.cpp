@@ -7,31 +7,25 @@
 #include <cfloat>
 #include <cmath>
 #include <filesystem>
+#include <numeric>
+#include <utility>
 
 namespace rnnc::onnx {
 namespace {
 
 int64_t bytes_of(DataType type) {
-    switch (type) {
-    case DataType::boolean: return 1;
-    case DataType::f16:
-    case DataType::bf16: return 2;
-    case DataType::f32:
-    case DataType::s32: return 4;
-    case DataType::f64:
-    case DataType::s64: return 8;
-    default:
-        refuse("it has ONNX's data type ", static_cast<int32_t>(type),
-               "; expected float, float16, bfloat16, double, int32, int64 or bool. If the "
-               "model is quantized, load the file that it was quantized from");
-    }
+    using enum DataType;
+    graph::checked_type(static_cast<int64_t>(type));
+    return type == f64 || type == s64                    ? 8
+           : type == f32 || type == s32                  ? 4
+           : type == boolean || type == u8 || type == s8 ? 1
+                                                         : 2;
 }
 
 // A few at a time, so that the tensor is never held in both types.
-template <class Stored, class Convert>
-auto converted(const Source &bytes, Convert convert) {
+template <class Stored, class Item, class Convert>
+void convert_all(const Source &bytes, std::span<Item> items, Convert convert) {
     constexpr size_t at_a_time = 16384;
-    std::vector<decltype(convert(Stored{}))> items(bytes.size / sizeof(Stored));
     std::vector<Stored> stored;
     for (size_t at = 0; at < items.size(); at += stored.size()) {
         stored.resize(std::min(at_a_time, items.size() - at));
@@ -39,7 +33,6 @@ auto converted(const Source &bytes, Convert convert) {
                    {reinterpret_cast<char *>(stored.data()), stored.size() * sizeof(Stored)});
         std::ranges::transform(stored, items.data() + at, convert);
     }
-    return items;
 }
 
 float narrowed(double value) {
@@ -48,17 +41,31 @@ float narrowed(double value) {
     return static_cast<float>(value);
 }
 
-Symbolic decode(DataType type, const Axes &axes, const Source &bytes) {
-    const auto integer = [](int64_t value) { return Element{value}; };
-    constexpr Symbolic::Kind integers = Symbolic::Kind::integers;
+template <class Item, class Convert>
+void decode_integers(DataType type, const Source &bytes, std::span<Item> items, Convert convert) {
     switch (type) {
-    case DataType::f32: return {axes, converted<float>(bytes, [](float value) { return value; })};
-    case DataType::f16: return {axes, converted<uint16_t>(bytes, widen_f16)};
-    case DataType::bf16: return {axes, converted<uint16_t>(bytes, widen_bf16)};
-    case DataType::f64: return {axes, converted<double>(bytes, narrowed)};
-    case DataType::s32: return {integers, axes, converted<int32_t>(bytes, integer)};
-    case DataType::s64: return {integers, axes, converted<int64_t>(bytes, integer)};
-    default: return {integers, axes, converted<uint8_t>(bytes, integer)};
+    case DataType::s64: return convert_all<int64_t>(bytes, items, convert);
+    case DataType::s32: return convert_all<int32_t>(bytes, items, convert);
+    case DataType::s16: return convert_all<int16_t>(bytes, items, convert);
+    case DataType::u16: return convert_all<uint16_t>(bytes, items, convert);
+    case DataType::s8: return convert_all<int8_t>(bytes, items, convert);
+    case DataType::u8: return convert_all<uint8_t>(bytes, items, convert);
+    default:
+        return convert_all<uint8_t>(bytes, items,
+                                    [&](uint8_t byte) { return convert(byte != 0 ? 1 : 0); });
+    }
+}
+
+void decode_numbers(DataType type, const Source &bytes, std::span<float> numbers) {
+    switch (type) {
+    case DataType::f32:
+        return bytes.read(0, {reinterpret_cast<char *>(numbers.data()), numbers.size_bytes()});
+    case DataType::f16: return convert_all<uint16_t>(bytes, numbers, widen_f16);
+    case DataType::bf16: return convert_all<uint16_t>(bytes, numbers, widen_bf16);
+    case DataType::f64: return convert_all<double>(bytes, numbers, narrowed);
+    default:
+        return decode_integers(type, bytes, numbers,
+                               [](int64_t code) { return static_cast<float>(code); });
     }
 }
 
@@ -92,23 +99,57 @@ int64_t byte_number(const TextPair &entry) {
 
 } // namespace
 
-Symbolic StoredTensors::read(std::string_view message) {
-    const StoredTensor stored = parse_tensor(message);
+Source StoredTensors::checked_bytes(const StoredTensor &stored) {
     check_size("its rank", std::ssize(stored.shape), 0, max_rank);
-    Axes axes;
+    int64_t count = 1;
     for (const int64_t size : stored.shape) {
         check_size("the size of an axis", size, 0, max_elements);
-        axes.push_back({size});
+        count = checked_product(count, size);
     }
-    const int64_t byte_count = count_of(axes) * bytes_of(stored.type);
-    const Source bytes =
-        stored.is_external ? external_bytes(stored, byte_count) : bytes_within(stored);
+    const int64_t byte_count = count * bytes_of(stored.type);
+    Source bytes = stored.is_external ? external_bytes(stored, byte_count) : bytes_within(stored);
     if (bytes.size != byte_count)
         fail(RNN_BAD_FILE, "it has ", bytes.size, " bytes, but its shape ",
              shape_text(stored.shape), " takes ", byte_count);
+    return bytes;
+}
+
+Symbolic StoredTensors::read(const graph::Constant &constant) {
+    const StoredTensor stored = parse_tensor(constant.message);
+    const Source bytes = checked_bytes(stored);
+    if (!is_floating(stored.type) && !is_wide_integer(stored.type) &&
+        stored.type != DataType::boolean)
+        refuse("it is ", name_of(stored.type), ", which no layer takes");
+    Axes axes;
+    for (const int64_t size : stored.shape) axes.push_back({size});
     spend_on(budget_, is_floating(stored.type) ? Symbolic::Kind::numbers : Symbolic::Kind::integers,
              axes);
-    return decode(stored.type, axes, bytes);
+    if (is_floating(stored.type)) {
+        std::vector<float> numbers(count_of(axes));
+        decode_numbers(stored.type, bytes, numbers);
+        return {axes, std::move(numbers)};
+    }
+    std::vector<Element> elements(count_of(axes));
+    decode_integers(stored.type, bytes, std::span(elements),
+                    [](int64_t value) { return Element{value}; });
+    return {Symbolic::Kind::integers, axes, std::move(elements)};
+}
+
+void StoredTensors::load(graph::Constant &constant, int64_t most_numbers) {
+    const std::string message = std::exchange(constant.message, {});
+    const StoredTensor stored = parse_tensor(message);
+    constant.type = stored.type;
+    constant.shape = stored.shape;
+    if (is_floating(stored.type) && most_numbers < graph::max_tensor_elements &&
+        std::accumulate(stored.shape.begin(), stored.shape.end(), 1.0, std::multiplies()) >
+            static_cast<double>(most_numbers))
+        return;
+    const Source bytes = checked_bytes(stored);
+    constant.block = graph::Block::constant(stored.type, graph::count_of(stored.shape));
+    if (constant.block->holds_integers)
+        return decode_integers(stored.type, bytes, constant.block->elements<int64_t>(),
+                               [](int64_t value) { return value; });
+    decode_numbers(stored.type, bytes, constant.block->elements<float>());
 }
 
 Source StoredTensors::bytes_within(const StoredTensor &stored) const {

@@ -16,8 +16,9 @@ const Integers &declared_shape(const Port &port) {
 
 class WholeGraph {
 public:
-    WholeGraph(Context &context, const Graph &graph)
-        : context_(context), chain_(context.chain), graph_(graph), scope_(context, graph) {}
+    WholeGraph(Context &context, const Graph &graph, graph::ChainLinks &links)
+        : links_(links), context_(context), chain_(context.chain), graph_(graph),
+          scope_(context, graph) {}
 
     // Drafts the layers, and returns the flags for their calls.
     int32_t follow() && {
@@ -51,6 +52,7 @@ private:
             refuse("the first recurrent node reads ", inputs.size(),
                    " of the graph's inputs; expected one");
         const Port &port = *inputs.front()->port;
+        links_.sequence = port.name;
         // Keras declares token ids as floats, and casts them.
         chain_.tip_is_tokens = !is_floating(port.type) || is_cast_to_integers(port.name);
         inputs.front()->tensor = blame_file(concat("input ", in_quotes(port.name)),
@@ -158,6 +160,7 @@ private:
             result = &port;
         }
         if (result == nullptr) return follow_states();
+        links_.result = result->name;
         return blame_file(concat("output ", in_quotes(result->name)), [&] {
             const Symbolic &tensor = scope_.evaluate(result->name);
             const Moment moment = chain_.moment_of_tip(tensor);
@@ -199,6 +202,7 @@ private:
         refuse("no output holds all of the last layer's output, or of its final hidden state");
     }
 
+    graph::ChainLinks &links_;
     Context &context_;
     Chain &chain_;
     const Graph &graph_;
@@ -212,11 +216,12 @@ private:
 
 } // namespace
 
-Model read_whole_graph(Context &context, const Graph &graph) {
+Model read_whole_graph(Context &context, const Graph &graph, graph::ChainLinks &links) {
     // The graph's tensors are gone before the model copies its weights.
-    const int32_t flags = WholeGraph(context, graph).follow();
+    links.call_flags = WholeGraph(context, graph, links).follow();
+    links.recurrent = std::move(context.chain.recurrent_outputs);
     Model model = std::move(context.chain.drafts).finish();
-    model.set_call_flags(flags);
+    model.set_call_flags(links.call_flags);
     return model;
 }
 

@@ -5,6 +5,7 @@
 
 namespace rnnc::onnx {
 
-Model read_whole_graph(Context &context, const Graph &graph);
+// Refuses a graph that is no chain.
+Model read_whole_graph(Context &context, const Graph &graph, graph::ChainLinks &links);
 
 } // namespace rnnc::onnx

@@ -70,7 +70,9 @@ std::string_view without_default(std::string_view domain) {
 
 Port parse_port(std::string_view message) {
     const std::string_view tensor_type = text_field(text_field(message, 2), 1);
-    Port port{text_field(message, 1), static_cast<DataType>(integer_field(tensor_type, 1)), {}};
+    Port port{std::string(text_field(message, 1)),
+              static_cast<DataType>(integer_field(tensor_type, 1)),
+              {}};
     const std::string_view shape = text_field(tensor_type, 2);
     if (shape.data() == nullptr) return port;
     std::vector<int64_t> &sizes = port.shape.emplace();
@@ -133,7 +135,8 @@ private:
             case sized(1): read(reader.get_message(), add_to(graph.nodes)); break;
             case sized(5): {
                 const std::string_view tensor = take_text(reader);
-                add_to(graph.initializers) = {text_field(tensor, 8), tensor};
+                add_to(graph.initializers) = {std::string(text_field(tensor, 8)),
+                                              {.message = std::string(tensor)}};
                 break;
             }
             case sized(11): add_to(graph.inputs) = parse_port(take_text(reader)); break;
@@ -171,7 +174,7 @@ private:
             case sized(8): take_integers(reader, attribute.integers); break;
             case sized(4):
             case sized(9): add_to(attribute.texts) = take_text(reader); break;
-            case sized(5): attribute.tensor = take_text(reader); break;
+            case sized(5): attribute.tensor.message = take_text(reader); break;
             case sized(6):
             case sized(11): read(reader.get_message(), add_to(attribute.graphs)); break;
             case varint(20): attribute.type = Attribute::Type{reader.get_enum()}; break;
@@ -211,18 +214,6 @@ void read(Reader reader, StoredTensor &tensor) {
 }
 
 } // namespace
-
-const Attribute *Node::attribute(std::string_view wanted) const {
-    const auto found = std::ranges::find(attributes, wanted, &Attribute::name);
-    return found != attributes.end() ? &*found : nullptr;
-}
-
-std::string Node::mention() const {
-    const std::string kind =
-        in_quotes(domain.empty() ? operator_name : concat(domain, ".", operator_name));
-    if (!name.empty()) return concat(kind, " node ", in_quotes(name));
-    return concat(kind, " node", outputs.empty() ? "" : " that gives " + in_quotes(outputs.back()));
-}
 
 File parse_file(std::string_view bytes) {
     File file;

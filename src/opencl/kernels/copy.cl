@@ -58,7 +58,9 @@ KERNEL copy(global const uchar *source, Axes from, global uchar *target, Axes to
     const long in_source = index_in(from, position / extent.batch, position % extent.batch, unit);
     const long in_target = index_in(to, position / extent.batch, position % extent.batch, unit);
     const bool padding = is_padding(lengths, extent, position);
-    if (keeps_bits != 0)
+    if (from.bytes == 8)
+        ((global ulong *)target)[in_target] = ((global const ulong *)source)[in_source];
+    else if (keeps_bits != 0)
         store_bits(target, to, in_target, padding ? 0 : load_bits(source, from, in_source));
     else
         store_number(target, to, in_target, padding ? 0 : load_number(source, from, in_source));

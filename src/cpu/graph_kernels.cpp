@@ -1,0 +1,195 @@
+#include "cpu/graph_kernels.hpp"
+
+#include "base/number_formats.hpp"
+#include "base/random.hpp"
+#include "graph/value.hpp"
+
+namespace rnnc::cpu {
+namespace {
+
+// Sizes that change from call to call could ask for kernels without end. Past this many, the plan
+// keeps only those that a session holds.
+constexpr size_t most_idle_kernels = 2048;
+
+uint64_t hash_of(const KernelSpec &spec) {
+    uint64_t hash =
+        random_key(spec.vector_count, spec.known_rows, spec.last_lanes, spec.graph.nodes().size());
+    for (const int64_t stride : spec.row_strides) hash = random_key(hash, stride);
+    for (const Product &product : spec.products)
+        hash = random_key(hash, product.depth, product.source.offset);
+    return hash;
+}
+
+class CpuGraphExecutor final : public GraphExecutor {
+public:
+    explicit CpuGraphExecutor(CpuGraphKernels &kernels)
+        : context_{kernels, Dispatcher(kernels.threads(), kernels.machine.threads,
+                                       kernels.options.threads == 0)} {}
+
+    void use_thread_pool(const ThreadPool &pool) override {
+        GraphExecutor::use_thread_pool(pool);
+        context_.dispatcher.use_pool(pool, false);
+    }
+    int64_t bytes() const override { return GraphExecutor::bytes() + context_.encoded.bytes(); }
+    int last_threads() const override {
+        return std::max(context_.dispatcher.last_threads(), GraphExecutor::last_threads());
+    }
+    bool always_runs_alone() const override { return context_.dispatcher.usable_threads() == 1; }
+
+private:
+    std::unique_ptr<Task> bind_stage(const graph::Stage &stage,
+                                     const graph::Shape &shape) override {
+        return cpu::bind_stage(context_, stage, shape);
+    }
+
+    StageContext context_;
+};
+
+// One run of the depth for every unit, as a dense matrix in whichever order is nearer to how it
+// lies.
+struct RunOfWeights {
+    RunOfWeights(const graph::Product &product, int64_t units, int64_t offset,
+                 bool needs_rows_of_units) {
+        const auto first = static_cast<int64_t>(product.depth.size() - product.run_rank);
+        graph::Shape shape(product.depth.begin() + first, product.depth.end());
+        graph::View from{product.weights.block,
+                         product.weights.offset + offset,
+                         {product.weight_steps.begin() + first, product.weight_steps.end()}};
+        const bool by_depth = product.weights.strides.back() == 1 && !needs_rows_of_units;
+        order = by_depth ? WeightPacker::Order::depth_by_unit : WeightPacker::Order::unit_by_depth;
+        shape.insert(by_depth ? shape.end() : shape.begin(), units);
+        from.strides.insert(by_depth ? from.strides.end() : from.strides.begin(),
+                            product.weights.strides.back());
+        const graph::Shape dense = graph::dense_strides(shape, graph::in_order(shape.size()));
+        numbers = {from.start<float>(), static_cast<size_t>(graph::count_of(shape))};
+        if (from.strides == dense) return;
+        copy = graph::Block::constant(graph::DataType::f32, graph::count_of(shape));
+        graph::evaluate(
+            {graph::Map{graph::Map::Function::copy, from, from, {copy, 0, dense}}, shape});
+        numbers = copy->elements<float>();
+    }
+
+    std::span<const float> numbers;
+    WeightPacker::Order order;
+    std::shared_ptr<graph::Block> copy;
+};
+
+} // namespace
+
+std::vector<std::array<int64_t, 2>> runs_of(const graph::Product &product) {
+    std::vector<std::array<int64_t, 2>> runs;
+    graph::for_each_index<2>(product.depth, product.depth.size() - product.run_rank,
+                             {product.source_steps.data(), product.weight_steps.data()},
+                             [&](const auto &offsets) { runs.push_back(offsets); });
+    return runs;
+}
+
+std::unique_ptr<GraphExecutor> CpuGraphKernels::create_executor() {
+    return std::make_unique<CpuGraphExecutor>(*this);
+}
+
+int64_t CpuGraphKernels::bytes() const {
+    const std::lock_guard lock(mutex_);
+    int64_t total = 0;
+    for (const auto &[hash, entry] : kernels_) total += entry.second->code_bytes();
+    for (const auto &[key, packing] : packings_) total += packing.packed->memory.bytes();
+    return total;
+}
+
+std::shared_ptr<const Kernel> CpuGraphKernels::kernel_for(const KernelSpec &spec) {
+    const std::lock_guard lock(mutex_);
+    const uint64_t hash = hash_of(spec);
+    for (auto [entry, end] = kernels_.equal_range(hash); entry != end; ++entry)
+        if (entry->second.first == spec) return entry->second.second;
+    if (kernels_.size() % most_idle_kernels == most_idle_kernels - 1)
+        std::erase_if(kernels_,
+                      [](const auto &entry) { return entry.second.second.use_count() == 1; });
+    const int64_t depth =
+        spec.products.empty() ? 0 : spec.products.front().depth * std::ssize(spec.products);
+    const std::string name =
+        concat("stage_", depth, "x", spec.vector_count, "_of_", spec.graph.nodes().size());
+    const bool encodes = !spec.products.empty() && spec.products.front().format.encodes_source();
+    return kernels_
+        .emplace(hash, std::pair(spec, encodes ? create_encoding_kernel(*factory, spec, name)
+                                               : factory->create(spec, name)))
+        ->second.second;
+}
+
+// As for a chain's layers, a product that would gain no time stays f32. So does one whose weights
+// the precision cannot hold, and one whose source is not dense along the depth.
+ProductFormat CpuGraphKernels::format_for(const graph::Product &product, int64_t units) const {
+    if (precision_ == Precision::f32 || product.source_steps.back() != 1) return {};
+    const int64_t run = graph::count_of(std::span(product.depth).last(product.run_rank));
+    const bool gains = units >= least_outputs_that_gain(precision_) && run >= cache_line_floats &&
+                       units * graph::count_of(product.depth) * float_bytes >=
+                           factory->least_bytes_that_gain(precision_);
+    if (!gains && !options.force_precision) return {};
+    return largest_magnitude(product.weights.block->elements<const float>()) <=
+                   largest_weight(precision_)
+               ? factory->format_for(precision_)
+               : ProductFormat{};
+}
+
+std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Product &product,
+                                                             int64_t units,
+                                                             const graph::Shape &groups,
+                                                             const graph::Shape &group_strides) {
+    const graph::View &weights = product.weights;
+    graph::Shape key{reinterpret_cast<intptr_t>(weights.block.get()),
+                     weights.offset,
+                     units,
+                     weights.strides.back(),
+                     static_cast<int64_t>(product.run_rank),
+                     std::ssize(groups),
+                     product.source_steps.back() == 1 && precision_ != Precision::f32 ? 1 : 0};
+    for (const graph::Shape *part :
+         {&groups, &group_strides, &product.depth, &product.weight_steps})
+        key.insert(key.end(), part->begin(), part->end());
+    const std::lock_guard lock(mutex_);
+    if (const auto found = packings_.find(key);
+        found != packings_.end() && !found->second.source.expired())
+        return found->second.packed;
+
+    // What no session holds goes once as much again has been packed, or when its source has gone.
+    int64_t held = 0;
+    for (const auto &[other, packing] : packings_)
+        held += packing.packed.use_count() > 1 ? packing.packed->memory.bytes() : 0;
+    const bool sweeps = packed_since_sweep_ > 2 * held + (int64_t{256} << 20);
+    std::erase_if(packings_, [&](const auto &entry) {
+        return entry.second.source.expired() || (sweeps && entry.second.packed.use_count() == 1);
+    });
+    if (sweeps) packed_since_sweep_ = 0;
+
+    const auto result = std::make_shared<PackedWeights>();
+    const ProductFormat format = format_for(product, units);
+    int64_t group = 0;
+    graph::for_each_index<1>(groups, groups.size(), {group_strides.data()}, [&](const auto &start) {
+        WeightPacker packer(units, *factory);
+        result->zeros = packer.add_vector({});
+        result->products.clear();
+        std::vector<RunOfWeights> runs;
+        for (const auto &[in_source, in_weights] : runs_of(product)) {
+            const RunOfWeights &run =
+                runs.emplace_back(product, units, start[0] + in_weights, format.sums_integers());
+            packer.add_columns(
+                result->products.emplace_back(Product{.source = {},
+                                                      .depth = std::ssize(run.numbers) / units,
+                                                      .sums = {0},
+                                                      .format = format}),
+                {{run.numbers}}, run.order);
+        }
+        result->group_size = packer.size();
+        if (group == 0) {
+            check_size("the size in bytes of packed weights",
+                       checked_product(packer.size(), graph::count_of(groups)) * float_bytes, 0,
+                       max_graph_bytes);
+            result->memory = AlignedBuffer(packer.size() * graph::count_of(groups));
+        }
+        packer.pack(result->memory.data() + group++ * packer.size(), {0, packer.vector_count()});
+    });
+    packed_since_sweep_ += result->memory.bytes();
+    packings_[key] = {weights.block, result};
+    return result;
+}
+
+} // namespace rnnc::cpu

@@ -1,0 +1,305 @@
+// Binds one Stage of a graph to a kernel, and shares its work between threads.
+#include "cpu/graph_kernels.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace rnnc::cpu {
+namespace {
+
+using graph::Shape;
+
+// A tile's addresses are 32-bit displacements of some rows, or of some steps of the depth.
+constexpr int64_t longest_stride = int64_t{1} << 24;
+// A long row without a product is cut into rows of this many, so that its kernel serves any length.
+constexpr int64_t cut_row = 64;
+// With less work than this, starting a thread costs more than it saves.
+constexpr int64_t least_nanoseconds_each = 3000;
+constexpr size_t pointer_count = weight_buffer + 1;
+
+// Some of a stage's elements, with a kernel of their own.
+class BoundPart {
+public:
+    BoundPart(CpuGraphKernels &kernels, const graph::Stage &stage, const Shape &shape)
+        : lanes_(kernels.factory->lanes()) {
+        const int64_t units = shape.back();
+        choose_rows(stage, shape);
+        KernelSpec spec;
+        spec.vector_count = divide_up(units, lanes_);
+        spec.last_lanes = static_cast<int>(units % lanes_);
+        spec.known_rows = std::min(rows_, many_rows);
+        spec.graph = stage.graph;
+        // The first buffer has the constant vectors, after zeros for a product to start from.
+        const int64_t width = spec.vector_count * lanes_;
+        const int64_t vectors = std::ranges::count_if(stage.inputs, [](const graph::View &each) {
+            return each.exists() && is_unit_vector(each);
+        });
+        const bool needs_zeros = stage.product && !stage.product->weights.block->is_constant();
+        if (vectors != 0 || needs_zeros) vectors_ = AlignedBuffer((vectors + 1) * width);
+        sweep_.buffers[0] = vectors_.data();
+        std::vector<const graph::View *> bound{nullptr};
+        for (int64_t filled = 0; const graph::View &input : stage.inputs) {
+            if (!input.exists()) {
+                spec.inputs.push_back({GraphInput::Kind::sum});
+            } else if (is_unit_vector(input)) {
+                std::copy_n(input.start<float>(), units, vectors_.data() + ++filled * width);
+                spec.inputs.push_back({GraphInput::Kind::per_unit, 0, {Buffer{0}, filled * width}});
+            } else {
+                spec.inputs.push_back({input.strides.back() == 0 ? GraphInput::Kind::per_row
+                                                                 : GraphInput::Kind::per_unit,
+                                       0, place_of(input, bound, true)});
+            }
+        }
+        spec.stores.push_back(
+            {stage.graph.outputs().front(), place_of(stage.output, bound, false)});
+        if (stage.product)
+            add_products(kernels, *stage.product, units,
+                         place_of(stage.product->source, bound, false), spec);
+        spec.row_strides = row_strides_;
+        kernel_ = kernels.kernel_for(spec);
+        sweep_.rows = rows_;
+        sweep_.vectors = {0, spec.vector_count};
+        estimate_time(kernels.machine, spec);
+    }
+
+    int64_t nanoseconds() const { return nanoseconds_; }
+    int64_t encoded_size() const {
+        return kernel_->encoded_stride() * std::min(rows_, max_group_rows);
+    }
+
+    // Threads take turns of the outer loops and blocks of rows if there are enough, and else units.
+    void run(int64_t thread, int64_t threads, float *encoded) const {
+        const bool shares_rows = turns_ * (rows_ / many_rows + (rows_ < many_rows ? 1 : 0)) >=
+                                 (sweep_.vectors.last * lanes_ >= 256 ? 4 * threads : threads);
+        const int64_t blocks =
+            std::max(divide_up(rows_, max_group_rows),
+                     shares_rows && turns_ < threads ? std::min(rows_ / many_rows, threads) : 1);
+        Sweep sweep = sweep_;
+        sweep.buffers[encoded_buffer] = encoded;
+        Range own{0, turns_ * blocks};
+        if (threads > 1 && shares_rows) own = share_of(own.last, thread, threads);
+        if (threads > 1 && !shares_rows)
+            sweep.vectors = vector_share(
+                {.vector_count = sweep_.vectors.last,
+                 .vector_grain = std::max(kernel_->vector_grain(), cache_line_floats / lanes_)},
+                thread, threads);
+        if (sweep.vectors.empty()) return;
+        std::array<const int64_t *, pointer_count> strides{};
+        for (size_t buffer = 0; buffer < pointer_count; ++buffer)
+            strides[buffer] = outer_strides_.data() + buffer * outer_.size();
+        int64_t task = 0;
+        graph::for_each_index(outer_, outer_.size(), strides, [&](const auto &offsets) {
+            for (int64_t block = 0; block < blocks; ++block, ++task) {
+                if (task < own.first || task >= own.last) continue;
+                const Range rows = share_of(rows_, block, blocks);
+                for (size_t buffer = 0; buffer < pointer_count; ++buffer)
+                    if (sweep_.buffers[buffer] != nullptr)
+                        sweep.buffers[buffer] = sweep_.buffers[buffer] + offsets[buffer] +
+                                                rows.first * row_strides_[buffer];
+                sweep.rows = rows.size();
+                kernel_->run(sweep);
+            }
+        });
+    }
+
+    void run_alone(float *encoded) {
+        if (turns_ != 1 || rows_ > max_group_rows) return run(0, 1, encoded);
+        sweep_.buffers[encoded_buffer] = encoded;
+        kernel_->run(sweep_);
+    }
+
+    // Walking the weights back and forth starts each run on what the last one left in cache.
+    void turn_around() { sweep_.backward = packed_ != nullptr && !sweep_.backward; }
+
+private:
+    // The longest loop along which the weights stand still.
+    void choose_rows(const graph::Stage &stage, const Shape &shape) {
+        for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
+            const auto is_near = [&](const graph::View &view) {
+                return !view.exists() || std::abs(view.strides[axis]) <= longest_stride;
+            };
+            if (shape[axis] < rows_ || !is_near(stage.output) ||
+                !std::ranges::all_of(stage.inputs, is_near))
+                continue;
+            if (stage.product &&
+                (stage.product->weights.strides[axis] != 0 || !is_near(stage.product->source)))
+                continue;
+            rows_ = shape[axis];
+            row_axis_ = axis;
+        }
+        for (size_t axis = 0; axis + 1 < shape.size(); ++axis)
+            if (axis != row_axis_) outer_.push_back(shape[axis]);
+        turns_ = graph::count_of(outer_);
+        outer_strides_.resize(pointer_count * outer_.size());
+    }
+
+    void point(Buffer buffer, const graph::View &view) {
+        sweep_.buffers[buffer] = view.start<float>();
+        for (size_t axis = 0, loop = 0; axis + 1 < view.strides.size(); ++axis)
+            (axis == row_axis_ ? row_strides_[buffer]
+                               : outer_strides_[buffer * outer_.size() + loop++]) =
+                view.strides[axis];
+        if (rows_ == 1) row_strides_[buffer] = 0;
+    }
+
+    // Inputs that move alike through one block share a pointer.
+    Place place_of(const graph::View &view, std::vector<const graph::View *> &bound,
+                   bool may_share) {
+        for (size_t buffer = 0; may_share && buffer < bound.size(); ++buffer)
+            if (const graph::View *other = bound[buffer];
+                other != nullptr && other->block == view.block && other->strides == view.strides)
+                return {static_cast<Buffer>(buffer), view.offset - other->offset};
+        static_assert(graph::Stage::max_distinct_views + 3 <= weight_buffer);
+        const auto buffer = static_cast<Buffer>(bound.size());
+        if (buffer == weight_buffer) fail(RNN_INTERNAL_ERROR, "a stage has too many views");
+        bound.push_back(&view);
+        point(buffer, view);
+        return {buffer};
+    }
+
+    void add_products(CpuGraphKernels &kernels, const graph::Product &product, int64_t units,
+                      Place source, KernelSpec &spec) {
+        point(weight_buffer, product.weights);
+        const std::vector<std::array<int64_t, 2>> runs = runs_of(product);
+        if (product.weights.block->is_constant()) {
+            const std::span strides = std::span(outer_strides_).last(outer_.size());
+            Shape groups;
+            Shape group_strides;
+            for (size_t loop = 0; loop < outer_.size(); ++loop) {
+                if (strides[loop] == 0) continue;
+                groups.push_back(outer_[loop]);
+                group_strides.push_back(strides[loop]);
+            }
+            packed_ = kernels.packed(product, units, groups, group_strides);
+            sweep_.buffers[weight_buffer] = packed_->memory.data();
+            for (int64_t loop = std::ssize(outer_), stride = packed_->group_size; loop-- > 0;)
+                if (strides[loop] != 0)
+                    strides[loop] = std::exchange(stride, stride * outer_[loop]);
+            spec.products = packed_->products;
+        }
+        for (size_t run = 0; run < runs.size(); ++run) {
+            if (!packed_)
+                spec.products.push_back({.source = {},
+                                         .depth = product.depth.back(),
+                                         .sums = {0},
+                                         .first_column = runs[run][1],
+                                         .column_stride = lanes_,
+                                         .column_step = product.weight_steps.back()});
+            spec.products[run].source = {source.buffer, runs[run][0]};
+            spec.products[run].source_step =
+                product.depth.back() == 1 ? 1 : product.source_steps.back();
+        }
+        spec.sum_starts.push_back(packed_ ? packed_->zeros : Place{Buffer{0}});
+    }
+
+    // With few rows the time goes into reading the weights.
+    void estimate_time(const Machine &machine, const KernelSpec &spec) {
+        constexpr int64_t operations_per_nanosecond = 6;
+        int64_t depth = 0;
+        for (const Product &product : spec.products) depth += product.multiplies();
+        const bool is_far = packed_ && packed_->memory.bytes() > machine.level2_bytes / 4;
+        nanoseconds_ = turns_ * spec.vector_count *
+                       (depth * std::max<int64_t>(rows_, is_far ? 6 : 3) +
+                        rows_ * (std::ssize(spec.graph.nodes()) + 4)) /
+                       operations_per_nanosecond;
+    }
+
+    int64_t lanes_;
+    int64_t rows_ = 1;
+    size_t row_axis_ = SIZE_MAX;
+    Shape outer_;
+    int64_t turns_ = 1;
+    Shape outer_strides_; // [buffer][loop]
+    RowStrides row_strides_{};
+    Sweep sweep_;
+    AlignedBuffer vectors_;
+    std::shared_ptr<const PackedWeights> packed_;
+    std::shared_ptr<const Kernel> kernel_;
+    int64_t nanoseconds_ = 0;
+};
+
+class BoundStage final : public GraphExecutor::Task {
+public:
+    BoundStage(StageContext &context, const graph::Stage &stage, const Shape &shape)
+        : context_(context) {
+        const int64_t whole_rows = shape.back() / cut_row;
+        if (stage.product || shape.size() != 1 || whole_rows < many_rows) {
+            parts_.emplace_back(context.kernels, stage, shape);
+        } else {
+            parts_.emplace_back(
+                context.kernels,
+                changed(stage,
+                        [](graph::View &view) {
+                            view.strides = {view.strides[0] * cut_row, view.strides[0]};
+                        }),
+                Shape{whole_rows, cut_row});
+            if (const int64_t left = shape[0] % cut_row; left != 0)
+                parts_.emplace_back(context.kernels,
+                                    changed(stage,
+                                            [&](graph::View &view) {
+                                                view.offset +=
+                                                    view.strides[0] * whole_rows * cut_row;
+                                            }),
+                                    Shape{left});
+        }
+        const int64_t encoded = parts_.front().encoded_size() * context.kernels.threads();
+        if (encoded > context.encoded.size()) context.encoded = AlignedBuffer(encoded);
+    }
+
+    bool may_start_threads() const override {
+        return parts_.front().nanoseconds() >= 2 * least_nanoseconds_each;
+    }
+
+    void run() override {
+        Dispatcher &dispatcher = context_.dispatcher;
+        for (BoundPart &part : parts_) {
+            part.turn_around();
+            if (!may_start_threads()) {
+                part.run_alone(context_.encoded.data());
+                continue;
+            }
+            const int64_t work = part.nanoseconds();
+            const int64_t wanted =
+                std::min<int64_t>(work / least_nanoseconds_each, dispatcher.usable_threads());
+            if (wanted <= 1 || dispatcher.waves_through(work)) {
+                const FloatMode mode;
+                part.run_alone(context_.encoded.data());
+                continue;
+            }
+            dispatcher.govern(work, [&](int allowed) {
+                dispatcher.run(std::min(static_cast<int>(wanted), allowed), false,
+                               [&](int thread, int granted, Barrier &) {
+                                   part.run(thread, granted,
+                                            context_.encoded.data() + thread * part.encoded_size());
+                               });
+            });
+        }
+    }
+
+private:
+    template <class Change>
+    static graph::Stage changed(graph::Stage stage, Change change) {
+        std::ranges::for_each(stage.inputs, change);
+        change(stage.output);
+        return stage;
+    }
+
+    StageContext &context_;
+    std::vector<BoundPart> parts_;
+};
+
+} // namespace
+
+std::unique_ptr<GraphExecutor::Task> bind_stage(StageContext &context, const graph::Stage &stage,
+                                                const Shape &shape) {
+    if (const std::optional<graph::Product> &product = stage.product) {
+        const int64_t run = graph::count_of(std::span(product->depth).last(product->run_rank));
+        if (product->source_steps.back() > longest_stride || run > longest_stride / 16 ||
+            (!product->weights.block->is_constant() &&
+             std::abs(product->weight_steps.back()) > longest_stride))
+            return nullptr;
+    }
+    return std::make_unique<BoundStage>(context, stage, shape);
+}
+
+} // namespace rnnc::cpu

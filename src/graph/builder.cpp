@@ -1,0 +1,361 @@
+// All of Builder but the writing of a Stage, which is in fusion.cpp.
+#include "graph/builder.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rnnc::graph {
+namespace {
+
+using Function = Map::Function;
+
+template <class Element>
+Value constant_of(DataType type, const std::vector<Element> &values) {
+    Value value(type, {std::ssize(values)}, Block::constant(type, std::ssize(values)));
+    std::ranges::copy(values, value.view().start<Element>());
+    return value;
+}
+
+// Only the axes along which a view moves, so that what is made of it is not repeated.
+Value without_repeats(Value value) {
+    for (size_t axis = 0; axis < value.rank(); ++axis)
+        if (value.view().strides[axis] == 0)
+            value.shape[axis] = std::min<int64_t>(value.shape[axis], 1);
+    return value;
+}
+
+// Constant offsets that grow evenly along each axis only make another view. Exporters write a slice
+// so.
+std::optional<Value> as_view(Value far, const Value &offsets) {
+    if (!offsets.is_constant() || far.count() == 0) return std::nullopt;
+    const Value own = without_repeats(offsets.broadcast_to(far.shape));
+    const int64_t *start = own.view().start<int64_t>();
+    Shape steps(own.rank());
+    for (size_t axis = 0; axis < own.rank(); ++axis)
+        if (own.shape[axis] > 1) steps[axis] = start[own.view().strides[axis]] - *start;
+    bool is_even = own.rank() < max_loops;
+    if (is_even)
+        for_each_index<2>(
+            own.shape, own.rank(), {own.view().strides.data(), steps.data()},
+            [&](const auto &at) { is_even = is_even && start[at[0]] == *start + at[1]; });
+    if (!is_even) return std::nullopt;
+    far.operands.front().offset += *start;
+    for (size_t axis = 0; axis < own.rank(); ++axis)
+        far.operands.front().strides[axis] += steps[axis];
+    return far;
+}
+
+} // namespace
+
+Value integer_constant(const std::vector<int64_t> &values) {
+    return constant_of(DataType::s64, values);
+}
+Value float_constant(const std::vector<float> &values) {
+    return constant_of(DataType::f32, values);
+}
+
+Value scalar(double value, DataType type) {
+    return (is_wide_integer(type) ? constant_of(type, std::vector{static_cast<int64_t>(value)})
+                                  : constant_of(type, std::vector{static_cast<float>(value)}))
+        .picked(0, 0);
+}
+
+void Builder::emit(Instruction::Work work, Shape shape) {
+    if (std::ranges::count(shape, 0) != 0) return;
+    Instruction instruction{std::move(work), std::move(shape), node};
+    uint64_t ports = 0;
+    bool folds = false;
+    instruction.for_each_view([&](const View &view, bool is_written) {
+        ports |= view.block->ports;
+        folds = folds || (is_written && view.block->is_constant());
+    });
+    if (folds) {
+        int64_t operations = count_of(instruction.shape);
+        if (const auto *reduce = std::get_if<Reduce>(&instruction.work))
+            operations *= reduce->length;
+        if (const auto *stage = std::get_if<Stage>(&instruction.work))
+            operations *= std::ssize(stage->graph.nodes()) +
+                          (stage->product ? count_of(stage->product->depth) : 0);
+        check_size("the number of operations that fold constants", folded_operations_ += operations,
+                   0, max_folded_operations);
+        return evaluate(instruction);
+    }
+    check_size("the number of operations, with every turn of a loop", std::ssize(instructions), 0,
+               max_instructions - 1);
+    instruction.for_each_view([&](const View &view, bool is_written) {
+        if (is_written) view.block->ports |= ports;
+        if (!view.block->is_constant()) ++view.block->emitted_views;
+    });
+    instructions.push_back(std::move(instruction));
+}
+
+Value Builder::allocate(DataType type, const Shape &shape, Axes order, bool is_constant) {
+    const int64_t count = count_of(shape);
+    std::shared_ptr<Block> block = std::make_shared<Block>(type, count);
+    if (is_constant || count == 0) {
+        check_size("the size in bytes of the folded constants", folded_bytes_ += block->bytes(), 0,
+                   max_folded_bytes);
+        block = Block::constant(type, count);
+    }
+    Value value(type, shape, std::move(block));
+    if (!order.empty()) value.operands.front().strides = dense_strides(shape, order);
+    return value;
+}
+
+// The loops follow the output, but for a copy's second last, which is where its source is densest.
+void Builder::emit_map(Map map, Shape shape) {
+    const Shape &to = map.output.strides;
+    Axes order = in_order(shape.size());
+    std::ranges::sort(
+        order, {}, [&](size_t axis) { return std::pair(shape[axis] != 1, -std::abs(to[axis])); });
+    const std::array strides{&map.first.strides, &map.second.strides, &map.output.strides};
+    merge_loops(shape, order, strides);
+    const size_t rank = shape.size();
+    const size_t densest = std::ranges::find(map.first.strides, 1) - map.first.strides.begin();
+    if (densest + 2 < rank)
+        for (Shape *each : {&shape, strides[0], strides[1], strides[2]})
+            std::swap((*each)[densest], (*each)[rank - 2]);
+    // A loop of a few turns costs more inside than outside.
+    constexpr int64_t short_loop = 4;
+    if (rank > 1 && shape[rank - 1] < short_loop && shape[rank - 2] > shape[rank - 1])
+        for (Shape *each : {&shape, strides[0], strides[1], strides[2]})
+            std::swap((*each)[rank - 1], (*each)[rank - 2]);
+    emit(std::move(map), std::move(shape));
+}
+
+// NOLINTBEGIN(misc-no-recursion): storing a pending value copies only what is not pending
+void Builder::store(const Value &value, const Value &target) {
+    if (target.count() == 0) return;
+    if (value.is_pending() && value.count() == target.count())
+        return store_pending(value.broadcast_to(target.shape), target);
+    const Value source = stored(value).broadcast_to(target.shape);
+    emit_map({Function::copy, source.view(), source.view(), target.view()}, target.shape);
+}
+
+Value Builder::copied(const Value &value, const Axes &order) {
+    Value target = allocate(value.type, value.shape, order, value.is_constant());
+    store(value, target);
+    return target;
+}
+
+Value Builder::stored(const Value &value) {
+    return value.is_pending() ? copied(value, value.order()) : value;
+}
+// NOLINTEND(misc-no-recursion)
+
+Value Builder::dense(const Value &value) {
+    return !value.is_pending() && value.is_dense() ? value : copied(value, {});
+}
+
+Value Builder::writable(Value value, bool stays_constant) {
+    const std::shared_ptr<Block> &block = value.view().block;
+    // An input's block has an address already.
+    if (!value.is_pending() && block->address == nullptr &&
+        block.use_count() == block->emitted_views + 1 &&
+        without_repeats(value).count() == value.count() && block->count == value.count())
+        return value;
+    Value target =
+        allocate(value.type, value.shape, value.order(), stays_constant && value.is_constant());
+    store(value, target);
+    return target;
+}
+
+Value Builder::reshaped(const Value &value, const Shape &shape) {
+    if (count_of(shape) != value.count())
+        reject("the shape ", shape_text(value.shape), " cannot become ", shape_text(shape));
+    if (std::optional<Value> view = value.viewed_as(shape)) return *view;
+    const Value whole = stored(value);
+    if (std::optional<Value> view = whole.viewed_as(shape)) return *view;
+    return {value.type, shape, copied(whole, {}).view().block};
+}
+
+Value Builder::concatenated(std::span<const Value> parts, size_t axis) {
+    Shape shape = parts.front().shape;
+    shape[axis] = 0;
+    for (const Value &part : parts) {
+        Shape others = part.shape;
+        if (part.rank() == shape.size()) others[axis] = shape[axis];
+        if (others != shape || is_wide_integer(part.type) != is_wide_integer(parts.front().type))
+            reject("it cannot join ", name_of(parts.front().type), " ",
+                   shape_text(parts.front().shape), " and ", name_of(part.type), " ",
+                   shape_text(part.shape), " along the axis ", axis);
+        shape[axis] += part.shape[axis];
+    }
+    const Value &largest = *std::ranges::max_element(
+        parts, {}, [](const Value &part) { return std::pair(!part.is_constant(), part.count()); });
+    if (largest.shape == shape) return largest;
+    Value whole = allocate(parts.front().type, shape, largest.order(),
+                           std::ranges::all_of(parts, &Value::is_constant));
+    int64_t done = 0;
+    for (const Value &part : parts) {
+        store(part, whole.sliced(axis, done, part.shape[axis]));
+        done += part.shape[axis];
+    }
+    return whole;
+}
+
+Value Builder::padded(Value value, const Shape &before, const Shape &after, const Value &filler,
+                      const Axes &order) {
+    Shape shape = value.shape;
+    Shape starts(shape.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        for (const int64_t size : {before[axis], after[axis]})
+            check_size("a size of padding", size, -max_tensor_elements, max_tensor_elements);
+        shape[axis] += before[axis] + after[axis];
+        const int64_t first = std::max<int64_t>(-before[axis], 0);
+        const int64_t last = value.shape[axis] + std::min<int64_t>(after[axis], 0);
+        value = value.sliced(axis, first, std::max<int64_t>(last - first, 0));
+        starts[axis] = std::max<int64_t>(std::min(before[axis], shape[axis]), 0);
+    }
+    if (shape == value.shape) return value;
+    const Value whole = allocate(value.type, shape, order.empty() ? value.order() : order,
+                                 value.is_constant() && filler.is_constant());
+    Value inner = whole;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const int64_t end = starts[axis] + value.shape[axis];
+        store(filler, inner.sliced(axis, 0, starts[axis]));
+        store(filler, inner.sliced(axis, end, shape[axis] - end));
+        inner = inner.sliced(axis, starts[axis], value.shape[axis]);
+    }
+    store(value, inner);
+    return whole;
+}
+
+void Builder::emit_indexed(Indexed indexed, Shape shape, const Axes &order) {
+    if (count_of(shape) == 0) return;
+    merge_loops(shape, order,
+                std::array{&indexed.near.strides, &indexed.far.strides, &indexed.offsets.strides});
+    emit(std::move(indexed), std::move(shape));
+}
+
+Value Builder::offsets_along(const Value &data, size_t axis, const Value &indices) {
+    if (!is_wide_integer(indices.type))
+        reject("its indices are ", name_of(indices.type), "; expected s32 or s64");
+    const auto integer = [](int64_t value) { return integer_constant({value}).picked(0, 0); };
+    const Value checked = map(Function::checked_index, indices, integer(data.shape[axis]));
+    const int64_t stride = data.view().strides[axis];
+    return stride == 1 ? checked : map(Function::multiply, checked, integer(stride));
+}
+
+Value Builder::gathered_at(const Value &far, const Value &offsets) {
+    if (std::optional<Value> view = as_view(far, offsets)) return *view;
+    Value result = allocate(far.type, far.shape, {}, far.is_constant() && offsets.is_constant());
+    emit_indexed(
+        {Indexed::Kind::gather, result.view(), far.view(), offsets.broadcast_to(far.shape).view()},
+        far.shape, in_order(far.rank()));
+    return result;
+}
+
+void Builder::scatter(Indexed::Kind kind, const Value &updates, const Value &far,
+                      const Value &offsets) {
+    const std::optional<Value> view =
+        kind == Indexed::Kind::scatter ? as_view(far, offsets) : std::nullopt;
+    if (view && without_repeats(*view).count() == view->count()) return store(updates, *view);
+    emit_indexed({kind, stored(updates).view(), far.view(), offsets.broadcast_to(far.shape).view()},
+                 far.shape, in_order(far.rank()));
+}
+
+Value Builder::gathered(const Value &data, size_t axis, const Value &indices) {
+    Shape shape = data.shape;
+    shape.insert(shape.erase(shape.begin() + static_cast<int64_t>(axis)), indices.shape.begin(),
+                 indices.shape.end());
+    const Value source = stored(data);
+    Value offsets = offsets_along(source, axis, indices);
+    Value far = source.picked(axis, 0);
+    for (size_t index = 0; index < indices.rank(); ++index)
+        far = far.with_new_axis(axis + index, indices.shape[index]);
+    while (axis + offsets.rank() < shape.size()) offsets = offsets.with_new_axis(offsets.rank());
+    return gathered_at(far, offsets);
+}
+
+Value Builder::map(Function function, const Value &first, const Value &second) {
+    const Value left = stored(first);
+    const Value right = second.exists() ? stored(second) : left;
+    if (left.view().block->holds_integers != right.view().block->holds_integers)
+        reject("its inputs are ", name_of(left.type), " and ", name_of(right.type));
+    const Shape whole = broadcast_shape(left.shape, right.shape);
+    const Value a = without_repeats(left);
+    const Value b = without_repeats(right);
+    const Shape shape = broadcast_shape(a.shape, b.shape);
+    const Value result = allocate(first.type, shape, a.broadcast_to(shape).order(),
+                                  a.is_constant() && b.is_constant());
+    if (result.count() != 0)
+        emit_map(
+            {function, a.broadcast_to(shape).view(), b.broadcast_to(shape).view(), result.view()},
+            shape);
+    return result.broadcast_to(whole);
+}
+
+Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
+    const Value input = stored(value);
+    const int64_t length = input.shape.back();
+    const Value firsts = input.picked(input.rank() - 1, 0);
+    const bool writes_rows = kind >= Reduce::Kind::running_sum;
+    const bool orders = kind >= Reduce::Kind::largest_first;
+    Shape shape = firsts.shape;
+    Axes order = firsts.order();
+    shape.push_back(writes_rows && (!orders || kept != 1) ? length : 1);
+    order.push_back(firsts.rank());
+    const Value rows =
+        allocate(orders ? DataType::s64 : value.type, shape, order, input.is_constant());
+    Value result = rows.picked(firsts.rank(), 0);
+    if (rows.count() != 0) {
+        Reduce work{kind, firsts.view(), length, input.view().strides.back(), result.view(), kept};
+        shape.pop_back();
+        order.pop_back();
+        merge_loops(shape, order, std::array{&work.input.strides, &work.output.strides});
+        emit(std::move(work), std::move(shape));
+    }
+    return !writes_rows ? result : orders ? rows.sliced(firsts.rank(), 0, kept) : rows;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once, through s64
+Value Builder::cast(const Value &value, DataType type) {
+    const auto as = [&](Value result) {
+        result.type = type;
+        return result;
+    };
+    const auto converted = [&](const Value &from, DataType to) {
+        if (is_wide_integer(from.type) == is_wide_integer(to)) return from;
+        const Value source = without_repeats(stored(from));
+        const Value target = allocate(to, source.shape, source.order(), source.is_constant());
+        store(source, target);
+        return target.broadcast_to(from.shape);
+    };
+    if (value.type == type) return value;
+    if (type == DataType::boolean)
+        return combine(type, {converted(value, DataType::f32)},
+                       [](auto x) { return if_at_most(magnitude(x[0]), 0, 0, 1); });
+    if (is_floating(type) || value.type == DataType::boolean || type == DataType::s64) {
+        const Value held = converted(value, type);
+        if (type != DataType::f16 && type != DataType::bf16) return as(held);
+        return as(
+            map(type == DataType::f16 ? Function::round_to_f16 : Function::round_to_bf16, held));
+    }
+    const bool is_unsigned = type == DataType::u8 || type == DataType::u16;
+    const int bits = type == DataType::s32                          ? 32
+                     : type == DataType::u8 || type == DataType::s8 ? 8
+                                                                    : 16;
+    return as(converted(map(is_unsigned ? Function::wrap_unsigned : Function::wrap_signed,
+                            cast(value, DataType::s64), scalar(bits, DataType::s64)),
+                        type));
+}
+
+Value Builder::known(const Value &value) {
+    if (value.is_constant() || value.count() == 0) return dense(value);
+    uint64_t ports = 0;
+    for (const View &operand : value.operands) ports |= operand.block->ports;
+    throw NeedsValues{ports};
+}
+
+std::vector<int64_t> Builder::known_integers(const Value &value) {
+    const Value held = known(cast(value, DataType::s64));
+    return {held.view().start<int64_t>(), held.view().start<int64_t>() + held.count()};
+}
+
+std::vector<float> Builder::known_numbers(const Value &value) {
+    const Value held = known(cast(value, DataType::f32));
+    return {held.view().start<float>(), held.view().start<float>() + held.count()};
+}
+
+} // namespace rnnc::graph

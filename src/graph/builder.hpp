@@ -1,0 +1,93 @@
+// The few things in which every operator is written. Each takes Values and returns one, and emits
+// instructions where it must. An instruction that reads only constants is run at once in place of
+// being emitted, so no operator needs a second reading for constant folding.
+#pragma once
+
+#include "graph/value.hpp"
+
+namespace rnnc::graph {
+
+inline constexpr int64_t max_instructions = int64_t{1} << 20;
+inline constexpr int64_t max_folded_bytes = int64_t{1} << 30;
+inline constexpr int64_t max_folded_operations = int64_t{1} << 30;
+
+// Thrown where a shape or a branch depends on the values of these inputs. The graph is then lowered
+// again, with them as constants.
+struct NeedsValues {
+    uint64_t ports;
+};
+
+Value integer_constant(const std::vector<int64_t> &values);
+Value float_constant(const std::vector<float> &values);
+Value scalar(double value, DataType type = DataType::f32);
+
+class Builder {
+public:
+    // ---- Memory ----
+
+    // It is a constant if all that will be written to it is. An empty order is that of the shape.
+    Value allocate(DataType type, const Shape &shape, Axes order, bool is_constant);
+    // The target is a part of what allocate() gave. The value is broadcast to it.
+    void store(const Value &value, const Value &target);
+    // No longer pending.
+    Value stored(const Value &value);
+    Value copied(const Value &value, const Axes &order);
+    Value dense(const Value &value);
+    // One that may be written: the value itself, if nothing else can still read it.
+    Value writable(Value value, bool stays_constant);
+
+    // ---- Layout ----
+
+    Value reshaped(const Value &value, const Shape &shape);
+    Value concatenated(std::span<const Value> parts, size_t axis);
+    // With a size for before and after each axis. A negative one cuts.
+    Value padded(Value value, const Shape &before, const Shape &after, const Value &filler,
+                 const Axes &order = {});
+    // The slices of `data` along the axis, at these indices.
+    Value gathered(const Value &data, size_t axis, const Value &indices);
+    // `far` is a view of the result's shape, and `offsets` says how much further each element lies.
+    Value gathered_at(const Value &far, const Value &offsets);
+    void scatter(Indexed::Kind kind, const Value &updates, const Value &far, const Value &offsets);
+    // Checks the indices, and returns how far they lie along the axis of `data`, which is not
+    // pending.
+    Value offsets_along(const Value &data, size_t axis, const Value &indices);
+
+    // ---- Arithmetic ---- All of these broadcast.
+
+    // Of values that are held as f32.
+    Value combine(DataType type, std::vector<Value> values, Formula formula);
+    // Of integers as they are held, which for the narrow ones is only after a cast to s64.
+    Value map(Map::Function function, const Value &first, const Value &second = {});
+    // The sum of left x right over their last `depth_rank` axes.
+    Value contract(Value left, Value right, size_t depth_rank);
+    // Over the last axis. The kinds that write a row keep that axis, with `kept` elements.
+    Value reduce(Reduce::Kind kind, const Value &value, int64_t kept = 1);
+    Value cast(const Value &value, DataType type);
+
+    // ---- What must be known now ----
+
+    // A dense constant.
+    Value known(const Value &value);
+    std::vector<int64_t> known_integers(const Value &value);
+    std::vector<float> known_numbers(const Value &value);
+
+    void emit(Instruction::Work work, Shape shape);
+
+    std::vector<Instruction> instructions;
+    const Node *node = nullptr; // at hand
+
+private:
+    void store_pending(Value value, const Value &target);
+    void make_room_in_stage(Value &value, const Axes &order);
+    void prepare_product(Value &value, const Axes &order, size_t unit_axis);
+    Value::Operand relaid(const Value::Operand &operand, const Shape &shape, const Shape &depth,
+                          const Axes &order);
+    void emit_stage(const Value &value, const Value &target, const Axes &order, bool has_units);
+    void emit_map(Map map, Shape shape);
+    void emit_indexed(Indexed indexed, Shape shape, const Axes &order);
+
+    int64_t folded_bytes_ = 0;
+    int64_t folded_operations_ = 0;
+};
+
+} // namespace rnnc::graph

@@ -1,0 +1,192 @@
+#include "graph/lowering.hpp"
+
+#include "os/float_mode.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace rnnc::graph {
+namespace {
+
+// The ports from the 64th on share a bit.
+uint64_t bit_of_port(size_t index) { return uint64_t{1} << std::min<size_t>(index, 63); }
+
+// An error that names its node already.
+struct NodeError : Error {
+    using Error::Error;
+};
+
+} // namespace
+
+const Value &Call::operator[](size_t index) const {
+    if (!has(index)) reject("it lacks its input ", index);
+    return inputs[index];
+}
+
+const Value &Call::floating(size_t index) const {
+    if (!is_floating((*this)[index].type))
+        reject("its input ", in_quotes(node.input(index)), " is ", name_of(inputs[index].type),
+               "; expected a floating-point type");
+    return inputs[index];
+}
+
+std::optional<Shape> Call::integers(size_t index, std::string_view name) {
+    if (has(index)) return builder.known_integers(inputs[index]);
+    return name.empty() ? std::nullopt : take_integers(name);
+}
+
+std::optional<Axes> Call::axes(size_t index, std::string_view name, size_t rank) {
+    const std::optional<Shape> given = integers(index, name);
+    if (!given) return std::nullopt;
+    Axes result;
+    for (const int64_t axis : *given) {
+        if (std::ranges::count(result, checked_axis(axis, rank)) != 0)
+            reject("it names the axis ", axis, " twice");
+        result.push_back(checked_axis(axis, rank));
+    }
+    return result;
+}
+
+int64_t Call::single_integer(size_t index) const {
+    if ((*this)[index].count() != 1)
+        reject("its input ", in_quotes(node.input(index)), " is ", shape_text(inputs[index].shape),
+               "; expected one number");
+    return builder.known_integers(inputs[index]).front();
+}
+
+Value value_of(const Constant &constant) {
+    Value value(constant.type, constant.shape,
+                constant.block ? constant.block
+                               : std::make_shared<Block>(constant.type, count_of(constant.shape)));
+    value.is_static = constant.block != nullptr;
+    return value;
+}
+
+// What several nodes read is computed once.
+void Lowering::define(int tensor, Value value) {
+    const ResolvedModel::Readers &readers =
+        plan.resolved->readers[tensor]; // NOLINT(*-optional-access)
+    readers_left_[tensor] = readers.are_nested ? INT32_MAX : readers.all;
+    if (readers.all == 0) return;
+    tensors_[tensor] =
+        readers.of_elements > 1 || readers.are_nested ? builder.stored(value) : std::move(value);
+}
+
+Value Lowering::take(int tensor) {
+    if (tensor == ResolvedGraph::left_out) return {};
+    return --readers_left_[tensor] == 0 ? std::move(tensors_[tensor]) : tensors_[tensor];
+}
+
+// NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
+void Lowering::run_step(const ResolvedGraph::Step &step) {
+    step_ = &step;
+    builder.node = step.node;
+    Call call{Attributes(*step.node), builder, *this, plan.model->opset, {}};
+    for (const int tensor : step.inputs) call.inputs.push_back(take(tensor));
+    const bool is_static =
+        step.graphs.empty() && std::ranges::all_of(call.inputs, [](const Value &each) {
+            return each.is_static || !each.exists();
+        });
+    const auto folded = is_static ? plan.folded.find(step.node) : plan.folded.end();
+    Values outputs = folded != plan.folded.end() ? folded->second : step.op->lower(call);
+    const bool stays = is_static && std::ranges::all_of(outputs, &Value::is_constant);
+    for (Value &output : outputs) {
+        output.is_static = stays;
+        check_size("a tensor's rank", std::ssize(output.shape), 0, max_rank);
+        count_of(output.shape);
+    }
+    if (stays && folded == plan.folded.end()) plan.folded[step.node] = outputs;
+    call.inputs.clear();
+    builder.node = step.node;
+    for (size_t index = 0; index < step.outputs.size(); ++index) {
+        const int tensor = step.outputs[index];
+        if (tensor == ResolvedGraph::left_out) continue;
+        if (index >= outputs.size() &&
+            plan.resolved->readers[tensor].all != 0) // NOLINT(*-optional-access)
+            refuse("its output ", in_quotes(step.node->outputs[index]), " is not supported");
+        if (index < outputs.size()) define(tensor, std::move(outputs[index]));
+    }
+}
+
+Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
+    if (inputs.size() != graph.inputs.size())
+        reject("its graph has ", counted(std::ssize(graph.inputs), "input"), "; expected ",
+               inputs.size());
+    check_size("the number of nodes, with every turn of a loop",
+               nodes_lowered_ += 1 + std::ssize(graph.steps) + std::ssize(inputs) +
+                                 std::ssize(graph.initializers) + std::ssize(graph.outputs),
+               0, max_lowered_nodes);
+    for (size_t index = 0; index < inputs.size(); ++index) {
+        if (!inputs[index].exists())
+            reject("it lacks a value for the input ", in_quotes(graph.network->inputs[index].name),
+                   " of its graph");
+        inputs[index].is_static = false;
+        define(graph.inputs[index], std::move(inputs[index]));
+    }
+    for (size_t index = 0; index < graph.initializers.size(); ++index)
+        define(graph.initializers[index], value_of(graph.network->initializers[index].tensor));
+    for (const ResolvedGraph::Step &step : graph.steps) {
+        try {
+            run_step(step);
+        } catch (const NodeError &) {
+            throw;
+        } catch (const Error &error) {
+            throw NodeError(error.status(),
+                            concat("the ", step.node->mention(), ": ", error.what()));
+        } catch (const NeedsValues &needed) {
+            if (needed.ports != 0) throw;
+            throw NodeError(RNN_UNSUPPORTED,
+                            concat("the ", step.node->mention(),
+                                   " takes a shape, a branch or its weights from the result of a "
+                                   "recurrent node, which is not supported"));
+        }
+    }
+    Values outputs;
+    for (const int tensor : graph.outputs) outputs.push_back(take(tensor));
+    return outputs;
+}
+// NOLINTEND(misc-no-recursion)
+
+FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
+    const ResolvedModel &resolved =
+        plan.resolved ? *plan.resolved : plan.resolved.emplace(plan.model->network);
+    tensors_.resize(resolved.readers.size());
+    readers_left_.resize(resolved.readers.size());
+    Values given;
+    for (const auto &[type, shape, block, offset] : inputs) {
+        block->ports = bit_of_port(given.size());
+        Value &value = given.emplace_back(type, shape, block);
+        if ((known_ports & block->ports) == 0) continue;
+        value = builder.allocate(type, shape, {}, true);
+        std::memcpy(value.view().block->address, block->address, value.view().block->bytes());
+    }
+    Values outputs = run_graph(resolved.graph, given);
+    builder.node = nullptr;
+    if (plan.model->chain)
+        link_chain(*this, given[plan.model->input_named(plan.model->chain->sequence)], outputs);
+
+    FixedProgram program{.instructions = {}, .outputs = {}, .known_ports = known_ports};
+    for (const Value &output : outputs) {
+        // An input's memory may be a carried state, which changes while the outputs are still
+        // wanted.
+        const bool is_input = !output.is_constant() && output.view().block->address != nullptr;
+        const Value own = is_input ? builder.copied(output, {}) : builder.dense(output);
+        program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
+    }
+    program.instructions = std::move(builder.instructions);
+    program.remove_unused_instructions();
+    return program;
+}
+
+FixedProgram lower(PlanMemory &plan, std::span<const PortValue> inputs) {
+    const FloatMode mode;
+    for (uint64_t known_ports = 0;;) {
+        try {
+            return Lowering(plan).run(inputs, known_ports);
+        } catch (const NeedsValues &needed) {
+            known_ports |= needed.ports;
+        }
+    }
+}
+
+} // namespace rnnc::graph

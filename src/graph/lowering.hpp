@@ -1,0 +1,100 @@
+// Turns a model's graph into a FixedProgram, for inputs of given shapes. It goes through the nodes
+// in order, and through the bodies of branches and loops as often as they would run.
+#pragma once
+
+#include "graph/operators.hpp"
+
+#include <map>
+
+namespace rnnc::graph {
+
+inline constexpr int64_t max_lowered_nodes = int64_t{1} << 20;
+
+// Refuses an operator or an attribute that is not known.
+const Operator &operator_of(const Node &node);
+Node node_from_text(std::string_view operator_name, std::string_view inputs,
+                    std::string_view outputs, std::string_view attributes);
+
+// A graph's nodes in an order in which they can run, with numbers in place of the names of tensors.
+// Nodes on which no output depends are left out.
+struct ResolvedGraph {
+    static constexpr int left_out = -1;
+
+    struct Step {
+        const Node *node;
+        const Operator *op;
+        std::vector<int> inputs{};
+        std::vector<int> outputs{};
+        std::vector<ResolvedGraph> graphs{}; // in the order of its attributes
+    };
+
+    const Network *network;
+    std::vector<int> inputs{};
+    std::vector<int> initializers{};
+    std::vector<Step> steps{};
+    std::vector<int> outputs{};
+};
+
+struct ResolvedModel {
+    struct Readers {
+        int all = 0;
+        int of_elements = 0;
+        bool are_nested = false; // some lie in a body, which may run any number of times
+    };
+
+    // Checks each operator, and refuses a name that nothing defines and a cycle.
+    explicit ResolvedModel(const Network &network);
+
+    std::vector<Readers> readers; // for each tensor of all the graphs
+    ResolvedGraph graph;
+};
+
+// What the lowerings of one plan share. It serves one at a time.
+struct PlanMemory {
+    std::shared_ptr<const PortModel> model;
+    std::function<std::shared_ptr<const Executable>(const Model &)> compile;
+    // Where the model is a chain.
+    std::shared_ptr<const Executable> chain{};
+    Structure structure{};
+
+    std::optional<ResolvedModel> resolved{};
+    // Whatever follows from constants alone keeps its blocks, and with them its packed form.
+    std::map<const Node *, Values> folded{};
+    std::map<const Node *, std::shared_ptr<const Executable>> layers{};
+};
+
+// Each input has a block with an address. The program reads the values there, as do the branches
+// and shapes that depend on them.
+FixedProgram lower(PlanMemory &plan, std::span<const PortValue> inputs);
+
+class Lowering {
+public:
+    explicit Lowering(PlanMemory &plan) : plan(plan) {}
+
+    FixedProgram run(std::span<const PortValue> inputs, uint64_t known_ports);
+
+    // For the operators that have graphs. `step` is theirs, from current_step().
+    const ResolvedGraph::Step &current_step() const { return *step_; }
+    Values run_graph(const ResolvedGraph &graph, Values inputs);
+
+    PlanMemory &plan;
+    Builder builder;
+    // Of a chain: the one call of its layers, to which each recurrent node adds its states.
+    std::optional<Layers> chain_call;
+
+private:
+    void run_step(const ResolvedGraph::Step &step);
+    void define(int tensor, Value value);
+    Value take(int tensor);
+
+    Values tensors_;
+    std::vector<int> readers_left_;
+    const ResolvedGraph::Step *step_ = nullptr;
+    int64_t nodes_lowered_ = 0;
+};
+
+Value value_of(const Constant &constant);
+// Puts the call of a chain's layers among its instructions, and its result among the outputs.
+void link_chain(Lowering &lowering, const Value &sequence, Values &outputs);
+
+} // namespace rnnc::graph

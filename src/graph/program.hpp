@@ -1,0 +1,241 @@
+// What a graph becomes once the shapes of its inputs are known. Every branch, loop and computation
+// on shapes has then been folded away, and every change of layout is a view. What is left is a flat
+// list of a few kinds of instruction, each over a nest of loops of fixed sizes.
+//
+// Recurrence is not among them. A recurrent node becomes a model of one layer, whose program
+// (program/program.hpp) the engine runs as it does any chain's.
+#pragma once
+
+#include "expr/graph.hpp"
+#include "model/network.hpp"
+
+#include <variant>
+
+namespace rnnc {
+class Executable;
+}
+
+namespace rnnc::graph {
+
+// The most loops around an instruction, once those that follow each other have been merged.
+inline constexpr size_t max_loops = 24;
+
+// For each index of an instruction's shape, an element of a block. A stride may be 0 or negative.
+struct View {
+    template <class Element>
+    Element *start() const {
+        return reinterpret_cast<Element *>(block->address) + offset;
+    }
+    bool exists() const { return block != nullptr; }
+    bool operator==(const View &) const = default;
+
+    std::shared_ptr<Block> block{};
+    int64_t offset = 0;
+    Shape strides{};
+};
+
+// The sum of source x weights over further loops. Along the units the source stands still.
+struct Product {
+    View source;
+    View weights;
+    Shape depth;
+    Shape source_steps;
+    Shape weight_steps;
+    // Over so many of the last of those loops the source moves evenly, as over one. So do the
+    // weights, unless they are a constant.
+    size_t run_rank;
+};
+
+// An element-wise graph of f32, which may read a product. The last axis counts the *units*. Along
+// it the output's stride is 1, and that of the inputs, and of weights that are no constant, is 0
+// or 1.
+struct Stage {
+    // Views of one block with the same strides count once, and those that is_unit_vector() not at
+    // all.
+    static constexpr size_t max_distinct_views = 4;
+    static constexpr size_t max_inputs = 24;
+    static constexpr int64_t max_runs = 16;
+
+    Graph graph;
+    std::vector<View> inputs; // one for each input of the graph; the product's does not exist
+    std::optional<Product> product;
+    View output;
+};
+
+// A constant that varies along the units alone.
+bool is_unit_vector(const View &view);
+
+// A function of one or two elements that is no graph of f32. Integers wrap around.
+struct Map {
+    enum class Function {
+        copy, // between f32 and integers too, towards zero
+        add,
+        subtract,
+        multiply,
+        divide,
+        floored_remainder,
+        truncated_remainder,
+        power,
+        minimum,
+        maximum,
+        less,
+        equal,
+        checked_index, // along an axis of the second operand's size, from whose end it may count
+        logarithm,
+        sine,
+        cosine,
+        round_to_f16,
+        round_to_bf16,
+        wrap_unsigned, // to as many bits as the second operand says
+        wrap_signed,
+    };
+
+    Function function;
+    View first;
+    View second; // the first again, if there is only one
+    View output;
+};
+
+// A function of `length` elements of the input that lie `step` apart.
+struct Reduce {
+    enum class Kind {
+        sum,
+        product,
+        minimum,
+        maximum,
+        running_sum,   // these write a row of `kept` elements
+        largest_first, // the indices of so many elements; of equal ones, the earlier first
+        smallest_first,
+    };
+
+    Kind kind;
+    View input;
+    int64_t length;
+    int64_t step;
+    View output; // an order's rows have room for `length` indices, unless it keeps only one
+    int64_t kept = 1;
+};
+
+// Moves elements between `near`, and `far` at a further offset that `offsets` holds.
+struct Indexed {
+    enum class Kind {
+        gather,
+        scatter,
+        scatter_add,
+        scatter_multiply,
+        scatter_minimum,
+        scatter_maximum
+    };
+
+    Kind kind;
+    View near;
+    View far;
+    View offsets;
+};
+
+// A call of a chain. Every view is dense, and is taken from its start.
+struct Layers {
+    // [batch, the state's size]. Without an initial one, the layer's own serves.
+    struct State {
+        int layer;
+        int direction_index;
+        int state_index;
+        View initial;
+        View final;
+    };
+
+    std::shared_ptr<const Executable> executable;
+    int64_t steps;
+    int64_t batch;
+    int32_t flags;               // for its layout and its choice of steps
+    int64_t vocabulary_size = 0; // with one, the input holds integers
+    View input{};
+    View lengths{};
+    View output{};
+    std::vector<State> states{};
+};
+
+struct Instruction {
+    using Work = std::variant<Stage, Map, Reduce, Indexed, Layers>;
+
+    // Calls visit(view, whether it is written) for each that exists.
+    template <class Visit>
+    void for_each_view(Visit visit) const {
+        const auto each = [&](std::initializer_list<const View *> read, const View &written) {
+            for (const View *view : read)
+                if (view->exists()) visit(*view, false);
+            if (written.exists()) visit(written, true);
+        };
+        if (const auto *stage = std::get_if<Stage>(&work)) {
+            for (const View &input : stage->inputs) each({&input}, {});
+            if (stage->product) each({&stage->product->source, &stage->product->weights}, {});
+            each({}, stage->output);
+        } else if (const auto *map = std::get_if<Map>(&work)) {
+            each({&map->first, &map->second}, map->output);
+        } else if (const auto *reduce = std::get_if<Reduce>(&work)) {
+            each({&reduce->input}, reduce->output);
+        } else if (const auto *moved = std::get_if<Indexed>(&work)) {
+            const bool gathers = moved->kind == Indexed::Kind::gather;
+            each({&moved->offsets, gathers ? &moved->far : &moved->near},
+                 gathers ? moved->near : moved->far);
+        } else {
+            const auto &layers = std::get<Layers>(work);
+            for (const Layers::State &state : layers.states) each({&state.initial}, state.final);
+            each({&layers.input, &layers.lengths}, layers.output);
+        }
+    }
+
+    Work work;
+    Shape shape;
+    const Node *node = nullptr; // that was being lowered, for messages
+};
+
+// A dense tensor at a port.
+struct PortValue {
+    DataType type;
+    Shape shape;
+    std::shared_ptr<Block> block;
+    int64_t offset = 0;
+
+    std::byte *start() const { return block->address + offset * (block->holds_integers ? 8 : 4); }
+};
+
+struct FixedProgram {
+    void remove_unused_instructions();
+    // Gives each block that an instruction writes an offset in one arena, for as long as it lives.
+    // Returns the arena's size in bytes.
+    int64_t plan_memory(std::vector<std::pair<Block *, int64_t>> &offsets) const;
+    // A line for each instruction.
+    std::string describe() const;
+
+    std::vector<Instruction> instructions;
+    std::vector<PortValue> outputs;
+    uint64_t known_ports = 0; // the inputs whose values, and not only shapes, it was made for
+};
+
+// Runs any instruction but Layers in plain code, and allocates nothing unless it is a Stage. This
+// folds constants, and on the CPU it runs what has no kernel.
+void evaluate(const Instruction &instruction);
+
+// Calls visit(an offset for each view) for each index of the first `rank` axes, in order.
+template <size_t count, class Visit>
+void for_each_index(std::span<const int64_t> shape, size_t rank,
+                    const std::array<const int64_t *, count> &strides, Visit visit) {
+    std::array<int64_t, count> offsets{};
+    std::array<int64_t, max_loops>
+        index; // NOLINT(*-member-init): only those in use, since this is hot
+    for (size_t axis = 0; axis < rank; ++axis) index[axis] = shape[axis];
+    for (;;) {
+        visit(offsets);
+        size_t axis = rank;
+        for (; axis > 0 && --index[axis - 1] == 0; --axis) {
+            index[axis - 1] = shape[axis - 1];
+            for (size_t view = 0; view < count; ++view)
+                offsets[view] -= strides[view][axis - 1] * (shape[axis - 1] - 1);
+        }
+        if (axis == 0) return;
+        for (size_t view = 0; view < count; ++view) offsets[view] += strides[view][axis - 1];
+    }
+}
+
+} // namespace rnnc::graph

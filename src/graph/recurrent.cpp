@@ -1,0 +1,272 @@
+// Recurrent nodes. Each becomes a model of one layer, which the engine compiles once for the plan.
+// In a graph that is a chain, the model's own layers stand for all of them, in one call.
+#include "graph/lowering.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+#include <utility>
+
+namespace rnnc::graph {
+namespace {
+
+// ONNX Runtime's DynamicQuantizeLSTM has an LSTM's inputs, with its matrices transposed and as
+// codes, and then a scale and a zero point for each of those.
+bool holds_codes(const Call &call) { return !call.node.domain.empty(); }
+
+Value matrix_of(Call &call, size_t index) {
+    if (!holds_codes(call)) return call.floating(index);
+    const size_t first = peephole_input + 2 * index - 1;
+    const auto by_row = [&](const Value &given) {
+        return call.builder.reshaped(
+            given, {call[index].shape[0], given.rank() == 2 ? given.shape[1] : 1, 1});
+    };
+    return call.builder.combine(
+        DataType::f32,
+        {call[index].transposed({0, 2, 1}), by_row(call[first]), by_row(call[first + 1])},
+        [](std::span<const Expr> x) { return (x[0] - x[2]) * x[1]; });
+}
+
+Model model_of(Call &call, const RecurrentSettings &settings) {
+    const int64_t inputs = call[sequence_input].shape[2];
+    const int64_t units = settings.unit_count;
+    const int64_t rows = settings.gate_count * units;
+    const int directions = settings.direction_count();
+    Model model(inputs);
+    model.add_recurrent(settings.cell, units, 0, settings.direction);
+    for (const auto &[direction_index, key, value] : settings.options)
+        model.set_option(0, direction_index, key, value);
+    // The input holds these roles in turn, for each direction.
+    const auto set = [&](size_t index, const Shape &shape, std::initializer_list<Role> roles) {
+        if (!call.has(index)) return;
+        const Value given =
+            index <= hidden_weights_input ? matrix_of(call, index) : call.floating(index);
+        if (given.shape != shape)
+            reject("its input ", in_quotes(call.node.input(index)), " is ", shape_text(given.shape),
+                   "; expected ", shape_text(shape));
+        const Value numbers = call.builder.known(given);
+        const std::span<const float> all(numbers.view().start<float>(), numbers.count());
+        for (int direction_index = 0, taken = 0; direction_index < directions; ++direction_index)
+            for (const Role role : roles)
+                model.set_weights(0, direction_index, role, Convention::onnx,
+                                  share_of(all, taken++, directions * std::ssize(roles)));
+    };
+    set(input_weights_input, {directions, rows, inputs}, {Role::input_weights});
+    set(hidden_weights_input, {directions, rows, units}, {Role::hidden_weights});
+    set(bias_input, {directions, 2 * rows}, {Role::input_bias, Role::hidden_bias});
+    set(peephole_input, {directions, 3 * units}, {Role::peephole_weights});
+    return model;
+}
+
+std::shared_ptr<const Executable> executable_of(Call &call, const RecurrentSettings &settings) {
+    PlanMemory &plan = call.lowering.plan;
+    for (size_t index = input_weights_input; index < call.inputs.size(); ++index)
+        if ((index < lengths_input || index >= peephole_input) && call.has(index) &&
+            !call[index].is_static)
+            return plan.compile(model_of(call, settings));
+    std::shared_ptr<const Executable> &kept = plan.layers[&call.node];
+    if (!kept) kept = plan.compile(model_of(call, settings));
+    return kept;
+}
+
+// Of the layer that a chain has for this node.
+int layer_of(const Call &call) {
+    const PlanMemory &plan = call.lowering.plan;
+    const std::vector<std::string> &names =
+        plan.model->chain->recurrent; // NOLINT(*-optional-access)
+    auto before = std::ranges::find_first_of(names, call.node.outputs) - names.begin();
+    for (int layer = 0; layer < std::ssize(plan.structure.layers); ++layer)
+        if (plan.structure.layers[layer].is_recurrent() && before-- == 0 &&
+            plan.structure.layers[layer].direction_count() == call[input_weights_input].shape[0] &&
+            plan.structure.layers[layer].unit_count == call[hidden_weights_input].shape[2] &&
+            (plan.structure.layers[layer].state_size(State::cell) != 0) == call.node.is("LSTM"))
+            return layer;
+    fail(RNN_BAD_FILE, "it is none of the chain's layers");
+}
+
+// Returns the final states, in the node's layout.
+Values add_states(Call &call, const RecurrentSettings &settings, int layer, Layers &work) {
+    Builder &builder = call.builder;
+    const Shape shape{settings.direction_count(), work.batch, settings.unit_count};
+    const auto turned = [&](const Value &state) {
+        return settings.is_batch_first && state.rank() == 3 ? state.transposed({1, 0, 2}) : state;
+    };
+    Values finals;
+    for (int index = 0; index < (settings.cell == RNN_CELL_LSTM ? 2 : 1); ++index) {
+        const size_t input = initial_hidden_input + index;
+        Value initial = call.has(input) ? builder.stored(turned(call.floating(input))) : Value();
+        if (initial.exists() && initial.shape != shape)
+            reject("its initial state ", in_quotes(call.node.input(input)), " is ",
+                   shape_text(call[input].shape), "; expected ", counted(shape[0], "direction"),
+                   " of ", counted(shape[1], "row"), " of ", shape[2]);
+        // A chain's layers have their own constant ones, which training may have changed.
+        if (call.lowering.plan.chain && initial.exists() && initial.view().block->ports == 0)
+            initial = {};
+        const Value final = builder.allocate(call[sequence_input].type, shape, {}, false);
+        for (int direction_index = 0; direction_index < shape[0]; ++direction_index)
+            work.states.push_back({layer, direction_index, index,
+                                   initial.exists()
+                                       ? builder.dense(initial.picked(0, direction_index)).view()
+                                       : View{},
+                                   final.picked(0, direction_index).view()});
+        finals.push_back(turned(final));
+    }
+    return finals;
+}
+
+Values recurrent(Call &call) {
+    Builder &builder = call.builder;
+    for (const size_t index : {sequence_input, input_weights_input, hidden_weights_input})
+        if (call[index].rank() != 3)
+            reject("its input ", in_quotes(call.node.input(index)), " is ",
+                   shape_text(call[index].shape), "; expected three axes");
+    const RecurrentSettings settings(call,
+                                     call[hidden_weights_input].shape[holds_codes(call) ? 1 : 2]);
+    const Value given = settings.is_batch_first
+                            ? call.floating(sequence_input).transposed({1, 0, 2})
+                            : call.floating(sequence_input);
+    const auto [steps, batch, width] = std::tie(given.shape[0], given.shape[1], given.shape[2]);
+    if (const int64_t read = call[input_weights_input].shape[holds_codes(call) ? 1 : 2];
+        read != width)
+        reject("its weights read ", read, " numbers, but its input has ", width);
+
+    const bool is_in_chain = call.lowering.plan.chain != nullptr;
+    std::optional<Layers> alone;
+    std::optional<Layers> &own = is_in_chain ? call.lowering.chain_call : alone;
+    if (!own)
+        own = Layers{is_in_chain ? call.lowering.plan.chain : executable_of(call, settings), steps,
+                     batch, 0};
+    Layers &work = *own;
+    if (work.steps != steps || work.batch != batch)
+        reject("its input has other steps or rows than the chain's first layer");
+    if (call.has(lengths_input)) {
+        if (call[lengths_input].shape != Shape{batch})
+            reject("its sequence_lens are ", shape_text(call[lengths_input].shape), "; expected [",
+                   batch, "]");
+        work.lengths = builder.dense(builder.cast(call[lengths_input], DataType::s64)).view();
+    }
+    Values outputs = add_states(call, settings, is_in_chain ? layer_of(call) : 0, work);
+
+    // The layer takes its rows first where they lie so already.
+    const Axes order = given.order();
+    const bool rows_first = std::ranges::find(order, 1) < std::ranges::find(order, 0);
+    const Value sequence = builder.allocate(
+        given.type, {steps, batch, settings.direction_count(), settings.unit_count},
+        rows_first ? Axes{1, 0, 2, 3} : Axes{}, false);
+    outputs.insert(
+        outputs.begin(),
+        sequence.transposed(settings.is_batch_first ? Axes{1, 0, 2, 3} : Axes{0, 2, 1, 3}));
+    if (is_in_chain || batch == 0) return outputs;
+    work.flags = rows_first ? RNN_BATCH_FIRST : 0;
+    work.input = builder.dense(rows_first ? given.transposed({1, 0, 2}) : given).view();
+    work.output = sequence.view();
+    builder.emit(std::move(work), {});
+    return outputs;
+}
+
+// Past a row's length a chain gives zeros, but the file takes its last recurrent layer's zeros
+// through the later ones. So does a call without steps that starts from zeros and returns the final
+// state.
+Value with_files_padding(Builder &builder, const Layers &call, const Structure &structure,
+                         const Value &result) {
+    const int last = static_cast<int>(structure.first_head_layer()) - 1;
+    const Value padding = builder.allocate(result.type, {structure.output_size()}, {}, false);
+    Layers head{call.executable,      0,          1,  RNN_FINAL_STATE,
+                call.vocabulary_size, call.input, {}, padding.view()};
+    const View zeros =
+        builder.dense(scalar(0).broadcast_to({structure.layers[last].direction_size()})).view();
+    for (int direction_index = 0; direction_index < structure.layers[last].direction_count();
+         ++direction_index)
+        head.states.push_back({last, direction_index, 0, zeros, {}});
+    builder.emit(std::move(head), {});
+
+    std::vector<int64_t> steps(call.steps);
+    std::iota(steps.begin(), steps.end(), 0);
+    Value lengths(DataType::s64, {call.batch}, call.lengths.block);
+    lengths.operands.front().offset = call.lengths.offset;
+    const size_t steps_axis = (call.flags & RNN_BATCH_FIRST) != 0 ? 1 : 0;
+    const Value is_valid =
+        arithmetic(builder, Map::Function::less, along_axis(integer_constant(steps), steps_axis, 3),
+                   along_axis(lengths, 1 - steps_axis, 3));
+    return select(builder, is_valid, result, padding);
+}
+
+} // namespace
+
+// The nodes' own arithmetic then reaches no output, and is removed.
+void link_chain(Lowering &lowering, const Value &sequence, Values &outputs) {
+    Builder &builder = lowering.builder;
+    const PortModel &model = *lowering.plan.model;
+    const Structure &structure = lowering.plan.structure;
+    if (!model.chain || !lowering.chain_call)
+        fail(RNN_BAD_FILE, "the graph of the chain has no recurrent node");
+    Layers &work = *lowering.chain_call;
+    work.flags = model.chain->call_flags;
+    work.vocabulary_size = structure.vocabulary_size();
+    const int64_t steps = (work.flags & ~RNN_BATCH_FIRST) != 0 ? 1 : work.steps;
+    const bool batch_first = (work.flags & RNN_BATCH_FIRST) != 0;
+    work.input =
+        builder
+            .dense(builder.reshaped(
+                builder.cast(sequence, work.vocabulary_size != 0 ? DataType::s64 : DataType::f32),
+                {work.steps * work.batch, structure.input_size}))
+            .view();
+    Value result = builder.allocate(DataType::f32,
+                                    {batch_first ? work.batch : steps,
+                                     batch_first ? steps : work.batch, structure.output_size()},
+                                    {}, false);
+    work.output = result.view();
+
+    // The call goes before the first instruction that needs a final state, and after all that do
+    // not.
+    std::unordered_set<const Block *> later;
+    for (const Layers::State &state : work.states) later.insert(state.final.block.get());
+    std::vector<Instruction> after;
+    for (Instruction &instruction : std::exchange(builder.instructions, {})) {
+        bool waits = false;
+        instruction.for_each_view([&](const View &view, bool is_written) {
+            waits = waits || (!is_written && later.contains(view.block.get()));
+            if (waits && is_written) later.insert(view.block.get());
+        });
+        (waits ? after : builder.instructions).push_back(std::move(instruction));
+    }
+    if (work.batch != 0) builder.emit(work, {});
+    std::ranges::move(after, std::back_inserter(builder.instructions));
+
+    if (model.chain->result.empty()) return;
+    Value &output = outputs[model.output_named(model.chain->result)];
+    if (work.lengths.exists() && (work.flags & ~RNN_BATCH_FIRST) == 0 &&
+        !structure.layers.back().is_recurrent())
+        result = with_files_padding(builder, work, structure, result);
+    // A node's own output has its directions before its rows.
+    const bool is_bare = std::ranges::any_of(model.network.nodes, [&](const Node &node) {
+        Attributes attributes(node);
+        return node.is_recurrent() && node.outputs.front() == model.chain->result &&
+               !attributes.take_flag("layout");
+    });
+    const Axes turn = is_bare ? Axes{0, 2, 1, 3} : in_order(output.rank());
+    result.type = output.type;
+    output = builder.reshaped(result, output.transposed(turn).shape).transposed(turn);
+}
+
+Operators recurrent_operators() {
+    static constexpr auto list = std::to_array<Operator>({
+        {"RNN", initial_hidden_input + 1,
+         "activation_alpha activation_beta activations clip direction hidden_size layout",
+         recurrent},
+        {"GRU", initial_hidden_input + 1,
+         "activation_alpha activation_beta activations clip direction hidden_size layout "
+         "linear_before_reset",
+         recurrent},
+        {"LSTM", peephole_input + 1,
+         "activation_alpha activation_beta activations clip direction hidden_size input_forget "
+         "layout",
+         recurrent},
+        {"com.microsoft.DynamicQuantizeLSTM", peephole_input + 5,
+         "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+         recurrent},
+    });
+    return list;
+}
+
+} // namespace rnnc::graph

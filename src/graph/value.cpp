@@ -1,0 +1,229 @@
+#include "graph/value.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace rnnc::graph {
+namespace {
+
+Shape permuted(const Shape &values, const Axes &axes) {
+    Shape result;
+    result.reserve(axes.size());
+    for (const size_t axis : axes) result.push_back(values[axis]);
+    return result;
+}
+
+template <class List>
+auto at(List &list, size_t index) {
+    return list.begin() + static_cast<int64_t>(index);
+}
+
+// From the last axes on, each run of old axes that is dense is cut into new ones.
+std::optional<Shape> strides_as(const Shape &shape, const Shape &strides, const Shape &wanted) {
+    Shape result(wanted.size());
+    size_t next = shape.size();
+    int64_t left = 1; // of the run at hand
+    int64_t stride = 0;
+    for (size_t axis = wanted.size(); axis-- > 0;) {
+        while (left % wanted[axis] != 0) {
+            if (shape[--next] == 1) continue;
+            if (left == 1) stride = strides[next];
+            if (strides[next] != stride * left) return std::nullopt;
+            left *= shape[next];
+        }
+        result[axis] = wanted[axis] == 1 ? 0 : stride;
+        stride *= wanted[axis];
+        left /= wanted[axis];
+    }
+    return result;
+}
+
+} // namespace
+
+size_t checked_axis(int64_t axis, size_t rank) {
+    const auto count = static_cast<int64_t>(rank);
+    if (axis < -count || axis >= count)
+        reject("the axis ", axis, " is outside a tensor of rank ", rank);
+    return axis < 0 ? axis + count : axis;
+}
+
+Axes in_order(size_t rank) {
+    Axes axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    return axes;
+}
+
+Shape broadcast_shape(const Shape &left, const Shape &right) {
+    Shape shape = left.size() >= right.size() ? left : right;
+    const Shape &shorter = left.size() >= right.size() ? right : left;
+    auto size = shape.end() - std::ssize(shorter);
+    for (const int64_t other : shorter) {
+        if (*size != other && *size != 1 && other != 1)
+            reject("the shapes ", shape_text(left), " and ", shape_text(right),
+                   " do not broadcast");
+        if (*size == 1) *size = other;
+        ++size;
+    }
+    return shape;
+}
+
+Shape dense_strides(const Shape &shape, const Axes &order) {
+    Shape strides(shape.size());
+    int64_t stride = 1;
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+        strides[*axis] = shape[*axis] == 1 ? 0 : stride;
+        stride *= shape[*axis];
+    }
+    return strides;
+}
+
+void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> strides) {
+    Shape merged;
+    Axes innermost; // of the old loops that make each new one
+    for (const size_t axis : order) {
+        if (shape[axis] == 1) continue;
+        if (merged.empty() || std::ranges::any_of(strides, [&](const Shape *each) {
+                return (*each)[innermost.back()] != (*each)[axis] * shape[axis];
+            })) {
+            merged.push_back(1);
+            innermost.push_back(axis);
+        }
+        merged.back() *= shape[axis];
+        innermost.back() = axis;
+    }
+    check_size("the number of loops in one operation", std::ssize(merged), 0, max_loops - 1);
+    for (Shape *each : strides) *each = merged.empty() ? Shape{0} : permuted(*each, innermost);
+    shape = merged.empty() ? Shape{1} : std::move(merged);
+}
+
+Value::Value(DataType type, Shape shape, std::shared_ptr<Block> block)
+    : type(type), shape(std::move(shape)) {
+    count_of(this->shape);
+    operands.push_back({{std::move(block), 0, dense_strides(this->shape, in_order(rank()))}});
+}
+
+bool Value::is_constant() const {
+    return std::ranges::all_of(operands,
+                               [](const Operand &each) { return each.block->is_constant(); });
+}
+
+size_t Value::checked_axis(int64_t axis) const { return graph::checked_axis(axis, rank()); }
+
+bool Value::is_dense() const {
+    int64_t stride = 1;
+    for (size_t axis = rank(); axis-- > 0; stride *= shape[axis])
+        if (shape[axis] != 1 && view().strides[axis] != stride) return false;
+    return true;
+}
+
+// A product's units come last. Otherwise the operand that varies most leads, and the others settle
+// the axes along which it stands still.
+Axes Value::order() const {
+    const auto extent = [&](const Operand &operand) {
+        int64_t count = 1;
+        for (size_t axis = 0; axis < rank(); ++axis)
+            count *= operand.strides[axis] != 0 ? shape[axis] : 1;
+        return count;
+    };
+    const Operand &leader =
+        product ? operands[*product] : *std::ranges::max_element(operands, {}, extent);
+    const auto place = [&](size_t axis) -> std::pair<int, int64_t> {
+        if (shape[axis] == 1) return {0, 0};
+        if (leader.strides[axis] != 0) return {2, -std::abs(leader.strides[axis])};
+        if (!product || operands[*product + 1].strides[axis] == 0) return {1, 0};
+        return {3, -std::abs(operands[*product + 1].strides[axis])};
+    };
+    Axes axes = in_order(rank());
+    std::ranges::sort(axes, {}, [&](size_t axis) { return std::pair(place(axis), axis); });
+    // Where none has every axis, as in an outer product, the order of the shape is the likeliest.
+    if (!product && extent(leader) != count())
+        std::ranges::sort(axes, {}, [&](size_t axis) { return std::pair(shape[axis] != 1, axis); });
+    return axes;
+}
+
+Value Value::transposed(const Axes &axes) const {
+    Value result = *this;
+    result.shape = permuted(shape, axes);
+    for (Operand &operand : result.operands) operand.strides = permuted(operand.strides, axes);
+    return result;
+}
+
+Value Value::with_axis_last(size_t axis) const {
+    Axes axes = in_order(rank());
+    std::rotate(at(axes, axis), at(axes, axis + 1), axes.end());
+    return transposed(axes);
+}
+
+Value Value::with_last_axis_at(size_t axis) const {
+    Axes axes = in_order(rank());
+    std::rotate(at(axes, axis), axes.end() - 1, axes.end());
+    return transposed(axes);
+}
+
+Value Value::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const {
+    Value result = *this;
+    result.shape[axis] = count;
+    for (Operand &operand : result.operands) {
+        if (count != 0) operand.offset += first * operand.strides[axis];
+        operand.strides[axis] *= count > 1 ? step : 0;
+    }
+    return result;
+}
+
+Value Value::picked(size_t axis, int64_t index) const {
+    Value result = sliced(axis, index, 1);
+    result.shape.erase(at(result.shape, axis));
+    for (Operand &operand : result.operands) operand.strides.erase(at(operand.strides, axis));
+    return result;
+}
+
+Value Value::with_new_axis(size_t axis, int64_t size) const {
+    Value result = *this;
+    result.shape.insert(at(result.shape, axis), size);
+    for (Operand &operand : result.operands) operand.strides.insert(at(operand.strides, axis), 0);
+    return result;
+}
+
+Value Value::broadcast_to(const Shape &wanted) const {
+    if (wanted == shape) return *this;
+    if (broadcast_shape(shape, wanted) != wanted)
+        reject("the shape ", shape_text(shape), " does not broadcast to ", shape_text(wanted));
+    Value result = *this;
+    result.shape = wanted;
+    for (Operand &operand : result.operands) {
+        for (size_t axis = 0; axis < rank(); ++axis)
+            if (shape[axis] == 1) operand.strides[axis] = 0;
+        operand.strides.insert(operand.strides.begin(), wanted.size() - rank(), 0);
+    }
+    return result;
+}
+
+Value Value::windows(size_t axis, int64_t count, int64_t stride, int64_t taps,
+                     int64_t dilation) const {
+    Value result = sliced(axis, 0, count, stride);
+    result.shape.push_back(taps);
+    for (size_t index = 0; index < operands.size(); ++index)
+        result.operands[index].strides.push_back(taps > 1 ? operands[index].strides[axis] * dilation
+                                                          : 0);
+    return result;
+}
+
+Value Value::diagonal(size_t first, size_t second) const {
+    Value result = *this;
+    for (Operand &operand : result.operands) operand.strides[first] += operand.strides[second];
+    return result.picked(second, 0);
+}
+
+std::optional<Value> Value::viewed_as(const Shape &wanted) const {
+    Value result = *this;
+    result.shape = wanted;
+    for (Operand &operand : result.operands) {
+        std::optional<Shape> strides =
+            count() == 0 ? Shape(wanted.size()) : strides_as(shape, operand.strides, wanted);
+        if (!strides) return std::nullopt;
+        operand.strides = std::move(*strides);
+    }
+    return result;
+}
+
+} // namespace rnnc::graph

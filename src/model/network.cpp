@@ -1,0 +1,110 @@
+#include "model/network.hpp"
+
+#include <algorithm>
+
+namespace rnnc::graph {
+namespace {
+
+size_t port_named(std::span<const Port> ports, std::string_view name, const char *side) {
+    const auto found = std::ranges::find(ports, name, &Port::name);
+    if (found != ports.end()) return found - ports.begin();
+    std::vector<std::string> names;
+    for (const Port &port : ports.first(std::min<size_t>(ports.size(), 16)))
+        names.push_back(in_quotes(port.name));
+    fail(RNN_INVALID_ARGUMENT, "the model has no ", side, " named ", in_quotes(name), "; it has ",
+         names.empty() ? "none" : join(names, ", "), names.size() < ports.size() ? ", ..." : "");
+}
+
+} // namespace
+
+int64_t count_of(std::span<const int64_t> shape) {
+    // An empty tensor's other sizes are bounded too, since its strides come from them.
+    int64_t count = 1;
+    bool is_empty = false;
+    for (const int64_t size : shape) {
+        if (size < 0)
+            fail(RNN_INVALID_ARGUMENT, "a tensor would have the shape ", shape_text(shape));
+        is_empty |= size == 0;
+        if (size > max_tensor_elements ||
+            (count *= std::max<int64_t>(size, 1)) > max_tensor_elements)
+            fail(RNN_LIMIT_EXCEEDED, "a tensor of the shape ", shape_text(shape),
+                 " is past the limit of 2^28 elements");
+    }
+    return is_empty ? 0 : count;
+}
+
+const char *name_of(DataType type) {
+    constexpr std::array<const char *, 17> names{nullptr, "f32",   "u8",    "s8",    "u16", "s16",
+                                                 "s32",   "s64",   nullptr, "bool",  "f16", "f64",
+                                                 nullptr, nullptr, nullptr, nullptr, "bf16"};
+    const auto code = static_cast<size_t>(type);
+    return code < names.size() ? names.at(code) : nullptr;
+}
+
+DataType checked_type(int64_t code) {
+    if (code < 0 || code > INT32_MAX || name_of(static_cast<DataType>(code)) == nullptr)
+        fail(RNN_UNSUPPORTED, "it has ONNX's data type ", code,
+             "; expected float, float16, bfloat16, double, bool, int8, uint8, int16, uint16, int32 "
+             "or int64");
+    return static_cast<DataType>(code);
+}
+
+std::shared_ptr<Block> Block::constant(DataType type, int64_t count) {
+    auto block = std::make_shared<Block>(type, count);
+    block->own_.resize(block->bytes() + slack_bytes);
+    block->address = block->own_.data();
+    return block;
+}
+
+const Attribute *Node::attribute(std::string_view wanted) const {
+    const auto found = std::ranges::find(attributes, wanted, &Attribute::name);
+    return found != attributes.end() ? &*found : nullptr;
+}
+
+std::string Node::mention() const {
+    const std::string kind =
+        in_quotes(domain.empty() ? operator_name : concat(domain, ".", operator_name));
+    if (!name.empty()) return concat(kind, " node ", in_quotes(name));
+    return concat(kind, " node", outputs.empty() ? "" : " that gives " + in_quotes(outputs.back()));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
+int64_t count_of_weights(const Network &network) {
+    const auto weights_in = [](const Constant &constant) {
+        return constant.block && !constant.block->holds_integers ? constant.block->count : 0;
+    };
+    int64_t count = 0;
+    for (const Initializer &each : network.initializers) count += weights_in(each.tensor);
+    for (const Node &node : network.nodes) {
+        for (const Attribute &attribute : node.attributes) {
+            count += weights_in(attribute.tensor);
+            for (const Network &inner : attribute.graphs) count += count_of_weights(inner);
+        }
+    }
+    return count;
+}
+
+size_t PortModel::input_named(std::string_view name) const {
+    return port_named(network.inputs, name, "input");
+}
+size_t PortModel::output_named(std::string_view name) const {
+    return port_named(network.outputs, name, "output");
+}
+
+void PortModel::carry(std::string_view output, std::string_view input) {
+    const Carry pair{output_named(output), input_named(input)};
+    for (const Carry &other : carried) {
+        if (other.input == pair.input && other.output == pair.output) return;
+        if (other.input == pair.input || other.output == pair.output)
+            fail(RNN_INVALID_STATE, "the output ", in_quotes(network.outputs[other.output].name),
+                 " is already carried to the input ", in_quotes(network.inputs[other.input].name));
+    }
+    const Port &from = network.outputs[pair.output];
+    const Port &to = network.inputs[pair.input];
+    if (from.type != to.type && !(is_floating(from.type) && is_floating(to.type)))
+        fail(RNN_INVALID_ARGUMENT, "the output ", in_quotes(output), " is ", name_of(from.type),
+             ", but the input ", in_quotes(input), " is ", name_of(to.type));
+    carried.push_back(pair);
+}
+
+} // namespace rnnc::graph

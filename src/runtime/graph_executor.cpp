@@ -1,0 +1,162 @@
+#include "runtime/graph_executor.hpp"
+
+#include "os/float_mode.hpp"
+
+#include <utility>
+
+namespace rnnc {
+namespace {
+
+class LayersTask final : public GraphExecutor::Task {
+public:
+    LayersTask(const graph::Layers &layers, Executor &executor)
+        : layers_(layers), executor_(executor),
+          lengths_(layers.lengths.exists() ? layers.batch : 0),
+          tokens_(layers.vocabulary_size != 0 ? std::max<int64_t>(layers.steps * layers.batch, 1)
+                                              : 0),
+          call_{layers.steps, layers.batch, (layers.flags & RNN_BATCH_FIRST) != 0,
+                (layers.flags & RNN_LAST_STEP) != 0     ? Result::last_step
+                : (layers.flags & RNN_FINAL_STATE) != 0 ? Result::final_state
+                                                        : Result::every_step} {
+        call_.output = layers.output.start<float>();
+        if (tokens_.empty())
+            call_.input = layers.input.start<float>();
+        else
+            call_.tokens = tokens_.data();
+        executor.reserve(call_.steps, call_.batch);
+    }
+
+    void run() override {
+        take_lengths();
+        if (!tokens_.empty()) take_tokens();
+        executor_.reserve_for(call_);
+        executor_.reset_states({0, call_.batch});
+        for (const auto &[layer, direction_index, index, initial, final] : layers_.states)
+            if (initial.exists())
+                executor_.write_state({layer, direction_index, index, {0, call_.batch}},
+                                      initial.start<float>());
+        executor_.run(call_);
+        for (const auto &[layer, direction_index, index, initial, final] : layers_.states)
+            if (final.exists())
+                executor_.read_state({layer, direction_index, index, {0, call_.batch}},
+                                     final.start<float>());
+    }
+
+    bool may_start_threads() const override { return !executor_.always_runs_alone(); }
+
+private:
+    void take_lengths() {
+        call_.lengths = nullptr;
+        for (size_t row = 0; row < lengths_.size(); ++row) {
+            const int64_t length = layers_.lengths.start<int64_t>()[row];
+            if (length < 0 || length > call_.steps)
+                fail(RNN_INVALID_ARGUMENT, "the length of row ", row, " is ", length,
+                     "; expected 0 to ", call_.steps);
+            lengths_[row] = static_cast<int32_t>(length);
+            if (length < call_.steps) call_.lengths = lengths_.data();
+        }
+    }
+
+    // As for ONNX's Gather, an id may count from the end.
+    void take_tokens() {
+        const int64_t size = layers_.vocabulary_size;
+        for (int64_t at = 0; at < call_.steps * call_.batch; ++at) {
+            const int64_t token = layers_.input.start<int64_t>()[at];
+            if (token < -size || token >= size)
+                fail(RNN_INVALID_ARGUMENT, "the index ", token, " is outside an embedding of size ",
+                     size);
+            tokens_[at] = static_cast<int32_t>(token < 0 ? token + size : token);
+        }
+    }
+
+    const graph::Layers &layers_;
+    Executor &executor_;
+    std::vector<int32_t> lengths_;
+    std::vector<int32_t> tokens_;
+    Call call_;
+};
+
+} // namespace
+
+Executor &GraphExecutor::executor_for(const graph::Layers &layers, Executors &old) {
+    if (!executors_.contains(layers.executable)) executors_.insert(old.extract(layers.executable));
+    if (!executors_.contains(layers.executable)) {
+        std::unique_ptr<Executor> executor = layers.executable->create_executor();
+        if (pool_) executor->use_thread_pool(*pool_);
+        executors_[layers.executable] = std::move(executor);
+    }
+    return *executors_[layers.executable];
+}
+
+void GraphExecutor::bind(graph::FixedProgram program) {
+    tasks_.clear();
+    program_.reset();
+    std::vector<std::pair<graph::Block *, int64_t>> offsets;
+    const int64_t bytes = program.plan_memory(offsets);
+    check_size("the memory for the graph's tensors, in bytes,", bytes, 0, max_graph_bytes);
+    if (bytes > arena_.bytes()) {
+        arena_ = {};
+        arena_ = AlignedBuffer(divide_up(bytes, float_bytes));
+    }
+    for (const auto &[block, offset] : offsets)
+        block->address = reinterpret_cast<std::byte *>(arena_.data()) + offset;
+
+    std::vector<std::unique_ptr<Task>> tasks;
+    Executors old = std::exchange(executors_, {});
+    for (const graph::Instruction &instruction : program.instructions) {
+        instruction.for_each_view([](const graph::View &view, bool) {
+            if (view.block->address == nullptr)
+                fail(RNN_BAD_FILE, "the graph computes from weights that the model does not hold");
+        });
+        const auto *stage = std::get_if<graph::Stage>(&instruction.work);
+        const auto *layers = std::get_if<graph::Layers>(&instruction.work);
+        tasks.push_back(stage != nullptr ? bind_stage(*stage, instruction.shape)
+                        : layers != nullptr
+                            ? std::make_unique<LayersTask>(*layers, executor_for(*layers, old))
+                            : nullptr);
+    }
+    for (const graph::PortValue &output : program.outputs)
+        if (output.block->address == nullptr)
+            fail(RNN_BAD_FILE, "an output of the graph is weights that the model does not hold");
+    // Moving it leaves the instructions where the tasks see them.
+    program_ = std::move(program);
+    tasks_ = std::move(tasks);
+}
+
+void GraphExecutor::run() {
+    std::optional<FloatMode> mode;
+    const graph::Instruction *instruction = program()->instructions.data();
+    try {
+        for (const std::unique_ptr<Task> &task : tasks_) {
+            if (task && task->may_start_threads())
+                mode.reset();
+            else if (!mode)
+                mode.emplace();
+            task ? task->run() : evaluate(*instruction);
+            ++instruction;
+        }
+    } catch (const Error &error) {
+        if (instruction->node == nullptr) throw;
+        fail(error.status(), "the ", instruction->node->mention(), ": ", error.what());
+    }
+}
+
+void GraphExecutor::use_thread_pool(const ThreadPool &pool) {
+    for (const auto &[executable, executor] : executors_) executor->use_thread_pool(pool);
+    pool_ = pool;
+}
+
+int GraphExecutor::last_threads() const {
+    int most = program_ ? 1 : 0;
+    for (const auto &[executable, executor] : executors_)
+        most = std::max(most, executor->last_threads());
+    return most;
+}
+
+int64_t GraphExecutor::bytes() const {
+    int64_t total = arena_.bytes();
+    for (const auto &[executable, executor] : executors_) total += executor->bytes();
+    return total;
+}
+
+} // namespace rnnc

@@ -1,0 +1,55 @@
+// A session's ports: the tensors that are bound to them, the states that it carries from run to
+// run, and the program for the shapes at hand. Inputs are copied in before anything is written, and
+// the states change only once a run has succeeded.
+#pragma once
+
+#include "runtime/plan.hpp"
+
+namespace rnnc {
+
+class Session;
+
+// The type of tensor that holds a port's elements. There is none for u16, and f64 gets f32.
+ElementType element_type_of(graph::DataType type);
+// Between a tensor and a port's dense elements. The tensor has passed check_suits().
+void check_suits(const graph::Port &port, graph::DataType type, const Tensor &tensor);
+void load(const Tensor &tensor, const graph::PortValue &to);
+void store(const graph::PortValue &from, const Tensor &tensor);
+
+class Ports {
+public:
+    // Those of the plan's graph, or else of its chain.
+    static std::unique_ptr<Ports> create(const Plan &plan);
+    virtual ~Ports() = default;
+
+    void bind_input(std::string_view name, std::shared_ptr<const Tensor> tensor);
+    void bind_output(std::string_view name, std::shared_ptr<const Tensor> tensor);
+    virtual void set_carried(std::string_view input, const Tensor &value);
+    virtual void get_carried(std::string_view input, const Tensor &value);
+    virtual void reset() {}
+
+    virtual void prepare(Session &session) = 0;
+    virtual void run(Session &session, int32_t flags) = 0;
+    // As of the last of those two. It has no block after prepare(), or after a run that failed.
+    graph::PortValue output(std::string_view name) const;
+
+    virtual GraphExecutor *executor() const { return nullptr; }
+    virtual int64_t bytes() const = 0;
+
+protected:
+    explicit Ports(const Plan &plan);
+
+    const Tensor &bound_input(size_t index) const;
+    // The index of the pair. Refuses an input that is not carried.
+    size_t carried_named(std::string_view input) const;
+    // Null before the first prepare() or run().
+    virtual const graph::PortValue *result(size_t index) const = 0;
+
+    const Plan &plan_;
+    const graph::PortModel &model_;
+    std::vector<std::shared_ptr<const Tensor>> bound_inputs_;
+    std::vector<std::shared_ptr<const Tensor>> bound_outputs_;
+    bool has_results_ = false;
+};
+
+} // namespace rnnc
