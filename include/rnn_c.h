@@ -173,7 +173,8 @@ enum {
     RNN_ONEDNN = 503   /* oriented as Keras's */
 };
 /* Role: One of a layer's arrays of weights, for G gates, I inputs, H hidden units and P outputs. A
- * dense layer has input weights and an input bias, with G = 1. */
+ * dense layer has input weights and an input bias, with G = 1. A scaling layer has the two of a
+ * normalization. */
 enum {
     RNN_INPUT_WEIGHTS = 600,  /* the matrix on the input */
     RNN_HIDDEN_WEIGHTS = 601, /* the matrix on the hidden state */
@@ -197,7 +198,7 @@ rnn_status rnn_model_get_weights(const rnn_model *model, int32_t layer, int32_t 
                                  int32_t role, int32_t convention, float *data, int64_t count);
 /* Draws every matrix and bias as PyTorch does for a new module. A layer whose input weights were
  * already set gains no bias. Peepholes are drawn if they are set; initial states are left alone.
- * A normalization layer gets ones and zeros. */
+ * A normalization layer gets ones and zeros, and a scaling layer stays as it is. */
 rnn_status rnn_model_initialize_weights(rnn_model *model, int64_t seed);
 
 /* The layout and the steps that the model is meant to be called with: RNN_BATCH_FIRST, and one of
@@ -224,11 +225,13 @@ rnn_status rnn_model_query(const rnn_model *model, int32_t key, int64_t *value);
 
 /* LayerKind: What a layer does. */
 enum {
-    RNN_RECURRENT_LAYER = 1200,    /* runs a cell over the steps */
-    RNN_DENSE_LAYER = 1201,        /* a matrix, a bias and an activation, at each step */
-    RNN_ACTIVATION_LAYER = 1202,   /* an activation alone */
-    RNN_EMBEDDING_LAYER = 1203,    /* looks up a vector for each token id */
-    RNN_NORMALIZATION_LAYER = 1204 /* layer normalization, across each step's numbers */
+    RNN_RECURRENT_LAYER = 1200,     /* runs a cell over the steps */
+    RNN_DENSE_LAYER = 1201,         /* a matrix, a bias and an activation, at each step */
+    RNN_ACTIVATION_LAYER = 1202,    /* an activation alone */
+    RNN_EMBEDDING_LAYER = 1203,     /* looks up a vector for each token id */
+    RNN_NORMALIZATION_LAYER = 1204, /* layer normalization, across each step's numbers */
+    /* a file's constant scale and shift for each unit, and an activation; it is not trained */
+    RNN_SCALING_LAYER = 1205
 };
 enum {
     RNN_LAYER_KIND = 1400,

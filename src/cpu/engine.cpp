@@ -105,11 +105,10 @@ public:
     }
 
     // The stages stay off AMX, which gains only with many rows and large weights.
-    std::unique_ptr<GraphKernels> create_graph_kernels(const Executable *chain, Precision precision,
+    std::unique_ptr<GraphKernels> create_graph_kernels(Precision precision,
                                                        const Options &options) const override {
-        Isa isa = std::min(chain != nullptr ? chain->isa() : choose_isa(options.max_isa).isa,
-                           Isa::avx512);
-        if (chain == nullptr && isa != Isa::portable && !may_execute_code(isa)) isa = Isa::portable;
+        Isa isa = std::min(choose_isa(options.max_isa).isa, Isa::avx512);
+        if (isa != Isa::portable && !may_execute_code(isa)) isa = Isa::portable;
         return std::make_unique<CpuGraphKernels>(isa == Isa::portable
                                                      ? std::make_unique<portable::Kernels>()
                                                      : x64::create_kernels(isa, inspection_),

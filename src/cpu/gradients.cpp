@@ -119,6 +119,7 @@ void Gradients::descend(const Team &team, Model &model, CpuMoments &moments,
                         const Descent &descent) const {
     for (const Block &block : share_of(std::span(blocks_), team.member, team.size())) {
         const WeightEntry &entry = table_.list()[block.entry];
+        if (!entry.is_trained) continue;
         const std::span<float> weights =
             model.weights_in_place(entry.layer, entry.direction_index, entry.role);
         for (int64_t index = block.rows.first; index < block.rows.last; ++index) {

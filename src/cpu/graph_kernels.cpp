@@ -37,9 +37,11 @@ public:
     bool always_runs_alone() const override { return context_.dispatcher.usable_threads() == 1; }
 
 private:
-    std::unique_ptr<Task> bind_stage(const graph::Stage &stage,
-                                     const graph::Shape &shape) override {
-        return cpu::bind_stage(context_, stage, shape);
+    std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
+        if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
+            return bind_layers(*layers);
+        const auto *stage = std::get_if<graph::Stage>(&instruction.work);
+        return stage != nullptr ? bind_stage(context_, *stage, instruction.shape) : nullptr;
     }
 
     StageContext context_;
@@ -76,14 +78,6 @@ struct RunOfWeights {
 
 } // namespace
 
-std::vector<std::array<int64_t, 2>> runs_of(const graph::Product &product) {
-    std::vector<std::array<int64_t, 2>> runs;
-    graph::for_each_index<2>(product.depth, product.depth.size() - product.run_rank,
-                             {product.source_steps.data(), product.weight_steps.data()},
-                             [&](const auto &offsets) { runs.push_back(offsets); });
-    return runs;
-}
-
 std::unique_ptr<GraphExecutor> CpuGraphKernels::create_executor() {
     return std::make_unique<CpuGraphExecutor>(*this);
 }
@@ -118,16 +112,21 @@ std::shared_ptr<const Kernel> CpuGraphKernels::kernel_for(const KernelSpec &spec
 // As for a chain's layers, a product that would gain no time stays f32. So does one whose weights
 // the precision cannot hold, and one whose source is not dense along the depth.
 ProductFormat CpuGraphKernels::format_for(const graph::Product &product, int64_t units) const {
-    if (precision_ == Precision::f32 || product.source_steps.back() != 1) return {};
-    const int64_t run = graph::count_of(std::span(product.depth).last(product.run_rank));
-    const bool gains = units >= least_outputs_that_gain(precision_) && run >= cache_line_floats &&
+    const Precision precision = product.multiplies_codes ? Precision::int8 : precision_;
+    if (precision == Precision::f32 || product.source_steps.back() != 1) return {};
+    const bool gains = units >= least_outputs_that_gain(precision) &&
+                       product.run_length() >= cache_line_floats &&
                        units * graph::count_of(product.depth) * float_bytes >=
-                           factory->least_bytes_that_gain(precision_);
+                           factory->least_bytes_that_gain(precision);
     if (!gains && !options.force_precision) return {};
-    return largest_magnitude(product.weights.block->elements<const float>()) <=
-                   largest_weight(precision_)
-               ? factory->format_for(precision_)
-               : ProductFormat{};
+    const std::span weights = product.weights.block->elements<const float>();
+    if (product.multiplies_codes) {
+        const auto [least, most] = std::ranges::minmax(weights);
+        return {least >= INT8_MIN && most <= INT8_MAX ? ElementType::s8 : ElementType::s16,
+                ElementType::s16, Coding{ElementType::s16}};
+    }
+    return largest_magnitude(weights) <= largest_weight(precision) ? factory->format_for(precision)
+                                                                   : ProductFormat{};
 }
 
 std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Product &product,
@@ -141,7 +140,10 @@ std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Produc
                      weights.strides.back(),
                      static_cast<int64_t>(product.run_rank),
                      std::ssize(groups),
-                     product.source_steps.back() == 1 && precision_ != Precision::f32 ? 1 : 0};
+                     product.source_steps.back() == 1 &&
+                             (precision_ != Precision::f32 || product.multiplies_codes)
+                         ? 1
+                         : 0};
     for (const graph::Shape *part :
          {&groups, &group_strides, &product.depth, &product.weight_steps})
         key.insert(key.end(), part->begin(), part->end());
@@ -162,13 +164,14 @@ std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Produc
 
     const auto result = std::make_shared<PackedWeights>();
     const ProductFormat format = format_for(product, units);
+    const std::vector<float> scales(format.data ? units : 0, 1);
     int64_t group = 0;
     graph::for_each_index<1>(groups, groups.size(), {group_strides.data()}, [&](const auto &start) {
         WeightPacker packer(units, *factory);
         result->zeros = packer.add_vector({});
         result->products.clear();
         std::vector<RunOfWeights> runs;
-        for (const auto &[in_source, in_weights] : runs_of(product)) {
+        for (const auto &[in_source, in_weights] : product.runs()) {
             const RunOfWeights &run =
                 runs.emplace_back(product, units, start[0] + in_weights, format.sums_integers());
             packer.add_columns(
@@ -176,7 +179,7 @@ std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Produc
                                                       .depth = std::ssize(run.numbers) / units,
                                                       .sums = {0},
                                                       .format = format}),
-                {{run.numbers}}, run.order);
+                {{run.numbers, scales}}, run.order);
         }
         result->group_size = packer.size();
         if (group == 0) {

@@ -63,9 +63,6 @@ private:
     int64_t packed_since_sweep_ = 0;
 };
 
-// The offsets at which the runs of a product's depth start, in its source and in its weights.
-std::vector<std::array<int64_t, 2>> runs_of(const graph::Product &product);
-
 // What a session's stages work with.
 struct StageContext {
     CpuGraphKernels &kernels;

@@ -160,7 +160,7 @@ private:
     void add_products(CpuGraphKernels &kernels, const graph::Product &product, int64_t units,
                       Place source, KernelSpec &spec) {
         point(weight_buffer, product.weights);
-        const std::vector<std::array<int64_t, 2>> runs = runs_of(product);
+        const std::vector<std::array<int64_t, 2>> runs = product.runs();
         if (product.weights.block->is_constant()) {
             const std::span strides = std::span(outer_strides_).last(outer_.size());
             Shape groups;
@@ -293,7 +293,7 @@ private:
 std::unique_ptr<GraphExecutor::Task> bind_stage(StageContext &context, const graph::Stage &stage,
                                                 const Shape &shape) {
     if (const std::optional<graph::Product> &product = stage.product) {
-        const int64_t run = graph::count_of(std::span(product->depth).last(product->run_rank));
+        const int64_t run = product->run_length();
         if (product->source_steps.back() > longest_stride || run > longest_stride / 16 ||
             (!product->weights.block->is_constant() &&
              std::abs(product->weight_steps.back()) > longest_stride))

@@ -120,8 +120,9 @@ void WeightPacker::pack_narrow_column(const Columns &columns, size_t gate, Range
     std::array<float, most_lanes> scales{};
     for (int64_t unit = units.first; format.sums_integers() && unit < units.last; ++unit) {
         const float scale =
-            format.data ? given_scales[unit]
-                        : scale_for(format, weights.subspan(unit * product.depth, product.depth));
+            !given_scales.empty()
+                ? given_scales[unit]
+                : scale_for(format, weights.subspan(unit * product.depth, product.depth));
         scales.at(unit - units.first) = scale;
         packed[product.code_values[gate].offset + unit] = 1 / scale;
     }

@@ -19,7 +19,7 @@ public:
 
     struct Gate {
         std::span<const float> weights;
-        std::span<const float> scales{}; // static int8's, for each unit
+        std::span<const float> scales{}; // for each unit, where the model fixes them
     };
 
     // The element-wise sum of these vectors, each with a number per unit. The last may be empty.

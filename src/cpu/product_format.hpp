@@ -22,7 +22,8 @@ struct ProductFormat {
 
     ElementType weights = ElementType::f32;
     ElementType source = ElementType::f32;
-    // Static int8's. Otherwise each block of a row gets the scale that suits it.
+    // Static int8's, or that of a graph's codes. Otherwise each block of a row gets the scale that
+    // suits it.
     std::optional<Coding> data{};
     // A matrix unit takes a cache line of words at once. A row's codes then start on a line, and
     // zeros fill their last one, which meet whatever follows the end of a column.

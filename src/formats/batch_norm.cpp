@@ -8,9 +8,6 @@
 namespace rnnc {
 namespace {
 
-// Its matrix takes 64 MiB, where the file needs only 32 KiB.
-constexpr int64_t max_diagonal_width = 4096;
-
 // A vector that was never set is given its neutral values first.
 std::span<float> weights_to_change(Model &model, int layer, int direction_index, Role role) {
     if (!model.parameters(layer, direction_index).has(role))
@@ -23,7 +20,7 @@ std::span<float> weights_to_change(Model &model, int layer, int direction_index,
 } // namespace
 
 BatchNorm::BatchNorm(const TorchModule &module, const TorchTensors &tensors, double epsilon)
-    : module_(&module), means_(tensors.read(module.key("running_mean"))) {
+    : means_(tensors.read(module.key("running_mean"))) {
     const auto read_or = [&](const char *parameter, float absent) {
         const std::string key = module.key(parameter);
         return tensors.has(key) ? tensors.read(key) : std::vector(means_.size(), absent);
@@ -56,10 +53,11 @@ bool BatchNorm::fold_into_last_layer(Model &model) const {
         normalize(weights_to_change(model, layer, 0, Role::embedding_weights));
         return true;
     }
-    const bool is_linear =
-        kind == LayerKind::dense &&
-        model.parameters(layer, 0).options.output.kind == ActivationKind::identity;
-    if (!is_linear && kind != LayerKind::normalization) return false;
+    const bool is_linear = kind == LayerKind::dense;
+    if (kind != LayerKind::normalization &&
+        ((!is_linear && kind != LayerKind::scaling) ||
+         model.parameters(layer, 0).options.output.kind != ActivationKind::identity))
+        return false;
     normalize(weights_to_change(model, layer, 0,
                                 is_linear ? Role::input_bias : Role::normalization_bias));
     const std::span<float> weights = weights_to_change(
@@ -89,25 +87,16 @@ void BatchNorm::fold_into_inputs(Model &model, int layer) const {
     }
 }
 
-int BatchNorm::add_identity(Model &model) const {
-    const int64_t width = std::ssize(means_);
-    if (width > max_diagonal_width)
-        fail(RNN_LIMIT_EXCEEDED, module_->describe(),
-             " has no dense or recurrent module next to it to be folded into; the limit for its "
-             "width is then ",
-             max_diagonal_width);
-    const int layer = model.add_dense(width, ActivationKind::identity);
-    const std::span<float> matrix = weights_to_change(model, layer, 0, Role::input_weights);
-    for (int64_t unit = 0; unit < width; ++unit) matrix[unit * width + unit] = 1;
-    return layer;
+void BatchNorm::add_as_layer(Model &model) const {
+    model.add_scaling();
+    fold_into_last_layer(model);
 }
 
-void BatchNorm::add_as_layer(Model &model) const { fold_into_inputs(model, add_identity(model)); }
-
 void BatchNorm::subtract_large_means(Model &model) {
-    if (!has_large_mean_ || std::ssize(means_) > max_diagonal_width) return;
-    const int layer = add_identity(model);
-    std::ranges::transform(means_, weights_to_change(model, layer, 0, Role::input_bias).begin(),
+    if (!has_large_mean_) return;
+    const int layer = model.add_scaling();
+    std::ranges::transform(means_,
+                           weights_to_change(model, layer, 0, Role::normalization_bias).begin(),
                            std::negate());
     std::ranges::fill(means_, 0);
 }

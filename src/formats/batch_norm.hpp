@@ -1,5 +1,5 @@
-// In eval mode a batch normalization only scales and shifts each unit. A model has no such layer,
-// so it goes into the weights of a neighbour, or else becomes a dense layer with a diagonal matrix.
+// In eval mode a batch normalization only scales and shifts each unit. That goes into the weights
+// of a neighbour, where it costs nothing, or else becomes a scaling layer.
 #pragma once
 
 #include "formats/torch_module.hpp"
@@ -10,8 +10,8 @@ class BatchNorm {
 public:
     BatchNorm(const TorchModule &module, const TorchTensors &tensors, double epsilon);
 
-    // False if the model's last layer cannot take it: none but a dense one without an activation,
-    // a normalization or an embedding can.
+    // False if the model's last layer cannot take it: none but a dense or scaling one without an
+    // activation, a normalization or an embedding can.
     bool fold_into_last_layer(Model &model) const;
     // For a dense or recurrent layer that has its weights.
     void fold_into_inputs(Model &model, int layer) const;
@@ -22,9 +22,6 @@ public:
     void subtract_large_means(Model &model);
 
 private:
-    int add_identity(Model &model) const;
-
-    const TorchModule *module_;
     // Each unit is (x - mean) * scale + bias.
     std::vector<float> means_;
     std::vector<double> scales_;

@@ -317,6 +317,12 @@ Value Builder::cast(const Value &value, DataType type) {
     };
     const auto converted = [&](const Value &from, DataType to) {
         if (is_wide_integer(from.type) == is_wide_integer(to)) return from;
+        if (const auto twin = twins_.find(from.view().block); twin != twins_.end()) {
+            Value numbers = from;
+            numbers.type = to;
+            numbers.operands.front().block = twin->second;
+            return numbers;
+        }
         const Value source = without_repeats(stored(from));
         const Value target = allocate(to, source.shape, source.order(), source.is_constant());
         store(source, target);
@@ -339,6 +345,14 @@ Value Builder::cast(const Value &value, DataType type) {
     return as(converted(map(is_unsigned ? Function::wrap_unsigned : Function::wrap_signed,
                             cast(value, DataType::s64), scalar(bits, DataType::s64)),
                         type));
+}
+
+Value Builder::whole_numbers_as_s32(const Value &numbers) {
+    const Value source = copied(numbers, numbers.order());
+    Value integers = allocate(DataType::s32, source.shape, numbers.order(), source.is_constant());
+    store(source, integers);
+    twins_[integers.view().block] = source.view().block;
+    return integers;
 }
 
 Value Builder::known(const Value &value) {

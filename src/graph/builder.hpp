@@ -5,6 +5,8 @@
 
 #include "graph/value.hpp"
 
+#include <map>
+
 namespace rnnc::graph {
 
 inline constexpr int64_t max_instructions = int64_t{1} << 20;
@@ -63,6 +65,8 @@ public:
     // Over the last axis. The kinds that write a row keep that axis, with `kept` elements.
     Value reduce(Reduce::Kind kind, const Value &value, int64_t kept = 1);
     Value cast(const Value &value, DataType type);
+    // Of numbers that are whole and under 2^24. A cast back to f32 then costs nothing.
+    Value whole_numbers_as_s32(const Value &numbers);
 
     // ---- What must be known now ----
 
@@ -86,6 +90,8 @@ private:
     void emit_map(Map map, Shape shape);
     void emit_indexed(Indexed indexed, Shape shape, const Axes &order);
 
+    // Blocks of integers, and those of f32 that hold the same in the same places.
+    std::map<std::shared_ptr<Block>, std::shared_ptr<Block>> twins_;
     int64_t folded_bytes_ = 0;
     int64_t folded_operations_ = 0;
 };

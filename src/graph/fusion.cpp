@@ -55,6 +55,7 @@ Value joined(DataType type, const Shape &shape, std::span<const Value> values,
         if (whole.product) {
             result.product = result.operands.size() + *whole.product;
             result.depth = whole.depth;
+            result.multiplies_codes = whole.multiplies_codes;
         }
         result.operands.insert(result.operands.end(), whole.operands.begin(), whole.operands.end());
         result.operation_count += whole.operation_count;
@@ -164,6 +165,8 @@ Value Builder::contract(Value left, Value right, size_t depth_rank) {
         operand.strides.resize(rank);
     }
     result.product = 0;
+    // ONNX has no product of s16, so this is quantizing.cpp's.
+    result.multiplies_codes = left.type == DataType::s16;
     result.formula =
         std::make_shared<Formula>([](std::span<const Expr> inputs) { return inputs.front(); });
     return result.is_constant() ? stored(result) : result;
@@ -300,8 +303,13 @@ void Builder::emit_stage(const Value &value, const Value &target, const Axes &or
         const size_t run_rank = order_depth(own);
         const Operand &source = own.operands[*own.product];
         const Operand &weights = own.operands[*own.product + 1];
-        stage.product = {source,  weights, own.depth, source.depth_steps, weights.depth_steps,
-                         run_rank};
+        stage.product = {source,
+                         weights,
+                         own.depth,
+                         source.depth_steps,
+                         weights.depth_steps,
+                         run_rank,
+                         own.multiplies_codes};
     }
     emit(std::move(stage), std::move(own.shape));
 }

@@ -54,6 +54,15 @@ int64_t Call::single_integer(size_t index) const {
     return builder.known_integers(inputs[index]).front();
 }
 
+Values Call::prepared(std::initializer_list<size_t> read, const std::function<Values()> &make) {
+    if (std::ranges::any_of(read,
+                            [&](size_t each) { return has(each) && !inputs[each].is_static; }))
+        return make();
+    Values &kept = lowering.plan.prepared[&node];
+    if (kept.empty()) kept = make();
+    return kept;
+}
+
 Value value_of(const Constant &constant) {
     Value value(constant.type, constant.shape,
                 constant.block ? constant.block

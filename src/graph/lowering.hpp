@@ -60,6 +60,7 @@ struct PlanMemory {
     std::optional<ResolvedModel> resolved{};
     // Whatever follows from constants alone keeps its blocks, and with them its packed form.
     std::map<const Node *, Values> folded{};
+    std::map<const Node *, Values> prepared{};
     std::map<const Node *, std::shared_ptr<const Executable>> layers{};
 };
 

@@ -23,6 +23,9 @@ struct Call : Attributes {
     // The same for axes of a tensor of this rank, none of them twice.
     std::optional<Axes> axes(size_t index, std::string_view name, size_t rank);
     int64_t single_integer(size_t index) const;
+    // What make() gives, which reads only these inputs. If they never change it is made once for
+    // the plan, and so keeps its packed form from one shape to the next.
+    Values prepared(std::initializer_list<size_t> read, const std::function<Values()> &make);
     // Of the first input.
     size_t take_axis(std::optional<int64_t> otherwise) {
         return (*this)[0].checked_axis(take_integer("axis", otherwise));

@@ -7,6 +7,13 @@
 
 namespace rnnc::graph {
 
+std::vector<std::array<int64_t, 2>> Product::runs() const {
+    std::vector<std::array<int64_t, 2>> starts;
+    for_each_index<2>(depth, depth.size() - run_rank, {source_steps.data(), weight_steps.data()},
+                      [&](const auto &offsets) { starts.push_back(offsets); });
+    return starts;
+}
+
 bool is_unit_vector(const View &view) {
     return view.block->is_constant() && view.strides.back() != 0 &&
            std::ranges::count(view.strides, 0) + 1 == std::ssize(view.strides);

@@ -36,14 +36,20 @@ struct View {
 
 // The sum of source x weights over further loops. Along the units the source stands still.
 struct Product {
+    // Where each run of the depth starts, in the source and in the weights.
+    std::vector<std::array<int64_t, 2>> runs() const;
+    int64_t run_length() const { return count_of(std::span(depth).last(run_rank)); }
+
     View source;
     View weights;
     Shape depth;
     Shape source_steps;
     Shape weight_steps;
-    // Over so many of the last of those loops the source moves evenly, as over one. So do the
-    // weights, unless they are a constant.
+    // So many of the last of those loops make a *run*, over which the source moves evenly, as over
+    // one loop. So do the weights, unless they are a constant.
     size_t run_rank;
+    // Both sides are whole numbers of at most 255, and the sum must be exact.
+    bool multiplies_codes;
 };
 
 // An element-wise graph of f32, which may read a product. The last axis counts the *units*. Along
@@ -135,11 +141,12 @@ struct Indexed {
 
 // A call of a chain. Every view is dense, and is taken from its start.
 struct Layers {
-    // [batch, the state's size]. Without an initial one, the layer's own serves.
+    // [batch, size]. Without an initial one, the layer's own serves.
     struct State {
         int layer;
         int direction_index;
         int state_index;
+        int64_t size;
         View initial;
         View final;
     };
@@ -147,6 +154,8 @@ struct Layers {
     std::shared_ptr<const Executable> executable;
     int64_t steps;
     int64_t batch;
+    int64_t input_size;
+    int64_t output_size;
     int32_t flags;               // for its layout and its choice of steps
     int64_t vocabulary_size = 0; // with one, the input holds integers
     View input{};

@@ -1,16 +1,15 @@
-// The operators of quantized files. Codes of 8 and 16 bits are held as f32, so these are formulas,
-// and their products are f32's, in pieces short enough to be exact.
+// The operators of quantized files. Codes of 8 and 16 bits are held as f32, so these are formulas.
+// An engine may take their products on integers, but gives the sums as f32. So a long product is
+// cut into pieces whose sums an f32 holds exactly.
 #include "graph/operators.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace rnnc::graph {
 namespace {
 
 using Codes = std::span<const Expr>;
-
-// So many products of two differences of 8-bit codes stay under 2^24.
-constexpr int64_t exact_depth = 256;
 
 std::pair<float, float> range_of(DataType type) {
     switch (type) {
@@ -103,20 +102,48 @@ Value centred(Call &call, size_t codes, size_t zero, size_t axis) {
         reject("its input ", in_quotes(call.node.input(codes)), " is ", name_of(side.type),
                "; expected u8 or s8");
     return call.builder.stored(call.builder.combine(
-        DataType::f32, {side, of_side(call, zero, side, axis).broadcast_to(side.shape)},
+        DataType::s16, {side, of_side(call, zero, side, axis).broadcast_to(side.shape)},
         [](Codes x) { return x[0] - x[1]; }));
+}
+
+struct CentredWeights {
+    Value weights;
+    int64_t most_depth; // of a piece
+};
+
+// A difference of two codes is at most 255, but constant weights are mostly so much smaller that
+// they need no cutting. The depth goes over these axes, and pieces are cut along the first of them.
+CentredWeights centred_weights(Call &call, size_t codes, size_t zero, size_t unit_axis,
+                               const Axes &depth) {
+    constexpr int64_t most_sum = (1 << 24) / UINT8_MAX;
+    Builder &builder = call.builder;
+    const Values kept = call.prepared({codes, zero}, [&] {
+        const Value weights = centred(call, codes, zero, unit_axis);
+        if (!weights.is_constant()) return Values{weights, scalar(INFINITY)};
+        const Value sizes =
+            builder.combine(DataType::f32, {weights}, [](Codes x) { return magnitude(x[0]); });
+        return Values{weights, reduced(builder, Reduce::Kind::maximum,
+                                       reduced(builder, Reduce::Kind::sum, sizes, depth),
+                                       in_order(weights.rank()))};
+    });
+    if (builder.known_numbers(kept[1]).front() <= most_sum) return {kept[0], max_tensor_elements};
+    int64_t taps = 1;
+    for (const size_t axis : std::span(depth).subspan(1)) taps *= kept[0].shape[axis];
+    if (taps > most_sum / UINT8_MAX)
+        refuse("its kernel has ", taps, " taps; such integers are supported with up to ",
+               most_sum / UINT8_MAX);
+    return {kept[0], most_sum / UINT8_MAX / std::max<int64_t>(taps, 1)};
 }
 
 // The sum of part(a piece of the depth), as s32.
 Value sum_in_pieces(Builder &builder, int64_t depth, int64_t most,
                     const std::function<Value(Range)> &part) {
-    Value total;
-    for (int64_t first = 0; first == 0 || first < depth; first += most) {
-        const Value piece =
-            builder.cast(part({first, std::min(first + most, depth)}), DataType::s64);
-        total = first == 0 ? piece : builder.map(Map::Function::add, total, piece);
-    }
-    return builder.cast(total, DataType::s32);
+    Value total = builder.whole_numbers_as_s32(part({0, std::min(most, depth)}));
+    for (int64_t first = most; first < depth; first += most)
+        total =
+            arithmetic(builder, Map::Function::add, total,
+                       builder.whole_numbers_as_s32(part({first, std::min(first + most, depth)})));
+    return total;
 }
 
 size_t axis_from_end(const Value &value, size_t count) {
@@ -127,13 +154,15 @@ size_t axis_from_end(const Value &value, size_t count) {
 Value integer_product(Call &call, size_t left_codes, size_t left_zero, size_t right_codes,
                       size_t right_zero) {
     const Value left = centred(call, left_codes, left_zero, axis_from_end(call[left_codes], 2));
-    const Value right = centred(call, right_codes, right_zero, axis_from_end(call[right_codes], 1));
-    if (left.rank() == 0 || right.rank() == 0 ||
-        left.shape.back() != right.shape[axis_from_end(right, 2)])
-        reject("it cannot multiply ", shape_text(left.shape), " by ", shape_text(right.shape));
-    return sum_in_pieces(call.builder, left.shape.back(), exact_depth, [&](Range piece) {
+    const Value &given = call[right_codes];
+    const size_t depth_axis = axis_from_end(given, 2);
+    if (left.rank() == 0 || given.rank() == 0 || left.shape.back() != given.shape[depth_axis])
+        reject("it cannot multiply ", shape_text(left.shape), " by ", shape_text(given.shape));
+    const CentredWeights right =
+        centred_weights(call, right_codes, right_zero, given.rank() - 1, {depth_axis});
+    return sum_in_pieces(call.builder, left.shape.back(), right.most_depth, [&](Range piece) {
         return matrix_product(call.builder, left.sliced(left.rank() - 1, piece.first, piece.size()),
-                              right.sliced(axis_from_end(right, 2), piece.first, piece.size()));
+                              right.weights.sliced(depth_axis, piece.first, piece.size()));
     });
 }
 
@@ -141,23 +170,23 @@ Value integer_convolution(Call &call, size_t input_codes, size_t input_zero, siz
                           size_t weight_zero) {
     Builder &builder = call.builder;
     const Value input = centred(call, input_codes, input_zero, 1);
-    const Value weights = centred(call, weight_codes, weight_zero, 0);
+    const Value &weights = call[weight_codes];
     const int64_t groups = call.take_integer("group", 1);
     if (weights.rank() < 3 || input.rank() < 3 || groups < 1 || input.shape[1] % groups != 0 ||
         input.shape[1] / groups != weights.shape[1])
         reject("its weights ", shape_text(weights.shape), " in ", counted(groups, "group"),
                " do not suit its input ", shape_text(input.shape));
-    const int64_t taps = std::max<int64_t>(count_of(std::span(weights.shape).subspan(2)), 1);
-    if (taps > exact_depth)
-        refuse("its kernel has ", taps, " taps; integers are supported with up to ", exact_depth);
-    return sum_in_pieces(builder, weights.shape[1], exact_depth / taps, [&](Range piece) {
+    Axes depth = in_order(weights.rank());
+    depth.erase(depth.begin());
+    const CentredWeights own = centred_weights(call, weight_codes, weight_zero, 0, depth);
+    return sum_in_pieces(builder, weights.shape[1], own.most_depth, [&](Range piece) {
         const Value by_group =
             input.windows(1, groups, weights.shape[1], weights.shape[1], 1).with_last_axis_at(2);
         Shape shape = input.shape;
         shape[1] = groups * piece.size();
         return convolution(call,
                            builder.reshaped(by_group.sliced(2, piece.first, piece.size()), shape),
-                           weights.sliced(1, piece.first, piece.size()));
+                           own.weights.sliced(1, piece.first, piece.size()));
     });
 }
 

@@ -27,6 +27,32 @@ Value matrix_of(Call &call, size_t index) {
         [](std::span<const Expr> x) { return (x[0] - x[2]) * x[1]; });
 }
 
+// Asks for int8 with the file's own codes, or for int16 if they do not fit without a zero point.
+void keep_codes(Call &call, Model &model, int directions) {
+    Builder &builder = call.builder;
+    const auto numbers = [&](size_t index) { return builder.known_numbers(call[index]); };
+    const auto is_plain = [&](size_t index) {
+        const size_t first = peephole_input + 2 * index - 1;
+        const float middle = call[index].type == DataType::u8 ? 128 : 0;
+        return std::ranges::all_of(numbers(first + 1),
+                                   [&](float zero) { return zero == middle; }) &&
+               std::ranges::all_of(numbers(first),
+                                   [](float step) { return step > 1e-20F && step < 1e20F; });
+    };
+    const bool fits = is_plain(input_weights_input) && is_plain(hidden_weights_input);
+    model.set_precision(fits ? Precision::int8 : Precision::int16);
+    if (!fits) return;
+    for (const size_t index : {input_weights_input, hidden_weights_input}) {
+        std::vector<float> scales = numbers(peephole_input + 2 * index - 1);
+        for (float &scale : scales) scale = 1 / scale;
+        for (int direction_index = 0; direction_index < directions; ++direction_index)
+            model.keep_codes(
+                0, direction_index,
+                index == input_weights_input ? Role::input_weights : Role::hidden_weights,
+                Convention::onnx, share_of(std::span(scales), direction_index, directions));
+    }
+}
+
 Model model_of(Call &call, const RecurrentSettings &settings) {
     const int64_t inputs = call[sequence_input].shape[2];
     const int64_t units = settings.unit_count;
@@ -55,6 +81,7 @@ Model model_of(Call &call, const RecurrentSettings &settings) {
     set(hidden_weights_input, {directions, rows, units}, {Role::hidden_weights});
     set(bias_input, {directions, 2 * rows}, {Role::input_bias, Role::hidden_bias});
     set(peephole_input, {directions, 3 * units}, {Role::peephole_weights});
+    if (holds_codes(call)) keep_codes(call, model, directions);
     return model;
 }
 
@@ -104,7 +131,7 @@ Values add_states(Call &call, const RecurrentSettings &settings, int layer, Laye
             initial = {};
         const Value final = builder.allocate(call[sequence_input].type, shape, {}, false);
         for (int direction_index = 0; direction_index < shape[0]; ++direction_index)
-            work.states.push_back({layer, direction_index, index,
+            work.states.push_back({layer, direction_index, index, settings.unit_count,
                                    initial.exists()
                                        ? builder.dense(initial.picked(0, direction_index)).view()
                                        : View{},
@@ -134,8 +161,12 @@ Values recurrent(Call &call) {
     std::optional<Layers> alone;
     std::optional<Layers> &own = is_in_chain ? call.lowering.chain_call : alone;
     if (!own)
-        own = Layers{is_in_chain ? call.lowering.plan.chain : executable_of(call, settings), steps,
-                     batch, 0};
+        own = Layers{is_in_chain ? call.lowering.plan.chain : executable_of(call, settings),
+                     steps,
+                     batch,
+                     width,
+                     settings.direction_count() * settings.unit_count,
+                     0};
     Layers &work = *own;
     if (work.steps != steps || work.batch != batch)
         reject("its input has other steps or rows than the chain's first layer");
@@ -171,13 +202,18 @@ Value with_files_padding(Builder &builder, const Layers &call, const Structure &
                          const Value &result) {
     const int last = static_cast<int>(structure.first_head_layer()) - 1;
     const Value padding = builder.allocate(result.type, {structure.output_size()}, {}, false);
-    Layers head{call.executable,      0,          1,  RNN_FINAL_STATE,
-                call.vocabulary_size, call.input, {}, padding.view()};
-    const View zeros =
-        builder.dense(scalar(0).broadcast_to({structure.layers[last].direction_size()})).view();
+    Layers head = call;
+    head.steps = 0;
+    head.batch = 1;
+    head.flags = RNN_FINAL_STATE;
+    head.lengths = {};
+    head.output = padding.view();
+    head.states.clear();
+    const int64_t size = structure.layers[last].direction_size();
+    const View zeros = builder.dense(scalar(0).broadcast_to({size})).view();
     for (int direction_index = 0; direction_index < structure.layers[last].direction_count();
          ++direction_index)
-        head.states.push_back({last, direction_index, 0, zeros, {}});
+        head.states.push_back({last, direction_index, 0, size, zeros, {}});
     builder.emit(std::move(head), {});
 
     std::vector<int64_t> steps(call.steps);
@@ -202,6 +238,8 @@ void link_chain(Lowering &lowering, const Value &sequence, Values &outputs) {
         fail(RNN_BAD_FILE, "the graph of the chain has no recurrent node");
     Layers &work = *lowering.chain_call;
     work.flags = model.chain->call_flags;
+    work.input_size = structure.input_size;
+    work.output_size = structure.output_size();
     work.vocabulary_size = structure.vocabulary_size();
     const int64_t steps = (work.flags & ~RNN_BATCH_FIRST) != 0 ? 1 : work.steps;
     const bool batch_first = (work.flags & RNN_BATCH_FIRST) != 0;

@@ -64,6 +64,7 @@ struct Value {
     // Those of the product are this operand and the next. The formula gets their sum for both.
     std::optional<size_t> product;
     Shape depth;
+    bool multiplies_codes = false; // as in Product
 
     bool is_static = false; // the same whatever the graph's inputs are, even their shapes
 };

@@ -11,6 +11,7 @@ namespace {
 // A layer that already has weights keeps its choice of biases and peepholes.
 bool is_drawn(const Layer &layer, const Parameters &parameters, Role role,
               const WeightShape &shape) {
+    if (!layer.op->is_trained) return false;
     if (std::ranges::count(layer.declared.states, role, &StateShape::initial) != 0) return false;
     if (shape.is_matrix || parameters.has(role)) return true;
     return role != Role::peephole_weights && !parameters.has(Role::input_weights) &&

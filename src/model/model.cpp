@@ -80,6 +80,10 @@ int Model::add_normalization(double epsilon) {
     return add_layer({&normalization_operator, size, size}, {.epsilon = checked_epsilon(epsilon)});
 }
 
+int Model::add_scaling() {
+    return add_layer({&scaling_operator, structure_.output_size(), structure_.output_size()}, {});
+}
+
 void Model::set_call_flags(int32_t flags) {
     check_is_chain();
     const int32_t steps = flags & ~RNN_BATCH_FIRST;

@@ -48,6 +48,7 @@ public:
     int add_activation(ActivationKind activation);
     int add_embedding(int64_t vocabulary_size, int64_t output_size);
     int add_normalization(double epsilon);
+    int add_scaling();
     // Of any operator. Its input size is the model's output size so far.
     int add_layer(Layer layer, const CellOptions &options);
 
@@ -99,6 +100,10 @@ public:
                     std::span<const float> scales);
     void get_scales(int layer, int direction_index, Role role, Convention convention,
                     std::span<float> scales) const;
+
+    // For weights that were s8 codes with these scales: int8 then gives them the same codes.
+    void keep_codes(int layer, int direction_index, Role role, Convention convention,
+                    std::span<const float> scales);
 
     // Refuses weights that the precision cannot hold.
     void check_fits(Precision precision) const;

@@ -57,7 +57,6 @@ const Coding &Model::data_coding() const {
 }
 
 int64_t Model::checked_scale_count(int layer, int direction_index, Role role, int64_t count) const {
-    check_static();
     structure_.check_direction(layer, direction_index);
     const WeightShape shape = structure_.layers[layer].weight_shape(role);
     if (!shape.is_matrix || shape.count() == 0)
@@ -72,6 +71,12 @@ int64_t Model::checked_scale_count(int layer, int direction_index, Role role, in
 
 void Model::set_scales(int layer, int direction_index, Role role, Convention convention,
                        std::span<const float> scales) {
+    check_static();
+    keep_codes(layer, direction_index, role, convention, scales);
+}
+
+void Model::keep_codes(int layer, int direction_index, Role role, Convention convention,
+                       std::span<const float> scales) {
     structure_.check_direction(layer, direction_index);
     const Layer &own = structure_.layers[layer];
     std::vector<float> ours(checked_scale_count(
@@ -85,6 +90,7 @@ void Model::set_scales(int layer, int direction_index, Role role, Convention con
 
 void Model::get_scales(int layer, int direction_index, Role role, Convention convention,
                        std::span<float> scales) const {
+    check_static();
     checked_scale_count(layer, direction_index, role, std::ssize(scales));
     const std::vector<Coding> codings = row_codings(layer, direction_index, role);
     for (int64_t row = 0; row < std::ssize(scales); ++row)

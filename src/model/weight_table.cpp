@@ -41,7 +41,8 @@ WeightTable::WeightTable(const Model &model) {
              ++direction_index) {
             for (const auto &[role, weights] : model.parameters(layer, direction_index).weights) {
                 const WeightShape shape = layers[layer].weight_shape(role);
-                list_.push_back({layer, direction_index, role, shape, element_count_});
+                list_.push_back({layer, direction_index, role, shape, element_count_,
+                                 layers[layer].op->is_trained});
                 element_count_ += shape.count();
             }
         }

@@ -1,5 +1,5 @@
-// The weights that are set in a model, which are those that training changes, as one list: by
-// layer, then direction, then role. Flat gradients and an optimizer's moments follow this order.
+// The weights that are set in a model, as one list: by layer, then direction, then role. Flat
+// gradients and an optimizer's moments follow this order.
 #pragma once
 
 #include "model/model.hpp"

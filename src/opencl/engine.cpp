@@ -2,8 +2,8 @@
 
 #include "model/constants.hpp"
 #include "opencl/executable.hpp"
+#include "opencl/graph_kernels.hpp"
 #include "opencl/tensor_memory.hpp"
-#include "runtime/graph_executor.hpp"
 
 namespace rnnc::opencl {
 
@@ -18,12 +18,8 @@ std::unique_ptr<Executable> DeviceEngine::compile(const Model &model, const Prog
 }
 
 std::unique_ptr<GraphKernels>
-DeviceEngine::create_graph_kernels(const Executable *chain, Precision /*precision*/,
-                                   const Options & /*options*/) const {
-    if (chain == nullptr)
-        fail(RNN_UNSUPPORTED,
-             "the model is no chain of layers, and only the CPU engine runs such a graph");
-    return std::make_unique<GraphKernels>();
+DeviceEngine::create_graph_kernels(Precision /*precision*/, const Options & /*options*/) const {
+    return std::make_unique<DeviceGraphKernels>(device);
 }
 
 std::shared_ptr<const DeviceMemory> DeviceEngine::allocate(const Tensor &tensor) const {

@@ -12,7 +12,7 @@ public:
 
     std::unique_ptr<Executable> compile(const Model &model, const Program &program,
                                         Precision precision, const Options &options) const override;
-    std::unique_ptr<GraphKernels> create_graph_kernels(const Executable *chain, Precision precision,
+    std::unique_ptr<GraphKernels> create_graph_kernels(Precision precision,
                                                        const Options &options) const override;
     std::shared_ptr<const DeviceMemory> allocate(const Tensor &tensor) const override;
     bool reaches(const DeviceMemory &memory) const override;

@@ -39,6 +39,7 @@ public:
         workspace_.rows.assign(queue().device, call);
         run_forward(inference_, workspace_, call, nullptr);
     }
+    void wait_for_caller() const override { workspace_.queue.finish(); }
     std::unique_ptr<Trainer> create_trainer() override {
         return std::make_unique<DeviceTrainer>(*training_, inference_.kit.structure, workspace_);
     }

@@ -179,8 +179,19 @@ void DeviceWeights::descend(Trainer &gradients, Moments &moments, const Descent 
     const auto &trainer = dynamic_cast<DeviceTrainer &>(gradients);
     const Queue &queue = trainer.queue();
     const int64_t count = weights_.table.element_count();
-    queue.for_each(descend_, count, weights_.numbers.memory(), trainer.weight_gradients(),
-                   dynamic_cast<DeviceMoments &>(moments).buffer.memory(), count, descent);
+    int64_t first = 0;
+    const auto descend_up_to = [&](int64_t last) {
+        queue.for_each(descend_, last - first, weights_.numbers.memory(),
+                       trainer.weight_gradients(),
+                       dynamic_cast<DeviceMoments &>(moments).buffer.memory(), count, descent,
+                       first, last - first);
+    };
+    for (const WeightEntry &entry : weights_.table.list()) {
+        if (entry.is_trained) continue;
+        descend_up_to(entry.offset);
+        first = entry.offset + entry.shape.count();
+    }
+    descend_up_to(count);
     weights_.repack(queue);
     queue.finish();
 }

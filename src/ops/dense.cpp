@@ -1,5 +1,6 @@
-// A product and an activation, or an activation alone. A softmax needs the whole row, so the stage
-// leaves its argument and a row function follows.
+// The layers that end in an activation: of a product, of a constant scale and shift, or of the
+// input itself. A softmax needs the whole row, so the stage leaves its argument and a row function
+// follows.
 #include "ops/operator.hpp"
 
 namespace rnnc {
@@ -12,14 +13,22 @@ Declaration declare_dense(const Layer &layer) {
     return own;
 }
 
-template <bool multiplies>
+Declaration declare_scaling(const Layer &layer) { return normalization_operator.declare(layer); }
+
 View write_activated(LayerWriter &writer) {
     const int64_t size = writer.layer.unit_count;
-    const Nonlinearity activation{writer.directions.front().options.output, INFINITY,
-                                  Slot::temporary(0)};
+    const auto &[options, weights] = writer.directions.front();
+    const Nonlinearity activation{options.output, INFINITY, Slot::temporary(0)};
+    const bool multiplies = weights.contains(Role::input_weights);
+    const bool scales = weights.contains(Role::normalization_weights);
+    const bool shifts = weights.contains(Role::normalization_bias);
+    const auto scaled = [=](StepStage &stage, Expr x) {
+        return scales ? x * stage.weights({Role::normalization_weights, 0}) : x;
+    };
     const auto forward = [=](Step &step) {
         StepStage &stage = step.add_stage(size);
-        const Expr x = multiplies ? stage.sum({input_term(0)}) : stage.read(Slot::input());
+        Expr x = multiplies ? stage.sum({input_term(0)}) : scaled(stage, stage.read(Slot::input()));
+        if (shifts) x = x + stage.weights({Role::normalization_bias, 0});
         stage.write(Slot::output(), activation.apply(stage, x));
     };
     const auto backward = [=](Step &step) {
@@ -27,7 +36,7 @@ View write_activated(LayerWriter &writer) {
         const Expr dy = stage.read(Slot::output().gradient());
         const Expr dx = dy * activation.recall(stage).slope;
         if (multiplies) return stage.write_gradient(StepSum{input_term(0)}, dx);
-        stage.write(Slot::input().gradient(), dx);
+        stage.write(Slot::input().gradient(), scaled(stage, dx));
     };
     return writer.apply({forward, backward, writer.inputs}, size);
 }
@@ -47,14 +56,22 @@ View finish_softmax(LayerWriter &writer, View output) {
 const Operator dense_operator{.name = "dense",
                               .kind = LayerKind::dense,
                               .declare = declare_dense,
-                              .write = write_activated<true>,
+                              .write = write_activated,
                               .finish = finish_softmax,
                               .has_activation = true};
+
+const Operator scaling_operator{.name = "scaling",
+                                .kind = LayerKind::scaling,
+                                .declare = declare_scaling,
+                                .write = write_activated,
+                                .finish = finish_softmax,
+                                .has_activation = true,
+                                .is_trained = false};
 
 const Operator activation_operator{.name = "activation",
                                    .kind = LayerKind::activation,
                                    .declare = [](const Layer &) { return Declaration{}; },
-                                   .write = write_activated<false>,
+                                   .write = write_activated,
                                    .finish = finish_softmax,
                                    .has_activation = true};
 

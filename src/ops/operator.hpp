@@ -13,6 +13,7 @@ enum class LayerKind : int32_t {
     activation = RNN_ACTIVATION_LAYER,
     embedding = RNN_EMBEDDING_LAYER,
     normalization = RNN_NORMALIZATION_LAYER,
+    scaling = RNN_SCALING_LAYER,
 };
 
 enum class Direction : int32_t {
@@ -37,6 +38,7 @@ struct Operator {
     View (*finish)(LayerWriter &, View output) = nullptr;
 
     bool has_activation = false;
+    bool is_trained = true;
     bool reads_other_steps = false; // than the one that it computes, and not through a state
 };
 
@@ -111,6 +113,6 @@ struct LayerWriter {
 };
 
 extern const Operator recurrent_operator, dense_operator, activation_operator, embedding_operator,
-    normalization_operator, residual_operator, convolution_operator;
+    normalization_operator, scaling_operator, residual_operator, convolution_operator;
 
 } // namespace rnnc

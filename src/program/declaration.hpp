@@ -77,7 +77,8 @@ struct WeightEntry {
     int direction_index;
     Role role;
     WeightShape shape;
-    int64_t offset; // the counts of all the entries before it
+    int64_t offset;  // the counts of all the entries before it
+    bool is_trained; // otherwise its gradient stays 0, and no optimizer touches it
 };
 
 } // namespace rnnc

@@ -103,6 +103,8 @@ public:
 
     // Continues from the states of rows [0, batch).
     virtual void run(const Call &call) = 0;
+    // Waits for whatever the caller has put on a queue that it shares with us.
+    virtual void wait_for_caller() const {}
     // For a training executable. It works on this executor's states.
     virtual std::unique_ptr<Trainer> create_trainer() = 0;
 
@@ -143,10 +145,8 @@ public:
                                                 Precision precision,
                                                 const Options &options) const = 0;
 
-    // For a model's graph. `chain` is the model's executable, if it is a chain; the graph then only
-    // leads to its layers and from them. Refuses a graph that the engine cannot run.
-    virtual std::unique_ptr<GraphKernels> create_graph_kernels(const Executable *chain,
-                                                               Precision precision,
+    // For a model's graph. Its recurrent nodes come to compile() as models of one layer.
+    virtual std::unique_ptr<GraphKernels> create_graph_kernels(Precision precision,
                                                                const Options &options) const = 0;
 
     // For a dense array, filled with zero bits. Null on an engine that works in the host's memory.

@@ -2,6 +2,8 @@
 
 #include "os/float_mode.hpp"
 
+#include <deque>
+#include <functional>
 #include <utility>
 
 namespace rnnc {
@@ -9,7 +11,8 @@ namespace {
 
 class LayersTask final : public GraphExecutor::Task {
 public:
-    LayersTask(const graph::Layers &layers, Executor &executor)
+    LayersTask(const graph::Layers &layers, Executor &executor,
+               const std::function<void(Tensor &, const graph::View &)> &place)
         : layers_(layers), executor_(executor),
           lengths_(layers.lengths.exists() ? layers.batch : 0),
           tokens_(layers.vocabulary_size != 0 ? std::max<int64_t>(layers.steps * layers.batch, 1)
@@ -18,11 +21,26 @@ public:
                 (layers.flags & RNN_LAST_STEP) != 0     ? Result::last_step
                 : (layers.flags & RNN_FINAL_STATE) != 0 ? Result::final_state
                                                         : Result::every_step} {
-        call_.output = layers.output.start<float>();
+        const auto tensor = [&](const graph::View &view, int64_t steps, int64_t width,
+                                bool batch_first) -> const Tensor & {
+            Tensor &own = tensors_.emplace_back(
+                ElementType::f32, std::array{batch_first ? call_.batch : steps,
+                                             batch_first ? steps : call_.batch, width});
+            place(own, view);
+            return own;
+        };
+        call_.output = OutputRows(tensor(layers.output, call_.output_steps(), layers.output_size,
+                                         call_.batch_first && call_.result == Result::every_step));
         if (tokens_.empty())
-            call_.input = layers.input.start<float>();
+            call_.input =
+                InputRows(tensor(layers.input, call_.steps, layers.input_size, call_.batch_first));
         else
             call_.tokens = tokens_.data();
+        for (const auto &[layer, direction_index, index, size, initial, final] : layers.states) {
+            const StateRows rows{layer, direction_index, index, {0, call_.batch}};
+            if (initial.exists()) initial_.emplace_back(rows, tensor(initial, 1, size, false));
+            if (final.exists()) final_.emplace_back(rows, tensor(final, 1, size, false));
+        }
         executor.reserve(call_.steps, call_.batch);
     }
 
@@ -31,15 +49,9 @@ public:
         if (!tokens_.empty()) take_tokens();
         executor_.reserve_for(call_);
         executor_.reset_states({0, call_.batch});
-        for (const auto &[layer, direction_index, index, initial, final] : layers_.states)
-            if (initial.exists())
-                executor_.write_state({layer, direction_index, index, {0, call_.batch}},
-                                      initial.start<float>());
+        for (const auto &[rows, data] : initial_) executor_.write_state(rows, data);
         executor_.run(call_);
-        for (const auto &[layer, direction_index, index, initial, final] : layers_.states)
-            if (final.exists())
-                executor_.read_state({layer, direction_index, index, {0, call_.batch}},
-                                     final.start<float>());
+        for (const auto &[rows, data] : final_) executor_.read_state(rows, data);
     }
 
     bool may_start_threads() const override { return !executor_.always_runs_alone(); }
@@ -74,18 +86,24 @@ private:
     std::vector<int32_t> lengths_;
     std::vector<int32_t> tokens_;
     Call call_;
+    std::deque<Tensor> tensors_; // they stay where they are, for these two and the call
+    std::vector<std::pair<StateRows, InputRows>> initial_;
+    std::vector<std::pair<StateRows, OutputRows>> final_;
 };
 
 } // namespace
 
-Executor &GraphExecutor::executor_for(const graph::Layers &layers, Executors &old) {
-    if (!executors_.contains(layers.executable)) executors_.insert(old.extract(layers.executable));
+std::unique_ptr<GraphExecutor::Task> GraphExecutor::bind_layers(const graph::Layers &layers) {
+    if (!executors_.contains(layers.executable))
+        executors_.insert(idle_executors_.extract(layers.executable));
     if (!executors_.contains(layers.executable)) {
-        std::unique_ptr<Executor> executor = layers.executable->create_executor();
+        std::unique_ptr<Executor> executor = create_executor(*layers.executable);
         if (pool_) executor->use_thread_pool(*pool_);
         executors_[layers.executable] = std::move(executor);
     }
-    return *executors_[layers.executable];
+    return std::make_unique<LayersTask>(
+        layers, *executors_[layers.executable],
+        [&](Tensor &tensor, const graph::View &view) { place(tensor, view); });
 }
 
 void GraphExecutor::bind(graph::FixedProgram program) {
@@ -102,22 +120,19 @@ void GraphExecutor::bind(graph::FixedProgram program) {
         block->address = reinterpret_cast<std::byte *>(arena_.data()) + offset;
 
     std::vector<std::unique_ptr<Task>> tasks;
-    Executors old = std::exchange(executors_, {});
+    idle_executors_ = std::exchange(executors_, {});
     for (const graph::Instruction &instruction : program.instructions) {
         instruction.for_each_view([](const graph::View &view, bool) {
             if (view.block->address == nullptr)
                 fail(RNN_BAD_FILE, "the graph computes from weights that the model does not hold");
         });
-        const auto *stage = std::get_if<graph::Stage>(&instruction.work);
-        const auto *layers = std::get_if<graph::Layers>(&instruction.work);
-        tasks.push_back(stage != nullptr ? bind_stage(*stage, instruction.shape)
-                        : layers != nullptr
-                            ? std::make_unique<LayersTask>(*layers, executor_for(*layers, old))
-                            : nullptr);
+        tasks.push_back(bind_instruction(instruction));
     }
+    idle_executors_.clear();
     for (const graph::PortValue &output : program.outputs)
         if (output.block->address == nullptr)
             fail(RNN_BAD_FILE, "an output of the graph is weights that the model does not hold");
+    finish_binding(program);
     // Moving it leaves the instructions where the tasks see them.
     program_ = std::move(program);
     tasks_ = std::move(tasks);

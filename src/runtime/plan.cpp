@@ -46,15 +46,17 @@ void Plan::compile_chain(const Model &model, const Options &options,
 }
 
 void Plan::take_graph(const Options &options) {
-    graph_kernels_ = engine_->create_graph_kernels(executable_.get(), precision_, options);
-    graph_ = std::make_shared<graph::PlanMemory>(
-        graph::PlanMemory{ports_,
-                          [this, options](const Model &layer) {
-                              layer.check_fits(precision_);
-                              return engine_->compile(layer, rnnc::lower(layer, precision_, false),
-                                                      precision_, options);
-                          },
-                          executable_, structure_});
+    graph_kernels_ = engine_->create_graph_kernels(precision_, options);
+    graph_ = std::make_shared<graph::PlanMemory>(graph::PlanMemory{
+        ports_,
+        [this, options](const Model &layer) {
+            // A layer that its file has quantized keeps its own.
+            const Precision own =
+                layer.precision() != Precision::f32 ? layer.precision() : precision_;
+            layer.check_fits(own);
+            return engine_->compile(layer, rnnc::lower(layer, own, false), own, options);
+        },
+        executable_, structure_});
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     const graph::ResolvedGraph &resolved = graph_->resolved.emplace(ports_->network).graph;

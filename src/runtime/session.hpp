@@ -34,7 +34,10 @@ public:
 
     Ports &ports() const { return *ports_; }
     void prepare_ports() { ports_->prepare(*this); }
-    void run_ports(int32_t flags) { ports_->run(*this, flags); }
+    void run_ports(int32_t flags) {
+        if (executor_) executor_->wait_for_caller();
+        ports_->run(*this, flags);
+    }
 
     void reserve(int64_t max_steps, int64_t max_batch);
     void set_thread_pool(const ThreadPool &pool);

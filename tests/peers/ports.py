@@ -1,6 +1,7 @@
 """Runs ONNX files through their ports."""
 
 import ctypes
+import os
 
 import numpy as np
 from library import RNN, _library, call, create
@@ -18,7 +19,8 @@ TYPES = {
         "BOOL": np.bool_,
     }.items()
 }
-ENGINE = create("engine_create", "ENGINE_CPU", 0)
+DEVICE = os.environ.get("RNN_TEST_DEVICE")
+ENGINE = create("engine_create", *(("ENGINE_OPENCL", int(DEVICE)) if DEVICE else ("ENGINE_CPU", 0)))
 
 
 class Refused(Exception):

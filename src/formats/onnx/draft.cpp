@@ -20,6 +20,7 @@ int add_to(Model &model, const LayerDraft &layer) {
         return model.add_recurrent(layer.cell, layer.unit_count, 0, layer.direction);
     case LayerKind::dense: return model.add_dense(layer.unit_count, ActivationKind::identity);
     case LayerKind::activation: return model.add_activation(ActivationKind::identity);
+    case LayerKind::scaling: return model.add_scaling();
     case LayerKind::embedding: return model.add_embedding(layer.input_size, layer.unit_count);
     default: return model.add_normalization(1); // its options follow
     }
@@ -34,8 +35,7 @@ void Drafts::add(LayerDraft layer) {
 }
 
 void Drafts::add_activation(const Activation &activation, int64_t width) {
-    if (layers_.empty() || last().kind != LayerKind::dense || !last().options.empty())
-        add({LayerKind::activation, width, width});
+    if (!ends_linearly()) add({LayerKind::activation, width, width});
     graph::add_activation(layers_.back().options, 0, RNN_LAYER_OUTPUT_ACTIVATION, activation);
 }
 
@@ -43,14 +43,19 @@ bool Drafts::has_recurrent_layer() const {
     return std::ranges::count(layers_, LayerKind::recurrent, &LayerDraft::kind) != 0;
 }
 
+bool Drafts::ends_linearly() const {
+    return !layers_.empty() && last().options.empty() &&
+           (last().kind == LayerKind::dense || last().kind == LayerKind::scaling);
+}
+
 bool Drafts::can_fold() const {
     if (layers_.empty()) return false;
     if (last().kind == LayerKind::normalization) return true;
     // In (x - mean) / deviation the difference is exact, and x / deviation - that would not be.
     const auto is_zero = [](float value) { return value == 0; };
-    if (last().is_diagonal && !std::ranges::all_of(last().weights.at(Role::input_bias), is_zero))
-        return false;
-    return last().kind == LayerKind::dense && last().options.empty();
+    return ends_linearly() &&
+           (last().kind == LayerKind::dense ||
+            std::ranges::all_of(last().weights.at(Role::normalization_bias), is_zero));
 }
 
 void Drafts::fold(const Formula::Affine &affine) {
@@ -86,11 +91,7 @@ void Drafts::add_affine(const Formula::Affine &affine, int64_t width) {
         if (activation.alpha != 1 || activation.beta != 0) add_activation(activation, width);
         return;
     }
-    budget_.spend(width * width, sizeof(float));
-    add({.kind = LayerKind::dense, .input_size = width, .unit_count = width, .is_diagonal = true});
-    std::vector<float> &identity = layers_.back().weights[Role::input_weights];
-    identity.resize(width * width);
-    for (int64_t unit = 0; unit < width; ++unit) identity[unit * width + unit] = 1;
+    add({LayerKind::scaling, width, width});
     fold(affine);
 }
 

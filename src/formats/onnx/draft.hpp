@@ -24,8 +24,7 @@ struct LayerDraft {
     Direction direction = Direction::forward;
     std::vector<graph::LayerOption> options{};
     std::vector<Part> parts{};                    // in ONNX's convention
-    std::map<Role, std::vector<float>> weights{}; // of a dense layer or a normalization
-    bool is_diagonal = false;                     // a dense layer that only scales and shifts
+    std::map<Role, std::vector<float>> weights{}; // those into which later nodes may fold
 
     int64_t output_size() const { return unit_count * (direction == Direction::concat ? 2 : 1); }
 };
@@ -49,6 +48,7 @@ public:
 
 private:
     Model build();
+    bool ends_linearly() const;
     bool can_fold() const;
     void fold(const Formula::Affine &affine);
 

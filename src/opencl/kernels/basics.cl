@@ -45,6 +45,10 @@ INLINE bool is_padding(global const int *lengths, Extent extent, int position) {
 }
 
 INLINE float widen_bf16(ushort bits) { return as_float((uint)bits << 16); }
+INLINE ushort narrow_to_bf16(float value) {
+    const uint bits = as_uint(value);
+    return (isnan(value) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
 
 // The build option that flushes subnormals is only a hint, which Rusticl does not take.
 INLINE float flushed(float value) { return fabs(value) < FLT_MIN ? copysign(0.0f, value) : value; }

@@ -41,8 +41,7 @@ INLINE void store_number(global uchar *array, Axes axes, long at, float value) {
         return;
     }
     uint bits = as_uint(value);
-    if (axes.type == BF16)
-        bits = (isnan(value) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    if (axes.type == BF16) bits = narrow_to_bf16(value);
     if (axes.type >= U8)
         bits = (int)round_within(axes.scale * (isnan(value) ? 0 : value) + axes.shift,
                                  axes.least_code, axes.most_code);

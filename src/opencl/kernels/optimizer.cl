@@ -25,9 +25,9 @@ INLINE Stepped step_at(global const float *weights, global const float *gradient
 }
 
 KERNEL descend(global float *weights, global const float *gradients, global float *moments,
-               int count, Descent step) {
-    if (get_global_id(0) >= count) return;
-    const int at = get_global_id(0);
+               int count, Descent step, int first, int size) {
+    if (get_global_id(0) >= size) return;
+    const int at = first + get_global_id(0);
     const Stepped next = step_at(weights, gradients, moments, count, step, at);
     weights[at] = next.weight;
     moments[at] = next.first;

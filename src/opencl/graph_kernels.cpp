@@ -1,0 +1,190 @@
+// Where the blocks of a graph lie on a device, and when they travel between there and the host.
+#include "opencl/graph_kernels.hpp"
+
+#include "graph/value.hpp"
+#include "opencl/executable.hpp"
+#include "opencl/tensor_memory.hpp"
+#include "os/float_mode.hpp"
+
+#include <unordered_map>
+#include <utility>
+
+namespace rnnc::opencl {
+namespace {
+
+// The device has a twin of the host's arena, and a buffer for each input that it reads. A block is
+// copied whole before an instruction touches it on a side where it is out of date. Since a program
+// is a flat list, all of that is known when it is bound.
+class DeviceGraphExecutor final : public GraphExecutor {
+public:
+    explicit DeviceGraphExecutor(DeviceGraphKernels &kernels)
+        : kernels_(kernels), queue_(kernels.device) {}
+
+    void bind(graph::FixedProgram program) override {
+        // The constants that both programs need stay on the device.
+        const std::optional<LaunchWriter> last = std::move(writer_);
+        writer_.emplace(kernels_, [&](const graph::View &view) {
+            const Address start = start_of(*view.block);
+            return Address{start.memory,
+                           start.offset / (view.block->holds_integers ? 2 : 1) + view.offset};
+        });
+        input_buffers_.clear();
+        whereabouts_.clear();
+        GraphExecutor::bind(std::move(program));
+    }
+
+    void run() override {
+        GraphExecutor::run();
+        for (const Transfer &transfer : results_) transfer.run(queue_);
+    }
+
+    void use_thread_pool(const ThreadPool & /*pool*/) override { fail_for_device("thread pool"); }
+    int last_threads() const override { return 0; }
+    int64_t bytes() const override {
+        int64_t total = GraphExecutor::bytes() + arena_twin_.bytes() + table_.bytes();
+        for (const auto &[block, buffer] : input_buffers_) total += buffer.bytes();
+        return total;
+    }
+
+private:
+    enum Side : uint8_t { host = 1, device = 2 };
+
+    struct Transfer {
+        void run(const Queue &queue) const {
+            to == device ? queue.write(there, here) : queue.read(there, here);
+        }
+
+        Side to;
+        std::span<std::byte> here;
+        Address there;
+    };
+
+    struct Step final : Task {
+        Step(const DeviceGraphExecutor &owner, const graph::Instruction &instruction)
+            : owner(owner), instruction(instruction) {}
+
+        void run() override {
+            for (const Transfer &transfer : transfers) transfer.run(owner.queue_);
+            for (const Launch &launch : launches) launch.run(owner.queue_, owner.table_);
+            if (layers) return layers->run();
+            if (!launches.empty()) return;
+            const FloatMode mode;
+            evaluate(instruction);
+        }
+        bool may_start_threads() const override { return true; }
+
+        const DeviceGraphExecutor &owner;
+        const graph::Instruction &instruction;
+        std::vector<Transfer> transfers;
+        std::vector<Launch> launches;
+        std::unique_ptr<Task> layers;
+    };
+
+    // In elements of four bytes.
+    Address start_of(const graph::Block &block) {
+        const std::span<const std::byte> all = arena();
+        if (!std::less()(block.address, all.data()) &&
+            std::less()(block.address, all.data() + all.size())) {
+            arena_twin_.reserve(queue_.device, std::ssize(all) / float_bytes);
+            return arena_twin_.address() + (block.address - all.data()) / float_bytes;
+        }
+        return input_buffers_.try_emplace(&block, queue_.device, block.bytes() / float_bytes)
+            .first->second.address();
+    }
+
+    void bring(graph::Block &block, Side side, bool is_written, std::vector<Transfer> &transfers) {
+        if (block.is_constant()) return;
+        const auto found = whereabouts_.find(&block);
+        const int sides = found != whereabouts_.end() ? found->second : is_written ? side : host;
+        if ((sides & side) == 0)
+            transfers.push_back(
+                {side, {block.address, static_cast<size_t>(block.bytes())}, start_of(block)});
+        whereabouts_[&block] = is_written ? side : sides | side;
+    }
+
+    std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
+        auto step = std::make_unique<Step>(*this, instruction);
+        step->launches = writer().launches_of(instruction);
+        if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
+            step->layers = bind_layers(*layers);
+        instruction.for_each_view([&](const graph::View &view, bool is_written) {
+            const bool is_on_device =
+                step->layers ? !view.block->holds_integers : !step->launches.empty();
+            bring(*view.block, is_on_device ? device : host, is_written, step->transfers);
+        });
+        return step;
+    }
+
+    void finish_binding(const graph::FixedProgram &program) override {
+        table_ = Buffer(queue_.device, std::ssize(writer().table), writer().table.data());
+        results_.clear();
+        for (const graph::PortValue &output : program.outputs)
+            bring(*output.block, host, false, results_);
+    }
+
+    void place(Tensor &tensor, const graph::View &view) override {
+        if (tensor.count() == 0) return GraphExecutor::place(tensor, view);
+        const auto [memory, offset] = writer().address_of(view);
+        cl().RetainMemObject(memory);
+        tensor.place_on(
+            std::make_shared<TensorMemory>(queue_, Owned<cl_mem>(memory), offset, float_bytes));
+    }
+
+    std::unique_ptr<Executor> create_executor(const Executable &layers) const override {
+        cl().RetainCommandQueue(queue_.handle());
+        return dynamic_cast<const DeviceExecutable &>(layers).create_executor(
+            Owned<cl_command_queue>(queue_.handle()));
+    }
+
+    LaunchWriter &writer() { return *writer_; } // NOLINT(*-optional-access): bind() has made it
+
+    DeviceGraphKernels &kernels_;
+    Queue queue_;
+    std::optional<LaunchWriter> writer_;
+    Buffer arena_twin_;
+    Buffer table_;
+    std::unordered_map<const graph::Block *, Buffer> input_buffers_;
+    std::unordered_map<const graph::Block *, int> whereabouts_; // the sides where it is up to date
+    std::vector<Transfer> results_;
+};
+
+} // namespace
+
+std::unique_ptr<GraphExecutor> DeviceGraphKernels::create_executor() {
+    return std::make_unique<DeviceGraphExecutor>(*this);
+}
+
+int64_t DeviceGraphKernels::bytes() const {
+    const std::lock_guard lock(mutex_);
+    int64_t total = 0;
+    for (const auto &[key, held] : constants_)
+        if (const auto constant = held.lock()) total += constant->buffer.bytes();
+    return total;
+}
+
+std::shared_ptr<const Buffer> DeviceGraphKernels::constant(const graph::View &view,
+                                                           const graph::Shape &shape) {
+    graph::Shape key{reinterpret_cast<intptr_t>(view.block.get()), view.offset};
+    key.insert(key.end(), view.strides.begin(), view.strides.end());
+    key.insert(key.end(), shape.begin(), shape.end());
+    const std::lock_guard lock(mutex_);
+    if (constants_.size() >= sweep_size_) {
+        std::erase_if(constants_, [](const auto &entry) { return entry.second.expired(); });
+        sweep_size_ = 2 * constants_.size() + 64;
+    }
+    std::shared_ptr<const Constant> held = constants_[key].lock();
+    if (!held) {
+        const graph::View dense{graph::Block::constant(view.block->holds_integers
+                                                           ? graph::DataType::s64
+                                                           : graph::DataType::f32,
+                                                       graph::count_of(shape)),
+                                0, graph::dense_strides(shape, graph::in_order(shape.size()))};
+        graph::evaluate({graph::Map{graph::Map::Function::copy, view, view, dense}, shape});
+        held = std::make_shared<Constant>(Constant{
+            view.block, Buffer(device, dense.block->bytes() / float_bytes, dense.block->address)});
+        constants_[key] = held;
+    }
+    return {held, &held->buffer};
+}
+
+} // namespace rnnc::opencl
