@@ -60,6 +60,11 @@ bool read_address(PyObject *given, const char *name, Pointee *&result) {
     return true;
 }
 
+// Of a dense buffer. NumPy's own way to it takes longer than a small model's run.
+inline int64_t address_of(const void *data, int64_t /*count*/) {
+    return reinterpret_cast<intptr_t>(data);
+}
+
 // None is NULL, and bytes are for paths.
 inline bool read_text(PyObject *given, const char *name, char *&result) {
     result = nullptr;

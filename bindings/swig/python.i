@@ -20,10 +20,14 @@
 %noexception rnn_engine_query;
 %noexception rnn_model_query;
 %noexception rnn_model_query_layer;
+%noexception rnn_model_query_port;
 %noexception rnn_plan_query;
 %noexception rnn_plan_query_layer;
+%noexception rnn_session_bind_input;
+%noexception rnn_session_bind_output;
 %noexception rnn_session_query;
 %noexception rnn_tensor_query;
+%noexception rnn_tensor_set_data;
 
 %typemap(out) rnn_status %{
     if (PyErr_Occurred() != nullptr) SWIG_fail; // an interrupt that came while a pool ran
@@ -60,6 +64,8 @@
 %returned(double *RESULT, PyFloat_FromDouble(*$1))
 %returned(const char **RESULT, SWIG_FromCharPtr(*$1))
 %returned(void **RESULT, PyLong_FromVoidPtr(*$1))
+%apply int64_t *RESULT { int64_t *count };
+%apply const char **RESULT { const char **name };
 
 /* A handle is a capsule. A call's arguments hold it, so nothing destroys it meanwhile. */
 %define %rnn_handle(NAME, CLASS)
@@ -83,6 +89,10 @@
 %elements((int64_t *WRITTEN, int64_t COUNT))
 %typemap(in) const int64_t *shape (Elements elements), const int64_t *strides (Elements elements) %{
     if (!elements.borrow($input, "$1_name", (const int64_t **)&$1)) SWIG_fail;
+%}
+/* A port whose shape is None has no known rank. */
+%typemap(check) (const char *name, int32_t type, const int64_t *shape, int64_t rank) %{
+    if ($3 == nullptr) $4 = -1;
 %}
 
 /* OpenCL's objects cross as integers. */
@@ -110,6 +120,9 @@
 %noexception lend_scratch;
 PyObject *lend_pool(PyObject *session, PyObject *executor, int32_t threads);
 PyObject *lend_scratch(PyObject *session, PyObject *memory);
+
+%noexception address_of;
+int64_t address_of(const void *READ, int64_t COUNT);
 
 %noexception set_error_classes;
 void set_error_classes(PyObject *classes);

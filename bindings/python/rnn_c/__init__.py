@@ -1,6 +1,6 @@
 """Recurrent networks on librnn_c, with NumPy arrays in and out.
 
-A Model holds layers and weights, a Plan is a model compiled for an Engine, and a Session runs a
+A Model holds layers or a graph, a Plan is a model compiled for an Engine, and a Session runs a
 plan and holds its states. `rnn_c.torch` has the drop-in modules for PyTorch.
 """
 
@@ -43,6 +43,7 @@ from ._layer import Layer
 from ._model import DataQuantization, Model
 from ._optimizer import Optimizer
 from ._plan import Plan
+from ._port import Port
 from ._record import Record
 from ._session import Session
 from ._session_training import Loss
@@ -80,6 +81,7 @@ __all__ = [
     "OptimizerKind",
     "OutOfMemoryError",
     "Plan",
+    "Port",
     "Precision",
     "Quantization",
     "Record",

@@ -32,14 +32,16 @@ def as_floats(name: str, values: ArrayLike, shape: Shape | None = None) -> Float
     return array
 
 
-def as_integers(name: str, values: ArrayLike, shape: Shape | None = None) -> NDArray[np.int32]:
+def as_integers(
+    name: str, values: ArrayLike, shape: Shape | None = None, dtype: np.dtype[Any] = INT32
+) -> NDArray[Any]:
     array = np.asarray(values, order="C")
-    if array.dtype is not INT32:
-        if array.dtype.kind not in "iu" and array.size != 0:
+    if array.dtype is not dtype:
+        if array.dtype.kind not in ("i", "u", dtype.kind) and array.size != 0:
             raise TypeError(f"{name} has the dtype {array.dtype}; expected integers")
-        wide, array = array, array.astype(INT32)
+        wide, array = array, array.astype(dtype)
         if (wrapped := wide[wide != array]).size != 0:
-            raise InvalidArgumentError(f"{name} holds {wrapped[0]}, which does not fit in int32")
+            raise InvalidArgumentError(f"{name} holds {wrapped[0]}, which does not fit in {dtype}")
     if shape is not None and array.shape != shape:
         raise wrong_shape(name, array.shape, shape)
     return array

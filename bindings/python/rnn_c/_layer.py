@@ -89,5 +89,9 @@ def gate_count(cell: Cell) -> int:
 
 
 def summarize(network: "Model | Plan") -> str:
+    if network.input_size == 0:  # a graph that is no chain
+        sides = network.inputs, network.outputs
+        inputs, outputs = ([port.name for port in side] for side in sides)
+        return f"{inputs} -> {outputs}, {network.precision}"
     flags = [name for name in ("batch_first", "last_step", "final_state") if getattr(network, name)]
     return ", ".join([f"[{', '.join(map(str, network.layers))}]", str(network.precision), *flags])

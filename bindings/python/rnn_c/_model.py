@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from functools import partial
 from threading import RLock
 from typing import Any, NamedTuple, Self, overload
@@ -16,15 +16,20 @@ from ._constants import (
     Direction,
     ElementType,
     LayerOption,
+    PortSide,
     Precision,
     Role,
 )
 from ._handle import Handle, Query
 from ._layer import Layer, summarize
-from ._model_state import WeightsPlace, places_of_weights, steps_to_rebuild, take_step
-from ._tensor import Out, Tensor, as_tensor
+from ._model_state import WeightsPlace, graph_file, places_of_weights, steps_to_rebuild, take_step
+from ._node_text import attributes_text, names_text
+from ._port import Port, read_ports
+from ._tensor import Out, Tensor, as_axes, as_tensor
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+PortShape = Sequence[int | None] | None
+Names = str | Iterable[str | None]
 
 ACTIVATION_OPTIONS = {option for option in LayerOption if option.name.endswith("ACTIVATION")}
 
@@ -38,7 +43,7 @@ class DataQuantization(NamedTuple):
 
 
 class Model(Handle):
-    """A stack of layers and their weights. Each layer reads the whole output of the one before.
+    """A chain of layers, each reading the whole output of the one before, or a graph of nodes.
 
     Layers are numbered from 0. `direction_index` is 1 for the reverse half of a bidirectional one.
     A pickle or a copy is a model of its own, equal to this one in everything.
@@ -51,6 +56,7 @@ class Model(Handle):
     forward_only = Query(glue.RNN_MODEL_FORWARD_ONLY, bool)  # a sequence may be fed in chunks
     parameter_count = Query(glue.RNN_MODEL_PARAMETER_COUNT, int)
     weight_bytes = Query(glue.RNN_MODEL_WEIGHT_BYTES, int)  # in a saved file
+    node_count = Query(glue.RNN_MODEL_NODE_COUNT, int)  # of its graph, without those in branches
     # The defaults of `Session.execute`, from a file or from `set_call_flags`.
     batch_first = Query(glue.RNN_MODEL_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_BATCH_FIRST))
     last_step = Query(glue.RNN_MODEL_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_LAST_STEP))
@@ -59,6 +65,11 @@ class Model(Handle):
     def __init__(self, input_size: int) -> None:
         """A model without layers. One that takes token ids has an input size of 1."""
         self._own(glue.rnn_model_create(input_size))
+
+    @classmethod
+    def graph(cls) -> Self:
+        """An empty graph, for `add_input`, `add_constant`, `add_node` and `add_output`."""
+        return cls.__new__(cls)._own(glue.rnn_model_create_graph())
 
     @classmethod
     def load(cls, path: Path, selection: str | None = None) -> Self:
@@ -82,6 +93,44 @@ class Model(Handle):
     @property
     def layers(self) -> tuple[Layer, ...]:
         return tuple(map(self._layer, range(self._query(glue.RNN_MODEL_LAYER_COUNT))))
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        """Those of an ONNX file or a graph. Any other chain has one, named "input"."""
+        with self._lock:
+            return read_ports(self._call, PortSide.INPUT_PORT)
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        with self._lock:
+            return read_ports(self._call, PortSide.OUTPUT_PORT)
+
+    def carry(self, output: str, input: str) -> None:
+        """Makes the pair a state, which starts as zeros. Each run reads what the last one wrote."""
+        self._call(glue.rnn_model_carry, output, input)
+
+    def add_input(
+        self, name: str, shape: PortShape = None, type: ElementType | str = "f32"
+    ) -> None:
+        """For a graph, as are the next three. None leaves a size open, or the whole shape."""
+        self._add_port(PortSide.INPUT_PORT, name, shape, type)
+
+    def add_output(
+        self, name: str, shape: PortShape = None, type: ElementType | str = "f32"
+    ) -> None:
+        self._add_port(PortSide.OUTPUT_PORT, name, shape, type)
+
+    def add_constant(self, name: str, value: ArrayLike | Tensor) -> None:
+        """Copies it. Python's floats become f32, and its integers s64."""
+        tensor = as_tensor(value, read_only=True)
+        self._call(glue.rnn_model_add_constant, name, tensor._handle)
+
+    def add_node(
+        self, operator: str, inputs: Names, outputs: Names, **attributes: ArrayLike | Sequence[str]
+    ) -> None:
+        """One of ONNX's operators, in its newest form. None leaves an input or an output out."""
+        names = names_text("inputs", inputs), names_text("outputs", outputs)
+        self._call(glue.rnn_model_add_node, operator, *names, attributes_text(attributes))
 
     @property
     def metadata(self) -> MutableMapping[str, str]:
@@ -292,15 +341,23 @@ class Model(Handle):
             steps = list(steps_to_rebuild(self))
             rebuilt = "_handle", "_lock", "_given_scales"
             attributes = {name: value for name, value in vars(self).items() if name not in rebuilt}
-            return self.input_size, steps, dict(self.metadata), attributes
+            start = graph_file(self) if self._has_graph else self.input_size
+            return start, steps, dict(self.metadata), attributes
 
     def __setstate__(self, state: Any) -> None:
-        input_size, steps, metadata, attributes = state
-        self._own(glue.rnn_model_create(input_size))
+        start, steps, metadata, attributes = state
+        is_file = isinstance(start, bytes)
+        self._own(
+            glue.rnn_model_load_memory(start, None) if is_file else glue.rnn_model_create(start)
+        )
         vars(self).update(attributes)
         for step in steps:
             take_step(self, *step)
         self.metadata.update(metadata)
+
+    @property
+    def _has_graph(self) -> bool:
+        return self.node_count != 0 or self.input_size == 0
 
     def _summary(self) -> str:
         return summarize(self)
@@ -332,6 +389,12 @@ class Model(Handle):
     def _layer(self, layer: int) -> Layer:
         query = partial(self._call, glue.rnn_model_query_layer, layer)
         return Layer._read(query, self.vocabulary_size, in_plan=False)
+
+    def _add_port(
+        self, side: PortSide, name: str, shape: PortShape, type: ElementType | str
+    ) -> None:
+        sizes = None if shape is None else as_axes([-1 if size is None else size for size in shape])
+        self._call(glue.rnn_model_add_port, side, name, ElementType.of(type), sizes)
 
     def _add(self, function: Any, *arguments: object) -> int:
         with self._lock:

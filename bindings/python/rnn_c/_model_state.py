@@ -1,10 +1,13 @@
 """A model as plain data, for pickle and copy.
 
 A saved file would not do: it holds only a complete model, with its weights rounded to its precision.
+But only a file gives a graph back, so a model with one starts from its file.
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ._constants import LayerKind, LayerOption, Precision, Role
@@ -22,10 +25,25 @@ def step(name: str, *arguments: object, **keywords: object) -> Step:
     return name, arguments, keywords
 
 
+def graph_file(model: "Model") -> bytes:
+    """In f32, unless that would drop its scales. The caller holds the model's lock."""
+    precision = model.precision
+    with TemporaryDirectory() as folder:
+        try:
+            if precision != Precision.STATIC_INT8:
+                model.precision = Precision.F32
+            model.save(path := Path(folder, "model"))
+        finally:
+            model.precision = precision
+        return path.read_bytes()
+
+
 def steps_to_rebuild(model: "Model") -> Iterator[Step]:
-    """What turns a new model of the same input size into this one, but for its metadata."""
+    """What turns its file, or else a new model of its input size, into this one but for metadata."""
+    if model._has_graph:
+        yield step("precision", "f32")  # drops a file's scales, which may not have been given
     for index, layer in enumerate(model.layers):
-        match layer.kind:
+        match None if model._has_graph else layer.kind:
             case LayerKind.RECURRENT:
                 sizes = str(layer.cell), layer.hidden_size, str(layer.direction)
                 yield step("add_recurrent", *sizes, projection_size=layer.projection_size)
@@ -50,7 +68,8 @@ def steps_to_rebuild(model: "Model") -> Iterator[Step]:
         scales = model.get_weight_scales(index, role, direction_index=side)
         yield step("set_weight_scales", index, str(role), scales, direction_index=side)
     flags = {name: getattr(model, name) for name in ("batch_first", "last_step", "final_state")}
-    yield step("set_call_flags", **flags)
+    if model.input_size != 0:  # a graph that is no chain has none
+        yield step("set_call_flags", **flags)
 
 
 def option_steps(model: "Model", layer: int, side: int) -> Iterator[Step]:

@@ -7,6 +7,7 @@ from ._engine import Engine
 from ._handle import Query, SharedHandle
 from ._layer import Layer, summarize
 from ._model import Model
+from ._port import Port
 
 
 class Plan(SharedHandle):
@@ -66,6 +67,8 @@ class Plan(SharedHandle):
             raise TypeError(f"model is a {type(model).__name__}; expected a Model")
         with model._lock:
             handle = glue.rnn_plan_create((engine or Engine())._handle, model._handle, options)
+            self._inputs, self._outputs = model.inputs, model.outputs
+            self._has_graph = model._has_graph
         self._handle = handle
         self._layers = tuple(
             Layer._read(partial(glue.rnn_plan_query_layer, handle, at), self.vocabulary_size, True)
@@ -75,6 +78,14 @@ class Plan(SharedHandle):
     @property
     def layers(self) -> tuple[Layer, ...]:
         return self._layers
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self._outputs
 
     def describe(self) -> str:
         """Its kernels and schedules, for people."""

@@ -5,14 +5,14 @@ from numpy.typing import ArrayLike
 
 from . import _glue as glue
 from ._arrays import FLOAT32, Floats, Shape, as_floats, as_integers, as_output, wrong_shape
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._plan import Plan
 from ._record import CallShapes
-from ._session_training import SessionTraining
+from ._session_ports import SessionPorts
 from ._tensor import Out, Tensor, as_tensor
 
 
-class Session(SessionTraining):
+class Session(SessionPorts):
     """The states of a batch of sequences on one plan, and its gradients. One thread at a time."""
 
     def __init__(self, plan: Plan) -> None:
@@ -26,7 +26,6 @@ class Session(SessionTraining):
         self._uses_attention = plan.uses_attention
         self._step_shape: Shape = () if self._takes_tokens else (plan.input_size,)
         self._output_size = plan.output_size
-        self._batch_first = plan.batch_first
         self._steps_choice = plan.last_step, plan.final_state
         # The shapes and options of the last plain call, and the steps, batch and flags they gave.
         self._repeatable: tuple[object, int, int, int] = None, 0, 0, 0
@@ -139,6 +138,8 @@ class Session(SessionTraining):
         if last_step is None and final_state is None:
             last_step, final_state = self._steps_choice
         if len(shape) < 2 or shape[2:] != self._step_shape:
+            if not self._layers:
+                raise UnsupportedError("the model is no chain of layers; use run, with its ports")
             axes = ["batch, steps" if batch_first else "steps, batch", *map(str, self._step_shape)]
             raise wrong_shape("input", shape, f"({', '.join(axes)})")
         steps, batch = shape[0], shape[1]

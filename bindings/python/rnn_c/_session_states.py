@@ -1,4 +1,4 @@
-"""The part of Session that holds states. _session_training.py and _session.py build on it."""
+"""The part of Session that holds states. The other parts, and _session.py, build on it."""
 
 from concurrent.futures import Executor
 from typing import Any, overload

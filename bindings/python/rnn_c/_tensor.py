@@ -22,6 +22,8 @@ DTYPES: dict[ElementType, np.dtype[Any]] = {
     ElementType.S8: np.dtype(np.int8),
     ElementType.S16: np.dtype(np.int16),
     ElementType.S32: np.dtype(np.int32),
+    ElementType.S64: np.dtype(np.int64),
+    ElementType.BOOL: np.dtype(np.bool_),
 }
 TYPES = {dtype: type for type, dtype in DTYPES.items() if type != ElementType.BF16}
 CODES = ElementType.U8, ElementType.S8, ElementType.S16
@@ -39,7 +41,7 @@ def as_axes(sizes: Sequence[int]) -> NDArray[np.int64]:
 
 
 class Tensor(Handle):
-    """An array of rank 1 to 3 and any type and layout, on the host or on a device."""
+    """An array of rank 0 to 8 and any type and layout, on the host or on a device."""
 
     type = Query(glue.RNN_TENSOR_TYPE, ElementType)
     ndim = Query(glue.RNN_TENSOR_RANK, int)

@@ -31,7 +31,8 @@ def test_the_public_layer_uses_every_function_and_constant_of_the_headers():
     handles = re.findall(r"^%rnn_handle\((\w+)", (ROOT / "bindings/swig/rnn_c.i").read_text(), re.M)
     used_by_glue = {"RNN_OK", "rnn_last_error", *(f"rnn_{name}_destroy" for name in handles)}
     settled_by_keywords = {"RNN_AS_MODEL"}  # they default to the model's flags
-    assert declared_names() == (used | used_by_glue | settled_by_keywords) - {"set_error_classes"}
+    glues_own = {"address_of", "set_error_classes"}
+    assert declared_names() == (used | used_by_glue | settled_by_keywords) - glues_own
 
 
 @pytest.mark.parametrize("kind", Constant.__subclasses__())

@@ -51,6 +51,15 @@ def test_codes_need_their_quantization():
     assert codes.numpy().tolist() == [28, 128, 178] and codes.quantization.shift == 128
 
 
+@pytest.mark.parametrize("shape", [(), (2, 1, 3, 1, 2, 1, 1, 2)])
+@pytest.mark.parametrize(("type", "value"), [("f32", 0.5), ("s64", 2**62 + 1), ("bool", True)])
+def test_every_rank_and_the_types_of_ports(shape, type, value):
+    tensor = Tensor(shape, type)
+    tensor.copy_from(np.full(shape, value))
+    assert (tensor.shape, Tensor.wrap(tensor.numpy()).type) == (shape, rnn_c.ElementType.of(type))
+    assert np.array_equal(tensor.numpy(), np.full(shape, value))
+
+
 def test_memory_outlives_whichever_side_made_it():
     count = 10_000_000  # large enough to be unmapped when freed
     with Tensor([count]) as tensor:
@@ -70,7 +79,7 @@ def test_memory_outlives_whichever_side_made_it():
         (np.zeros(2, np.float16), "bf16", TypeError, "expected uint16 for bf16"),
         (X[::-1], None, ValueError, "none negative"),
         (np.broadcast_to(X[0], X.shape), None, ValueError, "read-only"),
-        (X[None], None, rnn_c.LimitExceededError, "rank"),
+        (np.zeros([1] * 9, np.float32), None, rnn_c.LimitExceededError, "rank"),
         ([1.0], None, TypeError, "array is a list"),
     ],
 )

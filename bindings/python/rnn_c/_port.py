@@ -1,0 +1,54 @@
+"""A model's named inputs and outputs, and the arrays that they take."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _glue as glue
+from ._arrays import FLOAT32, as_floats, as_integers
+from ._constants import ElementType, PortSide
+from ._errors import UnsupportedError
+from ._tensor import DTYPES
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    type: ElementType | None  # None if no tensor has that type, as for ONNX's uint16
+    # None stands for a size that the model leaves open, or for the whole shape.
+    shape: tuple[int | None, ...] | None
+    carried_with: str | None  # its partner on the other side, if the two are a state
+
+
+def read_ports(call: Callable[..., Any], side: PortSide) -> tuple[Port, ...]:
+    """`call` gives a function of the glue its model."""
+    other_side = PortSide.OUTPUT_PORT if side == PortSide.INPUT_PORT else PortSide.INPUT_PORT
+
+    def read(index: int) -> Port:
+        type = shape = carried_with = None
+        with suppress(UnsupportedError):
+            type = ElementType(call(glue.rnn_model_query_port, side, index, glue.RNN_PORT_TYPE))
+        if (rank := call(glue.rnn_model_query_port, side, index, glue.RNN_PORT_RANK)) >= 0:
+            sizes = np.empty(rank, np.int64)
+            call(glue.rnn_model_get_port_shape, side, index, sizes)
+            shape = tuple(None if size < 0 else size for size in sizes.tolist())
+        partner = call(glue.rnn_model_query_port, side, index, glue.RNN_PORT_CARRIED_WITH)
+        if partner >= 0:
+            carried_with = call(glue.rnn_model_get_port_name, other_side, partner)
+        return Port(call(glue.rnn_model_get_port_name, side, index), type, shape, carried_with)
+
+    return tuple(map(read, range(call(glue.rnn_model_get_port_count, side))))
+
+
+def dtype_of(port: Port) -> np.dtype[Any]:
+    """NumPy has no bfloat16, so such a port's arrays are float32."""
+    return FLOAT32 if port.type is None or port.type == ElementType.BF16 else DTYPES[port.type]
+
+
+def as_elements(name: str, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A dense array for a port of that dtype. No integer is rounded or wrapped on the way."""
+    return as_floats(name, values) if dtype.kind == "f" else as_integers(name, values, dtype=dtype)

@@ -1,0 +1,98 @@
+"""The part of Session that runs a model through its ports, and holds the states that it carries."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _glue as glue
+from ._arrays import Shape
+from ._bindings import Bindings, copy_output
+from ._errors import InvalidArgumentError
+from ._plan import Plan
+from ._port import Port, as_elements, dtype_of
+from ._record import CallShapes
+from ._session_training import SessionTraining
+from ._tensor import Out, Tensor, as_tensor
+
+Inputs = Mapping[str, ArrayLike | Tensor]
+Arrays = dict[str, NDArray[Any]]
+
+
+class SessionPorts(SessionTraining):
+    def _own(self, handle: object, plan: Plan) -> None:
+        super()._own(handle, plan)
+        self._batch_first = plan.batch_first
+        self._run_records = plan.training and not plan._has_graph
+        self._bindings = Bindings(plan.inputs, plan.outputs)
+        self._carried = {port.name: port for port in plan.inputs if port.carried_with is not None}
+        self._set_shapes: dict[str, Shape] = {}
+
+    @overload
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        continued: bool = False,
+        out: Mapping[str, NDArray[Any]] | None = None,
+    ) -> Arrays: ...
+    @overload
+    def run(
+        self, inputs: Inputs, *, continued: bool = False, out: Mapping[str, NDArray[Any] | Tensor]
+    ) -> dict[str, NDArray[Any] | Tensor]: ...
+    def run(self, inputs: Inputs, *, continued: bool = False, out: Any = None) -> dict[str, Any]:
+        """Takes every input that is not carried, and returns every such output, without the GIL.
+
+        continued: start from the session's states, and not from zeros.
+        out: where to write some of the outputs. The others are new arrays.
+        """
+        flags = glue.RNN_CONTINUE if continued else 0
+        results = self._bindings.call(self._handle, inputs, {} if out is None else out, flags)
+        if self._run_records:  # as a call of execute, which it is
+            shape = np.shape(inputs["input"])
+            batch = shape[0 if self._batch_first else 1]
+            self._note_call(CallShapes(shape, results["output"].shape, batch), True)
+        return results
+
+    def prepare(self, inputs: Inputs) -> Arrays:
+        """Does now what the first run on such inputs would have to, and changes no state.
+
+        Returns zeros in the shapes that the run will give, which may serve as its `out`.
+        """
+        return self._bindings.call(self._handle, inputs, {}, None)
+
+    def set_carried(self, input: str, value: ArrayLike | Tensor) -> None:
+        """Copies a state, by its input's name. The next run must then be `continued`."""
+        if not isinstance(value, Tensor):
+            dtype = dtype_of(self._carried_port(input))
+            value = as_tensor(as_elements("value", value, dtype), read_only=True)
+        glue.rnn_session_set_carried(self._handle, input, value._handle)
+        self._set_shapes[input] = value.shape
+
+    @overload
+    def get_carried(self, input: str) -> NDArray[Any]: ...
+    @overload
+    def get_carried(self, input: str, *, out: Out) -> Out: ...
+    def get_carried(self, input: str, *, out: Any = None) -> Any:
+        """A copy of a state, by its input's name."""
+        if out is not None:
+            tensor = as_tensor(out)
+            glue.rnn_session_get_carried(self._handle, input, tensor._handle)
+            return out
+        # The library does not say a state's shape. It is the one with which the state starts, or
+        # else the one that the last run gave it.
+        port = self._carried_port(input)
+        shape = self._set_shapes.get(input, tuple(size or 1 for size in port.shape or ()))
+        with suppress(InvalidArgumentError):
+            return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
+        shape = copy_output(self._handle, port.carried_with).shape
+        return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
+
+    def _carried_port(self, input: str) -> Port:
+        if input not in self._carried:
+            raise InvalidArgumentError(
+                f"input is {input!r}; expected one of the carried inputs, {list(self._carried)}"
+            )
+        return self._carried[input]
