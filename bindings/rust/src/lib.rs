@@ -2,6 +2,7 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod bindings;
 mod constants;
 mod debug;
 mod element;
@@ -16,14 +17,16 @@ mod model;
 pub mod opencl;
 mod optimizer;
 mod plan;
+mod ports;
 mod session;
 mod tensor;
 mod text;
 mod training;
 mod weights;
 
+pub use bindings::Bindings;
 pub use constants::*;
-pub use element::{Bf16, Element, F16};
+pub use element::{Bf16, Bool, Element, F16};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use flags::CallFlags;
@@ -31,6 +34,7 @@ pub use layer::{Directions, Layer};
 pub use model::Model;
 pub use optimizer::Optimizer;
 pub use plan::{Options, Plan};
+pub use ports::Port;
 pub use rnn_sys as sys;
 pub use session::Session;
 pub use tensor::{Quantization, Tensor, TensorView};

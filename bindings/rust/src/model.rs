@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
-/// A stack of layers and their weights, on no device. Layers are numbered from 0 as they are added.
+/// A chain of layers or a graph of nodes, with its weights, on no device.
+/// Layers are numbered from 0 as they are added.
 ///
 /// ```
 /// use rnn::{Activation, Cell, Direction, Model};
@@ -18,7 +19,7 @@ use std::ptr;
 /// assert_eq!(model.layer(1)?.input_size, 256);
 /// # Ok::<(), rnn::Error>(())
 /// ```
-pub struct Model(Handle<sys::rnn_model>);
+pub struct Model(pub(crate) Handle<sys::rnn_model>);
 
 // SAFETY: a model belongs to no thread.
 unsafe impl Send for Model {}
@@ -151,7 +152,7 @@ impl Model {
         self.query(sys::RNN_MODEL_OUTPUT_SIZE)
     }
 
-    /// The number of layers, of all kinds.
+    /// The number of layers, of all kinds; 0 for a graph that is no chain.
     pub fn layer_count(&self) -> usize {
         self.query(sys::RNN_MODEL_LAYER_COUNT)
     }

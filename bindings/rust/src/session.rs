@@ -1,3 +1,4 @@
+use crate::bindings::Slots;
 use crate::error::check;
 use crate::ffi::{self, count, index, size, Handle};
 use crate::loans::Loans;
@@ -17,6 +18,7 @@ pub struct Session {
     pub(crate) plan: Plan,
     pub(crate) model_flags: CallFlags,
     pub(crate) loans: Loans,
+    pub(crate) slots: Slots,
 }
 
 // SAFETY: a session serves one thread at a time, whichever that is.
@@ -40,6 +42,7 @@ impl Session {
             plan: plan.clone(),
             model_flags: plan.call_flags(),
             loans: Loans::default(),
+            slots: Slots::default(),
         }
     }
 

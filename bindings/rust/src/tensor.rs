@@ -6,6 +6,8 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr;
 
+const MAX_RANK: usize = 8;
+
 /// Says that a code stands for `(code - shift) / scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantization {
@@ -15,7 +17,7 @@ pub struct Quantization {
     pub shift: f64,
 }
 
-/// An array of rank 1 to 3, in any type and layout. Any tensor works with any plan.
+/// An array of rank 0 to 8, in any type and layout. Any tensor works with any plan.
 ///
 /// It has memory of its own, or borrows yours mutably for `'memory`. For memory that is only to be
 /// read, there is [`TensorView`].
@@ -79,6 +81,12 @@ impl<'memory> Tensor<'memory> {
         unsafe { Self::wrap_raw(engine, data, shape, Some(strides)) }
     }
 
+    /// Points a tensor that wraps a slice at another, of the same type. It is real time.
+    pub fn set_data<T: Element>(&mut self, data: &'memory mut [T]) -> Result<()> {
+        // SAFETY: the slice is borrowed mutably for `'memory`.
+        unsafe { self.set_raw_data(data) }
+    }
+
     /// Copies a tensor of the same shape, rounding to the nearest that this one can hold.
     pub fn copy_from(&mut self, source: &Tensor<'_>) -> Result<()> {
         // SAFETY: a plain call.
@@ -123,12 +131,12 @@ impl<'memory> Tensor<'memory> {
 
     /// The size of each axis.
     pub fn shape(&self) -> Vec<usize> {
-        self.read_axes(sys::rnn_tensor_get_shape)
+        self.read_axes(sys::rnn_tensor_get_shape).collect()
     }
 
     /// The elements from one index of each axis to the next.
     pub fn strides(&self) -> Vec<usize> {
-        self.read_axes(sys::rnn_tensor_get_strides)
+        self.read_axes(sys::rnn_tensor_get_strides).collect()
     }
 
     /// The first element. Device memory is refused: use [`copy_from`](Self::copy_from).
@@ -196,6 +204,14 @@ impl<'memory> Tensor<'memory> {
         }
     }
 
+    /// # Safety
+    /// As for [`wrap_raw`](Self::wrap_raw).
+    unsafe fn set_raw_data<T: Element>(&mut self, data: *mut [T]) -> Result<()> {
+        self.check_holds::<T>()?;
+        // SAFETY: the caller's promise; the library checks the count.
+        check(unsafe { sys::rnn_tensor_set_data(self.as_raw(), data.cast(), size(data.len())) })
+    }
+
     /// A dense copy of a batch-first input, with its first two axes swapped.
     pub(crate) fn to_steps_first(&self) -> Result<Tensor<'static>> {
         match self.rank() {
@@ -222,19 +238,19 @@ impl<'memory> Tensor<'memory> {
         ffi::property(|out| unsafe { sys::rnn_tensor_query(self.as_raw(), key, out) })
     }
 
+    /// It allocates nothing, so that a real-time loop may read an output's elements.
     fn read_axes(
         &self,
         read: unsafe extern "C" fn(*const sys::rnn_tensor, *mut i64, i64) -> sys::rnn_status,
-    ) -> Vec<usize> {
-        let mut axes = vec![0; self.rank()];
+    ) -> impl DoubleEndedIterator<Item = usize> {
+        let (mut axes, rank) = ([0; MAX_RANK], self.rank());
         // SAFETY: a plain call.
-        check(unsafe { read(self.as_raw(), axes.as_mut_ptr(), count(&axes)) })
+        check(unsafe { read(self.as_raw(), axes[..rank].as_mut_ptr(), size(rank)) })
             .expect("the rank is the tensor's own");
-        axes.into_iter().map(|axis| axis as usize).collect()
+        axes.into_iter().take(rank).map(|axis| axis as usize)
     }
 
-    /// Aligned and initialized, since the memory is a slice of `T` or the library's own.
-    fn dense_elements<T: Element>(&self) -> Result<*mut [T]> {
+    fn check_holds<T: Element>(&self) -> Result<()> {
         let held = self.element_type();
         if held != T::TYPE {
             return Err(Error::invalid_argument(format!(
@@ -242,14 +258,21 @@ impl<'memory> Tensor<'memory> {
                 T::TYPE
             )));
         }
+        Ok(())
+    }
+
+    /// Aligned and initialized, since the memory is a slice of `T` or the library's own.
+    fn dense_elements<T: Element>(&self) -> Result<*mut [T]> {
+        self.check_holds::<T>()?;
         let data = self.data()?;
         if self.is_empty() {
             return Ok(ptr::slice_from_raw_parts_mut(ptr::dangling_mut(), 0));
         }
-        let (shape, strides) = (self.shape(), self.strides());
+        let sizes = self.read_axes(sys::rnn_tensor_get_shape).rev();
         let mut dense_stride = 1;
-        for (&size, &stride) in shape.iter().zip(&strides).rev() {
+        for (size, stride) in sizes.zip(self.read_axes(sys::rnn_tensor_get_strides).rev()) {
             if size > 1 && stride != dense_stride {
+                let (shape, strides) = (self.shape(), self.strides());
                 return Err(Error::invalid_argument(format!(
                     "the shape {shape:?} with the strides {strides:?} is not dense; copy it to a tensor that is"
                 )));
@@ -287,6 +310,12 @@ impl<'memory> TensorView<'memory> {
         // SAFETY: the slice is borrowed for `'memory`, and goes into a view.
         unsafe { Tensor::wrap_raw(engine, ptr::from_ref(data).cast_mut(), shape, Some(strides)) }
             .map(Self)
+    }
+
+    /// As [`Tensor::set_data`].
+    pub fn set_data<T: Element>(&mut self, data: &'memory [T]) -> Result<()> {
+        // SAFETY: the slice is borrowed for `'memory`, and goes into a view.
+        unsafe { self.0.set_raw_data(ptr::from_ref(data).cast_mut()) }
     }
 
     /// As [`Tensor::set_quantization`].

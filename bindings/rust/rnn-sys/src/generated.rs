@@ -623,6 +623,13 @@ extern "C" {
     pub fn rnn_tensor_get_data(tensor: *const rnn_tensor, data: *mut *mut c_void) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_tensor_set_data(
+        tensor: *mut rnn_tensor,
+        data: *mut c_void,
+        count: i64,
+    ) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_tensor_copy(source: *const rnn_tensor, target: *mut rnn_tensor) -> rnn_status;
 }
 extern "C" {
@@ -689,6 +696,116 @@ extern "C" {
         role: i32,
         convention: i32,
         weights: *mut rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_get_port_count(
+        model: *const rnn_model,
+        side: i32,
+        count: *mut i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_get_port_name(
+        model: *const rnn_model,
+        side: i32,
+        index: i64,
+        name: *mut *const c_char,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_query_port(
+        model: *const rnn_model,
+        side: i32,
+        index: i64,
+        key: i32,
+        value: *mut i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_get_port_shape(
+        model: *const rnn_model,
+        side: i32,
+        index: i64,
+        shape: *mut i64,
+        rank: i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_carry(
+        model: *mut rnn_model,
+        output: *const c_char,
+        input: *const c_char,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_bind_input(
+        session: *mut rnn_session,
+        name: *const c_char,
+        tensor: *const rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_bind_output(
+        session: *mut rnn_session,
+        name: *const c_char,
+        tensor: *mut rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_set_carried(
+        session: *mut rnn_session,
+        input: *const c_char,
+        value: *const rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_get_carried(
+        session: *const rnn_session,
+        input: *const c_char,
+        value: *mut rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_prepare(session: *mut rnn_session) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_run(session: *mut rnn_session, flags: i32) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_copy_output(
+        session: *const rnn_session,
+        name: *const c_char,
+        tensor: *mut *mut rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_create_graph(model: *mut *mut rnn_model) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_add_port(
+        model: *mut rnn_model,
+        side: i32,
+        name: *const c_char,
+        type_: i32,
+        shape: *const i64,
+        rank: i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_add_constant(
+        model: *mut rnn_model,
+        name: *const c_char,
+        value: *const rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_add_node(
+        model: *mut rnn_model,
+        operator_name: *const c_char,
+        inputs: *const c_char,
+        outputs: *const c_char,
+        attributes: *const c_char,
     ) -> rnn_status;
 }
 extern "C" {

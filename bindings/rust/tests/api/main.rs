@@ -6,6 +6,7 @@ mod arrays;
 mod loans;
 mod models;
 mod opencl_engine;
+mod ports;
 mod sessions;
 mod tensors;
 mod threads;

@@ -110,7 +110,7 @@ fn states_are_read_and_set() -> Result<()> {
     Ok(())
 }
 
-thread_local!(static ALLOCATIONS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+thread_local!(pub(crate) static ALLOCATIONS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
 
 struct CountingAllocator;
 

@@ -49,6 +49,22 @@ fn wrapping_copies_nothing_and_copying_converts() -> Result<()> {
 }
 
 #[test]
+fn a_wrapped_tensor_is_pointed_at_other_memory() -> Result<()> {
+    let engine = Engine::cpu()?;
+    let ([mut first, mut second], mut short, mut bytes) = ([[0f32; 2]; 2], [0f32], [0u8; 2]);
+    let mut tensor = Tensor::wrap(&engine, &mut first, &[2])?;
+    tensor.set_data(&mut second)?;
+    assert_invalid(tensor.set_data(&mut short), "spans 2 elements");
+    assert_invalid(tensor.set_data(&mut bytes), "holds f32, not u8");
+    tensor.as_mut_slice()?[1] = 1f32;
+    drop(tensor);
+    assert_eq!([first, second], [[0.0, 0.0], [0.0, 1.0]]);
+    let owning = Tensor::new(&engine, ElementType::F32, &[2])?.set_data(&mut first);
+    assert_refused(owning, ErrorKind::InvalidState, "memory of its own");
+    Ok(())
+}
+
+#[test]
 fn no_tensor_reaches_past_its_memory() -> Result<()> {
     let engine = Engine::cpu()?;
     let values = [0f32; 6];
@@ -58,7 +74,8 @@ fn no_tensor_reaches_past_its_memory() -> Result<()> {
     assert_invalid(strided(&[2, 3], &[1]), "differ in rank");
     assert_invalid(strided(&[2, 3], &[]), "differ in rank");
     assert_invalid(strided(&[2, 3], &[0, 1]), "overlap");
-    assert_invalid(strided(&[], &[]), "rank");
+    assert_eq!(strided(&[], &[])?.as_slice::<f32>()?, [0.0]);
+    assert_refused(strided(&[1; 9], &[1; 9]), ErrorKind::LimitExceeded, "rank");
     assert_refused(
         strided(&[2], &[usize::MAX]),
         ErrorKind::LimitExceeded,
