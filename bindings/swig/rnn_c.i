@@ -71,13 +71,23 @@ typedef struct _cl_event *cl_event;
 
 /* Single values that a call gives. */
 %apply int32_t *RESULT { int32_t *count, int32_t *type };
-%apply int64_t *RESULT { int64_t *value, int64_t *byte_count };
+%apply int64_t *RESULT { int64_t *value, int64_t *byte_count, int64_t *count };
 %apply double *RESULT { double *value, double *scale, double *shift, double *loss };
-%apply const char **RESULT { const char **value, const char **key, const char **path };
+%apply const char **RESULT {
+    const char **value, const char **key, const char **path, const char **name
+};
 %apply void **RESULT { void **data };
 
-/* The arguments of rnn_tensor_wrap, rnn_session_set_scratch and rnn_session_set_thread_pool are
- * left to each language, since they outlive the call. */
+/* The arguments of rnn_tensor_wrap, rnn_tensor_set_data, rnn_session_set_scratch and
+ * rnn_session_set_thread_pool are left to each language, since they outlive the call. */
+
+/* A rank crosses as the length of a shape, which cannot be -1. */
+%inline %{
+static rnn_status add_port_of_any_rank(rnn_model *model, int32_t side, const char *name,
+                                       int32_t type) {
+    return rnn_model_add_port(model, side, name, type, nullptr, -1);
+}
+%}
 
 #undef __GNUC__
 %ignore CL_TARGET_OPENCL_VERSION;

@@ -5,6 +5,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
+import java.nio.LongBuffer;
 
 /** Checks buffers, and cuts each to its remaining elements, since the glue reads all of it. */
 final class Buffers {
@@ -22,11 +23,19 @@ final class Buffers {
         return writable(read(buffer, name), name);
     }
 
+    static Buffer written(IntBuffer buffer, String name) {
+        return writable(read(buffer, name), name);
+    }
+
+    static Buffer written(LongBuffer buffer, String name) {
+        return writable(remaining(buffer, buffer.order(), name), name);
+    }
+
     static Buffer written(ByteBuffer buffer, String name) {
         return writable(remaining(buffer, buffer.order(), name), name);
     }
 
-    static Buffer writable(Buffer buffer, String name) {
+    private static Buffer writable(Buffer buffer, String name) {
         if (buffer != null && buffer.isReadOnly()) {
             throw new IllegalArgumentException(name + " is a read-only buffer");
         }

@@ -49,8 +49,15 @@ public final class Layer {
         }).toList();
     }
 
-    static String summarize(List<Layer> layers, Precision precision, Set<CallFlag> flags) {
-        return layers + ", " + precision.shortName() + (flags.isEmpty() ? "" : ", " + flags);
+    /** Only a graph that is no chain has no input size. */
+    static String summarize(List<Layer> layers, int inputSize) {
+        return inputSize == 0 ? "graph" : layers.toString();
+    }
+
+    static String summarize(
+            List<Layer> layers, int inputSize, Precision precision, Set<CallFlag> flags) {
+        return summarize(layers, inputSize)
+                + ", " + precision.shortName() + (flags.isEmpty() ? "" : ", " + flags);
     }
 
     /** {@return its kind and sizes, such as "lstm 40 -> 128"} */

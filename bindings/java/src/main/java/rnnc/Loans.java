@@ -4,11 +4,12 @@ import java.nio.Buffer;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Keeps a session's executor and scratch alive until the C handle is destroyed. */
+/** Keeps a session's executor, scratch and bound memory alive until the C handle is destroyed. */
 @SuppressWarnings("try") // a lease keeps destroy from running between a call and its bookkeeping
 final class Loans {
     private static final int CLOSED = Integer.MIN_VALUE;
 
+    final BoundTensors bound = new BoundTensors();
     private volatile Executor executor;
     private Buffer scratch;
     /** JNI's reference to this object, which is the pool's context; 0 until there is a pool. */
@@ -39,6 +40,7 @@ final class Loans {
         if (reference != 0) Native.delete_reference(reference);
         executor = null;
         scratch = null;
+        bound.clear();
     }
 
     /** The glue calls this, and drops what it throws. A task that begins after it does nothing. */

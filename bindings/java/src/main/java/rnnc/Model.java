@@ -7,12 +7,14 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.LongStream;
 
 /**
- * A stack of layers and their weights. Threads may share it; their calls take turns.
+ * A chain of layers or a graph of nodes, with its weights. Threads may share it; their calls take
+ * turns.
  *
  * <p>Layers are numbered from 0 in the order added. A {@code directionIndex} is 0, or 1 for the
  * reverse half of a bidirectional layer.
@@ -28,6 +30,11 @@ public final class Model extends Resource {
     /** Makes a model with no layers yet. For token ids, {@code inputSize} is 1. */
     public Model(int inputSize) {
         this(Native.rnn_model_create(inputSize), new ReentrantLock());
+    }
+
+    /** Makes a graph with no ports, constants or nodes yet. They may be added in any order. */
+    public static Model graph() {
+        return new Model(Native.rnn_model_create_graph(), new ReentrantLock());
     }
 
     /** Reads ONNX, a saved model, or a PyTorch state dict in safetensors. */
@@ -116,6 +123,75 @@ public final class Model extends Resource {
         return this;
     }
 
+    /** Adds to a graph an input of any rank, and returns this model. */
+    public Model addInput(String name, ElementType type) {
+        Native.add_port_of_any_rank(this, PortSide.INPUT_PORT.code(), name, type.code());
+        return this;
+    }
+
+    /** Adds to a graph an input, and returns this model. A size of -1 is left open. */
+    public Model addInput(String name, ElementType type, long... shape) {
+        return addPort(PortSide.INPUT_PORT, name, type, shape);
+    }
+
+    /** Makes a graph's named value an output of any rank, and returns this model. */
+    public Model addOutput(String name, ElementType type) {
+        Native.add_port_of_any_rank(this, PortSide.OUTPUT_PORT.code(), name, type.code());
+        return this;
+    }
+
+    /** Makes a graph's named value an output, and returns this model. A size of -1 is left open. */
+    public Model addOutput(String name, ElementType type, long... shape) {
+        return addPort(PortSide.OUTPUT_PORT, name, type, shape);
+    }
+
+    /** Adds to a graph a copy of a tensor, and returns this model. Quantized codes become F32. */
+    public Model addConstant(String name, Tensor value) {
+        Native.rnn_model_add_constant(this, name, value);
+        return this;
+    }
+
+    /** Adds to a graph an ONNX operator with its default attributes, and returns this model. */
+    public Model addNode(String operator, List<String> inputs, List<String> outputs) {
+        return addNode(operator, inputs, outputs, Map.of());
+    }
+
+    /**
+     * Adds to a graph an ONNX operator in its newest form, and returns this model. An empty name
+     * leaves an optional input or output out. An attribute is a number, a boolean, a string, or a
+     * list or an array of those.
+     */
+    public Model addNode(
+            String operator, List<String> inputs, List<String> outputs, Map<String, ?> attributes) {
+        Native.rnn_model_add_node(this, operator, NodeText.ofNames(inputs),
+                NodeText.ofNames(outputs), NodeText.ofAttributes(attributes));
+        return this;
+    }
+
+    /**
+     * Makes two ports a state that the sessions of later plans keep from run to run, and returns
+     * this model. It starts as zeros, and neither port is bound.
+     */
+    public Model carry(String output, String input) {
+        Native.rnn_model_carry(this, output, input);
+        return this;
+    }
+
+    /** {@return the ports that {@link Session#run} reads, as they are now} */
+    public List<Port> inputs() {
+        return Port.list(this, PortSide.INPUT_PORT);
+    }
+
+    /** {@return the ports that {@link Session#run} writes, as they are now} */
+    public List<Port> outputs() {
+        return Port.list(this, PortSide.OUTPUT_PORT);
+    }
+
+    /** {@return the number of its graph's nodes, without those within branches and loops} */
+    public int nodeCount() {
+        return (int) query(Native.RNN_MODEL_NODE_COUNT);
+    }
+
     /**
      * {@return the layout and the steps, as from an ONNX file, that a call follows unless it names
      * its own}
@@ -164,7 +240,7 @@ public final class Model extends Resource {
         return new Weights(this, layer, directionIndex, role, convention);
     }
 
-    /** {@return the layers as they are now} */
+    /** {@return the layers as they are now; none for a graph that is no chain} */
     public List<Layer> layers() {
         return Layer.list(query(Native.RNN_MODEL_LAYER_COUNT),
                 (layer, key) -> Native.rnn_model_query_layer(this, layer, key), false);
@@ -261,7 +337,13 @@ public final class Model extends Resource {
 
     @Override
     String summary() {
-        return Layer.summarize(layers(), getPrecision(), callFlags());
+        return Layer.summarize(layers(), inputSize(), getPrecision(), callFlags());
+    }
+
+    private Model addPort(PortSide side, String name, ElementType type, long[] shape) {
+        Native.rnn_model_add_port(
+                this, side.code(), name, type.code(), Objects.requireNonNull(shape, "shape"));
+        return this;
     }
 
     private long query(int key) {

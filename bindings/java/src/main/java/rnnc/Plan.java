@@ -134,7 +134,7 @@ public final class Plan extends Resource {
 
     @Override
     String summary() {
-        return Layer.summarize(layers(), precision(), callFlags())
+        return Layer.summarize(layers(), inputSize(), precision(), callFlags())
                 + (isTraining() ? ", training" : "");
     }
 

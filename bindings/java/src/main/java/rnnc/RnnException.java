@@ -9,8 +9,12 @@ public final class RnnException extends RuntimeException {
 
     // Called by the glue.
     RnnException(int status, byte[] message) {
-        super(Text.decode(message));
-        this.status = Codes.find(Status.values(), status);
+        this(Codes.find(Status.values(), status), Text.decode(message));
+    }
+
+    RnnException(Status status, String message) {
+        super(message);
+        this.status = status;
     }
 
     /** {@return the kind of failure} */

@@ -15,6 +15,9 @@ import java.util.concurrent.Executor;
  * batch, output size], unless a {@link CallFlag} says otherwise. A short call works on the caller's
  * arrays, and a long one on copies, so that the collector never waits for long. Buffers are never
  * copied.
+ *
+ * <p>Any model also runs through its {@link Port}s, with {@link #run}. A graph that is no chain runs
+ * in no other way.
  */
 public final class Session extends Resource {
     final Sizes sizes;
@@ -92,6 +95,54 @@ public final class Session extends Resource {
             int steps, int batch, IntBuffer tokens, FloatBuffer output, CallFlag... flags) {
         Native.rnn_execute_tokens(this, steps, batch, Buffers.read(tokens, "tokens"),
                 Buffers.written(output, "output"), sizes.bitsOf(flags));
+    }
+
+    /**
+     * Makes every run read a tensor, until another or null is bound. The session keeps its memory
+     * alive meanwhile, even if it is closed.
+     */
+    public void bindInput(String name, Tensor tensor) {
+        loans.bound.bind(this, PortSide.INPUT_PORT, name, tensor);
+    }
+
+    /**
+     * Makes every run write a tensor, which is kept as by {@link #bindInput}. It may be the very
+     * tensor of an input, but overlaps no other. An output need not be bound.
+     */
+    public void bindOutput(String name, Tensor tensor) {
+        loans.bound.bind(this, PortSide.OUTPUT_PORT, name, tensor);
+    }
+
+    /** Finds now the sizes, memory and code that runs on the bound inputs need. No state changes. */
+    public void prepare() {
+        loans.bound.use(this, () -> Native.rnn_session_prepare(this));
+    }
+
+    /**
+     * Runs the plan on the bound tensors. The carried states start afresh, unless it has {@link
+     * CallFlag#CONTINUE}. A run that fails leaves them as they were.
+     */
+    public void run(CallFlag... flags) {
+        int bits = CallFlag.combine(flags) & ~Native.RNN_AS_MODEL;
+        loans.bound.use(this, () -> Native.rnn_session_run(this, bits));
+    }
+
+    /**
+     * {@return a new tensor with what the last run gave an output, bound or not} After {@link
+     * #prepare} it holds zeros, in the shape that the next run will give.
+     */
+    public Tensor copyOutput(String name) {
+        return new Tensor(Native.rnn_session_copy_output(this, name), null);
+    }
+
+    /** Copies the state that is carried to an input into {@code value}. */
+    public void getCarried(String input, Tensor value) {
+        Native.rnn_session_get_carried(this, input, value);
+    }
+
+    /** Sets the state carried to an input. The next run then needs {@link CallFlag#CONTINUE}. */
+    public void setCarried(String input, Tensor value) {
+        Native.rnn_session_set_carried(this, input, value);
     }
 
     /** Allocates now all that calls up to these sizes need, unless they record. */
@@ -346,7 +397,7 @@ public final class Session extends Resource {
 
     @Override
     String summary() {
-        return sizes.layers().toString();
+        return Layer.summarize(sizes.layers(), sizes.input());
     }
 
     private boolean isShort(int steps, int batch) {

@@ -13,7 +13,7 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
 
     /** The most steps times rows of a call that may pin its arrays, and so stall the collector. */
     long shortCallPositions() {
-        if (engine != EngineKind.CPU) return 0;
+        if (engine != EngineKind.CPU || layers.isEmpty()) return 0;
         return SHORT_CALL_PRODUCTS / (parameters + input + output + layers.size() * STEP_PRODUCTS);
     }
 
@@ -32,7 +32,8 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
     /** Empty where the input is wrong, so that the library names the fault before memory ends. */
     float[] newOutput(int steps, int batch, int inputCount, int flags) {
         long positions = (long) steps * batch;
-        if (steps < 0 || batch < 0 || inputCount % input != 0 || inputCount / input != positions) {
+        if (layers.isEmpty() || steps < 0 || batch < 0 || inputCount % input != 0
+                || inputCount / input != positions) {
             return new float[0];
         }
         boolean isOneStep = (flags & ONE_STEP) != 0;

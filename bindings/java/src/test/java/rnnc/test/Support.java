@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
+import java.util.List;
 import org.junit.jupiter.api.function.Executable;
 import rnnc.*;
 
@@ -20,6 +21,15 @@ final class Support {
     /** 2 inputs, 3 outputs, 84 weights. */
     static Model lstm() {
         return new Model(2).addRecurrent(Cell.LSTM, 3).initializeWeights(1);
+    }
+
+    /** Adds x to a carried total of two numbers, and gives y, the negative of that. */
+    static Model runningTotal() {
+        return Model.graph().addInput("x", ElementType.F32, -1).addInput("total", ElementType.F32, 2)
+                .addNode("Add", List.of("x", "total"), List.of("sum"))
+                .addNode("Neg", List.of("sum"), List.of("y"))
+                .addOutput("sum", ElementType.F32, 2).addOutput("y", ElementType.F32)
+                .carry("sum", "total");
     }
 
     static Session sessionOf(Model model) {

@@ -1,0 +1,56 @@
+package rnnc;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/** Keeps the memory of a session's bound tensors alive, even once they are closed or collected. */
+@SuppressWarnings("try") // a lease keeps clear from running between a call and its bookkeeping
+final class BoundTensors {
+    private record Key(PortSide side, String name) {}
+
+    private final Map<Key, TensorMemory> memories = new HashMap<>();
+    private final AtomicBoolean isBusy = new AtomicBoolean();
+
+    void bind(Session session, PortSide side, String name, Tensor tensor) {
+        TensorMemory memory = tensor == null ? null : tensor.memory();
+        Key key = new Key(side, name);
+        claim();
+        try (Lease lease = Resource.lease(session)) {
+            if (side == PortSide.INPUT_PORT) Native.rnn_session_bind_input(session, name, tensor);
+            else Native.rnn_session_bind_output(session, name, tensor);
+            if (memory == null) memories.remove(key);
+            else memories.put(key, memory);
+        } finally {
+            isBusy.set(false);
+        }
+    }
+
+    /** Makes a call that reads or writes the bound tensors. */
+    void use(Session session, Runnable call) {
+        claim();
+        try (Lease lease = Resource.lease(session)) {
+            memories.forEach((key, memory) -> memory.inUse().lock());
+            try {
+                call.run();
+            } finally {
+                memories.forEach((key, memory) -> memory.inUse().unlock());
+            }
+        } finally {
+            isBusy.set(false);
+        }
+    }
+
+    /** For when the C handle has been destroyed. */
+    void clear() {
+        memories.clear();
+    }
+
+    // The library's own check covers only its part of a call.
+    private void claim() {
+        if (isBusy.getAndSet(true)) {
+            throw new RnnException(
+                    Status.BUSY, "another thread is using the session; give each thread its own");
+        }
+    }
+}
