@@ -61,6 +61,11 @@ char *copy_of(const char *text) { return text != nullptr ? strdup(text) : nullpt
 %define %rnn_handle(NAME, CLASS)
 %crosses_as(rnn_##NAME *, void *, CLASS, "Argument.NotNull($csinput).Handle")
 %typemap(imtype) rnn_##NAME * %{CLASS##Handle%}
+#if #NAME == "tensor"
+/* SetData would otherwise unpin memory that the call is using. */
+%typemap(csin, pre="    using (Argument.NotNull($csinput).Handle.Memory.BeginCall()) {",
+         terminator="    }") rnn_tensor * "$csinput.Handle"
+#endif
 %result(rnn_##NAME **, CLASS##Handle)
 %address(rnn_##NAME *ADDRESS)
 void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
@@ -69,7 +74,8 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %typemap(cstype) rnn_options *options "OptionsHandle"
 %typemap(csin) rnn_options *options "$csinput"
 %typemap(csin) const rnn_record *record "$csinput?.Handle ?? RecordHandle.None"
-%typemap(csin) rnn_tensor *input_gradient "$csinput?.Handle ?? TensorHandle.None"
+%typemap(csin, pre="    using ($csinput?.Handle.Memory.BeginCall()) {", terminator="    }")
+    rnn_tensor *input_gradient "$csinput?.Handle ?? TensorHandle.None"
 /* The library does not guard a model against a change during another call. */
 %typemap(csin, pre="    lock (Argument.NotNull($csinput).Handle) {", terminator="    }")
     rnn_model *model "$csinput.Handle"

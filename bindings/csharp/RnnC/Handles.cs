@@ -47,10 +47,15 @@ internal sealed class SessionHandle : NativeHandle
     /// <summary>The pool's context: a weak handle, so that this one can still be finalized.</summary>
     public GCHandle Context;
 
+    /// <summary>The memory of each bound tensor, which is held until the last call has ended.</summary>
+    public readonly Dictionary<(PortSide, string), TensorMemory> Bound = [];
+
     protected override void Destroy()
     {
         Native.rnn_session_destroy(handle);
         Scratch.Dispose();
+        foreach (TensorMemory memory in Bound.Values) memory.Release();
+        Bound.Clear();
         Pool = null;
         if (Context.IsAllocated) Context.Free();
     }
@@ -72,12 +77,11 @@ internal sealed class TensorHandle : NativeHandle
 {
     public static readonly TensorHandle None = new();
 
-    /// <summary>Wrapped memory, which stays pinned until the last call has ended.</summary>
-    public MemoryHandle Pin;
+    public readonly TensorMemory Memory = new();
 
     protected override void Destroy()
     {
         Native.rnn_tensor_destroy(handle);
-        Pin.Dispose();
+        Memory.Release();
     }
 }

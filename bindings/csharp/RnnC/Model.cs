@@ -1,11 +1,14 @@
 namespace RnnC;
 
-/// <summary>A stack of layers and their weights. Threads may share it; their calls take turns.</summary>
+/// <summary>
+/// A chain of layers or a graph of nodes, with its weights. Threads may share it; their calls take
+/// turns.
+/// </summary>
 /// <remarks>
 /// Layers are numbered from 0 in the order added. A direction index is 0, or 1 for the reverse half
 /// of a bidirectional layer.
 /// </remarks>
-public sealed class Model : IDisposable
+public sealed partial class Model : IDisposable
 {
     /// <summary>The direction index of a layer option that holds for both directions.</summary>
     public const int AllDirections = Native.RNN_ALL_DIRECTIONS;
@@ -17,7 +20,7 @@ public sealed class Model : IDisposable
 
     private Model(ModelHandle handle) => Handle = handle;
 
-    /// <summary>The layers as they are now.</summary>
+    /// <summary>The layers as they are now; none for a graph that is no chain.</summary>
     public IReadOnlyList<Layer> Layers =>
         Layer.List(Query(Native.RNN_MODEL_LAYER_COUNT), QueryLayer, isPlanned: false);
 
@@ -201,7 +204,7 @@ public sealed class Model : IDisposable
 
     /// <summary>Its layers, precision and flags.</summary>
     public override string ToString() =>
-        Summary.Of(nameof(Model), () => Summary.OfNetwork(Layers, Precision, CallFlags));
+        Summary.Of(nameof(Model), () => Summary.OfNetwork(Layers, InputSize, Precision, CallFlags));
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();

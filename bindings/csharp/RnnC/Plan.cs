@@ -90,7 +90,7 @@ public sealed class Plan : IDisposable
     /// <summary>Its layers, precision and flags.</summary>
     public override string ToString() =>
         Summary.Of(nameof(Plan), () =>
-            Summary.OfNetwork(Layers, Precision, CallFlags) + (IsTraining ? ", training" : ""));
+            Summary.OfNetwork(Layers, InputSize, Precision, CallFlags) + (IsTraining ? ", training" : ""));
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();

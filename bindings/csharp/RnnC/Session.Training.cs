@@ -79,7 +79,7 @@ public sealed partial class Session
     /// <remarks>They are in PyTorch's convention.</remarks>
     public float[] GetFlatGradient()
     {
-        var data = Floats.New(plan.ParameterCount);
+        var data = Arrays.New<float>(plan.ParameterCount);
         GetFlatGradient(data);
         return data;
     }

@@ -8,7 +8,8 @@ namespace RnnC;
 /// An input is [steps, batch, input size], token ids are [steps, batch], and an output is [steps,
 /// batch, output size], unless <see cref="CallFlags"/> say otherwise. A span has exactly the
 /// expected length, and is never copied. A call that returns no object allocates none, unless it
-/// starts tasks on a pool.
+/// takes a port's name or starts tasks on a pool. Any model also runs through its ports, with
+/// <see cref="Run"/>, and a graph that is no chain runs in no other way.
 /// </remarks>
 public sealed partial class Session : IDisposable
 {
@@ -132,7 +133,7 @@ public sealed partial class Session : IDisposable
 
     /// <summary>Its plan's layers.</summary>
     public override string ToString() =>
-        Summary.Of(nameof(Session), () => $"[{string.Join(", ", plan.Layers)}]");
+        Summary.Of(nameof(Session), () => Summary.OfLayers(plan.Layers, plan.InputSize));
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
@@ -154,7 +155,7 @@ public sealed partial class Session : IDisposable
         long positions = (long)steps * batch;
         if (steps < 0 || batch < 0 || (Int128)positions * plan.InputSize != inputCount) return [];
         bool isOneStep = (WithModels(flags) & OneStep) != 0;
-        return Floats.New((isOneStep ? batch : positions) * plan.OutputSize);
+        return Arrays.New<float>((isOneStep ? batch : positions) * plan.OutputSize);
     }
 
     // Empty where there is no such layer, for the library to say so.
@@ -163,7 +164,7 @@ public sealed partial class Session : IDisposable
         if (plan.Layers.ElementAtOrDefault(index) is not { } layer) return [];
         bool isCell = which is State.Cell or State.FinalCellGradient or State.InitialCellGradient;
         int width = isCell ? layer.CellStateSize : layer.HiddenStateSize;
-        return Floats.New(rows * layer.DirectionCount * width);
+        return Arrays.New<float>(rows * layer.DirectionCount * width);
     }
 
     private long Query(int key)

@@ -15,6 +15,11 @@ internal static class Summary
         }
     }
 
-    public static string OfNetwork(IEnumerable<Layer> layers, Precision precision, CallFlags flags) =>
-        $"[{string.Join(", ", layers)}], {precision}{(flags == CallFlags.None ? "" : $", {flags}")}";
+    // Only a graph that is no chain has no input size.
+    public static string OfLayers(IEnumerable<Layer> layers, int inputSize) =>
+        inputSize == 0 ? "graph" : $"[{string.Join(", ", layers)}]";
+
+    public static string OfNetwork(
+        IEnumerable<Layer> layers, int inputSize, Precision precision, CallFlags flags) =>
+        $"{OfLayers(layers, inputSize)}, {precision}{(flags == CallFlags.None ? "" : $", {flags}")}";
 }

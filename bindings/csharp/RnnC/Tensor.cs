@@ -1,9 +1,10 @@
 using System.Buffers;
+using System.Diagnostics.CodeAnalysis;
 
 namespace RnnC;
 
 /// <summary>
-/// An array of any type and layout, on an engine. Its rank is 1 to 3, and strides count elements.
+/// An array of any type and layout, on an engine. Its rank is 0 to 8, and strides count elements.
 /// Threads may share it while none writes to it.
 /// </summary>
 public sealed unsafe class Tensor : IDisposable
@@ -11,7 +12,14 @@ public sealed unsafe class Tensor : IDisposable
     // For the tensors through which spans are copied; a tensor's own engine may be disposed of.
     private static readonly Lazy<Engine> Host = new(() => new Engine());
 
+    // The library's NULL.
+    internal static readonly Tensor None = new(TensorHandle.None);
+
     internal readonly TensorHandle Handle;
+
+    // The T of Wrap, which SetData keeps to, so that no bits are read as another type's.
+    private Type? wrappedAs;
+    private bool isQuantized;
 
     /// <summary>Makes a dense tensor of zero bits, in the engine's memory.</summary>
     public Tensor(Engine engine, ElementType type, ReadOnlySpan<long> shape) =>
@@ -81,20 +89,15 @@ public sealed unsafe class Tensor : IDisposable
     public static Tensor Wrap<T>(Engine engine, ElementType type, Memory<T> data,
         ReadOnlySpan<long> shape, ReadOnlySpan<long> strides = default) where T : unmanaged
     {
-        int elementBytes = type switch
-        {
-            ElementType.U8 or ElementType.S8 => 1,
-            ElementType.BF16 or ElementType.F16 or ElementType.S16 => 2,
-            _ => 4,
-        };
-        if (sizeof(T) != elementBytes && typeof(T) != typeof(byte))
+        if (sizeof(T) != BytesOf(type) && typeof(T) != typeof(byte))
             throw new ArgumentException($"{typeof(T).Name} is not the size of {type}.", nameof(data));
-        long count = (long)data.Length * sizeof(T) / elementBytes;
+        long count = (long)data.Length * sizeof(T) / BytesOf(type);
         MemoryHandle pin = data.Pin();
         try
         {
             Tensor tensor = WrapPinned(engine, type, pin.Pointer, count, shape, strides);
-            tensor.Handle.Pin = pin;
+            tensor.Handle.Memory.Adopt(pin);
+            tensor.wrappedAs = typeof(T);
             return tensor;
         }
         catch
@@ -104,9 +107,30 @@ public sealed unsafe class Tensor : IDisposable
         }
     }
 
+    /// <inheritdoc cref="SetData{T}"/>
+    public void SetData(Memory<float> data) => SetData<float>(data);
+
+    /// <summary>
+    /// Points a wrapped tensor at other memory of the same type, also where it is bound, and unpins
+    /// the old. During a call that uses the tensor, it is refused with <see cref="Status.Busy"/>.
+    /// </summary>
+    public void SetData<T>(Memory<T> data) where T : unmanaged
+    {
+        if (wrappedAs is not null && wrappedAs != typeof(T))
+        {
+            throw new ArgumentException(
+                $"The tensor wraps {wrappedAs.Name}, not {typeof(T).Name}.", nameof(data));
+        }
+        long count = (long)data.Length * sizeof(T) / BytesOf(Type);
+        Handle.Memory.Replace(this, data.Pin(), count);
+    }
+
     /// <summary>Says that a code stands for (code - shift) / scale.</summary>
-    public void SetQuantization(double scale, double shift) =>
+    public void SetQuantization(double scale, double shift)
+    {
         Native.rnn_tensor_set_quantization(this, scale, shift);
+        isQuantized = true;
+    }
 
     /// <summary>Copies into a tensor of the same shape, rounding to what it can hold.</summary>
     public void CopyTo(Tensor target) => Native.rnn_tensor_copy(this, target);
@@ -116,7 +140,7 @@ public sealed unsafe class Tensor : IDisposable
     {
         fixed (float* data = values)
         {
-            using Tensor target = WrapValues(data, values);
+            using Tensor target = WrapValues<float>(ElementType.F32, data, values);
             CopyTo(target);
         }
     }
@@ -126,7 +150,7 @@ public sealed unsafe class Tensor : IDisposable
     {
         fixed (float* data = values)
         {
-            using Tensor source = WrapValues(data, values);
+            using Tensor source = WrapValues(ElementType.F32, data, values);
             source.CopyTo(this);
         }
     }
@@ -134,8 +158,39 @@ public sealed unsafe class Tensor : IDisposable
     /// <summary>Returns a copy of its numbers, in row-major order.</summary>
     public float[] ToArray()
     {
-        var values = Floats.New(Count);
+        var values = Arrays.New<float>(Count);
         CopyTo(values);
+        return values;
+    }
+
+    /// <summary>Copies its elements out unchanged, in row-major order.</summary>
+    /// <typeparam name="T">The element type's own: long for S64, bool for Bool, and so on.</typeparam>
+    public void CopyElementsTo<T>(Span<T> values) where T : unmanaged
+    {
+        fixed (T* data = values)
+        {
+            using Tensor target = WrapElements<T>(data, values);
+            CopyTo(target);
+        }
+    }
+
+    /// <summary>Copies elements in unchanged, in row-major order.</summary>
+    /// <inheritdoc cref="CopyElementsTo" path="/typeparam"/>
+    public void CopyElementsFrom<T>(ReadOnlySpan<T> values) where T : unmanaged
+    {
+        fixed (T* data = values)
+        {
+            using Tensor source = WrapElements(data, values);
+            source.CopyTo(this);
+        }
+    }
+
+    /// <summary>Returns an unchanged copy of its elements, in row-major order.</summary>
+    /// <inheritdoc cref="CopyElementsTo" path="/typeparam"/>
+    public T[] ToArray<T>() where T : unmanaged
+    {
+        var values = Arrays.New<T>(Count);
+        CopyElementsTo<T>(values);
         return values;
     }
 
@@ -143,19 +198,30 @@ public sealed unsafe class Tensor : IDisposable
     public override string ToString() =>
         Summary.Of(nameof(Tensor), () => $"{Type} [{string.Join(", ", Shape.ToArray())}]");
 
-    /// <inheritdoc cref="Engine.Dispose"/>
+    /// <summary>
+    /// Frees it once any running call has ended. A session to which it is bound can still use it.
+    /// </summary>
     public void Dispose() => Handle.Dispose();
 
     // A dense copy of a batch-first input, with its first two axes swapped.
+    [SuppressMessage("Reliability", "CA2000", Justification = "The caller disposes of the copy.")]
     internal Tensor ToStepsFirst()
     {
         static long[] Swapped(ReadOnlySpan<long> axes) => [axes[1], axes[0], .. axes[2..]];
         ElementType type = Rank == 2 ? ElementType.S32 : ElementType.F32;
         var copy = new Tensor(Host.Value, type, Swapped(Shape));
-        using Tensor view =
-            WrapPinned(Host.Value, type, (void*)copy.Address, Count, Shape, Swapped(copy.Strides));
-        CopyTo(view);
-        return copy;
+        try
+        {
+            using Tensor view =
+                WrapPinned(Host.Value, type, (void*)copy.Address, Count, Shape, Swapped(copy.Strides));
+            CopyTo(view);
+            return copy;
+        }
+        catch
+        {
+            copy.Dispose();
+            throw;
+        }
     }
 
     internal static int RankOf(ReadOnlySpan<long> shape, ReadOnlySpan<long> strides) =>
@@ -172,8 +238,31 @@ public sealed unsafe class Tensor : IDisposable
         return new(handle);
     }
 
-    private Tensor WrapValues(float* data, ReadOnlySpan<float> values) => values.Length == Count
-        ? WrapPinned(Host.Value, ElementType.F32, data, values.Length, Shape, [])
+    private static int BytesOf(ElementType type) => type switch
+    {
+        ElementType.U8 or ElementType.S8 or ElementType.Bool => 1,
+        ElementType.BF16 or ElementType.F16 or ElementType.S16 => 2,
+        ElementType.S64 => 8,
+        _ => 4,
+    };
+
+    // A dense tensor to which, and from which, this one is copied bit for bit.
+    private Tensor WrapElements<T>(void* data, ReadOnlySpan<T> values) where T : unmanaged
+    {
+        bool suits = (Type, default(T)) is (ElementType.F32, float) or (ElementType.F16, Half)
+            or (ElementType.BF16, ushort) or (ElementType.U8, byte) or (ElementType.S8, sbyte)
+            or (ElementType.S16, short) or (ElementType.S32, int) or (ElementType.S64, long)
+            or (ElementType.Bool, bool);
+        if (!suits)
+            throw new ArgumentException($"The tensor is {Type}, not {typeof(T).Name}.", nameof(values));
+        Tensor twin = WrapValues(Type, data, values);
+        if (isQuantized) twin.SetQuantization(Quantization.Scale, Quantization.Shift);
+        return twin;
+    }
+
+    private Tensor WrapValues<T>(ElementType type, void* data, ReadOnlySpan<T> values) =>
+        values.Length == Count
+        ? WrapPinned(Host.Value, type, data, values.Length, Shape, [])
         : throw new ArgumentException(
             $"There are {values.Length} values; expected {Count}.", nameof(values));
 

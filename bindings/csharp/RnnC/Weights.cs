@@ -39,7 +39,7 @@ public sealed class Weights
     /// <summary>Returns a copy of the values.</summary>
     public float[] Get()
     {
-        var data = Floats.New(Count);
+        var data = Arrays.New<float>(Count);
         Get(data);
         return data;
     }

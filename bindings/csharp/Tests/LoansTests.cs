@@ -74,19 +74,4 @@ internal static class LoansTests
     }
 
     private static float[] Run(Session session) => session.Execute(32, 32, Wave(1024));
-
-    private sealed class Pool(Action<Action> start) : TaskScheduler
-    {
-        public int Tasks;
-
-        protected override void QueueTask(Task task)
-        {
-            Tasks++;
-            start(() => TryExecuteTask(task));
-        }
-
-        protected override bool TryExecuteTaskInline(Task task, bool wasQueued) => false;
-
-        protected override IEnumerable<Task> GetScheduledTasks() => [];
-    }
 }

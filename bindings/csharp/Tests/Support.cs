@@ -9,6 +9,12 @@ internal static class Support
     /// <summary>2 inputs, 3 outputs, 84 weights.</summary>
     public static Model Lstm() => new Model(2).AddRecurrent(Cell.Lstm, 3).InitializeWeights(1);
 
+    /// <summary>Adds x to a carried total of two numbers, and gives y, the negative of that.</summary>
+    public static Model RunningTotal() => Model.CreateGraph()
+        .AddInput("x", ElementType.F32, [-1]).AddInput("total", ElementType.F32, [2])
+        .AddNode("Add", ["x", "total"], ["sum"]).AddNode("Neg", ["sum"], ["y"])
+        .AddOutput("sum", ElementType.F32, [2]).AddOutput("y", ElementType.F32).Carry("sum", "total");
+
     public static Session SessionOf(Model model)
     {
         using (model)

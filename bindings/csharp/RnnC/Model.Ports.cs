@@ -1,0 +1,81 @@
+namespace RnnC;
+
+public sealed partial class Model
+{
+    /// <summary>The ports that <see cref="Session.Run"/> reads, as they are now.</summary>
+    public IReadOnlyList<Port> Inputs => Port.List(this, PortSide.InputPort);
+
+    /// <summary>The ports that <see cref="Session.Run"/> writes, as they are now.</summary>
+    public IReadOnlyList<Port> Outputs => Port.List(this, PortSide.OutputPort);
+
+    /// <summary>The number of its graph's nodes, without those within branches and loops.</summary>
+    public int NodeCount => (int)Query(Native.RNN_MODEL_NODE_COUNT);
+
+    /// <summary>Makes a graph with no ports, constants or nodes yet. Add them in any order.</summary>
+    public static Model CreateGraph()
+    {
+        Native.rnn_model_create_graph(out var handle);
+        return new(handle);
+    }
+
+    /// <summary>
+    /// Makes two ports a state that the sessions of later plans keep from run to run, and returns
+    /// this model. It starts as zeros, and neither port is bound.
+    /// </summary>
+    public Model Carry(string output, string input)
+    {
+        Native.rnn_model_carry(this, Argument.NotNull(output), Argument.NotNull(input));
+        return this;
+    }
+
+    /// <summary>Adds to a graph an input of any rank, and returns this model.</summary>
+    public Model AddInput(string name, ElementType type) => AddPort(PortSide.InputPort, name, type);
+
+    /// <summary>Adds to a graph an input, and returns this model. A size of -1 is left open.</summary>
+    public Model AddInput(string name, ElementType type, ReadOnlySpan<long> shape) =>
+        AddPort(PortSide.InputPort, name, type, shape);
+
+    /// <summary>Makes a graph's named value an output of any rank, and returns this model.</summary>
+    public Model AddOutput(string name, ElementType type) => AddPort(PortSide.OutputPort, name, type);
+
+    /// <summary>
+    /// Makes a graph's named value an output, and returns this model. A size of -1 is left open.
+    /// </summary>
+    public Model AddOutput(string name, ElementType type, ReadOnlySpan<long> shape) =>
+        AddPort(PortSide.OutputPort, name, type, shape);
+
+    /// <summary>
+    /// Adds to a graph a copy of a tensor, and returns this model. Quantized codes become F32.
+    /// </summary>
+    public Model AddConstant(string name, Tensor value)
+    {
+        Native.rnn_model_add_constant(this, Argument.NotNull(name), value);
+        return this;
+    }
+
+    /// <summary>Adds to a graph an ONNX operator in its newest form, and returns this model.</summary>
+    /// <remarks>
+    /// An empty name leaves an optional input or output out. An attribute is a number, a bool, a
+    /// string, or a list of those.
+    /// </remarks>
+    public Model AddNode(string operatorName, IEnumerable<string> inputs, IEnumerable<string> outputs,
+        params (string Name, object Value)[] attributes)
+    {
+        Native.rnn_model_add_node(this, Argument.NotNull(operatorName),
+            NodeText.OfNames(Argument.NotNull(inputs)), NodeText.OfNames(Argument.NotNull(outputs)),
+            NodeText.OfAttributes(Argument.NotNull(attributes)));
+        return this;
+    }
+
+    private Model AddPort(PortSide side, string name, ElementType type)
+    {
+        Native.add_port_of_any_rank(this, (int)side, Argument.NotNull(name), (int)type);
+        return this;
+    }
+
+    private Model AddPort(PortSide side, string name, ElementType type, ReadOnlySpan<long> shape)
+    {
+        Native.rnn_model_add_port(this, (int)side, Argument.NotNull(name), (int)type, shape);
+        return this;
+    }
+}

@@ -1,0 +1,109 @@
+namespace RnnC;
+
+public sealed partial class Session
+{
+    private int claims;
+
+    /// <summary>
+    /// Makes every run read a tensor, until another or null is bound. Its memory stays pinned
+    /// meanwhile, even if it is disposed of.
+    /// </summary>
+    public void BindInput(string name, Tensor? tensor) => Bind(PortSide.InputPort, name, tensor);
+
+    /// <summary>
+    /// Makes every run write a tensor, which is kept as by <see cref="BindInput"/>. It may be the very
+    /// tensor of an input, but overlaps no other. An output need not be bound.
+    /// </summary>
+    public void BindOutput(string name, Tensor? tensor) => Bind(PortSide.OutputPort, name, tensor);
+
+    /// <summary>
+    /// Finds now the sizes, memory and code that runs on the bound inputs need. No state changes.
+    /// </summary>
+    public void Prepare() =>
+        UseBound(static (session, _) => Native.rnn_session_prepare(session), CallFlags.None);
+
+    /// <summary>
+    /// Runs the plan on the bound tensors. The carried states start afresh, unless it has
+    /// <see cref="CallFlags.Continue"/>. A run that fails leaves them as they were.
+    /// </summary>
+    public void Run(CallFlags flags = CallFlags.None) => UseBound(
+        static (session, own) => Native.rnn_session_run(session, (int)own), flags & ~CallFlags.AsModel);
+
+    /// <summary>
+    /// Returns a new tensor with what the last run gave an output, bound or not. After
+    /// <see cref="Prepare"/> it holds zeros, in the shape that the next run will give.
+    /// </summary>
+    public Tensor CopyOutput(string name)
+    {
+        Native.rnn_session_copy_output(this, Argument.NotNull(name), out var handle);
+        return new(handle);
+    }
+
+    /// <summary>Copies out the state that is carried to an input.</summary>
+    public void GetCarried(string input, Tensor value) =>
+        Native.rnn_session_get_carried(this, Argument.NotNull(input), value);
+
+    /// <summary>
+    /// Sets the state that is carried to an input. The next run then needs
+    /// <see cref="CallFlags.Continue"/>.
+    /// </summary>
+    public void SetCarried(string input, Tensor value) =>
+        Native.rnn_session_set_carried(this, Argument.NotNull(input), value);
+
+    private void Bind(PortSide side, string name, Tensor? tensor)
+    {
+        ArgumentNullException.ThrowIfNull(name);
+        using var claim = new Claim(this);
+        Handle.Bound.EnsureCapacity(Handle.Bound.Count + 1); // so that nothing fails after the call
+        TensorMemory? spare = tensor?.Handle.Memory;
+        spare?.Hold();
+        try
+        {
+            if (side == PortSide.InputPort) Native.rnn_session_bind_input(this, name, tensor ?? Tensor.None);
+            else Native.rnn_session_bind_output(this, name, tensor ?? Tensor.None);
+            Handle.Bound.Remove((side, name), out spare);
+            if (tensor is not null) Handle.Bound.Add((side, name), tensor.Handle.Memory);
+        }
+        finally
+        {
+            spare?.Release();
+        }
+    }
+
+    private void UseBound(Action<Session, CallFlags> call, CallFlags flags)
+    {
+        using var claim = new Claim(this);
+        foreach (TensorMemory memory in Handle.Bound.Values) memory.BeginCall();
+        try
+        {
+            call(this, flags);
+        }
+        finally
+        {
+            foreach (TensorMemory memory in Handle.Bound.Values) memory.EndCall();
+        }
+    }
+
+    // Neither another thread nor the handle's release may come between a call and its bookkeeping.
+    private readonly ref struct Claim
+    {
+        private readonly Session session;
+
+        public Claim(Session session)
+        {
+            this.session = session;
+            bool isHeld = false;
+            session.Handle.DangerousAddRef(ref isHeld);
+            if (Interlocked.Exchange(ref session.claims, 1) == 0) return;
+            session.Handle.DangerousRelease();
+            throw new RnnException(
+                Status.Busy, "another thread is using the session; give each thread its own");
+        }
+
+        public void Dispose()
+        {
+            Volatile.Write(ref session.claims, 0);
+            session.Handle.DangerousRelease();
+        }
+    }
+}
