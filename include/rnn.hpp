@@ -15,6 +15,7 @@
 #include "rnn/model.hpp"
 #include "rnn/optimizer.hpp"
 #include "rnn/plan.hpp"
+#include "rnn/port.hpp"
 #include "rnn/session.hpp"
 #include "rnn/tensor.hpp"
 #include "rnn/thread_pool.hpp"

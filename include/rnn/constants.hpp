@@ -62,7 +62,7 @@ constexpr bool has_any(CallFlags flags, CallFlags wanted) {
 // The library's short name, such as "log_softmax"; empty for a value that it does not know.
 template <detail::OneOf<Status, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
                         ActivationSlot, LayerOption, Convention, Role, Precision, ElementType,
-                        State, OptimizerKind, OptimizerOption>
+                        State, OptimizerKind, OptimizerOption, PortSide>
               Constant>
 std::string_view name(Constant constant) {
     const char *text = rnn_constant_name(detail::raw(constant));

@@ -2,6 +2,7 @@
 #define RNN_MODEL_HPP
 
 #include "layer.hpp"
+#include "port.hpp"
 #include "tensor.hpp"
 
 #include <filesystem>
@@ -9,8 +10,8 @@
 
 namespace rnn {
 
-// A stack of layers and their weights, on no device. Layers are numbered from 0 as they are added,
-// and direction_index is 0, or 1 for the reverse half of a bidirectional layer.
+// A chain of layers or a graph of nodes, with its weights, on no device. Layers are numbered from 0
+// as they are added, and direction_index is 0, or 1 for the reverse half of a bidirectional layer.
 // Any number of threads may read a model, while none changes it.
 class Model {
 public:
@@ -42,6 +43,50 @@ public:
         for (int64_t index = 0; std::filesystem::path & path : paths)
             path = detail::output<const char *>(rnn_model_get_source, raw(), index++);
         return paths;
+    }
+
+    // ---- Ports ---- Those of an ONNX file are its own. Any other chain has "input" and "output".
+
+    std::vector<Port> inputs() const { return ports(PortSide::input_port); }
+    std::vector<Port> outputs() const { return ports(PortSide::output_port); }
+    // Makes the pair a state, which a session on a later plan keeps from each run to the next.
+    void carry(PortName output, PortName input) {
+        detail::check(rnn_model_carry(raw(), output.c_str(), input.c_str()));
+    }
+    // Whether it has layers. If not, it runs only through its ports.
+    bool is_chain() const { return layer_count() != 0; }
+    // Of its graph, without those within branches and loops.
+    int64_t node_count() const { return query(RNN_MODEL_NODE_COUNT); }
+
+    // ---- Graphs by hand ---- Nodes read and write tensors by name, and may come in any order.
+
+    static Model graph() { return Model(detail::create<rnn_model>(rnn_model_create_graph)); }
+    // A size may be open_size, and {} is a scalar's shape. Without a shape, any will do.
+    void add_input(PortName name, ElementType type) {
+        add_port(PortSide::input_port, name, type, nullptr);
+    }
+    void add_input(PortName name, ElementType type, const std::vector<int64_t> &shape) {
+        add_port(PortSide::input_port, name, type, &shape);
+    }
+    void add_output(PortName name, ElementType type) {
+        add_port(PortSide::output_port, name, type, nullptr);
+    }
+    void add_output(PortName name, ElementType type, const std::vector<int64_t> &shape) {
+        add_port(PortSide::output_port, name, type, &shape);
+    }
+    // It is copied.
+    void add_constant(const std::string &name, const Tensor &value) {
+        detail::check(rnn_model_add_constant(raw(), detail::c_text("the name", name), value.raw()));
+    }
+    // One of ONNX's operators, in its newest form. An empty name leaves an optional tensor out.
+    // Attributes are such as "group=2, pads=[1, 1]".
+    void add_node(const std::string &operator_name, const std::vector<std::string> &input_names,
+                  const std::vector<std::string> &output_names,
+                  const std::string &attributes = "") {
+        detail::check(rnn_model_add_node(raw(), detail::c_text("the operator", operator_name),
+                                         detail::name_list(input_names).c_str(),
+                                         detail::name_list(output_names).c_str(),
+                                         detail::c_text("the attributes", attributes)));
     }
 
     // ---- Layers ----
@@ -285,6 +330,21 @@ private:
                                           input.rank(), copy.data(), copy.size()))
             .copy_from(input);
         return copy;
+    }
+    std::vector<Port> ports(PortSide side) const {
+        const auto count =
+            detail::output<int64_t>(rnn_model_get_port_count, raw(), detail::raw(side));
+        std::vector<Port> all;
+        all.reserve(static_cast<size_t>(count));
+        for (int64_t index = 0; index < count; ++index)
+            all.push_back(detail::query_port(raw(), side, index));
+        return all;
+    }
+    void add_port(PortSide side, PortName name, ElementType type,
+                  const std::vector<int64_t> *shape) {
+        detail::check(rnn_model_add_port(raw(), detail::raw(side), name.c_str(), detail::raw(type),
+                                         shape != nullptr ? shape->data() : nullptr,
+                                         shape != nullptr ? std::ssize(*shape) : -1));
     }
     int64_t query(int32_t key) const {
         return detail::output<int64_t>(rnn_model_query, raw(), key);

@@ -18,6 +18,12 @@ inline rnn_tensor *raw_or_null(Tensor *gradient) {
     return gradient->raw();
 }
 
+// Likewise, since null unbinds a port.
+inline rnn_tensor *raw_to_bind(const Tensor &tensor) {
+    if (tensor.raw() == nullptr) throw Error(Status::invalid_argument, "the tensor was moved from");
+    return tensor.raw();
+}
+
 } // namespace detail
 
 // The states of a batch of sequences on one plan, with scratch memory and gradients.
@@ -93,6 +99,40 @@ public:
     int64_t bytes() const { return query(RNN_SESSION_BYTES); }
     int64_t record_bytes() const { return query(RNN_SESSION_RECORD_BYTES); }
     int64_t last_threads() const { return query(RNN_SESSION_LAST_THREADS); }
+
+    // ---- Ports ---- These run any model, with the names, shapes and meaning that it declares.
+
+    // Every run uses the tensor until another is bound. The Tensor may be destroyed meanwhile, but
+    // memory that it wraps must stay. An output need not be bound, and a carried port cannot be.
+    void bind_input(PortName name, const Tensor &tensor) {
+        detail::check(rnn_session_bind_input(raw(), name.c_str(), detail::raw_to_bind(tensor)));
+    }
+    void bind_output(PortName name, Tensor &tensor) {
+        detail::check(rnn_session_bind_output(raw(), name.c_str(), detail::raw_to_bind(tensor)));
+    }
+    void unbind_input(PortName name) {
+        detail::check(rnn_session_bind_input(raw(), name.c_str(), nullptr));
+    }
+    void unbind_output(PortName name) {
+        detail::check(rnn_session_bind_output(raw(), name.c_str(), nullptr));
+    }
+    // After this, binding and running allocate nothing while the inputs' shapes stay.
+    void prepare() { detail::check(rnn_session_prepare(raw())); }
+    // With CallFlags::continue_ the carried states go on, and without it they start as zeros.
+    void run(CallFlags flags = CallFlags::none) {
+        detail::check(rnn_session_run(raw(), detail::raw(flags) & ~RNN_AS_MODEL));
+    }
+    // What the last run gave, on the host. After prepare, zeros in the shape of the next run's.
+    Tensor copy_output(PortName name) const {
+        return Tensor(detail::create<rnn_tensor>(rnn_session_copy_output, raw(), name.c_str()));
+    }
+    // A carried state, by its input's name. After the setter, a run must have CallFlags::continue_.
+    void set_carried(PortName input, const Tensor &value) {
+        detail::check(rnn_session_set_carried(raw(), input.c_str(), value.raw()));
+    }
+    void read_carried(PortName input, Tensor &value) const {
+        detail::check(rnn_session_get_carried(raw(), input.c_str(), value.raw()));
+    }
 
     // ---- States ---- A layer's is [directions, batch, width], and a row's [directions, width].
     // After a setter, the next call must have CallFlags::continue_.
@@ -242,6 +282,7 @@ private:
 
     // 0 for sizes that the library is about to refuse by name, so that no memory is spent on them.
     size_t output_count(int64_t steps, int64_t batch, int64_t input_count, CallFlags flags) const {
+        if (plan_.layer_count() == 0) return 0;
         const int64_t positions = input_count / plan_.input_size();
         if (steps < 0 || batch <= 0 || batch > INT32_MAX || positions / batch != steps) return 0;
         const bool is_one_step = (raw_flags(flags) & one_step) != 0;

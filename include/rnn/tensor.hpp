@@ -13,7 +13,8 @@ enum class Bf16 : uint16_t {};
 enum class F16 : uint16_t {};
 
 template <class Type>
-concept Element = detail::OneOf<Type, float, Bf16, F16, uint8_t, int8_t, int16_t, int32_t>;
+concept Element =
+    detail::OneOf<Type, float, Bf16, F16, uint8_t, int8_t, int16_t, int32_t, int64_t, bool>;
 
 template <Element Type>
 inline constexpr ElementType element_type_of = std::same_as<Type, float>     ? ElementType::f32
@@ -22,7 +23,9 @@ inline constexpr ElementType element_type_of = std::same_as<Type, float>     ? E
                                                : std::same_as<Type, uint8_t> ? ElementType::u8
                                                : std::same_as<Type, int8_t>  ? ElementType::s8
                                                : std::same_as<Type, int16_t> ? ElementType::s16
-                                                                             : ElementType::s32;
+                                               : std::same_as<Type, int32_t> ? ElementType::s32
+                                               : std::same_as<Type, int64_t> ? ElementType::s64
+                                                                             : ElementType::boolean;
 
 // A span, or a container that is no temporary.
 template <class Range>
@@ -62,7 +65,7 @@ Handle<rnn_tensor> wrap(const Engine &engine, Range &&memory, const std::vector<
 
 } // namespace detail
 
-// An array of rank 1 to 3, in any type and layout. Threads may share it while none writes to it.
+// An array of rank 0 to 8, in any type and layout. Threads may share it while none writes to it.
 class Tensor {
 public:
     // Dense, in the engine's memory, and filled with zero bits.
@@ -79,6 +82,11 @@ public:
                        const std::vector<int64_t> &strides = {}) {
         return Tensor(detail::wrap(engine, memory, shape, strides));
     }
+
+    // Points a wrapped tensor at other memory of its type, also where it is bound. It is real time.
+    template <Memory Range>
+    requires std::ranges::output_range<Range, std::ranges::range_value_t<Range>>
+    void set_data(Range &&memory) { point_at(memory); }
 
     // From a tensor of the same shape, rounding to the nearest that this one can hold.
     void copy_from(const Tensor &source) { detail::check(rnn_tensor_copy(source.raw(), raw())); }
@@ -116,6 +124,16 @@ public:
     rnn_tensor *raw() const noexcept { return handle_.get(); }
 
 private:
+    friend class TensorView;
+
+    template <Memory Range>
+    void point_at(Range &&memory) {
+        using Type = std::ranges::range_value_t<Range>;
+        check_holds<Type>();
+        detail::check(rnn_tensor_set_data(raw(), const_cast<Type *>(std::ranges::data(memory)),
+                                          std::ranges::ssize(memory)));
+    }
+
     int64_t query(int32_t key) const {
         return detail::output<int64_t>(rnn_tensor_query, raw(), key);
     }
@@ -137,11 +155,16 @@ private:
     }
 
     template <Element Type>
-    std::span<Type> dense_elements() const {
+    void check_holds() const {
         if (type() != element_type_of<Type>)
             throw Error(Status::invalid_argument, "the tensor holds " + std::string(name(type())) +
                                                       ", not " +
                                                       std::string(name(element_type_of<Type>)));
+    }
+
+    template <Element Type>
+    std::span<Type> dense_elements() const {
+        check_holds<Type>();
         if (!is_dense())
             throw Error(Status::invalid_argument,
                         "the tensor is not dense; copy it to one that is");
@@ -161,6 +184,10 @@ public:
     }
 
     void set_quantization(Quantization quantization) { tensor_.set_quantization(quantization); }
+    template <Memory Range>
+    void set_data(Range &&memory) {
+        tensor_.point_at(memory);
+    }
 
     operator const Tensor &() const noexcept { return tensor_; }
     const Tensor *operator->() const noexcept { return &tensor_; }
