@@ -7,7 +7,8 @@ add_library(rnn_files STATIC ${helpers} csv.cpp csv_heading.cpp csv_lines.cpp np
 target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
 add_executable(rnn main.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp create.cpp train.cpp
-    learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp output.cpp files.cpp)
+    learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp output.cpp files.cpp
+    array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp)
 target_link_libraries(rnn PRIVATE rnn_files rnn_c::rnn_c CLI11::CLI11)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rnn rnn_files PROPERTIES

@@ -1,4 +1,4 @@
-#include "commands.hpp"
+#include "port_execution.hpp"
 #include "stopwatch.hpp"
 
 #include <algorithm>
@@ -58,31 +58,77 @@ private:
     std::vector<float> output_;
 };
 
-} // namespace
-
-void bench_model(const ModelArguments &model, const PlanArguments &plan_arguments,
-                 const BenchArguments &bench) {
-    const auto start = Clock::now();
-    const rnn::Plan plan = plan_arguments.compile(model.load());
-    const double planning = Microseconds(Clock::now() - start).count();
-    Workload workload(plan, bench.steps, bench.batch);
-
-    const std::vector<double> times =
-        time_calls([&] { workload.call(); }, bench.seconds, bench.pause_milliseconds);
+// `what` follows the number of calls. Returns the median.
+double report(const std::vector<double> &times, const std::string &what,
+              const rnn::Session &session, const Device &device) {
     const auto percentile = [&](double share) {
         return times[static_cast<size_t>(share * static_cast<double>(times.size() - 1))];
     };
-    std::printf("load and plan: %.2f ms\n", planning / 1000);
-    std::printf("%zu calls of %ld steps x %ld rows", times.size(), bench.steps, bench.batch);
-    if (plan_arguments.device.kind == rnn::EngineKind::cpu)
+    std::printf("%zu calls of %s", times.size(), what.c_str());
+    if (device.kind == rnn::EngineKind::cpu)
         std::printf("; %s, threads in the last call: %ld\n",
-                    std::string(rnn::name(plan.isa())).c_str(), workload.session.last_threads());
+                    std::string(rnn::name(session.plan().isa())).c_str(), session.last_threads());
     else
         std::puts("; opencl, with the copies to and from the device");
     std::printf(
         "microseconds a call: min %.2f, p50 %.2f, p90 %.2f, p99 %.2f, p99.9 %.2f, max %.2f\n",
         times.front(), percentile(0.5), percentile(0.9), percentile(0.99), percentile(0.999),
         times.back());
+    return percentile(0.5);
+}
+
+void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const Device &device,
+                 double planning) {
+    Workload workload(plan, bench.steps, bench.batch);
+    const std::vector<double> times =
+        time_calls([&] { workload.call(); }, bench.seconds, bench.pause_milliseconds);
+    std::printf("load and plan: %.2f ms\n", planning / 1000);
+    const double median =
+        report(times, rnnc::concat(bench.steps, " steps x ", bench.batch, " rows"),
+               workload.session, device);
     std::printf("steps a second, over all rows: %.0f\n",
-                static_cast<double>(bench.steps * bench.batch) * 1e6 / percentile(0.5));
+                static_cast<double>(bench.steps * bench.batch) * 1e6 / median);
+}
+
+void bench_ports(const rnn::Model &model, const rnn::Plan &plan, const BenchArguments &bench,
+                 const Device &device, double planning) {
+    const PortInput input = read_port_input(model, bench.input, bench.ports, Missing::random);
+    const auto start = Clock::now();
+    PortExecution execution(plan, input);
+    execution.call(0); // a graph's code is made in its first call
+    const double first_call = Microseconds(Clock::now() - start).count();
+    for (const rnn::Port &port : model.outputs()) {
+        if (port.carried_with) continue;
+        rnn::Tensor result = execution.session.copy_output(port.name);
+        execution.session.bind_output(port.name, result);
+    }
+    int64_t calls = 0;
+    const int64_t frames = input.frames.value_or(1);
+    const std::vector<double> times = time_calls([&] { execution.call(++calls % frames); },
+                                                 bench.seconds, bench.pause_milliseconds);
+    std::vector<std::string> shapes(input.feeds.size());
+    std::ranges::transform(input.feeds, shapes.begin(), [](const Feed &feed) {
+        return rnnc::escaped(feed.port.name) + " " + rnnc::shape_text(feed.call_shape());
+    });
+    std::printf("load and plan: %.2f ms; first call: %.2f ms\n", planning / 1000,
+                first_call / 1000);
+    const double median = report(times, shapes.empty() ? "no input" : rnnc::join(shapes, ", "),
+                                 execution.session, device);
+    std::printf("calls a second: %.0f\n", 1e6 / median);
+    if (std::ranges::any_of(input.feeds, &Feed::is_guessed))
+        std::puts("sizes that the model leaves open are 1 here; --shape NAME=SIZES sets them");
+}
+
+} // namespace
+
+void bench_model(const ModelArguments &model_arguments, const PlanArguments &plan_arguments,
+                 const BenchArguments &bench) {
+    const auto start = Clock::now();
+    const rnn::Model model = model_arguments.load();
+    const rnn::Plan plan = plan_arguments.compile(model);
+    const double planning = Microseconds(Clock::now() - start).count();
+    if (!bench.input.empty() || uses_ports(model, bench.input, bench.ports))
+        bench_ports(model, plan, bench, plan_arguments.device, planning);
+    else
+        bench_chain(plan, bench, plan_arguments.device, planning);
 }

@@ -23,12 +23,11 @@ std::map<std::string, Constant> constants_by_name() {
 }
 
 struct ModelArguments {
-    rnn::Model load() const {
-        return selection.empty() ? rnn::Model::load(path) : rnn::Model::load(path, selection);
-    }
+    rnn::Model load() const;
 
     std::string path;
     std::string selection;
+    std::vector<std::string> carried; // each is OUTPUT=INPUT
 };
 
 struct Device {
@@ -47,10 +46,17 @@ struct PlanArguments {
 
 void show_info(const ModelArguments &model, const PlanArguments &plan);
 
+struct PortArguments {
+    std::vector<std::string> inputs; // after the first, which may also be a chain's
+    std::vector<std::string> shapes;
+    std::string sequence_flag; // one that was given, and that means nothing to ports
+};
+
 struct RunArguments {
     std::string input;
+    PortArguments ports;
     std::string tokens;
-    std::string output;
+    std::vector<std::string> outputs;
     std::string lengths;
     std::string attention;
     CsvOptions csv;
@@ -60,11 +66,14 @@ struct RunArguments {
     bool argmax = false;
 };
 void run_model(const ModelArguments &model, const PlanArguments &plan, const RunArguments &run);
+void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArguments &run);
 
 void compare_precisions(const ModelArguments &model, const PlanArguments &plan,
                         const RunArguments &run, double seconds);
 
 struct BenchArguments {
+    std::string input;
+    PortArguments ports;
     int64_t steps = 100;
     int64_t batch = 1;
     double seconds = 1;

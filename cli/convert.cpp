@@ -1,5 +1,6 @@
 #include "execution.hpp"
 #include "files.hpp"
+#include "port_arguments.hpp"
 
 namespace {
 
@@ -23,6 +24,7 @@ void convert_model(const ModelArguments &model_arguments, const ConvertArguments
         refuse_to_replace(model.sources(), convert.output);
     refuse_to_replace({convert.sample.input, convert.sample.lengths}, convert.output);
     check_model_output(convert.output, convert.overwrite);
+    if (convert.precision == rnn::Precision::static_int8) require_chain(model, "static_int8");
     if (!convert.sample.input.empty()) {
         if (convert.precision != rnn::Precision::static_int8)
             fail("--sample is for `--precision static_int8`");

@@ -1,4 +1,5 @@
-#include "commands.hpp"
+#include "port_arguments.hpp"
+#include "state_pairs.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -65,11 +66,31 @@ void show_metadata(const rnn::Model &model) {
                   << rnnc::escaped(model.metadata(key).value_or(""), longest) << '\n';
 }
 
-} // namespace
+void show_side(const Ports &ports, const char *side, const char *carried) {
+    for (const rnn::Port &port : ports)
+        std::cout << side << " port " << rnnc::escaped(port.name) << ": " << rnn::name(port.type)
+                  << (port.shape ? rnnc::concat(" ", declared_shape_text(*port.shape))
+                                 : " of any shape")
+                  << (port.carried_with ? carried + rnnc::escaped(*port.carried_with) : "") << '\n';
+}
 
-void show_info(const ModelArguments &model_arguments, const PlanArguments &plan_arguments) {
-    if (model_arguments.path.empty()) return show_devices();
-    const rnn::Model model = model_arguments.load();
+void show_ports(const rnn::Model &model) {
+    show_side(model.inputs(), "input", ", carried from ");
+    show_side(model.outputs(), "output", ", carried to ");
+    if (const std::vector<StatePair> pairs = likely_states(model); !pairs.empty())
+        std::cout << "these look like states: " << carry_flags(pairs) << '\n';
+    if (model.node_count() != 0) std::cout << "nodes: " << model.node_count() << '\n';
+}
+
+// The plan's description lists its nodes.
+void show_graph(const rnn::Model &model) {
+    const std::string reason = why_no_chain(model);
+    std::cout << "a graph that is no chain of layers" << (reason.empty() ? "" : ", since ")
+              << rnnc::escaped(reason) << "\nparameters: " << model.parameter_count()
+              << "\nprecision: " << rnn::name(model.precision()) << '\n';
+}
+
+void show_chain(const rnn::Model &model) {
     const auto has = [&](rnn::CallFlags flag) { return rnn::has_any(model.call_flags(), flag); };
     if (const std::optional<int64_t> vocabulary = model.vocabulary_size())
         std::cout << "input: a token id below " << *vocabulary;
@@ -86,6 +107,18 @@ void show_info(const ModelArguments &model_arguments, const PlanArguments &plan_
               << "\nprecision: " << rnn::name(model.precision())
               << "\nstreams in chunks: " << (model.is_forward_only() ? "yes" : "no") << '\n';
     for (int32_t layer = 0; layer < model.layer_count(); ++layer) show_layer(model, layer);
+}
+
+} // namespace
+
+void show_info(const ModelArguments &model_arguments, const PlanArguments &plan_arguments) {
+    if (model_arguments.path.empty()) return show_devices();
+    const rnn::Model model = model_arguments.load();
+    if (model.is_chain())
+        show_chain(model);
+    else
+        show_graph(model);
+    show_ports(model);
     show_metadata(model);
     std::cout << "\nplan: " << plan_arguments.compile(model).describe();
 }

@@ -35,6 +35,35 @@ CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
     return command.add_option("model", model.path, "An ONNX or safetensors file");
 }
 
+void add_carry_option(CLI::App &command, ModelArguments &model) {
+    command
+        .add_option("--carry", model.carried,
+                    "OUTPUT=INPUT: a state, which each call hands to the next; may repeat")
+        ->default_str("")
+        ->allow_extra_args(false);
+}
+
+void add_port_options(CLI::App &command, PortArguments &ports) {
+    command.add_option("more", ports.inputs, "Further inputs, each NAME=FILE.npy or NAME=NUMBER");
+    command
+        .add_option("--shape", ports.shapes,
+                    "NAME=SIZES, such as x=1,576: an input's shape in each call, where the model "
+                    "leaves it open; may repeat")
+        ->allow_extra_args(false);
+}
+
+// Whether such a flag is wrong shows only once the model is loaded.
+std::string first_sequence_flag(const CLI::App &command) {
+    for (const char *flag :
+         {"--tokens", "--batch-first", "--steps-first", "--columns", "--delimiter", "--skip-lines",
+          "--skip-footer", "--empty-lines", "--lengths", "--attention", "--every-step",
+          "--last-step", "--final-state", "--steps", "--batch"})
+        if (const CLI::Option *option = command.get_option_no_throw(flag);
+            option != nullptr && !option->empty())
+            return flag;
+    return "";
+}
+
 template <class Target, class Value = Target>
 CLI::Option *add_choice(CLI::App &command, const std::string &option, Target &value,
                         const std::map<std::string, Value> &choices, const std::string &help) {
@@ -104,7 +133,9 @@ void add_input_options(CLI::App &command, RunArguments &run) {
     CLI::Option *input = command.add_option(
         "input", run.input,
         ".npy of [steps, width] or [steps, batch, width], or CSV with a line per step; "
-        "token ids have no width; - is standard input");
+        "token ids have no width; - is standard input. For a port: .npy of its own shape, as "
+        "NAME=FILE.npy; with --carry, one more axis in front counts frames");
+    add_port_options(command, run.ports);
     command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
         ->excludes(input);
     add_layout_options(command, run);
@@ -114,10 +145,13 @@ void add_input_options(CLI::App &command, RunArguments &run) {
 }
 
 void add_bench_options(CLI::App &command, BenchArguments &bench) {
+    command.add_option("input", bench.input,
+                       "NAME=FILE.npy or NAME=NUMBER, for a port that is not to be random");
+    add_port_options(command, bench.ports);
     command.option_defaults()->always_capture_default();
-    command.add_option("--steps", bench.steps, "Steps in each call")
+    command.add_option("--steps", bench.steps, "Steps in each call of a chain")
         ->check(CLI::Range(1, INT32_MAX));
-    command.add_option("--batch", bench.batch, "Rows in each call")
+    command.add_option("--batch", bench.batch, "Rows in each call of a chain")
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--seconds", bench.seconds, "How long to measure")
         ->check(finite_up_to(3600));
@@ -220,7 +254,8 @@ int run_program(int argc, char **argv) {
     ModelArguments model;
     PlanArguments plan;
 
-    CLI::App &info = *app.add_subcommand("info", "Show the devices, or a model's layers and plan");
+    CLI::App &info =
+        *app.add_subcommand("info", "Show the devices, or a model's layers, ports and plan");
     add_model_options(info, model);
     add_plan_options(info, plan.options);
     info.callback([&] { show_info(model, plan); });
@@ -229,11 +264,16 @@ int run_program(int argc, char **argv) {
     CLI::App &run = *app.add_subcommand("run", "Run a model on an input");
     add_model_options(run, model)->required();
     add_input_options(run, run_arguments);
-    run.add_option("-o,--output", run_arguments.output,
-                   "Where to write .npy or, under any other ending, CSV; default: print CSV");
+    run.add_option("-o,--output", run_arguments.outputs,
+                   "Where to write .npy or, under any other ending, CSV; default: print CSV. For "
+                   "ports it may repeat, as NAME=FILE")
+        ->allow_extra_args(false);
     run.add_flag("--argmax", run_arguments.argmax, "Give the index of each largest output");
     add_plan_options(run, plan.options);
-    run.callback([&] { run_model(model, plan, run_arguments); });
+    run.callback([&] {
+        run_arguments.ports.sequence_flag = first_sequence_flag(run);
+        run_model(model, plan, run_arguments);
+    });
 
     double compare_seconds = 2;
     CLI::App &compare =
@@ -244,14 +284,20 @@ int run_program(int argc, char **argv) {
     compare.add_option("--seconds", compare_seconds, "How long to measure")
         ->capture_default_str()
         ->check(finite_up_to(3600));
-    compare.callback([&] { compare_precisions(model, plan, run_arguments, compare_seconds); });
+    compare.callback([&] {
+        run_arguments.ports.sequence_flag = first_sequence_flag(compare);
+        compare_precisions(model, plan, run_arguments, compare_seconds);
+    });
 
     BenchArguments bench_arguments;
     CLI::App &bench = *app.add_subcommand("bench", "Measure a model's latency on random input");
     add_model_options(bench, model)->required();
     add_plan_options(bench, plan.options);
     add_bench_options(bench, bench_arguments);
-    bench.callback([&] { bench_model(model, plan, bench_arguments); });
+    bench.callback([&] {
+        bench_arguments.ports.sequence_flag = first_sequence_flag(bench);
+        bench_model(model, plan, bench_arguments);
+    });
 
     ConvertArguments convert_arguments;
     CLI::App &convert = *app.add_subcommand("convert", "Save a model with its structure");
@@ -281,6 +327,8 @@ int run_program(int argc, char **argv) {
     train.get_option("--threads")->default_str("0");
     train.callback([&] { train_model(model, plan, train_arguments); });
 
+    for (CLI::App *command : {&info, &run, &compare, &bench, &convert})
+        add_carry_option(*command, model);
     for (CLI::App *command : {&info, &run, &compare, &bench, &convert, &train})
         command->add_option_function<std::string>(
             "--device", [&](const std::string &text) { plan.device = parse_device(text); },

@@ -14,11 +14,16 @@ namespace {
 constexpr std::string_view signature = "\x93NUMPY";
 
 template <class Stored>
-double decode(const char *bytes, bool big_endian) {
+Stored stored_at(const char *bytes, bool big_endian) {
     std::array<char, sizeof(Stored)> element{};
     std::copy_n(bytes, element.size(), element.begin());
     if (big_endian) std::ranges::reverse(element);
-    return static_cast<double>(std::bit_cast<Stored>(element));
+    return std::bit_cast<Stored>(element);
+}
+
+template <class Stored>
+double decode(const char *bytes, bool big_endian) {
+    return static_cast<double>(stored_at<Stored>(bytes, big_endian));
 }
 
 double decode_half(const char *bytes, bool big_endian) {
@@ -77,6 +82,11 @@ size_t fortran_index(size_t index, const std::vector<int64_t> &shape) {
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(signature); }
 
+std::optional<int64_t> as_whole(double number) {
+    if (number != std::trunc(number) || std::abs(number) >= 0x1p63) return std::nullopt;
+    return static_cast<int64_t>(number);
+}
+
 NpyView::NpyView(std::string_view bytes) {
     if (!is_npy(bytes)) fail("it is not an .npy file; write one with numpy.save");
     const auto take = [&](size_t count) {
@@ -104,9 +114,17 @@ NpyView::NpyView(std::string_view bytes) {
     if (!bytes.empty()) fail("the .npy file has ", bytes.size(), " bytes after its array");
 }
 
-double NpyView::operator[](int64_t index) const {
-    return decode_(&data_[(fortran_order_ ? fortran_index(index, shape) : index) * element_bytes_],
-                   big_endian_);
+const char *NpyView::element(int64_t index) const {
+    return &data_[(fortran_order_ ? fortran_index(index, shape) : index) * element_bytes_];
+}
+
+double NpyView::operator[](int64_t index) const { return decode_(element(index), big_endian_); }
+
+std::optional<int64_t> NpyView::whole_at(int64_t index) const {
+    const bool is_signed = decode_ == decode<int64_t>;
+    if (!is_signed && decode_ != decode<uint64_t>) return as_whole((*this)[index]);
+    const auto number = stored_at<int64_t>(element(index), big_endian_);
+    return is_signed || number >= 0 ? std::optional(number) : std::nullopt;
 }
 
 std::string npy_header(std::string_view type, std::span<const int64_t> shape) {

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 bool is_npy(std::string_view bytes);
+// Empty unless the number is an integer that 64 signed bits hold.
+std::optional<int64_t> as_whole(double number);
 
 // Takes floats and integers of any usual width, in either byte order and either element order.
 class NpyView {
@@ -16,6 +19,8 @@ public:
     int64_t size() const { return std::ssize(data_) / element_bytes_; }
     // In C order. A double holds every f32 and every token id exactly.
     double operator[](int64_t index) const;
+    // As as_whole, and exact even for the integers that a double would round.
+    std::optional<int64_t> whole_at(int64_t index) const;
     template <class Number>
     std::vector<Number> values() const {
         std::vector<Number> all(size());
@@ -27,6 +32,8 @@ public:
     std::vector<int64_t> shape;
 
 private:
+    const char *element(int64_t index) const;
+
     std::string_view data_;
     double (*decode_)(const char *bytes, bool big_endian);
     int64_t element_bytes_;

@@ -13,11 +13,10 @@ public:
     explicit Output(std::string path);
 
     void write(std::string_view bytes);
+    void flush();
     void finish();
 
 private:
-    void flush();
-
     std::string path_;
     std::optional<rnnc::NewFile> file_;
     rnnc::Descriptor stream_; // if there is no file

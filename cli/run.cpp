@@ -1,6 +1,7 @@
 #include "execution.hpp"
 #include "files.hpp"
 #include "output.hpp"
+#include "port_arguments.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -95,8 +96,12 @@ void write_npy(Output &output, const Results<Number> &results, const Input &inpu
 void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
                const RunArguments &run) {
     const rnn::Model model = model_arguments.load();
-    const std::string path =
-        run.output.empty() || run.output == "-" ? Output::standard : run.output;
+    if (uses_ports(model, run.input, run.ports)) return run_ports(model, plan, run);
+    if (run.outputs.size() > 1)
+        fail(
+            "a chain's sequences have one output; to write its ports, name the input as NAME=FILE");
+    std::string path = run.outputs.empty() ? "" : run.outputs.front();
+    if (path.empty() || path == "-") path = Output::standard;
     refuse_to_replace(model.sources(), path);
     refuse_to_replace({run.input, run.lengths, run.attention}, path);
     if (path != Output::standard) refuse_to_replace_model(path);

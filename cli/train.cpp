@@ -4,6 +4,7 @@
 #include "files.hpp"
 #include "hold_out.hpp"
 #include "os/new_file.hpp"
+#include "port_arguments.hpp"
 #include "progress_bar.hpp"
 #include "stable_hash.hpp"
 
@@ -211,6 +212,7 @@ bool train_and_save(const ModelArguments &model, const PlanArguments &plan,
                     const TrainArguments &train) {
     const std::string folder = train.output + ".checkpoint";
     rnn::Model start = model.load();
+    require_chain(start, "training");
     check_outputs(start, train, folder);
     Learner learner(std::move(start), plan, train);
     const Dataset data = read_dataset(train.data, learner.plan);

@@ -2,6 +2,8 @@
 # Runs the manual's `rnn` commands, and checks that its other examples and its links are sound.
 # usage: test_pages.sh PATH_OF_RNN
 PATH=$(dirname "$1"):$PATH
+# shellcheck source=tests/programs/onnx.sh
+source "$(dirname "$0")/../programs/onnx.sh"
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/../programs/support.sh"
 pages=("$checkout"/{README,CONTRIBUTING}.md "$checkout"/docs/*.md)
@@ -18,6 +20,12 @@ printf '%s\n' time,pressure,temperature 0,1.5,20 1,1.25,21 >sensors.csv
 save x.npy 4,2,40 {1..320}
 save y.npy 4,2 {0..7}
 save lengths.npy 4, 2 1 2 2
+{
+    input audio f32 any any && input state f32 any any && input sr s64
+    node stateN Add audio state && node speech ReduceMean stateN
+    output speech f32 1 1 && output stateN f32 any any
+} | write_onnx vad.onnx
+save frames.npy 2,1,3 {1..6}
 
 # tests/opencl has the commands for a device. One example needs a model that others trained.
 examples sh "${pages[@]}" | sed ':a;/\\$/{N;s/\\\n//;ba}' | grep '^rnn ' | grep -v 'opencl\|silero' >commands
@@ -26,7 +34,7 @@ prints "out.npy small.safetensors trained.safetensors" xargs < <(ls out.npy {sma
 if [[ ${RNN_TEST_MODELS-} ]]; then
     ln -s "$RNN_TEST_MODELS"/silero_vad/*.onnx silero_vad_16k_sequence.onnx
     mapfile -t silero < <(examples sh "${pages[@]}" | grep silero)
-    refuses Pad bash -c "${silero[0]}"
+    mentions 'input port' bash -c "${silero[0]}"
     mentions lstm bash -c "${silero[1]}"
 fi
 

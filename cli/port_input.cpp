@@ -1,0 +1,157 @@
+#include "port_input.hpp"
+
+#include "files.hpp"
+#include "state_pairs.hpp"
+
+#include <algorithm>
+#include <random>
+
+namespace {
+
+using Shape = std::vector<int64_t>;
+
+bool fits(std::span<const int64_t> shape, const Shape &declared) {
+    return std::ranges::equal(shape, declared, [](int64_t size, int64_t wanted) {
+        return wanted == rnn::open_size || size == wanted;
+    });
+}
+
+// "1,576" or "1x576". A scalar has no sizes.
+Shape parse_sizes(std::string text) {
+    if (text.empty()) return {};
+    std::ranges::replace(text, 'x', ',');
+    Shape shape;
+    for (const std::string_view piece : rnnc::split(text, ','))
+        shape.push_back(rnnc::parse_number<int64_t>(piece).value_or(-1));
+    if (std::ranges::min(shape) < 0) fail("expected sizes such as 1,576");
+    return shape;
+}
+
+// Each --shape takes the place of what its port declares.
+void apply_shapes(Ports &ports, const std::vector<std::string> &arguments) {
+    std::vector<bool> is_given(ports.size());
+    for (const std::string &argument : arguments) {
+        blame("--shape " + argument, [&] {
+            const auto [index, sizes] = parse_named(argument, ports, "input");
+            if (is_given[index]) fail("that input has a --shape already");
+            const Shape shape = parse_sizes(sizes);
+            std::optional<Shape> &declared = ports[index].shape;
+            if (declared && !fits(shape, *declared))
+                fail("the model declares ", declared_shape_text(*declared));
+            declared = shape;
+            is_given[index] = true;
+        });
+    }
+}
+
+Feed filled(const rnn::Port &port, std::string_view number) {
+    Shape shape = port.shape.value_or(Shape());
+    const bool is_guessed = !port.shape || std::ranges::count(shape, rnn::open_size) != 0;
+    std::ranges::replace(shape, rnn::open_size, 1);
+    return blame("the input " + in_quotes(port.name), [&] {
+        return Feed{port, Array::filled(port.type, shape, number), false, is_guessed};
+    });
+}
+
+// For an array that does not fit its port as it is.
+void check_holds_frames(const rnn::Model &model, const rnn::Port &port, const Shape &declared,
+                        const NpyView &npy) {
+    const std::string misfit =
+        rnnc::concat("its shape is ", rnnc::shape_text(npy.shape), ", but the input ",
+                     in_quotes(port.name), " takes ", declared_shape_text(declared));
+    if (port.carried_with) fail(misfit);
+    const bool is_stream = has_carried(model.inputs());
+    if (npy.shape.empty() || !fits(std::span(npy.shape).subspan(1), declared))
+        fail(misfit, is_stream ? ", or a stack of such frames on one more axis in front" : "");
+    if (!is_stream) {
+        const std::string flags = carry_flags(likely_states(model));
+        fail(misfit, "; a stack of frames needs a state",
+             flags.empty() ? " to --carry" : rnnc::concat(", as with `", flags, "`"));
+    }
+    if (npy.size() == 0) fail("its shape is ", rnnc::shape_text(npy.shape), ", which is empty");
+}
+
+Feed from_file(const rnn::Model &model, const rnn::Port &port, std::string_view bytes) {
+    const NpyView npy(bytes);
+    if (!port.shape || fits(npy.shape, *port.shape)) return {port, Array::from_npy(port.type, npy)};
+    check_holds_frames(model, port, *port.shape, npy);
+    return {port, Array::from_npy(port.type, npy), true};
+}
+
+[[noreturn]] void fail_as_missing(const rnn::Model &model, const rnn::Port &port, Missing missing) {
+    const std::vector<StatePair> states = likely_states(model);
+    if (std::ranges::count(states, port.name, &StatePair::input) != 0)
+        fail("the input ", in_quotes(port.name), " is not given; it looks like a state, so add `",
+             carry_flags(states), "`, or give ", shell_word(port.name + "=FILE.npy"));
+    fail("the input ", in_quotes(port.name), " is not given",
+         missing == Missing::random ? ", and random integers may not suit it" : "", "; add ",
+         shell_word(port.name + "=FILE.npy"), " or ", shell_word(port.name + "=NUMBER"));
+}
+
+void add_frames(PortInput &input, const Feed &feed) {
+    const int64_t count = feed.array.shape.front();
+    if (input.frames && input.frames != count)
+        fail("the input ", in_quotes(feed.port.name), " has ", rnnc::counted(count, "frame"),
+             ", but ",
+             in_quotes(std::ranges::find(input.feeds, true, &Feed::has_frames)->port.name), " has ",
+             *input.frames);
+    input.frames = count;
+}
+
+// For each port, a file, a number, or nothing.
+std::vector<std::string> sources_of(const Ports &ports, std::vector<std::string> arguments) {
+    std::erase(arguments, "");
+    std::vector<std::string> sources(ports.size());
+    for (const std::string &argument : arguments) {
+        const auto [index, source] = parse_named_or_file(argument, ports, "input");
+        if (!sources[index].empty())
+            fail("the input ", in_quotes(ports[index].name), " is given twice");
+        sources[index] = source;
+    }
+    if (std::ranges::count(sources, "-") > 1) fail("only one input can be standard input");
+    return sources;
+}
+
+} // namespace
+
+PortInput read_port_input(const rnn::Model &model, const std::string &first_input,
+                          const PortArguments &arguments, Missing missing) {
+    if (!arguments.sequence_flag.empty())
+        fail(arguments.sequence_flag, " is for a chain's sequences, and ",
+             model.is_chain() ? "named inputs, --shape and --carry run a model"
+                              : "this model is a graph that is no chain, so it runs",
+             " through its ports, in their own shapes",
+             missing == Missing::random ? "; set those with --shape NAME=SIZES" : "");
+    Ports ports = model.inputs();
+    apply_shapes(ports, arguments.shapes);
+    std::vector<std::string> given = arguments.inputs;
+    given.insert(given.begin(), first_input);
+    const std::vector<std::string> sources = sources_of(ports, given);
+
+    PortInput input;
+    std::mt19937 generator(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): the same input in every run
+    for (size_t index = 0; index < ports.size(); ++index) {
+        const rnn::Port &port = ports[index];
+        const std::string &source = sources[index];
+        if (rnnc::parse_number<double>(source) && !std::filesystem::exists(source)) {
+            input.feeds.push_back(filled(port, source));
+        } else if (!source.empty()) {
+            input.files.emplace_back(source);
+            input.feeds.push_back(with_file(
+                source, [&](std::string_view bytes) { return from_file(model, port, bytes); }));
+            if (input.feeds.back().has_frames) add_frames(input, input.feeds.back());
+        } else if (port.carried_with) {
+            if (!port.shape)
+                fail("the model does not say the shape of the state ", in_quotes(port.name),
+                     "; add --shape ", shell_word(port.name + "=SIZES"));
+            input.feeds.push_back(filled(port, "0"));
+        } else if (missing == Missing::random && is_floating(port.type)) {
+            std::ranges::generate(
+                input.feeds.emplace_back(filled(port, "0")).array.as_span<float>(),
+                [&] { return std::uniform_real_distribution(-1.0F, 1.0F)(generator); });
+        } else {
+            fail_as_missing(model, port, missing);
+        }
+    }
+    return input;
+}

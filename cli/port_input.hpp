@@ -1,0 +1,28 @@
+// What `rnn run`, `bench` and `compare` give a model's input ports, checked against them.
+#pragma once
+
+#include "array.hpp"
+#include "port_arguments.hpp"
+
+struct Feed {
+    std::vector<int64_t> call_shape() const {
+        return {array.shape.begin() + (has_frames ? 1 : 0), array.shape.end()};
+    }
+
+    rnn::Port port;
+    Array array;             // for a carried port, the state at the start
+    bool has_frames = false; // its first axis then counts calls; else each call gets all of it
+    bool is_guessed = false; // a size that the model leaves open was taken as 1
+};
+
+struct PortInput {
+    std::vector<Feed> feeds;
+    std::optional<int64_t> frames; // if any feed has them
+    std::vector<std::filesystem::path> files;
+};
+
+// What becomes of an input of floats that the command line leaves out.
+enum class Missing { refused, random };
+
+PortInput read_port_input(const rnn::Model &model, const std::string &first_input,
+                          const PortArguments &arguments, Missing missing);

@@ -1,0 +1,115 @@
+// `rnn run` through a model's ports.
+#include "files.hpp"
+#include "output.hpp"
+#include "port_execution.hpp"
+
+#include <cmath>
+
+namespace {
+
+struct Destination {
+    rnn::Port port;
+    std::string path;
+};
+
+std::vector<Destination> destinations_of(const Ports &ports, std::vector<std::string> arguments) {
+    if (arguments.empty()) arguments.emplace_back("-");
+    std::vector<Destination> destinations;
+    for (const std::string &argument : arguments) {
+        if (argument.empty() || argument == "-") {
+            for (const rnn::Port &port : results_among(ports))
+                destinations.push_back({port, Output::standard});
+        } else {
+            const auto [index, path] = parse_named_or_file(argument, ports, "output");
+            destinations.push_back({ports[index], path == "-" ? Output::standard : path});
+        }
+    }
+    return destinations;
+}
+
+void check_destinations(const std::vector<Destination> &destinations, const rnn::Model &model,
+                        const PortInput &input) {
+    const auto resolved = [](const std::string &path) {
+        std::error_code unreadable;
+        const auto whole =
+            std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable);
+        return unreadable ? std::filesystem::path(path) : whole;
+    };
+    for (auto one = destinations.begin(); one != destinations.end(); ++one) {
+        const std::string &path = one->path;
+        refuse_to_replace(model.sources(), path);
+        refuse_to_replace(input.files, path);
+        if (path == Output::standard) continue;
+        refuse_to_replace_model(path);
+        for (auto other = destinations.begin(); other != one; ++other)
+            if (path != "/dev/null" && resolved(path) == resolved(other->path))
+                fail("two outputs would go to ", path, "; name a file for each");
+    }
+}
+
+Array largest_indices(const Array &scores, const rnn::Port &port, bool has_frames) {
+    if (scores.shape.size() == (has_frames ? 1 : 0) || scores.shape.back() == 0)
+        fail("--argmax needs an axis of scores, and the output ", in_quotes(port.name),
+             " has none");
+    const int64_t width = scores.shape.back();
+    Array indices(rnn::ElementType::s32, {scores.shape.begin(), scores.shape.end() - 1});
+    scores.visit([&](auto rest) {
+        if (std::ranges::any_of(rest, [](auto value) { return std::isnan(value); }))
+            fail("the output ", in_quotes(port.name), " holds NaN, so it has no largest value");
+        for (int32_t &index : indices.as_span<int32_t>()) {
+            index = static_cast<int32_t>(std::max_element(rest.begin(), rest.begin() + width) -
+                                         rest.begin());
+            rest = rest.subspan(width);
+        }
+    });
+    return indices;
+}
+
+// A line holds the last axis, except that a vector is a column.
+void write_csv(Output &output, const Array &array) {
+    const int64_t width = array.shape.size() > 1 ? array.shape.back() : 1;
+    array.visit([&](auto elements) {
+        for (int64_t written = 0; const auto element : elements)
+            output.write(rnnc::concat(+element, ++written % width == 0 ? "\n" : ","));
+    });
+}
+
+} // namespace
+
+void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArguments &run) {
+    const std::vector<Destination> destinations = destinations_of(model.outputs(), run.outputs);
+    const PortInput input = read_port_input(model, run.input, run.ports, Missing::refused);
+    check_destinations(destinations, model, input);
+
+    PortExecution execution(plan.compile(model), input);
+    Ports wanted;
+    std::map<std::string, Output> outputs;
+    for (const auto &[port, path] : destinations) {
+        wanted.push_back(port);
+        outputs.try_emplace(path, path);
+    }
+    std::vector<Array> results = execution.run_all(wanted);
+    for (size_t at = 0; at < wanted.size(); ++at)
+        if (run.argmax && !wanted[at].carried_with)
+            results[at] = largest_indices(results[at], wanted[at], input.frames.has_value());
+
+    const bool prints_several =
+        std::ranges::count(destinations, Output::standard, &Destination::path) > 1;
+    for (size_t at = 0; at < wanted.size(); ++at) {
+        const std::string &path = destinations[at].path;
+        const Array &result = results[at];
+        Output &output = outputs.at(path);
+        if (path == Output::standard && prints_several)
+            output.write(rnnc::concat("# ", rnnc::escaped(wanted[at].name), " ",
+                                      rnnc::shape_text(result.shape), "\n"));
+        if (path.ends_with(".npy")) {
+            output.write(result.npy_start());
+            output.write({result.bytes.data(), result.bytes.size()});
+        } else {
+            write_csv(output, result);
+        }
+    }
+    // A full disk then shows before any file is replaced.
+    for (auto &[path, output] : outputs) output.flush();
+    for (auto &[path, output] : outputs) output.finish();
+}
