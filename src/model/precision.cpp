@@ -5,6 +5,7 @@
 #include "base/sizes.hpp"
 #include "model/constants.hpp"
 #include "model/model.hpp"
+#include "model/stored_constants.hpp"
 
 #include <cfloat>
 #include <cmath>
@@ -37,6 +38,9 @@ void Model::set_precision(Precision precision) {
 }
 
 void Model::check_static() const {
+    if (!is_chain())
+        fail(RNN_UNSUPPORTED, "static int8 needs calibration, which is only for a chain of layers; "
+                              "this model is a graph, so choose int8");
     if (precision_ != Precision::static_int8)
         fail(RNN_INVALID_STATE,
              "the model has no scale for its data, which static int8 needs; call "
@@ -135,6 +139,7 @@ void Model::for_each_matrix(Visit visit) const {
 void Model::check_fits(Precision precision) const {
     if (precision == Precision::static_int8) check_static();
     if (precision == Precision::f32) return;
+    if (!is_chain()) return graph::StoredConstants(ports_->network, precision).check_fit();
     const float most = largest_weight(precision);
     for_each_matrix([&](int layer, int direction_index, Role role) {
         const float largest = largest_magnitude(parameters_[layer][direction_index].find(role));
@@ -147,6 +152,8 @@ void Model::check_fits(Precision precision) const {
 
 Model Model::rounded() const {
     Model result = *this;
+    if (!is_chain())
+        result.own_ports().network = graph::StoredConstants(ports_->network, precision_).rounded();
     for_each_matrix([&](int layer, int direction_index, Role role) {
         Parameters &target = result.parameters_[layer][direction_index];
         const std::vector<std::byte> elements = encoded_matrix(layer, direction_index, role);
@@ -163,6 +170,7 @@ Model Model::rounded() const {
 }
 
 bool Model::is_rounded() const {
+    if (!is_chain()) return precision_ == Precision::f32; // only rounding it would tell
     bool is_unchanged = true;
     for_each_matrix([&](int layer, int direction_index, Role role) {
         const Parameters &given = parameters_[layer][direction_index];
@@ -183,6 +191,7 @@ bool Model::is_rounded() const {
 }
 
 int64_t Model::weight_bytes() const {
+    if (!is_chain()) return graph::StoredConstants(ports_->network, precision_).weight_bytes();
     int64_t bytes = parameter_count() * size_of(ElementType::f32);
     const ElementType type = weight_type(precision_);
     for_each_matrix([&](int layer, int /*direction_index*/, Role role) {
