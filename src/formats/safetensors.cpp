@@ -2,6 +2,7 @@
 
 #include "base/number_formats.hpp"
 #include "base/sizes.hpp"
+#include "model/stored_constants.hpp"
 
 #include <algorithm>
 #include <cfloat>
@@ -13,12 +14,18 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 
 constexpr int64_t length_bytes = sizeof(uint64_t);
 
-const char *dtype_of(ElementType type) {
+const char *dtype_of(graph::DataType type) {
+    using enum graph::DataType;
     switch (type) {
-    case ElementType::bf16: return "BF16";
-    case ElementType::f16: return "F16";
-    case ElementType::s8: return "I8";
-    case ElementType::s16: return "I16";
+    case bf16: return "BF16";
+    case f16: return "F16";
+    case boolean: return "BOOL";
+    case u8: return "U8";
+    case s8: return "I8";
+    case u16: return "U16";
+    case s16: return "I16";
+    case s32: return "I32";
+    case s64: return "I64";
     default: return "F32";
     }
 }
@@ -147,9 +154,10 @@ void SafetensorsFile::read_into(Model &model, int layer, int direction_index, Ro
 void SafetensorsFile::read_narrow_matrix(Model &model, int layer, int direction_index, Role role,
                                          const std::string &name) {
     const ElementType type = weight_type(model.precision());
-    if (entry(name).type != dtype_of(type))
+    const char *dtype = dtype_of(graph::stored_type(model.precision()));
+    if (entry(name).type != dtype)
         fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " has dtype ", in_quotes(entry(name).type),
-             "; expected ", dtype_of(type), ", that of the model's precision");
+             "; expected ", dtype, ", that of the model's precision");
     if (!is_integer(type)) return read_into(model, layer, direction_index, role, name);
 
     const WeightShape shape = model.structure().layer(layer).weight_shape(role);
@@ -168,11 +176,26 @@ void SafetensorsFile::read_narrow_matrix(Model &model, int layer, int direction_
         model.set_scales(layer, direction_index, role, Convention::pytorch, scales);
 }
 
+Source SafetensorsFile::claim_vector(const std::string &name, graph::DataType type) {
+    const TensorEntry &tensor = entry(name);
+    const int64_t bytes = tensor.offsets[1] - tensor.offsets[0];
+    if (tensor.type != dtype_of(type) || tensor.shape.size() != 1 ||
+        tensor.shape[0] * graph::stored_size(type) != bytes)
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " is ", in_quotes(tensor.type), " ",
+             shape_text(tensor.shape), " in ", counted(bytes, "byte"), "; expected a vector of ",
+             dtype_of(type), " that fills them");
+    read_.insert(name);
+    return {bytes,
+            [this, start = data_start_ + tensor.offsets[0]](int64_t offset, std::span<char> into) {
+                source_.read(start + offset, into);
+            }};
+}
+
 void write_safetensors(const char *path, std::vector<NamedTensor> tensors, Metadata metadata) {
     SafetensorsHeader header{{}, std::move(metadata)};
     // The widest types go first, so that every tensor is aligned.
     std::ranges::sort(tensors, {}, [](const NamedTensor &tensor) {
-        return std::pair(-size_of(tensor.type), std::string_view(tensor.name));
+        return std::pair(-graph::stored_size(tensor.type), std::string_view(tensor.name));
     });
     int64_t offset = 0;
     for (const NamedTensor &tensor : tensors) {

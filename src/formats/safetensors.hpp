@@ -43,6 +43,8 @@ public:
     // The same for a matrix that was saved in the model's precision.
     void read_narrow_matrix(Model &model, int layer, int direction_index, Role role,
                             const std::string &name);
+    // The bytes of a tensor of one axis, for as long as this object lives.
+    Source claim_vector(const std::string &name, graph::DataType type);
 
     // So that a loader can prove that it left nothing behind.
     bool was_read(const std::string &name) const { return read_.contains(name); }
@@ -59,7 +61,7 @@ private:
 struct NamedTensor {
     std::string name;
     std::vector<int64_t> shape;
-    ElementType type;
+    graph::DataType type;
     std::span<const std::byte> elements;
 };
 

@@ -1,14 +1,18 @@
 #include "formats/readers.hpp"
 
 #include "base/sizes.hpp"
+#include "formats/saved_graph.hpp"
 #include "model/constants.hpp"
+#include "model/stored_constants.hpp"
 
 #include <algorithm>
 
 namespace rnnc {
 namespace {
 
-constexpr int64_t format_version = 1;
+// A model without a graph keeps the first, which every release reads.
+constexpr int64_t format_of_layers = 1;
+constexpr int64_t format_with_graph = 2;
 
 std::string reserved(std::string_view name) { return concat(reserved_key_prefix, name); }
 std::string layer_name(int layer) { return concat("layers.", layer); }
@@ -188,14 +192,14 @@ void set_call_flags(Model &model, Fields fields) {
     model.set_call_flags(flags);
 }
 
-Model read_structure(Fields &structure) {
-    const int64_t version = structure.take_number(reserved("format"));
-    if (version != format_version)
-        fail(RNN_UNSUPPORTED, "it has format version ", version,
-             ", and this library reads version ", format_version, "; use a newer librnn_c");
-    Model model(structure.take_number(reserved("input_size")));
+Model read_structure(Fields &structure, bool has_graph) {
+    const bool is_chain = !has_graph || structure.has(reserved("input_size"));
+    Model model = is_chain ? Model(structure.take_number(reserved("input_size"))) : Model();
     if (structure.has(reserved("precision")))
         set_precision(model, Fields::parse(structure.take(reserved("precision"))));
+    if (!is_chain && model.precision() == Precision::static_int8)
+        fail(RNN_BAD_FILE, "it has no layers, and so cannot be in static int8");
+    if (!is_chain) return model;
     const int64_t layer_count = structure.take_number(reserved("layer_count"));
     for (int layer = 0; layer < layer_count; ++layer) {
         blame_file(layer_name(layer), [&] {
@@ -230,7 +234,12 @@ Model read_saved_model(SafetensorsFile &file) {
                   [](const auto &entry) { return !entry.first.starts_with(reserved_key_prefix); });
     Fields structure(std::move(own));
     return blame_file("the saved model", [&] {
-        Model model = read_structure(structure);
+        const int64_t version = structure.take_number(reserved("format"));
+        if (version != format_of_layers && version != format_with_graph)
+            fail(RNN_UNSUPPORTED, "it has format version ", version,
+                 ", and this library reads up to version ", format_with_graph,
+                 "; use a newer librnn_c");
+        Model model = read_structure(structure, version == format_with_graph);
         // A bias may be absent by design, so only the count shows that one was lost.
         const int64_t tensor_count = structure.take_number(reserved("tensor_count"));
         structure.check_all_taken();
@@ -246,10 +255,17 @@ Model read_saved_model(SafetensorsFile &file) {
                     file.read_into(model, layer, index, role, name);
             }
         });
+        if (version == format_with_graph)
+            blame_file("its graph", [&] {
+                graph::PortModel ports = read_saved_graph(file, model.precision());
+                check_graph(ports, model.structure());
+                model.set_ports(std::move(ports));
+            });
         for (const auto &[name, tensor] : file.header().tensors)
             if (!file.was_read(name))
-                fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " belongs to none of its layers");
-        model.check_complete();
+                fail(RNN_BAD_FILE, "tensor ", in_quotes(name), " belongs to none of its layers",
+                     model.has_graph() ? ", nor to its graph" : "");
+        if (model.is_chain()) model.check_complete();
         if (tensor_count != std::ssize(file.header().tensors))
             fail(RNN_BAD_FILE, "it has ", file.header().tensors.size(), " of its ", tensor_count,
                  " tensors");
@@ -258,14 +274,17 @@ Model read_saved_model(SafetensorsFile &file) {
 }
 
 void save_model(const Model &model, const char *path) {
-    model.check_complete();
+    if (model.is_chain()) model.check_complete();
+    if (model.has_graph()) check_graph(*model.ports(), model.structure());
     model.check_fits(model.precision());
     const Structure &structure = model.structure();
     Metadata metadata = model.metadata();
+    std::optional<SavedGraph> saved_graph;
     std::vector<NamedTensor> tensors;
+    if (model.has_graph()) tensors = saved_graph.emplace(model).tensors();
     std::deque<std::vector<std::byte>> matrices;
     std::deque<std::vector<float>> scales;
-    const ElementType type = weight_type(model.precision());
+    const graph::DataType type = graph::stored_type(model.precision());
     for_each_direction(model, [&](int layer, int index) {
         const Layer &own = structure.layers[layer];
         metadata[reserved(layer_name(layer))] = layer_text(own);
@@ -274,19 +293,19 @@ void save_model(const Model &model, const char *path) {
             const WeightShape shape = own.weight_shape(role);
             const std::string name = tensor_name(layer, index, static_cast<int32_t>(role));
             if (!is_narrow(model, layer, role)) {
-                tensors.push_back({name, shape.dimensions(), ElementType::f32,
+                tensors.push_back({name, shape.dimensions(), graph::DataType::f32,
                                    std::as_bytes(std::span(weights))});
                 continue;
             }
             tensors.push_back({name, shape.dimensions(), type,
                                matrices.emplace_back(model.encoded_matrix(layer, index, role))});
-            if (!is_integer(type)) continue;
+            if (is_floating(type)) continue;
             std::vector<float> &own = scales.emplace_back();
             for (const Coding &coding : model.row_codings(layer, index, role))
                 own.push_back(coding.scale);
             tensors.push_back({name_of_scales(name),
                                {shape.all_rows()},
-                               ElementType::f32,
+                               graph::DataType::f32,
                                std::as_bytes(std::span(own))});
         }
     });
@@ -294,9 +313,11 @@ void save_model(const Model &model, const char *path) {
         metadata[reserved("precision")] = precision_text(model);
     if (structure.call_flags != 0)
         metadata[reserved("call_flags")] = call_flags_text(structure.call_flags);
-    metadata[reserved("format")] = concat(format_version);
-    metadata[reserved("input_size")] = concat(structure.input_size);
-    metadata[reserved("layer_count")] = concat(structure.layers.size());
+    metadata[reserved("format")] = concat(model.has_graph() ? format_with_graph : format_of_layers);
+    if (model.is_chain()) {
+        metadata[reserved("input_size")] = concat(structure.input_size);
+        metadata[reserved("layer_count")] = concat(structure.layers.size());
+    }
     metadata[reserved("tensor_count")] = concat(tensors.size());
     write_safetensors(path, std::move(tensors), std::move(metadata));
 }

@@ -206,7 +206,7 @@ TEST(no_damaged_byte_of_a_header_crashes) {
 }
 
 TEST(what_a_later_version_wrote_is_never_ignored) {
-    const char *changes[][3] = {{"format\":\"1", "format\":\"2", "format version 2"},
+    const char *changes[][3] = {{"format\":\"1", "format\":\"3", "format version 3"},
                                 {"cell=lstm", "cell=mgru", "\"mgru\""},
                                 {"clip=inf", "drop=0.5", "\"drop\""}};
     for (int at = 0; at < COUNT(changes); at++) {
