@@ -1,5 +1,5 @@
 /* Models that earlier releases saved. */
-#include "fixed_call.h"
+#include "fixed_run.h"
 
 #include <glob.h>
 #include <unistd.h>
@@ -33,7 +33,12 @@ static void opens_whole(void **path) {
     OK(rnn_model_load(*path, NULL, &model));
     OK(rnn_model_get_metadata(model, "output", &text));
     for (char *next = non_null((char *)text); *next;) wanted[count++] = strtod(next, &next);
-    assert_int_equal(run_fixed_call(model, got), count);
+    int64_t got_count = 0;
+    if (QUERY(rnn_model_query, model, RNN_MODEL_NODE_COUNT) == 0)
+        got_count = run_fixed_call(model, got);
+    else
+        OK(run_fixed_ports(model, NULL, got, &got_count));
+    assert_int_equal(got_count, count);
     assert_close("output", got, wanted, count);
     assert_saves_as(model, *path);
     rnn_model_destroy(model);
