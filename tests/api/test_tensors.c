@@ -82,8 +82,9 @@ TEST(a_copy_follows_strides_and_leaves_the_gaps) {
             RNN_INVALID_ARGUMENT, "overlap");
     REFUSED(try_wrap(RNN_TYPE_F32, axes, (int64_t[]){-3, 1}, 2, turned, 8, &target),
             RNN_INVALID_ARGUMENT, "stride is -3");
-    REFUSED(try_wrap(RNN_TYPE_F32, (int64_t[]){1, 1, 1, 1}, NULL, 4, turned, 8, &target),
-            RNN_LIMIT_EXCEEDED, "rank");
+    REFUSED(
+        try_wrap(RNN_TYPE_F32, (int64_t[]){1, 1, 1, 1, 1, 1, 1, 1, 1}, NULL, 9, turned, 8, &target),
+        RNN_LIMIT_EXCEEDED, "rank is 9");
     REFUSED(try_wrap(RNN_TYPE_F32, (int64_t[]){1L << 40, 1L << 40}, NULL, 2, turned, 8, &target),
             RNN_LIMIT_EXCEEDED, "2^48");
     REFUSED(try_wrap(RNN_F32, axes, NULL, 2, turned, 8, &target), RNN_INVALID_ARGUMENT,
