@@ -3,7 +3,8 @@ find_package(Threads REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(test_support STATIC
-    reference/reference.c api/support.c api/network.c api/trial.c api/lesson.c api/tensor_file.c)
+    reference/reference.c api/support.c api/network.c api/trial.c api/lesson.c api/tensor_file.c
+    api/graph.c)
 target_include_directories(test_support PUBLIC reference api ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(test_support
     PUBLIC _GNU_SOURCE HAS_OPENMP=$<BOOL:${RNN_WITH_OPENMP}> COMMITTED_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")

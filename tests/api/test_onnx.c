@@ -1,5 +1,6 @@
 /* ONNX files that are damaged or ask for too much, written here byte by byte. tests/peers has those
  * that ONNX's own tools can make. */
+#include "graph.h"
 #include "tensor_file.h"
 
 /* A protobuf message. Each function that is given one takes it over. */
@@ -52,6 +53,7 @@ enum {
     OUTPUT_PORT = 12,
     F32 = 1,
     S64 = 7,
+    BOOL = 9,
     WIDTH = 3,
     UNITS = 2
 };
@@ -220,6 +222,41 @@ TEST(a_long_way_to_the_weights_needs_no_deep_stack) {
     free_network(&network);
 }
 
+static Message port(const char *name, int type) {
+    Message element = nothing;
+    put_integer(&element, 1, type);
+    return with(named(name), 2, with(nothing, 1, element));
+}
+
+TEST(a_loop_runs_through_ports_and_cannot_turn_without_end) {
+    Message body = with(nothing, NODE, node("Add", "sx", "t"));
+    body = with(with(body, INPUT, port("i", S64)), INPUT, port("c", BOOL));
+    body = with(body, INPUT, port("s", F32));
+    body = with(with(body, OUTPUT_PORT, port("c", BOOL)), OUTPUT_PORT, port("t", F32));
+    Message attribute = with(named("body"), 6, body);
+    put_integer(&attribute, 20, 5);
+    Message loop = node("Loop", "n", "y");
+    put_text(&loop, 1, "");
+    put_text(&loop, 1, "x");
+    Message graph = with(nothing, NODE, with(loop, 5, attribute));
+    graph = with(with(graph, INPUT, port("n", S64)), INPUT, port("x", F32));
+    OK(load_graph(with(graph, OUTPUT_PORT, port("y", F32))));
+    assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_NODE_COUNT), 1);
+
+    rnn_session *session = create_session(model, RNN_ISA_BEST, 1);
+    int64_t turns = INT64_MAX;
+    bind_input(session, "n", RNN_TYPE_S64, &turns, SCALAR);
+    bind_input(session, "x", RNN_TYPE_F32, (float[]){1.5F}, SCALAR);
+    REFUSED(rnn_session_run(session, 0), RNN_LIMIT_EXCEEDED, "Loop", "1048576");
+    for (turns = 0; turns < 3; turns++) {
+        OK(rnn_session_run(session, 0));
+        const float *y = copy_of_output(session, "y", RNN_TYPE_F32, SCALAR);
+        assert_true(*y == 1.5F * (float)(turns + 1));
+    }
+    rnn_session_destroy(session);
+    rnn_model_destroy(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_node_loads_in_the_stated_opsets),
@@ -227,6 +264,7 @@ int main(void) {
         cmocka_unit_test(a_graph_that_makes_no_sense_is_refused),
         cmocka_unit_test(a_small_file_cannot_ask_for_much),
         cmocka_unit_test(a_long_way_to_the_weights_needs_no_deep_stack),
+        cmocka_unit_test(a_loop_runs_through_ports_and_cannot_turn_without_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

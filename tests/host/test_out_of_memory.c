@@ -1,5 +1,6 @@
 /* Fails each allocation of each call in turn, in a build without OpenMP. The call must say so,
  * succeed when repeated, and leave neither a leak nor any change in what follows. */
+#include "graph.h"
 #include "heap.h"
 #include "network.h"
 #include "pools.h"
@@ -324,6 +325,94 @@ TEST(calls_with_tensors) {
     rnn_plan_destroy(plan);
 }
 
+/* Its `history` grows with every run, and is carried after a state that does not. */
+static rnn_model *build_graph(void) {
+    rnn_model *own = NULL;
+    TRY(rnn_model_create_graph(&own));
+    const struct {
+        const char *name;
+        Shape shape;
+    } inputs[] = {{"x", SHAPE(-1, 1, UNITS)},
+                  {"state", SHAPE(1, 1, UNITS)},
+                  {"history", SHAPE(-1, 1, UNITS)}},
+      constants[] = {{"mixing", SHAPE(UNITS, UNITS)}, {"weights", SHAPE(1, UNITS, UNITS)}};
+    const char *outputs[] = {"y", "next_state", "a longer history"};
+    for (int at = 0; at < COUNT(inputs); at++) {
+        TRY(rnn_model_add_port(own, RNN_INPUT_PORT, inputs[at].name, RNN_TYPE_F32,
+                               inputs[at].shape.sizes, 3));
+        TRY(rnn_model_add_port(own, RNN_OUTPUT_PORT, outputs[at], RNN_TYPE_F32, NULL, -1));
+        if (at) TRY(rnn_model_carry(own, outputs[at], inputs[at].name));
+    }
+    for (int at = 0; at < COUNT(constants); at++) {
+        rnn_tensor *value = wrap_shaped(RNN_TYPE_F32, numbers + at, constants[at].shape);
+        TRY(rnn_model_add_constant(own, constants[at].name, value));
+        rnn_tensor_destroy(value);
+    }
+    TRY(rnn_model_add_node(own, "MatMul", "x, mixing", "mixed", NULL));
+    TRY(rnn_model_add_node(own, "RNN", "mixed, weights, weights, , , state", ", next_state",
+                           "activations=[Softsign]"));
+    TRY(rnn_model_add_node(own, "Concat", "history, next_state, mixed", outputs[2], "axis=0"));
+    TRY(rnn_model_add_node(own, "ReduceMean", outputs[2], "y", "keepdims=0"));
+    return own;
+}
+
+static void run_ports(rnn_session *session, int64_t steps, int flags) {
+    rnn_tensor *x = wrap_shaped(RNN_TYPE_F32, numbers, SHAPE(steps, 1, UNITS));
+    TRY(rnn_session_bind_input(session, "x", x));
+    rnn_tensor_destroy(x);
+    if (steps == 1) TRY(rnn_session_prepare(session));
+    TRY(rnn_session_run(session, flags));
+    rnn_tensor *y = NULL;
+    void *data = NULL;
+    TRY(rnn_session_copy_output(session, "y", &y));
+    TRY(rnn_tensor_get_data(y, &data));
+    note(data, sizeof(float));
+    rnn_tensor_destroy(y);
+}
+
+static void building_and_first_running(void) {
+    rnn_model *own = build_graph();
+    const char *name = NULL;
+    TRY(rnn_model_get_port_name(own, RNN_OUTPUT_PORT, 2, &name));
+    note(name, strlen(name));
+    TRY(rnn_plan_create(engine, own, options, &plan));
+    note(rnn_plan_describe(plan), strlen(rnn_plan_describe(plan)));
+    rnn_session *session = session_on(plan);
+    run_ports(session, 2, 0);
+    rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
+    rnn_model_destroy(own);
+}
+TEST(a_graph_up_to_its_first_result) {
+    OK(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_F32));
+    OK(rnn_options_set(options, RNN_OPTION_TRAINING, 0));
+    fail_each_allocation(building_and_first_running);
+}
+
+static void streaming_through_ports(void) {
+    rnn_session *session = NULL;
+    rnn_tensor *state = wrap_shaped(RNN_TYPE_F32, results, SHAPE(1, 1, UNITS));
+    rnn_tensor *history = wrap_shaped(RNN_TYPE_F32, numbers, SHAPE(2, 1, UNITS));
+    TRY(rnn_session_create(plan, &session));
+    TRY(rnn_session_set_carried(session, "history", history));
+    run_ports(session, 1, RNN_CONTINUE);
+    run_ports(session, 40, RNN_CONTINUE);
+    TRY(rnn_session_get_carried(session, "state", state));
+    note(results, sizeof(float[UNITS]));
+    run_ports(session, 2, 0);
+    rnn_tensor_destroy(state);
+    rnn_tensor_destroy(history);
+    rnn_session_destroy(session);
+}
+TEST(carrying_the_states_of_a_graph) {
+    last_refused = first_refused = -1;
+    rnn_model *own = build_graph();
+    plan = create_plan(own, RNN_ISA_BEST, 1);
+    fail_each_allocation(streaming_through_ports);
+    rnn_plan_destroy(plan);
+    rnn_model_destroy(own);
+}
+
 static int set_up(void **unused __attribute__((unused))) {
     for (int at = 0; at < COUNT(numbers); at++) numbers[at] = random_between(0, 1);
     last_refused = first_refused = -1;
@@ -344,6 +433,8 @@ int main(void) {
         cmocka_unit_test(running_a_session),
         cmocka_unit_test(training_a_plan),
         cmocka_unit_test(calls_with_tensors),
+        cmocka_unit_test(a_graph_up_to_its_first_result),
+        cmocka_unit_test(carrying_the_states_of_a_graph),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
