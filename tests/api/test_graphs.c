@@ -102,29 +102,30 @@ static double dot(const double *numbers, const float *row, int count) {
 static void recur(double *hidden, const double *features) {
     double next[UNITS];
     for (int unit = 0; unit < UNITS; unit++) {
-        double new[3];
-        double old[3];
+        double from_input[3];
+        double from_hidden[3];
         for (int gate = 0; gate < 3; gate++) {
-            new[gate] =
+            from_input[gate] =
                 dot(features, weights.input[gate][unit], WIDTH) + weights.bias[0][gate][unit];
-            old[gate] =
+            from_hidden[gate] =
                 dot(hidden, weights.hidden[gate][unit], UNITS) + weights.bias[1][gate][unit];
         }
-        const double update = 1 / (1 + exp(-new[0] - old[0]));
-        const double reset = 1 / (1 + exp(-new[1] - old[1]));
-        next[unit] = (1 - update) * tanh(new[2] + reset *old[2]) + update * hidden[unit];
+        const double update = 1 / (1 + exp(-from_input[0] - from_hidden[0]));
+        const double reset = 1 / (1 + exp(-from_input[1] - from_hidden[1]));
+        next[unit] =
+            (1 - update) * tanh(from_input[2] + reset * from_hidden[2]) + update * hidden[unit];
     }
     memcpy(hidden, next, sizeof next);
 }
 
 static void classify(const double *hidden, double *y) {
     double total = 0;
-    for (int class = 0; class < CLASSES; class ++) {
+    for (int label = 0; label < CLASSES; label++) {
         double score = 0;
-        for (int unit = 0; unit < UNITS; unit++) score += hidden[unit] * weights.head[unit][class];
-        total += y[class] = exp(score);
+        for (int unit = 0; unit < UNITS; unit++) score += hidden[unit] * weights.head[unit][label];
+        total += y[label] = exp(score);
     }
-    for (int class = 0; class < CLASSES; class ++) y[class] /= total;
+    for (int label = 0; label < CLASSES; label++) y[label] /= total;
 }
 
 /* A session beside the states that it must have, and the arrays of its present call. */
@@ -134,7 +135,7 @@ typedef struct {
     int64_t steps, batch;
     float *x, *y;
     int64_t *words;
-    int32_t class;
+    int32_t choice;
 } Stream;
 
 static void free_call(Stream *stream) {
@@ -149,7 +150,7 @@ static Stream *start_stream(rnn_session *session) {
     Stream *stream = non_null(calloc(1, sizeof *stream));
     stream->session = session;
     stream->batch = 1;
-    bind_input(session, "class", RNN_TYPE_S32, &stream->class, SCALAR);
+    bind_input(session, "class", RNN_TYPE_S32, &stream->choice, SCALAR);
     return stream;
 }
 
@@ -180,7 +181,7 @@ static void bind_call(Stream *stream, int64_t steps) {
     stream->x = guarded_allocate(steps * batch * WIDTH);
     stream->y = guarded_allocate(steps * batch * CLASSES);
     stream->words = non_null(calloc(steps * batch, sizeof *stream->words));
-    stream->class = random_below(CLASSES);
+    stream->choice = random_below(CLASSES);
     for (int64_t at = 0; at < steps * batch * WIDTH; at++) stream->x[at] = random_between(-1, 1);
     for (int64_t at = 0; at < steps * batch; at++)
         stream->words[at] = random_below(2 * WORDS) - WORDS;
@@ -226,7 +227,7 @@ static void check_results(Stream *stream, int flags) {
     const float *picked = copy_of_output(stream->session, "picked", RNN_TYPE_F32,
                                          SHAPE(stream->steps, stream->batch));
     for (int64_t at = 0; at < stream->steps * stream->batch; at++)
-        assert_true(picked[at] == stream->y[at * CLASSES + stream->class]);
+        assert_true(picked[at] == stream->y[at * CLASSES + stream->choice]);
     check_states(stream);
 }
 
@@ -313,7 +314,7 @@ TEST(a_run_that_fails_leaves_the_states_and_the_outputs) {
         stream->words[0] = INT64_MIN;
         check_refused(stream, RNN_INVALID_ARGUMENT, "\"embedded\"", "of size 11");
         /* This one is found only once every state has been computed. */
-        stream->class = -CLASSES - 1;
+        stream->choice = -CLASSES - 1;
         check_refused(stream, RNN_INVALID_ARGUMENT, "\"picked\"", "index -20 is outside");
 
         OK(rnn_session_bind_input(session, "words", NULL));
