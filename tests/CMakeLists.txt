@@ -66,9 +66,11 @@ add_subdirectory(fuzz)
 
 # Made on request, once scripts/install-peers has run.
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)
-foreach(program compare_onednn compare_onednn_int8)
+foreach(program compare_onednn compare_onednn_int8 compare_onednn_primitives)
     add_executable(${program} EXCLUDE_FROM_ALL peers/${program}.cpp)
     target_include_directories(${program} SYSTEM PRIVATE ${onednn}/include)
     target_link_directories(${program} PRIVATE ${onednn}/lib)
     target_link_libraries(${program} PRIVATE test_support manual_examples rnn_c dnnl)
 endforeach()
+# Optimizing its tables would take far longer than running them.
+target_compile_options(compare_onednn_primitives PRIVATE -O0)
