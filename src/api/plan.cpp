@@ -17,15 +17,9 @@ void rnn_options_destroy(rnn_options *options) { delete options; }
 rnn_status rnn_plan_create(rnn_engine *engine, const rnn_model *model, const rnn_options *options,
                            rnn_plan **plan) {
     return create(plan, "plan", [&] {
-        const auto &on = required(engine, "engine").engine;
-        const Model &given = required(model, "model").model;
-        const Options chosen = options != nullptr ? options->options : Options();
-        if (given.is_chain() || given.is_rounded() ||
-            chosen.precision.value_or(given.precision()) != given.precision())
-            return std::make_shared<Plan>(on, given, chosen);
-        // A graph then gives what its file would, as a chain does.
-        given.check_fits(given.precision());
-        return std::make_shared<Plan>(on, given.rounded(), chosen);
+        return std::make_shared<Plan>(required(engine, "engine").engine,
+                                      required(model, "model").model,
+                                      options != nullptr ? options->options : Options());
     });
 }
 

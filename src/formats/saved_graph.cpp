@@ -9,7 +9,6 @@ namespace {
 
 using graph::Attribute, graph::Constant, graph::DataType, graph::Storage;
 
-constexpr const char *graph_tensor = "graph";
 std::string constants_tensor(DataType type) { return concat("constants.", name_of(type)); }
 
 // ---- The order of the fields ---- A stream either writes each from the graph, or reads it into
@@ -186,7 +185,7 @@ public:
             lacks_weights_ = true;
             return;
         }
-        const int64_t count = graph::count_of(constant.shape);
+        const int64_t count = graph::count_of(constant.shape, graph::max_stored_elements);
         if (!suits(storage, constant.type, count))
             fail_damaged("a constant is stored in a way that does not suit its type and shape");
         graph::StoredElements stored;

@@ -7,6 +7,8 @@
 
 namespace rnnc {
 
+inline constexpr const char *graph_tensor = "graph";
+
 struct SavedGraph {
     explicit SavedGraph(const Model &model);
 

@@ -14,15 +14,14 @@ using graph::Network, graph::Node, graph::Port, graph::PortModel;
 
 void check_port_type(const Port &port) {
     blame_file(concat("the port ", in_quotes(port.name)),
-               [&] { graph::checked_type(static_cast<int64_t>(port.type)); });
+               [&] { graph::check_port_type(port.type); });
 }
 
 void check_ports(const PortModel &ports) {
     if (ports.network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     for (const std::vector<Port> *side : {&ports.network.inputs, &ports.network.outputs}) {
         for (const Port &port : *side) {
-            // An ONNX file that is a chain need not declare its types.
-            if (!ports.chain) check_port_type(port);
+            check_port_type(port);
             if (port.shape && std::ranges::any_of(*port.shape, [](auto size) { return size < 0; }))
                 fail(RNN_BAD_FILE, "the port ", in_quotes(port.name), " has the shape ",
                      shape_text(*port.shape));
@@ -34,7 +33,6 @@ void check_carried(const PortModel &ports) {
     const auto claim = [](const std::vector<Port> &side, size_t index, std::set<size_t> &claimed) {
         if (index >= side.size() || !claimed.insert(index).second)
             fail(RNN_BAD_FILE, "port ", index, " is carried twice, or does not exist");
-        check_port_type(side[index]);
         return side[index].type;
     };
     std::set<size_t> outputs;
@@ -51,8 +49,7 @@ void check_carried(const PortModel &ports) {
 // The layer's states are written where the node's attributes make room for them.
 void check_node_fits(const Node &node, const Structure &structure, int64_t index) {
     const Layer &layer = structure.layers[index];
-    graph::Attributes attributes(node);
-    const graph::RecurrentSettings settings(attributes, layer.unit_count);
+    const graph::RecurrentSettings settings(graph::Attributes(node), layer.unit_count);
     if (settings.cell != layer.cell->constant || settings.unit_count != layer.unit_count ||
         settings.direction_count() != layer.direction_count() || layer.projection_size != 0)
         fail(RNN_BAD_FILE, "the ", node.mention(), " does not fit ", structure.mention(index));

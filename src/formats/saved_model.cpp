@@ -10,9 +10,9 @@
 namespace rnnc {
 namespace {
 
-// A model without a graph keeps the first, which every release reads.
-constexpr int64_t format_of_layers = 1;
-constexpr int64_t format_with_graph = 2;
+// A model without a graph or a scaling layer keeps the first, which every release reads.
+constexpr int64_t first_format = 1;
+constexpr int64_t second_format = 2;
 
 std::string reserved(std::string_view name) { return concat(reserved_key_prefix, name); }
 std::string layer_name(int layer) { return concat("layers.", layer); }
@@ -150,6 +150,7 @@ void add_layer(Model &model, Fields fields) {
         model.add_embedding(fields.take_number("vocabulary_size"),
                             fields.take_number("output_size"));
         break;
+    case LayerKind::scaling: model.add_scaling(); break;
     case LayerKind::normalization: model.add_normalization(1); break; // its options follow
     }
     fields.check_all_taken();
@@ -235,11 +236,12 @@ Model read_saved_model(SafetensorsFile &file) {
     Fields structure(std::move(own));
     return blame_file("the saved model", [&] {
         const int64_t version = structure.take_number(reserved("format"));
-        if (version != format_of_layers && version != format_with_graph)
+        if (version != first_format && version != second_format)
             fail(RNN_UNSUPPORTED, "it has format version ", version,
-                 ", and this library reads up to version ", format_with_graph,
+                 ", and this library reads up to version ", second_format,
                  "; use a newer librnn_c");
-        Model model = read_structure(structure, version == format_with_graph);
+        const bool has_graph = version == second_format && file.has(graph_tensor);
+        Model model = read_structure(structure, has_graph);
         // A bias may be absent by design, so only the count shows that one was lost.
         const int64_t tensor_count = structure.take_number(reserved("tensor_count"));
         structure.check_all_taken();
@@ -255,7 +257,7 @@ Model read_saved_model(SafetensorsFile &file) {
                     file.read_into(model, layer, index, role, name);
             }
         });
-        if (version == format_with_graph)
+        if (has_graph)
             blame_file("its graph", [&] {
                 graph::PortModel ports = read_saved_graph(file, model.precision());
                 check_graph(ports, model.structure());
@@ -313,7 +315,11 @@ void save_model(const Model &model, const char *path) {
         metadata[reserved("precision")] = precision_text(model);
     if (structure.call_flags != 0)
         metadata[reserved("call_flags")] = call_flags_text(structure.call_flags);
-    metadata[reserved("format")] = concat(model.has_graph() ? format_with_graph : format_of_layers);
+    metadata[reserved("format")] =
+        concat(model.has_graph() ||
+                       std::ranges::count(structure.layers, LayerKind::scaling, &Layer::kind) != 0
+                   ? second_format
+                   : first_format);
     if (model.is_chain()) {
         metadata[reserved("input_size")] = concat(structure.input_size);
         metadata[reserved("layer_count")] = concat(structure.layers.size());

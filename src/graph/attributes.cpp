@@ -48,8 +48,8 @@ const NamedActivation &activation_named(std::string_view name) {
 
 // The specification hands the values out in turn, to the activations that take one. Some writers
 // give one to every activation, so a list with values to spare must read the same both ways.
-void take_parameters(Attributes &attributes, int parameter, std::span<const NamedActivation> named,
-                     std::span<Activation> chosen) {
+void take_parameters(const Attributes &attributes, int parameter,
+                     std::span<const NamedActivation> named, std::span<Activation> chosen) {
     const char *name = parameter == 0 ? "activation_alpha" : "activation_beta";
     const Attribute *given = attributes.take(name, Attribute::Type::numbers);
     const std::span<const float> values =
@@ -60,7 +60,7 @@ void take_parameters(Attributes &attributes, int parameter, std::span<const Name
         if (named[index].parameter_count <= parameter) continue;
         if (next == values.size()) {
             if (named[index].kind == ActivationKind::scaled_tanh)
-                fail(RNN_BAD_FILE, "its ScaledTanh lacks an ", name, ", which has no default");
+                reject("its ScaledTanh lacks an ", name, ", which has no default");
             continue;
         }
         is_ambiguous |= index >= values.size() || values[index] != values[next];
@@ -71,7 +71,7 @@ void take_parameters(Attributes &attributes, int parameter, std::span<const Name
                " activations that take one, so it is not clear which are meant");
 }
 
-void take_activations(Attributes &attributes, RecurrentSettings &settings) {
+void take_activations(const Attributes &attributes, RecurrentSettings &settings) {
     std::vector<int32_t> keys{RNN_LAYER_GATE_ACTIVATION, RNN_LAYER_CANDIDATE_ACTIVATION};
     if (attributes.node.is("RNN")) keys.clear();
     if (!attributes.node.is("GRU")) keys.push_back(RNN_LAYER_OUTPUT_ACTIVATION);
@@ -82,7 +82,7 @@ void take_activations(Attributes &attributes, RecurrentSettings &settings) {
         const bool is_doubled =
             count == 1 && given->texts.size() == 2 && given->texts[0] == given->texts[1];
         if (given->texts.size() != count && !is_doubled)
-            fail(RNN_BAD_FILE, "it has ", given->texts.size(), " activations; expected ", count);
+            reject("it has ", given->texts.size(), " activations; expected ", count);
         for (size_t index = 0; index < count; ++index)
             named.push_back(activation_named(given->texts[index]));
     }
@@ -95,16 +95,15 @@ void take_activations(Attributes &attributes, RecurrentSettings &settings) {
                        keys[index % keys.size()], chosen[index]);
 }
 
-Direction take_direction(Attributes &attributes) {
+Direction take_direction(const Attributes &attributes) {
     const std::string_view name = attributes.take_text("direction", "forward");
     if (name == "forward") return Direction::forward;
     if (name == "reverse") return Direction::reverse;
     if (name == "bidirectional") return Direction::concat;
-    fail(RNN_BAD_FILE, "its direction is ", in_quotes(name),
-         "; expected forward, reverse or bidirectional");
+    reject("its direction is ", in_quotes(name), "; expected forward, reverse or bidirectional");
 }
 
-int32_t take_cell(Attributes &attributes) {
+int32_t take_cell(const Attributes &attributes) {
     if (attributes.node.operator_name.ends_with("LSTM")) return RNN_CELL_LSTM;
     if (attributes.node.is("RNN")) return RNN_CELL_VANILLA;
     return attributes.take_integer("linear_before_reset", 0) != 0 ? RNN_CELL_LBR_GRU : RNN_CELL_GRU;
@@ -112,56 +111,47 @@ int32_t take_cell(Attributes &attributes) {
 
 } // namespace
 
-const Attribute *Attributes::take(std::string_view name, Attribute::Type type) {
+const Attribute *Attributes::take(std::string_view name, Attribute::Type type) const {
     const Attribute *attribute = node.attribute(name);
     if (attribute == nullptr) return nullptr;
     if (attribute->type == Attribute::Type::any ? !can_hold(*attribute, type)
                                                 : attribute->type != type)
-        fail(RNN_BAD_FILE, "its attribute ", in_quotes(name), " has the wrong type");
-    taken_[attribute - node.attributes.data()] = true;
+        reject("its attribute ", in_quotes(name), " has the wrong type");
     return attribute;
 }
 
-int64_t Attributes::take_integer(std::string_view name, std::optional<int64_t> otherwise) {
+int64_t Attributes::take_integer(std::string_view name, std::optional<int64_t> otherwise) const {
     if (const Attribute *given = take(name, Attribute::Type::integer))
         return given->integers.empty() ? 0 : given->integers.back();
-    if (!otherwise) fail(RNN_BAD_FILE, "it lacks its attribute ", in_quotes(name));
+    if (!otherwise) reject("it lacks its attribute ", in_quotes(name));
     return *otherwise;
 }
 
-bool Attributes::take_flag(std::string_view name, bool otherwise) {
+bool Attributes::take_flag(std::string_view name, bool otherwise) const {
     const int64_t value = take_integer(name, otherwise ? 1 : 0);
-    if (value != 0 && value != 1)
-        fail(RNN_BAD_FILE, "its ", name, " is ", value, "; expected 0 or 1");
+    if (value != 0 && value != 1) reject("its ", name, " is ", value, "; expected 0 or 1");
     return value == 1;
 }
 
-float Attributes::take_number(std::string_view name, float otherwise) {
+float Attributes::take_number(std::string_view name, float otherwise) const {
     const Attribute *given = take(name, Attribute::Type::number);
     if (given == nullptr) return otherwise;
     return given->numbers.empty() ? 0 : given->numbers.back();
 }
 
-std::string_view Attributes::take_text(std::string_view name, std::string_view otherwise) {
+std::string_view Attributes::take_text(std::string_view name, std::string_view otherwise) const {
     const Attribute *given = take(name, Attribute::Type::text);
     if (given == nullptr) return otherwise;
     return given->texts.empty() ? "" : std::string_view(given->texts.back());
 }
 
-std::optional<Shape> Attributes::take_integers(std::string_view name) {
+std::optional<Shape> Attributes::take_integers(std::string_view name) const {
     const Attribute *given = take(name, Attribute::Type::integers);
     return given != nullptr ? std::optional(given->integers) : std::nullopt;
 }
 
-void Attributes::check_all_taken() const {
-    for (size_t index = 0; index < taken_.size(); ++index)
-        if (!taken_[index])
-            refuse("its attribute ", in_quotes(node.attributes[index].name),
-                   " is repeated, or not known to this version");
-}
-
 size_t Attributes::take_choice(std::string_view name,
-                               std::initializer_list<std::string_view> choices) {
+                               std::initializer_list<std::string_view> choices) const {
     const std::string_view text = take_text(name, *choices.begin());
     const auto *found = std::ranges::find(choices, text);
     if (found == choices.end())
@@ -177,7 +167,7 @@ void add_activation(std::vector<LayerOption> &options, int direction_index, int3
         options.push_back({direction_index, key + field, values.at(field)});
 }
 
-RecurrentSettings::RecurrentSettings(Attributes &attributes, int64_t units)
+RecurrentSettings::RecurrentSettings(const Attributes &attributes, int64_t units)
     : unit_count(attributes.take_integer("hidden_size", units)), cell(take_cell(attributes)),
       gate_count(cell == RNN_CELL_LSTM      ? 4
                  : cell == RNN_CELL_VANILLA ? 1

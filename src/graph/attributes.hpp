@@ -1,5 +1,4 @@
-// Reads a node's attributes by name and type. It notes which have been taken, so that none need be
-// ignored by mistake.
+// Reads a node's attributes by name and type.
 #pragma once
 
 #include "expr/activation.hpp"
@@ -9,23 +8,20 @@ namespace rnnc::graph {
 
 class Attributes {
 public:
-    explicit Attributes(const Node &node) : node(node), taken_(node.attributes.size()) {}
+    explicit Attributes(const Node &node) : node(node) {}
 
     // Null if it is absent.
-    const Attribute *take(std::string_view name, Attribute::Type type);
-    int64_t take_integer(std::string_view name, std::optional<int64_t> otherwise = {});
-    bool take_flag(std::string_view name, bool otherwise = false);
-    float take_number(std::string_view name, float otherwise);
-    std::string_view take_text(std::string_view name, std::string_view otherwise);
+    const Attribute *take(std::string_view name, Attribute::Type type) const;
+    int64_t take_integer(std::string_view name, std::optional<int64_t> otherwise = {}) const;
+    bool take_flag(std::string_view name, bool otherwise = false) const;
+    float take_number(std::string_view name, float otherwise) const;
+    std::string_view take_text(std::string_view name, std::string_view otherwise) const;
     // The index of its text among these, of which the first is the default. Any other is refused.
-    size_t take_choice(std::string_view name, std::initializer_list<std::string_view> choices);
-    std::optional<Shape> take_integers(std::string_view name);
-    void check_all_taken() const;
+    size_t take_choice(std::string_view name,
+                       std::initializer_list<std::string_view> choices) const;
+    std::optional<Shape> take_integers(std::string_view name) const;
 
     const Node &node;
-
-private:
-    std::vector<bool> taken_;
 };
 
 // The arguments of Model::set_option.
@@ -54,7 +50,7 @@ enum RecurrentInput : size_t {
 // What such a node's attributes say.
 struct RecurrentSettings {
     // `units` stands in for a missing hidden_size.
-    RecurrentSettings(Attributes &attributes, int64_t units);
+    RecurrentSettings(const Attributes &attributes, int64_t units);
 
     int direction_count() const { return direction == Direction::concat ? 2 : 1; }
 

@@ -94,7 +94,7 @@ Value Builder::allocate(DataType type, const Shape &shape, Axes order, bool is_c
     std::shared_ptr<Block> block = std::make_shared<Block>(type, count);
     if (is_constant || count == 0) {
         check_size("the size in bytes of the folded constants", folded_bytes_ += block->bytes(), 0,
-                   max_folded_bytes);
+                   most_folded_bytes);
         block = Block::constant(type, count);
     }
     Value value(type, shape, std::move(block));
@@ -167,6 +167,22 @@ Value Builder::reshaped(const Value &value, const Shape &shape) {
     const Value whole = stored(value);
     if (std::optional<Value> view = whole.viewed_as(shape)) return *view;
     return {value.type, shape, copied(whole, {}).view().block};
+}
+
+Value Builder::sliced(const Value &value, size_t axis, Bounds bounds) {
+    if (bounds.step == 0) reject("it has a step of 0");
+    const int64_t size = value.shape[axis];
+    const int64_t step = std::clamp(bounds.step, -max_tensor_elements, max_tensor_elements);
+    const int64_t first = clamped(bounds.start, size, 0, step > 0 ? size : size - 1);
+    const int64_t span = step > 0 ? clamped(bounds.end, size, 0, size) - first
+                                  : first - clamped(bounds.end, size, -1, size - 1);
+    return value.sliced(
+        axis, first, size == 0 ? 0 : divide_up(std::max<int64_t>(span, 0), std::abs(step)), step);
+}
+
+Value Builder::activated(const Value &value, const Activation &activation) {
+    return combine(value.type, {value},
+                   [activation](std::span<const Expr> x) { return activation(x[0]); });
 }
 
 Value Builder::concatenated(std::span<const Value> parts, size_t axis) {

@@ -1,8 +1,10 @@
 // The few things in which every operator is written. Each takes Values and returns one, and emits
 // instructions where it must. An instruction that reads only constants is run at once in place of
-// being emitted, so no operator needs a second reading for constant folding.
+// being emitted, so no operator needs a second reading for constant folding. Nor does one to become
+// a layer of a chain: chain/tracer.hpp overrides those that are virtual.
 #pragma once
 
+#include "expr/activation.hpp"
 #include "graph/value.hpp"
 
 #include <map>
@@ -23,14 +25,23 @@ Value integer_constant(const std::vector<int64_t> &values);
 Value float_constant(const std::vector<float> &values);
 Value scalar(double value, DataType type = DataType::f32);
 
+// As in Python: each may count from the end, or lie past it.
+struct Bounds {
+    int64_t start;
+    int64_t end;
+    int64_t step;
+};
+
 class Builder {
 public:
+    virtual ~Builder() = default;
+
     // ---- Memory ----
 
     // It is a constant if all that will be written to it is. An empty order is that of the shape.
     Value allocate(DataType type, const Shape &shape, Axes order, bool is_constant);
     // The target is a part of what allocate() gave. The value is broadcast to it.
-    void store(const Value &value, const Value &target);
+    virtual void store(const Value &value, const Value &target);
     // No longer pending.
     Value stored(const Value &value);
     Value copied(const Value &value, const Axes &order);
@@ -41,12 +52,13 @@ public:
     // ---- Layout ----
 
     Value reshaped(const Value &value, const Shape &shape);
+    virtual Value sliced(const Value &value, size_t axis, Bounds bounds);
     Value concatenated(std::span<const Value> parts, size_t axis);
     // With a size for before and after each axis. A negative one cuts.
     Value padded(Value value, const Shape &before, const Shape &after, const Value &filler,
                  const Axes &order = {});
     // The slices of `data` along the axis, at these indices.
-    Value gathered(const Value &data, size_t axis, const Value &indices);
+    virtual Value gathered(const Value &data, size_t axis, const Value &indices);
     // `far` is a view of the result's shape, and `offsets` says how much further each element lies.
     Value gathered_at(const Value &far, const Value &offsets);
     void scatter(Indexed::Kind kind, const Value &updates, const Value &far, const Value &offsets);
@@ -57,13 +69,17 @@ public:
     // ---- Arithmetic ---- All of these broadcast.
 
     // Of values that are held as f32.
-    Value combine(DataType type, std::vector<Value> values, Formula formula);
+    virtual Value combine(DataType type, std::vector<Value> values, Formula formula);
     // Of integers as they are held, which for the narrow ones is only after a cast to s64.
-    Value map(Map::Function function, const Value &first, const Value &second = {});
+    virtual Value map(Map::Function function, const Value &first, const Value &second);
+    Value map(Map::Function function, const Value &only) { return map(function, only, {}); }
     // The sum of left x right over their last `depth_rank` axes.
-    Value contract(Value left, Value right, size_t depth_rank);
+    virtual Value contract(Value left, Value right, size_t depth_rank);
     // Over the last axis. The kinds that write a row keep that axis, with `kept` elements.
-    Value reduce(Reduce::Kind kind, const Value &value, int64_t kept = 1);
+    virtual Value reduce(Reduce::Kind kind, const Value &value, int64_t kept);
+    Value reduce(Reduce::Kind kind, const Value &value) { return reduce(kind, value, 1); }
+    virtual Value activated(const Value &value, const Activation &activation);
+    virtual Value softmax(const Value &value, const Axes &axes, bool takes_logarithm);
     Value cast(const Value &value, DataType type);
     // Of numbers that are whole and under 2^24. A cast back to f32 then costs nothing.
     Value whole_numbers_as_s32(const Value &numbers);
@@ -75,10 +91,13 @@ public:
     std::vector<int64_t> known_integers(const Value &value);
     std::vector<float> known_numbers(const Value &value);
 
-    void emit(Instruction::Work work, Shape shape);
+    virtual void emit(Instruction::Work work, Shape shape);
+
+    int64_t folded_bytes() const { return folded_bytes_; }
 
     std::vector<Instruction> instructions;
     const Node *node = nullptr; // at hand
+    int64_t most_folded_bytes = max_folded_bytes;
 
 private:
     void store_pending(Value value, const Value &target);

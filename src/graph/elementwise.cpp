@@ -67,7 +67,7 @@ Values activation(Call &call) {
     Activation own(kind);
     own.alpha = call.take_number("alpha", own.alpha);
     own.beta = call.take_number("beta", own.beta);
-    return formula(call, own);
+    return {call.builder.activated(call.floating(0), own)};
 }
 
 // Of any number of inputs, from the left.

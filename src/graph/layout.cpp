@@ -18,11 +18,6 @@ Shape checked_shape(Shape shape) {
     return shape;
 }
 
-// As Python takes the bound of a slice.
-int64_t clamped(int64_t index, int64_t size, int64_t least, int64_t most) {
-    return std::max(least, std::min(index < 0 ? index + size : index, most));
-}
-
 Values constant(Call &call) {
     using Type = Attribute::Type;
     if (const Attribute *given = call.take("value", Type::tensor)) return {value_of(given->tensor)};
@@ -143,17 +138,9 @@ Values slice(Call &call) {
     if (ends.size() != starts.size() || axes.size() != starts.size() ||
         steps.size() != starts.size())
         reject("its starts, ends, axes and steps differ in number");
-    for (size_t index = 0; index < axes.size(); ++index) {
-        if (steps[index] == 0) reject("it has a step of 0");
-        const int64_t size = result.shape[axes[index]];
-        const int64_t step = std::clamp(steps[index], -max_tensor_elements, max_tensor_elements);
-        const int64_t first = clamped(starts[index], size, 0, step > 0 ? size : size - 1);
-        const int64_t span = step > 0 ? clamped(ends[index], size, 0, size) - first
-                                      : first - clamped(ends[index], size, -1, size - 1);
-        result = result.sliced(
-            axes[index], first,
-            size == 0 ? 0 : divide_up(std::max<int64_t>(span, 0), std::abs(step)), step);
-    }
+    for (size_t index = 0; index < axes.size(); ++index)
+        result =
+            call.builder.sliced(result, axes[index], {starts[index], ends[index], steps[index]});
     return {result};
 }
 

@@ -23,6 +23,11 @@ const Value &Call::operator[](size_t index) const {
     return inputs[index];
 }
 
+bool Call::is_static() const {
+    return std::ranges::all_of(inputs,
+                               [](const Value &each) { return each.is_static || !each.exists(); });
+}
+
 const Value &Call::floating(size_t index) const {
     if (!is_floating((*this)[index].type))
         reject("its input ", in_quotes(node.input(index)), " is ", name_of(inputs[index].type),
@@ -66,15 +71,19 @@ Values Call::prepared(std::initializer_list<size_t> read, const std::function<Va
 Value value_of(const Constant &constant) {
     Value value(constant.type, constant.shape,
                 constant.block ? constant.block
-                               : std::make_shared<Block>(constant.type, count_of(constant.shape)));
+                               : std::make_shared<Block>(
+                                     constant.type, count_of(constant.shape, max_stored_elements)));
     value.is_static = constant.block != nullptr;
     return value;
 }
 
+Lowering::Lowering(PlanMemory &plan, Builder &builder)
+    : plan(plan), builder(builder), tensors_(plan.resolved.readers.size()),
+      readers_left_(tensors_.size()) {}
+
 // What several nodes read is computed once.
 void Lowering::define(int tensor, Value value) {
-    const ResolvedModel::Readers &readers =
-        plan.resolved->readers[tensor]; // NOLINT(*-optional-access)
+    const ResolvedModel::Readers &readers = plan.resolved.readers[tensor];
     readers_left_[tensor] = readers.are_nested ? INT32_MAX : readers.all;
     if (readers.all == 0) return;
     tensors_[tensor] =
@@ -92,17 +101,14 @@ void Lowering::run_step(const ResolvedGraph::Step &step) {
     builder.node = step.node;
     Call call{Attributes(*step.node), builder, *this, plan.model->opset, {}};
     for (const int tensor : step.inputs) call.inputs.push_back(take(tensor));
-    const bool is_static =
-        step.graphs.empty() && std::ranges::all_of(call.inputs, [](const Value &each) {
-            return each.is_static || !each.exists();
-        });
+    const bool is_static = step.graphs.empty() && call.is_static();
     const auto folded = is_static ? plan.folded.find(step.node) : plan.folded.end();
-    Values outputs = folded != plan.folded.end() ? folded->second : step.op->lower(call);
+    Values outputs = folded != plan.folded.end() ? folded->second : apply(*step.op, call);
     const bool stays = is_static && std::ranges::all_of(outputs, &Value::is_constant);
     for (Value &output : outputs) {
         output.is_static = stays;
         check_size("a tensor's rank", std::ssize(output.shape), 0, max_rank);
-        count_of(output.shape);
+        if (!step.node->is("Constant")) count_of(output.shape);
     }
     if (stays && folded == plan.folded.end()) plan.folded[step.node] = outputs;
     call.inputs.clear();
@@ -110,8 +116,7 @@ void Lowering::run_step(const ResolvedGraph::Step &step) {
     for (size_t index = 0; index < step.outputs.size(); ++index) {
         const int tensor = step.outputs[index];
         if (tensor == ResolvedGraph::left_out) continue;
-        if (index >= outputs.size() &&
-            plan.resolved->readers[tensor].all != 0) // NOLINT(*-optional-access)
+        if (index >= outputs.size() && plan.resolved.readers[tensor].all != 0)
             refuse("its output ", in_quotes(step.node->outputs[index]), " is not supported");
         if (index < outputs.size()) define(tensor, std::move(outputs[index]));
     }
@@ -157,10 +162,6 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
 // NOLINTEND(misc-no-recursion)
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
-    const ResolvedModel &resolved =
-        plan.resolved ? *plan.resolved : plan.resolved.emplace(plan.model->network);
-    tensors_.resize(resolved.readers.size());
-    readers_left_.resize(resolved.readers.size());
     Values given;
     for (const auto &[type, shape, block, offset] : inputs) {
         block->ports = bit_of_port(given.size());
@@ -169,7 +170,7 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         value = builder.allocate(type, shape, {}, true);
         std::memcpy(value.view().block->address, block->address, value.view().block->bytes());
     }
-    Values outputs = run_graph(resolved.graph, given);
+    Values outputs = run_graph(plan.resolved.graph, given);
     builder.node = nullptr;
     if (plan.model->chain)
         link_chain(*this, given[plan.model->input_named(plan.model->chain->sequence)], outputs);
@@ -191,7 +192,8 @@ FixedProgram lower(PlanMemory &plan, std::span<const PortValue> inputs) {
     const FloatMode mode;
     for (uint64_t known_ports = 0;;) {
         try {
-            return Lowering(plan).run(inputs, known_ports);
+            Builder builder;
+            return Lowering(plan, builder).run(inputs, known_ports);
         } catch (const NeedsValues &needed) {
             known_ports |= needed.ports;
         }

@@ -52,12 +52,12 @@ struct ResolvedModel {
 // What the lowerings of one plan share. It serves one at a time.
 struct PlanMemory {
     std::shared_ptr<const PortModel> model;
-    std::function<std::shared_ptr<const Executable>(const Model &)> compile;
+    std::function<std::shared_ptr<const Executable>(const Model &)> compile{};
     // Where the model is a chain.
     std::shared_ptr<const Executable> chain{};
     Structure structure{};
 
-    std::optional<ResolvedModel> resolved{};
+    ResolvedModel resolved{model->network};
     // Whatever follows from constants alone keeps its blocks, and with them its packed form.
     std::map<const Node *, Values> folded{};
     std::map<const Node *, Values> prepared{};
@@ -70,7 +70,8 @@ FixedProgram lower(PlanMemory &plan, std::span<const PortValue> inputs);
 
 class Lowering {
 public:
-    explicit Lowering(PlanMemory &plan) : plan(plan) {}
+    Lowering(PlanMemory &plan, Builder &builder);
+    virtual ~Lowering() = default;
 
     FixedProgram run(std::span<const PortValue> inputs, uint64_t known_ports);
 
@@ -79,9 +80,12 @@ public:
     Values run_graph(const ResolvedGraph &graph, Values inputs);
 
     PlanMemory &plan;
-    Builder builder;
+    Builder &builder;
     // Of a chain: the one call of its layers, to which each recurrent node adds its states.
     std::optional<Layers> chain_call;
+
+protected:
+    virtual Values apply(const Operator &op, Call &call) { return op.lower(call); }
 
 private:
     void run_step(const ResolvedGraph::Step &step);

@@ -16,6 +16,7 @@ class Lowering;
 struct Call : Attributes {
     bool has(size_t index) const { return index < inputs.size() && inputs[index].exists(); }
     const Value &operator[](size_t index) const;
+    bool is_static() const;
     // Refuses integers.
     const Value &floating(size_t index) const;
     // A list that newer opsets give as an input, and older ones as this attribute.

@@ -8,11 +8,14 @@ namespace {
 
 Values general_product(Call &call) {
     Builder &builder = call.builder;
-    if (call[0].rank() != 2 || call[1].rank() != 2)
+    // Since opset 29 its first input has any rank, as MatMul's does.
+    if ((call[0].rank() != 2 && call.opset < 29) || call[1].rank() != 2)
         reject("its inputs are ", shape_text(call[0].shape), " and ", shape_text(call[1].shape),
                "; expected two matrices");
     const auto side = [&](size_t index, const char *flag) {
-        return call.take_integer(flag, 0) != 0 ? call[index].transposed({1, 0}) : call[index];
+        const size_t rank = call[index].rank();
+        return call.take_integer(flag, 0) != 0 && rank > 1 ? call[index].with_axis_last(rank - 2)
+                                                           : call[index];
     };
     const auto scaled = [&](const Value &value, float factor) {
         if (factor != 1 && !is_floating(value.type))

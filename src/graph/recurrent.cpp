@@ -1,5 +1,6 @@
 // Recurrent nodes. Each becomes a model of one layer, which the engine compiles once for the plan.
 // In a graph that is a chain, the model's own layers stand for all of them, in one call.
+#include "graph/draft.hpp"
 #include "graph/lowering.hpp"
 
 #include <algorithm>
@@ -53,35 +54,15 @@ void keep_codes(Call &call, Model &model, int directions) {
     }
 }
 
-Model model_of(Call &call, const RecurrentSettings &settings) {
-    const int64_t inputs = call[sequence_input].shape[2];
-    const int64_t units = settings.unit_count;
-    const int64_t rows = settings.gate_count * units;
-    const int directions = settings.direction_count();
-    Model model(inputs);
-    model.add_recurrent(settings.cell, units, 0, settings.direction);
-    for (const auto &[direction_index, key, value] : settings.options)
-        model.set_option(0, direction_index, key, value);
-    // The input holds these roles in turn, for each direction.
-    const auto set = [&](size_t index, const Shape &shape, std::initializer_list<Role> roles) {
-        if (!call.has(index)) return;
-        const Value given =
-            index <= hidden_weights_input ? matrix_of(call, index) : call.floating(index);
-        if (given.shape != shape)
-            reject("its input ", in_quotes(call.node.input(index)), " is ", shape_text(given.shape),
-                   "; expected ", shape_text(shape));
-        const Value numbers = call.builder.known(given);
-        const std::span<const float> all(numbers.view().start<float>(), numbers.count());
-        for (int direction_index = 0, taken = 0; direction_index < directions; ++direction_index)
-            for (const Role role : roles)
-                model.set_weights(0, direction_index, role, Convention::onnx,
-                                  share_of(all, taken++, directions * std::ssize(roles)));
-    };
-    set(input_weights_input, {directions, rows, inputs}, {Role::input_weights});
-    set(hidden_weights_input, {directions, rows, units}, {Role::hidden_weights});
-    set(bias_input, {directions, 2 * rows}, {Role::input_bias, Role::hidden_bias});
-    set(peephole_input, {directions, 3 * units}, {Role::peephole_weights});
-    if (holds_codes(call)) keep_codes(call, model, directions);
+Model layer_for(Call &call, const RecurrentSettings &settings) {
+    Values weights(peephole_input + 1);
+    for (const size_t index :
+         {input_weights_input, hidden_weights_input, bias_input, peephole_input})
+        if (call.has(index))
+            weights[index] = call.builder.known(
+                index <= hidden_weights_input ? matrix_of(call, index) : call.floating(index));
+    Model model = model_of({recurrent_draft(call.node, settings, weights)});
+    if (holds_codes(call)) keep_codes(call, model, settings.direction_count());
     return model;
 }
 
@@ -90,9 +71,9 @@ std::shared_ptr<const Executable> executable_of(Call &call, const RecurrentSetti
     for (size_t index = input_weights_input; index < call.inputs.size(); ++index)
         if ((index < lengths_input || index >= peephole_input) && call.has(index) &&
             !call[index].is_static)
-            return plan.compile(model_of(call, settings));
+            return plan.compile(layer_for(call, settings));
     std::shared_ptr<const Executable> &kept = plan.layers[&call.node];
-    if (!kept) kept = plan.compile(model_of(call, settings));
+    if (!kept) kept = plan.compile(layer_for(call, settings));
     return kept;
 }
 
@@ -278,11 +259,12 @@ void link_chain(Lowering &lowering, const Value &sequence, Values &outputs) {
         result = with_files_padding(builder, work, structure, result);
     // A node's own output has its directions before its rows.
     const bool is_bare = std::ranges::any_of(model.network.nodes, [&](const Node &node) {
-        Attributes attributes(node);
-        return node.is_recurrent() && node.outputs.front() == model.chain->result &&
-               !attributes.take_flag("layout");
+        return node.is_recurrent() && !node.outputs.empty() &&
+               node.outputs.front() == model.chain->result && !Attributes(node).take_flag("layout");
     });
     const Axes turn = is_bare ? Axes{0, 2, 1, 3} : in_order(output.rank());
+    if (!is_floating(output.type))
+        fail(RNN_BAD_FILE, "the chain's result is ", name_of(output.type));
     result.type = output.type;
     output = builder.reshaped(result, output.transposed(turn).shape).transposed(turn);
 }

@@ -150,17 +150,10 @@ Values running_sum(Call &call) {
 
 template <bool takes_logarithm>
 Values softmax(Call &call) {
-    Builder &builder = call.builder;
-    const Value x = builder.stored(call.floating(0));
     // Older opsets take all the later axes with it.
     const Axes axes =
-        call.opset < 13 ? axes_from(call.take_axis(1), x.rank()) : Axes{call.take_axis(-1)};
-    const Value largest = reduced(builder, Kind::maximum, x, axes);
-    const Value rises = builder.stored(exponentials(builder, x, largest));
-    if (!takes_logarithm)
-        return {arithmetic(builder, Map::Function::divide, rises, sum_over(builder, rises, axes))};
-    return {builder.combine(x.type, {x, largest, log_of_sum(builder, rises, axes)},
-                            [](Terms each) { return each[0] - each[1] - each[2]; })};
+        call.opset < 13 ? axes_from(call.take_axis(1), call[0].rank()) : Axes{call.take_axis(-1)};
+    return {call.builder.softmax(call.floating(0), axes, takes_logarithm)};
 }
 
 Value inverse_deviation(Call &call, const Value &variance) {
@@ -318,6 +311,16 @@ Values global_pool(Call &call) {
 }
 
 } // namespace
+
+Value Builder::softmax(const Value &value, const Axes &axes, bool takes_logarithm) {
+    const Value x = stored(value);
+    const Value largest = reduced(*this, Kind::maximum, x, axes);
+    const Value rises = stored(exponentials(*this, x, largest));
+    if (!takes_logarithm)
+        return arithmetic(*this, Map::Function::divide, rises, sum_over(*this, rises, axes));
+    return combine(x.type, {x, largest, log_of_sum(*this, rises, axes)},
+                   [](Terms each) { return each[0] - each[1] - each[2]; });
+}
 
 Value along_axis(const Value &vector, size_t axis, size_t rank) {
     Value result = vector;

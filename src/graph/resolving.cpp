@@ -144,6 +144,12 @@ const Operator &operator_of(const Node &node) {
             node.attribute(attribute.name) != &attribute)
             refuse("the attribute ", in_quotes(attribute.name), " of the ", node.mention(),
                    " is repeated, or not known to this version");
+    // So that a file is refused when it is loaded, and not when it first runs.
+    try {
+        if (node.is_recurrent()) RecurrentSettings(Attributes(node), 1);
+    } catch (const Error &error) {
+        fail(error.status(), "the ", node.mention(), ": ", error.what());
+    }
     return op;
 }
 

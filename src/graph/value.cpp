@@ -98,7 +98,7 @@ void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> stride
 
 Value::Value(DataType type, Shape shape, std::shared_ptr<Block> block)
     : type(type), shape(std::move(shape)) {
-    count_of(this->shape);
+    count_of(this->shape, max_stored_elements);
     operands.push_back({{std::move(block), 0, dense_strides(this->shape, in_order(rank()))}});
 }
 

@@ -70,6 +70,10 @@ struct Value {
 };
 
 size_t checked_axis(int64_t axis, size_t rank);
+// As Python takes the bound of a slice.
+inline int64_t clamped(int64_t index, int64_t size, int64_t least, int64_t most) {
+    return std::max(least, std::min(index < 0 ? index + size : index, most));
+}
 Axes in_order(size_t rank);
 Shape broadcast_shape(const Shape &left, const Shape &right);
 Shape dense_strides(const Shape &shape, const Axes &order);

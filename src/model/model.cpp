@@ -59,6 +59,7 @@ int Model::add_activation(ActivationKind activation) {
 }
 
 int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
+    check_is_chain();
     check_size("vocabulary_size", vocabulary_size, 1, max_vocabulary);
     check_size("output_size", output_size, 1, max_width);
     checked_product(vocabulary_size, output_size);
@@ -81,7 +82,8 @@ int Model::add_normalization(double epsilon) {
 }
 
 int Model::add_scaling() {
-    return add_layer({&scaling_operator, structure_.output_size(), structure_.output_size()}, {});
+    return add_layer({&scaling_operator, structure_.output_size(), structure_.output_size()},
+                     {.output = Activation(ActivationKind::identity)});
 }
 
 void Model::set_call_flags(int32_t flags) {

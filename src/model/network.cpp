@@ -1,6 +1,7 @@
 #include "model/network.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace rnnc::graph {
 namespace {
@@ -17,7 +18,7 @@ size_t port_named(std::span<const Port> ports, std::string_view name, const char
 
 } // namespace
 
-int64_t count_of(std::span<const int64_t> shape) {
+int64_t count_of(std::span<const int64_t> shape, int64_t most) {
     // An empty tensor's other sizes are bounded too, since its strides come from them.
     int64_t count = 1;
     bool is_empty = false;
@@ -25,10 +26,9 @@ int64_t count_of(std::span<const int64_t> shape) {
         if (size < 0)
             fail(RNN_INVALID_ARGUMENT, "a tensor would have the shape ", shape_text(shape));
         is_empty |= size == 0;
-        if (size > max_tensor_elements ||
-            (count *= std::max<int64_t>(size, 1)) > max_tensor_elements)
+        if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > most)
             fail(RNN_LIMIT_EXCEEDED, "a tensor of the shape ", shape_text(shape),
-                 " is past the limit of 2^28 elements");
+                 " is past the limit of 2^", std::countr_zero<uint64_t>(most), " elements");
     }
     return is_empty ? 0 : count;
 }
@@ -49,11 +49,21 @@ DataType checked_type(int64_t code) {
     return static_cast<DataType>(code);
 }
 
+void check_port_type(DataType type) {
+    if (checked_type(static_cast<int64_t>(type)) == DataType::u16)
+        fail(RNN_UNSUPPORTED, "it is uint16, which only tensors within a graph may be");
+}
+
 std::shared_ptr<Block> Block::constant(DataType type, int64_t count) {
     auto block = std::make_shared<Block>(type, count);
-    block->own_.resize(block->bytes() + slack_bytes);
-    block->address = block->own_.data();
+    block->own_.resize((block->bytes() + slack_bytes) / sizeof(float));
+    block->address = reinterpret_cast<std::byte *>(block->own_.data());
     return block;
+}
+
+std::vector<float> Block::take_numbers() && {
+    own_.resize(count);
+    return std::move(own_);
 }
 
 const Attribute *Node::attribute(std::string_view wanted) const {
@@ -61,11 +71,30 @@ const Attribute *Node::attribute(std::string_view wanted) const {
     return found != attributes.end() ? &*found : nullptr;
 }
 
+bool Node::has_graphs() const {
+    return std::ranges::any_of(attributes,
+                               [](const Attribute &each) { return !each.graphs.empty(); });
+}
+
 std::string Node::mention() const {
     const std::string kind =
         in_quotes(domain.empty() ? operator_name : concat(domain, ".", operator_name));
     if (!name.empty()) return concat(kind, " node ", in_quotes(name));
     return concat(kind, " node", outputs.empty() ? "" : " that gives " + in_quotes(outputs.back()));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
+void for_each_constant(Network &network,
+                       const std::function<void(Constant &, const std::string &)> &visit) {
+    for (Initializer &each : network.initializers)
+        visit(each.tensor, concat("tensor ", in_quotes(each.name)));
+    for (Node &node : network.nodes) {
+        for (Attribute &attribute : node.attributes) {
+            if (attribute.type == Attribute::Type::tensor)
+                visit(attribute.tensor, concat("the ", node.mention()));
+            for (Network &inner : attribute.graphs) for_each_constant(inner, visit);
+        }
+    }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting

@@ -4,6 +4,7 @@
 
 #include "base/sizes.hpp"
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,9 +21,11 @@ inline constexpr int64_t max_rank = 8;
 inline constexpr int64_t max_entries = int64_t{1} << 20;
 inline constexpr int64_t max_nesting = 16;
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 28;
+// A file's own constant may be larger, so long as nodes only look up its rows.
+inline constexpr int64_t max_stored_elements = int64_t{1} << 40;
 
 // Refuses a negative size, and a tensor past the limit.
-int64_t count_of(std::span<const int64_t> shape);
+int64_t count_of(std::span<const int64_t> shape, int64_t most = max_tensor_elements);
 
 // TensorProto.DataType
 enum class DataType : int32_t {
@@ -51,6 +54,8 @@ constexpr bool is_wide_integer(DataType type) {
 }
 // Refuses a code that is none of the above.
 DataType checked_type(int64_t code);
+// Also refuses u16, which no tensor of the C API holds.
+void check_port_type(DataType type);
 const char *name_of(DataType type);
 
 // The elements of a tensor.
@@ -61,6 +66,9 @@ struct Block {
     Block(DataType type, int64_t count) : holds_integers(is_wide_integer(type)), count(count) {}
     // With memory of its own, filled with zeros.
     static std::shared_ptr<Block> constant(DataType type, int64_t count);
+
+    // Of a constant that nothing else will read.
+    std::vector<float> take_numbers() &&;
 
     bool is_constant() const { return !own_.empty(); }
     int64_t bytes() const { return count * (holds_integers ? 8 : 4); }
@@ -79,7 +87,7 @@ struct Block {
     int64_t emitted_views = 0;
 
 private:
-    std::vector<std::byte> own_;
+    std::vector<float> own_;
 };
 
 struct Constant {
@@ -121,6 +129,7 @@ struct Node {
     std::string_view input(size_t index) const {
         return index < inputs.size() ? std::string_view(inputs[index]) : "";
     }
+    bool has_graphs() const;
     // Null if it has none of that name.
     const Attribute *attribute(std::string_view wanted) const;
     // "\"Pad\" node \"/stft/Pad\""
@@ -153,6 +162,9 @@ struct Network {
     std::vector<Port> outputs;
 };
 
+// Within branches and loops too.
+void for_each_constant(Network &network,
+                       const std::function<void(Constant &, const std::string &mention)> &visit);
 // The elements of its constants that are no indices or shapes, within branches and loops too.
 int64_t count_of_weights(const Network &network);
 

@@ -54,7 +54,7 @@ void for_each_network(AnyNetwork &network, const Visit &visit) {
 
 // Calls visit(the name by which nodes read it, or an empty one, a constant that has elements).
 template <class AnyNetwork, class Visit>
-void for_each_constant(AnyNetwork &outermost, const Visit &visit) {
+void for_each_named_constant(AnyNetwork &outermost, const Visit &visit) {
     for_each_network(outermost, [&](AnyNetwork &network) {
         for (auto &each : network.initializers)
             if (each.tensor.block) visit(each.name, each.tensor);
@@ -178,7 +178,7 @@ StoredConstants::StoredConstants(const Network &network, Precision precision)
     if (precision == Precision::f32) return;
     std::map<std::string_view, Depth> depths = depths_by_name(network);
     const DataType type = stored_type(precision);
-    for_each_constant(network, [&](std::string_view name, const Constant &constant) {
+    for_each_named_constant(network, [&](std::string_view name, const Constant &constant) {
         const Depth depth = depths[name];
         if (depth == Depth::none || constant.type != DataType::f32 || constant.shape.size() < 2)
             return;
@@ -198,7 +198,7 @@ Storage StoredConstants::storage_of(const Constant &constant) const {
 
 int64_t StoredConstants::weight_bytes() const {
     int64_t bytes = 0;
-    for_each_constant(network_, [&](std::string_view /*name*/, const Constant &constant) {
+    for_each_named_constant(network_, [&](std::string_view /*name*/, const Constant &constant) {
         if (!constant.block->holds_integers)
             bytes += bytes_taken(storage_of(constant), constant.block->count);
     });
@@ -206,7 +206,7 @@ int64_t StoredConstants::weight_bytes() const {
 }
 
 void StoredConstants::check_fit() const {
-    for_each_constant(network_, [&](std::string_view name, const Constant &constant) {
+    for_each_named_constant(network_, [&](std::string_view name, const Constant &constant) {
         if (!narrow_.contains(constant.block.get())) return;
         const float largest = largest_magnitude(constant.block->elements<const float>());
         if (std::isnan(largest) || largest > largest_weight(precision_))
@@ -218,7 +218,7 @@ void StoredConstants::check_fit() const {
 
 Network StoredConstants::rounded() const {
     Network result = network_;
-    for_each_constant(result, [&](std::string_view /*name*/, Constant &constant) {
+    for_each_named_constant(result, [&](std::string_view /*name*/, Constant &constant) {
         const Block &given = *constant.block;
         if (!narrow_.contains(&given)) return;
         const Storage storage = storage_of(constant);

@@ -15,6 +15,11 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
     if (model.is_chain() || options.training || options.recompute ||
         precision_ == Precision::static_int8)
         compile_chain(model, options, amend);
+    // A graph then gives what its file would, as a chain does.
+    if (!model.is_chain() && precision_ == model.precision() && !model.is_rounded()) {
+        model.check_fits(precision_);
+        ports_ = model.rounded().ports();
+    }
     if (model.has_graph()) take_graph(options);
     if (engine_->verbosity.plans)
         print_verbose("create", concat(is_chain() ? executable_->kernel_name()
@@ -59,7 +64,7 @@ void Plan::take_graph(const Options &options) {
         executable_, structure_});
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
-    const graph::ResolvedGraph &resolved = graph_->resolved.emplace(ports_->network).graph;
+    const graph::ResolvedGraph &resolved = graph_->resolved.graph;
     description_ = concat(engine_->description(), "; ", name_of(precision_), ", ",
                           name_of(graph_kernels_->isa()), " kernels, up to ",
                           counted(graph_kernels_->threads(), "thread"), "\na graph of ",

@@ -32,9 +32,9 @@ class PortMemory {
 public:
     explicit PortMemory(graph::DataType type) : value{type, {}, nullptr} {}
 
-    // Returns whether it has changed, which loses the elements.
-    bool take_shape(std::span<const int64_t> shape) {
-        if (value.block && std::ranges::equal(value.shape, shape)) return false;
+    // A change loses the elements.
+    void take_shape(std::span<const int64_t> shape) {
+        if (value.block && std::ranges::equal(value.shape, shape)) return;
         Shape own(shape.begin(), shape.end());
         auto block = std::make_shared<graph::Block>(value.type, graph::count_of(shape));
         if (const int64_t bytes = block->bytes() + graph::Block::slack_bytes;
@@ -42,7 +42,6 @@ public:
             memory_ = AlignedBuffer(bytes / float_bytes);
         block->address = reinterpret_cast<std::byte *>(memory_.data());
         value = {value.type, std::move(own), std::move(block)};
-        return true;
     }
     std::span<std::byte> elements() const {
         return {value.start(), static_cast<size_t>(value.block->bytes())};
@@ -65,24 +64,27 @@ public:
     explicit ChainPorts(const Plan &plan) : Ports(plan) {}
 
     void prepare(Session &session) override {
+        results_ = Results::none;
         take_shapes();
-        has_results_ = false;
         const std::span<const int64_t> shape = bound_input(0).shape();
         const bool batch_first = (plan_.structure().call_flags & RNN_BATCH_FIRST) != 0;
         session.reserve(shape[batch_first ? 1 : 0], shape[batch_first ? 0 : 1]);
+        results_ = Results::shapes;
     }
 
     void run(Session &session, int32_t flags) override {
         check_run_flags(flags);
+        results_ = Results::none;
         take_shapes();
         const Tensor *bound = bound_outputs_.front().get();
-        if (bound != nullptr)
+        if (bound != nullptr) {
             bound->check_shape("the output", result_.value.shape, "for that input");
+            check_apart(0);
+        }
         Tensor own(ElementType::f32, result_.value.shape);
         own.place_at(result_.value.start(), own.count());
-        has_results_ = false;
         session.execute(bound_input(0), own, flags | RNN_AS_MODEL);
-        has_results_ = true;
+        results_ = Results::computed;
         if (bound == nullptr) return;
         store(result_.value, *bound);
         bound->check_lost_no_nan("the output");
@@ -97,14 +99,11 @@ private:
         const std::array every_step{input[0], input[1], structure.output_size()};
         const std::array one_step{input[(structure.call_flags & RNN_BATCH_FIRST) != 0 ? 0 : 1],
                                   structure.output_size()};
-        if (result_.take_shape((structure.call_flags & ~RNN_BATCH_FIRST) != 0
-                                   ? std::span<const int64_t>(one_step)
-                                   : every_step))
-            has_results_ = false;
+        result_.take_shape((structure.call_flags & ~RNN_BATCH_FIRST) != 0
+                               ? std::span<const int64_t>(one_step)
+                               : every_step);
     }
-    const PortValue *result(size_t /*index*/) const override {
-        return result_.value.block ? &result_.value : nullptr;
-    }
+    const PortValue &result(size_t /*index*/) const override { return result_.value; }
 
     PortMemory result_{graph::DataType::f32};
 };
@@ -114,7 +113,8 @@ public:
     explicit GraphPorts(const Plan &plan)
         : Ports(plan), executor_(plan.graph_kernels().create_executor()) {
         for (const graph::Port &port : model_.network.inputs)
-            inputs_.emplace_back(Input{PortMemory(port.type), PortMemory(port.type)});
+            inputs_.emplace_back(
+                Input{PortMemory(port.type), PortMemory(port.type), PortMemory(port.type)});
         for (const graph::Carry &pair : model_.carried) {
             Input &input = inputs_[pair.input];
             input.is_carried = true;
@@ -155,10 +155,11 @@ public:
 
     void prepare(Session & /*session*/) override {
         const WeightsLock::Reading reading = plan_.use_weights();
-        has_results_ = false;
+        results_ = Results::none;
         provide_program();
         for (const graph::Carry &pair : model_.carried)
             inputs_[pair.input].earlier.take_shape(inputs_[pair.input].memory.value.shape);
+        results_ = Results::shapes;
         if (!executor_->always_runs_alone()) return;
         // So that a real-time run does not fault on a page of code.
         bring_in_own_code();
@@ -181,21 +182,22 @@ public:
             run_afresh();
         }
         const std::vector<PortValue> &outputs = executor_->program()->outputs;
-        for (size_t index = 0; index < outputs.size(); ++index)
-            if (bound_outputs_[index]) store(outputs[index], *bound_outputs_[index]);
-        for (const auto &[output, input] : model_.carried)
-            inputs_[input].memory.copy_from(outputs[output]);
+        for (const auto &[output, input] : model_.carried) {
+            Input &state = inputs_[input];
+            if (!std::ranges::equal(state.memory.value.shape, outputs[output].shape))
+                std::swap(state.memory, state.next);
+            state.memory.copy_from(outputs[output]);
+        }
         has_set_state_ = false;
-        has_results_ = true;
-        for (const std::shared_ptr<const Tensor> &output : bound_outputs_)
-            if (output) output->check_lost_no_nan("an output");
+        results_ = Results::computed;
     }
 
     GraphExecutor *executor() const override { return executor_.get(); }
     int64_t bytes() const override {
         int64_t total = executor_->bytes();
         for (const Input &input : inputs_)
-            total += input.memory.bytes() + input.earlier.bytes() + std::ssize(input.known);
+            total += input.memory.bytes() + input.earlier.bytes() + input.next.bytes() +
+                     std::ssize(input.known);
         return total;
     }
 
@@ -203,6 +205,7 @@ private:
     struct Input {
         PortMemory memory;
         PortMemory earlier; // a state, while a run from zeros may yet fail
+        PortMemory next;    // a state that this run gives another shape
         bool is_carried = false;
         bool is_initial = true; // it stands for zeros, whatever its memory holds
         std::optional<Shape> initial_shape{};
@@ -263,7 +266,7 @@ private:
             input.block = input.memory.value.block;
         }
         if (plan_.engine().verbosity.plans)
-            print_verbose("prepare", ("\n" + executor_->program()->describe()).c_str());
+            print_verbose("prepare", concat("\n", executor_->program()->describe()).c_str());
     }
 
     void check_outputs() const {
@@ -277,25 +280,25 @@ private:
                 fail(RNN_INVALID_ARGUMENT, "the output ", in_quotes(port.name), " is ",
                      shape_text(outputs[index].shape), " for these inputs, but its tensor is ",
                      shape_text(bound->shape()));
-            const auto refuse_overlap = [&](const graph::Port &other) {
-                fail(RNN_INVALID_ARGUMENT, "the tensor of the output ", in_quotes(port.name),
-                     " overlaps that of ", in_quotes(other.name));
-            };
-            for (size_t other = 0; other < index; ++other)
-                if (bound_outputs_[other] && bound->overlaps(*bound_outputs_[other]))
-                    refuse_overlap(model_.network.outputs[other]);
-            for (size_t other = 0; other < inputs_.size(); ++other)
-                if (bound_inputs_[other] && bound->overlaps(*bound_inputs_[other]) &&
-                    !bound->is_same_as(*bound_inputs_[other]))
-                    refuse_overlap(model_.network.inputs[other]);
+            check_apart(index);
         }
     }
 
     void run_program() {
-        has_results_ = false;
+        results_ = Results::none;
         provide_program();
         check_outputs();
+        // Nothing may fail once the first state has been replaced.
+        for (const auto &[output, input] : model_.carried)
+            if (const Shape &shape = executor_->program()->outputs[output].shape;
+                shape != inputs_[input].memory.value.shape)
+                inputs_[input].next.take_shape(shape);
         executor_->run();
+        for (size_t index = 0; index < bound_outputs_.size(); ++index) {
+            if (!bound_outputs_[index]) continue;
+            store(executor_->program()->outputs[index], *bound_outputs_[index]);
+            bound_outputs_[index]->check_lost_no_nan("an output");
+        }
     }
 
     void run_afresh() {
@@ -313,8 +316,8 @@ private:
         }
     }
 
-    const PortValue *result(size_t index) const override {
-        return executor_->program() != nullptr ? &executor_->program()->outputs[index] : nullptr;
+    const PortValue &result(size_t index) const override {
+        return executor_->program()->outputs[index];
     }
 
     std::unique_ptr<GraphExecutor> executor_;
@@ -360,6 +363,22 @@ void Ports::bind_output(std::string_view name, std::shared_ptr<const Tensor> ten
     bound_outputs_[index] = std::move(tensor);
 }
 
+void Ports::check_apart(size_t output) const {
+    const Tensor &bound = *bound_outputs_[output];
+    const auto refuse = [&](const graph::Port &other) {
+        fail(RNN_INVALID_ARGUMENT, "the tensor of the output ",
+             in_quotes(model_.network.outputs[output].name), " overlaps that of ",
+             in_quotes(other.name));
+    };
+    for (size_t other = 0; other < output; ++other)
+        if (bound_outputs_[other] && bound.overlaps(*bound_outputs_[other]))
+            refuse(model_.network.outputs[other]);
+    for (size_t other = 0; other < bound_inputs_.size(); ++other)
+        if (bound_inputs_[other] && bound.overlaps(*bound_inputs_[other]) &&
+            !bound.is_same_as(*bound_inputs_[other]))
+            refuse(model_.network.inputs[other]);
+}
+
 const Tensor &Ports::bound_input(size_t index) const {
     const graph::Port &port = model_.network.inputs[index];
     if (!bound_inputs_[index])
@@ -383,11 +402,12 @@ void Ports::set_carried(std::string_view input, const Tensor & /*value*/) { carr
 void Ports::get_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
 
 PortValue Ports::output(std::string_view name) const {
-    const PortValue *value = result(model_.output_named(name));
-    if (value == nullptr)
-        fail(RNN_INVALID_STATE, "the output's shape is not known yet; call rnn_session_prepare or "
-                                "rnn_session_run first");
-    return has_results_ ? *value : PortValue{value->type, value->shape, nullptr};
+    const size_t index = model_.output_named(name);
+    if (results_ == Results::none)
+        fail(RNN_INVALID_STATE, "the output is not known; a call of rnn_session_prepare or "
+                                "rnn_session_run must succeed first");
+    const PortValue &value = result(index);
+    return results_ == Results::computed ? value : PortValue{value.type, value.shape, nullptr};
 }
 
 } // namespace rnnc

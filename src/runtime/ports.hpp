@@ -30,7 +30,7 @@ public:
 
     virtual void prepare(Session &session) = 0;
     virtual void run(Session &session, int32_t flags) = 0;
-    // As of the last of those two. It has no block after prepare(), or after a run that failed.
+    // As of the last of those two. It has no block after prepare().
     graph::PortValue output(std::string_view name) const;
 
     virtual GraphExecutor *executor() const { return nullptr; }
@@ -42,14 +42,15 @@ protected:
     const Tensor &bound_input(size_t index) const;
     // The index of the pair. Refuses an input that is not carried.
     size_t carried_named(std::string_view input) const;
-    // Null before the first prepare() or run().
-    virtual const graph::PortValue *result(size_t index) const = 0;
+    // Refuses a bound output that overlaps an earlier one, or an input other than itself.
+    void check_apart(size_t output) const;
+    virtual const graph::PortValue &result(size_t index) const = 0;
 
     const Plan &plan_;
     const graph::PortModel &model_;
     std::vector<std::shared_ptr<const Tensor>> bound_inputs_;
     std::vector<std::shared_ptr<const Tensor>> bound_outputs_;
-    bool has_results_ = false;
+    enum class Results { none, shapes, computed } results_ = Results::none;
 };
 
 } // namespace rnnc

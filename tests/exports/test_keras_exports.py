@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tf_keras
 from keras_networks import VOCABULARY, export, random_model
-from onnx_files import assert_matches, in_onnx_runtime, load
+from onnx_files import assert_matches, assert_ports_match, in_onnx_runtime, uniform, why_no_chain
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
 
 
@@ -33,15 +33,14 @@ def test_a_random_export(version, seed, tmp_path):
     if is_faithful(model, tmp_path / "model.onnx", x):
         assert_matches(tmp_path / "model.onnx", x)
     else:  # tf2onnx at times transposes only a part of a normalization
-        with pytest.raises(AssertionError, match="combines different steps or rows"):
-            load(tmp_path / "model.onnx")
+        assert why_no_chain(tmp_path / "model.onnx")
 
 
 @pytest.mark.parametrize(
     "layer", [keras.layers.GRU, keras.layers.SimpleRNN, tf_keras.layers.SimpleRNN]
 )
-def test_a_layer_that_becomes_a_loop_is_refused_with_advice(layer, tmp_path):
+def test_a_layer_that_becomes_a_loop_runs_through_its_ports(layer, tmp_path):
     version = keras if issubclass(layer, keras.Layer) else tf_keras
     export(version.Sequential([version.Input((None, 3)), layer(4)]), tmp_path / "model.onnx", 15)
-    with pytest.raises(AssertionError, match="Loop.*rnn_model_set_weights"):
-        load(tmp_path / "model.onnx")
+    assert "Loop" in why_no_chain(tmp_path / "model.onnx")
+    assert_ports_match(tmp_path / "model.onnx", {"x": uniform(2, 5, 3)})

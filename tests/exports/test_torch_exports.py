@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from onnx_files import load
+from onnx_files import assert_ports_match, load, uniform
 from torch_networks import check_export
 
 
@@ -19,5 +19,6 @@ def test_the_newer_exporter(seed, tmp_path):
 def test_the_newer_exporter_unrolls_a_plain_rnn(tmp_path):
     path = tmp_path / "model.onnx"
     torch.onnx.export(torch.nn.RNN(3, 4).eval(), (torch.rand(5, 2, 3),), path, dynamo=True)
-    with pytest.raises(AssertionError, match="unrolled.*dynamo=False"):
-        load(path)
+    with pytest.raises(AssertionError, match="no RNN.*dynamo=False"):
+        load(path, "#0")
+    assert_ports_match(path, {"input": uniform(5, 2, 3)})

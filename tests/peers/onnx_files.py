@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 from library import RNN, assert_close, call, create, sessions
 from onnx import helper, numpy_helper
+from ports import Ported
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -76,6 +77,23 @@ def refusal(file, selection=None):
     return str(caught.value).splitlines()[0]
 
 
+def why_no_chain(file):
+    """Of a file that loads, but not as layers."""
+    model = load(file)
+    assert not layer_kinds(model)
+    with pytest.raises(AssertionError, match="no chain") as caught:
+        call("model_set_call_flags", model, 0)
+    return str(caught.value).splitlines()[0]
+
+
+def assert_ports_match(file, feeds):
+    content = file.SerializeToString() if isinstance(file, onnx.ModelProto) else file.read_bytes()
+    results = Ported(content).run(feeds).values()
+    for got, wanted in zip(results, in_onnx_runtime(file, feeds), strict=True):
+        assert got.shape == wanted.shape
+        assert_close(got, wanted)
+
+
 def suggestion(message):
     """The selection in it, or None."""
     found = re.search(r'such as "([^"]*)"', message)
@@ -139,6 +157,7 @@ def assert_matches(file, x):
     wanted = in_onnx_runtime(file, {"x": x})[0]
     for session in sessions(model):
         assert_same_numbers(execute(model, session, x), wanted)
+    assert_ports_match(file, {"x": x})
     return model
 
 

@@ -6,9 +6,8 @@ import onnx.inliner
 import pytest
 import safetensors.torch
 import torch
-from library import assert_close, rnn
+from library import assert_close
 from onnx_files import assert_same_numbers, load, refusal, run, suggestion, uniform
-from onnxruntime import quantization
 from test_onnx_graphs import REFUSED, SIZE, lstm, start
 from torch import nn
 
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 class Wrapped(nn.Module):
-    def __init__(self, recurrent, after=torch.cos):
+    def __init__(self, recurrent, after=torch.atan):
         super().__init__()
         self.recurrent, self.after = recurrent, after
 
@@ -65,49 +64,17 @@ def test_a_selection_is_suggested_just_where_one_loads(name):
 
 def test_a_suggestion_passes_over_a_node_whose_weights_are_computed():
     graph, x = start()
-    computed = graph.Cos(uniform(1, SIZE, SIZE))
+    computed = graph.Atan(uniform(1, SIZE, SIZE))
     y = graph.Squeeze(graph.RNN(x, computed, computed, hidden_size=SIZE), [1])
     assert suggestion(refusal(graph.model(y))) is None
     assert suggestion(refusal(graph.model(lstm(graph, y)))) == "#1"
 
 
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self):
-        self.feeds = ({"x": uniform(5, 2, 3)} for _ in range(2))
-
-    def get_next(self):
-        return next(self.feeds, None)
-
-
-@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
-@pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
-def test_a_quantized_file_is_named_and_its_original_becomes_int8(kind, form, tmp_path):
-    torch.manual_seed(0)
-    network = Wrapped(kind(3, 6), nn.Linear(6, 2))
-    original, path = export(network, tmp_path / "original.onnx"), tmp_path / "quantized.onnx"
-    if form == "dynamic":
-        quantization.quantize_dynamic(original, path)
-    else:
-        quantization.quantize_static(original, path, Samples(), quantization.QuantFormat[form])
-    message = refusal(path)
-    assert "is quantized" in message and "unrolled" not in message
-    if selection := suggestion(message):
-        assert_gives(load(path, selection), network.recurrent)
-    else:
-        assert "is quantized" in refusal(path, "#0")
-
-    _, command, *flags = message.split("`")[1].split()
-    rnn(command, original, tmp_path / "int8", *flags)
-    assert "int8" in rnn("info", tmp_path / "int8")
-    assert_gives(load(tmp_path / "int8"), network, tolerance=0.02)
-
-
 def test_a_cell_that_is_spelled_out_loads_from_its_state_dict(tmp_path):
     network = Wrapped(nn.LSTMCell(3, 6), nn.Identity())
     path = export(network, tmp_path / "model.onnx", (2, 3))
-    for selection in [None, "#0"]:
-        message = refusal(path, selection)
-        assert "nn.LSTMCell" in message and "state dict" in message and not suggestion(message)
+    message = refusal(path, "#0")
+    assert "nn.LSTMCell" in message and "state dict" in message and not suggestion(message)
     safetensors.torch.save_file(network.state_dict(), tmp_path / "weights")
     x, state, wanted = torch.randn(4, 2, 3), None, []
     for step in x:

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from onnx_files import assert_same_numbers, load, run
+from onnx_files import assert_ports_match, assert_same_numbers, load, run, uniform, why_no_chain
 from torch import nn
 from torch_networks import check_export
 
@@ -68,28 +68,28 @@ def test_a_usual_forward_method(name, tmp_path):
 
 # Each does nothing, or picks the last step, only at the size of its example.
 COINCIDENCES = {
-    "first seven steps": (lambda m, x: m.gru(x[:, :7])[0], (2, 5), "end is 7.*exported size of 5"),
-    "first five steps": (lambda m, x: m.gru(x)[0][:, :5], (2, 5), "end is 5"),
-    "fifth step": (lambda m, x: m.gru(x)[0][:, 4], (2, 5), "index is 4.*as -1"),
-    "fifth step as a slice": (lambda m, x: m.gru(x)[0][:, 4:], (2, 5), "index is 4"),
-    "last step up to the fifth": (lambda m, x: m.gru(x)[0][:, -1:5], (2, 5), "end is 5"),
-    "first three rows": (lambda m, x: m.gru(x[:3])[0], (2, 5), "end is 3"),
-    "first of one row": (lambda m, x: m.gru(x[:1])[0], (1, 5), "end is 1"),
-    "pieces of five steps": (lambda m, x: m.gru(x.view(-1, 5, 3))[0], (2, 5), "regroups"),
-    "seven of one step": (lambda m, x: m.gru(x[:, :7])[0], (2, 1), "end is 7"),
-    "last of one step": (lambda m, x: m.gru(x[:, -1:])[0], (2, 1), "picks"),
-    "first of one step": (lambda m, x: m.gru(x)[0][:, 0], (2, 1), "neither the last"),
-    "one step flipped": (lambda m, x: m.gru(x.flip(1))[0], (1, 1), "some of the steps"),
-    "mean of one step": (lambda m, x: m.head(m.gru(x)[0]).mean(1), (2, 1), "pools|normalization"),
+    "first seven steps": (lambda m, x: m.gru(x[:, :7])[0], (2, 5)),
+    "first five steps": (lambda m, x: m.gru(x)[0][:, :5], (2, 5)),
+    "fifth step": (lambda m, x: m.gru(x)[0][:, 4], (2, 5)),
+    "fifth step as a slice": (lambda m, x: m.gru(x)[0][:, 4:], (2, 5)),
+    "last step up to the fifth": (lambda m, x: m.gru(x)[0][:, -1:5], (2, 5)),
+    "first three rows": (lambda m, x: m.gru(x[:3])[0], (2, 5)),
+    "pieces of five steps": (lambda m, x: m.gru(x.view(-1, 5, 3))[0], (2, 5)),
+    "seven of one step": (lambda m, x: m.gru(x[:, :7])[0], (2, 1)),
+    "last of one step": (lambda m, x: m.gru(x[:, -1:])[0], (2, 1)),
+    "first of one step": (lambda m, x: m.gru(x)[0][:, 0], (2, 1)),
+    "one step flipped": (lambda m, x: m.gru(x.flip(1))[0], (1, 1)),
+    "mean of one step": (lambda m, x: m.head(m.gru(x)[0]).mean(1), (2, 1)),
 }
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", COINCIDENCES)
-def test_what_holds_only_at_the_examples_size_is_refused(name, tmp_path):
-    method, sizes, message = COINCIDENCES[name]
-    with pytest.raises(AssertionError, match=message):
-        load(export(Written(method).eval(), tmp_path / "model.onnx", sizes, {}))
+def test_what_holds_only_at_the_examples_size_is_no_chain(name, tmp_path):
+    method, sizes = COINCIDENCES[name]
+    path = export(Written(method).eval(), tmp_path / "model.onnx", sizes, {})
+    assert why_no_chain(path)
+    assert_ports_match(path, {"x": uniform(*sizes, 3)})
 
 
 @pytest.mark.filterwarnings("ignore")

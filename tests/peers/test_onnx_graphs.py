@@ -1,14 +1,17 @@
-"""The glue around recurrent nodes: each graph either matches ONNX Runtime, or is refused."""
+"""The glue around recurrent nodes: which graphs are chains, and that all match ONNX Runtime."""
 
+import os
 import random
+import re
 
 import numpy as np
 import pytest
-from library import RNN, rnn, sessions
+from library import RNN, call, rnn, sessions
 from onnx import TensorProto, helper
 from onnx_files import (
     Graph,
     assert_matches,
+    assert_ports_match,
     assert_same_numbers,
     execute,
     flags_of,
@@ -17,7 +20,9 @@ from onnx_files import (
     load,
     run,
     uniform,
+    why_no_chain,
 )
+from ports import Ported, Refused
 
 END = 2**63 - 1
 SIZE = 4  # of every axis, so that no mistake about one shows in a shape
@@ -112,7 +117,7 @@ def swapped(g, x):
     return g.Transpose(x, perm=[1, 0, 2])
 
 
-LOADED = {
+CHAINS = {
     "last by Slice": (lambda g, x: g.Slice(lstm(g, x), [-1], [END], [0]), "LAST_STEP"),
     "last after a head": (lambda g, x: g.Gather(g.Softmax(lstm(g, x)), -1), "LAST_STEP"),
     "last of both ways": (lambda g, x: ends(g, x, -1, -1), "LAST_STEP"),
@@ -165,11 +170,15 @@ LOADED = {
 
 REFUSED = {
     "operator": (
-        lambda g, x: g.Erf(g.Cos(lstm(g, x))),
-        '"Cos" node .* not supported.* #0 \\(LSTM, 4 units\\)',
+        lambda g, x: g.Erf(g.Atan(lstm(g, x))),
+        '"Atan" node .* not supported.* #0 \\(LSTM, 4 units\\)',
     ),
     "foreign operator": (lambda g, x: g.Relu(lstm(g, x), domain="mine"), '"mine.Relu"'),
-    "attribute": (lambda g, x: g.Relu(lstm(g, x), alpha=0.5), '"alpha" is repeated, or not known'),
+    "attribute": (lambda g, x: g.Relu(lstm(g, x), alpha=0.5), '"alpha" .* repeated, or not known'),
+}
+
+NO_CHAINS = {
+    "cosine": (lambda g, x: g.Cos(lstm(g, x)), "no layer does"),
     "unused node": (lambda g, x: lstm(g, x) and g.Identity(x), "no output depends"),
     "residual": (residual, "residual"),
     "gate": (gated, "reaches back"),
@@ -177,7 +186,7 @@ REFUSED = {
     "wrong ends": (lambda g, x: ends(g, x, 0, -1), "neither the last"),
     "last but one": (
         lambda g, x: g.Gather(lstm(g, x), g.Sub(g.Sub(size_of(g, x, 0), 1), 1)),
-        "number of steps",
+        "some of the steps",
     ),
     "all but the last": (
         lambda g, x: g.Slice(lstm(g, x), [0], g.Sub(size_of(g, x, 0), 1), [0]),
@@ -216,10 +225,10 @@ REFUSED = {
     ),
     "RMS norm": (lambda g, x: lstm(g, rms_norm(g, x)), "layer normalization"),
     "square": (lambda g, x: g.Pow(lstm(g, x), 2.0), "neither a scale and shift"),
-    "positions": (lambda g, x: lstm(g, g.Add(x, uniform(SIZE, 1, SIZE))), "each in its own way"),
+    "positions": (lambda g, x: lstm(g, g.Add(x, uniform(SIZE, 1, SIZE))), "do not broadcast"),
     "wide kernel": (
         lambda g, x: g.Conv(g.Transpose(lstm(g, x), perm=[1, 2, 0]), uniform(2, SIZE, 3)),
-        "kernel 1",
+        "some of the steps",
     ),
     "cell state": (lambda g, x: g.Relu(g.recurrent("LSTM", x, SIZE, SIZE)[2]), "a cell state"),
     "decoder": (decoder, "is computed"),
@@ -227,15 +236,14 @@ REFUSED = {
         lambda g, x: lstm(g, x, "", uniform(1, 3, SIZE)),
         "differs from row to row",
     ),
-    "training": (lambda g, x: g.Dropout(lstm(g, x), 0.5, True), "model.eval"),
     "truncation": (lambda g, x: g.Cast(lstm(g, x), to=TensorProto.INT32), "casts"),
     "second input": (lambda g, x: g.Add(lstm(g, x), g.input("z", [SIZE])), "a second input"),
 }
 
 
-@pytest.mark.parametrize("name", LOADED)
-def test_a_graph_that_loads(name):
-    build, flag = LOADED[name]
+@pytest.mark.parametrize("name", CHAINS)
+def test_a_chain(name):
+    build, flag = CHAINS[name]
     for shape in [("T", "N", SIZE), (SIZE, SIZE, SIZE)]:
         graph, x = start(shape=shape)
         model = assert_matches(graph.model(build(graph, x)), uniform(SIZE, SIZE, SIZE))
@@ -248,6 +256,20 @@ def test_a_graph_that_is_refused(name):
     graph, x = start()
     with pytest.raises(AssertionError, match=message):
         load(graph.model(build(graph, x)))
+
+
+@pytest.mark.parametrize("name", NO_CHAINS)
+def test_a_graph_that_is_no_chain(name):
+    build, reason = NO_CHAINS[name]
+    graph, x = start()
+    y = build(graph, x)
+    file = graph.model(y)
+    assert re.search(reason, why_no_chain(file))
+    if name == "truncation":
+        file.graph.output[0].type.tensor_type.elem_type = TensorProto.INT32
+    rows = {"constant lengths": 2, "state for each row": 3}.get(name, SIZE)
+    given = {"x": uniform(SIZE, rows, SIZE), "lengths": np.int32([1, 4, 2, 3]), "z": uniform(SIZE)}
+    assert_ports_match(file, {port.name: given[port.name] for port in graph.inputs})
 
 
 # With every size fixed at SIZE, each of these loses nothing, but at another size it would.
@@ -280,14 +302,14 @@ COINCIDENCES = {
 def test_sizes_that_the_file_fixes_are_not_taken_for_each_other(name):
     build, message = COINCIDENCES[name]
     graph, x = start(shape=(SIZE, SIZE, SIZE))
-    with pytest.raises(AssertionError, match=message):
-        load(graph.model(build(graph, x)))
+    file = graph.model(build(graph, x))
+    assert re.search(message, why_no_chain(file))
+    assert_ports_match(file, {"x": uniform(SIZE, SIZE, SIZE)})
 
 
-def test_rows_of_one_step_without_an_axis_for_it_are_refused():
+def test_rows_of_one_step_without_an_axis_for_it_are_no_chain():
     graph, x = start(shape=("N", SIZE))
-    with pytest.raises(AssertionError, match="no axis of steps"):
-        load(graph.model(lstm(graph, graph.Unsqueeze(x, [0]))))
+    assert "no axis of steps" in why_no_chain(graph.model(lstm(graph, graph.Unsqueeze(x, [0]))))
 
 
 def test_a_file_for_one_frame_gives_each_step_of_a_longer_call():
@@ -301,11 +323,10 @@ def test_a_file_for_one_frame_gives_each_step_of_a_longer_call():
     assert_same_numbers(run(load(file), frames), np.stack(wanted))
 
 
-def test_a_result_of_several_final_states_is_refused():
+def test_a_result_of_several_final_states_is_no_chain():
     graph, x = start()
     _, h, c = graph.recurrent("LSTM", x, SIZE, SIZE)
-    with pytest.raises(AssertionError, match="joins several final states"):
-        load(graph.model(graph.Concat(h, c, axis=2)))
+    assert "joins several final states" in why_no_chain(graph.model(graph.Concat(h, c, axis=2)))
 
 
 def test_the_onnx_packages_own_opset_and_version_load():
@@ -325,15 +346,14 @@ def test_what_the_newer_opsets_add_to_cast_and_gemm():
     cast = graph.Cast(lstm(graph, given), to=TensorProto.FLOAT, round_mode="nearest")
     newer = graph.model(graph.Gemm(cast, weights, bias))
     assert_same_numbers(run(load(newer), x), in_onnx_runtime(older, {"x": x})[0])
-    with pytest.raises(AssertionError, match="data type 24"):
-        load(graph.model(graph.Cast(cast, to=24)))
+    with pytest.raises(Refused, match="data type 24"):
+        Ported(graph.model(graph.Cast(cast, to=24)).SerializeToString()).run({"x": x})
 
 
-def test_two_results_are_refused():
+def test_two_results_are_no_chain():
     graph, x = start()
     y = lstm(graph, x)
-    with pytest.raises(AssertionError, match="both results"):
-        load(graph.model(y, graph.Softmax(y)))
+    assert "both results" in why_no_chain(graph.model(y, graph.Softmax(y)))
 
 
 def test_a_bias_and_an_activation_join_their_product():
@@ -343,6 +363,22 @@ def test_a_bias_and_an_activation_join_their_product():
     assert layer_kinds(model) == [
         RNN[f"{kind}_LAYER"] for kind in ["RECURRENT", "NORMALIZATION", "DENSE"]
     ]
+
+
+def scaled_ends():
+    graph, x = start()
+    y = lstm(graph, graph.Add(graph.Mul(x, 1 + uniform(SIZE)), uniform(SIZE)))
+    return graph.model(graph.Tanh(graph.Sub(y, uniform(SIZE))))
+
+
+def test_a_constant_scale_and_shift_is_a_layer_of_its_own(tmp_path):
+    x = uniform(2, 3, SIZE)
+    model = assert_matches(scaled_ends(), x)
+    kinds = [RNN[f"{kind}_LAYER"] for kind in ["SCALING", "RECURRENT", "SCALING"]]
+    call("model_save", model, bytes(tmp_path / "saved"))
+    saved = load(tmp_path / "saved")
+    assert layer_kinds(model) == layer_kinds(saved) == kinds
+    np.testing.assert_array_equal(run(saved, x), run(model, x))
 
 
 def test_standardizing_keeps_the_digits_of_an_input_far_from_zero():
@@ -355,8 +391,7 @@ def test_standardizing_keeps_the_digits_of_an_input_far_from_zero():
 def test_an_old_softmax_takes_all_the_later_axes():
     graph, x = start(opset=11)
     y = graph.Squeeze(graph.recurrent("GRU", x, SIZE, SIZE)[0], axes=[1])
-    with pytest.raises(AssertionError, match="across the steps or the rows"):
-        load(graph.model(graph.Softmax(y)))
+    assert "across the steps or the rows" in why_no_chain(graph.model(graph.Softmax(y)))
 
 
 def random_node(g, x, shape):
@@ -401,7 +436,7 @@ def with_free_sizes(file):
 
 def test_a_random_graph_is_never_misread():
     loaded = loaded_for_more_steps = 0
-    for seed in range(600):
+    for seed in range(int(os.environ.get("RNN_TEST_GRAPHS", "600"))):
         random.seed(seed)
         x = uniform(random.choice([1, SIZE, SIZE]), random.choice([1, SIZE, SIZE]), SIZE)
         graph, y = start(shape=x.shape)
@@ -410,11 +445,11 @@ def test_a_random_graph_is_never_misread():
         y = swapped(graph, y) if seed % 4 == 1 else y
         for _ in range(random.randint(1, 4)):
             shape = in_onnx_runtime(graph.model(y), {"x": x})[0].shape
-            y = random_node(graph, y, shape) if shape else y
+            y = random_node(graph, y, shape) if shape and 0 not in shape else y
         y = graph.Relu(y)  # so that it is neither a state nor a bare node's output
-        try:
-            model = load(graph.model(y))
-        except AssertionError:
+        assert_ports_match(graph.model(y), {"x": x})
+        model = load(graph.model(y))
+        if not layer_kinds(model):
             continue
         got = execute(model, next(sessions(model)), x)
         wanted = in_onnx_runtime(graph.model(y), {"x": x})[0]
@@ -441,14 +476,12 @@ def test_a_selection_chains_nodes_from_anywhere_and_keeps_their_own_states():
         zeros = graph.Slice(graph.ConstantOfShape(state_shape(graph, y)), [0], [1], [0])
         return graph.model(lstm(graph, y, "", zeros, direction="reverse"))
 
-    file, x = file_with("Cos"), uniform(5, 3, SIZE)
+    file, x = file_with("Atan"), uniform(5, 3, SIZE)
     branch = helper.make_graph([file.graph.node.pop(-2)], "branch", [], [])
     file.graph.node.append(helper.make_node("If", ["x"], ["unused"], then_branch=branch))
     with pytest.raises(
-        AssertionError, match="#0 .LSTM, 4 units., #1 .LSTM, 4 units, in a subgraph"
+        AssertionError, match="#2. is none of.*#0 .LSTM, 4 units., #1 .LSTM, 4 units, in a subgraph"
     ):
-        load(file)
-    with pytest.raises(AssertionError, match='"#2" is none of'):
         load(file, "#0,#2")
     model = load(file, "#0, #1")
     wanted = in_onnx_runtime(file_with("Identity"), {"x": x})[0]

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from library import RNN, assert_close, assert_state, call, sessions
 from onnx import TensorProto, helper, numpy_helper
-from onnx_files import GATES, Graph, execute, flags_of, in_onnx_runtime, load, uniform
+from onnx_files import GATES, Graph, execute, flags_of, in_onnx_runtime, load, uniform, why_no_chain
 from test_onnx_runtime import ACTIVATIONS, PLACES
 
 NODE_TESTS = sorted(
@@ -55,8 +55,7 @@ def test_onnxs_node_test(folder):
         for index, port in enumerate(ports)
     }
     # The tests feed their weights at run time, where a model's file has them in it.
-    with pytest.raises(AssertionError, match='"W" is not a floating-point constant'):
-        load(file)
+    assert '"W" is not a floating-point constant' in why_no_chain(file)
     for name in {"W", "R", "B", "P"} & set(arrays):
         graph.initializer.append(numpy_helper.from_array(arrays[name], name))
     batch_first = any(each.name == "layout" and each.i == 1 for each in node.attribute)
@@ -151,8 +150,8 @@ def test_parameters_that_are_left_out_have_the_specifications_defaults():
 @pytest.mark.parametrize(
     ("attributes", "message"),
     [
-        ({"output_sequence": 1}, '"output_sequence" is repeated, or not known'),
-        ({"linear_before_reset": 1}, '"linear_before_reset" is repeated, or not known'),
+        ({"output_sequence": 1}, '"output_sequence" .* is repeated, or not known'),
+        ({"linear_before_reset": 1}, '"linear_before_reset" .* is repeated, or not known'),
         ({"direction": "both"}, 'direction is "both"'),
         ({"layout": 2}, "layout is 2"),
         ({"clip": -1.0}, "clip is -1"),

@@ -269,10 +269,7 @@ def test_a_copied_graph_keeps_its_ports_and_its_numbers():
     model, frame = rnn_c.Model.from_bytes(GATED), {"x": uniform(1, 1, 3)}
     model.carry("hn", "h")
     model.precision = "int8"
-    try:
-        other = copy.deepcopy(model)
-    except rnn_c.UnsupportedError:
-        pytest.skip("the library does not save graphs")
+    other = copy.deepcopy(model)
     assert other.precision == model.precision == rnn_c.Precision.INT8
     assert (other.inputs, other.outputs) == (model.inputs, model.outputs)
     sessions = [create_session(each, precision="f32") for each in (other, model)]

@@ -1,6 +1,6 @@
 #include "formats/onnx/advice.hpp"
 
-#include "formats/onnx/symbolic.hpp"
+#include "formats/onnx/limits.hpp"
 
 #include <algorithm>
 

@@ -1,28 +1,13 @@
 #include "formats/onnx/import.hpp"
 
+#include "chain/finder.hpp"
 #include "formats/onnx/advice.hpp"
 #include "formats/onnx/outline.hpp"
 #include "formats/onnx/selection.hpp"
-#include "formats/onnx/whole_graph.hpp"
 #include "graph/lowering.hpp"
 
 namespace rnnc::onnx {
 namespace {
-
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
-void load_constants(StoredTensors &stored, Graph &graph, int64_t most_numbers) {
-    for (Initializer &each : graph.initializers)
-        blame_file(concat("tensor ", in_quotes(each.name)),
-                   [&] { stored.load(each.tensor, most_numbers); });
-    for (Node &node : graph.nodes) {
-        for (Attribute &attribute : node.attributes) {
-            if (attribute.type == Attribute::Type::tensor)
-                blame_file("the " + node.mention(),
-                           [&] { stored.load(attribute.tensor, most_numbers); });
-            for (Graph &inner : attribute.graphs) load_constants(stored, inner, most_numbers);
-        }
-    }
-}
 
 // Older files list their weights among the inputs too.
 void drop_inputs_with_initializers(Graph &graph) {
@@ -37,45 +22,29 @@ public:
         : source_(source), path_(path), file_(file), graph_(graph), opset_(opset), nodes_(graph) {}
 
     Model import(std::string_view selection) {
+        StoredTensors stored(source_, path_);
         if (!selection.empty()) {
             if (nodes_.empty()) refuse_without_recurrence(file_);
-            Context context(opset_, source_, path_);
-            return completed(context, nodes_.select(context, selection));
+            return completed(stored, nodes_.select(stored, opset_, selection));
         }
-        graph::PortModel ports{{}, opset_};
-        std::optional<Model> chain = as_chain(ports);
-        if (!chain) check_operators();
-        // A chain's graph needs only those numbers from which a shape might be computed.
-        Context context(opset_, source_, path_);
-        load_constants(context.stored, graph_, chain ? max_rank : graph::max_tensor_elements);
-        ports.network = std::move(graph_);
-        Model model = chain ? std::move(*chain) : completed(context, Model());
-        model.set_ports(std::move(ports));
-        return model;
+        // ONNX Runtime needs no type for an output.
+        for (Port &port : graph_.outputs)
+            if (port.type == DataType::undefined) port.type = DataType::f32;
+        check_operators();
+        stored.load(graph_);
+        return completed(stored, blame_file("its graph", [&] {
+                             return chain::model_with({std::move(graph_), opset_});
+                         }));
     }
 
 private:
-    std::optional<Model> as_chain(graph::PortModel &ports) const {
-        try {
-            Context context(opset_, source_, path_);
-            graph::ChainLinks links;
-            Model model = completed(context, read_whole_graph(context, graph_, links));
-            ports.chain = std::move(links);
-            return model;
-        } catch (const Error &error) {
-            if (error.status() != RNN_UNSUPPORTED) throw;
-            ports.why_no_chain = error.what();
-            return std::nullopt;
-        }
-    }
-
     void check_operators() const {
         try {
             check_no_functions(file_, graph_);
             for (const std::vector<Port> *side : {&graph_.inputs, &graph_.outputs})
                 for (const Port &port : *side)
                     blame_file(concat("the port ", in_quotes(port.name)),
-                               [&] { graph::checked_type(static_cast<int64_t>(port.type)); });
+                               [&] { graph::check_port_type(port.type); });
             blame_file("its graph", [&] { const graph::ResolvedModel resolved(graph_); });
         } catch (const Error &error) {
             if (error.status() != RNN_UNSUPPORTED) throw;
@@ -83,22 +52,21 @@ private:
         }
     }
 
-    Model completed(const Context &context, Model model) const {
+    Model completed(const StoredTensors &stored, Model model) const {
         blame_file("its metadata", [&] {
             for (const auto &[key, value] : file_.metadata) model.set_metadata(key, value);
         });
         if (path_ != nullptr) model.add_source(path_);
-        for (const std::string &external : context.stored.external_files())
-            model.add_source(external);
+        for (const std::string &external : stored.external_files()) model.add_source(external);
         return model;
     }
 
     // Only a selection that has just been seen to load is suggested.
     std::string selection_advice() const {
-        Context context(opset_, source_, path_);
+        StoredTensors stored(source_, path_);
         for (const std::string &selection : nodes_.likely_selections()) {
             try {
-                completed(context, nodes_.select(context, selection));
+                completed(stored, nodes_.select(stored, opset_, selection));
             } catch (const Error &) {
                 continue;
             }

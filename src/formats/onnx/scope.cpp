@@ -1,151 +1,77 @@
 #include "formats/onnx/scope.hpp"
 
+#include "graph/lowering.hpp"
+#include "os/float_mode.hpp"
+
 #include <algorithm>
 
 namespace rnnc::onnx {
 
-const Operator &checked_operator(const Node &node) {
-    const Operator *found = find_operator(node);
-    if (found == nullptr) refuse("the operator of the ", node.mention(), " is none of a layer's");
-    if (node.inputs.size() > found->most_inputs)
-        refuse("the ", node.mention(), " has ", node.inputs.size(), " inputs; expected at most ",
-               found->most_inputs);
-    return *found;
-}
-
-Scope::Scope(Context &context, const Graph &graph, Scope *outer)
-    : context_(context), outer_(outer) {
-    for (const Initializer &initializer : graph.initializers)
-        define(initializer.name, {.scope = this, .initializer = &initializer});
-    for (const Port &port : graph.inputs)
-        definitions_.insert({port.name, {.scope = this, .port = &port}});
+Scope::Scope(StoredTensors &stored, int64_t opset, const Graph &graph, const Scope *outer)
+    : stored_(stored), opset_(opset), outer_(outer) {
+    const auto define = [&](std::string_view name, Definition definition) {
+        if (!name.empty() && !definitions_.emplace(name, definition).second)
+            fail(RNN_BAD_FILE, "the graph defines ", in_quotes(name), " twice");
+    };
+    for (const Initializer &each : graph.initializers) define(each.name, {nullptr, &each});
     for (const Node &node : graph.nodes)
-        for (const std::string_view name : node.outputs)
-            if (!name.empty()) define(name, {.scope = this, .node = &node});
-
-    const auto add_reader = [&](std::string_view name) {
-        if (Definition *read = try_find(name)) ++read->readers_left;
-    };
-    for (const Node &node : graph.nodes) std::ranges::for_each(node.inputs, add_reader);
-    for (const Port &port : graph.outputs) add_reader(port.name);
+        for (const std::string &name : node.outputs) define(name, {&node});
+    for (const Port &port : graph.inputs) definitions_.emplace(port.name, Definition{});
 }
 
-void Scope::define(std::string_view name, const Definition &definition) {
-    if (!definitions_.emplace(name, definition).second)
-        fail(RNN_BAD_FILE, "the graph defines ", in_quotes(name), " twice");
-}
-
-Scope::Definition *Scope::try_find(std::string_view name) {
-    for (Scope *scope = this; scope != nullptr; scope = scope->outer_)
+const Scope::Definition &Scope::find(std::string_view name) const {
+    for (const Scope *scope = this; scope != nullptr; scope = scope->outer_)
         if (const auto found = scope->definitions_.find(name); found != scope->definitions_.end())
-            return &found->second;
-    return nullptr;
+            return found->second;
+    fail(RNN_BAD_FILE, "the graph reads ", in_quotes(name), ", which nothing defines");
 }
 
-Scope::Definition &Scope::find(std::string_view name) {
-    if (Definition *found = try_find(name)) return *found;
-    fail(RNN_BAD_FILE, "the graph reads ", in_quotes(name), ", but nothing defines it");
-}
-
-// With a list of its own, since a long graph would overflow the stack.
-const Symbolic &Scope::evaluate(Definition &wanted) {
-    struct Visit {
-        Definition *definition;
-        size_t next_input = 0;
-    };
-    for (std::vector<Visit> stack{{&wanted}}; !stack.empty();) {
-        auto &[definition, next_input] = stack.back();
-        const Node *node = definition->node;
-        if (!definition->tensor && node != nullptr && next_input < node->inputs.size()) {
-            definition->is_awaited = true;
-            const std::string_view input = node->inputs[next_input++];
-            if (input.empty()) continue;
-            Definition &needed = definition->scope->find(input);
-            if (needed.is_awaited)
-                fail(RNN_BAD_FILE, "the ", node->mention(), " is part of a cycle");
-            stack.push_back({&needed});
-            continue;
+std::vector<std::string_view> Scope::sources_of(std::string_view name,
+                                                size_t (*followed)(const Node &)) const {
+    constexpr int64_t bytes_for_a_name = 64;
+    std::vector<std::string_view> names{name};
+    std::set<std::string_view> seen{"", name};
+    for (size_t next = 0; next < names.size(); ++next) {
+        const Node *node = find(names[next]).node;
+        for (size_t index = 0; node != nullptr && index < followed(*node); ++index) {
+            stored_.spend(bytes_for_a_name);
+            if (seen.insert(node->input(index)).second) names.push_back(node->input(index));
         }
-        if (!definition->tensor) definition->scope->load(*definition);
-        definition->is_awaited = false;
-        stack.pop_back();
     }
-    return *wanted.tensor; // NOLINT(bugprone-unchecked-optional-access): load gives one, or fails
+    return names;
 }
 
-void Scope::load(Definition &definition) {
-    if (definition.initializer != nullptr) {
-        definition.tensor =
-            blame_file(concat("tensor ", in_quotes(definition.initializer->name)),
-                       [&] { return context_.stored.read(definition.initializer->tensor); });
-    } else if (definition.port != nullptr) {
-        if (!trace_input) refuse("it depends on the input ", in_quotes(definition.port->name));
-        definition.tensor = blame_file(concat("input ", in_quotes(definition.port->name)),
-                                       [&] { return trace_input(*definition.port); });
-    } else if (definition.node != nullptr) {
-        run(*definition.node);
-        if (!definition.tensor)
-            refuse("a later output of the ", definition.node->mention(),
-                   " is read, which is not supported");
+graph::Value Scope::evaluate(std::string_view name) const {
+    const auto part = std::make_shared<graph::PortModel>(graph::PortModel{{}, opset_});
+    std::set<const Node *> nodes;
+    for (const std::string_view each :
+         sources_of(name, [](const Node &node) { return node.inputs.size(); })) {
+        const auto [node, initializer] = find(each);
+        if (initializer != nullptr)
+            part->network.initializers.push_back(*initializer);
+        else if (node == nullptr || node->has_graphs())
+            refuse("its input ", in_quotes(name), " is not a floating-point constant");
+        else if (nodes.insert(node).second)
+            part->network.nodes.push_back(*node);
     }
+    part->network.outputs.push_back({std::string(name), {}, {}});
+    stored_.load(part->network);
+    for (const Node *node : nodes)
+        if (node->operator_name.ends_with("LSTM") || node->is_recurrent())
+            refuse("its input ", in_quotes(name), " is computed by a layer");
+    graph::PlanMemory plan{part};
+    graph::Builder builder;
+    builder.most_folded_bytes = std::min(stored_.bytes_left(), graph::max_folded_bytes);
+    const FloatMode mode;
+    graph::Value value = graph::Lowering(plan, builder).run_graph(plan.resolved.graph, {}).front();
+    stored_.spend(builder.folded_bytes() + value.count());
+    return value;
 }
 
-void Scope::run(const Node &node) {
-    const Operator &known = checked_operator(node);
-    std::vector<const Symbolic *> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const std::string_view name : node.inputs) // NOLINTNEXTLINE(*-unchecked-optional-access)
-        inputs.push_back(name.empty() ? nullptr : &*find(name).tensor);
-    Outputs outputs = blame_file("the " + node.mention(), [&] {
-        Operation operation(context_, node, std::move(inputs));
-        Outputs results = known.run(operation);
-        operation.check_all_taken();
-        return results;
-    });
-    for (size_t index = 0; index < std::min(outputs.size(), node.outputs.size()); ++index)
-        if (!node.outputs[index].empty())
-            find(node.outputs[index]).tensor = std::move(outputs[index]);
-    release_inputs(node);
-}
-
-// A node runs again if a subgraph that is entered later reads what had been dropped.
-void Scope::release_inputs(const Node &node) {
-    if (!released_.insert(&node).second) return;
-    for (const std::string_view name : node.inputs) {
-        if (name.empty()) continue;
-        Definition &read = find(name);
-        if (--read.readers_left == 0 && read.tensor &&
-            read.tensor->kind() == Symbolic::Kind::numbers)
-            read.tensor.reset();
-    }
-}
-
-size_t Scope::inputs_with_values(const Node &node) {
-    const bool has_graph = std::ranges::any_of(
-        node.attributes, [](const Attribute &each) { return !each.graphs.empty(); });
-    return has_graph || node.is("Shape") ? 0 : node.inputs.size();
-}
-
-std::vector<Scope::Definition *> Scope::roots_of(std::string_view name,
-                                                 size_t (*followed)(const Node &)) {
-    std::vector<Definition *> roots;
-    std::set<const void *> seen;
-    for (std::vector<Definition *> stack{&find(name)}; !stack.empty();) {
-        Definition *definition = stack.back();
-        stack.pop_back();
-        context_.budget.spend(1, sizeof(Definition));
-        const Node *node = definition->node;
-        if (!seen.insert(node != nullptr ? static_cast<const void *>(node) : definition).second)
-            continue;
-        if (node != nullptr)
-            context_.budget.spend(std::ssize(node->attributes) + std::ssize(node->inputs));
-        const size_t count = node != nullptr ? followed(*node) : 0;
-        if (count == 0) roots.push_back(definition);
-        for (size_t index = 0; index < count; ++index)
-            if (!node->input(index).empty())
-                stack.push_back(&definition->scope->find(node->input(index)));
-    }
-    return roots;
+graph::Value Scope::value_of(const graph::Constant &constant) const {
+    Graph alone{.nodes = {}, .initializers = {{"value", constant}}, .inputs = {}, .outputs = {}};
+    stored_.load(alone);
+    return graph::value_of(alone.initializers.front().tensor);
 }
 
 } // namespace rnnc::onnx

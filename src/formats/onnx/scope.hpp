@@ -1,54 +1,39 @@
-// The names that a graph defines, and their tensors, each worked out when it is first needed.
-// A constant is dropped after its last reader, so that weights are not held at every stage of their
-// way.
+// The names that a node can see, for a selection, which takes only some constants from a file and
+// leaves the rest of it unread.
 #pragma once
 
-#include "formats/onnx/operators.hpp"
+#include "formats/onnx/stored_tensors.hpp"
+
+#include <map>
 
 namespace rnnc::onnx {
 
 class Scope {
 public:
     // A subgraph also sees the names of the graphs around it.
-    Scope(Context &context, const Graph &graph, Scope *outer = nullptr);
+    Scope(StoredTensors &stored, int64_t opset, const Graph &graph, const Scope *outer);
 
-    // It is one of a node's outputs, an initializer, or an input of the graph.
+    // Of an input of the graph, both are null.
     struct Definition {
-        Scope *scope;
         const Node *node = nullptr;
         const Initializer *initializer = nullptr;
-        const Port *port = nullptr;
-        std::optional<Symbolic> tensor{};
-        bool is_awaited = false;
-        int64_t readers_left = 0;
     };
-    Definition &find(std::string_view name);
-    static const Symbolic &evaluate(Definition &wanted);
-    const Symbolic &evaluate(std::string_view name) { return evaluate(find(name)); }
+    const Definition &find(std::string_view name) const;
 
-    // Where the ways back from it end, if each node's first `followed(node)` inputs are followed.
-    // By default they end at a Shape, and at a node with a subgraph, which may read any name.
-    std::vector<Definition *> roots_of(std::string_view name,
-                                       size_t (*followed)(const Node &) = inputs_with_values);
+    // The names that are reached from this one, and itself, if each node's first `followed(node)`
+    // inputs are followed.
+    std::vector<std::string_view> sources_of(std::string_view name,
+                                             size_t (*followed)(const Node &)) const;
 
-    // Gives the tensor for an input of the graph that has none yet. Without it, those are refused.
-    std::function<Symbolic(const Port &)> trace_input;
+    // Folds the nodes that it depends on. Refuses one that is no constant.
+    graph::Value evaluate(std::string_view name) const;
+    graph::Value value_of(const graph::Constant &constant) const;
 
 private:
-    static size_t inputs_with_values(const Node &node);
-    Definition *try_find(std::string_view name);
-    void define(std::string_view name, const Definition &definition);
-    void load(Definition &definition);
-    void run(const Node &node);
-    void release_inputs(const Node &node);
-
-    Context &context_;
-    Scope *outer_;
+    StoredTensors &stored_;
+    int64_t opset_;
+    const Scope *outer_;
     std::map<std::string_view, Definition> definitions_;
-    std::set<const Node *> released_;
 };
-
-// Refuses an operator that is not supported, and more inputs than it has.
-const Operator &checked_operator(const Node &node);
 
 } // namespace rnnc::onnx

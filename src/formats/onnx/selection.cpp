@@ -1,7 +1,8 @@
 #include "formats/onnx/selection.hpp"
 
-#include "formats/onnx/recurrent_layer.hpp"
 #include "formats/onnx/scope.hpp"
+#include "graph/draft.hpp"
+#include "graph/lowering.hpp"
 
 #include <algorithm>
 
@@ -10,11 +11,31 @@ namespace {
 
 constexpr size_t most_listed = 12;
 
-// Whether its values are the same in every call, whatever its shape.
-bool is_constant(Scope &scope, std::string_view name) {
-    return std::ranges::all_of(scope.roots_of(name), [](const Scope::Definition *root) {
-        return root->initializer != nullptr ||
-               (root->node != nullptr && (root->node->is("Constant") || root->node->is("Shape")));
+using graph::Value;
+
+size_t inputs_with_values(const Node &node) { return node.is("Shape") ? 0 : node.inputs.size(); }
+
+// Where the ways back from a name end.
+std::vector<std::string_view> roots_of(const Scope &scope, std::string_view name,
+                                       size_t (*followed)(const Node &)) {
+    std::vector<std::string_view> roots = scope.sources_of(name, followed);
+    std::erase_if(roots, [&](std::string_view each) {
+        const Node *node = scope.find(each).node;
+        return node != nullptr && followed(*node) != 0;
+    });
+    return roots;
+}
+
+bool is_stored(const Scope &scope, std::string_view name) {
+    const auto [node, initializer] = scope.find(name);
+    return initializer != nullptr || (node != nullptr && node->is("Constant"));
+}
+
+// Whether its values are the same in every call, whatever its shape. A subgraph may read any name.
+bool is_constant(const Scope &scope, std::string_view name) {
+    return std::ranges::all_of(scope.sources_of(name, inputs_with_values), [&](auto each) {
+        const auto [node, initializer] = scope.find(each);
+        return initializer != nullptr || (node != nullptr && !node->has_graphs());
     });
 }
 
@@ -27,51 +48,50 @@ size_t inputs_only_moved(const Node &node) {
 }
 
 // Its shape need not be known, and with a dynamic batch it is not.
-bool is_zeros(Context &context, Scope &scope, std::string_view name) {
-    const auto holds_zeros = [&](const Symbolic &tensor) {
-        context.budget.spend(tensor.count());
-        return std::ranges::count(tensor.numbers(), 0.0F) == tensor.count();
+bool is_zeros(const Scope &scope, std::string_view name) {
+    const auto holds_zeros = [](const Value &value) {
+        return std::ranges::count(graph::Builder().known_numbers(value), 0.0F) == value.count();
     };
-    return std::ranges::all_of(
-        scope.roots_of(name, inputs_only_moved), [&](Scope::Definition *root) {
-            if (root->node == nullptr || root->node->is("Constant"))
-                return holds_zeros(Scope::evaluate(*root));
-            if (!root->node->is("ConstantOfShape")) return false;
-            const Attribute *value = root->node->attribute("value");
-            return value == nullptr || holds_zeros(context.stored.read(value->tensor));
-        });
+    return std::ranges::all_of(roots_of(scope, name, inputs_only_moved), [&](auto root) {
+        if (is_stored(scope, root)) return holds_zeros(scope.evaluate(root));
+        const Node &node = *scope.find(root).node;
+        const Attribute *value = node.attribute("value");
+        return node.is("ConstantOfShape") &&
+               (value == nullptr || holds_zeros(scope.value_of(value->tensor)));
+    });
 }
 
-// Null for what the caller gives: the sequence, and the lengths and states unless they are fixed.
-const Symbolic *selected_input(Context &context, Scope &scope, const Node &node, size_t index) {
+// It does not exist if the caller gives it: the sequence, and the lengths and states unless they
+// are fixed.
+Value selected_input(const Scope &scope, const Node &node, size_t index) {
     const std::string_view name = node.input(index);
-    if (name.empty() || index == sequence_input) return nullptr;
-    if (index == lengths_input) {
-        const std::vector<Scope::Definition *> roots = scope.roots_of(name, inputs_only_moved);
-        if (roots.size() == 1 && (roots[0]->initializer != nullptr ||
-                                  (roots[0]->node != nullptr && roots[0]->node->is("Constant")))) {
-            const std::span<const Element> lengths = Scope::evaluate(*roots[0]).elements();
-            context.budget.spend(std::ssize(lengths));
-            if (std::ranges::adjacent_find(lengths, std::not_equal_to()) != lengths.end())
-                refuse("its sequence_lens are constants, but a model takes them with each call");
-        }
-        return nullptr;
+    if (name.empty() || index == graph::sequence_input) return {};
+    if (index == graph::lengths_input) {
+        const std::vector<std::string_view> roots = roots_of(scope, name, inputs_only_moved);
+        if (roots.size() != 1 || !is_stored(scope, roots[0])) return {};
+        const graph::Shape lengths = graph::Builder().known_integers(scope.evaluate(roots[0]));
+        if (std::ranges::adjacent_find(lengths, std::not_equal_to()) != lengths.end())
+            refuse("its sequence_lens are constants, but a model takes them with each call");
+        return {};
     }
-    if (index != initial_hidden_input && index != initial_cell_input) return &scope.evaluate(name);
-    if (!is_constant(scope, name) || is_zeros(context, scope, name)) return nullptr;
+    if (index != graph::initial_hidden_input && index != graph::initial_cell_input)
+        return scope.evaluate(name);
+    if (!is_constant(scope, name) || is_zeros(scope, name)) return {};
     const Node *spread = scope.find(name).node;
-    return &scope.evaluate(spread != nullptr && spread->is("Expand") ? spread->input(0) : name);
+    return scope.evaluate(spread != nullptr && spread->is("Expand") ? spread->input(0) : name);
 }
 
-LayerDraft read_selected(Context &context, Scope &scope, const Node &node) {
-    checked_operator(node);
+graph::LayerDraft read_selected(const Scope &scope, const Node &node) {
+    blame_file("its graph", [&] { graph::operator_of(node); });
     return blame_file("the " + node.mention(), [&] {
-        std::vector<const Symbolic *> inputs(node.inputs.size());
+        graph::Values inputs(std::max<size_t>(node.inputs.size(), graph::bias_input));
         for (size_t index = 0; index < inputs.size(); ++index)
-            inputs[index] = selected_input(context, scope, node, index);
-        Operation operation(context, node, std::move(inputs));
-        LayerDraft layer = read_recurrent_layer(operation);
-        operation.check_all_taken();
+            inputs[index] = selected_input(scope, node, index);
+        const graph::Shape &hidden = inputs[graph::hidden_weights_input].shape;
+        const graph::RecurrentSettings settings(graph::Attributes(node),
+                                                hidden.empty() ? 1 : hidden.back());
+        graph::LayerDraft layer = recurrent_draft(node, settings, inputs);
+        add_initial_states(layer, node, settings, inputs);
         return layer;
     });
 }
@@ -79,13 +99,14 @@ LayerDraft read_selected(Context &context, Scope &scope, const Node &node) {
 // Between a stack's layers, exporters only drop the axis of the directions or join it to the units.
 bool only_joins_directions(const Node &node) {
     const Attribute *order = node.attribute("perm");
-    if (node.is("Transpose")) return order != nullptr && order->integers == Integers{0, 2, 1, 3};
+    if (node.is("Transpose"))
+        return order != nullptr && order->integers == graph::Shape{0, 2, 1, 3};
     return node.is("Squeeze") || node.is("Reshape") || node.is("Identity") || node.is("Dropout");
 }
 
 // Both are nodes of one graph, which lists them in an order in which they can run.
 bool feeds(const Node &earlier, const Node &later) {
-    std::string_view name = later.input(sequence_input);
+    std::string_view name = later.input(graph::sequence_input);
     for (const Node *node = &later; node != &earlier;) {
         --node;
         if (node->outputs.empty() || node->outputs.front() != name) continue;
@@ -160,29 +181,30 @@ const RecurrentNodes::Found &RecurrentNodes::named(std::string_view item) const 
     return list_[*index];
 }
 
-Model RecurrentNodes::select(Context &context, std::string_view selection) const {
+Model RecurrentNodes::select(StoredTensors &stored, int64_t opset,
+                             std::string_view selection) const {
     check_size("the number of selected nodes", std::ranges::count(selection, ',') + 1, 1,
                max_layers);
     std::map<const Graph *, Scope> scopes;
-    Drafts drafts(context.budget);
+    std::vector<graph::LayerDraft> layers;
     const Node *first = nullptr;
     for (const std::string_view item : split(selection, ',')) {
         const Found &found = named(item);
         const auto enter = [&](const Graph *graph, Scope *outer) {
-            return &scopes.try_emplace(graph, context, *graph, outer).first->second;
+            return &scopes.try_emplace(graph, stored, opset, *graph, outer).first->second;
         };
         Scope *scope = enter(found.graphs.front(), nullptr);
         for (const Graph *graph : std::span(found.graphs).subspan(1)) scope = enter(graph, scope);
-        LayerDraft layer = read_selected(context, *scope, *found.node);
-        if (first != nullptr && layer.input_size != drafts.last().output_size())
+        graph::LayerDraft layer = read_selected(*scope, *found.node);
+        if (first != nullptr && layer.input_size != layers.back().output_size())
             fail(RNN_INVALID_ARGUMENT, item, " reads ", layer.input_size,
-                 " numbers, so it cannot follow a node that gives ", drafts.last().output_size());
+                 " numbers, so it cannot follow a node that gives ", layers.back().output_size());
         if (first == nullptr) first = found.node;
-        drafts.add(std::move(layer));
+        layers.push_back(std::move(layer));
     }
-    scopes.clear(); // so that each tensor is freed as the model takes its weights
-    Model model = std::move(drafts).finish();
-    model.set_call_flags(first != nullptr && is_batch_first(*first) ? RNN_BATCH_FIRST : 0);
+    Model model = blame_file("its layers", [&] { return model_of(std::move(layers)); });
+    if (first != nullptr && graph::Attributes(*first).take_flag("layout"))
+        model.set_call_flags(RNN_BATCH_FIRST);
     return model;
 }
 

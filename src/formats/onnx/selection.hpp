@@ -2,7 +2,8 @@
 // that a selection such as "#0,#1" chains from them alone.
 #pragma once
 
-#include "formats/onnx/operation.hpp"
+#include "formats/onnx/stored_tensors.hpp"
+#include "model/model.hpp"
 
 namespace rnnc::onnx {
 
@@ -15,7 +16,7 @@ public:
     std::string listing() const;
     // Of the nodes that are listed: each stack, such as an nn.LSTM's layers, and each node alone.
     std::vector<std::string> likely_selections() const;
-    Model select(Context &context, std::string_view selection) const;
+    Model select(StoredTensors &stored, int64_t opset, std::string_view selection) const;
 
 private:
     struct Found {

@@ -7,7 +7,6 @@
 #include <cfloat>
 #include <cmath>
 #include <filesystem>
-#include <numeric>
 #include <utility>
 
 namespace rnnc::onnx {
@@ -114,50 +113,40 @@ Source StoredTensors::checked_bytes(const StoredTensor &stored) {
     return bytes;
 }
 
-Symbolic StoredTensors::read(const graph::Constant &constant) {
-    const StoredTensor stored = parse_tensor(constant.message);
-    const Source bytes = checked_bytes(stored);
-    if (!is_floating(stored.type) && !is_wide_integer(stored.type) &&
-        stored.type != DataType::boolean)
-        refuse("it is ", name_of(stored.type), ", which no layer takes");
-    Axes axes;
-    for (const int64_t size : stored.shape) axes.push_back({size});
-    spend_on(budget_, is_floating(stored.type) ? Symbolic::Kind::numbers : Symbolic::Kind::integers,
-             axes);
-    if (is_floating(stored.type)) {
-        std::vector<float> numbers(count_of(axes));
-        decode_numbers(stored.type, bytes, numbers);
-        return {axes, std::move(numbers)};
-    }
-    std::vector<Element> elements(count_of(axes));
-    decode_integers(stored.type, bytes, std::span(elements),
-                    [](int64_t value) { return Element{value}; });
-    return {Symbolic::Kind::integers, axes, std::move(elements)};
+void StoredTensors::spend(int64_t bytes) {
+    if ((left_ -= bytes) < 0)
+        fail(RNN_LIMIT_EXCEEDED,
+             "reading the file's constants takes more than the limit: ", bytes_at_first >> 20,
+             " MiB, and ", per_file_byte, " times its size");
 }
 
-void StoredTensors::load(graph::Constant &constant, int64_t most_numbers) {
+void StoredTensors::load(Graph &graph) {
+    for_each_constant(graph, [&](graph::Constant &constant, const std::string &mention) {
+        blame_file(mention, [&] { load(constant); });
+    });
+}
+
+void StoredTensors::load(graph::Constant &constant) {
     const std::string message = std::exchange(constant.message, {});
     const StoredTensor stored = parse_tensor(message);
     constant.type = stored.type;
     constant.shape = stored.shape;
-    if (is_floating(stored.type) && most_numbers < graph::max_tensor_elements &&
-        std::accumulate(stored.shape.begin(), stored.shape.end(), 1.0, std::multiplies()) >
-            static_cast<double>(most_numbers))
-        return;
     const Source bytes = checked_bytes(stored);
-    constant.block = graph::Block::constant(stored.type, graph::count_of(stored.shape));
+    spend(bytes.size);
+    constant.block = graph::Block::constant(
+        stored.type, graph::count_of(stored.shape, graph::max_stored_elements));
     if (constant.block->holds_integers)
         return decode_integers(stored.type, bytes, constant.block->elements<int64_t>(),
                                [](int64_t value) { return value; });
     decode_numbers(stored.type, bytes, constant.block->elements<float>());
 }
 
-Source StoredTensors::bytes_within(const StoredTensor &stored) const {
+Source StoredTensors::bytes_within(const StoredTensor &stored) {
     const auto source_of = [&](const std::variant<std::string_view, Range> &piece) {
         const Range *extent = std::get_if<Range>(&piece);
         if (extent == nullptr) return memory_source(std::get<std::string_view>(piece));
         if (extent->last > model_.size) fail_damaged("a tensor lies past its end");
-        budget_.spend(extent->size());
+        spend(extent->size());
         return part_of(model_, *extent);
     };
     if (stored.pieces.size() == 1) return source_of(stored.pieces.front());
@@ -188,7 +177,6 @@ Source StoredTensors::external_bytes(const StoredTensor &stored, int64_t byte_co
     if (byte_count > file.size - offset)
         fail(RNN_BAD_FILE, "it takes ", byte_count, " bytes from byte ", offset, " of ",
              in_quotes(location), ", which has only ", file.size, "; copy or download it again");
-    budget_.spend(byte_count);
     return part_of(file, {offset, offset + byte_count});
 }
 
@@ -221,7 +209,7 @@ Source StoredTensors::open(std::string_view location) {
              ", which holds its numbers and belongs beside the model: ", error.message());
     if (!is_within(path, folder) && !is_within(path, target_folder)) fail_outside();
     Source file = file_source(path.c_str());
-    if (external_files_.insert(path).second) budget_.allow_for_file(file.size);
+    if (external_files_.insert(path).second) allow_for_file(file.size);
     return file;
 }
 

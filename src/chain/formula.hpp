@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace rnnc::onnx {
+namespace rnnc::chain {
 
 // One for each unit, or one for all.
 using Factors = std::vector<double>;
@@ -19,11 +19,12 @@ public:
     static Formula constant(const Factors &values);
 
     Formula operator+(const Formula &other) const;
+    Formula operator-(const Formula &other) const { return *this + other * constant({-1}); }
     Formula operator*(const Formula &other) const;
     // These three refuse what would not be such a polynomial.
+    Formula operator/(const Formula &other) const;
     Formula mean() const;
     Formula root() const;
-    Formula inverse() const;
 
     // x, normalized first if there is an epsilon, times `scale`, plus `shift`.
     struct Affine {
@@ -34,6 +35,8 @@ public:
     std::optional<Affine> as_affine() const;
     bool is_variable() const { return terms_ == variable().terms_; }
     bool is_variance() const;
+    // Empty unless it is one number for all units.
+    std::optional<double> as_number() const;
     int term_count() const { return static_cast<int>(terms_.size()); }
 
 private:
@@ -54,4 +57,4 @@ private:
     double epsilon_ = 0;              // 0 until there is a deviation
 };
 
-} // namespace rnnc::onnx
+} // namespace rnnc::chain

@@ -1,15 +1,15 @@
-#include "formats/onnx/formula.hpp"
+#include "chain/formula.hpp"
 
-#include "formats/onnx/symbolic.hpp"
+#include "graph/value.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-namespace rnnc::onnx {
+namespace rnnc::chain {
 namespace {
 
 [[noreturn]] void refuse_formula() {
-    refuse("it computes neither a scale and shift nor a part of a layer normalization");
+    graph::refuse("it computes neither a scale and shift nor a part of a layer normalization");
 }
 
 template <class Combine>
@@ -42,7 +42,7 @@ void Formula::add_term(Powers powers, const Factors &factors) {
         refuse_formula();
     Factors sum = combined(factors_of(powers), factors, std::plus());
     if (!std::ranges::all_of(sum, [](double factor) { return std::isfinite(factor); }))
-        refuse("it computes with an infinity or a NaN");
+        graph::refuse("it computes with an infinity or a NaN");
     if (std::ranges::count(sum, sum.front()) == std::ssize(sum)) sum.resize(1);
     if (sum == Factors{0})
         terms_.erase(powers);
@@ -111,13 +111,22 @@ Formula Formula::root() const {
     return result;
 }
 
-Formula Formula::inverse() const {
-    if (terms_.size() != 1) refuse_formula();
-    const auto &[powers, factors] = *terms_.begin();
-    if (powers != Powers{.deviation = powers.deviation}) refuse_formula();
-    Formula result = without_terms(*this);
-    result.add_term({.deviation = -powers.deviation}, combined({1}, factors, std::divides()));
+Formula Formula::operator/(const Formula &other) const {
+    if (other.terms_.size() != 1) refuse_formula();
+    const auto &[below, divisors] = *other.terms_.begin();
+    if (below != Powers{.deviation = below.deviation}) refuse_formula();
+    Formula result = without_terms(other);
+    for (const auto &[powers, factors] : terms_)
+        result.add_term(
+            {powers.x, powers.mean, powers.mean_square, powers.deviation - below.deviation},
+            combined(factors, divisors, std::divides()));
     return result;
+}
+
+std::optional<double> Formula::as_number() const {
+    const Factors own = factors_of({});
+    if (terms_.size() != terms_.count({}) || own.size() != 1) return std::nullopt;
+    return own.front();
 }
 
 std::optional<Formula::Affine> Formula::as_affine() const {
@@ -131,4 +140,4 @@ std::optional<Formula::Affine> Formula::as_affine() const {
     return std::nullopt;
 }
 
-} // namespace rnnc::onnx
+} // namespace rnnc::chain

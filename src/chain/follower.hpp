@@ -1,0 +1,50 @@
+// Follows a graph once, for one guess at which axes of its input hold the steps and the rows.
+#pragma once
+
+#include "chain/tracer.hpp"
+#include "graph/lowering.hpp"
+
+namespace rnnc::chain {
+
+struct Guess {
+    size_t sequence; // among the input ports
+    bool takes_tokens;
+    bool is_batch_first;
+    Probe probe;
+    bool may_confuse_axes; // the input has one step and one row, and only the step is followed
+};
+
+class Follower final : public graph::Lowering {
+public:
+    Follower(graph::PlanMemory &plan, Tracer &tracer, const Guess &guess)
+        : Lowering(plan, tracer), tracer_(tracer), probe_(tracer.probe), guess_(guess) {}
+
+    // Leaves the layers with the tracer. Refuses a graph that is no chain by this guess.
+    graph::ChainLinks follow();
+
+    int64_t nodes_followed = 0;
+
+private:
+    Value trace_sequence(const Shape &declared);
+    Value trace_other_input(const graph::Port &port);
+
+    Values apply(const graph::Operator &op, graph::Call &call) override;
+    Values apply_to_traced(const graph::Operator &op, graph::Call &call);
+    Value regroup(const graph::Operator &op, graph::Call &call);
+    Values recurrent(graph::Call &call);
+    bool takes_lengths(graph::Call &call, int64_t step_count);
+
+    bool is_state(const Trace &trace) const;
+    Moment follow_outputs(const Values &outputs);
+    void check_axes(const Value &result, const Places &places) const;
+    Moment follow_states(const Values &outputs);
+
+    Tracer &tracer_;
+    const Probe &probe_;
+    const Guess &guess_;
+    graph::ChainLinks links_;
+    bool takes_states_ = false;
+    bool has_lengths_ = false;
+};
+
+} // namespace rnnc::chain
