@@ -184,6 +184,7 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
     }
     program.instructions = std::move(builder.instructions);
+    program.folded_bytes = builder.folded_bytes();
     program.remove_unused_instructions();
     return program;
 }

@@ -219,6 +219,7 @@ struct FixedProgram {
 
     std::vector<Instruction> instructions;
     std::vector<PortValue> outputs;
+    int64_t folded_bytes = 0; // of the constants that were made for it
     uint64_t known_ports = 0; // the inputs whose values, and not only shapes, it was made for
 };
 

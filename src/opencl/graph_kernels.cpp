@@ -20,31 +20,9 @@ public:
     explicit DeviceGraphExecutor(DeviceGraphKernels &kernels)
         : kernels_(kernels), queue_(kernels.device) {}
 
-    void bind(graph::FixedProgram program) override {
-        // The constants that both programs need stay on the device.
-        const std::optional<LaunchWriter> last = std::move(writer_);
-        writer_.emplace(kernels_, [&](const graph::View &view) {
-            const Address start = start_of(*view.block);
-            return Address{start.memory,
-                           start.offset / (view.block->holds_integers ? 2 : 1) + view.offset};
-        });
-        input_buffers_.clear();
-        whereabouts_.clear();
-        GraphExecutor::bind(std::move(program));
-    }
-
-    void run() override {
-        GraphExecutor::run();
-        for (const Transfer &transfer : results_) transfer.run(queue_);
-    }
-
     void use_thread_pool(const ThreadPool & /*pool*/) override { fail_for_device("thread pool"); }
     int last_threads() const override { return 0; }
-    int64_t bytes() const override {
-        int64_t total = GraphExecutor::bytes() + arena_twin_.bytes() + table_.bytes();
-        for (const auto &[block, buffer] : input_buffers_) total += buffer.bytes();
-        return total;
-    }
+    int64_t bytes() const override { return GraphExecutor::bytes() + arena_twin_.bytes(); }
 
 private:
     enum Side : uint8_t { host = 1, device = 2 };
@@ -59,13 +37,29 @@ private:
         Address there;
     };
 
+    // It holds the buffers of a program's own, and fetches its outputs.
+    struct Ending final : Task {
+        explicit Ending(const Queue &queue) : queue(queue) {}
+
+        void run() override {
+            for (const Transfer &transfer : transfers) transfer.run(queue);
+        }
+        bool may_start_threads() const override { return true; }
+
+        const Queue &queue;
+        Buffer table;
+        std::vector<std::shared_ptr<const Buffer>> buffers;
+        std::unordered_map<const graph::Block *, Buffer> inputs;
+        std::vector<Transfer> transfers;
+    };
+
     struct Step final : Task {
-        Step(const DeviceGraphExecutor &owner, const graph::Instruction &instruction)
+        Step(const Ending &owner, const graph::Instruction &instruction)
             : owner(owner), instruction(instruction) {}
 
         void run() override {
-            for (const Transfer &transfer : transfers) transfer.run(owner.queue_);
-            for (const Launch &launch : launches) launch.run(owner.queue_, owner.table_);
+            for (const Transfer &transfer : transfers) transfer.run(owner.queue);
+            for (const Launch &launch : launches) launch.run(owner.queue, owner.table);
             if (layers) return layers->run();
             if (!launches.empty()) return;
             const FloatMode mode;
@@ -73,7 +67,7 @@ private:
         }
         bool may_start_threads() const override { return true; }
 
-        const DeviceGraphExecutor &owner;
+        const Ending &owner;
         const graph::Instruction &instruction;
         std::vector<Transfer> transfers;
         std::vector<Launch> launches;
@@ -88,7 +82,7 @@ private:
             arena_twin_.reserve(queue_.device, std::ssize(all) / float_bytes);
             return arena_twin_.address() + (block.address - all.data()) / float_bytes;
         }
-        return input_buffers_.try_emplace(&block, queue_.device, block.bytes() / float_bytes)
+        return ending_->inputs.try_emplace(&block, queue_.device, block.bytes() / float_bytes)
             .first->second.address();
     }
 
@@ -102,8 +96,20 @@ private:
         whereabouts_[&block] = is_written ? side : sides | side;
     }
 
+    void start_binding() override {
+        ending_ = std::make_unique<Ending>(queue_);
+        whereabouts_.clear();
+        // The constants of the last program are still held, even if that has been dropped.
+        last_buffers_ = writer_ ? std::move(writer_->buffers) : decltype(last_buffers_)();
+        writer_.emplace(kernels_, [&](const graph::View &view) {
+            const Address start = start_of(*view.block);
+            return Address{start.memory,
+                           start.offset / (view.block->holds_integers ? 2 : 1) + view.offset};
+        });
+    }
+
     std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
-        auto step = std::make_unique<Step>(*this, instruction);
+        auto step = std::make_unique<Step>(*ending_, instruction);
         step->launches = writer().launches_of(instruction);
         if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
             step->layers = bind_layers(*layers);
@@ -115,11 +121,13 @@ private:
         return step;
     }
 
-    void finish_binding(const graph::FixedProgram &program) override {
-        table_ = Buffer(queue_.device, std::ssize(writer().table), writer().table.data());
-        results_.clear();
+    std::unique_ptr<Task> bind_ending(const graph::FixedProgram &program) override {
+        ending_->table = Buffer(queue_.device, std::ssize(writer().table), writer().table.data());
+        ending_->buffers = writer().buffers;
+        last_buffers_.clear();
         for (const graph::PortValue &output : program.outputs)
-            bring(*output.block, host, false, results_);
+            bring(*output.block, host, false, ending_->transfers);
+        return std::move(ending_);
     }
 
     void place(Tensor &tensor, const graph::View &view) override {
@@ -136,16 +144,16 @@ private:
             Owned<cl_command_queue>(queue_.handle()));
     }
 
-    LaunchWriter &writer() { return *writer_; } // NOLINT(*-optional-access): bind() has made it
+    LaunchWriter &writer() { return *writer_; } // NOLINT(*-optional-access): binding has begun
 
     DeviceGraphKernels &kernels_;
     Queue queue_;
-    std::optional<LaunchWriter> writer_;
     Buffer arena_twin_;
-    Buffer table_;
-    std::unordered_map<const graph::Block *, Buffer> input_buffers_;
+    // The rest serve the program that is being bound.
+    std::optional<LaunchWriter> writer_;
+    std::vector<std::shared_ptr<const Buffer>> last_buffers_;
+    std::unique_ptr<Ending> ending_;
     std::unordered_map<const graph::Block *, int> whereabouts_; // the sides where it is up to date
-    std::vector<Transfer> results_;
 };
 
 } // namespace

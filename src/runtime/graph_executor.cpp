@@ -3,7 +3,6 @@
 #include "os/float_mode.hpp"
 
 #include <deque>
-#include <functional>
 #include <utility>
 
 namespace rnnc {
@@ -11,9 +10,9 @@ namespace {
 
 class LayersTask final : public GraphExecutor::Task {
 public:
-    LayersTask(const graph::Layers &layers, Executor &executor,
+    LayersTask(const graph::Layers &layers, std::shared_ptr<Executor> executor,
                const std::function<void(Tensor &, const graph::View &)> &place)
-        : layers_(layers), executor_(executor),
+        : layers_(layers), executor_(std::move(executor)),
           lengths_(layers.lengths.exists() ? layers.batch : 0),
           tokens_(layers.vocabulary_size != 0 ? std::max<int64_t>(layers.steps * layers.batch, 1)
                                               : 0),
@@ -41,20 +40,20 @@ public:
             if (initial.exists()) initial_.emplace_back(rows, tensor(initial, 1, size, false));
             if (final.exists()) final_.emplace_back(rows, tensor(final, 1, size, false));
         }
-        executor.reserve(call_.steps, call_.batch);
+        executor_->reserve(call_.steps, call_.batch);
     }
 
     void run() override {
         take_lengths();
         if (!tokens_.empty()) take_tokens();
-        executor_.reserve_for(call_);
-        executor_.reset_states({0, call_.batch});
-        for (const auto &[rows, data] : initial_) executor_.write_state(rows, data);
-        executor_.run(call_);
-        for (const auto &[rows, data] : final_) executor_.read_state(rows, data);
+        executor_->reserve_for(call_);
+        executor_->reset_states({0, call_.batch});
+        for (const auto &[rows, data] : initial_) executor_->write_state(rows, data);
+        executor_->run(call_);
+        for (const auto &[rows, data] : final_) executor_->read_state(rows, data);
     }
 
-    bool may_start_threads() const override { return !executor_.always_runs_alone(); }
+    bool may_start_threads() const override { return !executor_->always_runs_alone(); }
 
 private:
     void take_lengths() {
@@ -82,7 +81,7 @@ private:
     }
 
     const graph::Layers &layers_;
-    Executor &executor_;
+    std::shared_ptr<Executor> executor_;
     std::vector<int32_t> lengths_;
     std::vector<int32_t> tokens_;
     Call call_;
@@ -94,55 +93,50 @@ private:
 } // namespace
 
 std::unique_ptr<GraphExecutor::Task> GraphExecutor::bind_layers(const graph::Layers &layers) {
-    if (!executors_.contains(layers.executable))
-        executors_.insert(idle_executors_.extract(layers.executable));
     if (!executors_.contains(layers.executable)) {
         std::unique_ptr<Executor> executor = create_executor(*layers.executable);
         if (pool_) executor->use_thread_pool(*pool_);
         executors_[layers.executable] = std::move(executor);
     }
     return std::make_unique<LayersTask>(
-        layers, *executors_[layers.executable],
+        layers, executors_[layers.executable],
         [&](Tensor &tensor, const graph::View &view) { place(tensor, view); });
 }
 
-void GraphExecutor::bind(graph::FixedProgram program) {
-    tasks_.clear();
-    program_.reset();
+GraphExecutor::Bound GraphExecutor::bind(graph::FixedProgram lowered,
+                                         const std::function<void()> &drop_all) {
+    // Moving it leaves the instructions where the tasks see them.
+    Bound bound{std::move(lowered)};
+    const graph::FixedProgram &program = bound.program;
     std::vector<std::pair<graph::Block *, int64_t>> offsets;
     const int64_t bytes = program.plan_memory(offsets);
     check_size("the memory for the graph's tensors, in bytes,", bytes, 0, max_graph_bytes);
-    if (bytes > arena_.bytes()) {
-        arena_ = {};
-        arena_ = AlignedBuffer(divide_up(bytes, float_bytes));
-    }
+    if (bytes > arena_.bytes()) drop_all();
+    make_room(arena_, bytes);
     for (const auto &[block, offset] : offsets)
         block->address = reinterpret_cast<std::byte *>(arena_.data()) + offset;
 
-    std::vector<std::unique_ptr<Task>> tasks;
-    idle_executors_ = std::exchange(executors_, {});
+    start_binding();
     for (const graph::Instruction &instruction : program.instructions) {
         instruction.for_each_view([](const graph::View &view, bool) {
             if (view.block->address == nullptr)
                 fail(RNN_BAD_FILE, "the graph computes from weights that the model does not hold");
         });
-        tasks.push_back(bind_instruction(instruction));
+        bound.tasks.push_back(bind_instruction(instruction));
     }
-    idle_executors_.clear();
+    std::erase_if(executors_, [](const auto &entry) { return entry.second.use_count() == 1; });
     for (const graph::PortValue &output : program.outputs)
         if (output.block->address == nullptr)
             fail(RNN_BAD_FILE, "an output of the graph is weights that the model does not hold");
-    finish_binding(program);
-    // Moving it leaves the instructions where the tasks see them.
-    program_ = std::move(program);
-    tasks_ = std::move(tasks);
+    bound.ending = bind_ending(program);
+    return bound;
 }
 
-void GraphExecutor::run() {
+void GraphExecutor::Bound::run() const {
     std::optional<FloatMode> mode;
-    const graph::Instruction *instruction = program()->instructions.data();
+    const graph::Instruction *instruction = program.instructions.data();
     try {
-        for (const std::unique_ptr<Task> &task : tasks_) {
+        for (const std::unique_ptr<Task> &task : tasks) {
             if (task && task->may_start_threads())
                 mode.reset();
             else if (!mode)
@@ -154,6 +148,7 @@ void GraphExecutor::run() {
         if (instruction->node == nullptr) throw;
         fail(error.status(), "the ", instruction->node->mention(), ": ", error.what());
     }
+    if (ending) ending->run();
 }
 
 void GraphExecutor::use_thread_pool(const ThreadPool &pool) {
@@ -162,7 +157,7 @@ void GraphExecutor::use_thread_pool(const ThreadPool &pool) {
 }
 
 int GraphExecutor::last_threads() const {
-    int most = program_ ? 1 : 0;
+    int most = arena_.bytes() != 0 ? 1 : 0;
     for (const auto &[executable, executor] : executors_)
         most = std::max(most, executor->last_threads());
     return most;

@@ -7,9 +7,18 @@
 #include "os/memory.hpp"
 #include "runtime/backend.hpp"
 
+#include <functional>
+
 namespace rnnc {
 
 inline constexpr int64_t max_graph_bytes = int64_t{1} << 32;
+
+// Programs are bound to addresses, so memory that must grow takes some to spare.
+inline void make_room(AlignedBuffer &memory, int64_t bytes) {
+    if (bytes <= memory.bytes()) return;
+    const int64_t spare = std::min<int64_t>(memory.bytes() / 2, int64_t{16} << 20);
+    memory = AlignedBuffer(divide_up(bytes + spare, float_bytes));
+}
 
 class GraphExecutor {
 public:
@@ -22,14 +31,20 @@ public:
         virtual bool may_start_threads() const = 0;
     };
 
+    // A program with all that a run would otherwise allocate for.
+    struct Bound {
+        void run() const;
+
+        graph::FixedProgram program;
+        std::vector<std::unique_ptr<Task>> tasks{}; // for each instruction
+        std::unique_ptr<Task> ending{};
+    };
+
     virtual ~GraphExecutor() = default;
 
-    // In place of the last one, which is gone even if this fails. It does all that a run would
-    // otherwise allocate for.
-    virtual void bind(graph::FixedProgram program);
-    // Null before that.
-    const graph::FixedProgram *program() const { return program_ ? &*program_ : nullptr; }
-    virtual void run();
+    // Programs share one arena. If that must grow, drop_all() is called first, and none that were
+    // bound before may run again.
+    Bound bind(graph::FixedProgram program, const std::function<void()> &drop_all);
 
     virtual void use_thread_pool(const ThreadPool &pool);
     virtual int64_t bytes() const;
@@ -40,7 +55,11 @@ public:
 protected:
     // Null leaves it to plain code, which Layers have none of. The blocks have their addresses.
     virtual std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) = 0;
-    virtual void finish_binding(const graph::FixedProgram & /*program*/) {}
+    virtual void start_binding() {}
+    // What follows the last instruction, if anything.
+    virtual std::unique_ptr<Task> bind_ending(const graph::FixedProgram & /*program*/) {
+        return nullptr;
+    }
     // Its integers are read in the host's memory, and its numbers where place() says.
     std::unique_ptr<Task> bind_layers(const graph::Layers &layers);
     virtual void place(Tensor &tensor, const graph::View &view) {
@@ -55,13 +74,9 @@ protected:
     }
 
 private:
-    using Executors = std::map<std::shared_ptr<const Executable>, std::unique_ptr<Executor>>;
-
-    std::optional<graph::FixedProgram> program_;
     AlignedBuffer arena_;
-    Executors executors_;
-    Executors idle_executors_;                 // the last program's, while the next is bound
-    std::vector<std::unique_ptr<Task>> tasks_; // for each instruction
+    // Each goes at the next binding once no task holds it.
+    std::map<std::shared_ptr<const Executable>, std::shared_ptr<Executor>> executors_;
     std::optional<ThreadPool> pool_;
 };
 

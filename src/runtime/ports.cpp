@@ -1,6 +1,7 @@
 #include "runtime/ports.hpp"
 
 #include "os/memory.hpp"
+#include "runtime/recent_programs.hpp"
 #include "runtime/session.hpp"
 
 #include <cstring>
@@ -37,9 +38,7 @@ public:
         if (value.block && std::ranges::equal(value.shape, shape)) return;
         Shape own(shape.begin(), shape.end());
         auto block = std::make_shared<graph::Block>(value.type, graph::count_of(shape));
-        if (const int64_t bytes = block->bytes() + graph::Block::slack_bytes;
-            bytes > memory_.bytes())
-            memory_ = AlignedBuffer(bytes / float_bytes);
+        make_room(memory_, block->bytes() + graph::Block::slack_bytes);
         block->address = reinterpret_cast<std::byte *>(memory_.data());
         value = {value.type, std::move(own), std::move(block)};
     }
@@ -111,10 +110,12 @@ private:
 class GraphPorts final : public Ports {
 public:
     explicit GraphPorts(const Plan &plan)
-        : Ports(plan), executor_(plan.graph_kernels().create_executor()) {
+        : Ports(plan), executor_(plan.graph_kernels().create_executor()),
+          programs_(plan, *executor_) {
         for (const graph::Port &port : model_.network.inputs)
             inputs_.emplace_back(
                 Input{PortMemory(port.type), PortMemory(port.type), PortMemory(port.type)});
+        for (const Input &input : inputs_) values_.push_back(&input.memory.value);
         for (const graph::Carry &pair : model_.carried) {
             Input &input = inputs_[pair.input];
             input.is_carried = true;
@@ -164,7 +165,7 @@ public:
         // So that a real-time run does not fault on a page of code.
         bring_in_own_code();
         try {
-            executor_->run();
+            programs_.current().run();
         } catch (const Error
                      &) { // NOLINT(bugprone-empty-catch): the inputs need not hold their values yet
         }
@@ -181,7 +182,7 @@ public:
                                         "lose it; add the flag, or call rnn_session_reset first");
             run_afresh();
         }
-        const std::vector<PortValue> &outputs = executor_->program()->outputs;
+        const std::vector<PortValue> &outputs = results();
         for (const auto &[output, input] : model_.carried) {
             Input &state = inputs_[input];
             if (!std::ranges::equal(state.memory.value.shape, outputs[output].shape))
@@ -194,10 +195,9 @@ public:
 
     GraphExecutor *executor() const override { return executor_.get(); }
     int64_t bytes() const override {
-        int64_t total = executor_->bytes();
+        int64_t total = executor_->bytes() + programs_.bytes();
         for (const Input &input : inputs_)
-            total += input.memory.bytes() + input.earlier.bytes() + input.next.bytes() +
-                     std::ssize(input.known);
+            total += input.memory.bytes() + input.earlier.bytes() + input.next.bytes();
         return total;
     }
 
@@ -209,9 +209,6 @@ private:
         bool is_carried = false;
         bool is_initial = true; // it stands for zeros, whatever its memory holds
         std::optional<Shape> initial_shape{};
-        // What the program was made for. The elements count only if it depends on them.
-        std::shared_ptr<graph::Block> block{};
-        std::vector<std::byte> known{};
     };
 
     const PortValue &state_of(size_t index) {
@@ -228,7 +225,6 @@ private:
     }
 
     void provide_program() {
-        bool is_stale = executor_->program() == nullptr;
         for (size_t index = 0; index < inputs_.size(); ++index) {
             Input &input = inputs_[index];
             if (input.is_carried) {
@@ -237,17 +233,13 @@ private:
                 input.memory.take_shape(bound_input(index).shape());
                 load(bound_input(index), input.memory.value);
             }
-            is_stale =
-                is_stale || input.block != input.memory.value.block ||
-                (!input.known.empty() && !std::ranges::equal(input.known, input.memory.elements()));
         }
-        if (!is_stale) return;
-        std::vector<PortValue> values;
-        for (Input &input : inputs_) {
-            values.push_back(input.memory.value);
-            input.block = nullptr;
-        }
-        graph::FixedProgram program = plan_.lower(values);
+        if (!programs_.find(values_))
+            programs_.add(values_,
+                          [&](const graph::FixedProgram &program) { check_carried(program); });
+    }
+
+    void check_carried(const graph::FixedProgram &program) const {
         for (const auto &[output, input] : model_.carried) {
             const graph::Port &port = model_.network.inputs[input];
             check_declared_shape(port, program.outputs[output].shape);
@@ -256,21 +248,12 @@ private:
                 fail(RNN_INVALID_ARGUMENT, "the input ", in_quotes(port.name), " is ",
                      name_of(port.type), ", but what is carried to it is ", name_of(type));
         }
-        executor_->bind(std::move(program));
-        for (Input &input : inputs_) {
-            const bool is_known =
-                (executor_->program()->known_ports & input.memory.value.block->ports) != 0;
-            input.known.assign(input.memory.elements().begin(),
-                               input.memory.elements().begin() +
-                                   (is_known ? input.memory.value.block->bytes() : 0));
-            input.block = input.memory.value.block;
-        }
-        if (plan_.engine().verbosity.plans)
-            print_verbose("prepare", concat("\n", executor_->program()->describe()).c_str());
     }
 
+    const std::vector<PortValue> &results() const { return programs_.current().program.outputs; }
+
     void check_outputs() const {
-        const std::vector<PortValue> &outputs = executor_->program()->outputs;
+        const std::vector<PortValue> &outputs = results();
         for (size_t index = 0; index < outputs.size(); ++index) {
             const Tensor *bound = bound_outputs_[index].get();
             if (bound == nullptr) continue;
@@ -290,15 +273,22 @@ private:
         check_outputs();
         // Nothing may fail once the first state has been replaced.
         for (const auto &[output, input] : model_.carried)
-            if (const Shape &shape = executor_->program()->outputs[output].shape;
+            if (const Shape &shape = results()[output].shape;
                 shape != inputs_[input].memory.value.shape)
                 inputs_[input].next.take_shape(shape);
-        executor_->run();
+        programs_.current().run();
+        // Every output is written, and none keeps its report for a later run.
+        std::exception_ptr lost_nan;
         for (size_t index = 0; index < bound_outputs_.size(); ++index) {
             if (!bound_outputs_[index]) continue;
-            store(executor_->program()->outputs[index], *bound_outputs_[index]);
-            bound_outputs_[index]->check_lost_no_nan("an output");
+            store(results()[index], *bound_outputs_[index]);
+            try {
+                bound_outputs_[index]->check_lost_no_nan("an output");
+            } catch (const Error &) {
+                lost_nan = std::current_exception();
+            }
         }
+        if (lost_nan) std::rethrow_exception(lost_nan);
     }
 
     void run_afresh() {
@@ -316,12 +306,12 @@ private:
         }
     }
 
-    const PortValue &result(size_t index) const override {
-        return executor_->program()->outputs[index];
-    }
+    const PortValue &result(size_t index) const override { return results()[index]; }
 
     std::unique_ptr<GraphExecutor> executor_;
+    RecentPrograms programs_;
     std::vector<Input> inputs_;
+    std::vector<const PortValue *> values_; // theirs
     bool has_set_state_ = false;
 };
 
@@ -404,7 +394,7 @@ void Ports::get_carried(std::string_view input, const Tensor & /*value*/) { carr
 PortValue Ports::output(std::string_view name) const {
     const size_t index = model_.output_named(name);
     if (results_ == Results::none)
-        fail(RNN_INVALID_STATE, "the output is not known; a call of rnn_session_prepare or "
+        fail(RNN_INVALID_STATE, "the output is not known yet; a call of rnn_session_prepare or "
                                 "rnn_session_run must succeed first");
     const PortValue &value = result(index);
     return results_ == Results::computed ? value : PortValue{value.type, value.shape, nullptr};

@@ -1,5 +1,5 @@
 // A session's ports: the tensors that are bound to them, the states that it carries from run to
-// run, and the program for the shapes at hand. Inputs are copied in before anything is written, and
+// run, and the programs for recent shapes. Inputs are copied in before anything is written, and
 // the states change only once a run has succeeded.
 #pragma once
 

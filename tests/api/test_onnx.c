@@ -160,23 +160,34 @@ TEST(a_file_cut_off_anywhere_is_refused_and_no_changed_byte_does_harm) {
 }
 
 TEST(a_graph_that_makes_no_sense_is_refused) {
-    REFUSED(load_graph(graph_reading("v")), RNN_BAD_FILE, "\"v\", but nothing defines it");
+    REFUSED(load_graph(graph_reading("v")), RNN_BAD_FILE, "\"v\", which nothing defines");
     REFUSED(load_graph(with(graph_reading("w"), NODE, node("Identity", "r", "w"))), RNN_BAD_FILE,
             "\"w\" twice");
     REFUSED(load_graph(with(graph_reading("v"), NODE, node("Identity", "y", "v"))), RNN_BAD_FILE,
-            "cycle");
+            "depends on its own output");
     REFUSED(load_graph(graph_reading("r")), RNN_BAD_FILE, "read 2 numbers, but its input has 3");
     REFUSED(load_graph(with(graph_reading("v"), INITIALIZER,
                             tensor("v", F32, (int64_t[]){1 << 20, 1 << 20}, 2, "four", 4))),
             RNN_BAD_FILE, "\"v\"", "has 4 bytes");
 }
 
+/* Loading gives up on it early, and leaves it to the first run. */
+static rnn_status run_graph(Message graph) {
+    OK(load_graph(graph));
+    rnn_session *session = create_session(model, RNN_ISA_BEST, 1);
+    rnn_model_destroy(model);
+    bind_input(session, "x", RNN_TYPE_F32, (float[WIDTH]){0}, SHAPE(1, 1, WIDTH));
+    const rnn_status status = rnn_session_run(session, 0);
+    rnn_session_destroy(session);
+    return status;
+}
+
 TEST(a_small_file_cannot_ask_for_much) {
     const int64_t huge[] = {1 << 15, 1 << 15};
     Message graph = with(graph_reading("v"), INITIALIZER,
                          tensor("s", S64, (int64_t[]){2}, 1, huge, sizeof huge));
-    REFUSED(load_graph(with(graph, NODE, node("ConstantOfShape", "s", "v"))), RNN_LIMIT_EXCEEDED,
-            "64 MiB");
+    REFUSED(run_graph(with(graph, NODE, node("ConstantOfShape", "s", "v"))), RNN_LIMIT_EXCEEDED,
+            "2^28");
 
     Message axis = named("axis");
     put_integer(&axis, 20, 2);
@@ -189,7 +200,7 @@ TEST(a_small_file_cannot_ask_for_much) {
         graph = with(graph, NODE, larger);
     }
     free(axis.bytes);
-    REFUSED(load_graph(graph), RNN_LIMIT_EXCEEDED, "Concat", "64 MiB");
+    REFUSED(run_graph(graph), RNN_LIMIT_EXCEEDED, "Concat", "limit");
 
     graph = nothing;
     for (int depth = 0; depth < 16; depth++)

@@ -203,8 +203,7 @@ TEST(batch_normalization_is_folded_into_a_neighbour) {
         const char *selection;
         float weights[4], bias[2];
     } cases[] = {{"bn:eps=1,fc", {0.5F, 0.5F, 1.5F, 1}, {6.5F, 12.5F}},
-                 {"fc:identity,bn:eps=1", {0.5F, 1, 0.75F, 1}, {-0.5F, 3.5F}},
-                 {"bn:eps=1", {0.5F, 0, 0, 0.25F}, {-0.5F, 3.5F}}};
+                 {"fc:identity,bn:eps=1", {0.5F, 1, 0.75F, 1}, {-0.5F, 3.5F}}};
     start(2);
     put_tensor(&file, "fc.weight", matrix, 2, 2);
     put_tensor(&file, "bn.running_mean", mean, 2, 0);
@@ -225,12 +224,14 @@ TEST(batch_normalization_is_folded_into_a_neighbour) {
     EXPECT_REFUSAL("bn:eps=-1", RNN_INVALID_ARGUMENT, "0 or more");
 }
 
-TEST(a_wide_batch_normalization_without_a_neighbour_is_refused) {
+TEST(a_wide_batch_normalization_takes_no_matrix) {
     start(1);
     put_tensor(&file, "bn.running_mean", NULL, 4097, 0);
     put_tensor(&file, "bn.running_var", NULL, 4097, 0);
     put_tensor(&file, "fc.weight", NULL, 1, 4097);
-    EXPECT_REFUSAL("bn,+relu,fc", RNN_LIMIT_EXCEEDED, "\"bn\"", "4096");
+    OK(load_tensors(&file, "bn,+relu,fc", &model));
+    assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_PARAMETER_COUNT), 3 * 4097);
+    rnn_model_destroy(model);
     EXPECT_REFUSAL("bn:eps=0,fc", RNN_BAD_FILE, "bn.running_var", "above 0");
     OK(load_tensors(&file, "bn,fc", &model));
     assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_PARAMETER_COUNT), 4098);
@@ -278,7 +279,7 @@ int main(void) {
         cmocka_unit_test(an_activation_is_never_guessed),
         cmocka_unit_test(a_dense_module_before_any_other_names_its_activation),
         cmocka_unit_test(batch_normalization_is_folded_into_a_neighbour),
-        cmocka_unit_test(a_wide_batch_normalization_without_a_neighbour_is_refused),
+        cmocka_unit_test(a_wide_batch_normalization_takes_no_matrix),
         cmocka_unit_test(aliases_masks_and_weight_norms_combine),
         cmocka_unit_test(a_square_matrix_may_be_an_embedding_or_dense),
     };

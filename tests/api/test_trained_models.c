@@ -103,16 +103,19 @@ TEST(dtln_matches_stepped_and_in_one_call) {
     rnn_model_destroy(model);
 }
 
-TEST(files_with_more_in_them_are_refused_with_a_way_on) {
+TEST(files_with_more_in_them_are_graphs_with_nodes_to_select) {
     rnn_model *model = NULL;
     const char *silero = path_of("silero_vad/silero_vad_16k_op15.onnx");
-    REFUSED(rnn_model_load(silero, NULL, &model), RNN_UNSUPPORTED, "\"Pad\"", "#0 (LSTM",
-            "#1 (LSTM", "in a subgraph");
+    OK(rnn_model_load(silero, NULL, &model));
+    assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_LAYER_COUNT), 0);
+    rnn_model_destroy(model);
+    REFUSED(rnn_model_load(silero, "#2", &model), RNN_INVALID_ARGUMENT, "#0 (LSTM", "#1 (LSTM",
+            "in a subgraph");
     OK(rnn_model_load(silero, "#0", &model));
     assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_OUTPUT_SIZE), 128);
     rnn_model_destroy(model);
-    REFUSED(rnn_model_load(path_of("torch_exports/lstm_2l_bi_bf_dynamo.onnx"), NULL, &model),
-            RNN_UNSUPPORTED, "unrolled", "dynamo=False");
+    REFUSED(rnn_model_load(path_of("torch_exports/lstm_2l_bi_bf_dynamo.onnx"), "#0", &model),
+            RNN_UNSUPPORTED, "runs whole", "dynamo=False");
 }
 
 int main(void) {
@@ -124,7 +127,7 @@ int main(void) {
         cmocka_unit_test(thai_lines_match_one_by_one),
         cmocka_unit_test(thai_lines_match_as_one_batch),
         cmocka_unit_test(dtln_matches_stepped_and_in_one_call),
-        cmocka_unit_test(files_with_more_in_them_are_refused_with_a_way_on),
+        cmocka_unit_test(files_with_more_in_them_are_graphs_with_nodes_to_select),
     };
     return cmocka_run_group_tests(tests, read_thai_segmenter, free_thai_segmenter);
 }

@@ -4,11 +4,16 @@ import random
 import sys
 from pathlib import Path
 
+import shutil
 import numpy as np
+import onnx
 import safetensors.torch
 import torch
-from library import rnn
-from test_onnx_graphs import LOADED, REFUSED, start
+from library import CHECKOUT, rnn
+from onnx import numpy_helper
+from test_onnx_conformance import CASES, arrays
+from test_onnx_graphs import CHAINS, NO_CHAINS, REFUSED, start
+from test_random_graphs import RandomGraph
 from torch_networks import RESULTS, Network
 
 TABLES = [
@@ -17,6 +22,11 @@ TABLES = [
     'Title\n\n"a"\t"b"\n"1"\t2\n',
     "# note\n1 2 3\n4 5\n",
 ]
+
+
+def write_if_small(path, model):
+    if model.ByteSize() < 6000:
+        path.write_bytes(model.SerializeToString())
 
 
 def main(root):
@@ -31,9 +41,19 @@ def main(root):
         safetensors.torch.save_file(network.state_dict(), root / f"safetensors/torch_{seed}")
         precision = ["f32", "bf16", "int8"][seed % 3]
         rnn("convert", path, root / f"safetensors/saved_{seed}", "--precision", precision)
-    for index, (build, _) in enumerate([*LOADED.values(), *REFUSED.values()]):
+    for index, (build, _) in enumerate([*CHAINS.values(), *NO_CHAINS.values(), *REFUSED.values()]):
         graph, x = start()
         (root / f"onnx/glue_{index}").write_bytes(graph.model(build(graph, x)).SerializeToString())
+    for seed in range(150):
+        graph = RandomGraph(seed)
+        write_if_small(root / f"onnx/random_{seed}", graph.model([graph.result]))
+    # With their later inputs as constants, which the fuzzer can change.
+    for folder in CASES:
+        model = onnx.load(folder / "model.onnx")
+        for name, array in list(arrays(folder, "input", model.graph.input).items())[1:]:
+            model.graph.initializer.append(numpy_helper.from_array(array, name))
+        write_if_small(root / f"onnx/{folder.name}", model)
+    shutil.copytree(CHECKOUT / "tests/models/format-2", root / "safetensors", dirs_exist_ok=True)
     for index, kind in enumerate(["<f4", ">f8", "<f2", "<i8", "u1", ">i2"]):
         array = np.arange(12).reshape(2, 3, 2).astype(kind)
         np.save(root / f"npy/{index}", array.T if index % 2 else array)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from library import RNN, call, create
-from onnx_files import uniform
+from onnx_files import Graph, load, uniform
 from ports import ENGINE, Ported
 from test_saved_graphs import carrying, chain, nested, results
 
@@ -29,9 +29,17 @@ def by_hand(precision):
     return model
 
 
+def scaling():
+    np.random.seed(5)
+    graph = Graph()
+    x = graph.Add(graph.Mul(graph.input("x", ["T", "N", 3]), 1 + uniform(3)), uniform(3))
+    return load(graph.model(graph.recurrent("GRU", graph.Tanh(x), 3, 4)[0]))
+
+
 def main(folder):
     models = {
         "chain": carrying(chain()),
+        "scaling": scaling(),
         "nested": carrying(nested()),
         "by_hand_int8": by_hand("INT8"),
         "by_hand_f16": by_hand("F16"),

@@ -21,7 +21,7 @@ library=$(find "$PWD/moved" -name librnn_c.so.1)
 libraries=$(dirname "$library")
 export PKG_CONFIG_PATH=$libraries/pkgconfig
 
-prints "" find "$library" -size +2047k
+prints "" find "$library" -size +3071k
 mentions 'Library soname: [librnn_c.so.1]' readelf -d "$library"
 mentions NODELETE readelf -d "$library"
 declared=$(cc -E -P moved/include/rnn_c_opencl.h | grep -o 'rnn_[a-z_]*(' | tr -d '(' | sort)

@@ -108,13 +108,13 @@ void bound_tensors_follow_their_memory(void **) {
     session.unbind_output("y");
     session.run();
     EXPECT(results == Floats{2, 4, 8, 12});
+    EXPECT_REFUSED(invalid_state, "memory of its own", session.copy_output("y").set_data(results));
     session.unbind_input("x");
     EXPECT_REFUSED(invalid_state, "not bound", session.run());
 
     const std::array<uint8_t, 2> too_narrow{};
     EXPECT_REFUSED(invalid_argument, "holds f32, not u8", x.set_data(too_narrow));
     EXPECT_REFUSED(invalid_argument, "count is 1", x.set_data(std::span(frames).first(1)));
-    EXPECT_REFUSED(invalid_state, "memory of its own", session.copy_output("y").set_data(results));
 }
 
 void ports_have_any_rank_and_integer_type(void **) {

@@ -1,0 +1,57 @@
+#include "runtime/recent_programs.hpp"
+
+#include <cstring>
+
+namespace rnnc {
+namespace {
+
+// Beside the current one.
+constexpr size_t most_programs = 512;
+constexpr int64_t most_program_bytes = int64_t{16} << 20;
+// With its views, its formula and its task.
+constexpr int64_t bytes_per_instruction = 1536;
+
+} // namespace
+
+bool RecentPrograms::find(Inputs inputs) {
+    const auto found = std::ranges::find_if(entries_, [&](const Entry &entry) {
+        return std::ranges::equal(entry.inputs, inputs, [](const Input &own, const auto *given) {
+            return own.shape == given->shape && own.address == given->start() &&
+                   (own.elements.empty() ||
+                    std::memcmp(own.elements.data(), own.address, own.elements.size()) == 0);
+        });
+    });
+    if (found == entries_.end()) return false;
+    entries_.splice(entries_.begin(), entries_, found);
+    return true;
+}
+
+void RecentPrograms::add(Inputs inputs, const Check &check) {
+    for (; entries_.size() > most_programs || bytes_ > most_program_bytes; entries_.pop_back())
+        bytes_ -= entries_.back().bytes;
+    std::vector<graph::PortValue> values;
+    for (const graph::PortValue *input : inputs) values.push_back(*input);
+    graph::FixedProgram program = plan_.lower(values);
+    check(program);
+
+    // Constants are packed too, and those that were inputs are also kept here.
+    const int64_t bytes =
+        std::ssize(program.instructions) * bytes_per_instruction + 3 * program.folded_bytes;
+    std::vector<Input> own;
+    for (const graph::PortValue &value : values) {
+        const bool is_known = (program.known_ports & value.block->ports) != 0;
+        own.push_back({value.shape,
+                       value.start(),
+                       {value.start(), value.start() + (is_known ? value.block->bytes() : 0)}});
+    }
+    GraphExecutor::Bound bound = executor_.bind(std::move(program), [&] {
+        entries_.clear();
+        bytes_ = 0;
+    });
+    entries_.push_front({std::move(bound), std::move(own), bytes});
+    bytes_ += bytes;
+    if (plan_.engine().verbosity.plans)
+        print_verbose("prepare", concat("\n", current().program.describe()).c_str());
+}
+
+} // namespace rnnc
