@@ -25,7 +25,9 @@ Attribute take_attribute(std::string_view &text) {
     if (end == std::string_view::npos || (next != text.size() && text[next] != ','))
         reject("attributes has ", in_quotes(text),
                "; expected name=value or name=[values], with commas between");
-    Attribute attribute{join(split(text.substr(0, equals), ','), ","), Attribute::Type::any};
+    Attribute attribute;
+    attribute.name = join(split(text.substr(0, equals), ','), ",");
+    attribute.type = Attribute::Type::any;
     attribute.texts = list_in(text.substr(start, end - start).substr(is_list ? 1 : 0));
     for (const std::string &item : attribute.texts) {
         if (const auto integer = parse_number<int64_t>(item))
@@ -33,8 +35,10 @@ Attribute take_attribute(std::string_view &text) {
         if (const auto number = parse_number<float>(item)) attribute.numbers.push_back(*number);
     }
     // An equation has commas of its own, and so is written as a list.
-    if (attribute.name == "equation")
-        attribute = {attribute.name, Attribute::Type::text, {}, {}, {join(attribute.texts, ",")}};
+    if (attribute.name == "equation") {
+        attribute.type = Attribute::Type::text;
+        attribute.texts = {join(attribute.texts, ",")};
+    }
     text.remove_prefix(std::min(next + 1, text.size()));
     return attribute;
 }

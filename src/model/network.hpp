@@ -120,7 +120,7 @@ struct Attribute {
     std::vector<int64_t> integers{};
     std::vector<std::string> texts{};
     Constant tensor{};
-    std::vector<Network> graphs{};
+    std::vector<Network> graphs; // with {} here, Clang would need the whole type
 };
 
 struct Node {

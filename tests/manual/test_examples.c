@@ -98,6 +98,43 @@ TEST(the_callers_pool_and_scratch) {
     free(scratch);
 }
 
+TEST(a_frame_at_a_time) {
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    OK(rnn_model_create_graph(&model));
+    OK(rnn_model_add_port(model, RNN_INPUT_PORT, "input", RNN_TYPE_F32, NULL, -1));
+    OK(rnn_model_add_port(model, RNN_INPUT_PORT, "state", RNN_TYPE_F32, (int64_t[]){1, 1}, 2));
+    OK(rnn_model_add_node(model, "ReduceMax", "input", "loudest", NULL));
+    OK(rnn_model_add_node(model, "Add", "loudest,state", "stateN", NULL));
+    OK(rnn_model_add_node(model, "Neg", "stateN", "output", NULL));
+    OK(rnn_model_add_port(model, RNN_OUTPUT_PORT, "output", RNN_TYPE_F32, NULL, -1));
+    OK(rnn_model_add_port(model, RNN_OUTPUT_PORT, "stateN", RNN_TYPE_F32, NULL, -1));
+    OK(rnn_model_save(model, "detector.onnx"));
+    rnn_model_destroy(model);
+    const int64_t frame_count = 3;
+    float frames[3 * 512] = {[7] = 1, [512] = 20, [1535] = 300};
+#include "ports_1.inc"
+    assert_true(speech == -321);
+    rnn_tensor_destroy(input);
+    rnn_tensor_destroy(output);
+    assert_int_equal(unlink("detector.onnx"), 0);
+}
+
+TEST(a_graph_by_hand) {
+    float kernel[48] = {[1] = 1}; /* the first unit takes the first channel, one step late */
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+#include "ports_2.inc"
+    rnn_tensor_destroy(weights);
+    open_session();
+    rnn_tensor *input = wrap(RNN_TYPE_F32, (float[]){4, -6, 9, 1, 1, 1}, 1, 2, 3);
+    rnn_tensor *output = wrap(RNN_TYPE_F32, y, 1, 8, 3);
+    OK(rnn_session_bind_input(session, "x", input));
+    OK(rnn_session_bind_output(session, "y", output));
+    OK(rnn_session_run(session, 0));
+    assert_true(y[0] == 0 && y[1] == 4 && y[2] == -3);
+    rnn_tensor_destroy(input);
+    rnn_tensor_destroy(output);
+}
+
 TEST(a_narrow_precision) {
     load();
 #include "precisions_1.inc"
@@ -148,6 +185,8 @@ int main(void) {
         cmocka_unit_test_teardown(running_a_file, finish_example),
         cmocka_unit_test_teardown(building_a_model, finish_example),
         cmocka_unit_test_teardown(the_callers_pool_and_scratch, finish_example),
+        cmocka_unit_test_teardown(a_frame_at_a_time, finish_example),
+        cmocka_unit_test_teardown(a_graph_by_hand, finish_example),
         cmocka_unit_test_teardown(a_narrow_precision, finish_example),
         cmocka_unit_test_teardown(samples_in_a_tensor, finish_example),
         cmocka_unit_test_teardown(training, finish_example),

@@ -58,7 +58,9 @@ def sessions(model, *switches):
 
 
 def assert_close(got, wanted, tolerance=2e-5):
-    np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * max(1, np.abs(wanted).max(initial=0)))
+    np.testing.assert_allclose(
+        got, wanted, rtol=0, atol=tolerance * max(1, np.abs(wanted).max(initial=0))
+    )
 
 
 def assert_state(session, layer, which, wanted):

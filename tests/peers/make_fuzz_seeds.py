@@ -1,10 +1,10 @@
 """Writes small valid files, from which scripts/fuzz starts. usage: make_fuzz_seeds.py FOLDER"""
 
 import random
+import shutil
 import sys
 from pathlib import Path
 
-import shutil
 import numpy as np
 import onnx
 import safetensors.torch

@@ -41,7 +41,10 @@ def input_of(graph, x):
 @pytest.mark.parametrize(("rows", "depth", "units"), [(1, 700, 130), (9, 33, 5), (5, 3000, 64)])
 def test_a_product_of_codes_is_exact(rows, depth, units, kind, extreme):
     np.random.seed(0)
-    x, weights = codes(np.uint8, rows, depth, extreme=extreme), codes(kind, depth, units, extreme=extreme)
+    x, weights = (
+        codes(np.uint8, rows, depth, extreme=extreme),
+        codes(kind, depth, units, extreme=extreme),
+    )
     zeros = np.zeros(units, kind) if extreme or kind == np.int8 else codes(kind, units)
     graph = Graph()
     y = graph.MatMulInteger(input_of(graph, x), weights, np.uint8(3), zeros)

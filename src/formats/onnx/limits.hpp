@@ -1,4 +1,4 @@
-// The limits of docs/bring-your-model.md, which keep a small file from asking for much.
+// The limits of docs/ports.md, which keep a small file from asking for much.
 #pragma once
 
 #include "graph/value.hpp"
