@@ -94,7 +94,7 @@ private:
 
 std::unique_ptr<GraphExecutor::Task> GraphExecutor::bind_layers(const graph::Layers &layers) {
     if (!executors_.contains(layers.executable)) {
-        std::unique_ptr<Executor> executor = create_executor(*layers.executable);
+        std::shared_ptr<Executor> executor = create_executor(*layers.executable);
         if (pool_) executor->use_thread_pool(*pool_);
         executors_[layers.executable] = std::move(executor);
     }

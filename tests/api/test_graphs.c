@@ -344,14 +344,37 @@ TEST(shapes_may_change_on_every_call) {
     }
 }
 
-TEST(shapes_that_change_take_no_more_memory_than_the_largest) {
+TEST(shapes_that_come_again_take_no_more_memory) {
     Stream *stream = start_stream(create_session(model, RNN_ISA_BEST, 1));
-    check_call(stream, 40, 0);
+    FOR_EACH_SEED(fewer, 40) check_call(stream, 40 - fewer, RNN_CONTINUE);
     const int64_t bytes = QUERY(rnn_session_query, stream->session, RNN_SESSION_BYTES);
     assert_true(bytes > 40L * WIDTH * 4);
     FOR_EACH_SEED(fewer, 40) check_call(stream, 40 - fewer, RNN_CONTINUE);
-    assert_in_range(QUERY(rnn_session_query, stream->session, RNN_SESSION_BYTES), 1, bytes);
+    assert_int_equal(QUERY(rnn_session_query, stream->session, RNN_SESSION_BYTES), bytes);
     end_stream(stream);
+}
+
+TEST(shapes_that_never_come_again_take_bounded_memory) {
+    enum { LONGEST = 1500 };
+    static float x[LONGEST], y[LONGEST];
+    rnn_model *negation = NULL;
+    OK(rnn_model_create_graph(&negation));
+    OK(rnn_model_add_port(negation, RNN_INPUT_PORT, "x", RNN_TYPE_F32, NULL, -1));
+    OK(rnn_model_add_port(negation, RNN_OUTPUT_PORT, "y", RNN_TYPE_F32, NULL, -1));
+    OK(rnn_model_add_node(negation, "Neg", "x", "y", NULL));
+    rnn_session *session = create_session(negation, RNN_ISA_BEST, 1);
+    int64_t halfway = 0;
+    for (int length = LONGEST; length > 0; length--) {
+        x[length - 1] = (float)length;
+        bind_input(session, "x", RNN_TYPE_F32, x, SHAPE(length));
+        bind_output(session, "y", RNN_TYPE_F32, y, SHAPE(length));
+        OK(rnn_session_run(session, 0));
+        assert_true(y[length - 1] == (float)-length);
+        if (length == LONGEST / 2) halfway = QUERY(rnn_session_query, session, RNN_SESSION_BYTES);
+    }
+    assert_int_equal(QUERY(rnn_session_query, session, RNN_SESSION_BYTES), halfway);
+    rnn_session_destroy(session);
+    rnn_model_destroy(negation);
 }
 
 TEST(each_precision_keeps_the_promised_decibels) {
@@ -469,7 +492,8 @@ int main(void) {
         cmocka_unit_test(preparing_changes_no_state_and_gives_the_shapes),
         cmocka_unit_test(a_run_that_fails_leaves_the_states_and_the_outputs),
         cmocka_unit_test(shapes_may_change_on_every_call),
-        cmocka_unit_test(shapes_that_change_take_no_more_memory_than_the_largest),
+        cmocka_unit_test(shapes_that_come_again_take_no_more_memory),
+        cmocka_unit_test(shapes_that_never_come_again_take_bounded_memory),
         cmocka_unit_test(each_precision_keeps_the_promised_decibels),
         cmocka_unit_test(several_threads_share_a_run),
         cmocka_unit_test(sessions_of_one_plan_run_on_several_threads),

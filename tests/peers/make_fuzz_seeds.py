@@ -24,9 +24,9 @@ TABLES = [
 ]
 
 
-def write_if_small(path, model):
-    if model.ByteSize() < 6000:
-        path.write_bytes(model.SerializeToString())
+def write_if_small(path, content):
+    if len(content) < 6000:
+        path.write_bytes(content)
 
 
 def main(root):
@@ -52,7 +52,7 @@ def main(root):
         model = onnx.load(folder / "model.onnx")
         for name, array in list(arrays(folder, "input", model.graph.input).items())[1:]:
             model.graph.initializer.append(numpy_helper.from_array(array, name))
-        write_if_small(root / f"onnx/{folder.name}", model)
+        write_if_small(root / f"onnx/{folder.name}", model.SerializeToString())
     shutil.copytree(CHECKOUT / "tests/models/format-2", root / "safetensors", dirs_exist_ok=True)
     for index, kind in enumerate(["<f4", ">f8", "<f2", "<i8", "u1", ">i2"]):
         array = np.arange(12).reshape(2, 3, 2).astype(kind)
