@@ -11,7 +11,7 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 
 // Each call's microseconds, in order of size. A tenth as long again goes into warming up.
 template <class Call>
-std::vector<double> time_calls(Call call, double seconds, double pause_milliseconds = 0) {
+std::vector<double> time_calls(const Call &call, double seconds, double pause_milliseconds = 0) {
     constexpr size_t most_calls = 10'000'000;
     std::vector<double> times;
     for (const double span : {seconds / 10, seconds}) {

@@ -134,6 +134,9 @@ rnn_status rnn_model_add_embedding(rnn_model *model, int64_t vocabulary_size, in
  * RNN_NORMALIZATION_WEIGHTS, plus RNN_NORMALIZATION_BIAS. PyTorch's epsilon is 1e-5, Keras's 1e-3.
  */
 rnn_status rnn_model_add_normalization(rnn_model *model, double epsilon);
+/* The same without the statistics: x times the weights, plus the bias, and then the activation.
+ * Training leaves both as they are, so this is for a constant scale and shift. */
+rnn_status rnn_model_add_scaling(rnn_model *model, int32_t activation);
 
 /* LayerOption: A setting of one layer; one that would have no effect on it is refused. Setting an
  * activation returns its alpha and beta to their defaults, so set it first. */
@@ -230,8 +233,7 @@ enum {
     RNN_ACTIVATION_LAYER = 1202,    /* an activation alone */
     RNN_EMBEDDING_LAYER = 1203,     /* looks up a vector for each token id */
     RNN_NORMALIZATION_LAYER = 1204, /* layer normalization, across each step's numbers */
-    /* a file's constant scale and shift for each unit, and an activation; it is not trained */
-    RNN_SCALING_LAYER = 1205
+    RNN_SCALING_LAYER = 1205        /* a scale and shift that is not trained, and an activation */
 };
 enum {
     RNN_LAYER_KIND = 1400,

@@ -106,6 +106,10 @@ public:
     void add_activation(Activation activation) {
         detail::check(rnn_model_add_activation(raw(), detail::raw(activation)));
     }
+    // A scale and shift for each unit, in a normalization's roles, which training leaves alone.
+    void add_scaling(Activation activation = Activation::identity) {
+        detail::check(rnn_model_add_scaling(raw(), detail::raw(activation)));
+    }
     // Only as the first layer.
     void add_embedding(int64_t vocabulary_size, int64_t output_size) {
         detail::check(rnn_model_add_embedding(raw(), vocabulary_size, output_size));

@@ -20,37 +20,58 @@ struct Chain {
     std::vector<double> witnesses;
 };
 
+constexpr int no_port = -1;
+constexpr int several_ports = -2;
+
+// On whose values these tensors depend.
+int common_port(std::span<const int> tensors, std::span<const int> ports) {
+    int port = no_port;
+    for (const int tensor : tensors)
+        if (tensor != ResolvedGraph::left_out && ports[tensor] != no_port)
+            port = port == no_port || port == ports[tensor] ? ports[tensor] : several_ports;
+    return port;
+}
+
 // The input port from whose values the first recurrent node's sequence is computed.
 size_t find_sequence(const PlanMemory &plan) {
-    constexpr int none = -1;
-    constexpr int several = -2;
     const ResolvedGraph &graph = plan.resolved.graph;
-    std::vector<int> ports(plan.resolved.readers.size(), none);
+    std::vector<int> ports(plan.resolved.readers.size(), no_port);
     for (int index = 0; index < std::ssize(graph.inputs); ++index)
         ports[graph.inputs[index]] = index;
     for (const ResolvedGraph::Step &step : graph.steps)
         if (!step.graphs.empty()) refuse("it has the ", step.node->mention());
     for (const auto &[node, op, inputs, outputs, graphs] : graph.steps) {
-        int port = none;
-        for (const int input :
-             std::span(inputs).first(node->is("Shape")      ? 0
-                                     : node->is_recurrent() ? std::min<size_t>(inputs.size(), 1)
-                                                            : inputs.size()))
-            if (input != ResolvedGraph::left_out && ports[input] != none)
-                port = port == none || port == ports[input] ? ports[input] : several;
         if (node->is_recurrent()) {
+            const int port = common_port(std::span(inputs).first(inputs.empty() ? 0 : 1), ports);
             if (port < 0)
                 refuse("the first recurrent node does not read just one of the graph's inputs");
             return port;
         }
+        const int port = node->is("Shape") ? no_port : common_port(inputs, ports);
         for (const int output : outputs)
             if (output != ResolvedGraph::left_out) ports[output] = port;
     }
     refuse("no output depends on an RNN, GRU or LSTM node");
 }
 
-// With 2 in place of each prime. A file that has one step and takes its states is one frame of a
-// stream, whose step is left as it is. So is one row, since each is run alone.
+// With 2 in place of each prime. One step that goes on from given states is a frame of a stream,
+// and is left as it is. So is one row, since each is run alone. `leading` are the input's sizes
+// before its features.
+void add_guesses(std::vector<Guess> &guesses, Guess guess, std::span<const int64_t> leading) {
+    std::array<int64_t, 2> declared{leading[0], leading.size() == 2 ? leading[1] : 1};
+    if (guess.is_batch_first) std::swap(declared[0], declared[1]);
+    const bool are_alike = leading.size() == 2 && declared == std::array<int64_t, 2>{1, 1};
+    const auto add = [&](bool frees_steps, bool frees_rows) {
+        guess.probe.axes[steps] = {frees_steps ? 2 : 1, declared[steps]};
+        guess.probe.axes[rows] = {frees_rows ? 2 : 1, declared[rows]};
+        guess.may_confuse_axes = are_alike && frees_steps && !frees_rows;
+        guesses.push_back(guess);
+    };
+    if (declared[steps] == 1) add(false, declared[rows] != 1);
+    if (are_alike) add(true, true);
+    if (leading.size() == 2 || !guess.is_batch_first) add(true, declared[rows] != 1);
+}
+
 std::vector<Guess> guesses_for(size_t sequence, const graph::Port &port) {
     std::vector<Guess> guesses;
     const Shape shape = port.shape.value_or(Shape());
@@ -61,20 +82,9 @@ std::vector<Guess> guesses_for(size_t sequence, const graph::Port &port) {
             (!takes_tokens &&
              (!is_floating(port.type) || shape.back() == 0 || shape.back() > max_width)))
             continue;
-        for (const bool is_batch_first : {false, true}) {
-            std::array<int64_t, 2> declared{shape[0], leading == 2 ? shape[1] : 1};
-            if (is_batch_first) std::swap(declared[0], declared[1]);
-            const bool are_alike = leading == 2 && declared == std::array<int64_t, 2>{1, 1};
-            const auto guess = [&](bool frees_steps, bool frees_rows) {
-                const Probe probe{{{{frees_steps ? 2 : 1, declared[steps]},
-                                    {frees_rows ? 2 : 1, declared[rows]}}}};
-                guesses.push_back({sequence, takes_tokens, is_batch_first, probe,
-                                   are_alike && frees_steps && !frees_rows});
-            };
-            if (declared[steps] == 1) guess(false, declared[rows] != 1);
-            if (are_alike) guess(true, true);
-            if (leading == 2 || !is_batch_first) guess(true, declared[rows] != 1);
-        }
+        for (const bool is_batch_first : {false, true})
+            add_guesses(guesses, {sequence, takes_tokens, is_batch_first, {}, false},
+                        std::span(shape).first(leading));
     }
     if (guesses.empty())
         refuse("the input ", in_quotes(port.name),

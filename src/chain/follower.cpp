@@ -22,6 +22,13 @@ Places places_in(const Shape &shape, const Probe &probe) {
     return places;
 }
 
+// Empty unless it has both.
+std::optional<bool> rows_come_first(const Places &places) {
+    const auto &[of_steps, of_rows] = places;
+    if (!of_steps || !of_rows) return std::nullopt;
+    return std::pair(of_rows->axis, of_steps->step) < std::pair(of_steps->axis, of_rows->step);
+}
+
 } // namespace
 
 // ---- The inputs ----
@@ -65,10 +72,14 @@ graph::ChainLinks Follower::follow() {
     }
     links_.sequence = ports[guess_.sequence].name;
     const Moment moment = follow_outputs(run_graph(plan.resolved.graph, std::move(inputs)));
+    if (is_one_frame_ && probe_.axes[steps].is_single() && probe_.axes[steps].prime != 1)
+        refuse("it is one frame of a stream, but its step cannot be followed");
     // An input of one frame may have only its rows, and then no layout.
     const bool is_batch_first =
         guess_.is_batch_first &&
         ports[guess_.sequence].shape.value_or(Shape()).size() == (guess_.takes_tokens ? 2 : 3);
+    links_.turns_tokens = rows_come_first(tracer_.token_places).value_or(guess_.is_batch_first) !=
+                          guess_.is_batch_first;
     links_.call_flags = (is_batch_first ? RNN_BATCH_FIRST : 0) |
                         (moment == Moment::last_step ? RNN_LAST_STEP : 0) |
                         (moment == Moment::final_state ? RNN_FINAL_STATE : 0);
@@ -114,11 +125,17 @@ Values Follower::apply_to_traced(const graph::Operator &op, Call &call) {
     if (only_regroups(call.node) && !call[0].is_constant()) return {regroup(op, call)};
     const size_t layer_count = tracer_.layers.size();
     try {
+        if (tracer_.tip_is_tokens) links_.embedding = std::ranges::max(call.node.outputs);
         return op.lower(call);
     } catch (const Error &error) {
         if (error.status() != RNN_INVALID_ARGUMENT || tracer_.layers.size() != layer_count) throw;
     }
-    // A constant that is the same everywhere may be spelled out along an axis that the file fixes.
+    stretch_even_constants(call);
+    return op.lower(call);
+}
+
+// A constant that is the same everywhere may be spelled out along an axis that the file fixes.
+void Follower::stretch_even_constants(Call &call) {
     const Shape own = std::ranges::find_if_not(call.inputs, &Value::is_constant)->shape;
     for (Value &input : call.inputs) {
         if (!input.exists() || !input.is_constant() || !is_floating(input.type)) continue;
@@ -134,7 +151,6 @@ Values Follower::apply_to_traced(const graph::Operator &op, Call &call) {
                 shape[axis] = own[first + axis];
         input = graph::scalar(numbers.front(), input.type).broadcast_to(shape);
     }
-    return op.lower(call);
 }
 
 // A constant that equals a size which the file fixes is taken for that size, since exporters write
@@ -172,10 +188,12 @@ Value Follower::regroup(const graph::Operator &op, Call &call) {
 bool Follower::takes_lengths(Call &call, int64_t step_count) {
     if (!call.has(graph::lengths_input)) return false;
     const Value &lengths = call[graph::lengths_input];
-    if (tracer_.is_all(lengths, Origin::Kind::lengths) &&
-        std::ranges::is_sorted(tracer_.trace_of(lengths).elements, std::less_equal(),
-                               &Element::unit))
-        return true;
+    if (tracer_.is_given(lengths, Origin::Kind::lengths)) {
+        const std::vector<Element> own = tracer_.trace_of(lengths).elements;
+        if (std::ssize(own) == tracer_.origin_of(own.front()).width &&
+            std::ranges::adjacent_find(own, std::greater_equal(), &Element::unit) == own.end())
+            return true;
+    }
     if (lengths.is_constant() &&
         std::ranges::count(tracer_.known_integers(lengths), step_count) == lengths.count())
         return false;
@@ -214,17 +232,19 @@ Values Follower::recurrent(Call &call) {
     add_initial_states(layer, call.node, settings, call.inputs);
     for (const size_t index : {graph::initial_hidden_input, graph::initial_cell_input})
         if (call.has(index) && !call[index].is_constant() &&
-            !tracer_.is_all(call[index], Origin::Kind::given_state))
+            !tracer_.is_given(call[index], Origin::Kind::given_state))
             refuse("its initial state ", in_quotes(call.node.input(index)),
                    " is computed, and is neither a constant nor an input of the graph");
-    if (links_.recurrent.empty()) {
-        takes_states_ = call.has(graph::initial_hidden_input) &&
-                        !call[graph::initial_hidden_input].is_constant();
-        if (probe_.axes[steps].is_single() && takes_states_ != (probe_.axes[steps].prime == 1))
-            refuse(
-                "the input has no axis of steps: the node takes each of its rows for a sequence of "
-                "one step, from no given state");
-    }
+    const auto is_given = [&](size_t index) {
+        return call.has(index) && !call[index].is_constant();
+    };
+    if (links_.recurrent.empty()) takes_states_ = is_given(graph::initial_hidden_input);
+    is_one_frame_ = is_one_frame_ && settings.direction == Direction::forward &&
+                    is_given(graph::initial_hidden_input) &&
+                    (!call.node.is("LSTM") || is_given(graph::initial_cell_input));
+    if (probe_.axes[steps].prime == 1 && !is_one_frame_)
+        refuse("the input has no axis of steps: the node takes each of its rows for a sequence of "
+               "one step, and does not go on from given states");
     tracer_.add_layer(std::move(layer));
     links_.recurrent.push_back(std::ranges::max(call.node.outputs));
 
@@ -284,8 +304,8 @@ void Follower::check_axes(const Value &result, const Places &places) const {
         std::ranges::any_of(plan.model->network.nodes, [&](const graph::Node &node) {
             return node.is_recurrent() && std::ranges::count(node.outputs, links_.result) != 0;
         });
-    const bool are_joined =
-        places[steps] && places[rows] && places[steps]->axis == places[rows]->axis;
+    const Place none{SIZE_MAX, 0};
+    const bool are_joined = places[steps].value_or(none).axis == places[rows].value_or(none).axis;
     const std::optional<Place> of_steps =
         are_joined && probe_.axes[steps].is_single() ? std::nullopt : places[steps];
     const std::optional<Place> of_rows =
@@ -295,9 +315,7 @@ void Follower::check_axes(const Value &result, const Places &places) const {
         if (place && !is_bare &&
             std::ranges::any_of(std::span(result.shape).first(place->axis), is_features))
             refuse("its features do not come after the steps and the rows");
-    if (of_steps && of_rows &&
-        (std::pair(of_rows->axis, of_steps->step) < std::pair(of_steps->axis, of_rows->step)) !=
-            guess_.is_batch_first)
+    if (rows_come_first({of_steps, of_rows}) == !guess_.is_batch_first)
         refuse("it has the steps and the rows in another order than the input");
 }
 

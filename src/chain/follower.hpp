@@ -30,6 +30,7 @@ private:
 
     Values apply(const graph::Operator &op, graph::Call &call) override;
     Values apply_to_traced(const graph::Operator &op, graph::Call &call);
+    void stretch_even_constants(graph::Call &call);
     Value regroup(const graph::Operator &op, graph::Call &call);
     Values recurrent(graph::Call &call);
     bool takes_lengths(graph::Call &call, int64_t step_count);
@@ -44,6 +45,7 @@ private:
     const Guess &guess_;
     graph::ChainLinks links_;
     bool takes_states_ = false;
+    bool is_one_frame_ = true; // if it has one step: every node goes forward from given states
     bool has_lengths_ = false;
 };
 

@@ -152,7 +152,7 @@ Tracer::Operands Tracer::operands_of(const Values &values) {
 }
 
 // Keras keeps rounding from making a variance negative, and counts a negative token id from the
-// end. A model refuses such an id.
+// end. rnn_execute_tokens refuses such an id, and the ports take the graph's own indices.
 bool Tracer::is_at_most(const Formula &left, const Formula &right) const {
     const std::optional<double> bound = left.as_number();
     if (const std::optional<double> other = right.as_number(); bound && other)
@@ -162,10 +162,8 @@ bool Tracer::is_at_most(const Formula &left, const Formula &right) const {
     return true;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as one operator's formula
 Formula Tracer::evaluated(const Graph &graph, int node, const Operands &operands) {
     const Node &own = graph.nodes()[node];
-    // NOLINTNEXTLINE(misc-no-recursion)
     const auto operand = [&](size_t index) {
         Formula formula = evaluated(graph, own.operands.at(index), operands);
         budget_.spend(width() * (formula.term_count() + 1));
@@ -220,9 +218,9 @@ std::optional<Value> Tracer::sum_of_directions(const Value &left, const Value &r
     return advance(left.shape, whole.places, moment);
 }
 
-Value Tracer::combine(graph::DataType type, Values values, graph::Formula formula) {
+Value Tracer::combine(graph::DataType type, Values values, const graph::Formula &formula) {
     if (std::ranges::all_of(values, &Value::is_constant))
-        return Builder::combine(type, std::move(values), std::move(formula));
+        return Builder::combine(type, std::move(values), formula);
     Graph graph;
     std::vector<Expr> inputs;
     while (inputs.size() < values.size()) inputs.push_back(graph.add_input());
@@ -241,16 +239,28 @@ Value Tracer::combine(graph::DataType type, Values values, graph::Formula formul
     return with_type(apply(evaluated(graph, graph.outputs().front(), operands), operands), type);
 }
 
+void Tracer::witness_pairs(Function function, const Value &first, const Value &second) {
+    const Shape shape = broadcast_shape(first.shape, second.shape);
+    const Shape left = known_integers(first.broadcast_to(shape));
+    const Shape right = known_integers(second.broadcast_to(shape));
+    for (size_t at = 0; at < left.size(); ++at)
+        if (!holds_for_any_size(function, left[at], right[at])) witness({left[at], right[at]});
+}
+
+Value Tracer::logarithm(const Value &value) {
+    const Row row = row_of_numbers(value);
+    if (layers.empty() || layers.back().options.empty() ||
+        layers.back().options.back().key != RNN_LAYER_OUTPUT_ACTIVATION ||
+        layers.back().options.back().value != double{RNN_SOFTMAX})
+        refuse("it does not follow a softmax");
+    layers.back().options.back().value = RNN_LOG_SOFTMAX;
+    return advance(value.shape, row.places, row.moment);
+}
+
 Value Tracer::map(Function function, const Value &first, const Value &second) {
     if (first.is_constant() && (!second.exists() || second.is_constant())) {
-        if (notes_witnesses && second.exists() && is_wide_integer(first.type)) {
-            const Shape shape = broadcast_shape(first.shape, second.shape);
-            const Shape left = known_integers(first.broadcast_to(shape));
-            const Shape right = known_integers(second.broadcast_to(shape));
-            for (size_t at = 0; at < left.size(); ++at)
-                if (!holds_for_any_size(function, left[at], right[at]))
-                    witness({left[at], right[at]});
-        }
+        if (notes_witnesses && second.exists() && is_wide_integer(first.type))
+            witness_pairs(function, first, second);
         return Builder::map(function, first, second);
     }
     // The model computes in f32, whichever floating-point type its file does.
@@ -258,15 +268,7 @@ Value Tracer::map(Function function, const Value &first, const Value &second) {
     if (rounds ? !tip_is_tokens
                : function == Function::wrap_signed && known_integers(second) == Shape{32})
         return first;
-    if (function == Function::logarithm) {
-        const Row row = row_of_numbers(first);
-        if (layers.empty() || layers.back().options.empty() ||
-            layers.back().options.back().key != RNN_LAYER_OUTPUT_ACTIVATION ||
-            layers.back().options.back().value != double{RNN_SOFTMAX})
-            refuse("it does not follow a softmax");
-        layers.back().options.back().value = RNN_LOG_SOFTMAX;
-        return advance(first.shape, row.places, row.moment);
-    }
+    if (function == Function::logarithm) return logarithm(first);
     if (!tip_is_tokens || (function != Function::less && function > Function::multiply))
         refuse("no layer does what it does");
     const Operands operands = operands_of({first, second});
@@ -351,6 +353,7 @@ Value Tracer::gathered(const Value &data, size_t axis, const Value &indices) {
     layer.parts.push_back({0, Role::embedding_weights, data});
     add_layer(std::move(layer));
     tip_is_tokens = false;
+    token_places = row.places;
     Shape shape = indices.shape;
     shape.push_back(data.shape[1]);
     return advance(shape, row.places, row.moment);

@@ -46,7 +46,8 @@ public:
             if (std::max(exported, *run / taken_) % part != 0) refuse_mixing();
             exported /= part;
             size *= part;
-            if ((taken_ *= part) == *run) taken_ = 1, ++next_;
+            taken_ *= part;
+            if (taken_ == *run) taken_ = 1, ++next_;
         }
         return size;
     }

@@ -70,6 +70,7 @@ Value Tracer::traced(int32_t origin, const Shape &shape, const Places &places, M
     const Value value = allocate(graph::DataType::f32, shape, {}, false);
     Table &table = table_for(value, places);
     for (int32_t unit = 0; Element & element : table.elements) element = {origin, unit++, moment};
+    table.follows_layers = !layers.empty() && origins_[origin].kind < Origin::Kind::given_state;
     origins_[origin].width = std::ssize(table.elements);
     return value;
 }
@@ -89,27 +90,33 @@ Value Tracer::tip_at(const Shape &shape, const Places &places, Moment moment) {
     return traced(tip_, shape, places, moment);
 }
 
-Trace Tracer::trace_of(const Value &value) {
-    if (value.is_constant())
-        refuse("it computes from a constant, where a layer would read the one before");
-    const auto found = tables_.find(value.view().block);
-    if (found == tables_.end()) refuse("it reads an input that is no sequence, state or lengths");
-    const Table &table = found->second;
-    Trace trace;
+Places Tracer::places_in(const Value &value, const Table &table) const {
+    Places places;
     for (size_t axis = 0; axis < value.rank(); ++axis) {
         int64_t step = 1;
+        // Where both share the axis, either may be the inner one.
         for (const Free free : {steps, rows, steps}) {
             const int64_t stride = value.view().strides[axis] * step;
-            if (trace.places[free] || stride == 0 || stride != table.strides[free] ||
+            if (places[free] || stride == 0 || stride != table.strides[free] ||
                 !probe.axes[free].is_in(value.shape[axis]))
                 continue;
-            trace.places[free] = {axis, step};
+            places[free] = {axis, step};
             step *= probe.axes[free].prime;
         }
         if (probe.is_free(value.shape[axis]) && step != value.shape[axis])
             refuse("its input has the steps or the rows reversed, repeated or mixed with the "
                    "features");
     }
+    return places;
+}
+
+Trace Tracer::trace_of(const Value &value) {
+    if (value.is_constant())
+        refuse("it computes from a constant, where a layer would read the one before");
+    const auto found = tables_.find(value.view().block);
+    if (found == tables_.end()) refuse("it reads an input that is no sequence, state or lengths");
+    const Table &table = found->second;
+    Trace trace{{}, places_in(value, table)};
     for_each_element(value, table, [&](int64_t index, std::array<int64_t, 2> at) {
         Element &element = trace.elements.emplace_back(table.elements[index]);
         if (element.origin < 0) refuse("it joins a constant to what the model computes");
@@ -175,10 +182,11 @@ Row Tracer::tip_in(const Trace &trace) const {
     return row;
 }
 
-bool Tracer::is_all(const Value &value, Origin::Kind kind) {
+bool Tracer::is_given(const Value &value, Origin::Kind kind) {
     return !value.is_constant() &&
            std::ranges::all_of(trace_of(value).elements,
-                               [&](const Element &each) { return origin_of(each).kind == kind; });
+                               [&](const Element &each) { return origin_of(each).kind == kind; }) &&
+           !tables_.at(value.view().block).follows_layers;
 }
 
 Value Tracer::reshaped_as_exported(const Value &value, const Shape &exported) {
@@ -211,10 +219,11 @@ void Tracer::store(const Value &value, const Value &target) {
         return Builder::store(value, target);
     }
     if (value.is_constant()) refuse("it joins a constant to what the model computes");
-    if (converts && !tip_is_tokens && !is_all(value, Origin::Kind::lengths))
+    if (converts && !tip_is_tokens && !is_given(value, Origin::Kind::lengths))
         refuse("it casts what the model computes to integers");
     const Trace trace = trace_of(value.broadcast_to(target.shape));
     Table &table = table_for(target, trace.places);
+    table.follows_layers |= tables_.at(value.view().block).follows_layers;
     auto next = trace.elements.begin();
     for_each_element(target, table, [&](int64_t index, std::array<int64_t, 2> at) {
         if (at != std::array<int64_t, 2>{}) refuse("it joins different steps or rows");

@@ -65,7 +65,8 @@ public:
     explicit Budget(int64_t elements) : left_(elements) {}
 
     void spend(int64_t elements) {
-        if ((left_ -= elements) < 0) refuse("it takes too long to follow");
+        left_ -= elements;
+        if (left_ < 0) refuse("it takes too long to follow");
     }
 
 private:
@@ -92,7 +93,8 @@ public:
     Row row_of(const Trace &trace) const;
     // Refuses all but the tip itself.
     Row tip_in(const Trace &trace) const;
-    bool is_all(const Value &value, Origin::Kind kind);
+    // Whether it is such an input of the graph, and can be had before any layer has run.
+    bool is_given(const Value &value, Origin::Kind kind);
     const Origin &origin_of(const Element &element) const { return origins_[element.origin]; }
     bool is_tip(const Element &element) const { return element.origin == tip_; }
     int64_t width() const { return origins_[tip_].width; }
@@ -108,7 +110,7 @@ public:
     void add_layer(LayerDraft layer);
 
     Value gathered(const Value &data, size_t axis, const Value &indices) override;
-    Value combine(graph::DataType type, Values values, graph::Formula formula) override;
+    Value combine(graph::DataType type, Values values, const graph::Formula &formula) override;
     Value map(graph::Map::Function function, const Value &first, const Value &second) override;
     Value contract(Value left, Value right, size_t depth_rank) override;
     Value reduce(graph::Reduce::Kind kind, const Value &value, int64_t kept) override;
@@ -119,6 +121,7 @@ public:
     std::vector<LayerDraft> layers;
     bool tip_is_tokens;
     std::optional<bool> uses_lengths;
+    Places token_places; // in the indices of the embedding
     // Numbers that must not depend on the probe, such as the bounds of a slice of the features.
     // Only those of nodes that are not static are noted.
     std::vector<double> witnesses;
@@ -128,9 +131,11 @@ private:
     struct Table {
         std::array<int64_t, 2> strides{}; // along the free axes; 0 for one that it lacks
         std::vector<Element> elements;
+        bool follows_layers = false; // it holds their results, or was copied from a block that does
     };
 
     Value traced(int32_t origin, const Shape &shape, const Places &places, Moment moment);
+    Places places_in(const Value &value, const Table &table) const;
     Table &table_for(const Value &target, const Places &places);
     template <class Visit>
     void for_each_element(const Value &value, const Table &table, Visit visit);
@@ -145,6 +150,8 @@ private:
     Formula evaluated(const Graph &graph, int node, const Operands &operands);
     Value apply(Formula formula, const Operands &operands);
     std::optional<Value> sum_of_directions(const Value &left, const Value &right);
+    void witness_pairs(graph::Map::Function function, const Value &first, const Value &second);
+    Value logarithm(const Value &value);
     Row row_of_numbers(const Value &value);
     bool ends_linearly() const;
     void add_activation(const Activation &activation);

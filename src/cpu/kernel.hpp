@@ -26,9 +26,14 @@ enum Buffer : int {
     last_state_buffer,
     next_state_buffer,
     partial_sum_buffer,
-    weight_buffer = 7, // the same for every row
-    encoded_buffer,    // the thread's own; only products read it
-    taken_buffer,      // likewise; a matrix unit leaves its products there
+    // Each of these four holds one of a program's values.
+    first_value_buffer,
+    second_value_buffer,
+    third_value_buffer,
+    fourth_value_buffer,
+    weight_buffer,  // the same for every row
+    encoded_buffer, // the thread's own; only products read it
+    taken_buffer,   // likewise; a matrix unit leaves its products there
     buffer_count,
 };
 

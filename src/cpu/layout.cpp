@@ -83,10 +83,10 @@ CallersArray array_of(Port port, bool returns_every_step) {
 
 Placement place_values(const Program &program, std::span<const ValueLayout> layouts,
                        bool returns_every_step) {
-    std::vector<int64_t> widths;
+    std::vector<int64_t> widths(layouts.size());
     for (size_t value = 0; value < layouts.size(); ++value)
-        widths.push_back(in_whole_lines(layouts[value].stride) *
-                         (program.values[value].rows == Rows::state ? 2 : 1));
+        widths[value] = in_whole_lines(layouts[value].stride) *
+                        (program.values[value].rows == Rows::state ? 2 : 1);
     const MemoryPlan plan(program, widths, returns_every_step);
 
     Placement placement{std::vector<ValuePlace>(layouts.size())};
@@ -95,6 +95,7 @@ Placement place_values(const Program &program, std::span<const ValueLayout> layo
         return ValuePlace{arena, no_array, std::exchange(total, total + width)};
     };
     std::vector<ValuePlace> blocks;
+    blocks.reserve(plan.blocks.size());
     for (const MemoryPlan::Block &block : plan.blocks)
         blocks.push_back(take(arena_of(block), block.width));
     for (const SessionState &state : program.states)

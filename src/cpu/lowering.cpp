@@ -69,7 +69,7 @@ private:
             known->offset = std::min(known->offset, offset);
             return;
         }
-        const int first = state_ != no_value ? partial_sum_buffer + 1 : 0;
+        const int first = state_ != no_value ? first_value_buffer : 0;
         const auto buffer = static_cast<Buffer>(first + bound.operands.size());
         if (buffer == weight_buffer)
             fail(RNN_UNSUPPORTED, "on the CPU these stages may use ", weight_buffer - first,

@@ -90,6 +90,7 @@ private:
                      const Sweep &start, int64_t positions);
     void accumulate(const CompiledInstruction &instruction, const Accumulate &sums,
                     const Positions &positions);
+    void add_by_token(const Accumulate::Item &item, int64_t positions) const;
     void add_product(const Accumulate::Item &item, const Kernel &kernel, Range rows,
                      int64_t positions) const;
 
@@ -98,6 +99,7 @@ private:
     void run_scan(const CompiledInstruction &instruction, const Scan &scan);
     void run_direction(const CompiledInstruction &instruction, size_t direction, const Crew &crew,
                        Sweep &sweep, int64_t gap);
+    void hoist(const BoundStages &bound, const Crew &crew, Sweep &sweep, int64_t positions);
     void run_steps(const BoundStages &bound, const Recurrence &recurrence, const Crew &crew,
                    Sweep &sweep, const Positions &span);
 

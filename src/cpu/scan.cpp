@@ -4,6 +4,23 @@
 #include "cpu/runner.hpp"
 
 namespace rnnc::cpu {
+namespace {
+
+void point_at(Sweep &sweep, const std::array<float *, weight_buffer> &first_row, int64_t position,
+              const RowStrides &strides) {
+    for (int buffer = partial_sum_buffer; buffer < weight_buffer; ++buffer)
+        if (first_row[buffer] != nullptr)
+            sweep.buffers[buffer] = first_row[buffer] + position * strides[buffer];
+}
+
+void run_in_groups(const Kernel &kernel, const Sweep &sweep, const RowStrides &strides) {
+    if (sweep.vectors.empty()) return;
+    if (sweep.rows <= max_group_rows) return kernel.run(sweep);
+    for (int64_t part = 0, parts = divide_up(sweep.rows, max_group_rows); part < parts; ++part)
+        kernel.run(sweep.for_rows(share_of(sweep.rows, part, parts), strides));
+}
+
+} // namespace
 
 Runner::Crew Runner::crew_for(int layer) const {
     const Schedule &schedule = job_.schedule;
@@ -79,27 +96,29 @@ void Runner::run_direction(const CompiledInstruction &instruction, size_t direct
         sweep.buffers[partial_sum_buffer] = hoists ? memory_.partial_sums.at(direction) : nullptr;
         sweep.rows = span.count;
         sweep.backward = sweep.hoisted = false;
-
-        // A member hoists the units that it will use itself, so nobody has to wait. Where crews
-        // share the rows, a step's positions are not one crew's own, and the whole team hoists.
-        const bool hoists_together = hoists && crew.row_shares > 1;
-        if (hoists_together) team_.meet();
-        for (const CompiledStage &stage : bound.stages) {
-            if (!hoists || stage.hoisting_kernel == nullptr) continue;
-            sweep.vectors = vector_share(stage, crew.member, crew.threads.size());
-            sweep.buffers[weight_buffer] = stage.weights;
-            if (hoists_together)
-                claim_tasks(bound, stage, *stage.hoisting_kernel, sweep, span.count);
-            else if (!crew.is_idle && !sweep.vectors.empty())
-                stage.hoisting_kernel->run(sweep);
-        }
-        if (hoists_together) team_.meet();
-
+        if (hoists) hoist(bound, crew, sweep, span.count);
         sweep.hoisted = hoists;
         const int64_t count_after = team_.barrier.count() + count * std::ssize(bound.stages);
         if (!crew.is_idle) run_steps(bound, recurrence, crew, sweep, span);
         team_.barrier.skip_to(count_after);
     }
+}
+
+// A member hoists the units that it will use itself, so nobody has to wait. Where crews share the
+// rows, a step's positions are not one crew's own, and the whole team hoists.
+void Runner::hoist(const BoundStages &bound, const Crew &crew, Sweep &sweep, int64_t positions) {
+    const bool is_together = crew.row_shares > 1;
+    if (is_together) team_.meet();
+    for (const CompiledStage &stage : bound.stages) {
+        if (stage.hoisting_kernel == nullptr) continue;
+        sweep.vectors = vector_share(stage, crew.member, crew.threads.size());
+        sweep.buffers[weight_buffer] = stage.weights;
+        if (is_together)
+            claim_tasks(bound, stage, *stage.hoisting_kernel, sweep, positions);
+        else if (!crew.is_idle && !sweep.vectors.empty())
+            stage.hoisting_kernel->run(sweep);
+    }
+    if (is_together) team_.meet();
 }
 
 void Runner::run_steps(const BoundStages &bound, const Recurrence &recurrence, const Crew &crew,
@@ -128,9 +147,7 @@ void Runner::run_steps(const BoundStages &bound, const Recurrence &recurrence, c
         done += all_rows;
         const int64_t rows = std::min(own.last, all_rows) - own.first;
         if (rows <= 0) continue;
-        for (int buffer = partial_sum_buffer; buffer < weight_buffer; ++buffer)
-            if (first_row[buffer] != nullptr)
-                sweep.buffers[buffer] = first_row[buffer] + position * bound.step_strides[buffer];
+        point_at(sweep, first_row, position, bound.step_strides);
         sweep.buffers[last_state_buffer] = first_row[copy];
         sweep.buffers[next_state_buffer] = first_row[copy ^ 1];
         sweep.rows = rows;
@@ -142,13 +159,7 @@ void Runner::run_steps(const BoundStages &bound, const Recurrence &recurrence, c
                 return stage.kernel->run_steps(sweep,
                                                {count, recurrence.reverse ? -all_rows : all_rows});
             if (std::exchange(is_within_scan_, true)) team_.barrier.wait_for(crew.threads);
-            if (sweep.vectors.empty()) continue;
-            if (rows <= max_group_rows) {
-                stage.kernel->run(sweep);
-                continue;
-            }
-            for (int64_t part = 0, parts = divide_up(rows, max_group_rows); part < parts; ++part)
-                stage.kernel->run(sweep.for_rows(share_of(rows, part, parts), bound.strides));
+            run_in_groups(*stage.kernel, sweep, bound.strides);
         }
     }
 }

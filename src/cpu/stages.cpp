@@ -68,19 +68,11 @@ void Runner::accumulate(const CompiledInstruction &instruction, const Accumulate
     for (size_t index = 0; index < sums.items.size() && positions.count != 0; ++index) {
         const Accumulate::Item &item = sums.items[index];
         const Columns deltas = columns_of(item.deltas);
-        const auto total_of = [&](int64_t row) {
-            return job_.gradients->row(item.target.entry, row);
-        };
         if (sums.method == Accumulate::Method::long_sums) {
             add_in_doubles(deltas.start, deltas.stride, positions.count, team_.share(deltas.width),
-                           total_of(0));
+                           job_.gradients->row(item.target.entry, 0));
         } else if (sums.method == Accumulate::Method::by_token) {
-            // Each token belongs to one thread, which adds its positions in order.
-            const Columns tokens = item.source.exists() ? columns_of(item.source) : Columns{};
-            for (int64_t at = 0; at < positions.count; ++at)
-                if (const int64_t token = item.source.exists() ? token_in(tokens[at]) : 0;
-                    token % team_.size() == team_.member)
-                    add_to(total_of(token), deltas[at], deltas.width);
+            add_by_token(item, positions.count);
         } else {
             // Each task reads all of the source, so it takes many rows, unless threads would go
             // idle.
@@ -94,6 +86,16 @@ void Runner::accumulate(const CompiledInstruction &instruction, const Accumulate
                                 share_of(rows, task, tasks), positions.count);
         }
     }
+}
+
+// Each token belongs to one thread, which adds its positions in order.
+void Runner::add_by_token(const Accumulate::Item &item, int64_t positions) const {
+    const Columns deltas = columns_of(item.deltas);
+    const Columns tokens = item.source.exists() ? columns_of(item.source) : Columns{};
+    for (int64_t at = 0; at < positions; ++at)
+        if (const int64_t token = item.source.exists() ? token_in(tokens[at]) : 0;
+            token % team_.size() == team_.member)
+            add_to(job_.gradients->row(item.target.entry, token), deltas[at], deltas.width);
 }
 
 // To these rows of the target's block. A vector has one row, whose source is a constant 1.

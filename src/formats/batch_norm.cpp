@@ -88,13 +88,13 @@ void BatchNorm::fold_into_inputs(Model &model, int layer) const {
 }
 
 void BatchNorm::add_as_layer(Model &model) const {
-    model.add_scaling();
+    model.add_scaling(ActivationKind::identity);
     fold_into_last_layer(model);
 }
 
 void BatchNorm::subtract_large_means(Model &model) {
     if (!has_large_mean_) return;
-    const int layer = model.add_scaling();
+    const int layer = model.add_scaling(ActivationKind::identity);
     std::ranges::transform(means_,
                            weights_to_change(model, layer, 0, Role::normalization_bias).begin(),
                            std::negate());

@@ -115,7 +115,7 @@ private:
         }
     }
 
-    void follow(size_t index, bool as_embedding) { // NOLINT(misc-no-recursion): one level a module
+    void follow(size_t index, bool as_embedding) {
         if (found_.size() == 2 || budget_ <= 0) return;
         budget_ -= std::ssize(unused_);
         chain_.push_back({std::exchange(unused_[index], nullptr), std::nullopt, as_embedding});

@@ -46,7 +46,6 @@ void transfer_constant(auto &stream, auto &constant) {
     stream.elements(constant);
 }
 
-// NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
 template <class Stream, class Network>
 void transfer_network(Stream &stream, Network &network, int64_t depth) {
     check_size("the depth of nested graphs", depth, 0, graph::max_nesting);
@@ -75,7 +74,6 @@ void transfer_network(Stream &stream, Network &network, int64_t depth) {
         transfer_entries(stream, node.attributes, transfer_attribute);
     });
 }
-// NOLINTEND(misc-no-recursion)
 
 void transfer_ports_and_graph(auto &stream, auto &ports) {
     stream.integer(ports.opset);
@@ -84,6 +82,8 @@ void transfer_ports_and_graph(auto &stream, auto &ports) {
         stream.text(links.result);
         stream.list(links.recurrent, [&](auto &name) { stream.text(name); });
         stream.integer(links.call_flags);
+        stream.text(links.embedding);
+        stream.integer(links.turns_tokens);
     });
     transfer_network(stream, ports.network, 1);
     stream.list(ports.carried, [&](auto &pair) {
@@ -114,7 +114,7 @@ public:
         integer(text.size());
         append_bytes(saved_.structure, std::as_bytes(std::span(text)));
     }
-    void list(const auto &items, const auto &transfer) { // NOLINT(misc-no-recursion)
+    void list(const auto &items, const auto &transfer) {
         integer(items.size());
         for (const auto &item : items) transfer(item);
     }
@@ -164,7 +164,7 @@ public:
     }
     void number(float &value) { std::memcpy(&value, take(sizeof value).data(), sizeof value); }
     void text(std::string &text) { text = take(varint()); }
-    void list(auto &items, const auto &transfer) { // NOLINT(misc-no-recursion)
+    void list(auto &items, const auto &transfer) {
         const uint64_t count = varint();
         check_left(count);
         while (items.size() < count) transfer(items.emplace_back());

@@ -61,7 +61,6 @@ struct LinkedLayer {
 };
 using LinkedLayers = std::map<std::string_view, LinkedLayer>; // by the output of the node
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
 void match_nodes(const Network &network, const Structure &structure, LinkedLayers &layers) {
     for (const Node &node : network.nodes) {
         for (const graph::Attribute &attribute : node.attributes)

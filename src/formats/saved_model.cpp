@@ -150,8 +150,8 @@ void add_layer(Model &model, Fields fields) {
         model.add_embedding(fields.take_number("vocabulary_size"),
                             fields.take_number("output_size"));
         break;
-    case LayerKind::scaling: model.add_scaling(); break;
-    case LayerKind::normalization: model.add_normalization(1); break; // its options follow
+    case LayerKind::scaling: model.add_scaling(ActivationKind::identity); break;
+    default: model.add_normalization(1); break; // its options follow
     }
     fields.check_all_taken();
 }
@@ -222,6 +222,21 @@ void for_each_direction(const Model &model, Visit visit) {
         for (int index = 0; index < layers[layer].direction_count(); ++index) visit(layer, index);
 }
 
+void read_weights(SafetensorsFile &file, Model &model) {
+    const std::vector<int32_t> roles = constants_of(Family::role);
+    for_each_direction(model, [&](int layer, int index) {
+        for (const int32_t constant : roles) {
+            const auto role = static_cast<Role>(constant);
+            const std::string name = tensor_name(layer, index, constant);
+            if (!file.has(name)) continue;
+            if (is_narrow(model, layer, role))
+                file.read_narrow_matrix(model, layer, index, role, name);
+            else
+                file.read_into(model, layer, index, role, name);
+        }
+    });
+}
+
 } // namespace
 
 bool is_saved_model(const SafetensorsFile &file) {
@@ -245,18 +260,7 @@ Model read_saved_model(SafetensorsFile &file) {
         // A bias may be absent by design, so only the count shows that one was lost.
         const int64_t tensor_count = structure.take_number(reserved("tensor_count"));
         structure.check_all_taken();
-        const std::vector<int32_t> roles = constants_of(Family::role);
-        for_each_direction(model, [&](int layer, int index) {
-            for (const int32_t constant : roles) {
-                const auto role = static_cast<Role>(constant);
-                const std::string name = tensor_name(layer, index, constant);
-                if (!file.has(name)) continue;
-                if (is_narrow(model, layer, role))
-                    file.read_narrow_matrix(model, layer, index, role, name);
-                else
-                    file.read_into(model, layer, index, role, name);
-            }
-        });
+        read_weights(file, model);
         if (has_graph)
             blame_file("its graph", [&] {
                 graph::PortModel ports = read_saved_graph(file, model.precision());

@@ -67,7 +67,7 @@ void Builder::emit(Instruction::Work work, Shape shape) {
     bool folds = false;
     instruction.for_each_view([&](const View &view, bool is_written) {
         ports |= view.block->ports;
-        folds = folds || (is_written && view.block->is_constant());
+        folds = folds || (is_written && view.block->is_constant() && view.block->count != 0);
     });
     if (folds) {
         int64_t operations = count_of(instruction.shape);
@@ -89,7 +89,7 @@ void Builder::emit(Instruction::Work work, Shape shape) {
     instructions.push_back(std::move(instruction));
 }
 
-Value Builder::allocate(DataType type, const Shape &shape, Axes order, bool is_constant) {
+Value Builder::allocate(DataType type, const Shape &shape, const Axes &order, bool is_constant) {
     const int64_t count = count_of(shape);
     std::shared_ptr<Block> block = std::make_shared<Block>(type, count);
     if (is_constant || count == 0) {
@@ -123,7 +123,6 @@ void Builder::emit_map(Map map, Shape shape) {
     emit(std::move(map), std::move(shape));
 }
 
-// NOLINTBEGIN(misc-no-recursion): storing a pending value copies only what is not pending
 void Builder::store(const Value &value, const Value &target) {
     if (target.count() == 0) return;
     if (value.is_pending() && value.count() == target.count())
@@ -141,7 +140,6 @@ Value Builder::copied(const Value &value, const Axes &order) {
 Value Builder::stored(const Value &value) {
     return value.is_pending() ? copied(value, value.order()) : value;
 }
-// NOLINTEND(misc-no-recursion)
 
 Value Builder::dense(const Value &value) {
     return !value.is_pending() && value.is_dense() ? value : copied(value, {});
@@ -314,7 +312,7 @@ Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
     order.push_back(firsts.rank());
     const Value rows =
         allocate(orders ? DataType::s64 : value.type, shape, order, input.is_constant());
-    Value result = rows.picked(firsts.rank(), 0);
+    const Value result = rows.picked(firsts.rank(), 0);
     if (rows.count() != 0) {
         Reduce work{kind, firsts.view(), length, input.view().strides.back(), result.view(), kept};
         shape.pop_back();
@@ -325,7 +323,6 @@ Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
     return !writes_rows ? result : orders ? rows.sliced(firsts.rank(), 0, kept) : rows;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): once, through s64
 Value Builder::cast(const Value &value, DataType type) {
     const auto as = [&](Value result) {
         result.type = type;

@@ -39,7 +39,7 @@ public:
     // ---- Memory ----
 
     // It is a constant if all that will be written to it is. An empty order is that of the shape.
-    Value allocate(DataType type, const Shape &shape, Axes order, bool is_constant);
+    Value allocate(DataType type, const Shape &shape, const Axes &order, bool is_constant);
     // The target is a part of what allocate() gave. The value is broadcast to it.
     virtual void store(const Value &value, const Value &target);
     // No longer pending.
@@ -69,7 +69,7 @@ public:
     // ---- Arithmetic ---- All of these broadcast.
 
     // Of values that are held as f32.
-    virtual Value combine(DataType type, std::vector<Value> values, Formula formula);
+    virtual Value combine(DataType type, std::vector<Value> values, const Formula &formula);
     // Of integers as they are held, which for the narrow ones is only after a cast to s64.
     virtual Value map(Map::Function function, const Value &first, const Value &second);
     Value map(Map::Function function, const Value &only) { return map(function, only, {}); }
@@ -102,6 +102,7 @@ public:
 private:
     void store_pending(Value value, const Value &target);
     void make_room_in_stage(Value &value, const Axes &order);
+    void lay_inputs_along_units(Value &value, const Axes &order);
     void prepare_product(Value &value, const Axes &order, size_t unit_axis);
     Value::Operand relaid(const Value::Operand &operand, const Shape &shape, const Shape &depth,
                           const Axes &order);

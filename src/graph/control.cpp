@@ -26,7 +26,9 @@ Values branch(Call &call) {
 // its shape.
 Value stacked(Builder &builder, Values turns, const Port &port, int64_t axis) {
     if (turns.empty()) {
-        const Value one = scalar(0, checked_type(static_cast<int64_t>(port.type)))
+        const Value one = scalar(0, port.type == DataType::undefined
+                                        ? DataType::f32
+                                        : checked_type(static_cast<int64_t>(port.type)))
                               .broadcast_to(port.shape.value_or(Shape{}));
         return one.with_new_axis(checked_axis(axis, one.rank() + 1), 0);
     }

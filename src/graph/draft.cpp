@@ -23,13 +23,21 @@ std::vector<float> numbers_of(Value value) {
     return {view.start<float>(), view.start<float>() + count};
 }
 
+std::vector<float> common_row(const Value &rows, const std::string &name) {
+    std::vector<float> first = numbers_of(rows.picked(0, 0));
+    for (int64_t row = 1; rows.view().strides[0] != 0 && row < rows.shape[0]; ++row)
+        if (numbers_of(rows.picked(0, row)) != first)
+            refuse(name, " is a constant that differs from row to row");
+    return first;
+}
+
 int add_to(Model &model, const LayerDraft &layer) {
     switch (layer.kind) {
     case LayerKind::recurrent:
         return model.add_recurrent(layer.cell, layer.unit_count, 0, layer.direction);
     case LayerKind::dense: return model.add_dense(layer.unit_count, ActivationKind::identity);
     case LayerKind::activation: return model.add_activation(ActivationKind::identity);
-    case LayerKind::scaling: return model.add_scaling();
+    case LayerKind::scaling: return model.add_scaling(ActivationKind::identity);
     case LayerKind::embedding: return model.add_embedding(layer.input_size, layer.unit_count);
     default: return model.add_normalization(1); // its options follow
     }
@@ -105,11 +113,7 @@ void add_initial_states(LayerDraft &layer, const Node &node, const RecurrentSett
         for (int direction_index = 0; state.is_constant() && direction_index < state.shape[0];
              ++direction_index) {
             const Value rows = state.picked(0, direction_index);
-            const std::vector<float> first = numbers_of(rows.picked(0, 0));
-            for (int64_t row = 1; rows.view().strides[0] != 0 && row < rows.shape[0]; ++row)
-                if (numbers_of(rows.picked(0, row)) != first)
-                    refuse(name, " is a constant that differs from row to row");
-            if (std::ranges::count(first, 0.0F) != layer.unit_count)
+            if (std::ranges::count(common_row(rows, name), 0.0F) != layer.unit_count)
                 layer.parts.push_back(
                     {direction_index,
                      index == initial_hidden_input ? Role::initial_hidden : Role::initial_cell,

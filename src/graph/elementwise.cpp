@@ -235,6 +235,11 @@ Expr mish(Expr x) {
 Expr ceiled(Expr x) { return -1 * floored(-1 * x); }
 Expr reciprocal(Expr x) { return 1 / x; }
 
+Values is_nan(Call &call) {
+    return {call.builder.combine(DataType::boolean, {call.floating(0)},
+                                 [](Exprs x) { return if_at_most(x[0], x[0], 0, 1); })};
+}
+
 // As in inference.
 Values dropout(Call &call) {
     if (call.has(2) && call.single_integer(2) != 0 &&
@@ -312,6 +317,7 @@ Operators elementwise_operators() {
         {"Greater", 2, "", binary<Function::less, 1>},
         {"LessOrEqual", 2, "", at_most<0>},
         {"GreaterOrEqual", 2, "", at_most<1>},
+        {"IsNaN", 1, "", is_nan},
         {"And", 2, "", logical<2, both>},
         {"Or", 2, "", logical<2, either>},
         {"Xor", 2, "", logical<2, differs>},

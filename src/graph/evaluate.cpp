@@ -141,11 +141,28 @@ void run(const Map &map, const Shape &shape) {
                                    : map_each<float, float>(map, shape, by_function);
 }
 
+constexpr int64_t fold_lanes = 8;
+
+template <class Element, class Total, class Join>
+Total fold_row(const Element *row, int64_t length, int64_t step, Total total, Join join) {
+    int64_t at = 0;
+    if (step == 1 && length >= 2 * fold_lanes) {
+        std::array<Total, fold_lanes> totals{};
+        totals.fill(total);
+        for (; at + fold_lanes <= length; at += fold_lanes)
+            for (int64_t lane = 0; lane < fold_lanes; ++lane)
+                totals[lane] = join(totals[lane], Total(row[at + lane]));
+        total = std::accumulate(totals.begin(), totals.end(), total, join);
+    }
+    for (; at < length; ++at) total = join(total, Total(row[at * step]));
+    return total;
+}
+
 // Several totals at once, so that the compiler may use vectors: those of neighbouring outputs if
 // the input is dense across them, and otherwise parts of one.
 template <class Element, class Total, class Join>
 void fold(const Reduce &reduce, const Shape &shape, Total start, Join join) {
-    constexpr int64_t lanes = 8;
+    constexpr int64_t lanes = fold_lanes;
     const int64_t across = reduce.input.strides.back();
     const int64_t length = reduce.length;
     const int64_t step = reduce.step;
@@ -166,20 +183,8 @@ void fold(const Reduce &reduce, const Shape &shape, Total start, Join join) {
                         totals[lane] = join(totals[lane], Total(input[at * step + done + lane]));
                 for (int64_t lane = 0; lane < lanes; ++lane) put(done + lane, totals[lane]);
             }
-            for (; done < shape.back(); ++done) {
-                const Element *row = input + done * across;
-                Total total = start;
-                int64_t at = 0;
-                if (step == 1 && length >= 2 * lanes) {
-                    totals.fill(start);
-                    for (; at + lanes <= length; at += lanes)
-                        for (int64_t lane = 0; lane < lanes; ++lane)
-                            totals[lane] = join(totals[lane], Total(row[at + lane]));
-                    total = std::accumulate(totals.begin(), totals.end(), total, join);
-                }
-                for (; at < length; ++at) total = join(total, Total(row[at * step]));
-                put(done, total);
-            }
+            for (; done < shape.back(); ++done)
+                put(done, fold_row(input + done * across, length, step, start, join));
         });
 }
 
@@ -244,8 +249,8 @@ void run_as(const Indexed &indexed, const Shape &shape) {
                           {indexed.near.strides.data(), indexed.far.strides.data(),
                            indexed.offsets.strides.data()},
                           [&](const auto &starts) {
-                              Element *here = indexed.near.start<Element>() + starts[0];
-                              Element *there = indexed.far.start<Element>() + starts[1];
+                              auto *here = indexed.near.start<Element>() + starts[0];
+                              auto *there = indexed.far.start<Element>() + starts[1];
                               const int64_t *further = indexed.offsets.start<int64_t>() + starts[2];
                               if (steps == std::array<int64_t, 3>{1, 1, 0}) {
                                   there += *further;
@@ -319,8 +324,8 @@ void run(const Stage &stage, const Shape &shape) {
                                     element(stage.product->weights));
         }
         *element(stage.output) = values[stage.graph.outputs().front()];
-        for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];)
-            index[axis] = 0;
+        for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0)
+            if (++index[axis] != shape[axis]) break;
     }
 }
 

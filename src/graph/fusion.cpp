@@ -107,8 +107,7 @@ size_t order_depth(Value &value) {
 
 } // namespace
 
-// NOLINTBEGIN(misc-no-recursion): what is stored on the way is smaller, or not pending
-Value Builder::combine(DataType type, std::vector<Value> values, Formula formula) {
+Value Builder::combine(DataType type, std::vector<Value> values, const Formula &formula) {
     Shape shape;
     for (const Value &value : values) {
         if (is_wide_integer(value.type))
@@ -227,6 +226,19 @@ void Builder::make_room_in_stage(Value &value, const Axes &order) {
     }
 }
 
+// The units are the last of `order`. Inputs that are one view stay one.
+void Builder::lay_inputs_along_units(Value &value, const Axes &order) {
+    for (size_t index = 0; index < value.operands.size(); ++index) {
+        const Operand old = value.operands[index];
+        const int64_t stride = old.strides[order.back()];
+        if (is_in_product(value, index) || stride == 0 || stride == 1) continue;
+        const Operand copy = relaid(old, value.shape, {}, order);
+        for (size_t later = index; later < value.operands.size(); ++later)
+            if (!is_in_product(value, later) && View(value.operands[later]) == old)
+                value.operands[later] = copy;
+    }
+}
+
 void Builder::store_pending(Value value, const Value &target) {
     Axes order = value.order();
     const auto suits = [&](size_t axis) {
@@ -251,21 +263,11 @@ void Builder::store_pending(Value value, const Value &target) {
 
     const size_t unit_axis = has_units ? order.back() : value.rank();
     if (value.product) prepare_product(value, order, unit_axis);
-    for (size_t index = 0; has_units && index < value.operands.size(); ++index) {
-        const Operand old = value.operands[index];
-        if (is_in_product(value, index) || old.strides[unit_axis] == 0 ||
-            old.strides[unit_axis] == 1)
-            continue;
-        const Operand copy = relaid(old, value.shape, {}, order);
-        for (size_t later = index; later < value.operands.size(); ++later)
-            if (!is_in_product(value, later) && View(value.operands[later]) == old)
-                value.operands[later] = copy;
-    }
+    if (has_units) lay_inputs_along_units(value, order);
     if (distinct_views(value, unit_axis) > Stage::max_distinct_views)
         make_room_in_stage(value, order);
     emit_stage(value, target, order, has_units);
 }
-// NOLINTEND(misc-no-recursion)
 
 void Builder::emit_stage(const Value &value, const Value &target, const Axes &order,
                          bool has_units) {

@@ -248,6 +248,23 @@ Values pad(Call &call) {
     return {result};
 }
 
+Values triangle(Call &call) {
+    Builder &builder = call.builder;
+    const Value &input = call[0];
+    const int64_t rows = input.shape[input.checked_axis(-2)];
+    const int64_t columns = input.shape.back();
+    const int64_t diagonal = call.has(1) ? call.single_integer(1) : 0;
+    const bool is_upper = call.take_flag("upper", true);
+    if (input.count() == 0) return {input};
+    // One number for each diagonal, from the lowest on, of which each row sees a window.
+    const Value kept = builder.allocate(DataType::boolean, {rows + columns - 1}, {}, true);
+    for (int64_t at = 1 - rows; at < columns; ++at)
+        kept.view().start<float>()[at + rows - 1] =
+            (is_upper ? at >= diagonal : at <= diagonal) ? 1 : 0;
+    return {select(builder, kept.windows(0, rows, 1, columns, 1).reversed(0), input,
+                   scalar(0, input.type))};
+}
+
 } // namespace
 
 Operators layout_operators() {
@@ -269,6 +286,7 @@ Operators layout_operators() {
         {"Concat", any_number, "axis", concatenate},
         {"Expand", 2, "", expand},
         {"Tile", 2, "", tile},
+        {"Trilu", 2, "upper", triangle},
         {"Pad", 4, "mode pads value", pad},
     });
     return list;

@@ -95,12 +95,14 @@ Value Lowering::take(int tensor) {
     return --readers_left_[tensor] == 0 ? std::move(tensors_[tensor]) : tensors_[tensor];
 }
 
-// NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
 void Lowering::run_step(const ResolvedGraph::Step &step) {
     step_ = &step;
     builder.node = step.node;
     Call call{Attributes(*step.node), builder, *this, plan.model->opset, {}};
     for (const int tensor : step.inputs) call.inputs.push_back(take(tensor));
+    if (const std::optional<ChainLinks> &chain = plan.model->chain;
+        chain && step.node->is("Gather") && step.node->outputs.front() == chain->embedding)
+        chain_tokens = call[1];
     const bool is_static = step.graphs.empty() && call.is_static();
     const auto folded = is_static ? plan.folded.find(step.node) : plan.folded.end();
     Values outputs = folded != plan.folded.end() ? folded->second : apply(*step.op, call);
@@ -159,7 +161,6 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
     for (const int tensor : graph.outputs) outputs.push_back(take(tensor));
     return outputs;
 }
-// NOLINTEND(misc-no-recursion)
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
     Values given;

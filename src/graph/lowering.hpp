@@ -83,11 +83,10 @@ public:
     Builder &builder;
     // Of a chain: the one call of its layers, to which each recurrent node adds its states.
     std::optional<Layers> chain_call;
-
-protected:
-    virtual Values apply(const Operator &op, Call &call) { return op.lower(call); }
+    Value chain_tokens; // the indices of its embedding
 
 private:
+    virtual Values apply(const Operator &op, Call &call) { return op.lower(call); }
     void run_step(const ResolvedGraph::Step &step);
     void define(int tensor, Value value);
     Value take(int tensor);

@@ -83,6 +83,7 @@ Values einstein_sum(Call &call) {
         reject("its equation ", in_quotes(equation), " does not suit ",
                counted(std::ssize(call.inputs), "input"));
     std::vector<std::string> labels;
+    labels.reserve(terms.size());
     for (size_t index = 0; index < terms.size(); ++index)
         labels.push_back(labels_of(terms[index], call[index].rank()));
     const std::string used = join(labels, "");

@@ -208,6 +208,32 @@ Value with_files_padding(Builder &builder, const Layers &call, const Structure &
     return select(builder, is_valid, result, padding);
 }
 
+// A chain's call goes before the first instruction that needs a final state, and after all that
+// need not wait for that.
+void place_among_instructions(Builder &builder, const Layers &call) {
+    std::unordered_set<const Block *> written_later;
+    std::unordered_set<const Block *> read_later;
+    for (const Layers::State &state : call.states) written_later.insert(state.final.block.get());
+    std::vector<Instruction> after;
+    for (Instruction &instruction : std::exchange(builder.instructions, {})) {
+        bool waits = false;
+        instruction.for_each_view([&](const View &view, bool is_written) {
+            waits = waits || written_later.contains(view.block.get()) ||
+                    (is_written && read_later.contains(view.block.get()));
+        });
+        instruction.for_each_view([&](const View &view, bool is_written) {
+            if (waits) (is_written ? written_later : read_later).insert(view.block.get());
+        });
+        (waits ? after : builder.instructions).push_back(std::move(instruction));
+    }
+    Instruction{call, {}}.for_each_view([&](const View &view, bool is_written) {
+        if (!is_written && written_later.contains(view.block.get()))
+            fail(RNN_BAD_FILE, "the chain's layers read what their own results change");
+    });
+    if (call.batch != 0) builder.emit(call, {});
+    std::ranges::move(after, std::back_inserter(builder.instructions));
+}
+
 } // namespace
 
 // The nodes' own arithmetic then reaches no output, and is removed.
@@ -224,11 +250,16 @@ void link_chain(Lowering &lowering, const Value &sequence, Values &outputs) {
     work.vocabulary_size = structure.vocabulary_size();
     const int64_t steps = (work.flags & ~RNN_BATCH_FIRST) != 0 ? 1 : work.steps;
     const bool batch_first = (work.flags & RNN_BATCH_FIRST) != 0;
+    Value input = work.vocabulary_size != 0 ? lowering.chain_tokens : sequence;
+    if (!input.exists()) fail(RNN_BAD_FILE, "the graph of the chain has no embedding");
+    input = builder.cast(input, work.vocabulary_size != 0 ? DataType::s64 : DataType::f32);
+    if (model.chain->turns_tokens)
+        input = builder
+                    .reshaped(input, batch_first ? Shape{work.steps, work.batch}
+                                                 : Shape{work.batch, work.steps})
+                    .transposed({1, 0});
     work.input =
-        builder
-            .dense(builder.reshaped(
-                builder.cast(sequence, work.vocabulary_size != 0 ? DataType::s64 : DataType::f32),
-                {work.steps * work.batch, structure.input_size}))
+        builder.dense(builder.reshaped(input, {work.steps * work.batch, structure.input_size}))
             .view();
     Value result = builder.allocate(DataType::f32,
                                     {batch_first ? work.batch : steps,
@@ -236,21 +267,7 @@ void link_chain(Lowering &lowering, const Value &sequence, Values &outputs) {
                                     {}, false);
     work.output = result.view();
 
-    // The call goes before the first instruction that needs a final state, and after all that do
-    // not.
-    std::unordered_set<const Block *> later;
-    for (const Layers::State &state : work.states) later.insert(state.final.block.get());
-    std::vector<Instruction> after;
-    for (Instruction &instruction : std::exchange(builder.instructions, {})) {
-        bool waits = false;
-        instruction.for_each_view([&](const View &view, bool is_written) {
-            waits = waits || (!is_written && later.contains(view.block.get()));
-            if (waits && is_written) later.insert(view.block.get());
-        });
-        (waits ? after : builder.instructions).push_back(std::move(instruction));
-    }
-    if (work.batch != 0) builder.emit(work, {});
-    std::ranges::move(after, std::back_inserter(builder.instructions));
+    place_among_instructions(builder, work);
 
     if (model.chain->result.empty()) return;
     Value &output = outputs[model.output_named(model.chain->result)];

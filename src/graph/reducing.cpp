@@ -331,7 +331,7 @@ Value along_axis(const Value &vector, size_t axis, size_t rank) {
 
 // The axes are taken in the order in which they lie, so that they are likely to be one run.
 Value reduced(Builder &builder, Kind kind, const Value &value, const Axes &axes) {
-    const Value input = builder.stored(value);
+    Value input = builder.stored(value);
     Axes order;
     Shape rows;
     Shape result = input.shape;

@@ -49,7 +49,7 @@ struct ResizedAxis {
 };
 
 int64_t checked_count(double count) {
-    if (!(count >= 0 && count <= max_tensor_elements))
+    if (std::isnan(count) || count < 0 || count > max_tensor_elements)
         reject("it would give an axis the size ", count);
     return static_cast<int64_t>(count);
 }
@@ -106,6 +106,27 @@ float nearest(size_t rounding, float place) {
                                  : std::ceil(place);
 }
 
+// For each new place: the old ones on either side, how far it lies towards the upper, and whether
+// it lies within the old axis at all.
+std::array<Value, 4> sources_along(Builder &builder, const ResizedAxis &axis, size_t coordinates,
+                                   size_t rounding) {
+    const auto list = [&](DataType type) { return builder.allocate(type, {axis.count}, {}, true); };
+    const Value lower = list(DataType::s64), upper = list(DataType::s64),
+                weight = list(DataType::f32), is_inside = list(DataType::boolean);
+    const auto last = static_cast<float>(axis.size - 1);
+    for (int64_t at = 0; at < axis.count; ++at) {
+        const float place = axis.source_of(coordinates, at);
+        const float within = std::min(last, std::max(0.0F, place));
+        const float index = nearest(rounding, within);
+        lower.view().start<int64_t>()[at] = std::min(static_cast<int64_t>(index), axis.size - 1);
+        upper.view().start<int64_t>()[at] =
+            std::min(static_cast<int64_t>(index) + 1, axis.size - 1);
+        weight.view().start<float>()[at] = within - index;
+        is_inside.view().start<float>()[at] = place == within ? 1 : 0;
+    }
+    return {lower, upper, weight, is_inside};
+}
+
 } // namespace
 
 Values resize(Call &call) {
@@ -124,27 +145,11 @@ Values resize(Call &call) {
     for (const ResizedAxis &each : take_axes(call, coordinates)) {
         if (each.scale == 1 && each.count == each.size && coordinates != crop) continue;
         if (each.size == 0 && each.count != 0) reject("it enlarges an empty axis");
-        const auto list = [&](DataType type) {
-            return builder.allocate(type, {each.count}, {}, true);
-        };
-        const Value lower = list(DataType::s64), upper = list(DataType::s64),
-                    weight = list(DataType::f32), is_inside = list(DataType::boolean);
-        const auto last = static_cast<float>(each.size - 1);
-        for (int64_t at = 0; at < each.count; ++at) {
-            const float place = each.source_of(coordinates, at);
-            const float within = std::min(last, std::max(0.0F, place));
-            const float index = nearest(is_linear          ? down
-                                        : call.opset >= 11 ? rounding
-                                        : each.scale < 1   ? up
-                                                           : down,
-                                        within);
-            lower.view().start<int64_t>()[at] =
-                std::min(static_cast<int64_t>(index), each.size - 1);
-            upper.view().start<int64_t>()[at] =
-                std::min(static_cast<int64_t>(index) + 1, each.size - 1);
-            weight.view().start<float>()[at] = within - index;
-            is_inside.view().start<float>()[at] = place == within ? 1 : 0;
-        }
+        const size_t older = each.scale < 1 ? up : down;
+        const auto [lower, upper, weight, is_inside] = sources_along(builder, each, coordinates,
+                                                                     is_linear          ? down
+                                                                     : call.opset >= 11 ? rounding
+                                                                                        : older);
         const Value source = builder.stored(result);
         result = builder.gathered(source, each.axis, lower);
         if (is_linear)

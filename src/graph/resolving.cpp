@@ -8,7 +8,6 @@
 namespace rnnc::graph {
 namespace {
 
-// NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
 class Resolver {
 public:
     Resolver(const Network &network, std::vector<ResolvedModel::Readers> &readers, Resolver *outer)
@@ -117,7 +116,6 @@ private:
     std::unordered_map<std::string_view, Definition> names_;
     Pending *reading_ = nullptr;
 };
-// NOLINTEND(misc-no-recursion)
 
 } // namespace
 

@@ -70,9 +70,10 @@ Shape broadcast_shape(const Shape &left, const Shape &right) {
 Shape dense_strides(const Shape &shape, const Axes &order) {
     Shape strides(shape.size());
     int64_t stride = 1;
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-        strides[*axis] = shape[*axis] == 1 ? 0 : stride;
-        stride *= shape[*axis];
+    for (size_t place = order.size(); place-- > 0;) {
+        const size_t axis = order[place];
+        strides[axis] = shape[axis] == 1 ? 0 : stride;
+        stride *= shape[axis];
     }
     return strides;
 }

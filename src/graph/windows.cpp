@@ -61,6 +61,7 @@ std::vector<Window> take_windows(Call &call, const Value &input, const Shape &ta
     const Shape pads =
         take_auto_pad(call) == as_given ? list_of(call, "pads", 2 * rank, 0, 0) : Shape(2 * rank);
     std::vector<Window> windows;
+    windows.reserve(rank);
     for (size_t axis = 0; axis < rank; ++axis)
         windows.push_back(
             {kernel[axis], strides[axis], dilations[axis], pads[axis], pads[rank + axis]});
@@ -303,7 +304,8 @@ Values max_pool(Call &call) {
 Values average_pool(Call &call) {
     Builder &builder = call.builder;
     const std::vector<Window> windows = sliding_windows(call, call.floating(0), {});
-    Value result = pooled(builder, padded_for(builder, call[0], windows, 0, {}), windows, true);
+    const Value result =
+        pooled(builder, padded_for(builder, call[0], windows, 0, {}), windows, true);
     const bool counts_padding = call.take_flag("count_include_pad");
     Value divisor = scalar(1);
     for (size_t axis = first_spatial_axis; const Window &window : windows) {

@@ -35,6 +35,16 @@ void drop_out(LayerWriter &writer, View result) {
     }
 }
 
+void add_more_inputs(LayerWriter &writer, const Structure &structure,
+                     std::span<const View> results) {
+    for (const int earlier : writer.layer.more_inputs) {
+        if (earlier < 0 ? writer.program.takes_tokens : structure.feeds_towers(earlier))
+            fail(RNN_INVALID_ARGUMENT, structure.mention(writer.index), " reads ",
+                 earlier < 0 ? "token ids" : "the directions that towers keep apart");
+        writer.inputs.push_back(results[earlier + 1]);
+    }
+}
+
 } // namespace
 
 Program lower(const Model &model, Precision precision, bool for_training) {
@@ -60,12 +70,7 @@ Program lower(const Model &model, Precision precision, bool for_training) {
                            structure.feeds_towers(index),
                            {}};
         if (precision == Precision::static_int8) writer.hidden_coding = model.data_coding();
-        for (const int earlier : layer.more_inputs) {
-            if (earlier < 0 ? program.takes_tokens : structure.feeds_towers(earlier))
-                fail(RNN_INVALID_ARGUMENT, structure.mention(index), " reads ",
-                     earlier < 0 ? "token ids" : "the directions that towers keep apart");
-            writer.inputs.push_back(results[earlier + 1]);
-        }
+        add_more_inputs(writer, structure, results);
         for (int direction_index = 0; direction_index < layer.direction_count(); ++direction_index)
             writer.directions.push_back({model.parameters(index, direction_index).options,
                                          table.entries_of(index, direction_index)});

@@ -81,9 +81,9 @@ int Model::add_normalization(double epsilon) {
     return add_layer({&normalization_operator, size, size}, {.epsilon = checked_epsilon(epsilon)});
 }
 
-int Model::add_scaling() {
-    return add_layer({&scaling_operator, structure_.output_size(), structure_.output_size()},
-                     {.output = Activation(ActivationKind::identity)});
+int Model::add_scaling(ActivationKind activation) {
+    const int64_t size = structure_.output_size();
+    return add_layer({&scaling_operator, size, size}, {.output = Activation(activation)});
 }
 
 void Model::set_call_flags(int32_t flags) {

@@ -48,7 +48,7 @@ public:
     int add_activation(ActivationKind activation);
     int add_embedding(int64_t vocabulary_size, int64_t output_size);
     int add_normalization(double epsilon);
-    int add_scaling();
+    int add_scaling(ActivationKind activation);
     // Of any operator. Its input size is the model's output size so far.
     int add_layer(Layer layer, const CellOptions &options);
 

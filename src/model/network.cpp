@@ -83,7 +83,6 @@ std::string Node::mention() const {
     return concat(kind, " node", outputs.empty() ? "" : " that gives " + in_quotes(outputs.back()));
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
 void for_each_constant(Network &network,
                        const std::function<void(Constant &, const std::string &)> &visit) {
     for (Initializer &each : network.initializers)
@@ -97,7 +96,6 @@ void for_each_constant(Network &network,
     }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
 int64_t count_of_weights(const Network &network) {
     const auto weights_in = [](const Constant &constant) {
         return constant.block && !constant.block->holds_integers ? constant.block->count : 0;

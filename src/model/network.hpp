@@ -181,6 +181,10 @@ struct ChainLinks {
     std::string result;                 // the output port of the last; empty if all are states
     std::vector<std::string> recurrent; // for each recurrent layer: a named output of its node
     int32_t call_flags = 0;
+    // The output of the node that looks up token ids, if any. The graph may change negative ids on
+    // their way there, and may swap the steps and the rows.
+    std::string embedding{};
+    bool turns_tokens = false;
 };
 
 // All that a model has for its ports.

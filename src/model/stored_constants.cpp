@@ -42,7 +42,6 @@ int64_t start_of_channel(const Storage &storage, int64_t channel) {
     return channel / storage.stride * storage.stride * storage.depth + channel % storage.stride;
 }
 
-// NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
 template <class AnyNetwork, class Visit>
 void for_each_network(AnyNetwork &network, const Visit &visit) {
     visit(network);
@@ -50,7 +49,6 @@ void for_each_network(AnyNetwork &network, const Visit &visit) {
         for (auto &attribute : node.attributes)
             for (auto &inner : attribute.graphs) for_each_network(inner, visit);
 }
-// NOLINTEND(misc-no-recursion)
 
 // Calls visit(the name by which nodes read it, or an empty one, a constant that has elements).
 template <class AnyNetwork, class Visit>

@@ -23,11 +23,10 @@ void compile_stages(const CompiledProgram &program, CompiledInstruction &compile
                             recurrence, sums);
     };
     // The first lowering only measures the sums.
-    std::vector<int64_t> first_sums;
-    for (size_t direction = 0; direction < (scan != nullptr ? scan->directions.size() : 1);
-         ++direction)
-        first_sums.push_back(std::exchange(compiled.sums_width,
-                                           compiled.sums_width + lower(direction, {}).sums_width));
+    std::vector<int64_t> first_sums(scan != nullptr ? scan->directions.size() : 1);
+    for (size_t direction = 0; direction < first_sums.size(); ++direction)
+        first_sums[direction] = std::exchange(
+            compiled.sums_width, compiled.sums_width + lower(direction, {}).sums_width);
     std::vector<LoweredStages> directions;
     for (const int64_t first_sum : first_sums) {
         directions.push_back(lower(directions.size(), {compiled.sums_width, first_sum}));

@@ -26,11 +26,13 @@ Precision DeviceExecutable::precision_of(int64_t layer) const {
 
 std::string DeviceExecutable::describe(const Structure &structure) const {
     std::vector<std::string> schedules(structure.layers.size());
-    for (const auto &[source, stages, products, sums_width] : inference_.forward)
+    for (const CompiledInstruction &each : inference_.forward) {
+        if (!each.stages || !std::holds_alternative<Scan>(each.source.work)) continue;
+        const auto &stages = *each.stages;
         for (const int64_t batch : {1, 32, 1024})
-            if (stages && std::holds_alternative<Scan>(source.work))
-                schedules[source.layer] +=
-                    concat("  ", counted(batch, "row"), ": ", stages->describe(batch), "\n");
+            schedules[each.source.layer] +=
+                concat("  ", counted(batch, "row"), ": ", stages.describe(batch), "\n");
+    }
     std::string text = concat("opencl, ", name_of(precision_), ", on ", device.describe(), "\n");
     for (size_t index = 0; index < schedules.size(); ++index)
         text += concat("layer ", index, ": ", rnnc::describe(structure.layers[index]), "\n",

@@ -131,11 +131,11 @@ private:
     }
 
     void place(Tensor &tensor, const graph::View &view) override {
-        if (tensor.count() == 0) return GraphExecutor::place(tensor, view);
-        const auto [memory, offset] = writer().address_of(view);
-        cl().RetainMemObject(memory);
-        tensor.place_on(
-            std::make_shared<TensorMemory>(queue_, Owned<cl_mem>(memory), offset, float_bytes));
+        if (tensor.count() == 0) return tensor.place_at(view.start<float>(), 0);
+        const Address start = writer().address_of(view);
+        cl().RetainMemObject(start.memory);
+        tensor.place_on(std::make_shared<TensorMemory>(queue_, Owned<cl_mem>(start.memory),
+                                                       start.offset, float_bytes));
     }
 
     std::unique_ptr<Executor> create_executor(const Executable &layers) const override {
@@ -182,11 +182,11 @@ std::shared_ptr<const Buffer> DeviceGraphKernels::constant(const graph::View &vi
     }
     std::shared_ptr<const Constant> held = constants_[key].lock();
     if (!held) {
-        const graph::View dense{graph::Block::constant(view.block->holds_integers
-                                                           ? graph::DataType::s64
-                                                           : graph::DataType::f32,
-                                                       graph::count_of(shape)),
-                                0, graph::dense_strides(shape, graph::in_order(shape.size()))};
+        const graph::View dense{
+            graph::Block::constant(view.block->holds_integers ? graph::DataType::s64
+                                                              : graph::DataType::f32,
+                                   graph::count_of(shape, graph::max_stored_elements)),
+            0, graph::dense_strides(shape, graph::in_order(shape.size()))};
         graph::evaluate({graph::Map{graph::Map::Function::copy, view, view, dense}, shape});
         held = std::make_shared<Constant>(Constant{
             view.block, Buffer(device, dense.block->bytes() / float_bytes, dense.block->address)});

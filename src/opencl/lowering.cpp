@@ -216,6 +216,7 @@ private:
         std::string text =
             print_product(products.empty() ? nullptr : &products.back(), stage.unit_count) + start;
         std::vector<std::string> inputs;
+        inputs.reserve(stage.inputs.size());
         for (const Stage::Input &input : stage.inputs)
             inputs.push_back(
                 std::visit(Overloaded{[&](const Sum &terms) { return read(terms, products); },

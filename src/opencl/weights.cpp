@@ -94,14 +94,7 @@ Weights::Weights(const Queue &queue, const Model &model, const Program &program,
         if (!entry.shape.is_table)
             widest = std::max({widest, entry.shape.all_rows(), entry.columns()});
     }
-    for (const SessionState &state : program.states) {
-        for (int part = 0; part < std::ssize(state.initial_weights); ++part) {
-            if (const std::optional<int> entry = state.initial_weights[part])
-                initial_columns_.emplace_back(*entry, state_width_);
-            widest = std::max(widest, program.width_of({state.value, part}));
-            state_width_ += program.width_of({state.value, part});
-        }
-    }
+    widest = std::max(widest, place_states(program));
     zeros = append_to(host, std::vector<float>(widest));
     one = append_to(host, std::array{1.0F});
     initial_states = append_to(host, std::vector<float>(state_width_));
@@ -126,6 +119,20 @@ Weights::Weights(const Queue &queue, const Model &model, const Program &program,
     numbers = Buffer(queue.device, std::ssize(host), host.data());
     for_training ? repack(queue) : gather_initial_states(queue);
     queue.finish();
+}
+
+// Returns the widest one's width.
+int64_t Weights::place_states(const Program &program) {
+    int64_t widest = 0;
+    for (const SessionState &state : program.states) {
+        for (int part = 0; part < std::ssize(state.initial_weights); ++part) {
+            if (const std::optional<int> entry = state.initial_weights[part])
+                initial_columns_.emplace_back(*entry, state_width_);
+            widest = std::max(widest, program.width_of({state.value, part}));
+            state_width_ += program.width_of({state.value, part});
+        }
+    }
+    return widest;
 }
 
 // A direction's recurrent matrices lie side by side in each layout, so a group can copy them as

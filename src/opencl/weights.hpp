@@ -45,6 +45,7 @@ public:
     int64_t initial_states = 0; // one copy of one row
 
 private:
+    int64_t place_states(const Program &program);
     void place_matrices(const std::map<int, int> &biases, bool for_training);
     void pack_by_depth(const Queue &queue, size_t index, Address from, Range rows) const;
     // Integers have a scale for each row.

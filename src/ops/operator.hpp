@@ -8,6 +8,7 @@
 namespace rnnc {
 
 enum class LayerKind : int32_t {
+    internal = 0, // the C API cannot make one yet
     recurrent = RNN_RECURRENT_LAYER,
     dense = RNN_DENSE_LAYER,
     activation = RNN_ACTIVATION_LAYER,
@@ -28,7 +29,7 @@ struct LayerWriter;
 
 struct Operator {
     const char *name;
-    LayerKind kind{}; // none while the C API cannot make one
+    LayerKind kind = LayerKind::internal;
     // Also refuses sizes that do not fit.
     Declaration (*declare)(const Layer &);
     // Returns the layer's output.

@@ -13,6 +13,32 @@ struct Lifetime {
     int last = -1;
 };
 
+struct Lifetimes {
+    Lifetimes(const Program &program, std::span<const ValueId> held_as)
+        : of_values(program.values.size()) {
+        int now = 0;
+        const auto follow = [&](std::span<const Instruction> instructions) {
+            for (const Instruction &instruction : instructions) {
+                now += instruction.is_independent ? 0 : 1;
+                for (const Use &use : uses_of(instruction)) {
+                    Lifetime &life = of_values[held_as[use.view.value]];
+                    life = {std::min(life.first, now), now};
+                }
+            }
+        };
+        follow(program.forward);
+        end_of_forward = now;
+        // Last steps are picked from each chunk as it passes, so they must outlast the next chunks.
+        for (size_t value = 0; value < of_values.size(); ++value)
+            if (program.values[value].picked_from != no_value && of_values[value].last >= 0)
+                of_values[value].first = 0;
+        follow(program.backward);
+    }
+
+    std::vector<Lifetime> of_values;
+    int end_of_forward = 0;
+};
+
 Rows rows_of_block(Rows rows, bool returns_every_step) {
     if (rows == Rows::outputs) return returns_every_step ? Rows::positions : Rows::batch;
     return rows == Rows::step || rows == Rows::state ? Rows::batch : rows;
@@ -28,25 +54,9 @@ MemoryPlan::MemoryPlan(const Program &program, std::span<const int64_t> widths,
         if (returns_every_step && program.values[value].picked_from != no_value)
             value = program.values[value].picked_from;
 
-    std::vector<Lifetime> lives(program.values.size());
-    int now = 0;
-    const auto follow = [&](std::span<const Instruction> instructions) {
-        for (const Instruction &instruction : instructions) {
-            now += instruction.is_independent ? 0 : 1;
-            for (const Use &use : uses_of(instruction)) {
-                Lifetime &life = lives[held_as[use.view.value]];
-                life = {std::min(life.first, now), now};
-            }
-        }
-    };
-    follow(program.forward);
-    const int end_of_forward = now;
-    // Last steps are picked from each chunk as it passes, so they must outlast the next chunks.
-    for (size_t value = 0; value < lives.size(); ++value)
-        if (program.values[value].picked_from != no_value && lives[value].last >= 0)
-            lives[value].first = 0;
-    follow(program.backward);
-
+    const Lifetimes lifetimes(program, held_as);
+    const std::vector<Lifetime> &lives = lifetimes.of_values;
+    const int end_of_forward = lifetimes.end_of_forward;
     std::vector<ValueId> by_birth(lives.size());
     std::iota(by_birth.begin(), by_birth.end(), 0);
     std::ranges::sort(by_birth, {},

@@ -270,7 +270,7 @@ std::string describe(const Program &program);
 
 // For std::visit.
 template <class... Functions>
-struct Overloaded : Functions... {
+struct Overloaded : Functions... { // NOLINT(misc-multiple-inheritance)
     using Functions::operator()...;
 };
 template <class... Functions>

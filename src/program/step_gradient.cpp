@@ -60,6 +60,7 @@ StepGradient::StepGradient(Program &program, GradientValues &gradients, const Eq
 // back through their matrix in one product.
 std::vector<StepGradient::Delta *> StepGradient::by_matrix() {
     std::vector<Delta *> order;
+    order.reserve(deltas_.size());
     for (Delta &delta : deltas_) order.push_back(&delta);
     std::ranges::sort(order, {}, [](const Delta *delta) {
         std::optional<RoleBlock> block;

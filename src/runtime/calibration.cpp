@@ -34,7 +34,7 @@ private:
 void add_watchers(Program &program) {
     std::vector<Instruction> watched;
     std::set<View> seen;
-    for (Instruction &instruction : program.forward) {
+    for (const Instruction &instruction : program.forward) {
         const bool is_scan = std::holds_alternative<Scan>(instruction.work);
         watched.push_back(instruction);
         for (const Use &use : uses_of(instruction)) {

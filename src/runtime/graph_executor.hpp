@@ -53,27 +53,28 @@ public:
     virtual bool always_runs_alone() const { return false; }
 
 protected:
-    // Null leaves it to plain code, which Layers have none of. The blocks have their addresses.
-    virtual std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) = 0;
-    virtual void start_binding() {}
-    // What follows the last instruction, if anything.
-    virtual std::unique_ptr<Task> bind_ending(const graph::FixedProgram & /*program*/) {
-        return nullptr;
-    }
     // Its integers are read in the host's memory, and its numbers where place() says.
     std::unique_ptr<Task> bind_layers(const graph::Layers &layers);
-    virtual void place(Tensor &tensor, const graph::View &view) {
-        tensor.place_at(view.start<float>(), tensor.count());
-    }
-    virtual std::unique_ptr<Executor> create_executor(const Executable &layers) const {
-        return layers.create_executor();
-    }
     // It holds each block that an instruction writes.
     std::span<const std::byte> arena() const {
         return std::as_bytes(std::span(arena_.data(), arena_.size()));
     }
 
 private:
+    virtual void start_binding() {}
+    // Null leaves it to plain code, which Layers have none of. The blocks have their addresses.
+    virtual std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) = 0;
+    // What follows the last instruction, if anything.
+    virtual std::unique_ptr<Task> bind_ending(const graph::FixedProgram & /*program*/) {
+        return nullptr;
+    }
+    virtual void place(Tensor &tensor, const graph::View &view) {
+        tensor.place_at(view.start<float>(), tensor.count());
+    }
+    virtual std::unique_ptr<Executor> create_executor(const Executable &layers) const {
+        return layers.create_executor();
+    }
+
     AlignedBuffer arena_;
     // Each goes at the next binding once no task holds it.
     std::map<std::shared_ptr<const Executable>, std::shared_ptr<Executor>> executors_;

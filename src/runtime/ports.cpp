@@ -166,8 +166,8 @@ public:
         bring_in_own_code();
         try {
             programs_.current().run();
-        } catch (const Error
-                     &) { // NOLINT(bugprone-empty-catch): the inputs need not hold their values yet
+        } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+            // The inputs need not hold their values yet.
         }
     }
 

@@ -44,13 +44,15 @@ protected:
     size_t carried_named(std::string_view input) const;
     // Refuses a bound output that overlaps an earlier one, or an input other than itself.
     void check_apart(size_t output) const;
-    virtual const graph::PortValue &result(size_t index) const = 0;
 
     const Plan &plan_;
     const graph::PortModel &model_;
     std::vector<std::shared_ptr<const Tensor>> bound_inputs_;
     std::vector<std::shared_ptr<const Tensor>> bound_outputs_;
     enum class Results { none, shapes, computed } results_ = Results::none;
+
+private:
+    virtual const graph::PortValue &result(size_t index) const = 0;
 };
 
 } // namespace rnnc

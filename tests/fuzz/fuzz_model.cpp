@@ -53,7 +53,8 @@ bool bind_input(rnn_engine *engine, const rnn_model *model, rnn_session *session
     std::ranges::replace(shape, -1, open);
     int64_t count = 1;
     for (const int64_t size : shape)
-        if (size > most_input_elements || (count *= size) > most_input_elements) return false;
+        count = std::min(count * std::min(size, most_input_elements + 1), most_input_elements + 1);
+    if (count > most_input_elements) return false;
 
     const bool is_floating = type < RNN_TYPE_U8;
     rnn_tensor *made = nullptr;

@@ -296,9 +296,8 @@ static void prepare_if_frame_model(const char *about_path) {
     failures |= model_load(path, NULL, &model);
     const char *pairs = strstr(about, "\"carry\"");
     pairs = pairs ? strchr(pairs, '{') : NULL;
-    for (int length = 0; pairs && *pairs != '}'; pairs += 1 + length) {
-        if (sscanf(pairs + 1, " \"%255[^\"]\" : \"%255[^\"]\" %n", first, second, &length) != 2)
-            break;
+    for (; pairs && *pairs != '}'; pairs = strpbrk(pairs + 1, ",}")) {
+        if (sscanf(pairs + 1, " \"%255[^\"]\" : \"%255[^\"]\"", first, second) != 2) break;
         failures |= model_carry(model, second, first);
     }
     prepare_stream(model, 1);

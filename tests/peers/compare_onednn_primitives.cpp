@@ -21,6 +21,13 @@ using dnnl::memory;
 using Algorithm = dnnl::algorithm;
 using Dims = memory::dims;
 using Flags = dnnl::normalization_flags;
+
+// oneDNN's own operator does the same, but the analyzer objects to it where it cannot be told not
+// to.
+Flags operator+(Flags left, Flags right) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): they are bits
+    return static_cast<Flags>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
+}
 using Tag = memory::format_tag;
 using Type = memory::data_type;
 using Arguments = std::unordered_map<int, memory>;
@@ -150,7 +157,7 @@ private:
     }
 
     // Returns the name of its tensor.
-    std::string term() { // NOLINT(misc-no-recursion): as deep as the tables below
+    std::string term() {
         std::string head = take_until("(,;)");
         if (roles.contains(head)) operands.insert(head);
         if (roles.contains(head) || head.empty()) return head;
@@ -457,13 +464,13 @@ TEST(resampling_and_layout) {
 }
 
 TEST(normalizations) {
-    const Flags affine = Flags::use_scale | Flags::use_shift;
+    const Flags affine = Flags::use_scale + Flags::use_shift;
     const auto batch = [&](dnnl::prop_kind kind, Flags flags) {
-        return peer<dnnl::batch_normalization_forward>(kind, image, image, 0.01F, affine | flags);
+        return peer<dnnl::batch_normalization_forward>(kind, image, image, 0.01F, affine + flags);
     };
     check(batch(inference, Flags::use_global_stats),
           "BatchNormalization(x, scale, shift, mean, variance; epsilon=0.01)");
-    check(batch(inference, Flags::use_global_stats | Flags::fuse_norm_relu),
+    check(batch(inference, Flags::use_global_stats + Flags::fuse_norm_relu),
           "Relu(BatchNormalization(x, scale, shift, mean, variance; epsilon=0.01))");
     Peer training = batch(dnnl::prop_kind::forward_training, Flags::none);
     for (const auto &[result, output] : std::map<int, const char *>{
@@ -478,7 +485,7 @@ TEST(normalizations) {
         return peer<dnnl::layer_normalization_forward>(inference, image, image, 0.01F, flags);
     };
     check(layer(affine), "LayerNormalization(x, scale, shift; epsilon=0.01)");
-    check(layer(Flags::use_scale | Flags::rms_norm), "RMSNormalization(x, scale; epsilon=0.01)");
+    check(layer(Flags::use_scale + Flags::rms_norm), "RMSNormalization(x, scale; epsilon=0.01)");
     check(layer(Flags::use_global_stats), "Div(Sub(x, mean), Sqrt(Add(variance, 0.01)))",
           {{"mean", {2, 6, 9, 1}}, {"variance", {2, 6, 9, 1}}});
     check(peer<dnnl::group_normalization_forward>(inference, image, image, 3, 0.01F, affine),

@@ -323,6 +323,61 @@ def test_a_file_for_one_frame_gives_each_step_of_a_longer_call():
     assert_same_numbers(run(load(file), frames), np.stack(wanted))
 
 
+def test_a_frame_whose_states_are_not_all_given_has_its_steps_as_any_file():
+    graph, x = start(shape=(1, 2, SIZE))
+    file = graph.model(graph.Gather(lstm(graph, x, "", graph.input("h", [1, 2, SIZE])), -1))
+    assert flags_of(load(file)) == RNN["LAST_STEP"]
+    assert_ports_match(file, {"x": uniform(1, 2, SIZE), "h": uniform(1, 2, SIZE)})
+
+
+@pytest.mark.parametrize("layers", [2, 3])
+@pytest.mark.parametrize("reads_updated", [False, True])
+def test_stacked_states_may_be_updated_in_place(layers, reads_updated):
+    graph, y = start(shape=("T", 2, SIZE))
+    given = states = graph.input("h", [layers, 2, SIZE])
+    for layer in range(layers):
+        own = graph.Slice(states if reads_updated else given, [layer], [layer + 1], [0])
+        y, final = graph.recurrent("GRU", y, SIZE, SIZE, "", own)
+        y, states = graph.Squeeze(y, [1]), graph.ScatterND(states, [[layer]], final)
+    file = graph.model(y, states)
+    assert bool(layer_kinds(load(file))) != reads_updated
+    assert_ports_match(file, {"x": uniform(3, 2, SIZE), "h": uniform(layers, 2, SIZE)})
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_chains_ports_take_negative_ids_as_the_file_does(turned):
+    np.random.seed(0)
+    graph = Graph()
+    ids = graph.input("x", ["A", "B"], TensorProto.INT64)
+    ids = graph.Where(graph.Less(ids, 0), 0, ids)
+    ids = graph.Transpose(ids) if turned else ids
+    y = lstm(graph, graph.Gather(uniform(9, SIZE), ids))
+    file = graph.model(swapped(graph, y) if turned else y)
+    assert layer_kinds(load(file))
+    assert_ports_match(file, {"x": np.array([[3, -1, 8], [-100, 1, 2]])})
+
+
+def test_layers_with_lengths_of_their_own_are_no_chain():
+    graph, y = start(shape=("T", 2, SIZE))
+    lengths = graph.input("lengths", [2, 2], TensorProto.INT32)
+    for layer in range(2):
+        y = lstm(graph, y, graph.Gather(lengths, layer))
+    assert "sequence_lens" in why_no_chain(graph.model(y))
+    feeds = {"x": uniform(3, 2, SIZE), "lengths": np.int32([[1, 3], [3, 2]])}
+    assert_ports_match(graph.model(y), feeds)
+
+
+@pytest.mark.parametrize("after", ["Tanh", "Cos"])
+def test_a_run_without_steps_keeps_the_states(after):
+    graph, x = start()
+    y, h = graph.recurrent("GRU", x, SIZE, SIZE, "", graph.input("h", [1, "N", SIZE]))
+    file = graph.model(getattr(graph, after)(graph.Squeeze(y, [1])), h)
+    feeds = {"x": uniform(0, 2, SIZE), "h": uniform(1, 2, SIZE)}
+    sequence, state = Ported(file.SerializeToString()).run(feeds).values()
+    assert sequence.shape == (0, 2, SIZE)
+    np.testing.assert_array_equal(state, feeds["h"])
+
+
 def test_a_result_of_several_final_states_is_no_chain():
     graph, x = start()
     _, h, c = graph.recurrent("LSTM", x, SIZE, SIZE)

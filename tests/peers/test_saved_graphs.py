@@ -226,7 +226,7 @@ def rewritten(data, old, new):
     return safetensors.numpy.save(tensors, metadata_of(data))
 
 
-LINKS = b"\1\1x\1y\1\6GRU0_1\0"
+LINKS = b"\1\1x\1y\1\6GRU0_1\0\0\0"
 UNITS = b"hidden_size\2\0\1"
 
 
@@ -234,12 +234,12 @@ UNITS = b"hidden_size\2\0\1"
     ("old", "new", "cause"),
     [
         (LINKS, b"\0", "no layer holds them"),
-        (LINKS, b"\1\1q\1y\1\6GRU0_1\0", 'no input named "q"'),
-        (LINKS, b"\1\1x\1q\1\6GRU0_1\0", 'no output named "q"'),
-        (LINKS, b"\1\1x\1y\0\0", "links 0 nodes to 1 recurrent layer"),
-        (LINKS, b"\1\1x\1y\1\0\0", "no node of its own"),
-        (LINKS, b"\1\1x\1y\1\1y\0", "no recurrent node does"),
-        (LINKS, b"\1\1x\1y\1\6GRU0_1\x7f", "the flags 127"),
+        (LINKS, b"\1\1q\1y\1\6GRU0_1\0\0\0", 'no input named "q"'),
+        (LINKS, b"\1\1x\1q\1\6GRU0_1\0\0\0", 'no output named "q"'),
+        (LINKS, b"\1\1x\1y\0\0\0\0", "links 0 nodes to 1 recurrent layer"),
+        (LINKS, b"\1\1x\1y\1\0\0\0\0", "no node of its own"),
+        (LINKS, b"\1\1x\1y\1\1y\0\0\0", "no recurrent node does"),
+        (LINKS, b"\1\1x\1y\1\6GRU0_1\x7f\0\0", "the flags 127"),
         (UNITS + b"\4", UNITS + b"\3", "does not fit layer 0"),
         (b"\3GRU\0", b"\3RNN\0", "does not fit layer 0"),
         (b"\1h\1\1\3", b"\1g\1\1\3", 'reads "h", which nothing defines'),

@@ -67,6 +67,8 @@ mentions 'y = Mul(stateN, gain)' "$rnn" info sums
 mentions $'[any, 2], carried to state\nnodes' "$rnn" info sums "${carry[@]}"
 refuses 'output first: --carry stateN=state' "$rnn" info sums --carry state=stateN
 refuses 'the outputs are "y", "stateN"' "$rnn" convert sums saved --carry next=state
+"$rnn" convert sums saved "${carry[@]}"
+mentions $'[any, 2], carried to state\nnodes' "$rnn" info saved
 advises 1 $'2,4\n8,12\n18,24' "$rnn" run sums x=frames.npy gain=2
 advises 1 2,2 "$rnn" run sums x=1 gain=2
 save gains.npy 3, 1 0 -1

@@ -144,6 +144,13 @@ public sealed partial class Model : IDisposable
         return this;
     }
 
+    /// <summary>Adds a scale and shift that training leaves alone, and returns this model.</summary>
+    public Model AddScaling(Activation activation = Activation.Identity)
+    {
+        Native.rnn_model_add_scaling(this, (int)activation);
+        return this;
+    }
+
     /// <summary>Adds a layer normalization, and returns this model. The default is PyTorch's.</summary>
     public Model AddNormalization(double epsilon = 1e-5)
     {

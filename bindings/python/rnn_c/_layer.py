@@ -58,7 +58,8 @@ class Layer:
         role = Role.of(role)
         units = gate_count(self.cell) * self.hidden_size if self.cell else 0
         outputs = self.output_size if self.kind == LayerKind.DENSE else units
-        normalized = self.output_size if self.kind == LayerKind.NORMALIZATION else 0
+        scales = self.kind in (LayerKind.NORMALIZATION, LayerKind.SCALING)
+        normalized = self.output_size if scales else 0
         shape: Shape = {
             Role.INPUT_WEIGHTS: (outputs, self.input_size),
             Role.HIDDEN_WEIGHTS: (units, self.hidden_state_size),

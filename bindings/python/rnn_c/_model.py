@@ -155,6 +155,10 @@ class Model(Handle):
     def add_activation(self, activation: Activation | str) -> int:
         return self._add(glue.rnn_model_add_activation, Activation.of(activation))
 
+    def add_scaling(self, activation: Activation | str = "identity") -> int:
+        """A scale and shift for each unit, in a normalization's roles, that training leaves alone."""
+        return self._add(glue.rnn_model_add_scaling, Activation.of(activation))
+
     def add_embedding(self, vocabulary_size: int, output_size: int) -> int:
         """Only as the first layer."""
         return self._add(glue.rnn_model_add_embedding, vocabulary_size, output_size)

@@ -55,6 +55,8 @@ def steps_to_rebuild(model: "Model") -> Iterator[Step]:
                 yield step("add_embedding", layer.vocabulary_size, layer.output_size)
             case LayerKind.NORMALIZATION:
                 yield step("add_normalization")
+            case LayerKind.SCALING:
+                yield step("add_scaling")
         for side in range(layer.direction_count):
             yield from option_steps(model, index, side)
     for index, role, side in places_of_weights(model):

@@ -19,6 +19,8 @@ def create_varied_model():
     model.add_recurrent("gru", 4, "bidirectional_sum")
     model.add_dense(3, "leaky_relu")
     model.add_activation("softmax")
+    model.add_scaling("tanh")
+    model.set_weights(6, "normalization_weights", uniform(3))
     model.set_layer_option(2, "gate_activation", "hard_sigmoid", direction_index=1)
     model.set_layer_option(2, "gate_alpha", 0.3, direction_index=1)
     model.set_layer_option(2, "clip", 2.5)

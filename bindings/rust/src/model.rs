@@ -116,6 +116,12 @@ impl Model {
         check(unsafe { sys::rnn_model_add_activation(self.as_raw(), activation as i32) })
     }
 
+    /// Adds a scale and shift for each unit, in a normalization's roles, which training leaves alone.
+    pub fn add_scaling(&mut self, activation: Activation) -> Result<()> {
+        // SAFETY: a plain call.
+        check(unsafe { sys::rnn_model_add_scaling(self.as_raw(), activation as i32) })
+    }
+
     /// Adds the first layer of a model that takes token ids.
     pub fn add_embedding(&mut self, vocabulary_size: usize, output_size: usize) -> Result<()> {
         // SAFETY: a plain call.

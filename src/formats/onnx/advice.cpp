@@ -28,7 +28,6 @@ std::string unrolling_advice(const File &file) {
 
 } // namespace
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
 void check_no_functions(const File &file, const Graph &graph) {
     for (const Node &node : graph.nodes) {
         if (file.functions.contains({node.domain, node.operator_name}))

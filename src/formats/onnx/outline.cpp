@@ -26,7 +26,6 @@ class Outliner {
 public:
     explicit Outliner(const Source &source) : source_(source) {}
 
-    // NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting graphs
     std::string outline(Content content, Range bytes, int64_t depth) {
         if (content == Content::graph)
             check_size("the depth of nested graphs", ++depth, 0, max_nesting);

@@ -123,7 +123,6 @@ RecurrentNodes::RecurrentNodes(const Graph &graph) {
     add_those_of(graphs);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than max_nesting
 void RecurrentNodes::add_those_of(std::vector<const Graph *> &graphs) {
     for (const Node &node : graphs.back()->nodes) {
         if (node.is_recurrent()) list_.push_back({&node, graphs});

@@ -114,7 +114,8 @@ Source StoredTensors::checked_bytes(const StoredTensor &stored) {
 }
 
 void StoredTensors::spend(int64_t bytes) {
-    if ((left_ -= bytes) < 0)
+    left_ -= bytes;
+    if (left_ < 0)
         fail(RNN_LIMIT_EXCEEDED,
              "reading the file's constants takes more than the limit: ", bytes_at_first >> 20,
              " MiB, and ", per_file_byte, " times its size");

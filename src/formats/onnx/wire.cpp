@@ -90,7 +90,6 @@ Range parse_extent(std::string_view message) {
     return {number(extent_offset_field), number(extent_offset_field) + number(extent_size_field)};
 }
 
-// NOLINTBEGIN(misc-no-recursion): no deeper than max_nesting
 class Parser {
 public:
     void read(Reader reader, File &file) {
@@ -186,7 +185,6 @@ private:
     int64_t entries_ = 0;
     int64_t depth_ = 0;
 };
-// NOLINTEND(misc-no-recursion)
 
 void read(Reader reader, StoredTensor &tensor) {
     while (reader.next()) {

@@ -98,6 +98,9 @@ extern "C" {
     pub fn rnn_model_add_normalization(model: *mut rnn_model, epsilon: f64) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_model_add_scaling(model: *mut rnn_model, activation: i32) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_model_set_layer_option(
         model: *mut rnn_model,
         layer: i32,

@@ -111,6 +111,12 @@ public final class Model extends Resource {
         return this;
     }
 
+    /** Adds a scale and shift that training leaves alone, and returns this model. */
+    public Model addScaling(Activation activation) {
+        Native.rnn_model_add_scaling(this, activation.code());
+        return this;
+    }
+
     /** Adds the first layer of a model that takes token ids, and returns this model. */
     public Model addEmbedding(int vocabularySize, int outputSize) {
         Native.rnn_model_add_embedding(this, vocabularySize, outputSize);
