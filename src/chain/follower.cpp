@@ -96,7 +96,8 @@ Values Follower::apply(const graph::Operator &op, Call &call) {
         if (!std::ranges::all_of(call.inputs, &Value::is_constant))
             return apply_to_traced(op, call);
         try {
-            return op.lower(call);
+            Call copy = call; // an operator may use its inputs up
+            return op.lower(copy);
         } catch (const Error &) {
             // PyTorch expands a state that has the exported rows to the rows of the input.
             for (Value &input : call.inputs) input = probe_.as_exported(input, tracer_);
@@ -126,7 +127,8 @@ Values Follower::apply_to_traced(const graph::Operator &op, Call &call) {
     const size_t layer_count = tracer_.layers.size();
     try {
         if (tracer_.tip_is_tokens) links_.embedding = std::ranges::max(call.node.outputs);
-        return op.lower(call);
+        Call copy = call;
+        return op.lower(copy);
     } catch (const Error &error) {
         if (error.status() != RNN_INVALID_ARGUMENT || tracer_.layers.size() != layer_count) throw;
     }

@@ -333,8 +333,8 @@ def test_a_frame_whose_states_are_not_all_given_has_its_steps_as_any_file():
 @pytest.mark.parametrize("layers", [2, 3])
 @pytest.mark.parametrize("reads_updated", [False, True])
 def test_stacked_states_may_be_updated_in_place(layers, reads_updated):
-    graph, y = start(shape=("T", 2, SIZE))
-    given = states = graph.input("h", [layers, 2, SIZE])
+    graph, y = start()
+    given = states = graph.input("h", [layers, "N", SIZE])
     for layer in range(layers):
         own = graph.Slice(states if reads_updated else given, [layer], [layer + 1], [0])
         y, final = graph.recurrent("GRU", y, SIZE, SIZE, "", own)
