@@ -202,6 +202,24 @@ bool Follower::takes_lengths(Call &call, int64_t step_count) {
     refuse("its sequence_lens are neither an input of the graph nor taken from the input's shape");
 }
 
+void Follower::take_given_states(const Call &call, Direction direction) {
+    for (const size_t index : {graph::initial_hidden_input, graph::initial_cell_input})
+        if (call.has(index) && !call[index].is_constant() &&
+            !tracer_.is_given(call[index], Origin::Kind::given_state))
+            refuse("its initial state ", in_quotes(call.node.input(index)),
+                   " is computed, and is neither a constant nor an input of the graph");
+    const auto is_given = [&](size_t index) {
+        return call.has(index) && !call[index].is_constant();
+    };
+    if (links_.recurrent.empty()) takes_states_ = is_given(graph::initial_hidden_input);
+    is_one_frame_ = is_one_frame_ && direction == Direction::forward &&
+                    is_given(graph::initial_hidden_input) &&
+                    (!call.node.is("LSTM") || is_given(graph::initial_cell_input));
+    if (probe_.axes[steps].prime == 1 && !is_one_frame_)
+        refuse("the input has no axis of steps: the node takes each of its rows for a sequence of "
+               "one step, and does not go on from given states");
+}
+
 Values Follower::recurrent(Call &call) {
     const Value &input = call[graph::sequence_input];
     const Value &hidden_weights = call[graph::hidden_weights_input];
@@ -232,21 +250,7 @@ Values Follower::recurrent(Call &call) {
         graph::reject("its weights read ", layer.input_size, " numbers, but its input has ",
                       row.width);
     add_initial_states(layer, call.node, settings, call.inputs);
-    for (const size_t index : {graph::initial_hidden_input, graph::initial_cell_input})
-        if (call.has(index) && !call[index].is_constant() &&
-            !tracer_.is_given(call[index], Origin::Kind::given_state))
-            refuse("its initial state ", in_quotes(call.node.input(index)),
-                   " is computed, and is neither a constant nor an input of the graph");
-    const auto is_given = [&](size_t index) {
-        return call.has(index) && !call[index].is_constant();
-    };
-    if (links_.recurrent.empty()) takes_states_ = is_given(graph::initial_hidden_input);
-    is_one_frame_ = is_one_frame_ && settings.direction == Direction::forward &&
-                    is_given(graph::initial_hidden_input) &&
-                    (!call.node.is("LSTM") || is_given(graph::initial_cell_input));
-    if (probe_.axes[steps].prime == 1 && !is_one_frame_)
-        refuse("the input has no axis of steps: the node takes each of its rows for a sequence of "
-               "one step, and does not go on from given states");
+    take_given_states(call, settings.direction);
     tracer_.add_layer(std::move(layer));
     links_.recurrent.push_back(std::ranges::max(call.node.outputs));
 

@@ -33,6 +33,7 @@ private:
     void stretch_even_constants(graph::Call &call);
     Value regroup(const graph::Operator &op, graph::Call &call);
     Values recurrent(graph::Call &call);
+    void take_given_states(const graph::Call &call, Direction direction);
     bool takes_lengths(graph::Call &call, int64_t step_count);
 
     bool is_state(const Trace &trace) const;

@@ -15,6 +15,14 @@ constexpr int64_t stands_for_all = 1;
            "picked, and only after the last recurrent layer");
 }
 
+// Of a tensor that has only this step or row of its block's. Empty if that stands for all of them.
+std::optional<Moment> picked(const Probe &probe, Free free, int64_t at) {
+    const FreeAxis &axis = probe.axes[free];
+    if (axis.is_single() && (free == rows || at == stands_for_all)) return std::nullopt;
+    if (free == rows || (at != 0 && at != axis.prime - 1)) refuse_part();
+    return at == 0 ? Moment::first_step : Moment::last_step;
+}
+
 bool is_in_order(std::span<const Element> row, int64_t width) {
     int64_t unit = 0;
     for (const Element &element : row)
@@ -121,13 +129,10 @@ Trace Tracer::trace_of(const Value &value) {
         Element &element = trace.elements.emplace_back(table.elements[index]);
         if (element.origin < 0) refuse("it joins a constant to what the model computes");
         for (const Free free : {steps, rows}) {
-            const FreeAxis &axis = probe.axes[free];
-            if (trace.places[free] || table.strides[free] == 0) {
-                if (at[free] != 0) refuse_part();
-            } else if (!axis.is_single() || (free == steps && at[free] != stands_for_all)) {
-                if (free == rows || (at[free] != 0 && at[free] != axis.prime - 1)) refuse_part();
-                element.moment = at[free] == 0 ? Moment::first_step : Moment::last_step;
-            }
+            if (!trace.places[free] && table.strides[free] != 0)
+                element.moment = picked(probe, free, at[free]).value_or(element.moment);
+            else if (at[free] != 0)
+                refuse_part();
         }
     });
     if (trace.elements.empty()) refuse("its input is empty");
