@@ -3,7 +3,11 @@
 
 enum { WIDTH = 19, STEPS = 3, BATCH = 2, COUNT_OF_ALL = STEPS * BATCH * WIDTH };
 
-static const float *means, *weights;
+static float means[WIDTH], weights[WIDTH], x[COUNT_OF_ALL], dy[COUNT_OF_ALL];
+
+static void fill(float *numbers, int count, float scale) {
+    for (int at = 0; at < count; at++) numbers[at] = random_between(-scale, scale);
+}
 
 /* A batch normalization with no neighbour to be folded into, between two layers that train. */
 static rnn_model *load_scaling(void) {
@@ -11,8 +15,10 @@ static rnn_model *load_scaling(void) {
     memset(&file, 0, sizeof file);
     float variances[WIDTH];
     for (int unit = 0; unit < WIDTH; unit++) variances[unit] = 3.75F;
-    means = random_floats(WIDTH, 1);
-    weights = random_floats(WIDTH, 2);
+    fill(means, WIDTH, 1);
+    fill(weights, WIDTH, 2);
+    fill(x, COUNT_OF_ALL, 1);
+    fill(dy, COUNT_OF_ALL, 1);
     put_tensor(&file, "bn.running_mean", means, WIDTH, 0);
     put_tensor(&file, "bn.running_var", variances, WIDTH, 0);
     put_tensor(&file, "bn.weight", weights, WIDTH, 0);
@@ -31,8 +37,6 @@ static void assert_scales(const rnn_model *model) {
 
 TEST(it_scales_and_passes_gradients_on) {
     rnn_model *model = load_scaling();
-    const float *x = random_floats(COUNT_OF_ALL, 1);
-    const float *dy = random_floats(COUNT_OF_ALL, 1);
     FOR_EACH_ISA(isa) {
         rnn_plan *plan = create_plan_for(TRAINING, model, isa, 1);
         rnn_session *session = session_on(plan);
@@ -67,8 +71,7 @@ TEST(neither_an_optimizer_nor_new_weights_change_it) {
     OK(rnn_optimizer_create(plan, RNN_ADAMW, &optimizer));
     OK(rnn_optimizer_set(optimizer, RNN_OPTIMIZER_WEIGHT_DECAY, 10));
     float y[COUNT_OF_ALL];
-    OK(rnn_execute(session, STEPS, BATCH, random_floats(COUNT_OF_ALL, 1), COUNT_OF_ALL, y,
-                   COUNT_OF_ALL, 0));
+    OK(rnn_execute(session, STEPS, BATCH, x, COUNT_OF_ALL, y, COUNT_OF_ALL, 0));
     OK(rnn_backward(session, y, COUNT_OF_ALL, NULL, 0, 0));
     OK(rnn_optimizer_step(optimizer, session));
     OK(rnn_plan_get_weights(plan, model));
