@@ -56,7 +56,7 @@ def test_a_copied_model_loses_nothing(duplicate, precision, tmp_path):
     model.precision = other.precision = "f32"  # the weights were not rounded
     assert saved(other, path) == saved(model, path)
     other.add_dense(2)
-    assert len(model.layers) == 6
+    assert len(model.layers) == 7
 
 
 def test_a_pickled_model_keeps_what_its_file_gave(tmp_path):
