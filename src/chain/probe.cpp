@@ -81,7 +81,9 @@ Value Probe::as_exported(Value value, graph::Builder &builder) const {
         Shape sizes = builder.known_integers(value);
         for (int64_t &size : sizes)
             if (size <= graph::max_tensor_elements) size = as_exported(size);
-        return builder.reshaped(graph::integer_constant(sizes), value.shape);
+        Value result = builder.reshaped(graph::integer_constant(sizes), value.shape);
+        result.type = value.type;
+        return result;
     }
     for (size_t axis = 0; axis < value.rank(); ++axis) {
         if (!is_free(value.shape[axis])) continue;

@@ -189,9 +189,9 @@ Value Builder::concatenated(std::span<const Value> parts, size_t axis) {
     for (const Value &part : parts) {
         Shape others = part.shape;
         if (part.rank() == shape.size()) others[axis] = shape[axis];
-        if (others != shape || is_wide_integer(part.type) != is_wide_integer(parts.front().type))
-            reject("it cannot join ", name_of(parts.front().type), " ",
-                   shape_text(parts.front().shape), " and ", name_of(part.type), " ",
+        check_same_type(parts.front(), part);
+        if (others != shape)
+            reject("it cannot join ", shape_text(parts.front().shape), " and ",
                    shape_text(part.shape), " along the axis ", axis);
         shape[axis] += part.shape[axis];
     }

@@ -40,12 +40,6 @@ Value on_integers(Builder &builder, Function function, const Value &left, const 
                        builder.cast(right, DataType::s64));
 }
 
-void check_same_type(const Value &left, const Value &right) {
-    if (left.type != right.type && !(is_floating(left.type) && is_floating(right.type)))
-        reject("its inputs are ", name_of(left.type), " and ", name_of(right.type),
-               "; expected one type");
-}
-
 Values formula(Call &call, std::function<Expr(Expr)> function) {
     return {
         call.builder.combine(call[0].type, {call.floating(0)},
@@ -183,6 +177,7 @@ Values clip(Call &call) {
         if (!call.has(bound) && call.node.attribute(name) == nullptr) continue;
         const Value limit =
             call.has(bound) ? call[bound] : scalar(call.take_number(name, 0), result.type);
+        check_same_type(result, limit);
         result = is_wide_integer(result.type)
                      ? arithmetic(call.builder, bound == 1 ? Function::maximum : Function::minimum,
                                   result, limit)

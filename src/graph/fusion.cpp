@@ -138,13 +138,15 @@ Value Builder::combine(DataType type, std::vector<Value> values, const Formula &
 }
 
 Value Builder::contract(Value left, Value right, size_t depth_rank) {
+    check_same_type(left, right);
     const Shape all = broadcast_shape(left.shape, right.shape);
     const auto rank = static_cast<int64_t>(all.size() - depth_rank);
     Value result;
     result.type = left.type;
     result.shape = {all.begin(), all.begin() + rank};
     result.depth = {all.begin() + rank, all.end()};
-    if (is_wide_integer(left.type) || is_wide_integer(right.type)) {
+    result.multiplies_codes = left.type == DataType::centred_code;
+    if (!is_floating(left.type) && !result.multiplies_codes) {
         Shape flat = result.shape;
         flat.push_back(count_of(result.depth));
         return cast(reduce(Reduce::Kind::sum,
@@ -164,8 +166,6 @@ Value Builder::contract(Value left, Value right, size_t depth_rank) {
         operand.strides.resize(rank);
     }
     result.product = 0;
-    // ONNX has no product of s16, so this is quantizing.cpp's.
-    result.multiplies_codes = left.type == DataType::s16;
     result.formula =
         std::make_shared<Formula>([](std::span<const Expr> inputs) { return inputs.front(); });
     return result.is_constant() ? stored(result) : result;

@@ -102,7 +102,7 @@ Value centred(Call &call, size_t codes, size_t zero, size_t axis) {
         reject("its input ", in_quotes(call.node.input(codes)), " is ", name_of(side.type),
                "; expected u8 or s8");
     return call.builder.stored(call.builder.combine(
-        DataType::s16, {side, of_side(call, zero, side, axis).broadcast_to(side.shape)},
+        DataType::centred_code, {side, of_side(call, zero, side, axis).broadcast_to(side.shape)},
         [](Codes x) { return x[0] - x[1]; }));
 }
 

@@ -47,6 +47,12 @@ size_t checked_axis(int64_t axis, size_t rank) {
     return axis < 0 ? axis + count : axis;
 }
 
+void check_same_type(const Value &left, const Value &right) {
+    if (left.type != right.type && !(is_floating(left.type) && is_floating(right.type)))
+        reject("its inputs are ", name_of(left.type), " and ", name_of(right.type),
+               "; expected one type");
+}
+
 Axes in_order(size_t rank) {
     Axes axes(rank);
     std::iota(axes.begin(), axes.end(), 0);

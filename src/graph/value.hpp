@@ -74,6 +74,8 @@ size_t checked_axis(int64_t axis, size_t rank);
 inline int64_t clamped(int64_t index, int64_t size, int64_t least, int64_t most) {
     return std::max(least, std::min(index < 0 ? index + size : index, most));
 }
+// All floating-point types count as one.
+void check_same_type(const Value &left, const Value &right);
 Axes in_order(size_t rank);
 Shape broadcast_shape(const Shape &left, const Shape &right);
 Shape dense_strides(const Shape &shape, const Axes &order);

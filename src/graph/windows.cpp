@@ -295,7 +295,8 @@ Value pooled(Builder &builder, Value value, std::span<const Window> windows, boo
 }
 
 Values max_pool(Call &call) {
-    if (is_wide_integer(call[0].type)) reject("its input is ", name_of(call[0].type));
+    if (is_wide_integer(call[0].type) || call[0].type == DataType::boolean)
+        reject("its input is ", name_of(call[0].type));
     const std::vector<Window> windows = sliding_windows(call, call[0], {});
     return {pooled(call.builder, padded_for(call.builder, call[0], windows, -INFINITY, {}), windows,
                    false)};

@@ -41,6 +41,7 @@ enum class DataType : int32_t {
     f16 = 10,
     f64 = 11,
     bf16 = 16,
+    centred_code = -1, // ours: an 8-bit code less its zero point, on its way into a product
 };
 
 constexpr bool is_floating(DataType type) {

@@ -2,7 +2,9 @@
 #include "model/constants.hpp"
 #include "runtime/ports.hpp"
 
+#include <cmath>
 #include <cstring>
+#include <limits>
 
 namespace rnnc {
 namespace {
@@ -101,8 +103,12 @@ void store(const graph::PortValue &from, const Tensor &tensor) {
         } else {
             with_integer_types(host.type(), [&]<class Element, class Held>(Element, Held) {
                 for_each_element(host, [&](std::byte *to, int64_t index) {
-                    const auto element =
-                        static_cast<Element>(reinterpret_cast<const Held *>(from.start())[index]);
+                    Held held = reinterpret_cast<const Held *>(from.start())[index];
+                    // A pool of nothing but padding gives an infinity.
+                    if constexpr (std::is_floating_point_v<Held>)
+                        held = std::fmin(std::fmax(held, Held{std::numeric_limits<Element>::min()}),
+                                         Held{std::numeric_limits<Element>::max()});
+                    const auto element = static_cast<Element>(held);
                     std::memcpy(to, &element, sizeof element);
                 });
             });

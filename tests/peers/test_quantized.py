@@ -7,7 +7,7 @@ from library import assert_close
 from onnx import TensorProto, helper
 from onnx_files import Graph, in_onnx_runtime, uniform
 from onnxruntime import quantization
-from ports import Ported, instruction_sets
+from ports import Ported, Refused, instruction_sets
 from test_onnx_advice import Wrapped, export
 from torch import nn
 
@@ -62,6 +62,17 @@ def test_a_convolution_of_codes_is_exact(groups, extreme):
     as_f64 = [torch.tensor(each.astype(float)) for each in (x.astype(int) - 7, weights)]
     wanted = nn.functional.conv1d(*as_f64, padding=2, groups=groups).numpy().astype(int)
     assert_exact(graph, y, x, wanted)
+
+
+def test_other_products_of_narrow_integers_wrap_and_take_one_type():
+    x, weights = np.int16([[30000, 20000]]), np.int16([[3], [-1]])
+    graph = Graph()
+    file = graph.model(graph.Einsum(input_of(graph, x), weights, equation="ij,jk"))
+    file.graph.output[0].type.tensor_type.elem_type = TensorProto.INT16
+    (got,) = Ported(file.SerializeToString()).run({"x": x}).values()
+    np.testing.assert_array_equal(got, x @ weights, strict=True)
+    with pytest.raises(Refused, match="s16 and f32; expected one type"):
+        Ported(graph.model(graph.MatMul("x", uniform(2, 1))).SerializeToString()).run({"x": x})
 
 
 class Samples(quantization.CalibrationDataReader):
