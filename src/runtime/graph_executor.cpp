@@ -133,20 +133,23 @@ GraphExecutor::Bound GraphExecutor::bind(graph::FixedProgram lowered,
 }
 
 void GraphExecutor::Bound::run() const {
-    std::optional<FloatMode> mode;
-    const graph::Instruction *instruction = program.instructions.data();
+    size_t next = 0;
+    const auto sets_own_mode = [&] { return tasks[next] && tasks[next]->may_start_threads(); };
     try {
-        for (const std::unique_ptr<Task> &task : tasks) {
-            if (task && task->may_start_threads())
-                mode.reset();
-            else if (!mode)
-                mode.emplace();
-            task ? task->run() : evaluate(*instruction);
-            ++instruction;
+        while (next < tasks.size()) {
+            if (sets_own_mode()) {
+                tasks[next]->run();
+                ++next;
+                continue;
+            }
+            const FloatMode mode;
+            for (; next < tasks.size() && !sets_own_mode(); ++next)
+                tasks[next] ? tasks[next]->run() : evaluate(program.instructions[next]);
         }
     } catch (const Error &error) {
-        if (instruction->node == nullptr) throw;
-        fail(error.status(), "the ", instruction->node->mention(), ": ", error.what());
+        const graph::Node *node = program.instructions[next].node;
+        if (node == nullptr) throw;
+        fail(error.status(), "the ", node->mention(), ": ", error.what());
     }
     if (ending) ending->run();
 }
