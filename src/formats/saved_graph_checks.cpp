@@ -40,7 +40,7 @@ void check_carried(const PortModel &ports) {
     for (const auto &[output, input] : ports.carried) {
         const graph::DataType from = claim(ports.network.outputs, output, outputs);
         const graph::DataType to = claim(ports.network.inputs, input, inputs);
-        if (from != to && !(is_floating(from) && is_floating(to)))
+        if (!are_interchangeable(from, to))
             fail(RNN_BAD_FILE, "an output of ", name_of(from), " is carried to an input of ",
                  name_of(to));
     }

@@ -48,7 +48,7 @@ size_t checked_axis(int64_t axis, size_t rank) {
 }
 
 void check_same_type(const Value &left, const Value &right) {
-    if (left.type != right.type && !(is_floating(left.type) && is_floating(right.type)))
+    if (!are_interchangeable(left.type, right.type))
         reject("its inputs are ", name_of(left.type), " and ", name_of(right.type),
                "; expected one type");
 }

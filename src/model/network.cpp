@@ -128,7 +128,7 @@ void PortModel::carry(std::string_view output, std::string_view input) {
     }
     const Port &from = network.outputs[pair.output];
     const Port &to = network.inputs[pair.input];
-    if (from.type != to.type && !(is_floating(from.type) && is_floating(to.type)))
+    if (!are_interchangeable(from.type, to.type))
         fail(RNN_INVALID_ARGUMENT, "the output ", in_quotes(output), " is ", name_of(from.type),
              ", but the input ", in_quotes(input), " is ", name_of(to.type));
     carried.push_back(pair);

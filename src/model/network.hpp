@@ -48,6 +48,10 @@ constexpr bool is_floating(DataType type) {
     using enum DataType;
     return type == f32 || type == f16 || type == f64 || type == bf16;
 }
+// Every floating type is computed in f32, so one may stand for another.
+constexpr bool are_interchangeable(DataType left, DataType right) {
+    return left == right || (is_floating(left) && is_floating(right));
+}
 // These two are held as int64_t. All the others are held as f32, which is exact for the narrower
 // integers, so that generated kernels can take them.
 constexpr bool is_wide_integer(DataType type) {

@@ -244,7 +244,7 @@ private:
             const graph::Port &port = model_.network.inputs[input];
             check_declared_shape(port, program.outputs[output].shape);
             if (const graph::DataType type = program.outputs[output].type;
-                type != port.type && !(is_floating(type) && is_floating(port.type)))
+                !are_interchangeable(type, port.type))
                 fail(RNN_INVALID_ARGUMENT, "the input ", in_quotes(port.name), " is ",
                      name_of(port.type), ", but what is carried to it is ", name_of(type));
         }
