@@ -1,5 +1,5 @@
-// What to tell the owner of a file whose recurrent layers are not there as RNN, GRU or LSTM nodes
-// with floating-point weights. That depends on the tool that wrote the file.
+// What to tell the owner of a file whose recurrent layers are not there as RNN, GRU or LSTM nodes.
+// That depends on the tool that wrote the file.
 #pragma once
 
 #include "formats/onnx/wire.hpp"
