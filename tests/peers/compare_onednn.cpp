@@ -31,6 +31,8 @@ struct Problem {
     bool peepholes = false;
     int activation = RNN_TANH;
     float slope = 0;
+    Tag layout = Tag::tnc;
+    bool trains = false;
 };
 
 class Comparison {
@@ -43,8 +45,8 @@ public:
           width_(p_.projection != 0 ? p_.projection : p_.hidden),
           lbr_(p_.cell == RNN_CELL_LBR_GRU || p_.cell == RNN_CELL_LBR_AUGRU) {
         const int64_t outputs = width_ * (p_.direction == RNN_BIDIRECTIONAL_CONCAT ? 2 : 1);
-        add(DNNL_ARG_SRC_LAYER, {steps, batch, p_.inputs}, Tag::tnc);
-        add(DNNL_ARG_DST_LAYER, {steps, batch, outputs}, Tag::tnc);
+        add(DNNL_ARG_SRC_LAYER, {steps, batch, p_.inputs}, p_.layout);
+        add(DNNL_ARG_DST_LAYER, {steps, batch, outputs}, p_.layout);
         add(DNNL_ARG_WEIGHTS_LAYER, {p_.layers, sides_, p_.inputs, gates_, p_.hidden}, Tag::ldigo);
         add(DNNL_ARG_WEIGHTS_ITER, {p_.layers, sides_, width_, gates_, p_.hidden}, Tag::ldigo);
         add(DNNL_ARG_BIAS, {p_.layers, sides_, gates_ + (lbr_ ? 1 : 0), p_.hidden}, Tag::ldgo);
@@ -62,11 +64,15 @@ public:
 
     void check() {
         dnnl::stream stream(engine_);
-        dnnl::primitive(describe()).execute(stream, buffers_);
+        const dnnl::primitive_desc description = describe();
+        if (p_.trains) buffers_[DNNL_ARG_WORKSPACE] = memory(description.workspace_desc(), engine_);
+        dnnl::primitive(description).execute(stream, buffers_);
         stream.wait();
         rnn_model *model = build();
         FOR_EACH_ISA(isa) {
-            rnn_session *session = create_session(model, isa, 0);
+            rnn_plan *plan = create_plan_for(p_.trains ? TRAINING : INFERENCE, model, isa, 0);
+            rnn_session *session = session_on(plan);
+            rnn_plan_destroy(plan);
             run(session);
             rnn_session_destroy(session);
         }
@@ -90,7 +96,8 @@ private:
         const auto of = [&](int name) {
             return buffers_.contains(name) ? buffers_.at(name).get_desc() : memory::desc();
         };
-        const auto kind = dnnl::prop_kind::forward_inference;
+        const auto kind =
+            p_.trains ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
         using enum dnnl::rnn_direction;
         const auto direction = std::array{unidirectional_left2right, unidirectional_right2left,
                                           bidirectional_concat, bidirectional_sum}
@@ -165,7 +172,8 @@ private:
         const std::span<float> input = part(DNNL_ARG_SRC_LAYER);
         std::vector<float> got(part(DNNL_ARG_DST_LAYER).size());
         OK(rnn_execute(session, steps, batch, input.data(), std::ssize(input), got.data(),
-                       std::ssize(got), RNN_CONTINUE));
+                       std::ssize(got),
+                       RNN_CONTINUE | (p_.layout == Tag::ntc ? RNN_BATCH_FIRST : 0)));
         expect("output", got, part(DNNL_ARG_DST_LAYER));
         for (int layer = 0; layer < p_.layers; ++layer) {
             for (const auto &[which, initial, final] : states) {
@@ -213,6 +221,8 @@ TEST(lstm) {
 
 TEST(gru) { check_every_direction({RNN_CELL_GRU}); }
 TEST(lbr_gru) { check_every_direction({RNN_CELL_LBR_GRU}); }
+TEST(batch_first) { check_every_direction({.cell = RNN_CELL_LSTM, .layout = Tag::ntc}); }
+TEST(forward_training) { check_every_direction({.cell = RNN_CELL_LSTM, .trains = true}); }
 
 // oneDNN has these for one forward layer alone.
 TEST(augru) { Comparison({RNN_CELL_AUGRU}).check(); }
@@ -222,8 +232,10 @@ TEST(lbr_augru) { Comparison({RNN_CELL_LBR_AUGRU}).check(); }
 
 int main() {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(vanilla), cmocka_unit_test(lstm),  cmocka_unit_test(gru),
-        cmocka_unit_test(lbr_gru), cmocka_unit_test(augru), cmocka_unit_test(lbr_augru),
+        cmocka_unit_test(vanilla),     cmocka_unit_test(lstm),
+        cmocka_unit_test(gru),         cmocka_unit_test(lbr_gru),
+        cmocka_unit_test(augru),       cmocka_unit_test(lbr_augru),
+        cmocka_unit_test(batch_first), cmocka_unit_test(forward_training),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

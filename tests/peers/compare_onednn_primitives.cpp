@@ -8,8 +8,10 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
+#include <tuple>
 
 extern "C" {
 #include "graph.h"
@@ -52,6 +54,7 @@ double small_scale(Type /*type*/) { return std::ldexp(1, -4 - random_below(3)); 
 double output_scale(Type /*type*/) { return 0.125; }
 double zero_point(Type /*type*/) { return 20 + 2 * random_below(15); }
 double truth(Type /*type*/) { return random_below(2); }
+double no_number(Type /*type*/) { return NAN; }
 
 struct Role {
     int argument;
@@ -69,12 +72,15 @@ const std::map<std::string, Role> roles{
     {"w", {DNNL_ARG_WEIGHTS}},
     {"b", {DNNL_ARG_BIAS}},
     {"old", {DNNL_ARG_DST}},
+    {"unread", {DNNL_ARG_DST, no_number}},
     {"scale", {DNNL_ARG_SCALE}},
     {"shift", {DNNL_ARG_SHIFT}},
     {"mean", {DNNL_ARG_MEAN}},
     {"variance", {DNNL_ARG_VARIANCE, positive}},
     {"factor", {DNNL_ARG_ATTR_MULTIPLE_POST_OP(2) | DNNL_ARG_SRC_1}},
     {"slope", {DNNL_ARG_ATTR_MULTIPLE_POST_OP(3) | DNNL_ARG_WEIGHTS}},
+    {"dw_w", {DNNL_ARG_ATTR_POST_OP_DW | DNNL_ARG_WEIGHTS}},
+    {"dw_b", {DNNL_ARG_ATTR_POST_OP_DW | DNNL_ARG_BIAS}},
     {"x_scale", {DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC, small_scale}},
     {"w_scale", {DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, small_scale}},
     {"y_scale", {DNNL_ARG_ATTR_SCALES | DNNL_ARG_DST, output_scale}},
@@ -83,18 +89,17 @@ const std::map<std::string, Role> roles{
     {"y_zero", {DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_DST, zero_point}},
 };
 
+const std::map<Type, int> own_types{{Type::f32, RNN_TYPE_F32},   {Type::f16, RNN_TYPE_F16},
+                                    {Type::bf16, RNN_TYPE_BF16}, {Type::s32, RNN_TYPE_S32},
+                                    {Type::u8, RNN_TYPE_U8},     {Type::s8, RNN_TYPE_S8}};
+
 struct Array {
     Array(const memory::desc &description, const Dims &sizes)
         : held(description, cpu), type(description.get_data_type()), shape{std::ssize(sizes), {}} {
         std::copy(sizes.begin(), sizes.end(), shape.sizes);
     }
 
-    int own_type() const {
-        return type == Type::f32   ? RNN_TYPE_F32
-               : type == Type::s32 ? RNN_TYPE_S32
-               : type == Type::u8  ? RNN_TYPE_U8
-                                   : RNN_TYPE_S8;
-    }
+    int own_type() const { return own_types.at(type); }
     void *data() const { return held.get_data_handle(); }
     template <class Visit>
     void for_each(Visit visit) const {
@@ -298,6 +303,10 @@ TEST(convolutions) {
     check(forward({1, 4, 5, 6, 7}, {4, 1, 1, 2, 3, 3}, {1, 4, 4, 6, 5},
                   {{{1, 1, 1}, {0, 0, 0}, {0, 1, 0}, {0, 1, 0}}}),
           "Conv(x, w, b; pads=[0, 1, 0, 0, 1, 0], group=4)", {{"w", {4, 1, 2, 3, 3}}});
+    check(peer<dnnl::convolution_forward>(inference, Algorithm::convolution_direct, image,
+                                          dense({4, 6, 3, 3}), dense({2, 4, 7, 9}), Dims{1, 1},
+                                          Dims{0, 0}, Dims{0, 0}),
+          "Conv(x, w)");
 }
 
 TEST(deconvolutions) {
@@ -322,6 +331,9 @@ TEST(products) {
     check(peer<dnnl::inner_product_forward>(inference, image, dense({21, 6, 9, 11}), dense({21}),
                                             dense({2, 21})),
           "Gemm(Flatten(x), Flatten(w), b; transB=1)");
+    check(peer<dnnl::inner_product_forward>(inference, dense({5, 37}), dense({21, 37}), dense({21}),
+                                            dense({5, 21})),
+          "Gemm(x, w, b; transB=1)");
     check(peer<dnnl::matmul>(dense({3, 1, 7, 37}), dense({1, 2, 37, 19}), dense({1, 1, 1, 19}),
                              dense({3, 2, 7, 19})),
           "Add(MatMul(x, w), b)");
@@ -379,7 +391,7 @@ Peer int8_gemm(Function function, char offset_kind, const Dims &offsets) {
 }
 
 TEST(gemm_functions) {
-    check(sgemm(false, false, 1, 0), "Gemm(x, w, old; beta=0)");
+    check(sgemm(false, false, 1, 0), "Gemm(x, w, unread; beta=0)");
     check(sgemm(true, false, 1, 1), "Gemm(x, w, old; transA=1)");
     check(sgemm(true, true, 0.5F, -3), "Gemm(x, w, old; alpha=0.5, beta=-3, transA=1, transB=1)");
     for (const auto &[kind, offsets] :
@@ -463,6 +475,24 @@ TEST(resampling_and_layout) {
           "Reshape(Transpose(Reshape(x, [0, 3, 2, -1]); perm=[0, 2, 1, 3]), Shape(x))");
 }
 
+// oneDNN has fuse_norm_add_relu only on GPUs, so here its primitives take the steps that the flag
+// stands for.
+Peer with_add_and_relu(const Peer &normalization) {
+    dnnl::post_ops operations;
+    operations.append_eltwise(eltwise_relu, 0, 0);
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(operations);
+    const Peer addition = peer<dnnl::binary>(binary_add, image, image, image, attributes);
+    return {[=](int argument) {
+                return (argument == DNNL_ARG_SRC_1 ? addition : normalization).describe(argument);
+            },
+            [=](Arguments &arguments) {
+                normalization.execute(arguments);
+                arguments[DNNL_ARG_SRC] = arguments.at(DNNL_ARG_DST);
+                addition.execute(arguments);
+            }};
+}
+
 TEST(normalizations) {
     const Flags affine = Flags::use_scale + Flags::use_shift;
     const auto batch = [&](dnnl::prop_kind kind, Flags flags) {
@@ -472,6 +502,8 @@ TEST(normalizations) {
           "BatchNormalization(x, scale, shift, mean, variance; epsilon=0.01)");
     check(batch(inference, Flags::use_global_stats + Flags::fuse_norm_relu),
           "Relu(BatchNormalization(x, scale, shift, mean, variance; epsilon=0.01))");
+    check(with_add_and_relu(batch(inference, Flags::use_global_stats)),
+          "Relu(Add(BatchNormalization(x, scale, shift, mean, variance; epsilon=0.01), z))");
     Peer training = batch(dnnl::prop_kind::forward_training, Flags::none);
     for (const auto &[result, output] : std::map<int, const char *>{
              {DNNL_ARG_DST, ""}, {DNNL_ARG_MEAN, "#1"}, {DNNL_ARG_VARIANCE, "#2"}}) {
@@ -488,8 +520,26 @@ TEST(normalizations) {
     check(layer(Flags::use_scale + Flags::rms_norm), "RMSNormalization(x, scale; epsilon=0.01)");
     check(layer(Flags::use_global_stats), "Div(Sub(x, mean), Sqrt(Add(variance, 0.01)))",
           {{"mean", {2, 6, 9, 1}}, {"variance", {2, 6, 9, 1}}});
-    check(peer<dnnl::group_normalization_forward>(inference, image, image, 3, 0.01F, affine),
-          "GroupNormalization(x, scale, shift; num_groups=3, epsilon=0.01)");
+    check(layer(affine + Flags::use_global_stats),
+          "Add(Mul(Div(Sub(x, mean), Sqrt(Add(variance, 0.01))), scale), shift)",
+          {{"mean", {2, 6, 9, 1}}, {"variance", {2, 6, 9, 1}}});
+    check(layer(Flags::none),
+          "LayerNormalization(x, Expand(1, [11]), Expand(0, [11]); epsilon=0.01)");
+    check(peer<dnnl::batch_normalization_forward>(inference, image, image, 0.01F,
+                                                  Flags::use_global_stats),
+          "BatchNormalization(x, Expand(1, [6]), Expand(0, [6]), mean, variance; epsilon=0.01)");
+
+    const auto group = [](Flags flags) {
+        return peer<dnnl::group_normalization_forward>(inference, image, image, 3, 0.01F, flags);
+    };
+    check(group(affine), "GroupNormalization(x, scale, shift; num_groups=3, epsilon=0.01)");
+    check(group(Flags::none),
+          "GroupNormalization(x, Expand(1, [6]), Expand(0, [6]); num_groups=3, epsilon=0.01)");
+    check(
+        group(affine + Flags::use_global_stats),
+        "Add(Mul(Reshape(Div(Sub(Reshape(x, [0, 3, -1]), mean), Sqrt(Add(variance, 0.01))), "
+        "Shape(x)), scale), shift)",
+        {{"mean", {2, 3, 1}}, {"variance", {2, 3, 1}}, {"scale", {6, 1, 1}}, {"shift", {6, 1, 1}}});
     for (const Row &row :
          Rows{{lrn_across_channels, "LRN(x; size=3, alpha=0.5, beta=0.6, bias=2)"},
               {lrn_within_channel,
@@ -527,6 +577,12 @@ TEST(eltwise) {
              {eltwise_square, "Mul(x, x)"},
              {eltwise_swish, "Mul(x, Sigmoid(Mul(x, 1.7)))", 1.7F},
              {eltwise_tanh, "Tanh(x)"},
+             {eltwise_clip_v2_use_dst_for_bwd, "Clip(x, -0.5, 1)", -0.5F, 1},
+             {eltwise_elu_use_dst_for_bwd, "Elu(x; alpha=0.7)", 0.7F},
+             {eltwise_exp_use_dst_for_bwd, "Exp(x)"},
+             {eltwise_logistic_use_dst_for_bwd, "Sigmoid(x)"},
+             {eltwise_relu_use_dst_for_bwd, "LeakyRelu(x; alpha=0.3)", 0.3F},
+             {eltwise_sqrt_use_dst_for_bwd, "Sqrt(positive)"},
              {eltwise_tanh_use_dst_for_bwd, "Tanh(x)"},
          })
         check(peer<dnnl::eltwise_forward>(inference, row.algorithm, image, image, row.alpha,
@@ -551,6 +607,7 @@ TEST(binary_and_sum) {
          })
         for (const memory::desc &second : {image, by_channel})
             check(peer<dnnl::binary>(row.algorithm, image, second, image), row.graph);
+    check(peer<dnnl::binary>(binary_sub, dense({2, 1, 9, 11}), by_channel, image), "Sub(x, z)");
     check(peer<dnnl::binary>(binary_select, image, image, dense(image.get_dims(), Type::s8), image),
           "Where(Cast(condition; to=9), x, z)");
     check(peer<dnnl::sum>(image, std::vector{0.5F, -2.0F, 1.0F}, std::vector{image, image, image}),
@@ -592,6 +649,48 @@ TEST(post_ops) {
           "PRelu(Mul(Elu(Add(Conv(x, w, b; pads=[1, 1, 1, 1]), Mul(old, 0.5)); alpha=0.7), "
           "factor), slope)",
           {{"slope", {6, 1, 1}}});
+}
+
+memory reordered(const memory &source, const memory::desc &description) {
+    const memory target(description, cpu);
+    Arguments arguments{{DNNL_ARG_SRC, source}, {DNNL_ARG_DST, target}};
+    peer<dnnl::reorder>(source.get_desc(), cpu, description).execute(arguments);
+    return target;
+}
+
+// For a primitive that runs only in formats of its own choice.
+Peer behind_reorders(const Peer &inner) {
+    return {[=](int argument) {
+                const memory::desc own = inner.describe(argument);
+                return own.is_zero() ? own : dense(own.get_dims());
+            },
+            [=](Arguments &arguments) {
+                Arguments own;
+                for (const auto &[argument, held] : arguments)
+                    own[argument] = reordered(held, inner.describe(argument));
+                inner.execute(own);
+                const memory::desc plain = arguments.at(DNNL_ARG_DST).get_desc();
+                memcpy(arguments.at(DNNL_ARG_DST).get_data_handle(),
+                       reordered(own.at(DNNL_ARG_DST), plain).get_data_handle(), plain.get_size());
+            }};
+}
+
+TEST(depthwise_post_op) {
+    const auto chosen = [](const Dims &shape) { return memory::desc(shape, Type::f32, Tag::any); };
+    for (const auto &[stride, padding, pads] :
+         {std::tuple(1, 1, "strides=[1, 1], pads=[1, 1, 1, 1])"),
+          std::tuple(2, 1, "strides=[2, 2], pads=[1, 1, 1, 0])"),
+          std::tuple(2, 0, "strides=[2, 2], pads=[0, 0, 2, 1])")}) {
+        dnnl::post_ops operations;
+        operations.append_dw(Type::f32, Type::f32, Type::f32, 3, stride, padding);
+        dnnl::primitive_attr attributes;
+        attributes.set_post_ops(operations);
+        check(behind_reorders(convolution<dnnl::convolution_forward>(
+                  chosen({2, 16, 9, 10}), chosen({32, 16, 1, 1}), chosen({2, 32, 9, 10}),
+                  {{{1, 1}, {0, 0}, {0, 0}, {0, 0}}}, attributes)),
+              std::string("Conv(Conv(x, w, b), dw_w, dw_b; group=32, ").append(pads),
+              {{"dw_w", {32, 1, 3, 3}}});
+    }
 }
 
 TEST(scales_and_zero_points) {
@@ -637,6 +736,109 @@ TEST(scales_and_zero_points) {
           {{"w_scale", {3, columns}}});
 }
 
+memory random_memory(const memory::desc &description) {
+    const Array numbers(dense(description.get_dims()), description.get_dims());
+    numbers.for_each(
+        []<class Element>(Element &element) { element = static_cast<Element>(any(Type::f32)); });
+    return reordered(numbers.held, description);
+}
+
+memory unwritten_memory(const memory::desc &description) {
+    const memory held(description, cpu);
+    memset(held.get_data_handle(), 0xFF, description.get_size());
+    return held;
+}
+
+int64_t element_count(const memory &held) {
+    return static_cast<int64_t>(held.get_desc().get_size() /
+                                memory::data_type_size(held.get_desc().get_data_type()));
+}
+
+using Tensor = std::unique_ptr<rnn_tensor, void (*)(rnn_tensor *)>;
+
+Tensor tensor_around(const memory &held) {
+    const memory::desc description = held.get_desc();
+    rnn_tensor *tensor = nullptr;
+    OK(rnn_tensor_wrap(test_engine(), own_types.at(description.get_data_type()),
+                       description.get_dims().data(), description.get_strides().data(),
+                       description.get_ndims(), held.get_data_handle(), element_count(held),
+                       &tensor));
+    return {tensor, rnn_tensor_destroy};
+}
+
+void assert_same_bits(const memory &got, const memory &wanted) {
+    assert_memory_equal(got.get_data_handle(), wanted.get_data_handle(),
+                        wanted.get_desc().get_size());
+}
+
+constexpr std::array float_types{Type::f32, Type::f16, Type::bf16};
+
+TEST(a_tensors_copy_is_a_reorder) {
+    const auto check_copy = [](const memory &source, const memory::desc &description) {
+        const memory got = unwritten_memory(description);
+        const Tensor from = tensor_around(source), to = tensor_around(got);
+        if (description.get_data_type() == Type::s8 || description.get_data_type() == Type::u8)
+            OK(rnn_tensor_set_quantization(to.get(), 1, 0));
+        OK(rnn_tensor_copy(from.get(), to.get()));
+        assert_same_bits(got, reordered(source, description));
+    };
+    // These numbers need rounding, and some are past what a code holds.
+    const Array numbers(image, image.get_dims());
+    numbers.for_each([]<class Element>(Element &element) {
+        element = static_cast<Element>(random_between(-300, 300));
+    });
+    for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::s8, Type::u8})
+        check_copy(numbers.held, {image.get_dims(), type, Tag::nhwc});
+    for (const Type type : float_types)
+        check_copy(reordered(numbers.held, {image.get_dims(), type, Tag::nhwc}), image);
+}
+
+// On the grid, bf16 holds the operands and f32 the sums, so every mode gives the same bits.
+TEST(one_session_takes_any_sizes_format_type_and_memory) {
+    const Array weights(dense({5, 6, 3, 3}), {5, 6, 3, 3});
+    weights.for_each(
+        []<class Element>(Element &element) { element = static_cast<Element>(any(Type::f32)); });
+    rnn_model *model = create_graph();
+    add_input(model, "x", RNN_TYPE_F32, {4, {-1, 6, -1, -1}});
+    add_constant(model, "w", RNN_TYPE_F32, weights.data(), weights.shape);
+    OK(rnn_model_add_node(model, "Conv", "x, w", "y", "pads=[1, 1, 1, 1]"));
+    add_output(model, "y", RNN_TYPE_F32, {4, {-1, 5, -1, -1}});
+
+    for (const auto &[mode, precision] :
+         std::map<dnnl::fpmath_mode, int>{{dnnl::fpmath_mode::strict, RNN_F32},
+                                          {dnnl::fpmath_mode::bf16, RNN_BF16},
+                                          {dnnl::fpmath_mode::f16, RNN_F16}}) {
+        dnnl::primitive_attr attributes;
+        attributes.set_fpmath_mode(mode);
+        OK(rnn_model_set_precision(model, precision));
+        rnn_session *session = create_session(model, RNN_ISA_BEST, 0);
+        for (int64_t count = 1; const Type type : float_types) {
+            const Dims x{count, 6, 4 + count, 7}, y{count, 5, 4 + count, 7};
+            ++count;
+            const memory first = unwritten_memory({x, type, Tag::nhwc});
+            const memory source = random_memory(first.get_desc());
+            const memory got = unwritten_memory({y, type, Tag::nhwc});
+            const Tensor input = tensor_around(first);
+            OK(rnn_session_bind_input(session, "x", input.get()));
+            OK(rnn_session_bind_output(session, "y", tensor_around(got).get()));
+            OK(rnn_session_prepare(session));
+            OK(rnn_tensor_set_data(input.get(), source.get_data_handle(), element_count(source)));
+            OK(rnn_session_run(session, 0));
+
+            Arguments arguments{{DNNL_ARG_SRC, reordered(source, dense(x))},
+                                {DNNL_ARG_WEIGHTS, weights.held},
+                                {DNNL_ARG_DST, memory(dense(y), cpu)}};
+            peer<dnnl::convolution_forward>(inference, convolution_direct, dense(x),
+                                            weights.held.get_desc(), dense(y), same_size[0],
+                                            same_size[2], same_size[3], attributes)
+                .execute(arguments);
+            assert_same_bits(got, reordered(arguments.at(DNNL_ARG_DST), got.get_desc()));
+        }
+        rnn_session_destroy(session);
+    }
+    rnn_model_destroy(model);
+}
+
 } // namespace
 
 int main() {
@@ -653,7 +855,10 @@ int main() {
         cmocka_unit_test(binary_and_sum),
         cmocka_unit_test(reductions),
         cmocka_unit_test(post_ops),
+        cmocka_unit_test(depthwise_post_op),
         cmocka_unit_test(scales_and_zero_points),
+        cmocka_unit_test(a_tensors_copy_is_a_reorder),
+        cmocka_unit_test(one_session_takes_any_sizes_format_type_and_memory),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
