@@ -90,6 +90,12 @@ std::vector<Guess> guesses_for(size_t sequence, const graph::Port &port) {
         refuse("the input ", in_quotes(port.name),
                " is not declared as steps and rows, in either order, and then a fixed number of "
                "features");
+    // These come last, since they learn less of the layout from the graph.
+    for (Guess guess : std::vector(guesses)) {
+        const FreeAxis &of_steps = guess.probe.axes[steps];
+        guess.recovers_step = of_steps.is_single() && of_steps.prime != 1;
+        if (guess.recovers_step) guesses.push_back(guess);
+    }
     return guesses;
 }
 

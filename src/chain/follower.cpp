@@ -123,7 +123,13 @@ Values Follower::apply_to_traced(const graph::Operator &op, Call &call) {
                     .front());
     }
     if (call.node.is_recurrent()) return recurrent(call);
-    if (only_regroups(call.node) && !call[0].is_constant()) return {regroup(op, call)};
+    // Flatten may join the one step to the features, which only the exported sizes allow.
+    if ((only_regroups(call.node) || (guess_.recovers_step && call.node.is("Flatten"))) &&
+        !call[0].is_constant()) {
+        const Value result = regroup(op, call);
+        if (guess_.recovers_step && hides_step(op, call, result)) is_step_hidden_ = true;
+        return {result};
+    }
     const size_t layer_count = tracer_.layers.size();
     try {
         if (tracer_.tip_is_tokens) links_.embedding = std::ranges::max(call.node.outputs);
@@ -157,7 +163,7 @@ void Follower::stretch_even_constants(Call &call) {
 
 // A constant that equals a size which the file fixes is taken for that size, since exporters write
 // x.size(0) so. A size that is read from a shape must go to the axis that it came from.
-Value Follower::regroup(const graph::Operator &op, Call &call) {
+Value Follower::regroup(const graph::Operator &op, Call call) {
     const Value input = call[0];
     const Shape sizes =
         call.has(1) && !call.node.is("Squeeze") ? tracer_.known_integers(call[1]) : Shape();
@@ -186,8 +192,42 @@ Value Follower::regroup(const graph::Operator &op, Call &call) {
     return result;
 }
 
-// Returns whether they come with each call.
-bool Follower::takes_lengths(Call &call, int64_t step_count) {
+// After a node that merges the one step with the rows, drops it, or works only at the exported
+// sizes, nothing shows which axis of size 1 is the step. A Transpose does show it, so one that
+// swaps it with the rows is refused. Before the first recurrent node, two axes that stay apart must
+// keep their order, since that gives the input's layout.
+bool Follower::hides_step(const graph::Operator &op, Call call, const Value &result) {
+    if (!tracer_.trace_of(call[0]).places[steps]) return false;
+    const auto [of_steps, of_rows] = tracer_.trace_of(result).places;
+    if (!of_steps || result.rank() < 3 || (of_rows && of_rows->axis == of_steps->axis)) return true;
+    if (links_.recurrent.empty()) return false;
+    call.inputs[0] = graph::scalar(0).broadcast_to(call[0].shape);
+    try {
+        return op.lower(call).front().shape != result.shape;
+    } catch (const Error &) {
+        return true;
+    }
+}
+
+// Of a recurrent node's sequence. Either is 1 where an earlier node has dropped it.
+std::array<int64_t, 2> Follower::steps_and_rows_of(const Value &input, bool is_batch_first) const {
+    std::array<int64_t, 2> sizes{};
+    for (const Free free : {steps, rows}) {
+        const FreeAxis &axis = probe_.axes[free];
+        if (input.rank() == 3 && input.shape[2] == tracer_.width())
+            sizes[free] = input.shape[(free == steps) == is_batch_first ? 1 : 0];
+        if (is_step_hidden_ && probe_.as_exported(sizes[free]) == probe_.as_exported(axis.prime))
+            sizes[free] = axis.prime;
+        if (sizes[free] != axis.prime && (sizes[free] != 1 || !axis.is_single()))
+            refuse("it does not take the same axes for the steps and the rows as the graph's input "
+                   "and any earlier recurrent node");
+    }
+    return sizes;
+}
+
+// Returns whether they come with each call. Where the step was hidden, the node's input shows
+// another number of steps than the graph's, and either stands for all of them.
+bool Follower::takes_lengths(Call &call, std::array<int64_t, 2> step_counts) {
     if (!call.has(graph::lengths_input)) return false;
     const Value &lengths = call[graph::lengths_input];
     if (tracer_.is_given(lengths, Origin::Kind::lengths)) {
@@ -196,9 +236,10 @@ bool Follower::takes_lengths(Call &call, int64_t step_count) {
             std::ranges::adjacent_find(own, std::greater_equal(), &Element::unit) == own.end())
             return true;
     }
-    if (lengths.is_constant() &&
-        std::ranges::count(tracer_.known_integers(lengths), step_count) == lengths.count())
-        return false;
+    for (const int64_t step_count : step_counts)
+        if (lengths.is_constant() &&
+            std::ranges::count(tracer_.known_integers(lengths), step_count) == lengths.count())
+            return false;
     refuse("its sequence_lens are neither an input of the graph nor taken from the input's shape");
 }
 
@@ -228,19 +269,12 @@ Values Follower::recurrent(Call &call) {
     if (tracer_.tip_is_tokens) refuse("it reads token ids");
     const Row row = tracer_.tip_in(tracer_.trace_of(input));
     if (row.moment != Moment::every_step) refuse("it reads a step that was picked");
-    const std::array<size_t, 2> axes{settings.is_batch_first ? 1U : 0U,
-                                     settings.is_batch_first ? 0U : 1U};
-    for (const Free free : {steps, rows})
-        if (input.rank() != 3 || input.shape[2] != row.width ||
-            (input.shape[axes[free]] != probe_.axes[free].prime &&
-             (input.shape[axes[free]] != 1 || !probe_.axes[free].is_single())))
-            refuse("it does not take the same axes for the steps and the rows as the graph's input "
-                   "and any earlier recurrent node");
+    const auto [step_count, row_count] = steps_and_rows_of(input, settings.is_batch_first);
+    is_step_hidden_ = false;
     ++nodes_followed; // so that the guess with the right axes gives the reason
-    const int64_t step_count = input.shape[axes[steps]];
-    const int64_t row_count = input.shape[axes[rows]];
 
-    const bool uses_lengths = takes_lengths(call, step_count);
+    const bool uses_lengths =
+        takes_lengths(call, {step_count, input.shape[settings.is_batch_first ? 1 : 0]});
     if (tracer_.uses_lengths.value_or(uses_lengths) != uses_lengths)
         refuse("only some of the recurrent nodes have sequence_lens");
     tracer_.uses_lengths = uses_lengths;

@@ -12,6 +12,9 @@ struct Guess {
     bool is_batch_first;
     Probe probe;
     bool may_confuse_axes; // the input has one step and one row, and only the step is followed
+    // The input has one step. After a node that hides its axis, the next recurrent node says where
+    // it is.
+    bool recovers_step = false;
 };
 
 class Follower final : public graph::Lowering {
@@ -31,10 +34,12 @@ private:
     Values apply(const graph::Operator &op, graph::Call &call) override;
     Values apply_to_traced(const graph::Operator &op, graph::Call &call);
     void stretch_even_constants(graph::Call &call);
-    Value regroup(const graph::Operator &op, graph::Call &call);
+    Value regroup(const graph::Operator &op, graph::Call call);
+    bool hides_step(const graph::Operator &op, graph::Call call, const Value &result);
+    std::array<int64_t, 2> steps_and_rows_of(const Value &input, bool is_batch_first) const;
     Values recurrent(graph::Call &call);
     void take_given_states(const graph::Call &call, Direction direction);
-    bool takes_lengths(graph::Call &call, int64_t step_count);
+    bool takes_lengths(graph::Call &call, std::array<int64_t, 2> step_counts);
 
     bool is_state(const Trace &trace) const;
     Moment follow_outputs(const Values &outputs);
@@ -48,6 +53,7 @@ private:
     bool takes_states_ = false;
     bool is_one_frame_ = true; // if it has one step: every node goes forward from given states
     bool has_lengths_ = false;
+    bool is_step_hidden_ = false; // since the last recurrent node
 };
 
 } // namespace rnnc::chain

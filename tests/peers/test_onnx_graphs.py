@@ -330,6 +330,97 @@ def test_a_frame_whose_states_are_not_all_given_has_its_steps_as_any_file():
     assert_ports_match(file, {"x": uniform(1, 2, SIZE), "h": uniform(1, 2, SIZE)})
 
 
+def merged(g, x):
+    return g.Reshape(x, [-1, SIZE])
+
+
+# Each gives back the one step of one row that it takes.
+REGROUPINGS = {
+    "merged into the rows": lambda g, x: g.Unsqueeze(merged(g, x), [0]),
+    "merged into the steps": lambda g, x: g.Unsqueeze(merged(g, x), [1]),
+    "flattened": lambda g, x: g.Unsqueeze(g.Flatten(x, axis=2), [0]),
+    "flattened into the features": lambda g, x: g.Unsqueeze(g.Flatten(x, axis=0), [1]),
+    "the step squeezed": lambda g, x: g.Unsqueeze(g.Squeeze(x, [0]), [0]),
+    "the row squeezed": lambda g, x: g.Unsqueeze(g.Squeeze(x, [1]), [0]),
+    "merged and transposed": lambda g, x: swapped(g, g.Unsqueeze(merged(g, x), [1])),
+    "a transpose undone by a reshape": lambda g, x: g.Reshape(swapped(g, x), [1, 1, SIZE]),
+    "channels first": lambda g, x: g.Transpose(g.Reshape(x, [1, SIZE, 1]), perm=[2, 0, 1]),
+    "parted by a broadcast": lambda g, x: g.Mul(merged(g, x), np.ones((1, 1, 1), np.float32)),
+}
+ENDINGS = {
+    None: lambda g, y, h: g.Squeeze(y, [1]),
+    "LAST_STEP": lambda g, y, h: g.Gather(g.Squeeze(y, [1]), -1),
+    "FINAL_STATE": lambda g, y, h: g.Relu(g.Squeeze(h, [0])),
+}
+
+
+def stack_around(glue, shape, ending=None, is_batch_first=False):
+    """With the same weights for any glue."""
+    g, x = start(shape=shape)
+    y = lstm(g, swapped(g, x) if is_batch_first else x, direction="reverse")
+    y = glue(g, g.Tanh(g.MatMul(glue(g, y), uniform(SIZE, SIZE))))
+    state = g.Expand(uniform(1, 1, SIZE), state_shape(g, y))
+    y = ENDINGS[ending](g, *g.recurrent("GRU", y, SIZE, SIZE, "", state))
+    return g.model(swapped(g, y) if is_batch_first and not ending else y)
+
+
+@pytest.mark.parametrize("name", REGROUPINGS)
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("is_batch_first", [False, True])
+def test_one_step_of_one_row_may_be_regrouped_between_nodes(name, ending, is_batch_first):
+    file = stack_around(REGROUPINGS[name], (1, 1, SIZE), ending, is_batch_first)
+    model = assert_matches(file, uniform(1, 1, SIZE))
+    assert flags_of(model) == RNN.get(ending, 0) | RNN["BATCH_FIRST"] * is_batch_first
+
+    plain = stack_around(lambda g, x: x, ("A", "B", SIZE), ending, is_batch_first)
+    x = uniform(5, 3, SIZE)
+    assert_same_numbers(run(model, x), in_onnx_runtime(plain, {"x": x})[0])
+    with pytest.raises(Refused):
+        Ported(file.SerializeToString()).run({"x": x})
+
+
+@pytest.mark.parametrize("name", ["merged into the rows", "flattened", "the step squeezed"])
+@pytest.mark.parametrize("rows", ["N", 3])
+def test_one_step_may_be_merged_with_several_rows(name, rows):
+    assert_matches(stack_around(REGROUPINGS[name], (1, rows, SIZE)), uniform(1, 3, SIZE))
+
+
+@pytest.mark.parametrize("from_the_input", [False, True])
+def test_full_lengths_may_be_read_before_or_after_a_merge(from_the_input):
+    graph, x = start(shape=(1, 1, SIZE))
+    y = REGROUPINGS["merged into the rows"](graph, lstm(graph, x))
+    source = x if from_the_input else y
+    lengths = graph.Expand(size_of(graph, source, 0), size_of(graph, source, 1))
+    y = lstm(graph, y, graph.Cast(lengths, to=TensorProto.INT32))
+    assert_matches(graph.model(y), uniform(1, 1, SIZE))
+
+
+def test_one_step_may_be_merged_before_the_first_node_and_flattened_after_the_last():
+    graph, x = start(shape=(1, 1, SIZE))
+    y = lstm(graph, REGROUPINGS["merged into the rows"](graph, x))
+    y = graph.Gemm(graph.Flatten(y, axis=0), uniform(SIZE, 3))
+    assert flags_of(assert_matches(graph.model(y), uniform(1, 1, SIZE))) == 0
+
+
+@pytest.mark.parametrize(
+    ("shape", "glue"),
+    [
+        (("T", 1), REGROUPINGS["merged into the rows"]),
+        ((3, 1), REGROUPINGS["merged into the rows"]),
+        ((1, "N"), REGROUPINGS["merged into the steps"]),
+        ((1, 3), REGROUPINGS["merged into the steps"]),
+        ((1, 1), swapped),
+        ((1, 1), lambda g, x: swapped(g, g.Reshape(x, [0, 0, -1]))),
+        ((1, 1), lambda g, x: g.Unsqueeze(g.Gather(merged(g, x), -1), [0, 1])),
+    ],
+)
+def test_a_regrouping_that_makes_other_sequences_is_no_chain(shape, glue):
+    graph, x = start(shape=(*shape, SIZE))
+    file = graph.model(lstm(graph, glue(graph, lstm(graph, x))))
+    assert re.search("same axes|was picked", why_no_chain(file))
+    assert_ports_match(file, {"x": uniform(*(1 if size == 1 else 3 for size in shape), SIZE)})
+
+
 @pytest.mark.parametrize("layers", [2, 3])
 @pytest.mark.parametrize("reads_updated", [False, True])
 def test_stacked_states_may_be_updated_in_place(layers, reads_updated):
