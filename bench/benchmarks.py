@@ -8,11 +8,12 @@ import tempfile
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import chart
-from harness import CORES, ROOT, Harness, gains
+from harness import CORES, ROOT, Harness, each_peer, gains
 from problems import Problem, Shape, dtln_problem, read_shapes, shape_problem
 from roster import BINDINGS, CUDNN, DROP_IN, DTLN, ON_CPU, ON_OPENCL, PRECISIONS, cpp
 
@@ -104,16 +105,9 @@ def bindings(harness: Harness, options: Namespace) -> None:
 
 @benchmark
 def opencl(harness: Harness, options: Namespace) -> None:
-    """the OpenCL engine against a baseline on CLBlast, on the first device"""
-    harness.race(device_problems(options), ON_OPENCL)
-
-
-@benchmark
-def cudnn(harness: Harness, options: Namespace) -> None:
-    """PyTorch on CUDA, on opencl's shapes: with TF32, its default, and in our precision"""
-    if not find_spec("torch"):
-        sys.exit("cudnn needs PyTorch, built for CUDA")
-    harness.race(device_problems(options), CUDNN, lambda times: {})
+    """the OpenCL engine against a baseline on CLBlast, and cuDNN if PyTorch has CUDA"""
+    has_cuda = find_spec("torch") and import_module("torch").cuda.is_available()
+    harness.race(device_problems(options), ON_OPENCL + CUDNN if has_cuda else ON_OPENCL, each_peer)
 
 
 @benchmark
@@ -144,7 +138,7 @@ def loads(harness: Harness, options: Namespace) -> None:
 
 
 # Small differences need more rounds, beside a shared machine's drift. A device's calls are slow.
-ROUNDS = {"precisions": 9, "dtln": 9, "opencl": 1, "cudnn": 1}
+ROUNDS = {"precisions": 9, "dtln": 9, "opencl": 1}
 SECONDS = {"bindings": 2.0}  # Java and C# compile while they run
 
 

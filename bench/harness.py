@@ -9,13 +9,17 @@ bare f32 into FOLDER/results. contenders/contender.hpp and contenders/contender.
 
 import math
 import os
+import runpy
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
+from unittest.mock import patch
 
 import numpy as np
 from problems import Problem
@@ -36,11 +40,17 @@ class Contender:
     variants: Sequence[Settings] = ({},)  # each is run, and the fastest counts
     can_run: Callable[[Problem], bool] = lambda problem: True
     decibels: int | None = None  # the signal over its error, if it is less exact than f32
+    is_imported: bool = False  # a Python program that runs in this process, and so starts once
 
 
 def best_peer(times: Figures) -> Figures:
     ours, *peers = times.values()
     return {"Best peer ÷ ours": min(filter(math.isfinite, peers), default=math.nan) / ours}
+
+
+def each_peer(times: Figures) -> Figures:
+    ours, *peers = times
+    return {f"{peer} ÷ ours": times[peer] / times[ours] for peer in peers}
 
 
 def gains(times: Figures) -> Figures:
@@ -54,6 +64,16 @@ def gains(times: Figures) -> Figures:
 
 def number(figure: float, digits: int) -> str:
     return f"{figure:,.{digits}f}" if math.isfinite(figure) else "–"
+
+
+def run_imported(arguments: Command, environment: Mapping[str, str], printed: IO[str]) -> None:
+    program = ROOT / arguments[0]
+    with (
+        patch.multiple(sys, argv=list(arguments), path=[str(program.parent), *sys.path]),
+        patch.dict(os.environ, environment),
+        redirect_stdout(printed),
+    ):
+        runpy.run_path(str(program), run_name="__main__")
 
 
 @dataclass
@@ -86,7 +106,10 @@ class Harness:
         command = *contender.command, str(folder), str(self.seconds)
         # Through a pipe, each sample would wake this process, and take a core from the contender.
         with tempfile.TemporaryFile("w+") as printed:
-            subprocess.run(command, cwd=ROOT, env=environment, stdout=printed, check=True)
+            if contender.is_imported:
+                run_imported(command[1:], environment, printed)
+            else:
+                subprocess.run(command, cwd=ROOT, env=environment, stdout=printed, check=True)
             printed.seek(0)
             return printed.read()
 

@@ -79,10 +79,11 @@ PRECISIONS = [
     for name, decibels in DECIBELS.items()
 ]
 
-ON_CUDA = replace(PYTORCH, variants=[{"device": "cuda"}])
+# PyTorch takes far longer to start on CUDA than to run any shape.
+ON_CUDA = replace(PYTORCH, variants=[{"device": "cuda"}], is_imported=True)
 CUDNN = [
-    replace(configured(ON_CUDA, "With TF32", tf32="yes"), decibels=DECIBELS["bf16"]),
-    replace(configured(ON_CUDA, "Without TF32", tf32="no"), decibels=DECIBELS["f16"]),
+    replace(configured(ON_CUDA, "cuDNN", tf32="no"), decibels=DECIBELS["f16"]),
+    replace(configured(ON_CUDA, "cuDNN with TF32", tf32="yes"), decibels=DECIBELS["bf16"]),
 ]
 
 SWAPPED = replace(python("pytorch", uses_binding=True), can_run=PYTORCH.can_run)
