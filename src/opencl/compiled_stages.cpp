@@ -3,29 +3,6 @@
 #include "opencl/sources.hpp"
 
 namespace rnnc::opencl {
-namespace {
-
-int64_t most_gates(std::span<const ProductShape> stages) {
-    return std::ranges::max(stages, {}, &ProductShape::gates).gates;
-}
-
-std::string program_text(const LoweredStages &lowered, bool is_scan, bool is_resident) {
-    std::string text = concat(define("MOST_GATES", most_gates(lowered.shapes)), sources::product,
-                              sources::stage_job);
-    std::string each_stage;
-    for (size_t stage = 0; stage < lowered.shapes.size(); ++stage) {
-        text += concat(define("STAGE(name)", concat("name##_", stage)),
-                       define("GATES", lowered.shapes[stage].gates), lowered.texts[stage]);
-        if (!is_scan) return text + sources::each_position;
-        text += stage_kernels_text() + sliced_text("multiply_in_sequence", "SEQUENCE_ROWS",
-                                                   is_resident ? "local" : "global");
-        each_stage += concat("run(", stage, ") ");
-    }
-    return concat(text, is_resident ? define("RESIDENT", "") : "",
-                  define("FOR_EACH_STAGE(run)", each_stage), sources::sequence);
-}
-
-} // namespace
 
 CompiledStages::CompiledStages(const Device &device, const Weights &weights,
                                const std::string &format, std::vector<LoweredStages> directions,
@@ -33,44 +10,39 @@ CompiledStages::CompiledStages(const Device &device, const Weights &weights,
     : device_(device), weights_(weights), is_scan_(is_scan),
       table_size_(
           std::max(std::ssize(directions.front().table), std::ssize(directions.back().table))) {
-    const bool are_alike = directions.front().texts == directions.back().texts;
+    const bool are_alike = directions.front().stages == directions.back().stages;
     std::vector<int32_t> tables(directions.size() * table_size_);
     for (int64_t direction = 0; direction < std::ssize(directions); ++direction) {
         std::ranges::copy(directions[direction].table, tables.begin() + direction * table_size_);
         operands_.push_back(directions[direction].operands);
         if (direction == 0 || !are_alike)
             kernels_.push_back(
-                build(format, directions[direction],
+                build(format, directions,
                       {direction, are_alike ? std::ssize(directions) : direction + 1}));
     }
     tables_ = Buffer(device, std::ssize(tables), tables.data());
 }
 
 CompiledStages::Kernels CompiledStages::build(const std::string &format,
-                                              const LoweredStages &lowered,
+                                              std::span<const LoweredStages> all,
                                               Range directions) const {
-    constexpr int64_t spare_local_bytes = 1024; // drivers take a little for themselves
-    const Tuning &tuning = device_.tuning;
-    const int64_t scratch_bytes =
-        tuning.sequence_rows * float_bytes *
-        std::max(strip_depth * most_parts, most_gates(lowered.shapes) * tuning.items());
-    const int64_t weight_bytes = lowered.weight_count * size_of(weights_.type);
-    const bool is_resident =
-        weight_bytes <= std::min(tuning.most_resident_bytes,
-                                 device_.local_bytes - scratch_bytes - spare_local_bytes);
-
-    const std::string source = format + program_text(lowered, is_scan_, is_resident);
-    Kernels kernels{.directions = directions,
-                    .stages = lowered.shapes,
-                    .resident_count = is_resident ? lowered.weight_count : 0};
-    kernels.whole = &device_.kernel(source, is_scan_ ? "sequence" : "each_position");
-    for (size_t stage = 0; is_scan_ && stage < lowered.shapes.size(); ++stage) {
-        const ProductShape shape = lowered.shapes[stage];
-        device_.check_turns(kernels.of_stage.emplace_back(device_, source, stage)
+    const LoweredStages &lowered = all[directions.first];
+    const std::string source =
+        format +
+        text_of(lowered.stages, "", is_scan_ ? stage_kernels_text() : sources::each_position);
+    Kernels kernels{.directions = directions};
+    for (const PrintedStage &stage : lowered.stages) kernels.stages.push_back(stage.shape);
+    if (!is_scan_) {
+        kernels.each_position = &device_.kernel(source, "each_position");
+        return kernels;
+    }
+    for (const ProductShape shape : kernels.stages)
+        device_.check_turns(kernels.of_stage.emplace_back(device_, source, kernels.of_stage.size())
                                 .effort_of(Method::sliced, shape)
                                 .turns,
                             concat("a recurrent product of depth ", shape.depth));
-    }
+    kernels.sequence =
+        SequenceKernel::create(device_, format, all.subspan(directions.first, directions.size()));
     return kernels;
 }
 
@@ -79,24 +51,17 @@ Tiling CompiledStages::tiling_of(const Kernels &kernels, size_t stage, int64_t b
                                                kernels.directions.size());
 }
 
-CompiledStages::Stretch CompiledStages::stretch_of(const Kernels &kernels, int64_t batch) const {
-    const Tuning &tuning = kernels.whole->tuning;
-    const int64_t directions = kernels.directions.size();
-    Effort step{.turns = 1}; // of one group
-    double cost = 0;         // of a step of all groups, like the next
+std::optional<SequenceKernel::Sharing>
+CompiledStages::sharing_of(const Kernels &kernels, int64_t steps, int64_t batch) const {
+    if (!kernels.sequence || steps == 1) return std::nullopt;
+    const SequenceKernel::Sharing sharing = kernels.sequence->sharing_of(batch);
     double cost_apart = 0;
-    for (size_t stage = 0; stage < kernels.stages.size(); ++stage) {
-        const Tiling tiling =
-            tiling_in_sequence(tuning, kernels.stages[stage], batch, kernels.resident_count != 0);
-        step.cost += tiling.group.cost;
-        step.turns += tiling.group.turns;
-        cost += tiling.cost(device_.compute_units, directions);
-        cost_apart += tuning.launch_cost +
-                      tiling_of(kernels, stage, batch).cost(device_.compute_units, directions);
-    }
-    const int64_t copy_turns = loop_turns(divide_up(kernels.resident_count, tuning.items()));
-    return {cost < cost_apart ? device_.capacity.repeats({cost, step.turns}, copy_turns) : 0,
-            step.cost};
+    for (size_t stage = 0; stage < kernels.stages.size(); ++stage)
+        cost_apart +=
+            kernels.sequence->kernel().tuning.launch_cost +
+            tiling_of(kernels, stage, batch).cost(device_.compute_units, kernels.directions.size());
+    return sharing.most_steps != 0 && sharing.cost < cost_apart ? std::optional(sharing)
+                                                                : std::nullopt;
 }
 
 void CompiledStages::run(const Queue &queue, const Positions &positions,
@@ -125,21 +90,26 @@ void CompiledStages::run(const Kernels &kernels, const Queue &queue, const Posit
                      positions.lengths, tables_.memory(), kernels.directions.first, table_size_,
                      positions.extent, buffers.parity, step, more...);
     };
-    const Tuning &tuning = kernels.whole->tuning;
-    const int64_t units = kernels.stages.front().units;
-    if (!is_scan_)
-        return launch(*kernels.whole, {divide_up(positions.count() * units, tuning.items()), 1},
-                      tuning.finish_cost, 0, units);
+    if (kernels.each_position != nullptr) {
+        const Tuning &tuning = kernels.each_position->tuning;
+        const int64_t units = kernels.stages.front().units;
+        return launch(*kernels.each_position,
+                      {divide_up(positions.count() * units, tuning.items()), 1}, tuning.finish_cost,
+                      0, units);
+    }
 
     const int64_t batch = positions.extent.batch;
     const int64_t count = positions.extent.steps;
-    if (const Stretch stretch = stretch_of(kernels, batch); count > 1 && stretch.steps != 0) {
-        const LocalBytes resident{
-            std::max(kernels.resident_count * size_of(weights_.type), float_bytes)};
-        for (int64_t done = 0; done < count; done += stretch.steps) {
-            const int64_t steps = std::min(stretch.steps, count - done);
-            launch(*kernels.whole, {divide_up(batch, tuning.sequence_rows), 1},
-                   static_cast<double>(steps) * stretch.step_cost, done, steps, resident);
+    if (const auto sharing = sharing_of(kernels, count, batch); sharing && kernels.sequence) {
+        const SequenceKernel &sequence = *kernels.sequence;
+        buffers.mail.reserve(device_, sequence.mail_size(batch));
+        for (int64_t done = 0; done < count; done += sharing->most_steps) {
+            const int64_t steps = std::min(sharing->most_steps, count - done);
+            queue.fill_with_zeros(buffers.mail.memory(), sequence.mail_size(batch) * float_bytes);
+            launch(sequence.kernel(), {sharing->teams, sequence.team_size()},
+                   static_cast<double>(steps) * sharing->group_cost, done, steps,
+                   sharing->rows_each, sharing->turn_rows, sequence.team_size(),
+                   buffers.mail.memory(), LocalBytes{sequence.local_bytes(sharing->turn_rows)});
         }
         return;
     }
@@ -154,9 +124,9 @@ void CompiledStages::run(const Kernels &kernels, const Queue &queue, const Posit
 
 std::string CompiledStages::describe(int64_t batch) const {
     const Kernels &kernels = kernels_.front();
-    if (const int64_t steps = stretch_of(kernels, batch).steps; steps != 0)
-        return concat("one launch for up to ", counted(steps, "step"),
-                      kernels.resident_count != 0 ? ", with the weights on the chip" : "");
+    if (const auto sharing = sharing_of(kernels, 2, batch); sharing && kernels.sequence)
+        return concat("one launch for up to ", counted(sharing->most_steps, "step"),
+                      ", with the weights in ", counted(kernels.sequence->team_size(), "group"));
     return concat(kernels.stages.size(), " ",
                   method_names.at(static_cast<size_t>(tiling_of(kernels, 0, batch).method)),
                   kernels.stages.size() == 1 ? " launch" : " launches", " a step");

@@ -2,14 +2,14 @@
 // of each step, or one launch for many steps.
 #pragma once
 
-#include "opencl/lowering.hpp"
-#include "opencl/tiling.hpp"
+#include "opencl/sequence.hpp"
 
 namespace rnnc::opencl {
 
 struct StageBuffers {
     std::function<Address(ValueId)> start_of;
     cl_mem sums;
+    Buffer &mail;
     int64_t parity; // the copy from which the states start
 };
 
@@ -26,20 +26,18 @@ private:
     // Directions whose text is the same share their launches.
     struct Kernels {
         Range directions;
-        std::vector<ProductShape> stages;
+        std::vector<ProductShape> stages{};
         std::vector<StageKernels> of_stage{};
-        const Kernel *whole = nullptr; // for many steps
-        int64_t resident_count = 0;    // of the weights that it copies to the chip
+        std::optional<SequenceKernel> sequence{};
+        const Kernel *each_position = nullptr; // outside a Scan
     };
 
-    Kernels build(const std::string &format, const LoweredStages &lowered, Range directions) const;
+    Kernels build(const std::string &format, std::span<const LoweredStages> all,
+                  Range directions) const;
     Tiling tiling_of(const Kernels &kernels, size_t stage, int64_t batch) const;
-    // How the kernel for many steps takes them. It has 0 steps where a launch a step is better.
-    struct Stretch {
-        int64_t steps;
-        double step_cost; // of a group
-    };
-    Stretch stretch_of(const Kernels &kernels, int64_t batch) const;
+    // None where a launch for each step is better.
+    std::optional<SequenceKernel::Sharing> sharing_of(const Kernels &kernels, int64_t steps,
+                                                      int64_t batch) const;
     void run(const Kernels &kernels, const Queue &queue, const Positions &positions,
              const StageBuffers &buffers) const;
 

@@ -27,6 +27,11 @@ std::vector<Handle> list_or_none(const Get &get, Keys... keys) {
     return list;
 }
 
+bool has_extension(cl_device_id device, const char *name) {
+    return ask_text(cl().GetDeviceInfo, device, CL_DEVICE_EXTENSIONS).find(name) !=
+           std::string::npos;
+}
+
 Tuning tuning_for(cl_device_id device) {
     const auto items =
         static_cast<int64_t>(ask_device<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
@@ -35,6 +40,7 @@ Tuning tuning_for(cl_device_id device) {
         fail(RNN_UNSUPPORTED, "the device's groups have ", counted(items, "item"), " and ",
              local_bytes, " bytes of local memory; the engine needs ", least_items, " and 9216");
     Tuning tuning = is_gpu(device) ? gpu_tuning : cpu_tuning;
+    if (has_extension(device, "cl_nv_device_attribute_query")) tuning = nvidia_tuning;
     if (local_bytes < 32 << 10) tuning = tuning.narrowed();
     while (tuning.items() > items) tuning = tuning.narrowed();
     return tuning;
@@ -43,15 +49,13 @@ Tuning tuning_for(cl_device_id device) {
 // Intel's driver counts a GPU's execution units, but a group runs on a whole sub-slice of them.
 int64_t compute_units_of(cl_device_id device) {
     const int64_t reported = ask_device<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
-    const std::string extensions = ask_text(cl().GetDeviceInfo, device, CL_DEVICE_EXTENSIONS);
-    const auto has = [&](const char *name) { return extensions.find(name) != std::string::npos; };
     if (!is_gpu(device)) return reported;
-    if (has("cl_intel_device_attribute_query"))
+    if (has_extension(device, "cl_intel_device_attribute_query"))
         return divide_up(
             reported, std::max<int64_t>(
                           ask_device<cl_uint>(device, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL), 1));
     // Its releases without that query mostly drive GPUs with sub-slices of 8.
-    return has("cl_intel_subgroups") ? divide_up(reported, 8) : reported;
+    return has_extension(device, "cl_intel_subgroups") ? divide_up(reported, 8) : reported;
 }
 
 int64_t most_turns_of(cl_device_id device) {

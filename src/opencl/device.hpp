@@ -27,6 +27,9 @@ public:
 
     // The source follows kernels/basics.cl. The kernel lives as long as the device.
     const Kernel &kernel(const std::string &source, const std::string &name) const {
+        return *programs_.kernel([&](const Tuning & /*any*/) { return source; }, name);
+    }
+    const Kernel *kernel_if_any(const SourceFor &source, const std::string &name) const {
         return programs_.kernel(source, name);
     }
 

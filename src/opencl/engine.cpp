@@ -17,9 +17,9 @@ std::unique_ptr<Executable> DeviceEngine::compile(const Model &model, const Prog
     return std::make_unique<DeviceExecutable>(queue, model, program, precision, options);
 }
 
-std::unique_ptr<GraphKernels>
-DeviceEngine::create_graph_kernels(Precision /*precision*/, const Options & /*options*/) const {
-    return std::make_unique<DeviceGraphKernels>(device);
+std::unique_ptr<GraphKernels> DeviceEngine::create_graph_kernels(Precision precision,
+                                                                 const Options &options) const {
+    return std::make_unique<DeviceGraphKernels>(device, precision, options.force_precision);
 }
 
 std::shared_ptr<const DeviceMemory> DeviceEngine::allocate(const Tensor &tensor) const {

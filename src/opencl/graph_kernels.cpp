@@ -48,7 +48,7 @@ private:
 
         const Queue &queue;
         Buffer table;
-        std::vector<std::shared_ptr<const Buffer>> buffers;
+        std::vector<std::shared_ptr<const void>> buffers;
         std::unordered_map<const graph::Block *, Buffer> inputs;
         std::vector<Transfer> transfers;
     };
@@ -151,7 +151,7 @@ private:
     Buffer arena_twin_;
     // The rest serve the program that is being bound.
     std::optional<LaunchWriter> writer_;
-    std::vector<std::shared_ptr<const Buffer>> last_buffers_;
+    std::vector<std::shared_ptr<const void>> last_buffers_;
     std::unique_ptr<Ending> ending_;
     std::unordered_map<const graph::Block *, int> whereabouts_; // the sides where it is up to date
 };
@@ -160,39 +160,6 @@ private:
 
 std::unique_ptr<GraphExecutor> DeviceGraphKernels::create_executor() {
     return std::make_unique<DeviceGraphExecutor>(*this);
-}
-
-int64_t DeviceGraphKernels::bytes() const {
-    const std::lock_guard lock(mutex_);
-    int64_t total = 0;
-    for (const auto &[key, held] : constants_)
-        if (const auto constant = held.lock()) total += constant->buffer.bytes();
-    return total;
-}
-
-std::shared_ptr<const Buffer> DeviceGraphKernels::constant(const graph::View &view,
-                                                           const graph::Shape &shape) {
-    graph::Shape key{reinterpret_cast<intptr_t>(view.block.get()), view.offset};
-    key.insert(key.end(), view.strides.begin(), view.strides.end());
-    key.insert(key.end(), shape.begin(), shape.end());
-    const std::lock_guard lock(mutex_);
-    if (constants_.size() >= sweep_size_) {
-        std::erase_if(constants_, [](const auto &entry) { return entry.second.expired(); });
-        sweep_size_ = 2 * constants_.size() + 64;
-    }
-    std::shared_ptr<const Constant> held = constants_[key].lock();
-    if (!held) {
-        const graph::View dense{
-            graph::Block::constant(view.block->holds_integers ? graph::DataType::s64
-                                                              : graph::DataType::f32,
-                                   graph::count_of(shape, graph::max_stored_elements)),
-            0, graph::dense_strides(shape, graph::in_order(shape.size()))};
-        graph::evaluate({graph::Map{graph::Map::Function::copy, view, view, dense}, shape});
-        held = std::make_shared<Constant>(Constant{
-            view.block, Buffer(device, dense.block->bytes() / float_bytes, dense.block->address)});
-        constants_[key] = held;
-    }
-    return {held, &held->buffer};
 }
 
 } // namespace rnnc::opencl

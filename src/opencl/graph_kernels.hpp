@@ -3,6 +3,7 @@
 // a message, and what must go in order: scatters, running sums and sorting.
 #pragma once
 
+#include "opencl/graph_constants.hpp"
 #include "opencl/queue.hpp"
 #include "runtime/graph_executor.hpp"
 
@@ -10,45 +11,36 @@
 
 namespace rnnc::opencl {
 
-// It holds no memory itself. It lets sessions find the constants that another has sent.
 class DeviceGraphKernels final : public GraphKernels {
 public:
-    explicit DeviceGraphKernels(const Device &device) : device(device) {}
+    DeviceGraphKernels(const Device &device, Precision precision, bool forces_precision)
+        : device(device), precision(precision), forces_precision(forces_precision),
+          constants(device) {}
 
     std::unique_ptr<GraphExecutor> create_executor() override;
     Isa isa() const override { return Isa::portable; }
     int threads() const override { return 0; }
-    int64_t bytes() const override;
-
-    // A dense copy of a view of a constant, which is sent unless a session still holds it.
-    std::shared_ptr<const Buffer> constant(const graph::View &view, const graph::Shape &shape);
+    int64_t bytes() const override { return constants.bytes(); }
 
     const Device &device;
-
-private:
-    struct Constant {
-        std::shared_ptr<const graph::Block> source; // so that no other block takes its address
-        Buffer buffer;
-    };
-
-    mutable std::mutex mutex_;
-    // By the block's address, the offset, the strides and the shape.
-    std::map<graph::Shape, std::weak_ptr<const Constant>> constants_;
-    size_t sweep_size_ = 0; // at which those that have gone are next forgotten
+    const Precision precision;
+    const bool forces_precision;
+    GraphConstants constants;
 };
 
-// One launch of kernels/loop_nest.cl.
+// One launch of a kernel that starts with kernels/loop_nest.cl.
 struct Launch {
     void run(const Queue &queue, const Buffer &table) const {
-        queue.spread(*kernel, {divide_up(turns, kernel->tuning.items()), 1, 1}, cost,
-                     table.address() + start, turns, std::span<const cl_mem>(arrays));
+        queue.spread(*kernel, groups, cost, table.address() + start, turns,
+                     std::span<const cl_mem>(arrays));
     }
 
-    const Kernel *kernel;
     int64_t start; // in the table
     int64_t turns;
-    double cost;
     std::vector<cl_mem> arrays;
+    const Kernel *kernel = nullptr;
+    Groups groups{};
+    double cost = 0; // of a group
 };
 
 // Writes the launches of one program, and their table.
@@ -65,7 +57,7 @@ public:
     Address address_of(const graph::View &view);
 
     std::vector<int32_t> table;
-    std::vector<std::shared_ptr<const Buffer>> buffers; // that the launches need
+    std::vector<std::shared_ptr<const void>> buffers; // that the launches need
 
 private:
     struct Operand {
@@ -74,12 +66,26 @@ private:
     };
 
     Operand operand(const graph::View &view) { return {address_of(view), view.strides}; }
+    template <class Held>
+    const Held &hold(std::shared_ptr<Held> held) {
+        buffers.push_back(held);
+        return *held;
+    }
+    // A launch that still lacks its kernel.
+    Launch write_nest(const graph::Shape &shape, std::span<const Operand> operands,
+                      std::span<const int64_t> own);
     // In the body, a0[at[0]] is the element of the first operand, and `own` the rest of the table.
     Launch launch(const graph::Shape &shape, std::span<const Operand> operands,
                   const std::string &body, std::span<const int64_t> own = {}, int64_t turns = 0);
+    std::vector<Launch> launches_of(graph::Stage stage, const graph::Shape &shape);
     Launch launch_of(const graph::Stage &stage, const graph::Shape &shape);
     Launch launch_of(const graph::Map &map, const graph::Shape &shape);
     std::vector<Launch> launches_of(const graph::Reduce &reduce, const graph::Shape &shape);
+
+    // These are in graph_products.cpp.
+    bool is_tiled(const graph::Product &product, int64_t units) const;
+    Launch tiled_product(graph::Product product, const graph::Shape &shape,
+                         const graph::View &output);
     std::vector<int64_t> add_product(graph::Product product, const graph::Shape &shape,
                                      std::vector<Operand> &operands);
 

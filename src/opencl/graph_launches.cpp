@@ -1,4 +1,4 @@
-// Turns the instructions of a graph into launches of kernels/loop_nest.cl.
+// Turns the instructions of a graph into launches.
 #include "graph/value.hpp"
 #include "opencl/graph_kernels.hpp"
 #include "opencl/graph_printer.hpp"
@@ -32,35 +32,21 @@ const char *expression_of(graph::Map::Function function) {
     }
 }
 
-Shape dense_strides_of(const Shape &shape) {
-    return graph::dense_strides(shape, graph::in_order(shape.size()));
-}
-
 } // namespace
 
 Address LaunchWriter::address_of(const graph::View &view) {
     if (!view.block->is_constant()) return locate_(view);
-    return buffers.emplace_back(kernels_.constant({view.block, 0, {1}}, {view.block->count}))
-               ->address() +
+    return hold(kernels_.constants.plain({view.block, 0, {1}}, {view.block->count}))
+               .elements.address() +
            view.offset;
 }
 
-Launch LaunchWriter::launch(const Shape &shape, std::span<const Operand> operands,
-                            const std::string &body, std::span<const int64_t> own, int64_t turns) {
-    const Device &device = kernels_.device;
-    const int64_t views = std::ssize(operands);
-    device.check_turns(turns + loop_turns(std::ssize(shape) + 1, loop_turns(views)),
-                       "a product's depth");
-    Launch result{nullptr,
-                  std::ssize(table),
-                  graph::count_of(shape),
-                  device.tuning.finish_cost + device.tuning.load_cost * static_cast<double>(turns),
-                  {}};
+Launch LaunchWriter::write_nest(const Shape &shape, std::span<const Operand> operands,
+                                std::span<const int64_t> own) {
+    Launch result{std::ssize(table), graph::count_of(shape), {}};
     const auto add = [&](int64_t value) { table.push_back(static_cast<int32_t>(value)); };
-    std::vector<std::string> arrays;
     add(std::ssize(shape));
     for (const Operand &each : operands) {
-        arrays.push_back(concat("global float *a", arrays.size()));
         result.arrays.push_back(each.start.memory);
         add(each.start.offset);
     }
@@ -69,44 +55,39 @@ Launch LaunchWriter::launch(const Shape &shape, std::span<const Operand> operand
         for (const Operand &each : operands) add(each.strides[axis]);
     }
     std::ranges::for_each(own, add);
-    std::string line = body;
-    std::ranges::replace(line, '\n', ' ');
-    result.kernel =
-        &device.kernel(concat(define("VIEWS", views), define("ARRAYS", join(arrays, ", ")),
-                              define("BODY", line), sources::loop_nest),
-                       "each_turn");
     return result;
 }
 
-// Adds its source and its weights, and returns its part of the table. Constant weights are sent
-// with the units innermost, so that neighbouring items read neighbouring weights.
-std::vector<int64_t> LaunchWriter::add_product(graph::Product product, const Shape &shape,
-                                               std::vector<Operand> &operands) {
-    operands.push_back(operand(product.source));
-    if (product.weights.block->is_constant()) {
-        graph::View whole = product.weights;
-        Shape sizes = shape;
-        for (size_t axis = 0; axis < shape.size(); ++axis)
-            if (whole.strides[axis] == 0) sizes[axis] = 1;
-        sizes.insert(sizes.end() - 1, product.depth.begin(), product.depth.end());
-        whole.strides.insert(whole.strides.end() - 1, product.weight_steps.begin(),
-                             product.weight_steps.end());
-        Shape strides = dense_strides_of(sizes);
-        const auto depth = strides.end() - 1 - std::ssize(product.depth);
-        product.weight_steps.assign(depth, strides.end() - 1);
-        strides.erase(depth, strides.end() - 1);
-        for (size_t axis = 0; axis < shape.size(); ++axis)
-            if (product.weights.strides[axis] == 0) strides[axis] = 0;
-        operands.push_back(
-            {buffers.emplace_back(kernels_.constant(whole, sizes))->address(), strides});
-    } else {
-        operands.push_back(operand(product.weights));
-    }
-    const std::vector<std::array<int64_t, 2>> runs = product.runs();
-    std::vector<int64_t> own{std::ssize(runs), product.run_length(), product.source_steps.back(),
-                             product.weight_steps.back()};
-    for (const auto &starts : runs) own.insert(own.end(), starts.begin(), starts.end());
-    return own;
+Launch LaunchWriter::launch(const Shape &shape, std::span<const Operand> operands,
+                            const std::string &body, std::span<const int64_t> own, int64_t turns) {
+    const Device &device = kernels_.device;
+    const int64_t views = std::ssize(operands);
+    device.check_turns(turns + loop_turns(std::ssize(shape) + 1, loop_turns(views)),
+                       "a product's depth");
+    std::vector<std::string> arrays;
+    while (std::ssize(arrays) < views) arrays.push_back(concat("global float *a", arrays.size()));
+    std::string line = body;
+    std::ranges::replace(line, '\n', ' ');
+    Launch result = write_nest(shape, operands, own);
+    result.kernel =
+        &device.kernel(concat(define("VIEWS", views), define("ARRAYS", join(arrays, ", ")),
+                              define("BODY", line), sources::loop_nest, sources::each_turn),
+                       "each_turn");
+    result.groups = {divide_up(result.turns, result.kernel->tuning.items()), 1, 1};
+    result.cost = device.tuning.finish_cost + device.tuning.load_cost * static_cast<double>(turns);
+    return result;
+}
+
+// A tiled product goes into the output, where the rest of the stage reads it. So all such products
+// share one program, which is slow to compile.
+std::vector<Launch> LaunchWriter::launches_of(graph::Stage stage, const Shape &shape) {
+    if (!stage.product || !is_tiled(*stage.product, shape.back())) return {launch_of(stage, shape)};
+    std::vector<Launch> launches{tiled_product(*stage.product, shape, stage.output)};
+    if (stage.graph.nodes().size() == 1) return launches;
+    stage.product.reset();
+    std::ranges::replace(stage.inputs, graph::View{}, stage.output);
+    launches.push_back(launch_of(stage, shape));
+    return launches;
 }
 
 Launch LaunchWriter::launch_of(const graph::Stage &stage, const Shape &shape) {
@@ -149,11 +130,8 @@ std::vector<Launch> LaunchWriter::launches_of(const graph::Reduce &reduce, const
         Operand to = operand(reduce.output);
         to.strides.insert(to.strides.begin(), 0);
         if (pieces > 1)
-            to = {
-                buffers
-                    .emplace_back(std::make_shared<Buffer>(kernels_.device, graph::count_of(turns)))
-                    ->address(),
-                dense_strides_of(turns)};
+            to = {hold(std::make_shared<Buffer>(kernels_.device, graph::count_of(turns))).address(),
+                  graph::dense_strides(turns, graph::in_order(turns.size()))};
         // The third operand is never read. Its offset is the index of the piece.
         Operand counter{{to.start.memory}, Shape(turns.size())};
         counter.strides.front() = 1;
@@ -170,7 +148,7 @@ std::vector<Launch> LaunchWriter::launches_of(const graph::Reduce &reduce, const
 
 std::vector<Launch> LaunchWriter::launches_of(const graph::Instruction &instruction) {
     const auto &[work, shape, node] = instruction;
-    if (const auto *stage = std::get_if<graph::Stage>(&work)) return {launch_of(*stage, shape)};
+    if (const auto *stage = std::get_if<graph::Stage>(&work)) return launches_of(*stage, shape);
     if (const auto *map = std::get_if<graph::Map>(&work);
         map != nullptr && !map->first.block->holds_integers && !map->output.block->holds_integers)
         return {launch_of(*map, shape)};

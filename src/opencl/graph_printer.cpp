@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 
+#include <bit>
+
 namespace rnnc::opencl {
 namespace {
 
@@ -12,8 +14,7 @@ std::string expression_of(const Node &node) {
     case Operation::add: return concat(a, " + ", b);
     case Operation::subtract: return concat(a, " - ", b);
     case Operation::multiply: return concat(a, " * ", b);
-    // A sigmoid reaches 0 only if its quotient is flushed.
-    case Operation::divide: return concat("flushed(", a, " / ", b, ")");
+    case Operation::divide: return concat("quotient(", a, ", ", b, ")");
     case Operation::multiply_add: return concat("times_plus(", a, ", ", b, ", ", c, ")");
     case Operation::minimum: return concat(a, " < ", b, " ? ", a, " : ", b);
     case Operation::maximum: return concat(a, " > ", b, " ? ", a, " : ", b);
@@ -27,6 +28,10 @@ std::string expression_of(const Node &node) {
 }
 
 } // namespace
+
+std::string exact_literal(float value) {
+    return concat("as_float(", std::bit_cast<uint32_t>(value), "u)");
+}
 
 std::string name_of_node(int node) { return concat("v", node); }
 

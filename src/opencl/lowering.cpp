@@ -1,6 +1,7 @@
 #include "opencl/lowering.hpp"
 
 #include "opencl/graph_printer.hpp"
+#include "opencl/sources.hpp"
 
 #include <set>
 #include <utility>
@@ -55,13 +56,76 @@ public:
                                      : result_.hoisted,
                                  term);
         for (Product &product : result_.hoisted) take_sums(product);
-        start_table(in_step);
+        start_table();
+        for (const std::vector<Product> &products : in_step) {
+            if (products.empty()) sources_.emplace_back();
+            for (const Product &product : products)
+                sources_.push_back(place_of(product.first.source, product.shape(program_).depth));
+        }
         for (size_t index = 0; index < stages.size(); ++index)
             add_stage(stages[index], std::move(in_step[index]));
+        result_.posts_all = posts_all();
         return std::move(result_);
     }
 
 private:
+    // Some columns of a value.
+    struct Place {
+        bool overlaps(const Place &other) const {
+            return value == other.value && columns.first < other.columns.last &&
+                   other.columns.first < columns.last;
+        }
+
+        ValueId value = no_value;
+        Range columns{};
+    };
+    // Of a printed stage, in which each unit touches its own column. A broadcast has one for all.
+    struct Access {
+        Place place;
+        size_t stage;
+        enum { reads, writes, adds, broadcasts } kind;
+    };
+
+    Place place_of(View view, int64_t width) const {
+        const int64_t offset = layout_.columns_of(view).offset;
+        return {view.value, {offset, offset + width}};
+    }
+    void note(View view, decltype(Access::kind) kind) {
+        accesses_.push_back(
+            {place_of(view, program_.width_of(view)), result_.stages.size() - 1, kind});
+    }
+
+    // Each column of a source is written once a step: before the product, unless it is the state's.
+    bool is_posted(size_t stage) const {
+        const Place &source = sources_[stage];
+        std::vector<int> posts(source.columns.size());
+        for (const auto &[place, writer, kind] : accesses_) {
+            if (kind == Access::reads || kind == Access::broadcasts || !place.overlaps(source))
+                continue;
+            if (kind == Access::adds || (writer >= stage) != result_.stages[stage].is_carried ||
+                place.columns.first < source.columns.first ||
+                place.columns.last > source.columns.last)
+                return false;
+            for (int64_t column = place.columns.first; column < place.columns.last; ++column)
+                ++posts[column - source.columns.first];
+        }
+        return std::ranges::count(posts, 1) == std::ssize(posts);
+    }
+
+    bool posts_all() const {
+        for (const Access &one : accesses_)
+            for (const Access &other : accesses_)
+                if ((one.kind == Access::writes || one.kind == Access::adds) &&
+                    one.place.overlaps(other.place) &&
+                    (other.kind == Access::broadcasts ||
+                     one.place.columns.first != other.place.columns.first ||
+                     one.place.columns.last != other.place.columns.last))
+                    return false;
+        for (size_t stage = 0; stage < sources_.size(); ++stage)
+            if (!is_posted(stage)) return false;
+        return true;
+    }
+
     int64_t start_of(const Product &product) const {
         const PackedMatrix &matrix = weights_.matrix(product.first.matrix.entry);
         return product.first.is_transposed ? matrix.by_unit : matrix.by_depth;
@@ -74,27 +138,15 @@ private:
     }
 
     // As kernels/stage_job.cl names its first entries.
-    void start_table(std::span<const std::vector<Product>> in_step) {
-        Range range{INT64_MAX, 0};
-        for (const std::vector<Product> &products : in_step)
-            for (const Product &product : products)
-                range = {std::min(range.first, start_of(product)),
-                         std::max(range.last,
-                                  start_of(product) +
-                                      program_.weights[product.first.matrix.entry].shape.count())};
-        if (range.empty()) range = {};
-        first_weight_ = range.first;
-        result_.weight_count = range.size();
+    void start_table() {
         const bool is_scan = recurrence_ != nullptr;
-        for (const int64_t value :
-             {int64_t{is_scan && recurrence_->reverse}, range.first, range.size(),
-              is_scan ? layout_.columns_of({recurrence_->state}).stride / 2 : 0})
-            entry(value);
+        entry(int64_t{is_scan && recurrence_->reverse});
+        entry(is_scan ? layout_.columns_of({recurrence_->state}).stride / 2 : 0);
     }
 
     std::string entry(int64_t value) {
         result_.table.push_back(static_cast<int32_t>(value));
-        return concat("job->table[", result_.table.size() - 1, "]");
+        return concat("ENTRY(", result_.table.size() - 1, ")");
     }
     std::string index(std::string_view row, Columns columns) {
         const std::string stride = entry(columns.stride);
@@ -133,11 +185,12 @@ private:
     }
 
     // A stage of a step that has no product gets one without depth.
-    std::string print_product(const Product *product, int64_t units) {
-        result_.shapes.push_back(product != nullptr ? product->shape(program_)
-                                                    : ProductShape{units, 1, 0});
-        if (recurrence_ == nullptr) return "";
-        const ProductShape shape = result_.shapes.back();
+    void start_stage(const Product *product, int64_t units) {
+        const ProductShape shape =
+            product != nullptr ? product->shape(program_) : ProductShape{units, 1, 0};
+        result_.stages.push_back(
+            {"", shape, product != nullptr && is_state(product->first.source)});
+        if (recurrence_ == nullptr) return;
         std::string source = "job->numbers";
         std::string start = "-1";
         PackedMatrix packed{.biases = weights_.zeros, .code_values = weights_.zeros};
@@ -151,8 +204,7 @@ private:
             start =
                 index(is_by_row(view) ? "row" : "position_of(job, row)", layout_.columns_of(view));
             if (!is_transposed) packed = weights_.matrix(matrix.entry).from_unit(first_unit);
-            first_weight =
-                start_of(*product) - first_weight_ + first_unit * (is_transposed ? own.columns : 1);
+            first_weight = start_of(*product) + first_unit * (is_transposed ? own.columns : 1);
             weight_step = is_transposed ? own.columns : own.all_rows();
         }
         const std::array fields{source,
@@ -166,7 +218,7 @@ private:
                                 entry(shape.depth),
                                 entry(shape.part_depth()),
                                 entry(shape.part_bits())};
-        return concat(
+        result_.stages.back().text = concat(
             "INLINE Product STAGE(product)(const Job *job) {\n    const Product product = {",
             join(fields, ", "),
             "};\n    return product;\n}\nINLINE int STAGE(source_start)(const Job *job, int row) { "
@@ -187,54 +239,87 @@ private:
             const int64_t gate = term.matrix.block - product->gates.first;
             if (term.is_transposed && gate != 0) continue;
             addends.push_back(is_at_hand ? concat("products[", gate, "]")
-                                         : sum_element(*product, gate));
+                                         : fetched(sum_element(*product, gate)));
         }
         return addends.empty() ? "0" : join(addends, " + ");
     }
 
     // In a row's padding its states stand still, and all else is 0.
     std::string write(const Stage::Output &output, const std::string &value) {
+        note(output.view, output.adds ? Access::adds : Access::writes);
         const std::string place = element(output.view, " + unit", 1);
-        return concat("    ", place, output.adds ? " += " : " = ", "active ? flushed(", value,
-                      ") : ", is_state(output.view) ? element(output.view) : "0", ";\n");
+        std::string text = concat("    result = active ? flushed(", value,
+                                  ") : ", is_state(output.view) ? element(output.view) : "0",
+                                  ";\n    ", place, output.adds ? " += " : " = ", "result;\n");
+        const Place &own = accesses_.back().place;
+        for (size_t stage = 0; stage < sources_.size(); ++stage)
+            if (own.overlaps(sources_[stage]))
+                text += concat("    POST(", stage, ", ",
+                               entry(own.columns.first - sources_[stage].columns.first),
+                               " + unit, result);\n");
+        return text;
+    }
+
+    // The reading of a stage's inputs is a function of its own, so that a kernel can start it
+    // early.
+    std::string fetched(const std::string &element) {
+        fetches_.push_back(concat("    inputs[", fetches_.size(), "] = ", element, ";\n"));
+        return concat("inputs[", fetches_.size() - 1, "]");
+    }
+    void end_stage(const std::string &statements) {
+        constexpr const char *position = "    const int position = position_of(job, row);\n";
+        result_.stages.back().text +=
+            concat("enum { STAGE(input_count) = ", std::max<size_t>(fetches_.size(), 1), " };\n",
+                   "INLINE void STAGE(fetch)(const Job *job, int row, int unit, float *inputs) {\n",
+                   position, join(fetches_, ""), "}\n",
+                   "INLINE void STAGE(conclude)(const Job *job, int row, int unit, "
+                   "const float *inputs, const float *products) {\n",
+                   position, "    const bool active = is_active(job, row);\n    float result;\n",
+                   statements, "}\n");
+        fetches_.clear();
     }
 
     void add_stage(const Stage &stage, std::vector<Product> products) {
-        constexpr const char *start = "INLINE void STAGE(finish)(const Job *job, int row, int "
-                                      "unit, const float *products) {\n"
-                                      "    const int position = position_of(job, row);\n"
-                                      "    const bool active = is_active(job, row);\n";
         for (size_t index = 0; index + 1 < products.size(); ++index) {
             take_sums(products[index]);
-            std::string text = print_product(&products[index], stage.unit_count) + start;
-            for (int64_t gate = 0; gate < result_.shapes.back().gates; ++gate)
+            start_stage(&products[index], stage.unit_count);
+            std::string text;
+            for (int64_t gate = 0; gate < result_.stages.back().shape.gates; ++gate)
                 text += concat("    ", sum_element(products[index], gate), " = products[", gate,
                                "];\n");
-            result_.texts.push_back(text + "}\n");
+            end_stage(text);
         }
 
-        std::string text =
-            print_product(products.empty() ? nullptr : &products.back(), stage.unit_count) + start;
+        start_stage(products.empty() ? nullptr : &products.back(), stage.unit_count);
+        const Overloaded print_input{
+            [&](const Sum &terms) { return read(terms, products); },
+            [&](View view) {
+                note(view, Access::reads);
+                return fetched(element(view));
+            },
+            [&](Broadcast one) {
+                note(one.view, Access::broadcasts);
+                return fetched(element(one.view, ""));
+            },
+            [&](WeightBlock block) {
+                const int64_t first =
+                    weights_.vector_offset(block.entry) + block.block * stage.unit_count;
+                return fetched(concat("job->numbers[", entry(first), " + unit]"));
+            }};
         std::vector<std::string> inputs;
         inputs.reserve(stage.inputs.size());
         for (const Stage::Input &input : stage.inputs)
-            inputs.push_back(
-                std::visit(Overloaded{[&](const Sum &terms) { return read(terms, products); },
-                                      [&](View view) { return element(view); },
-                                      [&](Broadcast one) { return element(one.view, ""); },
-                                      [&](WeightBlock block) {
-                                          return concat("job->numbers[",
-                                                        entry(weights_.vector_offset(block.entry) +
-                                                              block.block * stage.unit_count),
-                                                        " + unit]");
-                                      }},
-                           input));
-        text += print_graph(stage.graph, inputs, [&](float constant) {
-            return concat("as_float(", entry(std::bit_cast<int32_t>(constant)), ")");
+            inputs.push_back(std::visit(print_input, input));
+        // In a step a constant from the table would take a register, or a read on the critical
+        // path.
+        std::string text = print_graph(stage.graph, inputs, [&](float constant) {
+            return recurrence_ != nullptr
+                       ? exact_literal(constant)
+                       : concat("as_float(", entry(std::bit_cast<int32_t>(constant)), ")");
         });
         for (size_t at = 0; at < stage.outputs.size(); ++at)
             text += write(stage.outputs[at], name_of_node(stage.graph.outputs()[at]));
-        result_.texts.push_back(text + "}\n");
+        end_stage(text);
     }
 
     const Program &program_;
@@ -243,7 +328,9 @@ private:
     const Recurrence *recurrence_;
     Columns sums_;
 
-    int64_t first_weight_ = 0;
+    std::vector<Place> sources_; // of each printed stage's product
+    std::vector<Access> accesses_;
+    std::vector<std::string> fetches_; // of the stage at hand
     LoweredStages result_;
 };
 
@@ -253,6 +340,16 @@ ProductShape Product::shape(const Program &program) const {
     const WeightShape &matrix = program.weights[first.matrix.entry].shape;
     if (first.is_transposed) return {matrix.columns, 1, gates.size() * matrix.rows};
     return {matrix.rows, gates.size(), matrix.columns};
+}
+
+std::string text_of(std::span<const PrintedStage> stages, std::string_view start,
+                    std::string_view kernels) {
+    std::string text = concat(sources::product, sources::stage_job, start);
+    for (size_t index = 0; index < stages.size(); ++index)
+        text += concat(define("STAGE(name)", concat("name##_", index)),
+                       define("GATES", stages[index].shape.gates), stages[index].text,
+                       sources::finish, kernels);
+    return text;
 }
 
 LoweredStages lower_stages(const Program &program, const Layout &layout, const Weights &weights,

@@ -25,16 +25,29 @@ struct Product {
     int64_t first_sum = 0; // within a row of the sums
 };
 
+// What one launch of a step does.
+struct PrintedStage {
+    std::string text;
+    ProductShape shape;      // one without a product has no depth
+    bool is_carried = false; // its product reads what the step before has written
+
+    bool operator==(const PrintedStage &) const = default;
+};
+
 // Of a Stage, or of one Recurrence.
 struct LoweredStages {
     std::vector<ValueId> operands;
     std::vector<Product> hoisted;
-    std::vector<std::string> texts;
-    std::vector<ProductShape> shapes; // one without a product has no depth
+    std::vector<PrintedStage> stages;
     std::vector<int32_t> table;
-    int64_t weight_count = 0; // from the first to the last that the steps multiply by
     int64_t sums_width = 0;
+    // All that one unit reads of another's is posted, as kernels/sequence.cl needs.
+    bool posts_all = false;
 };
+
+// The start of a program, and then each stage's functions with `kernels` after them.
+std::string text_of(std::span<const PrintedStage> stages, std::string_view start,
+                    std::string_view kernels);
 
 // Outside a Scan there is no recurrence. The sums of both directions share their rows, so the
 // caller says where this one's lie. Refuses stages with more than max_operands values.

@@ -21,10 +21,9 @@ int64_t deepest_product(const Capacity &capacity, const StageKernels &kernels,
 } // namespace
 
 Multiplier::Multiplier(const Device &device, const Weights &weights, const std::string &format)
-    : weights_(weights), kernels_(device,
-                                  concat(format, define("MOST_GATES", 1), sources::product,
-                                         sources::matrix_job, stage_kernels_text()),
-                                  0),
+    : weights_(weights),
+      kernels_(device, concat(format, sources::product, sources::matrix_job, stage_kernels_text()),
+               0),
       piece_depth_(deepest_product(device.capacity, kernels_, methods)),
       packed_piece_depth_(deepest_product(device.capacity, kernels_, std::array{Method::sliced})) {}
 

@@ -47,9 +47,8 @@ std::string definitions_of(const Tuning &tuning) {
                   define("ITEM_BITS", std::countr_zero<uint64_t>(tuning.items())),
                   define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
                   define("SLICED_ROWS", tuning.sliced_rows),
-                  define("STACKED_ROWS", tuning.stacked_rows),
-                  define("SEQUENCE_ROWS", tuning.sequence_rows), define("STRIP", strip_depth),
-                  define("MOST_PARTS", most_parts));
+                  define("STACKED_ROWS", tuning.stacked_rows), define("PART_GAP", part_gap),
+                  define("STRIP", strip_depth), define("MOST_PARTS", most_parts));
 }
 
 } // namespace
@@ -59,38 +58,40 @@ ProgramCache::ProgramCache(cl_context context, cl_device_id device, const Tuning
     : context_(context), device_(device), tuning_(tuning), preamble_(std::move(preamble)),
       options_(std::move(options)), folder_(cache_folder()) {}
 
-const Kernel &ProgramCache::kernel(const std::string &source, const std::string &name) {
+const Kernel *ProgramCache::kernel(const SourceFor &source, const std::string &name) {
     const std::lock_guard lock(mutex_);
-    const Kernel *kernel = &kernel_with(tuning_, source, name);
-    while (kernel->tuning.items() > kernel->most_items) {
+    const Kernel *kernel = kernel_with(tuning_, source, name);
+    while (kernel != nullptr && kernel->tuning.items() > kernel->most_items) {
         if (kernel->most_items < least_items)
             fail(RNN_UNSUPPORTED, "the driver allows groups of ",
                  counted(kernel->most_items, "item"), " in the kernel ", name,
                  "; the engine needs ", least_items);
         Tuning narrower = kernel->tuning;
         while (narrower.items() > kernel->most_items) narrower = narrower.narrowed();
-        kernel = &kernel_with(narrower, source, name);
+        kernel = kernel_with(narrower, source, name);
     }
     // An engine's first kernel is the copy, which is the lightest. The others start from its
     // groups, so that a driver with one low limit for all kernels does not build each of them
     // twice.
-    if (!std::exchange(has_built_, true)) tuning_ = kernel->tuning;
-    return *kernel;
+    if (kernel != nullptr && !std::exchange(has_built_, true)) tuning_ = kernel->tuning;
+    return kernel;
 }
 
-const Kernel &ProgramCache::kernel_with(const Tuning &tuning, const std::string &source,
+const Kernel *ProgramCache::kernel_with(const Tuning &tuning, const SourceFor &source,
                                         const std::string &name) {
-    const std::string text = concat(definitions_of(tuning), preamble_, source);
+    const std::string own = source(tuning);
+    if (own.empty()) return nullptr;
+    const std::string text = concat(definitions_of(tuning), preamble_, own);
     Program &program = programs_[text];
     if (!program.handle) program.handle = load_or_build(text);
     Kernel &kernel = program.kernels[name];
-    if (kernel.handle) return kernel;
+    if (kernel.handle) return &kernel;
     Owned<cl_kernel> handle(cl().CreateKernel(program.handle.get(), name.c_str()));
     kernel.most_items = static_cast<int64_t>(
         ask<size_t>(cl().GetKernelWorkGroupInfo, handle.get(), device_, CL_KERNEL_WORK_GROUP_SIZE));
     kernel.tuning = tuning;
     kernel.handle = std::move(handle);
-    return kernel;
+    return &kernel;
 }
 
 Owned<cl_program> ProgramCache::load_or_build(const std::string &source) const {

@@ -5,6 +5,7 @@
 #include "opencl/tuning.hpp"
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -18,13 +19,17 @@ struct Kernel {
     mutable std::mutex arguments{}; // held from setting them until the launch is queued
 };
 
+// A source that depends on the size of a group. It is empty if that size will not do.
+using SourceFor = std::function<std::string(const Tuning &)>;
+
 class ProgramCache {
 public:
     ProgramCache(cl_context context, cl_device_id device, const Tuning &tuning,
                  std::string preamble, std::string options);
 
     // With the tuning's groups, or with smaller ones if the driver says that it cannot have those.
-    const Kernel &kernel(const std::string &source, const std::string &name);
+    // Null where the source is empty.
+    const Kernel *kernel(const SourceFor &source, const std::string &name);
 
 private:
     struct Program {
@@ -32,7 +37,7 @@ private:
         std::map<std::string, Kernel> kernels;
     };
 
-    const Kernel &kernel_with(const Tuning &tuning, const std::string &source,
+    const Kernel *kernel_with(const Tuning &tuning, const SourceFor &source,
                               const std::string &name);
     Owned<cl_program> load_or_build(const std::string &source) const;
     Owned<cl_program> load(const std::string &binary) const;

@@ -121,9 +121,9 @@ private:
             kit_.by_matrix.multiply(queue_, taken);
         }
         if (instruction.stages)
-            instruction.stages->run(
-                queue_, positions,
-                {[&](ValueId value) { return start_of(value); }, workspace_.sums.memory(), parity});
+            instruction.stages->run(queue_, positions,
+                                    {[&](ValueId value) { return start_of(value); },
+                                     workspace_.sums.memory(), workspace_.mail, parity});
     }
 
     MatrixProduct matrix_product(const Product &product, const Positions &positions) const {

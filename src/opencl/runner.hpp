@@ -22,6 +22,7 @@ struct Workspace {
     States states;
     Blocks scratch{false};
     Buffer sums;
+    Buffer mail;  // of kernels/posts.cl
     RowData rows; // of the last call
 };
 

@@ -13,9 +13,9 @@ struct ProductShape {
     int64_t part_depth() const {
         return round_up(divide_up(std::max<int64_t>(depth, 1), most_parts), strip_depth);
     }
-    int64_t part_bits() const {
-        return std::bit_width<uint64_t>(std::max<int64_t>(divide_up(depth, part_depth()) - 1, 0));
-    }
+    int64_t parts() const { return std::max<int64_t>(divide_up(depth, part_depth()), 1); }
+    int64_t part_bits() const { return std::bit_width<uint64_t>(parts() - 1); }
+    bool operator==(const ProductShape &) const = default;
 
     int64_t units;
     int64_t gates;
@@ -29,19 +29,16 @@ struct Tiling {
     }
 
     Method method;
+    int64_t group_rows;
     int64_t row_groups;
     int64_t unit_groups;
     Effort group;
 };
 
 Tiling tiling_by(Method method, const Tuning &tuning, ProductShape shape, int64_t rows);
-// One step of kernels/sequence.cl, where a group takes all the units of its rows in turn.
-Tiling tiling_in_sequence(const Tuning &tuning, ProductShape shape, int64_t rows, bool is_resident);
 
 // The text that gives a stage these kernels, once its own functions stand.
 std::string stage_kernels_text();
-// kernels/sliced.cl, as a function of this name.
-std::string sliced_text(const char *name, const char *rows, const char *weights_space);
 
 class StageKernels {
 public:

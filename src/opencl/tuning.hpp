@@ -13,6 +13,8 @@ namespace rnnc::opencl {
 // These two fix the order of every sum (kernels/product.cl).
 inline constexpr int64_t strip_depth = 16;
 inline constexpr int64_t most_parts = 16;
+// In local memory, between the sources of neighbouring parts.
+inline constexpr int64_t part_gap = 4;
 
 // The ways in which one launch takes a product. Stacked is sliced with more rows to a group, which
 // reads the weights less often but gives fewer groups.
@@ -23,11 +25,16 @@ inline constexpr std::array method_names{"sliced", "stacked", "tiled"};
 struct Tuning {
     int64_t side;        // a group has side x side items
     int64_t tile_each;   // an item of a tiled product has this many rows, and about as many columns
-    int64_t sliced_rows; // these three are of a group
+    int64_t sliced_rows; // these two are of a group
     int64_t stacked_rows;
-    int64_t sequence_rows;
 
-    int64_t most_resident_bytes; // of weights that a group copies to local memory, if they fit
+    int64_t most_held; // weights that an item keeps in registers from step to step
+    // Groups may wait for each other. That needs a device on which a group that has started keeps
+    // running, and whose volatile words of 64 bits are whole and reach all groups.
+    bool has_teams;
+    // The kernel for many steps is built for each layer's own sizes. That shortens a step, and
+    // costs a compilation.
+    bool specializes;
 
     // The unit of cost is one multiply-add by every item of a group.
     double load_cost; // of a weight, straight from global memory
@@ -38,6 +45,9 @@ struct Tuning {
     // milliseconds on a large GPU, so one that is a hundred times slower stays clear of its
     // watchdog too.
     double most_cost = 1 << 22;
+
+    // How often a group looks for the rest of its team, before it goes on without them.
+    int64_t patience = 1 << 15;
 
     std::optional<Method> only_method{}; // for tests
 
@@ -57,9 +67,10 @@ struct Tuning {
 inline constexpr int64_t least_items = most_parts;
 
 // clang-format off
-//                                  side  tile  sliced  stacked  sequence  resident  load  finish  launch
-inline constexpr Tuning gpu_tuning {  16,    4,      4,      16,        2, 96 << 10,    8,    200,   3500};
-inline constexpr Tuning cpu_tuning {  16,    4,      4,      16,        2, 32 << 10,    1,    100,    200};
+//                                     side  tile  sliced  stacked  held  teams  specializes  load  finish  launch
+inline constexpr Tuning nvidia_tuning {  16,    4,      4,      16,  192,  true,        true,    8,    200,   3500};
+inline constexpr Tuning gpu_tuning    {  16,    4,      4,      16,  128, false,        true,    8,    200,   3500};
+inline constexpr Tuning cpu_tuning    {  16,    4,      4,      16,  128, false,       false,    1,    100,   5000};
 // clang-format on
 inline constexpr Tuning small_gpu_tuning = gpu_tuning.narrowed();
 

@@ -1,5 +1,6 @@
 #include "opencl/weights.hpp"
 
+#include "opencl/graph_printer.hpp"
 #include "opencl/sources.hpp"
 
 #include <numeric>
@@ -29,10 +30,6 @@ std::map<int, int> biases_in(const Program &program) {
 }
 
 float middle_code(const Coding &data) { return data.least_code() + 128; }
-
-std::string exact_literal(float value) {
-    return concat("as_float(", std::bit_cast<uint32_t>(value), "u)");
-}
 
 int64_t append_to(std::vector<float> &numbers, std::span<const float> values) {
     numbers.insert(numbers.end(), values.begin(), values.end());
@@ -135,8 +132,6 @@ int64_t Weights::place_states(const Program &program) {
     return widest;
 }
 
-// A direction's recurrent matrices lie side by side in each layout, so a group can copy them as
-// one.
 void Weights::place_matrices(const std::map<int, int> &biases, bool for_training) {
     for (int index = 0; index < std::ssize(packed_); ++index) {
         const WeightShape &shape = table.list()[index].shape;

@@ -1,7 +1,7 @@
 # scripts/test builds these on request, and runs them with `ctest -C opencl`, `-C opencl_full` or
 # `-C rusticl`.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-set(spying_suites test_commands test_devices test_kernels test_long_work)
+set(spying_suites test_commands test_devices test_graph_products test_kernels test_long_work)
 foreach(suite ${spying_suites})
     add_executable(${suite} EXCLUDE_FROM_ALL ${suite}.cpp)
     target_link_libraries(${suite} PRIVATE test_support rnn_c_objects)
@@ -25,7 +25,7 @@ endfunction()
 set(quick_suites test_commands test_devices test_interop test_ports test_session)
 list(TRANSFORM api_suites REPLACE ".*/(.*)\\.c" "\\1" OUTPUT_VARIABLE slow_suites)
 list(REMOVE_ITEM slow_suites ${quick_suites})
-list(PREPEND slow_suites test_kernels test_long_work test_operators)
+list(PREPEND slow_suites test_graph_products test_kernels test_long_work test_operators)
 foreach(suite ${quick_suites})
     add_device_test(opencl ${suite} COMMAND ${suite} CONFIGURATIONS opencl opencl_full)
 endforeach()

@@ -33,6 +33,14 @@ struct Spy {
 
 inline Spy spy;
 
+template <class Answer>
+void pretend(cl_device_info key, Answer answer) {
+    spy.device_answers[key].assign(reinterpret_cast<const char *>(&answer), sizeof answer);
+}
+inline void pretend(cl_device_info key, const char *answer) {
+    spy.device_answers[key].assign(answer, strlen(answer) + 1);
+}
+
 template <auto member, int objects_made, class Result, class... Parameters>
 void spy_on(rnnc::opencl::Function<Result(Parameters...)> &function) {
     static const auto real = function.unchecked;

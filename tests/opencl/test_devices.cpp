@@ -7,14 +7,6 @@ using namespace rnnc::opencl;
 
 namespace {
 
-template <class Answer>
-void pretend(cl_device_info key, Answer answer) {
-    spy.device_answers[key].assign(reinterpret_cast<const char *>(&answer), sizeof answer);
-}
-void pretend(cl_device_info key, const char *answer) {
-    spy.device_answers[key].assign(answer, strlen(answer) + 1);
-}
-
 int stop_pretending(void ** /*unused*/) {
     spy.device_answers.clear();
     spy.most_items = nullptr;
@@ -28,7 +20,7 @@ int stop_pretending(void ** /*unused*/) {
 struct Example {
     explicit Example(int steps, int batch = 2) {
         seed_random(1);
-        add_recurrent(&network, RNN_CELL_VANILLA, 20, 0, RNN_FORWARD);
+        add_recurrent(&network, RNN_CELL_VANILLA, 12, 0, RNN_FORWARD);
         model = build_model(&network);
         lesson = create_lesson(&network, steps, batch, 0);
     }
@@ -152,10 +144,10 @@ TEST(layers_too_wide_for_llvmpipes_loops_are_refused) {
     rnn_model_destroy(model);
 
     OK(rnn_model_create(1, &model));
-    OK(rnn_model_add_recurrent(model, RNN_CELL_LSTM, 40'000, 1, RNN_FORWARD));
+    OK(rnn_model_add_recurrent(model, RNN_CELL_LSTM, 50'000, 1, RNN_FORWARD));
     OK(rnn_model_initialize_weights(model, 1));
     assert_int_equal(rnn_plan_create(&engine, model, nullptr, &plan), RNN_LIMIT_EXCEEDED);
-    assert_contains(rnn_last_error(), "depth 40000 is too long for this driver");
+    assert_contains(rnn_last_error(), "depth 50000 is too long for this driver");
     rnn_model_destroy(model);
 }
 

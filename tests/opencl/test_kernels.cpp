@@ -12,6 +12,11 @@ namespace {
 const bool checks_uninitialized_values = getenv("OCLGRIND_UNINITIALIZED") != nullptr;
 const Tuning &usual_tiles = checks_uninitialized_values ? small_gpu_tuning : gpu_tuning;
 
+const Tuning least_tiles = small_gpu_tuning.narrowed();
+
+// Oclgrind would take a team's waiting for races. There one group stands in for the rest.
+const int64_t usual_patience = getenv("OCLGRIND_CHECK_API") != nullptr ? 0 : 1 << 22;
+
 TEST(every_schedule_trains_to_the_same_bits) {
     seed_random(1);
     Network network{.inputs = 1, .layer_count = 0, .layers = {}};
@@ -30,6 +35,7 @@ TEST(every_schedule_trains_to_the_same_bits) {
     hurried.most_cost = 1;
     ways.push_back({forced(hurried, Method::sliced, -1e30), " sliced launch", "sliced_0"});
     ways.push_back({forced(hurried, Method::tiled, 1e30), "up to 1 step,", "sequence"});
+    ways.push_back(in_teams(least_tiles, usual_patience));
     check_ways(ways, TRAINING, model, lesson, 110);
     for (const char *kernel :
          {"copy", "each_position", "gather", "add_to_embeddings", "drop_out", "softmax",
@@ -59,6 +65,8 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
     Network network{.inputs = 20, .layer_count = 0, .layers = {}};
     add_recurrent(&network, RNN_CELL_LBR_GRU, 17, 0, RNN_FORWARD);
     Lesson lesson = create_lesson(&network, 2, 5, RNN_BATCH_FIRST | RNN_USE_LENGTHS);
+    std::vector<Way> ways = ways_with(usual_tiles);
+    ways.push_back(in_teams(least_tiles, usual_patience));
     // A CPU may also round the source of a bf16 or int16 product, and any code may fall the other
     // way.
     for (const auto &[precision, least_decibels] : std::map<int, double>{{RNN_BF16, 47},
@@ -67,7 +75,7 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
                                                                          {RNN_INT16, 70},
                                                                          {RNN_STATIC_INT8, 38}}) {
         rnn_model *model = build_model_in(precision, &network);
-        check_ways(ways_with(usual_tiles), INFERENCE, model, lesson, least_decibels);
+        check_ways(ways, INFERENCE, model, lesson, least_decibels);
         rnn_model_destroy(model);
     }
     free_lesson(&lesson);

@@ -25,12 +25,10 @@ void check(const std::vector<Way> &ways, Purpose purpose, const Network &network
 TEST(three_thousand_steps_run_and_train) {
     seed_random(1);
     Network network{.inputs = 3, .layer_count = 0, .layers = {}};
-    add_recurrent(&network, RNN_CELL_LSTM, 24, 0, RNN_FORWARD);
-    const std::vector<Way> in_sequence{
-        {forced(gpu_tuning, Method::sliced, 1e30), "with the weights on the chip", "sequence"},
-        {forced(gpu_tuning, Method::tiled, 1e30, 0), " steps\n", "sequence"}};
-    check(in_sequence, TRAINING, network, 3000, 1);
-    check({in_sequence.front(), ways_with(gpu_tuning).front()}, INFERENCE, network, 3000, 1);
+    add_recurrent(&network, RNN_CELL_LSTM, 16, 0, RNN_FORWARD);
+    const std::vector<Way> ways = ways_with(gpu_tuning);
+    check({ways.back()}, TRAINING, network, 3000, 1);
+    check({ways.back(), ways.front()}, INFERENCE, network, 3000, 1);
     free_network(&network);
 }
 
@@ -41,6 +39,22 @@ TEST(rows_of_several_lengths_cross_launches_in_both_directions) {
     check({ways_with(gpu_tuning).back()}, RECOMPUTING, network, 3000, 3,
           RNN_USE_LENGTHS | RNN_CONTINUE);
     free_network(&network);
+}
+
+// A CPU runs only a few groups at once, so there most of a team is always late.
+TEST(a_team_gives_the_same_bits_whoever_of_it_is_late) {
+    seed_random(6);
+    Tuning hurried = nvidia_tuning;
+    hurried.most_cost = 10'000;
+    for (const int cell : {RNN_CELL_LSTM, RNN_CELL_GRU}) {
+        Network network{.inputs = 3, .layer_count = 0, .layers = {}};
+        add_recurrent(&network, cell, 270, 0, RNN_REVERSE);
+        const Way apart = ways_with(nvidia_tuning).front();
+        check({apart, in_teams(nvidia_tuning, 1 << 22), in_teams(nvidia_tuning, 0)}, TRAINING,
+              network, 12, 13, RNN_USE_LENGTHS | RNN_CONTINUE);
+        check({apart, in_teams(hurried, 1 << 22)}, INFERENCE, network, 12, 13, RNN_USE_LENGTHS);
+        free_network(&network);
+    }
 }
 
 TEST(gradients_are_summed_over_seventy_thousand_positions) {
@@ -83,6 +97,7 @@ int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(three_thousand_steps_run_and_train),
         cmocka_unit_test(rows_of_several_lengths_cross_launches_in_both_directions),
+        cmocka_unit_test(a_team_gives_the_same_bits_whoever_of_it_is_late),
         cmocka_unit_test(gradients_are_summed_over_seventy_thousand_positions),
         cmocka_unit_test(a_product_is_as_deep_as_the_widest_input),
         cmocka_unit_test(a_row_of_two_hundred_thousand_is_normalized),

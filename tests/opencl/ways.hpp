@@ -7,11 +7,9 @@ using rnnc::opencl::create_engine;
 using rnnc::opencl::Method;
 using rnnc::opencl::Tuning;
 
-inline Tuning forced(Tuning tuning, Method method, double launch_cost,
-                     int64_t resident_bytes = 1 << 20) {
+inline Tuning forced(Tuning tuning, Method method, double launch_cost) {
     tuning.only_method = method;
     tuning.launch_cost = launch_cost;
-    tuning.most_resident_bytes = resident_bytes;
     return tuning;
 }
 
@@ -22,12 +20,17 @@ struct Way {
 };
 
 inline std::vector<Way> ways_with(const Tuning &tiles) {
-    return {
-        {forced(tiles, Method::sliced, -1e30), " sliced launch", "sliced_0"},
-        {forced(tiles, Method::stacked, -1e30), " stacked launch", "stacked_0"},
-        {forced(tiles, Method::tiled, -1e30), " tiled launch", "tiled_0"},
-        {forced(tiles, Method::sliced, 1e30), " steps, with the weights on the chip", "sequence"},
-        {forced(tiles, Method::sliced, 1e30, 0), " steps\n", "sequence"}};
+    return {{forced(tiles, Method::sliced, -1e30), " sliced launch", "sliced_0"},
+            {forced(tiles, Method::stacked, -1e30), " stacked launch", "stacked_0"},
+            {forced(tiles, Method::tiled, -1e30), " tiled launch", "tiled_0"},
+            {forced(tiles, Method::sliced, 1e30), "with the weights in 1 group\n", "sequence"}};
+}
+
+// A team of which only those take part that answer within the patience.
+inline Way in_teams(Tuning tuning, int64_t patience) {
+    tuning.has_teams = true;
+    tuning.patience = patience;
+    return {forced(tuning, Method::sliced, 1e30), " groups\n", "sequence"};
 }
 
 inline std::vector<float> take(float *values, int64_t count) {
@@ -70,7 +73,13 @@ inline void check_ways(const std::vector<Way> &ways, Purpose purpose, const rnn_
 
     std::optional<Outcome> first;
     for (const Way &way : ways) {
+        if (way.tuning.has_teams) pretend<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS, 16);
         rnn_engine engine{create_engine(test_device(), way.tuning)};
+        spy.device_answers.erase(CL_DEVICE_MAX_COMPUTE_UNITS);
+        // llvmpipe would end a wait early.
+        if (way.tuning.has_teams &&
+            engine.engine->description().find("llvmpipe") != std::string::npos)
+            continue;
         use_engine(&engine);
         spy.launched.erase(way.kernel);
         const Outcome got = run(purpose, model, lesson, way.description);

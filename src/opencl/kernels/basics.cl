@@ -53,6 +53,9 @@ INLINE ushort narrow_to_bf16(float value) {
 // The build option that flushes subnormals is only a hint, which Rusticl does not take.
 INLINE float flushed(float value) { return fabs(value) < FLT_MIN ? copysign(0.0f, value) : value; }
 
+// A sigmoid reaches 0 only if its quotient is flushed.
+INLINE float quotient(float dividend, float divisor) { return flushed(dividend / divisor); }
+
 // NaN becomes the least.
 INLINE float round_within(float value, float least, float most) {
     return rint(fmin(fmax(value, least), most));

@@ -19,11 +19,11 @@ typedef struct {
 } Job;
 
 #define JOB_PARAMETERS                                                                             \
-    global const float *source, long source_offset, global const Weight *weights,                  \
+    global const float *source, long source_offset, global const Weight *matrix,                  \
         long weight_offset, global float *target, long target_offset, global const float *numbers, \
         Sizes sizes
 #define JOB                                                                                        \
-    { source + source_offset, weights + weight_offset, target + target_offset, numbers, sizes }
+    { source + source_offset, matrix + weight_offset, target + target_offset, numbers, sizes }
 
 INLINE global const Weight *weights_of(const Job *job) { return job->weights; }
 

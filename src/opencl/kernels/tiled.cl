@@ -2,44 +2,45 @@
 // operands into local memory. Each item keeps TILE_EACH rows by COLUMNS_EACH columns in registers.
 //
 // This text is repeated for each stage, which has defined GATES, STAGE(source_start) and
-// STAGE(finish).
+// STAGE(finish). The groups are [rows][units][directions].
 
 #define UNITS_EACH max_constant(TILE_EACH / GATES, 1)
 #define COLUMNS_EACH (UNITS_EACH * GATES)
 #define TILE_UNITS (SIDE * UNITS_EACH)
 #define TILE_COLUMNS (SIDE * COLUMNS_EACH) // [GATES][TILE_UNITS]
+#define SOURCES_EACH (STRIP * TILE_ROWS / ITEMS)
+#define WEIGHTS_EACH (STRIP * TILE_COLUMNS / ITEMS)
 
-INLINE void STAGE(load_strips)(const Product *product, global const Weight *weights, int first_k,
-                               int first_unit, local Number *sources, local Number *columns,
-                               local const int *starts, local const uint *largest) {
-    const int item = get_local_id(0);
-    const bool along_k = product->source_step == 1; // neighbouring items read neighbouring numbers
+// Reads this item's share of a strip, which waits in registers while the one before is multiplied.
+INLINE void STAGE(read_strip)(const Product *product, global const Weight *weights, int first_k,
+                              int first_unit, local const int *starts, local const uint *largest,
+                              Number *next_sources, Number *next_weights) {
 #pragma unroll
-    for (int turn = 0; turn < STRIP * TILE_ROWS / ITEMS; ++turn) {
-        const int at = turn * ITEMS + item;
-        const int row = along_k ? at / STRIP : at % TILE_ROWS;
-        const int k = along_k ? at % STRIP : at / TILE_ROWS;
-        sources[k * SOURCE_PITCH + row] =
-            read_source(product, starts[row], first_k + k, &largest[row]);
+    for (int turn = 0; turn < SOURCES_EACH; ++turn) {
+        const int2 own = share_of(product, turn * ITEMS + get_local_id(0), TILE_ROWS, STRIP);
+        next_sources[turn] = read_source(product, starts[own.x], first_k + own.y, &largest[own.x]);
     }
 #pragma unroll
-    for (int turn = 0; turn < STRIP * TILE_COLUMNS / ITEMS; ++turn) {
-        const int at = turn * ITEMS + item;
+    for (int turn = 0; turn < WEIGHTS_EACH; ++turn) {
+        const uint at = turn * ITEMS + get_local_id(0);
         const int k = first_k + at / TILE_COLUMNS;
-        const int gate = at % TILE_COLUMNS / TILE_UNITS;
         const int unit = first_unit + at % TILE_UNITS;
-        columns[at] =
+        next_weights[turn] =
             k < product->depth && unit < product->units
-                ? WIDEN(global, weights + product->first_weight + k * product->weight_step +
-                                    gate * product->units + unit)
+                ? read_weight(product, weights, k, at % TILE_COLUMNS / TILE_UNITS, unit)
                 : 0;
     }
 }
 
-INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
-                                  global const Weight *weights, int first_row, int first_unit,
-                                  local Number *scratch, local int *starts, local uint *largest) {
+KERNEL STAGE(tiled)(JOB_PARAMETERS) {
+    local Number scratch[TILED_SCRATCH] __attribute__((aligned(16)));
+    local int starts[TILE_ROWS];
+    local uint largest[TILE_ROWS];
+    const Job job = JOB;
+    const Product product = STAGE(product)(&job);
     const int item = get_local_id(0);
+    const int first_row = get_group_id(0) * TILE_ROWS;
+    const int first_unit = get_group_id(1) * TILE_UNITS;
     const int own_row = item / SIDE * TILE_EACH;
     const int own_column = item % SIDE * COLUMNS_EACH;
     local Number *sources = scratch;
@@ -47,13 +48,13 @@ INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
 
     if (item < TILE_ROWS) {
         starts[item] =
-            first_row + item < product->rows ? STAGE(source_start)(job, first_row + item) : -1;
+            first_row + item < product.rows ? STAGE(source_start)(&job, first_row + item) : -1;
         largest[item] = 0;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #if defined(DYNAMIC_CODES) || defined(STATIC_CODES)
     for (int row = own_row; row < own_row + TILE_EACH; ++row)
-        measure_row(product, starts[row], item % SIDE, SIDE, &largest[row]);
+        measure_row(&product, starts[row], item % SIDE, SIDE, &largest[row]);
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 
@@ -61,11 +62,24 @@ INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
     Total totals[TILE_EACH * COLUMNS_EACH];
 #pragma unroll
     for (int at = 0; at < TILE_EACH * COLUMNS_EACH; ++at) sums[at] = 0, totals[at] = 0;
-    int done = 0;
+    Number next_sources[SOURCES_EACH], next_weights[WEIGHTS_EACH];
+    STAGE(read_strip)
+    (&product, weights_of(&job), 0, first_unit, starts, largest, next_sources, next_weights);
+    int done = 0, part_end = product.part_depth;
     do {
-        STAGE(load_strips)(product, weights, done, first_unit, sources, columns, starts, largest);
+#pragma unroll
+        for (int turn = 0; turn < SOURCES_EACH; ++turn) {
+            const int2 own = share_of(&product, turn * ITEMS + item, TILE_ROWS, STRIP);
+            sources[own.y * SOURCE_PITCH + own.x] = next_sources[turn];
+        }
+#pragma unroll
+        for (int turn = 0; turn < WEIGHTS_EACH; ++turn)
+            columns[turn * ITEMS + item] = next_weights[turn];
         barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll 4
+        done += STRIP;
+        STAGE(read_strip)
+        (&product, weights_of(&job), done, first_unit, starts, largest, next_sources, next_weights);
+#pragma unroll
         for (int k = 0; k < STRIP; ++k) {
 #pragma unroll
             for (int at = 0; at < TILE_EACH * COLUMNS_EACH; ++at)
@@ -73,20 +87,21 @@ INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
                                         columns[k * TILE_COLUMNS + own_column + at % COLUMNS_EACH],
                                         sums[at]);
         }
-        if ((done + STRIP) % product->part_depth == 0) {
+        if (done == part_end) {
+            part_end += product.part_depth;
 #pragma unroll
             for (int at = 0; at < TILE_EACH * COLUMNS_EACH; ++at)
                 totals[at] += sums[at], sums[at] = 0;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-    } while ((done += STRIP) < product->depth);
+    } while (done < product.depth);
 
     // Through local memory, a unit's gates reach one item, and the graph's code stands only once.
 #pragma unroll
     for (int each = 0; each < COLUMNS_EACH; ++each) {
         const int place = own_column + each;
-        const Column column = column_at(product, place / TILE_UNITS,
-                                        min(first_unit + place % TILE_UNITS, product->units - 1));
+        const Column column = column_at(&product, place / TILE_UNITS,
+                                        min(first_unit + place % TILE_UNITS, product.units - 1));
 #pragma unroll
         for (int row = 0; row < TILE_EACH; ++row) {
             const int at = row * COLUMNS_EACH + each;
@@ -98,11 +113,11 @@ INLINE void STAGE(multiply_tiled)(const Job *job, const Product *product,
     for (int at = item; at < TILE_ROWS * TILE_UNITS; at += ITEMS) {
         const int row = at / TILE_UNITS;
         const int unit = at % TILE_UNITS;
-        if (first_row + row >= product->rows || first_unit + unit >= product->units) continue;
+        if (first_row + row >= product.rows || first_unit + unit >= product.units) continue;
         float values[GATES];
 #pragma unroll
         for (int gate = 0; gate < GATES; ++gate)
             values[gate] = as_float(scratch[row * TILE_COLUMNS + gate * TILE_UNITS + unit]);
-        STAGE(finish)(job, first_row + row, first_unit + unit, values);
+        STAGE(finish)(&job, first_row + row, first_unit + unit, values);
     }
 }
