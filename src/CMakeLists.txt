@@ -37,6 +37,10 @@ else()
     list(FILTER run_once EXCLUDE REGEX
         "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
     set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+    # Every operator goes through these, again for each new shape.
+    set_source_files_properties(
+        graph/builder.cpp graph/fusion.cpp graph/lowering.cpp graph/program.cpp graph/value.cpp
+        PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 endif()
 # A sanitized build is at -Og, to compile sooner. These kernels then take most of its tests' time.
 file(GLOB portable_kernels cpu/portable/*.cpp)

@@ -30,7 +30,7 @@ foreach(source ${api_suites})
 endforeach()
 set_tests_properties(test_trained_models PROPERTIES SKIP_RETURN_CODE 77)
 
-foreach(suite test_choices test_operators test_packing test_schedules test_signal_stacks)
+foreach(suite test_choices test_operators test_packing test_schedules test_signal_stacks test_small_vector)
     add_suite(${suite} SOURCES kernels/${suite}.cpp LIBRARIES rnn_c_objects)
 endforeach()
 set_tests_properties(test_signal_stacks PROPERTIES SKIP_RETURN_CODE 77)

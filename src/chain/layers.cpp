@@ -218,9 +218,10 @@ std::optional<Value> Tracer::sum_of_directions(const Value &left, const Value &r
     return advance(left.shape, whole.places, moment);
 }
 
-Value Tracer::combine(graph::DataType type, Values values, const graph::Formula &formula) {
+Value Tracer::combine(graph::DataType type, std::span<const Value> values,
+                      const graph::Formula &formula) {
     if (std::ranges::all_of(values, &Value::is_constant))
-        return Builder::combine(type, std::move(values), formula);
+        return Builder::combine(type, values, formula);
     Graph graph;
     std::vector<Expr> inputs;
     while (inputs.size() < values.size()) inputs.push_back(graph.add_input());
@@ -229,7 +230,7 @@ Value Tracer::combine(graph::DataType type, Values values, const graph::Formula 
     if (values.size() == 2 && graph.nodes().size() == 3 && last.operation == Operation::add)
         if (const std::optional<Value> sum = sum_of_directions(values[0], values[1])) return *sum;
 
-    const Operands operands = operands_of(values);
+    const Operands operands = operands_of({values.begin(), values.end()});
     // A scale and a shift each make a layer or join one, as they do when two nodes hold them.
     if (values.size() == 3 && last.operation == Operation::multiply_add &&
         values[1].is_constant() && values[2].is_constant() && graph.nodes().size() <= 5 &&

@@ -112,7 +112,8 @@ Shape Probe::stretched(Shape exported, Shape &runs, bool ends_in_features) const
 
 std::array<int64_t, 2> unused_primes(const graph::Network &network) {
     // Any larger, and a wide layer's tensors would be past their limit.
-    Shape primes{5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71, 73, 79};
+    std::vector<int64_t> primes{5,  7,  11, 13, 17, 19, 23, 29, 31, 37,
+                                41, 43, 47, 53, 59, 61, 67, 71, 73, 79};
     const auto avoid = [&](std::span<const int64_t> numbers) {
         for (const int64_t number : numbers)
             if (number != 0 && number > -max_width && number <= max_width)

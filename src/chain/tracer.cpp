@@ -248,8 +248,8 @@ Value Tracer::sliced(const Value &value, size_t axis, graph::Bounds bounds) {
     return Builder::sliced(value, axis, bounds);
 }
 
-void Tracer::emit(graph::Instruction::Work work, Shape shape) {
-    Builder::emit(std::move(work), std::move(shape));
+void Tracer::emit(graph::Instruction &&instruction) {
+    Builder::emit(std::move(instruction));
     if (!instructions.empty()) refuse("no layer does what it does");
 }
 

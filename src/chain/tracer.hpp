@@ -103,14 +103,15 @@ public:
 
     void store(const Value &value, const Value &target) override;
     Value sliced(const Value &value, size_t axis, graph::Bounds bounds) override;
-    void emit(graph::Instruction::Work work, Shape shape) override;
+    void emit(graph::Instruction &&instruction) override;
 
     // ---- What becomes a layer; layers.cpp ----
 
     void add_layer(LayerDraft layer);
 
     Value gathered(const Value &data, size_t axis, const Value &indices) override;
-    Value combine(graph::DataType type, Values values, const graph::Formula &formula) override;
+    Value combine(graph::DataType type, std::span<const Value> values,
+                  const graph::Formula &formula) override;
     Value map(graph::Map::Function function, const Value &first, const Value &second) override;
     Value contract(Value left, Value right, size_t depth_rank) override;
     Value reduce(graph::Reduce::Kind kind, const Value &value, int64_t kept) override;

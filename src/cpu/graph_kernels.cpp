@@ -14,7 +14,7 @@ constexpr size_t most_idle_kernels = 2048;
 uint64_t hash_of(const KernelSpec &spec) {
     uint64_t hash =
         random_key(spec.vector_count, spec.known_rows, spec.last_lanes, spec.graph.nodes().size());
-    for (const int64_t stride : spec.row_strides) hash = random_key(hash, stride);
+    for (const int64_t stride : spec.row_strides) hash = hash * 31 + stride;
     for (const Product &product : spec.products)
         hash = random_key(hash, product.depth, product.source.offset);
     return hash;
@@ -37,6 +37,7 @@ public:
     bool always_runs_alone() const override { return context_.dispatcher.usable_threads() == 1; }
 
 private:
+    void start_binding() override { ++context_.programs; }
     std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
         if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
             return bind_layers(*layers);

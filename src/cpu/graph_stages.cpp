@@ -2,6 +2,7 @@
 #include "cpu/graph_kernels.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace rnnc::cpu {
@@ -13,31 +14,41 @@ using graph::Shape;
 constexpr int64_t longest_stride = int64_t{1} << 24;
 // A long row without a product is cut into rows of this many, so that its kernel serves any length.
 constexpr int64_t cut_row = 64;
+// A kernel is made for its sizes and strides, which takes some ten microseconds. Once a session has
+// met a few shapes, a stage this small gives up some nanoseconds for kernels that others can share.
+constexpr int64_t tailored_programs = 2;
+constexpr int64_t few_rows = 6;
+constexpr int64_t few_multiplies = 1 << 13;
 // With less work than this, starting a thread costs more than it saves.
 constexpr int64_t least_nanoseconds_each = 3000;
 constexpr size_t pointer_count = weight_buffer + 1;
 
+using BoundViews = SmallVector<const graph::View *, pointer_count>; // by buffer
+
+bool lies_along_units(const graph::View &input) { return input.exists() && is_unit_vector(input); }
+
 // Some of a stage's elements, with a kernel of their own.
 class BoundPart {
 public:
-    BoundPart(CpuGraphKernels &kernels, const graph::Stage &stage, const Shape &shape)
+    // The loops before `first_row_axis` go around the kernel.
+    BoundPart(CpuGraphKernels &kernels, const graph::Stage &stage, const Shape &shape,
+              size_t first_row_axis)
         : lanes_(kernels.factory->lanes()) {
         const int64_t units = shape.back();
-        choose_rows(stage, shape);
+        choose_rows(stage, shape, first_row_axis);
         KernelSpec spec;
         spec.vector_count = divide_up(units, lanes_);
         spec.last_lanes = static_cast<int>(units % lanes_);
-        spec.known_rows = std::min(rows_, many_rows);
+        spec.known_rows = kernels.factory->fewest_rows_alike(rows_);
         spec.graph = stage.graph;
         // The first buffer has the constant vectors, after zeros for a product to start from.
         const int64_t width = spec.vector_count * lanes_;
-        const int64_t vectors = std::ranges::count_if(stage.inputs, [](const graph::View &each) {
-            return each.exists() && is_unit_vector(each);
-        });
+        const int64_t vectors = std::ranges::count_if(stage.inputs, lies_along_units);
         const bool needs_zeros = stage.product && !stage.product->weights.block->is_constant();
         if (vectors != 0 || needs_zeros) vectors_ = AlignedBuffer((vectors + 1) * width);
         sweep_.buffers[0] = vectors_.data();
-        std::vector<const graph::View *> bound{nullptr};
+        BoundViews bound{nullptr};
+        spec.inputs.reserve(stage.inputs.size());
         for (int64_t filled = 0; const graph::View &input : stage.inputs) {
             if (!input.exists()) {
                 spec.inputs.push_back({GraphInput::Kind::sum});
@@ -113,8 +124,8 @@ public:
 
 private:
     // The longest loop along which the weights stand still.
-    void choose_rows(const graph::Stage &stage, const Shape &shape) {
-        for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
+    void choose_rows(const graph::Stage &stage, const Shape &shape, size_t first_row_axis) {
+        for (size_t axis = first_row_axis; axis + 1 < shape.size(); ++axis) {
             const auto is_near = [&](const graph::View &view) {
                 return !view.exists() || std::abs(view.strides[axis]) <= longest_stride;
             };
@@ -143,8 +154,7 @@ private:
     }
 
     // Inputs that move alike through one block share a pointer.
-    Place place_of(const graph::View &view, std::vector<const graph::View *> &bound,
-                   bool may_share) {
+    Place place_of(const graph::View &view, BoundViews &bound, bool may_share) {
         for (size_t buffer = 0; may_share && buffer < bound.size(); ++buffer)
             if (const graph::View *other = bound[buffer];
                 other != nullptr && other->block == view.block && other->strides == view.strides)
@@ -209,7 +219,7 @@ private:
     size_t row_axis_ = SIZE_MAX;
     Shape outer_;
     int64_t turns_ = 1;
-    Shape outer_strides_; // [buffer][loop]
+    SmallVector<int64_t, pointer_count> outer_strides_; // [buffer][loop]
     RowStrides row_strides_{};
     Sweep sweep_;
     AlignedBuffer vectors_;
@@ -222,26 +232,20 @@ class BoundStage final : public GraphExecutor::Task {
 public:
     BoundStage(StageContext &context, const graph::Stage &stage, const Shape &shape)
         : context_(context) {
-        const int64_t whole_rows = shape.back() / cut_row;
-        if (stage.product || shape.size() != 1 || whole_rows < many_rows) {
-            parts_.emplace_back(context.kernels, stage, shape);
-        } else {
-            parts_.emplace_back(
-                context.kernels,
-                changed(stage,
-                        [](graph::View &view) {
-                            view.strides = {view.strides[0] * cut_row, view.strides[0]};
-                        }),
-                Shape{whole_rows, cut_row});
-            if (const int64_t left = shape[0] % cut_row; left != 0)
-                parts_.emplace_back(context.kernels,
-                                    changed(stage,
-                                            [&](graph::View &view) {
-                                                view.offset +=
-                                                    view.strides[0] * whole_rows * cut_row;
-                                            }),
-                                    Shape{left});
-        }
+        const int64_t units = shape.back();
+        const int64_t rows = graph::count_of(shape) / units;
+        const int64_t depth = stage.product ? graph::count_of(stage.product->depth) : 0;
+        const bool shares_kernels = context.programs > tailored_programs && rows <= few_rows &&
+                                    rows * units * depth <= few_multiplies;
+        const bool may_cut = !stage.product && std::ranges::none_of(stage.inputs, lies_along_units);
+        if (may_cut && (shares_kernels || shape.size() == 1) && units >= many_rows * cut_row)
+            add_cut_parts(stage, shape, cut_row);
+        else if (may_cut && shares_kernels)
+            add_cut_parts(stage, shape,
+                          std::min<int64_t>(std::bit_floor<uint64_t>(units),
+                                            context.kernels.factory->lanes()));
+        else
+            parts_.emplace_back(context.kernels, stage, shape, shares_kernels ? shape.size() : 0);
         const int64_t encoded = parts_.front().encoded_size() * context.kernels.threads();
         if (encoded > context.encoded.size()) context.encoded = AlignedBuffer(encoded);
     }
@@ -277,11 +281,27 @@ public:
     }
 
 private:
-    template <class Change>
-    static graph::Stage changed(graph::Stage stage, Change change) {
-        std::ranges::for_each(stage.inputs, change);
-        change(stage.output);
-        return stage;
+    // The kernel's rows are pieces of the units. What is left over is the end of one more piece,
+    // whose other elements are written a second time.
+    void add_cut_parts(graph::Stage stage, Shape shape, int64_t piece) {
+        const auto change_views = [&](auto change) {
+            std::ranges::for_each(stage.inputs, change);
+            change(stage.output);
+        };
+        const size_t axis = shape.size() - 1;
+        const int64_t units = shape[axis];
+        shape[axis] /= piece;
+        shape.push_back(piece);
+        change_views([&](graph::View &view) {
+            view.strides.push_back(view.strides[axis]);
+            view.strides[axis] *= piece;
+        });
+        parts_.emplace_back(context_.kernels, stage, shape, axis);
+        if (units % piece == 0) return;
+        shape[axis] = 1;
+        change_views(
+            [&](graph::View &view) { view.offset += view.strides.back() * (units - piece); });
+        parts_.emplace_back(context_.kernels, stage, shape, axis);
     }
 
     StageContext &context_;

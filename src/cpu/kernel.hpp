@@ -93,7 +93,7 @@ struct KernelSpec {
     // If this is not 0, stores to the last vector write only so many lanes, and rows need no
     // padding.
     int last_lanes = 0;
-    // If this is not 0, every sweep has so many rows, or with `many_rows` at least so many.
+    // If this is not 0, it is what KernelFactory::fewest_rows_alike() gives for every sweep's rows.
     int64_t known_rows = 0;
     RowStrides row_strides{};
     // The same for the buffers that move on with time, and 0 for the rest. The states swap instead.
@@ -215,6 +215,8 @@ public:
     }
     // Of a layer's weights in f32. With fewer, the precision would cost time.
     virtual int64_t least_bytes_that_gain(Precision /*precision*/) const { return INT64_MAX; }
+    // The fewest rows that need the same code as these do. From `many_rows` on it is one number.
+    virtual int64_t fewest_rows_alike(int64_t /*rows*/) const { return 1; }
     virtual RowEncoder *row_encoder() const = 0;
     virtual WeightEncoder *weight_encoder() const {
         return [](const Coding &coding, std::span<const float> weights, void *elements) {

@@ -6,10 +6,10 @@
 
 namespace rnnc {
 
-int Graph::find_or_add(const Node &node) {
-    const auto index = static_cast<int>(std::ranges::find(nodes_, node) - nodes_.begin());
-    if (index == std::ssize(nodes_)) nodes_.push_back(node);
-    return index;
+int Graph::add(const Node &node) {
+    if (nodes_.empty()) nodes_.reserve(8);
+    nodes_.push_back(node);
+    return static_cast<int>(nodes_.size()) - 1;
 }
 
 int Graph::node_of(Expr value) {
@@ -19,43 +19,50 @@ int Graph::node_of(Expr value) {
 }
 
 Expr Graph::add_input() {
-    return {*this, find_or_add({.operation = Operation::input, .input = input_count_++})};
+    return {*this, add({.operation = Operation::input, .input = input_count_++})};
 }
 
 void Graph::add_output(Expr value) { outputs_.push_back(node_of(value)); }
 
 Expr Graph::add_constant(float constant) {
-    return {*this, find_or_add({.operation = Operation::constant, .constant = constant})};
+    for (int index = 0; index < std::ssize(nodes_); ++index)
+        if (nodes_[index].operation == Operation::constant && nodes_[index].constant == constant)
+            return {*this, index};
+    return {*this, add({.operation = Operation::constant, .constant = constant})};
 }
 
 Expr Graph::add_node(Operation operation, std::initializer_list<Expr> operands) {
     Node node{.operation = operation};
     for (const Expr operand : operands) node.operands.at(node.operand_count++) = node_of(operand);
-    return {*this, find_or_add(node)};
+    // An equal node lies after all its operands, of which one is mostly the last node.
+    for (int index = std::ranges::max(node.operands) + 1; index < std::ssize(nodes_); ++index)
+        if (nodes_[index] == node) return {*this, index};
+    return {*this, add(node)};
 }
 
 std::vector<int> Graph::prune() {
-    std::vector<bool> needed(nodes_.size());
-    for (const int output : outputs_) needed[output] = true;
+    constexpr int unneeded = -1;
+    std::vector<int> new_index(nodes_.size(), unneeded); // at first 0 for each that is needed
+    for (const int output : outputs_) new_index[output] = 0;
     for (size_t index = nodes_.size(); index-- > 0;)
-        for (int at = 0; needed[index] && at < nodes_[index].operand_count; ++at)
-            needed[nodes_[index].operands.at(at)] = true;
+        for (int at = 0; new_index[index] != unneeded && at < nodes_[index].operand_count; ++at)
+            new_index[nodes_[index].operands[at]] = 0;
 
-    std::vector<Node> kept;
     std::vector<int> kept_inputs;
-    std::vector<int> new_index(nodes_.size());
+    kept_inputs.reserve(input_count_);
+    int kept = 0;
     for (size_t index = 0; index < nodes_.size(); ++index) {
-        if (!needed[index]) continue;
-        new_index[index] = static_cast<int>(kept.size());
-        Node &node = kept.emplace_back(nodes_[index]);
+        if (new_index[index] == unneeded) continue;
+        new_index[index] = kept;
+        Node &node = nodes_[kept++] = nodes_[index];
         for (int at = 0; at < node.operand_count; ++at)
-            node.operands.at(at) = new_index[node.operands.at(at)];
+            node.operands[at] = new_index[node.operands[at]];
         if (node.operation != Operation::input) continue;
         kept_inputs.push_back(node.input);
         node.input = static_cast<int>(kept_inputs.size()) - 1;
     }
     input_count_ = static_cast<int>(kept_inputs.size());
-    nodes_ = std::move(kept);
+    nodes_.resize(kept);
     for (int &output : outputs_) output = new_index[output];
     return kept_inputs;
 }

@@ -58,7 +58,7 @@ public:
     bool operator==(const Graph &) const = default;
 
 private:
-    int find_or_add(const Node &node);
+    int add(const Node &node);
     int node_of(Expr value);
 
     std::vector<Node> nodes_;

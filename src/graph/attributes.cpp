@@ -147,7 +147,7 @@ std::string_view Attributes::take_text(std::string_view name, std::string_view o
 
 std::optional<Shape> Attributes::take_integers(std::string_view name) const {
     const Attribute *given = take(name, Attribute::Type::integers);
-    return given != nullptr ? std::optional(given->integers) : std::nullopt;
+    return given != nullptr ? std::optional<Shape>(given->integers) : std::nullopt;
 }
 
 size_t Attributes::take_choice(std::string_view name,

@@ -10,18 +10,26 @@ namespace {
 using Function = Map::Function;
 
 template <class Element>
-Value constant_of(DataType type, const std::vector<Element> &values) {
+Value constant_of(DataType type, std::span<const Element> values) {
     Value value(type, {std::ssize(values)}, Block::constant(type, std::ssize(values)));
     std::ranges::copy(values, value.view().start<Element>());
     return value;
 }
 
-// Only the axes along which a view moves, so that what is made of it is not repeated.
-Value without_repeats(Value value) {
+// Only the axes along which it moves, so that what is made of it is not repeated.
+Shape shape_without_repeats(const Value &value) {
+    Shape shape = value.shape;
     for (size_t axis = 0; axis < value.rank(); ++axis)
-        if (value.view().strides[axis] == 0)
-            value.shape[axis] = std::min<int64_t>(value.shape[axis], 1);
-    return value;
+        if (std::ranges::all_of(value.operands,
+                                [&](const View &each) { return each.strides[axis] == 0; }))
+            shape[axis] = std::min<int64_t>(shape[axis], 1);
+    return shape;
+}
+
+Value without_repeats(const Value &value) {
+    Value result = value;
+    result.shape = shape_without_repeats(value);
+    return result;
 }
 
 // Constant offsets that grow evenly along each axis only make another view. Exporters write a slice
@@ -47,22 +55,32 @@ std::optional<Value> as_view(Value far, const Value &offsets) {
 
 } // namespace
 
-Value integer_constant(const std::vector<int64_t> &values) {
-    return constant_of(DataType::s64, values);
-}
+Value integer_constant(const Shape &values) { return constant_of<int64_t>(DataType::s64, values); }
 Value float_constant(const std::vector<float> &values) {
-    return constant_of(DataType::f32, values);
+    return constant_of<float>(DataType::f32, values);
 }
 
 Value scalar(double value, DataType type) {
-    return (is_wide_integer(type) ? constant_of(type, std::vector{static_cast<int64_t>(value)})
-                                  : constant_of(type, std::vector{static_cast<float>(value)}))
-        .picked(0, 0);
+    Value result(type, {}, Block::constant(type, 1));
+    if (is_wide_integer(type))
+        *result.view().start<int64_t>() = static_cast<int64_t>(value);
+    else
+        *result.view().start<float>() = static_cast<float>(value);
+    return result;
 }
 
-void Builder::emit(Instruction::Work work, Shape shape) {
-    if (std::ranges::count(shape, 0) != 0) return;
-    Instruction instruction{std::move(work), std::move(shape), node};
+Shape padded_shape(Shape shape, const Shape &before, const Shape &after) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        for (const int64_t size : {before[axis], after[axis]})
+            check_size("a size of padding", size, -max_tensor_elements, max_tensor_elements);
+        shape[axis] += before[axis] + after[axis];
+    }
+    return shape;
+}
+
+void Builder::emit(Instruction &&instruction) {
+    if (std::ranges::count(instruction.shape, 0) != 0) return;
+    instruction.node = node;
     uint64_t ports = 0;
     bool folds = false;
     instruction.for_each_view([&](const View &view, bool is_written) {
@@ -84,6 +102,7 @@ void Builder::emit(Instruction::Work work, Shape shape) {
                max_instructions - 1);
     instruction.for_each_view([&](const View &view, bool is_written) {
         if (is_written) view.block->ports |= ports;
+        if (is_written && view.block->number < 0) view.block->number = written_blocks++;
         if (!view.block->is_constant()) ++view.block->emitted_views;
     });
     instructions.push_back(std::move(instruction));
@@ -91,19 +110,30 @@ void Builder::emit(Instruction::Work work, Shape shape) {
 
 Value Builder::allocate(DataType type, const Shape &shape, const Axes &order, bool is_constant) {
     const int64_t count = count_of(shape);
-    std::shared_ptr<Block> block = std::make_shared<Block>(type, count);
-    if (is_constant || count == 0) {
-        check_size("the size in bytes of the folded constants", folded_bytes_ += block->bytes(), 0,
-                   most_folded_bytes);
-        block = Block::constant(type, count);
-    }
-    Value value(type, shape, std::move(block));
+    const bool has_memory = is_constant || count == 0;
+    if (has_memory)
+        check_size("the size in bytes of the folded constants",
+                   folded_bytes_ += Block(type, count).bytes(), 0, most_folded_bytes);
+    Value value(type, shape,
+                has_memory ? Block::constant(type, count) : std::make_shared<Block>(type, count));
     if (!order.empty()) value.operands.front().strides = dense_strides(shape, order);
     return value;
 }
 
+Value Builder::counting(int64_t count, int64_t repeats) {
+    Value result = allocate(DataType::s64, {count}, {}, true);
+    for (int64_t at = 0; at < count; ++at) result.view().start<int64_t>()[at] = at / repeats;
+    return result;
+}
+
 // The loops follow the output, but for a copy's second last, which is where its source is densest.
-void Builder::emit_map(Map map, Shape shape) {
+void Builder::emit_map(Function function, const Value &first, const Value &second,
+                       const Value &target) {
+    Instruction instruction{
+        Map{function, first.view_over(target.shape), second.view_over(target.shape), target.view()},
+        target.shape};
+    Map &map = std::get<Map>(instruction.work);
+    Shape &shape = instruction.shape;
     const Shape &to = map.output.strides;
     Axes order = in_order(shape.size());
     std::ranges::sort(
@@ -120,15 +150,17 @@ void Builder::emit_map(Map map, Shape shape) {
     if (rank > 1 && shape[rank - 1] < short_loop && shape[rank - 2] > shape[rank - 1])
         for (Shape *each : {&shape, strides[0], strides[1], strides[2]})
             std::swap((*each)[rank - 1], (*each)[rank - 2]);
-    emit(std::move(map), std::move(shape));
+    emit(std::move(instruction));
 }
 
 void Builder::store(const Value &value, const Value &target) {
     if (target.count() == 0) return;
-    if (value.is_pending() && value.count() == target.count())
-        return store_pending(value.broadcast_to(target.shape), target);
-    const Value source = stored(value).broadcast_to(target.shape);
-    emit_map({Function::copy, source.view(), source.view(), target.view()}, target.shape);
+    if (!value.is_pending()) return emit_map(Function::copy, value, value, target);
+    // Folding is slow, and a constant's rows are often all the same, as those of a first state are.
+    if (value.is_constant() && shape_without_repeats(value) != value.shape)
+        return store(stored(without_repeats(value)), target);
+    if (value.count() != target.count()) return store(stored(value), target);
+    store_pending(value.broadcast_to(target.shape), target);
 }
 
 Value Builder::copied(const Value &value, const Axes &order) {
@@ -150,7 +182,7 @@ Value Builder::writable(Value value, bool stays_constant) {
     // An input's block has an address already.
     if (!value.is_pending() && block->address == nullptr &&
         block.use_count() == block->emitted_views + 1 &&
-        without_repeats(value).count() == value.count() && block->count == value.count())
+        count_of(shape_without_repeats(value)) == value.count() && block->count == value.count())
         return value;
     Value target =
         allocate(value.type, value.shape, value.order(), stays_constant && value.is_constant());
@@ -210,12 +242,9 @@ Value Builder::concatenated(std::span<const Value> parts, size_t axis) {
 
 Value Builder::padded(Value value, const Shape &before, const Shape &after, const Value &filler,
                       const Axes &order) {
-    Shape shape = value.shape;
+    const Shape shape = padded_shape(value.shape, before, after);
     Shape starts(shape.size());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-        for (const int64_t size : {before[axis], after[axis]})
-            check_size("a size of padding", size, -max_tensor_elements, max_tensor_elements);
-        shape[axis] += before[axis] + after[axis];
         const int64_t first = std::max<int64_t>(-before[axis], 0);
         const int64_t last = value.shape[axis] + std::min<int64_t>(after[axis], 0);
         value = value.sliced(axis, first, std::max<int64_t>(last - first, 0));
@@ -239,13 +268,15 @@ void Builder::emit_indexed(Indexed indexed, Shape shape, const Axes &order) {
     if (count_of(shape) == 0) return;
     merge_loops(shape, order,
                 std::array{&indexed.near.strides, &indexed.far.strides, &indexed.offsets.strides});
-    emit(std::move(indexed), std::move(shape));
+    emit({std::move(indexed), std::move(shape)});
 }
 
 Value Builder::offsets_along(const Value &data, size_t axis, const Value &indices) {
     if (!is_wide_integer(indices.type))
         reject("its indices are ", name_of(indices.type), "; expected s32 or s64");
-    const auto integer = [](int64_t value) { return integer_constant({value}).picked(0, 0); };
+    const auto integer = [](int64_t value) {
+        return scalar(static_cast<double>(value), DataType::s64);
+    };
     const Value checked = map(Function::checked_index, indices, integer(data.shape[axis]));
     const int64_t stride = data.view().strides[axis];
     return stride == 1 ? checked : map(Function::multiply, checked, integer(stride));
@@ -264,40 +295,46 @@ void Builder::scatter(Indexed::Kind kind, const Value &updates, const Value &far
                       const Value &offsets) {
     const std::optional<Value> view =
         kind == Indexed::Kind::scatter ? as_view(far, offsets) : std::nullopt;
-    if (view && without_repeats(*view).count() == view->count()) return store(updates, *view);
+    if (view && count_of(shape_without_repeats(*view)) == view->count())
+        return store(updates, *view);
     emit_indexed({kind, stored(updates).view(), far.view(), offsets.broadcast_to(far.shape).view()},
                  far.shape, in_order(far.rank()));
 }
 
 Value Builder::gathered(const Value &data, size_t axis, const Value &indices) {
-    Shape shape = data.shape;
-    shape.insert(shape.erase(shape.begin() + static_cast<int64_t>(axis)), indices.shape.begin(),
-                 indices.shape.end());
     const Value source = stored(data);
-    Value offsets = offsets_along(source, axis, indices);
+    // Exporters take each size from a shape so.
+    if (indices.rank() == 0 && is_wide_integer(indices.type) && indices.is_constant()) {
+        const int64_t index = *indices.view().start<int64_t>();
+        const int64_t size = data.shape[axis];
+        if (index >= -size && index < size && data.count() != 0)
+            return source.picked(axis, index < 0 ? index + size : index);
+    }
     Value far = source.picked(axis, 0);
     for (size_t index = 0; index < indices.rank(); ++index)
         far = far.with_new_axis(axis + index, indices.shape[index]);
-    while (axis + offsets.rank() < shape.size()) offsets = offsets.with_new_axis(offsets.rank());
+    count_of(far.shape);
+    Value offsets = offsets_along(source, axis, indices);
+    while (axis + offsets.rank() < far.rank()) offsets = offsets.with_new_axis(offsets.rank());
     return gathered_at(far, offsets);
 }
 
 Value Builder::map(Function function, const Value &first, const Value &second) {
-    const Value left = stored(first);
-    const Value right = second.exists() ? stored(second) : left;
-    if (left.view().block->holds_integers != right.view().block->holds_integers)
-        reject("its inputs are ", name_of(left.type), " and ", name_of(right.type));
-    const Shape whole = broadcast_shape(left.shape, right.shape);
-    const Value a = without_repeats(left);
+    if (first.is_pending()) return Builder::map(function, stored(first), second);
+    if (second.is_pending()) return Builder::map(function, first, stored(second));
+    const Value &right = second.exists() ? second : first;
+    if (first.view().block->holds_integers != right.view().block->holds_integers)
+        reject("its inputs are ", name_of(first.type), " and ", name_of(right.type));
+    const Shape whole = broadcast_shape(first.shape, right.shape);
+    count_of(whole);
+    const Value a = without_repeats(first);
     const Value b = without_repeats(right);
     const Shape shape = broadcast_shape(a.shape, b.shape);
-    const Value result = allocate(first.type, shape, a.broadcast_to(shape).order(),
-                                  a.is_constant() && b.is_constant());
-    if (result.count() != 0)
-        emit_map(
-            {function, a.broadcast_to(shape).view(), b.broadcast_to(shape).view(), result.view()},
-            shape);
-    return result.broadcast_to(whole);
+    Value result = allocate(first.type, shape, a.broadcast_to(shape).order(),
+                            a.is_constant() && b.is_constant());
+    if (result.count() != 0) emit_map(function, a, b, result);
+    if (shape != whole) result = result.broadcast_to(whole);
+    return result;
 }
 
 Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
@@ -318,7 +355,7 @@ Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
         shape.pop_back();
         order.pop_back();
         merge_loops(shape, order, std::array{&work.input.strides, &work.output.strides});
-        emit(std::move(work), std::move(shape));
+        emit({std::move(work), std::move(shape)});
     }
     return !writes_rows ? result : orders ? rows.sliced(firsts.rank(), 0, kept) : rows;
 }
@@ -375,9 +412,12 @@ Value Builder::known(const Value &value) {
     throw NeedsValues{ports};
 }
 
-std::vector<int64_t> Builder::known_integers(const Value &value) {
-    const Value held = known(cast(value, DataType::s64));
-    return {held.view().start<int64_t>(), held.view().start<int64_t>() + held.count()};
+Shape Builder::known_integers(const Value &value) {
+    const auto elements = [](const Value &held) -> Shape {
+        return {held.view().start<int64_t>(), held.view().start<int64_t>() + held.count()};
+    };
+    const bool is_ready = value.type == DataType::s64 && value.is_constant() && value.is_dense();
+    return is_ready ? elements(value) : elements(known(cast(value, DataType::s64)));
 }
 
 std::vector<float> Builder::known_numbers(const Value &value) {

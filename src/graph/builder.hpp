@@ -21,9 +21,11 @@ struct NeedsValues {
     uint64_t ports;
 };
 
-Value integer_constant(const std::vector<int64_t> &values);
+Value integer_constant(const Shape &values);
 Value float_constant(const std::vector<float> &values);
 Value scalar(double value, DataType type = DataType::f32);
+// A negative size of padding cuts.
+Shape padded_shape(Shape shape, const Shape &before, const Shape &after);
 
 // As in Python: each may count from the end, or lie past it.
 struct Bounds {
@@ -40,6 +42,8 @@ public:
 
     // It is a constant if all that will be written to it is. An empty order is that of the shape.
     Value allocate(DataType type, const Shape &shape, const Axes &order, bool is_constant);
+    // A constant of so many integers: 0, 1, 2 and so on, each `repeats` times.
+    Value counting(int64_t count, int64_t repeats = 1);
     // The target is a part of what allocate() gave. The value is broadcast to it.
     virtual void store(const Value &value, const Value &target);
     // No longer pending.
@@ -69,7 +73,10 @@ public:
     // ---- Arithmetic ---- All of these broadcast.
 
     // Of values that are held as f32.
-    virtual Value combine(DataType type, std::vector<Value> values, const Formula &formula);
+    virtual Value combine(DataType type, std::span<const Value> values, const Formula &formula);
+    Value combine(DataType type, std::initializer_list<Value> values, const Formula &formula) {
+        return combine(type, std::span(values), formula);
+    }
     // Of integers as they are held, which for the narrow ones is only after a cast to s64.
     virtual Value map(Map::Function function, const Value &first, const Value &second);
     Value map(Map::Function function, const Value &only) { return map(function, only, {}); }
@@ -88,14 +95,15 @@ public:
 
     // A dense constant.
     Value known(const Value &value);
-    std::vector<int64_t> known_integers(const Value &value);
+    Shape known_integers(const Value &value);
     std::vector<float> known_numbers(const Value &value);
 
-    virtual void emit(Instruction::Work work, Shape shape);
+    virtual void emit(Instruction &&instruction);
 
     int64_t folded_bytes() const { return folded_bytes_; }
 
     std::vector<Instruction> instructions;
+    int64_t written_blocks = 0;
     const Node *node = nullptr; // at hand
     int64_t most_folded_bytes = max_folded_bytes;
 
@@ -103,11 +111,13 @@ private:
     void store_pending(Value value, const Value &target);
     void make_room_in_stage(Value &value, const Axes &order);
     void lay_inputs_along_units(Value &value, const Axes &order);
-    void prepare_product(Value &value, const Axes &order, size_t unit_axis);
-    Value::Operand relaid(const Value::Operand &operand, const Shape &shape, const Shape &depth,
-                          const Axes &order);
-    void emit_stage(const Value &value, const Value &target, const Axes &order, bool has_units);
-    void emit_map(Map map, Shape shape);
+    void prepare_product(Value &value, Depth &depth, const Axes &order, size_t unit_axis);
+    void relay(View &operand, const Shape &shape, const Shape &depth, Shape &depth_steps,
+               const Axes &order);
+    void emit_stage(Value &value, Depth &depth, const Value &target, const Axes &order,
+                    bool has_units);
+    void emit_map(Map::Function function, const Value &first, const Value &second,
+                  const Value &target);
     void emit_indexed(Indexed indexed, Shape shape, const Axes &order);
 
     // Blocks of integers, and those of f32 that hold the same in the same places.

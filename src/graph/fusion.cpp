@@ -7,8 +7,6 @@
 namespace rnnc::graph {
 namespace {
 
-using Operand = Value::Operand;
-
 // Past this a kernel's code outgrows what fusing saves.
 constexpr int most_fused_operations = 12;
 
@@ -24,9 +22,9 @@ bool is_in_product(const Value &value, size_t index) {
 // Of the views that need a pointer of their own. Until the units are known, any constant vector may
 // lie along them.
 size_t distinct_views(const Value &value, std::optional<size_t> unit_axis) {
-    std::vector<const Operand *> distinct;
+    SmallVector<const View *, Stage::max_inputs> distinct;
     for (size_t index = 0; index < value.operands.size(); ++index) {
-        const Operand &operand = value.operands[index];
+        const View &operand = value.operands[index];
         int moving = 0;
         for (size_t axis = 0; axis < value.rank(); ++axis)
             moving +=
@@ -34,12 +32,19 @@ size_t distinct_views(const Value &value, std::optional<size_t> unit_axis) {
         if (is_in_product(value, index) ||
             (operand.block->is_constant() && moving <= (unit_axis ? 0 : 1)))
             continue;
-        if (std::ranges::none_of(distinct, [&](const Operand *other) {
+        if (std::ranges::none_of(distinct, [&](const View *other) {
                 return other->block == operand.block && other->strides == operand.strides;
             }))
             distinct.push_back(&operand);
     }
     return distinct.size();
+}
+
+bool fits_one_stage(const Value &value) {
+    return value.operands.size() <= Stage::max_inputs &&
+           value.operation_count <= most_fused_operations &&
+           (value.operands.size() <= Stage::max_distinct_views ||
+            distinct_views(value, std::nullopt) <= Stage::max_distinct_views);
 }
 
 // Each keeps its own operands, one after another.
@@ -49,65 +54,58 @@ Value joined(DataType type, const Shape &shape, std::span<const Value> values,
     result.type = type;
     result.shape = shape;
     result.operation_count = 1;
-    std::vector<std::pair<std::shared_ptr<const Formula>, size_t>> parts;
+    const auto term = std::make_shared<Term>();
+    term->formula = formula;
+    size_t operand_count = 0;
+    for (const Value &value : values) operand_count += value.operands.size();
+    result.operands.reserve(operand_count);
     for (const Value &value : values) {
-        const Value whole = value.broadcast_to(shape);
-        if (whole.product) {
-            result.product = result.operands.size() + *whole.product;
-            result.depth = whole.depth;
-            result.multiplies_codes = whole.multiplies_codes;
+        if (value.product) {
+            result.product = result.operands.size() + *value.product;
+            result.depth = value.depth;
         }
-        result.operands.insert(result.operands.end(), whole.operands.begin(), whole.operands.end());
-        result.operation_count += whole.operation_count;
-        parts.emplace_back(whole.formula, whole.operands.size());
+        for (size_t index = 0; index < value.operands.size(); ++index)
+            result.operands.emplace_back(value.view_over(shape, index));
+        result.operation_count += value.operation_count;
+        term->arguments.push_back({value.term, value.operands.size()});
     }
-    result.formula = std::make_shared<Formula>(
-        [formula, parts = std::move(parts)](std::span<const Expr> inputs) {
-            std::vector<Expr> arguments;
-            for (const auto &[inner, count] : parts) {
-                arguments.push_back(inner ? (*inner)(inputs.first(count)) : inputs.front());
-                inputs = inputs.subspan(count);
-            }
-            return formula(arguments);
-        });
+    result.term = term;
     return result;
 }
 
 // Puts the longest run of loops over which the source moves evenly last, and returns their number.
-size_t order_depth(Value &value) {
-    Operand &source = value.operands[*value.product]; // NOLINT(*-optional-access): callers have one
-    Operand &weights = *(&source + 1);
-    for (size_t axis = 0; axis < value.depth.size(); ++axis) {
-        if (source.depth_steps[axis] >= 0) continue;
-        for (Operand *side : {&source, &weights}) {
-            side->offset += side->depth_steps[axis] * (value.depth[axis] - 1);
-            side->depth_steps[axis] *= -1;
-        }
+size_t order_depth(View &source, View &weights, Depth &depth) {
+    auto &[sizes, source_steps, weight_steps, multiplies_codes] = depth;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+        if (source_steps[axis] >= 0) continue;
+        source.offset += source_steps[axis] * (sizes[axis] - 1);
+        weights.offset += weight_steps[axis] * (sizes[axis] - 1);
+        source_steps[axis] *= -1;
+        weight_steps[axis] *= -1;
     }
-    const std::array steps{&source.depth_steps, &weights.depth_steps};
-    Axes order = in_order(value.depth.size());
+    Axes order = in_order(sizes.size());
     std::ranges::sort(order, {},
-                      [&](size_t axis) { return std::pair(-source.depth_steps[axis], axis); });
-    merge_loops(value.depth, order, steps);
+                      [&](size_t axis) { return std::pair(-depth.source_steps[axis], axis); });
+    merge_loops(sizes, order, std::array{&source_steps, &weight_steps});
 
     Range longest;
     int64_t most = 0;
-    for (int64_t first = 0, last = 1; first < std::ssize(value.depth); first = last++) {
-        int64_t length = value.depth[first];
-        for (; weights.block->is_constant() && last < std::ssize(value.depth) &&
-               source.depth_steps[last - 1] == source.depth_steps[last] * value.depth[last];
+    for (int64_t first = 0, last = 1; first < std::ssize(sizes); first = last++) {
+        int64_t length = sizes[first];
+        for (; weights.block->is_constant() && last < std::ssize(sizes) &&
+               source_steps[last - 1] == source_steps[last] * sizes[last];
              ++last)
-            length *= value.depth[last];
+            length *= sizes[last];
         if (length >= most) most = length, longest = {first, last};
     }
-    for (Shape *each : {&value.depth, steps[0], steps[1]})
+    for (Shape *each : {&sizes, &source_steps, &weight_steps})
         std::rotate(each->begin() + longest.first, each->begin() + longest.last, each->end());
     return longest.size();
 }
 
 } // namespace
 
-Value Builder::combine(DataType type, std::vector<Value> values, const Formula &formula) {
+Value Builder::combine(DataType type, std::span<const Value> values, const Formula &formula) {
     Shape shape;
     for (const Value &value : values) {
         if (is_wide_integer(value.type))
@@ -116,25 +114,26 @@ Value Builder::combine(DataType type, std::vector<Value> values, const Formula &
     }
     const int64_t count = count_of(shape);
     if (count == 0) return allocate(type, shape, {}, true);
-    bool has_product = false;
-    for (Value &value : values) {
+    const auto after_storing = [&](const Value &value) {
+        std::vector<Value> others(values.begin(), values.end());
+        others[&value - values.data()] = stored(value);
+        return Builder::combine(type, others, formula);
+    };
+    for (bool has_product = false; const Value &value : values) {
         // What is broadcast would be computed again for each use.
-        if (value.count() != count || (value.product && has_product)) value = stored(value);
+        if (value.is_pending() && (value.count() != count || (value.product && has_product)))
+            return after_storing(value);
         has_product = has_product || value.product.has_value();
     }
-    for (;;) {
-        Value result = joined(type, shape, values, formula);
-        if (result.is_constant()) return stored(result);
-        const auto largest = std::ranges::max_element(values, {}, [](const Value &value) {
-            return value.is_pending() ? value.operands.size() : 0;
-        });
-        if (!largest->is_pending() ||
-            (result.operands.size() <= Stage::max_inputs &&
-             result.operation_count <= most_fused_operations &&
-             distinct_views(result, std::nullopt) <= Stage::max_distinct_views))
-            return result;
-        *largest = stored(*largest);
-    }
+    Value result = joined(type, shape, values, formula);
+    const Value &largest = *std::ranges::max_element(values, {}, [](const Value &value) {
+        return value.is_pending() ? value.operands.size() : 0;
+    });
+    if (result.is_constant())
+        result = stored(result);
+    else if (largest.is_pending() && !fits_one_stage(result))
+        result = after_storing(largest);
+    return result;
 }
 
 Value Builder::contract(Value left, Value right, size_t depth_rank) {
@@ -144,69 +143,71 @@ Value Builder::contract(Value left, Value right, size_t depth_rank) {
     Value result;
     result.type = left.type;
     result.shape = {all.begin(), all.begin() + rank};
-    result.depth = {all.begin() + rank, all.end()};
-    result.multiplies_codes = left.type == DataType::centred_code;
-    if (!is_floating(left.type) && !result.multiplies_codes) {
+    const auto depth = std::make_shared<Depth>();
+    depth->sizes = {all.begin() + rank, all.end()};
+    depth->multiplies_codes = left.type == DataType::centred_code;
+    if (!is_floating(left.type) && !depth->multiplies_codes) {
         Shape flat = result.shape;
-        flat.push_back(count_of(result.depth));
+        flat.push_back(count_of(depth->sizes));
         return cast(reduce(Reduce::Kind::sum,
                            reshaped(map(Map::Function::multiply, cast(left, DataType::s64),
                                         cast(right, DataType::s64)),
                                     flat)),
                     left.type);
     }
-    if (result.count() == 0 || count_of(result.depth) == 0)
+    if (result.count() == 0 || count_of(depth->sizes) == 0)
         return scalar(0, left.type).broadcast_to(result.shape);
     // Only the weights can be packed.
     if (left.is_constant() && !right.is_constant()) std::swap(left, right);
-    for (const Value *side : {&left, &right}) {
-        Operand &operand =
-            result.operands.emplace_back(stored(*side).broadcast_to(all).operands.front());
-        operand.depth_steps = {operand.strides.begin() + rank, operand.strides.end()};
-        operand.strides.resize(rank);
+    for (const auto &[side, steps] :
+         {std::pair(&left, &depth->source_steps), std::pair(&right, &depth->weight_steps)}) {
+        Shape &strides = result.operands.emplace_back(stored(*side).view_over(all)).strides;
+        *steps = {strides.begin() + rank, strides.end()};
+        strides.resize(rank);
     }
     result.product = 0;
-    result.formula =
-        std::make_shared<Formula>([](std::span<const Expr> inputs) { return inputs.front(); });
-    return result.is_constant() ? stored(result) : result;
+    result.depth = depth;
+    result.term = std::make_shared<Term>(
+        Term{[](std::span<const Expr> sum) { return sum.front(); }, {{nullptr, 2}}});
+    if (result.is_constant()) result = stored(result);
+    return result;
 }
 
-// A dense copy, with the axes in this order, that repeats what the operand repeats. `order` counts
-// the loops of the depth after the others.
-Operand Builder::relaid(const Operand &operand, const Shape &shape, const Shape &depth,
-                        const Axes &order) {
+// Turns it into a dense copy, with the axes in this order, that repeats what it repeats. `order`
+// counts the loops of the depth after the others.
+void Builder::relay(View &operand, const Shape &shape, const Shape &depth, Shape &depth_steps,
+                    const Axes &order) {
     Value whole;
     whole.type = DataType::f32;
     whole.shape = shape;
     whole.shape.insert(whole.shape.end(), depth.begin(), depth.end());
     Shape &strides = whole.operands.emplace_back(operand).strides;
-    strides.insert(strides.end(), operand.depth_steps.begin(), operand.depth_steps.end());
+    strides.insert(strides.end(), depth_steps.begin(), depth_steps.end());
     for (size_t axis = 0; axis < shape.size(); ++axis)
         if (strides[axis] == 0) whole.shape[axis] = 1;
-    Operand copy = copied(whole, order).operands.front();
-    copy.depth_steps = {copy.strides.begin() + std::ssize(shape), copy.strides.end()};
-    copy.strides.resize(shape.size());
-    return copy;
+    operand = copied(whole, order).view();
+    depth_steps = {operand.strides.begin() + std::ssize(shape), operand.strides.end()};
+    operand.strides.resize(shape.size());
 }
 
 // The units are the last of `order`, or with a `unit_axis` past the rank there is only one.
-void Builder::prepare_product(Value &value, const Axes &order, size_t unit_axis) {
-    const size_t run_rank = order_depth(value);
-    Operand &source = value.operands[*value.product]; // NOLINT(*-optional-access): callers have one
-    Operand &weights = *(&source + 1);
+void Builder::prepare_product(Value &value, Depth &depth, const Axes &order, size_t unit_axis) {
+    View &source = value.operands[*value.product]; // NOLINT(*-optional-access): callers have one
+    View &weights = *(&source + 1);
+    const size_t run_rank = order_depth(source, weights, depth);
     const bool has_units = unit_axis < value.rank();
     const bool has_many_runs =
-        count_of(std::span(value.depth).first(value.depth.size() - run_rank)) > Stage::max_runs;
+        count_of(std::span(depth.sizes).first(depth.sizes.size() - run_rank)) > Stage::max_runs;
     Axes all = order;
-    for (size_t axis = 0; axis < value.depth.size(); ++axis) all.push_back(value.rank() + axis);
-    if (has_many_runs) source = relaid(source, value.shape, value.depth, all);
+    for (size_t axis = 0; axis < depth.sizes.size(); ++axis) all.push_back(value.rank() + axis);
+    if (has_many_runs) relay(source, value.shape, depth.sizes, depth.source_steps, all);
     if (weights.block->is_constant()) return;
     if (!has_many_runs && (!has_units || weights.strides[unit_axis] == 1)) return;
     if (has_units) {
-        std::erase(all, unit_axis);
+        all.erase(std::ranges::find(all, unit_axis));
         all.push_back(unit_axis);
     }
-    weights = relaid(weights, value.shape, value.depth, all);
+    relay(weights, value.shape, depth.sizes, depth.weight_steps, all);
 }
 
 // One block then holds all the inputs, at the same strides.
@@ -229,13 +230,14 @@ void Builder::make_room_in_stage(Value &value, const Axes &order) {
 // The units are the last of `order`. Inputs that are one view stay one.
 void Builder::lay_inputs_along_units(Value &value, const Axes &order) {
     for (size_t index = 0; index < value.operands.size(); ++index) {
-        const Operand old = value.operands[index];
-        const int64_t stride = old.strides[order.back()];
+        const int64_t stride = value.operands[index].strides[order.back()];
         if (is_in_product(value, index) || stride == 0 || stride == 1) continue;
-        const Operand copy = relaid(old, value.shape, {}, order);
-        for (size_t later = index; later < value.operands.size(); ++later)
-            if (!is_in_product(value, later) && View(value.operands[later]) == old)
-                value.operands[later] = copy;
+        const View old = value.operands[index];
+        Shape no_steps;
+        relay(value.operands[index], value.shape, {}, no_steps, order);
+        for (size_t later = index + 1; later < value.operands.size(); ++later)
+            if (!is_in_product(value, later) && value.operands[later] == old)
+                value.operands[later] = value.operands[index];
     }
 }
 
@@ -246,8 +248,7 @@ void Builder::store_pending(Value value, const Value &target) {
         if (value.product)
             return value.operands[*value.product].strides[axis] == 0 &&
                    value.operands[*value.product + 1].strides[axis] != 0;
-        return axis == order.back() ||
-               std::ranges::all_of(value.operands, [&](const Operand &each) {
+        return axis == order.back() || std::ranges::all_of(value.operands, [&](const View &each) {
                    return each.strides[axis] == 0 || each.strides[axis] == 1;
                });
     };
@@ -262,58 +263,57 @@ void Builder::store_pending(Value value, const Value &target) {
     if (has_units) std::rotate(units, units + 1, order.end());
 
     const size_t unit_axis = has_units ? order.back() : value.rank();
-    if (value.product) prepare_product(value, order, unit_axis);
+    Depth depth = value.product ? *value.depth : Depth();
+    if (value.product) prepare_product(value, depth, order, unit_axis);
     if (has_units) lay_inputs_along_units(value, order);
     if (distinct_views(value, unit_axis) > Stage::max_distinct_views)
         make_room_in_stage(value, order);
-    emit_stage(value, target, order, has_units);
+    emit_stage(value, depth, target, order, has_units);
 }
 
-void Builder::emit_stage(const Value &value, const Value &target, const Axes &order,
+// It uses the value and the depth up.
+void Builder::emit_stage(Value &value, Depth &depth, const Value &target, const Axes &order,
                          bool has_units) {
-    Value own = value;
-    View output = target.view();
-    std::vector<Shape *> strides{&output.strides};
-    for (Operand &operand : own.operands) strides.push_back(&operand.strides);
-    merge_loops(own.shape, order, strides);
+    Stage stage{{}, {}, {}, target.view()};
+    SmallVector<Shape *, Stage::max_inputs + 1> strides{&stage.output.strides};
+    for (View &operand : value.operands) strides.push_back(&operand.strides);
+    merge_loops(value.shape, order, strides);
     if (!has_units) {
-        own.shape.push_back(1);
-        for (Shape *each : strides) each->push_back(each == &output.strides ? 1 : 0);
+        value.shape.push_back(1);
+        for (Shape *each : strides) each->push_back(each == strides.front() ? 1 : 0);
     }
 
-    Stage stage{{}, {}, {}, std::move(output)};
-    std::vector<View> views;
-    std::vector<Expr> of_views;
-    std::vector<Expr> inputs;
-    for (size_t index = 0; index < own.operands.size(); ++index) {
-        const View view = is_in_product(own, index) ? View{} : View(own.operands[index]);
+    View sum; // the input that stands for the product
+    SmallVector<View *, Stage::max_inputs> views;
+    SmallVector<Expr, Stage::max_inputs> of_views;
+    SmallVector<Expr, Stage::max_inputs> inputs;
+    for (size_t index = 0; index < value.operands.size(); ++index) {
+        View &view = is_in_product(value, index) ? sum : value.operands[index];
         if (view.exists() && is_single_constant(view)) {
             inputs.push_back(stage.graph.add_constant(*view.start<float>()));
             continue;
         }
-        const size_t known = std::ranges::find(views, view) - views.begin();
+        size_t known = 0;
+        while (known < views.size() && *views[known] != view) ++known;
         if (known == views.size()) {
-            views.push_back(view);
+            views.push_back(&view);
             of_views.push_back(stage.graph.add_input());
         }
         inputs.push_back(of_views[known]);
     }
-    stage.graph.add_output((*own.formula)(inputs));
-    for (const int kept : stage.graph.prune()) {
-        stage.inputs.push_back(views[kept]);
-        if (views[kept].exists() || !own.product) continue;
-        const size_t run_rank = order_depth(own);
-        const Operand &source = own.operands[*own.product];
-        const Operand &weights = own.operands[*own.product + 1];
-        stage.product = {source,
-                         weights,
-                         own.depth,
-                         source.depth_steps,
-                         weights.depth_steps,
-                         run_rank,
-                         own.multiplies_codes};
+    stage.graph.add_output(value.term->of(inputs));
+    const std::vector<int> kept_inputs = stage.graph.prune();
+    stage.inputs.reserve(kept_inputs.size());
+    for (const int kept : kept_inputs) {
+        if (stage.inputs.emplace_back(std::move(*views[kept])).exists() || !value.product) continue;
+        View &source = value.operands[*value.product];
+        View &weights = value.operands[*value.product + 1];
+        const size_t run_rank = order_depth(source, weights, depth);
+        stage.product = {std::move(source),     std::move(weights), depth.sizes,
+                         depth.source_steps,    depth.weight_steps, run_rank,
+                         depth.multiplies_codes};
     }
-    emit(std::move(stage), std::move(own.shape));
+    emit({std::move(stage), std::move(value.shape)});
 }
 
 } // namespace rnnc::graph

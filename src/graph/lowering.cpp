@@ -81,46 +81,67 @@ Lowering::Lowering(PlanMemory &plan, Builder &builder)
     : plan(plan), builder(builder), tensors_(plan.resolved.readers.size()),
       readers_left_(tensors_.size()) {}
 
+bool Lowering::is_static(int tensor) const {
+    return tensor != ResolvedGraph::left_out && plan.statics[tensor] != nullptr;
+}
+
 // What several nodes read is computed once.
-void Lowering::define(int tensor, Value value) {
+void Lowering::define(int tensor, Value &&value) {
     const ResolvedModel::Readers &readers = plan.resolved.readers[tensor];
     readers_left_[tensor] = readers.are_nested ? INT32_MAX : readers.all;
     if (readers.all == 0) return;
-    tensors_[tensor] =
-        readers.of_elements > 1 || readers.are_nested ? builder.stored(value) : std::move(value);
+    if (value.is_pending() && (readers.of_elements > 1 || readers.are_nested))
+        value = builder.stored(value);
+    if (value.is_static)
+        plan.statics[tensor] = std::make_unique<Value>(std::move(value));
+    else
+        tensors_[tensor] = std::move(value);
 }
 
-Value Lowering::take(int tensor) {
-    if (tensor == ResolvedGraph::left_out) return {};
-    return --readers_left_[tensor] == 0 ? std::move(tensors_[tensor]) : tensors_[tensor];
+Values Lowering::take(std::span<const int> tensors) {
+    Values values;
+    values.reserve(tensors.size());
+    for (const int tensor : tensors) {
+        if (tensor == ResolvedGraph::left_out)
+            values.emplace_back();
+        else if (is_static(tensor))
+            values.push_back(*plan.statics[tensor]);
+        else if (--readers_left_[tensor] == 0)
+            values.push_back(std::move(tensors_[tensor]));
+        else
+            values.push_back(tensors_[tensor]);
+    }
+    return values;
 }
 
 void Lowering::run_step(const ResolvedGraph::Step &step) {
+    const auto is_read = [&](int tensor) {
+        return tensor != ResolvedGraph::left_out && plan.resolved.readers[tensor].all != 0;
+    };
+    if (std::ranges::all_of(step.outputs,
+                            [&](int tensor) { return is_static(tensor) || !is_read(tensor); }))
+        return;
     step_ = &step;
     builder.node = step.node;
-    Call call{Attributes(*step.node), builder, *this, plan.model->opset, {}};
-    for (const int tensor : step.inputs) call.inputs.push_back(take(tensor));
+    Call call{Attributes(*step.node), builder, *this, plan.model->opset, take(step.inputs)};
     if (const std::optional<ChainLinks> &chain = plan.model->chain;
         chain && step.node->is("Gather") && step.node->outputs.front() == chain->embedding)
         chain_tokens = call[1];
-    const bool is_static = step.graphs.empty() && call.is_static();
-    const auto folded = is_static ? plan.folded.find(step.node) : plan.folded.end();
-    Values outputs = folded != plan.folded.end() ? folded->second : apply(*step.op, call);
-    const bool stays = is_static && std::ranges::all_of(outputs, &Value::is_constant);
+    const bool reads_statics = step.graphs.empty() && call.is_static();
+    Values outputs = apply(*step.op, call);
+    const bool stays = reads_statics && std::ranges::all_of(outputs, &Value::is_constant);
     for (Value &output : outputs) {
         output.is_static = stays;
         check_size("a tensor's rank", std::ssize(output.shape), 0, max_rank);
         if (!step.node->is("Constant")) count_of(output.shape);
     }
-    if (stays && folded == plan.folded.end()) plan.folded[step.node] = outputs;
     call.inputs.clear();
     builder.node = step.node;
     for (size_t index = 0; index < step.outputs.size(); ++index) {
-        const int tensor = step.outputs[index];
-        if (tensor == ResolvedGraph::left_out) continue;
-        if (index >= outputs.size() && plan.resolved.readers[tensor].all != 0)
+        if (!is_read(step.outputs[index])) continue;
+        if (index >= outputs.size())
             refuse("its output ", in_quotes(step.node->outputs[index]), " is not supported");
-        if (index < outputs.size()) define(tensor, std::move(outputs[index]));
+        define(step.outputs[index], std::move(outputs[index]));
     }
 }
 
@@ -140,7 +161,8 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
         define(graph.inputs[index], std::move(inputs[index]));
     }
     for (size_t index = 0; index < graph.initializers.size(); ++index)
-        define(graph.initializers[index], value_of(graph.network->initializers[index].tensor));
+        if (const int tensor = graph.initializers[index]; !is_static(tensor))
+            define(tensor, value_of(graph.network->initializers[index].tensor));
     for (const ResolvedGraph::Step &step : graph.steps) {
         try {
             run_step(step);
@@ -157,13 +179,13 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
                                    "recurrent node, which is not supported"));
         }
     }
-    Values outputs;
-    for (const int tensor : graph.outputs) outputs.push_back(take(tensor));
-    return outputs;
+    return take(graph.outputs);
 }
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
+    builder.instructions.reserve(16); // they are costly to move
     Values given;
+    given.reserve(inputs.size());
     for (const auto &[type, shape, block, offset] : inputs) {
         block->ports = bit_of_port(given.size());
         Value &value = given.emplace_back(type, shape, block);
@@ -185,6 +207,7 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
     }
     program.instructions = std::move(builder.instructions);
+    program.written_blocks = builder.written_blocks;
     program.folded_bytes = builder.folded_bytes();
     program.remove_unused_instructions();
     return program;

@@ -58,8 +58,9 @@ struct PlanMemory {
     Structure structure{};
 
     ResolvedModel resolved{model->network};
-    // Whatever follows from constants alone keeps its blocks, and with them its packed form.
-    std::map<const Node *, Values> folded{};
+    // For each tensor that follows from constants alone, once it has been met. Its node is not
+    // lowered again, and it keeps its blocks, and with them its packed form.
+    std::vector<std::unique_ptr<const Value>> statics{resolved.readers.size()};
     std::map<const Node *, Values> prepared{};
     std::map<const Node *, std::shared_ptr<const Executable>> layers{};
 };
@@ -88,8 +89,9 @@ public:
 private:
     virtual Values apply(const Operator &op, Call &call) { return op.lower(call); }
     void run_step(const ResolvedGraph::Step &step);
-    void define(int tensor, Value value);
-    Value take(int tensor);
+    bool is_static(int tensor) const;
+    void define(int tensor, Value &&value);
+    Values take(std::span<const int> tensors);
 
     Values tensors_;
     std::vector<int> readers_left_;

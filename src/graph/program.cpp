@@ -1,11 +1,41 @@
 #include "graph/program.hpp"
 
 #include <algorithm>
-#include <map>
-#include <unordered_map>
-#include <unordered_set>
+#include <ranges>
+#include <utility>
 
 namespace rnnc::graph {
+namespace {
+
+// The parts of an arena that are free, in order. The last has no end.
+class Gaps {
+public:
+    // From the first that has room.
+    int64_t take(int64_t bytes) {
+        Range *gap = std::ranges::find_if(gaps_, [&](Range each) { return each.size() >= bytes; });
+        const int64_t start = gap->first;
+        gap->first += bytes;
+        if (gap->empty()) gaps_.erase(gap);
+        return start;
+    }
+
+    void give_back(Range part) {
+        Range *next = std::ranges::lower_bound(gaps_, part.last, {}, &Range::first);
+        if (next != gaps_.begin() && next[-1].last == part.first) {
+            part.first = next[-1].first;
+            next = gaps_.erase(next - 1);
+        }
+        if (next->first == part.last)
+            next->first = part.first;
+        else
+            gaps_.insert(next, part);
+    }
+
+private:
+    SmallVector<Range, 8> gaps_{{0, INT64_MAX}};
+};
+
+} // namespace
 
 std::vector<std::array<int64_t, 2>> Product::runs() const {
     std::vector<std::array<int64_t, 2>> starts;
@@ -20,59 +50,58 @@ bool is_unit_vector(const View &view) {
 }
 
 void FixedProgram::remove_unused_instructions() {
-    std::unordered_set<const Block *> needed;
-    for (const PortValue &output : outputs) needed.insert(output.block.get());
-    std::vector<Instruction> kept;
-    kept.reserve(instructions.size());
-    for (; !instructions.empty(); instructions.pop_back()) {
+    std::vector<bool> is_read(written_blocks);
+    const auto read = [&](const Block &block) {
+        if (block.number >= 0) is_read[block.number] = true;
+    };
+    for (const PortValue &output : outputs) read(*output.block);
+    std::vector<Instruction *> needed; // from the last on
+    needed.reserve(instructions.size());
+    for (Instruction &instruction : std::views::reverse(instructions)) {
         bool is_needed = false;
-        instructions.back().for_each_view([&](const View &view, bool is_written) {
-            is_needed = is_needed || (is_written && needed.contains(view.block.get()));
+        instruction.for_each_view([&](const View &view, bool is_written) {
+            is_needed = is_needed || (is_written && is_read[view.block->number]);
         });
         if (!is_needed) continue;
-        instructions.back().for_each_view([&](const View &view, bool is_written) {
-            if (!is_written) needed.insert(view.block.get());
+        instruction.for_each_view([&](const View &view, bool is_written) {
+            if (!is_written) read(*view.block);
         });
-        kept.push_back(std::move(instructions.back()));
+        needed.push_back(&instruction);
     }
-    std::ranges::reverse(kept);
+    std::vector<Instruction> kept;
+    kept.reserve(needed.size());
+    for (Instruction *instruction : std::views::reverse(needed))
+        kept.push_back(std::move(*instruction));
     instructions = std::move(kept);
 }
 
 int64_t FixedProgram::plan_memory(std::vector<std::pair<Block *, int64_t>> &offsets) const {
     constexpr int64_t line_bytes = 64;
-    std::unordered_map<const Block *, size_t> last_use;
+    std::vector<size_t> last_use(written_blocks);
     for (size_t index = 0; index < instructions.size(); ++index)
-        instructions[index].for_each_view(
-            [&](const View &view, bool) { last_use[view.block.get()] = index; });
-    for (const PortValue &output : outputs) last_use[output.block.get()] = SIZE_MAX;
-
-    std::map<int64_t, int64_t> gaps{{0, INT64_MAX}}; // from each start to its end
-    std::unordered_map<const Block *, Range> living;
-    int64_t size = 0;
-    const auto place = [&](const View &view, bool is_written) {
-        if (!is_written || living.contains(view.block.get())) return;
-        const int64_t bytes = round_up(view.block->bytes() + 1, line_bytes);
-        const auto gap = std::ranges::find_if(
-            gaps, [&](const auto &each) { return each.second - each.first >= bytes; });
-        const auto [start, end] = *gap;
-        gaps.erase(gap);
-        if (start + bytes != end) gaps[start + bytes] = end;
-        living[view.block.get()] = {start, start + bytes};
-        offsets.emplace_back(view.block.get(), start);
-        size = std::max(size, start + bytes);
-    };
-    for (size_t index = 0; index < instructions.size(); ++index) {
-        instructions[index].for_each_view(place);
         instructions[index].for_each_view([&](const View &view, bool) {
-            const auto found = living.find(view.block.get());
-            if (found == living.end() || last_use[view.block.get()] != index) return;
-            auto gap = gaps.emplace(found->second.first, found->second.last).first;
-            living.erase(found);
-            if (gap != gaps.begin() && std::prev(gap)->second == gap->first) --gap;
-            for (auto next = std::next(gap); next != gaps.end() && next->first == gap->second;
-                 next = gaps.erase(next))
-                gap->second = next->second;
+            if (view.block->number >= 0) last_use[view.block->number] = index;
+        });
+    for (const PortValue &output : outputs)
+        if (output.block->number >= 0) last_use[output.block->number] = SIZE_MAX;
+
+    Gaps gaps;
+    std::vector<Range> places(written_blocks); // empty unless the block lives
+    offsets.reserve(written_blocks);
+    int64_t size = 0;
+    for (size_t index = 0; index < instructions.size(); ++index) {
+        instructions[index].for_each_view([&](const View &view, bool is_written) {
+            if (!is_written || !places[view.block->number].empty()) return;
+            const int64_t bytes = round_up(view.block->bytes() + 1, line_bytes);
+            const int64_t start = gaps.take(bytes);
+            places[view.block->number] = {start, start + bytes};
+            offsets.emplace_back(view.block.get(), start);
+            size = std::max(size, start + bytes);
+        });
+        instructions[index].for_each_view([&](const View &view, bool) {
+            const int64_t number = view.block->number;
+            if (number >= 0 && last_use[number] == index && !places[number].empty())
+                gaps.give_back(std::exchange(places[number], {}));
         });
     }
     return size + Block::slack_bytes;

@@ -176,9 +176,12 @@ struct Instruction {
             if (written.exists()) visit(written, true);
         };
         if (const auto *stage = std::get_if<Stage>(&work)) {
-            for (const View &input : stage->inputs) each({&input}, {});
-            if (stage->product) each({&stage->product->source, &stage->product->weights}, {});
-            each({}, stage->output);
+            for (const View &input : stage->inputs)
+                if (input.exists()) visit(input, false);
+            if (stage->product)
+                each({&stage->product->source, &stage->product->weights}, stage->output);
+            else
+                each({}, stage->output);
         } else if (const auto *map = std::get_if<Map>(&work)) {
             each({&map->first, &map->second}, map->output);
         } else if (const auto *reduce = std::get_if<Reduce>(&work)) {
@@ -219,8 +222,9 @@ struct FixedProgram {
 
     std::vector<Instruction> instructions;
     std::vector<PortValue> outputs;
-    int64_t folded_bytes = 0; // of the constants that were made for it
-    uint64_t known_ports = 0; // the inputs whose values, and not only shapes, it was made for
+    int64_t written_blocks = 0; // each has a number below this
+    int64_t folded_bytes = 0;   // of the constants that were made for it
+    uint64_t known_ports = 0;   // the inputs whose values, and not only shapes, it was made for
 };
 
 // Runs any instruction but Layers in plain code, and allocates nothing unless it is a Stage. This

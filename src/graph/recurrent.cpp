@@ -4,7 +4,6 @@
 #include "graph/lowering.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_set>
 #include <utility>
 
@@ -172,7 +171,7 @@ Values recurrent(Call &call) {
     work.flags = rows_first ? RNN_BATCH_FIRST : 0;
     work.input = builder.dense(rows_first ? given.transposed({1, 0, 2}) : given).view();
     work.output = sequence.view();
-    builder.emit(std::move(work), {});
+    builder.emit({std::move(work), {}});
     return outputs;
 }
 
@@ -195,15 +194,14 @@ Value with_files_padding(Builder &builder, const Layers &call, const Structure &
     for (int direction_index = 0; direction_index < structure.layers[last].direction_count();
          ++direction_index)
         head.states.push_back({last, direction_index, 0, size, zeros, {}});
-    builder.emit(std::move(head), {});
+    builder.emit({std::move(head), {}});
 
-    std::vector<int64_t> steps(call.steps);
-    std::iota(steps.begin(), steps.end(), 0);
+    const Value steps = builder.counting(call.steps);
     Value lengths(DataType::s64, {call.batch}, call.lengths.block);
     lengths.operands.front().offset = call.lengths.offset;
     const size_t steps_axis = (call.flags & RNN_BATCH_FIRST) != 0 ? 1 : 0;
     const Value is_valid =
-        arithmetic(builder, Map::Function::less, along_axis(integer_constant(steps), steps_axis, 3),
+        arithmetic(builder, Map::Function::less, along_axis(steps, steps_axis, 3),
                    along_axis(lengths, 1 - steps_axis, 3));
     return select(builder, is_valid, result, padding);
 }
@@ -230,7 +228,7 @@ void place_among_instructions(Builder &builder, const Layers &call) {
         if (!is_written && written_later.contains(view.block.get()))
             fail(RNN_BAD_FILE, "the chain's layers read what their own results change");
     });
-    if (call.batch != 0) builder.emit(call, {});
+    if (call.batch != 0) builder.emit({call, {}});
     std::ranges::move(after, std::back_inserter(builder.instructions));
 }
 

@@ -8,7 +8,6 @@ namespace {
 
 Shape permuted(const Shape &values, const Axes &axes) {
     Shape result;
-    result.reserve(axes.size());
     for (const size_t axis : axes) result.push_back(values[axis]);
     return result;
 }
@@ -16,6 +15,18 @@ Shape permuted(const Shape &values, const Axes &axes) {
 template <class List>
 auto at(List &list, size_t index) {
     return list.begin() + static_cast<int64_t>(index);
+}
+
+void check_broadcasts(const Shape &shape, const Shape &wanted) {
+    if (broadcast_shape(shape, wanted) != wanted)
+        reject("the shape ", shape_text(shape), " does not broadcast to ", shape_text(wanted));
+}
+
+Shape broadcast_strides(const Shape &shape, const Shape &strides, size_t rank) {
+    Shape result(rank - shape.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+        result.push_back(shape[axis] == 1 ? 0 : strides[axis]);
+    return result;
 }
 
 // From the last axes on, each run of old axes that is dense is cut into new ones.
@@ -103,15 +114,31 @@ void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> stride
     shape = merged.empty() ? Shape{1} : std::move(merged);
 }
 
-Value::Value(DataType type, Shape shape, std::shared_ptr<Block> block)
-    : type(type), shape(std::move(shape)) {
-    count_of(this->shape, max_stored_elements);
-    operands.push_back({{std::move(block), 0, dense_strides(this->shape, in_order(rank()))}});
+Expr Term::of(std::span<const Expr> operands) const {
+    SmallVector<Expr, 4> values;
+    for (const auto &[term, count] : arguments) {
+        values.push_back(term ? term->of(operands.first(count)) : operands.front());
+        operands = operands.subspan(count);
+    }
+    return formula(values);
+}
+
+Value::Value() = default;
+Value::Value(const Value &other) = default;
+Value::Value(Value &&other) noexcept = default;
+Value &Value::operator=(const Value &other) = default;
+Value &Value::operator=(Value &&other) noexcept = default;
+Value::~Value() = default;
+
+Value::Value(DataType type, const Shape &shape, std::shared_ptr<Block> block)
+    : type(type), shape(shape) {
+    count_of(shape, max_stored_elements);
+    operands.push_back({std::move(block), 0, dense_strides(shape, in_order(rank()))});
 }
 
 bool Value::is_constant() const {
     return std::ranges::all_of(operands,
-                               [](const Operand &each) { return each.block->is_constant(); });
+                               [](const View &each) { return each.block->is_constant(); });
 }
 
 size_t Value::checked_axis(int64_t axis) const { return graph::checked_axis(axis, rank()); }
@@ -126,13 +153,14 @@ bool Value::is_dense() const {
 // A product's units come last. Otherwise the operand that varies most leads, and the others settle
 // the axes along which it stands still.
 Axes Value::order() const {
-    const auto extent = [&](const Operand &operand) {
+    if (rank() < 2) return in_order(rank());
+    const auto extent = [&](const View &operand) {
         int64_t count = 1;
         for (size_t axis = 0; axis < rank(); ++axis)
             count *= operand.strides[axis] != 0 ? shape[axis] : 1;
         return count;
     };
-    const Operand &leader =
+    const View &leader =
         product ? operands[*product] : *std::ranges::max_element(operands, {}, extent);
     const auto place = [&](size_t axis) -> std::pair<int, int64_t> {
         if (shape[axis] == 1) return {0, 0};
@@ -151,7 +179,7 @@ Axes Value::order() const {
 Value Value::transposed(const Axes &axes) const {
     Value result = *this;
     result.shape = permuted(shape, axes);
-    for (Operand &operand : result.operands) operand.strides = permuted(operand.strides, axes);
+    for (View &operand : result.operands) operand.strides = permuted(operand.strides, axes);
     return result;
 }
 
@@ -170,7 +198,7 @@ Value Value::with_last_axis_at(size_t axis) const {
 Value Value::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const {
     Value result = *this;
     result.shape[axis] = count;
-    for (Operand &operand : result.operands) {
+    for (View &operand : result.operands) {
         if (count != 0) operand.offset += first * operand.strides[axis];
         operand.strides[axis] *= count > 1 ? step : 0;
     }
@@ -180,28 +208,32 @@ Value Value::sliced(size_t axis, int64_t first, int64_t count, int64_t step) con
 Value Value::picked(size_t axis, int64_t index) const {
     Value result = sliced(axis, index, 1);
     result.shape.erase(at(result.shape, axis));
-    for (Operand &operand : result.operands) operand.strides.erase(at(operand.strides, axis));
+    for (View &operand : result.operands) operand.strides.erase(at(operand.strides, axis));
     return result;
 }
 
 Value Value::with_new_axis(size_t axis, int64_t size) const {
     Value result = *this;
     result.shape.insert(at(result.shape, axis), size);
-    for (Operand &operand : result.operands) operand.strides.insert(at(operand.strides, axis), 0);
+    for (View &operand : result.operands) operand.strides.insert(at(operand.strides, axis), 0);
     return result;
 }
 
+View Value::view_over(const Shape &wanted, size_t operand) const {
+    View view = operands[operand];
+    if (wanted == shape) return view;
+    check_broadcasts(shape, wanted);
+    view.strides = broadcast_strides(shape, view.strides, wanted.size());
+    return view;
+}
+
 Value Value::broadcast_to(const Shape &wanted) const {
-    if (wanted == shape) return *this;
-    if (broadcast_shape(shape, wanted) != wanted)
-        reject("the shape ", shape_text(shape), " does not broadcast to ", shape_text(wanted));
     Value result = *this;
+    if (wanted == shape) return result;
+    check_broadcasts(shape, wanted);
     result.shape = wanted;
-    for (Operand &operand : result.operands) {
-        for (size_t axis = 0; axis < rank(); ++axis)
-            if (shape[axis] == 1) operand.strides[axis] = 0;
-        operand.strides.insert(operand.strides.begin(), wanted.size() - rank(), 0);
-    }
+    for (View &operand : result.operands)
+        operand.strides = broadcast_strides(shape, operand.strides, wanted.size());
     return result;
 }
 
@@ -217,14 +249,14 @@ Value Value::windows(size_t axis, int64_t count, int64_t stride, int64_t taps,
 
 Value Value::diagonal(size_t first, size_t second) const {
     Value result = *this;
-    for (Operand &operand : result.operands) operand.strides[first] += operand.strides[second];
+    for (View &operand : result.operands) operand.strides[first] += operand.strides[second];
     return result.picked(second, 0);
 }
 
 std::optional<Value> Value::viewed_as(const Shape &wanted) const {
     Value result = *this;
     result.shape = wanted;
-    for (Operand &operand : result.operands) {
+    for (View &operand : result.operands) {
         std::optional<Shape> strides =
             count() == 0 ? Shape(wanted.size()) : strides_as(shape, operand.strides, wanted);
         if (!strides) return std::nullopt;

@@ -11,20 +11,43 @@
 namespace rnnc::graph {
 
 using Formula = std::function<Expr(std::span<const Expr>)>;
-using Axes = std::vector<size_t>;
+using Axes = SmallVector<size_t, 6>;
 
-struct Value {
-    struct Operand : View {
-        Shape depth_steps{}; // of the two sides of the product
+// A formula of other terms and of single operands, which take a value's operands in turn.
+struct Term {
+    struct Argument {
+        std::shared_ptr<const Term> term; // null for an operand
+        size_t operand_count;
     };
 
-    Value() = default;
+    Expr of(std::span<const Expr> operands) const;
+
+    Formula formula;
+    SmallVector<Argument, 3> arguments;
+};
+
+// The loops over which a product is summed. Changes of layout leave them alone.
+struct Depth {
+    Shape sizes;
+    Shape source_steps;
+    Shape weight_steps;
+    bool multiplies_codes = false; // as in Product
+};
+
+struct Value {
+    // These are out of line, since they are too long to repeat in every operator.
+    Value();
+    Value(const Value &other);
+    Value(Value &&other) noexcept;
+    Value &operator=(const Value &other);
+    Value &operator=(Value &&other) noexcept;
+    ~Value();
     // Dense, in the order of its axes.
-    Value(DataType type, Shape shape, std::shared_ptr<Block> block);
+    Value(DataType type, const Shape &shape, std::shared_ptr<Block> block);
 
     // An input that is left out does not.
     bool exists() const { return !operands.empty(); }
-    bool is_pending() const { return formula != nullptr; }
+    bool is_pending() const { return term != nullptr; }
     bool is_constant() const;
     size_t rank() const { return shape.size(); }
     int64_t count() const { return count_of(shape); }
@@ -33,6 +56,8 @@ struct Value {
     // These two are for one that is not pending.
     const View &view() const { return operands.front(); }
     bool is_dense() const;
+    // That of an operand, broadcast to this shape.
+    View view_over(const Shape &wanted, size_t operand = 0) const;
 
     // From the outermost axis in memory to the innermost, as it lies or as it would best be
     // written.
@@ -57,14 +82,13 @@ struct Value {
 
     DataType type = DataType::undefined;
     Shape shape;
-    std::vector<Operand> operands;
+    SmallVector<View, 1> operands;
 
-    std::shared_ptr<const Formula> formula;
+    std::shared_ptr<const Term> term;
     int operation_count = 0;
     // Those of the product are this operand and the next. The formula gets their sum for both.
     std::optional<size_t> product;
-    Shape depth;
-    bool multiplies_codes = false; // as in Product
+    std::shared_ptr<const Depth> depth;
 
     bool is_static = false; // the same whatever the graph's inputs are, even their shapes
 };

@@ -36,7 +36,8 @@ Shape list_of(Call &call, const char *name, size_t count, int64_t least, int64_t
     if (values.size() != count)
         reject("its ", name, " has ", values.size(), " values; expected ", count);
     for (const int64_t value : values)
-        check_size(concat("a value of its ", name).c_str(), value, least, max_tensor_elements);
+        if (value < least || value > max_tensor_elements)
+            check_size(concat("a value of its ", name).c_str(), value, least, max_tensor_elements);
     return values;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/sizes.hpp"
+#include "base/small_vector.hpp"
 
 #include <functional>
 #include <memory>
@@ -12,7 +13,8 @@
 
 namespace rnnc::graph {
 
-using Shape = std::vector<int64_t>;
+// Sizes, strides, and other short lists of integers.
+using Shape = SmallVector<int64_t, 6>;
 
 inline constexpr int64_t least_opset = 7;
 inline constexpr int64_t most_opset = 29;
@@ -90,6 +92,7 @@ struct Block {
     // of it the instructions hold.
     uint64_t ports = 0;
     int64_t emitted_views = 0;
+    int64_t number = -1; // among those that the program's instructions write
 
 private:
     std::vector<float> own_;

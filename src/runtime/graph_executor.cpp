@@ -2,7 +2,6 @@
 
 #include "os/float_mode.hpp"
 
-#include <deque>
 #include <utility>
 
 namespace rnnc {
@@ -20,6 +19,7 @@ public:
                 (layers.flags & RNN_LAST_STEP) != 0     ? Result::last_step
                 : (layers.flags & RNN_FINAL_STATE) != 0 ? Result::final_state
                                                         : Result::every_step} {
+        tensors_.reserve(2 + 2 * layers.states.size());
         const auto tensor = [&](const graph::View &view, int64_t steps, int64_t width,
                                 bool batch_first) -> const Tensor & {
             Tensor &own = tensors_.emplace_back(
@@ -85,7 +85,7 @@ private:
     std::vector<int32_t> lengths_;
     std::vector<int32_t> tokens_;
     Call call_;
-    std::deque<Tensor> tensors_; // they stay where they are, for these two and the call
+    std::vector<Tensor> tensors_; // they stay where they are, for these two and the call
     std::vector<std::pair<StateRows, InputRows>> initial_;
     std::vector<std::pair<StateRows, OutputRows>> final_;
 };

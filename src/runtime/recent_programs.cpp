@@ -9,7 +9,7 @@ namespace {
 constexpr size_t most_programs = 512;
 constexpr int64_t most_program_bytes = int64_t{16} << 20;
 // With its views, its formula and its task.
-constexpr int64_t bytes_per_instruction = 1536;
+constexpr int64_t bytes_per_instruction = 2048;
 
 } // namespace
 
@@ -38,6 +38,7 @@ void RecentPrograms::add(Inputs inputs, const Check &check) {
     const int64_t bytes =
         std::ssize(program.instructions) * bytes_per_instruction + 3 * program.folded_bytes;
     std::vector<Input> own;
+    own.reserve(values.size());
     for (const graph::PortValue &value : values) {
         const bool is_known = (program.known_ports & value.block->ports) != 0;
         own.push_back({value.shape,

@@ -12,6 +12,12 @@ public:
     Kernels(const VectorUnit &unit, Inspection inspection) : unit_(unit), inspection_(inspection) {}
 
     int64_t lanes() const override { return unit_.lanes; }
+    // One tile of each height that VectorKernel::run() takes.
+    int64_t fewest_rows_alike(int64_t rows) const override {
+        if (rows >= many_rows) return 2 * tallest_tile - 1;
+        const int64_t tiles = divide_up(rows, tallest_tile);
+        return rows % tiles == 0 ? rows / tiles : 2 * (rows / tiles) + 1;
+    }
     RowEncoder *row_encoder() const override {
         return unit_.has_masks ? encode_rows_with_avx512 : encode_rows_with_avx2;
     }

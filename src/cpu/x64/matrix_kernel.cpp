@@ -14,6 +14,7 @@ int64_t least_block_of(const KernelSpec &spec) {
 
 // Gives each product room for the widest block.
 KernelSpec with_products_taken(const VectorUnit &unit, KernelSpec spec) {
+    if (spec.known_rows > tallest_tile) spec.known_rows = 0; // the last band may have any number
     for (Product &product : spec.products) product.taken = Place{taken_buffer};
     int64_t widest_block = least_block_of(spec);
     for (int rows = 1; rows <= tallest_tile; ++rows)

@@ -35,9 +35,7 @@ VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const
     Range heights{1, tallest_tile + 1};
     if (spec.known_rows != 0) {
         const int64_t tiles = divide_up(spec.known_rows, tallest_tile);
-        heights = {
-            spec.known_rows / tiles,
-            1 + (spec.known_rows == many_rows ? tallest_tile : divide_up(spec.known_rows, tiles))};
+        heights = {spec.known_rows / tiles, divide_up(spec.known_rows, tiles) + 1};
     }
     for (auto rows = static_cast<int>(heights.first); rows < heights.last; ++rows) {
         const int vectors = tile_vectors(unit, spec, rows);

@@ -75,7 +75,7 @@ Port parse_port(std::string_view message) {
               {}};
     const std::string_view shape = text_field(tensor_type, 2);
     if (shape.data() == nullptr) return port;
-    std::vector<int64_t> &sizes = port.shape.emplace();
+    graph::Shape &sizes = port.shape.emplace();
     for (Reader reader = reader_of(shape); reader.next(1, pbf_wire_type::length_delimited);) {
         sizes.push_back(std::max<int64_t>(integer_field(take_text(reader), 1), 0));
         check_size("a tensor's rank", std::ssize(sizes), 0, max_rank);
