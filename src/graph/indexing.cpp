@@ -2,8 +2,6 @@
 // and which is folded away where they are constants.
 #include "graph/operators.hpp"
 
-#include <numeric>
-
 namespace rnnc::graph {
 namespace {
 
@@ -92,9 +90,8 @@ Values reverse_sequence(Call &call) {
     if (steps_axis == rows_axis || call[1].shape != Shape{input.shape[rows_axis]})
         reject("its sequence_lens are ", shape_text(call[1].shape), ", but its input is ",
                shape_text(input.shape));
-    std::vector<int64_t> counting(input.shape[steps_axis]);
-    std::iota(counting.begin(), counting.end(), 0);
-    const Value step = along_axis(integer_constant(counting), steps_axis, input.rank());
+    const Value step =
+        along_axis(builder.counting(input.shape[steps_axis]), steps_axis, input.rank());
     const Value last =
         builder.map(Function::subtract,
                     along_axis(builder.cast(call[1], DataType::s64), rows_axis, input.rank()),

@@ -223,13 +223,15 @@ Values pad(Call &call) {
                                      : scalar(call.take_number("value", 0), result.type);
     if (mode == with_constant) return {builder.padded(result, before, after, filler)};
 
+    // The tables of indices grow with the result, so it is checked before they are made.
+    count_of(padded_shape(result.shape, before, after));
+    // What is cut goes first, and is not repeated.
+    const auto cuts = [](Shape sizes) {
+        for (int64_t &size : sizes) size = std::min<int64_t>(size, 0);
+        return sizes;
+    };
+    result = builder.padded(result, cuts(before), cuts(after), filler);
     for (const size_t axis : axes) {
-        // What is cut goes first, and is not repeated.
-        Shape cut_before(result.rank());
-        Shape cut_after(result.rank());
-        cut_before[axis] = std::min<int64_t>(before[axis], 0);
-        cut_after[axis] = std::min<int64_t>(after[axis], 0);
-        result = builder.padded(result, cut_before, cut_after, filler);
         if (before[axis] <= 0 && after[axis] <= 0) continue;
         result = builder.stored(result);
         const int64_t size = result.shape[axis];

@@ -46,9 +46,8 @@ Value spread(Call &call, size_t index) {
     if (block <= 0 || given.rank() != x.rank())
         reject("its input ", in_quotes(call.node.input(index)), " is ", shape_text(given.shape),
                ", which does not suit a block_size of ", block);
-    std::vector<int64_t> blocks(x.shape[axis]);
-    for (int64_t at = 0; at < x.shape[axis]; ++at) blocks[at] = at / block;
-    return builder.gathered(given, axis, integer_constant(blocks)).broadcast_to(x.shape);
+    return builder.gathered(given, axis, builder.counting(x.shape[axis], block))
+        .broadcast_to(x.shape);
 }
 
 Values quantize(Call &call) {

@@ -142,7 +142,13 @@ Values resize(Call &call) {
     const size_t rounding = call.take_choice(
         "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
     Value result = is_linear ? call.floating(0) : call[0];
-    for (const ResizedAxis &each : take_axes(call, coordinates)) {
+    const std::vector<ResizedAxis> axes = take_axes(call, coordinates);
+    // The tables of places grow with the result, so each shape on the way to it is checked first.
+    for (Shape shape = result.shape; const ResizedAxis &each : axes) {
+        shape[each.axis] = each.count;
+        count_of(shape);
+    }
+    for (const ResizedAxis &each : axes) {
         if (each.scale == 1 && each.count == each.size && coordinates != crop) continue;
         if (each.size == 0 && each.count != 0) reject("it enlarges an empty axis");
         const size_t older = each.scale < 1 ? up : down;

@@ -712,6 +712,63 @@ TEST(a_graph_cannot_ask_for_too_much) {
     rnn_session_destroy(session);
 }
 
+/* Several of these need a table of indices for each axis, which would be past another limit, or
+ * take seconds to fill. */
+TEST(a_result_that_is_too_large_is_refused_before_any_work) {
+    const int64_t most = 1 << 28;
+    const struct {
+        const char *operator_name, *inputs, *attributes;
+        Shape sizes;
+    } cases[] = {
+        {"Resize", "x,,,sizes", "mode=linear", SHAPE(1, 1, 1 << 25, 1 << 20)},
+        {"Resize", "x,,,sizes", "mode=nearest", SHAPE(1, 1, most / 2, 3)},
+        {"Pad", "x,sizes", "mode=reflect", SHAPE(0, 0, 1 << 25, 0, 0, 0, 0, 1 << 20)},
+        {"Pad", "x,sizes", "mode=edge", SHAPE(0, 0, most, 0, 0, 0, 0, 0)},
+        {"Pad", "x,sizes", "mode=wrap", SHAPE(0, 0, 0, 0, 0, 0, most, most)},
+        {"Pad", "x,sizes", "mode=constant", SHAPE(0, 0, 1 << 25, 0, 0, 0, 0, 1 << 20)},
+        {"Tile", "x,sizes", NULL, SHAPE(1, 1, 1 << 14, 1 << 14)},
+        {"ConvTranspose", "x,x", "strides=[100000, 100000]", SHAPE(0)},
+        {"Conv", "x,x", "pads=[100000, 100000, 0, 0]", SHAPE(0)},
+        {"AveragePool", "x", "kernel_shape=[1, 1], pads=[100000, 100000, 0, 0]", SHAPE(0)},
+        {"MaxPool", "x", "kernel_shape=[1, 1], pads=[100000, 100000, 0, 0]", SHAPE(0)},
+        {"Gather", "x,indices", "axis=3", SHAPE(most / 2)},
+    };
+    for (int at = 0; at < COUNT(cases); at++) {
+        rnn_model *model = create_graph();
+        add_input(model, "x", RNN_TYPE_F32, ANY_SHAPE);
+        add_constant(model, "sizes", RNN_TYPE_S64, cases[at].sizes.sizes,
+                     SHAPE(cases[at].sizes.rank));
+        OK(rnn_model_add_node(model, "ConstantOfShape", "sizes", "zeros", NULL));
+        OK(rnn_model_add_node(model, "Cast", "zeros", "indices", "to=7"));
+        OK(rnn_model_add_node(model, cases[at].operator_name, cases[at].inputs, "y",
+                              cases[at].attributes));
+        add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
+        rnn_session *session = session_of(model);
+        bind_input(session, "x", RNN_TYPE_F32, (float[6]){0}, SHAPE(1, 1, 3, 2));
+        REFUSED(rnn_session_run(session, 0), RNN_LIMIT_EXCEEDED, cases[at].operator_name,
+                "2^28 elements");
+        rnn_session_destroy(session);
+    }
+}
+
+/* The first axis alone would take the tensor past the limit. */
+TEST(padding_is_cut_before_it_is_repeated) {
+    enum { WIDE = 1 << 15 };
+    rnn_model *model = create_graph();
+    add_input(model, "x", RNN_TYPE_F32, SHAPE(1, WIDE));
+    add_constant(model, "pads", RNN_TYPE_S64, (int64_t[]){WIDE - 1, 1 - WIDE, 0, 0}, SHAPE(4));
+    OK(rnn_model_add_node(model, "Pad", "x,pads", "y", "mode=edge"));
+    add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
+    rnn_session *session = session_of(model);
+    float *x = random_floats(WIDE, 1);
+    bind_input(session, "x", RNN_TYPE_F32, x, SHAPE(1, WIDE));
+    OK(rnn_session_run(session, 0));
+    const float *y = copy_of_output(session, "y", RNN_TYPE_F32, SHAPE(WIDE, 1));
+    for (int row = 0; row < WIDE; row++) assert_true(y[row] == x[WIDE - 1]);
+    rnn_session_destroy(session);
+    free(x);
+}
+
 TEST(bad_arguments_to_the_queries_are_refused) {
     rnn_model *model = accumulator();
     const int in = RNN_INPUT_PORT;
@@ -872,6 +929,8 @@ int main(void) {
         cmocka_unit_test(a_graph_that_makes_no_sense_gets_no_plan),
         cmocka_unit_test(a_bad_attribute_is_an_invalid_argument),
         cmocka_unit_test(a_graph_cannot_ask_for_too_much),
+        cmocka_unit_test(a_result_that_is_too_large_is_refused_before_any_work),
+        cmocka_unit_test(padding_is_cut_before_it_is_repeated),
         cmocka_unit_test(bad_arguments_to_the_queries_are_refused),
         cmocka_unit_test(bad_arguments_leave_a_graph_as_it_was),
         cmocka_unit_test(bad_arguments_leave_a_session_as_it_was),
