@@ -327,12 +327,13 @@ rnn_status rnn_model_calibrate(rnn_model *model, int32_t type, const rnn_tensor 
 /* ---- Plans ---- Steps and batch belong to a call, never to a plan. */
 
 enum {
-    RNN_OPTION_THREADS = 700,        /* most threads to use; 0, the default: choose */
-    RNN_OPTION_MAX_ISA = 701,        /* default RNN_ISA_BEST */
-    RNN_OPTION_PRECISION = 702,      /* of weights and products; default: the model's own */
-    RNN_OPTION_TRAINING = 703,       /* 1: rnn_execute keeps what rnn_backward needs */
-    RNN_OPTION_RECOMPUTE = 704,      /* 1: it keeps far less, and rnn_backward redoes the rest */
-    RNN_OPTION_FORCE_PRECISION = 705 /* 1: even in layers that would be faster in f32 */
+    RNN_OPTION_THREADS = 700,         /* most threads to use; 0, the default: choose */
+    RNN_OPTION_MAX_ISA = 701,         /* default RNN_ISA_BEST */
+    RNN_OPTION_PRECISION = 702,       /* of weights and products; default: the model's own */
+    RNN_OPTION_TRAINING = 703,        /* 1: rnn_execute keeps what rnn_backward needs */
+    RNN_OPTION_RECOMPUTE = 704,       /* 1: it keeps far less, and rnn_backward redoes the rest */
+    RNN_OPTION_FORCE_PRECISION = 705, /* 1: even in layers that would be faster in f32 */
+    RNN_OPTION_MAX_DELAY = 706 /* the steps by which a stream's outputs may be late; default 0 */
 };
 /* Isa: A family of instruction sets, with whichever of its extensions (VNNI, BF16) the CPU has. */
 enum {
@@ -364,7 +365,11 @@ enum {
     RNN_PLAN_BYTES = 1009, /* weights and generated code */
     RNN_PLAN_TRAINING = 1010,
     RNN_PLAN_PARAMETER_COUNT = 1011,
-    RNN_PLAN_CALL_FLAGS = 1012 /* the model's */
+    RNN_PLAN_CALL_FLAGS = 1012, /* the model's */
+    /* These are of a stream (docs/streaming.md), in steps of its input; else 0, 1 and 1. */
+    RNN_PLAN_DELAY = 1013,         /* by which its outputs are late */
+    RNN_PLAN_STEP_MULTIPLE = 1014, /* of which every chunk is a multiple */
+    RNN_PLAN_OUTPUT_STEPS = 1015   /* that rnn_execute gives for so many; 0: one for the call */
 };
 rnn_status rnn_plan_query(const rnn_plan *plan, int32_t key, int64_t *value);
 /* Takes the keys of rnn_model_query_layer. */
@@ -385,7 +390,10 @@ enum {
     RNN_SESSION_BATCH = 1700,        /* the states' number of rows; 0 while it is open */
     RNN_SESSION_BYTES = 1701,        /* states, its own scratch, gradients and the record */
     RNN_SESSION_LAST_THREADS = 1702, /* how many threads the last call ran on */
-    RNN_SESSION_RECORD_BYTES = 1703  /* 0 while it holds no record */
+    RNN_SESSION_RECORD_BYTES = 1703, /* 0 while it holds no record */
+    /* As for the plan, which cannot tell where they depend on what is bound. */
+    RNN_SESSION_DELAY = 1704,
+    RNN_SESSION_STEP_MULTIPLE = 1705
 };
 rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value);
 void rnn_session_destroy(rnn_session *session);
@@ -441,6 +449,16 @@ rnn_status rnn_session_get_row_state(const rnn_session *session, int32_t layer, 
                                      int64_t row, float *data, int64_t count);
 rnn_status rnn_session_reset_row(rnn_session *session, int64_t row);
 
+/* All the states of one row, or of the whole session, as bytes: those of its layers, its carried
+ * ports and its stream. Any session on a plan of the same model, precision and axes restores them,
+ * a row into any of its rows; another plan refuses them. They count as states that were set. */
+enum { RNN_ALL_ROWS = -1 };
+rnn_status rnn_session_get_saved_bytes(rnn_session *session, int64_t row, int64_t *byte_count);
+rnn_status rnn_session_save_state(rnn_session *session, int64_t row, void *bytes,
+                                  int64_t byte_count);
+rnn_status rnn_session_restore_state(rnn_session *session, int64_t row, const void *bytes,
+                                     int64_t byte_count);
+
 /* These two are copied, stay until replaced, and are checked against each call that uses them. */
 /* [batch], any order. Past its length a row's output is 0 and its state stands still. */
 rnn_status rnn_session_set_lengths(rnn_session *session, const int32_t *lengths, int64_t count);
@@ -460,10 +478,15 @@ enum {
     RNN_ACCUMULATE = 64,  /* for rnn_backward: add to the weight gradients, not replace them */
     /* Adds the model's own flags, RNN_PLAN_CALL_FLAGS, so that the arrays are those of the file's
      * author. RNN_LAST_STEP or RNN_FINAL_STATE beside it replaces the model's choice of steps. */
-    RNN_AS_MODEL = 128
+    RNN_AS_MODEL = 128,
+    /* A stream's input has ended, and its outputs that were late follow. The input's steps are
+     * counted, but not read. A row that was flushed takes no other steps until it is reset. */
+    RNN_FLUSH = 256
 };
 /* input is [steps, batch, RNN_PLAN_INPUT_SIZE] and output [steps, batch, RNN_PLAN_OUTPUT_SIZE].
- * Unknown flags, and an input that overlaps the output, are refused. A batch of 0 does nothing. */
+ * They may be one array; any other overlap is refused, as are unknown flags. A batch of 0 does
+ * nothing. A graph with a step axis, one input and one output runs so too: a size is that of all
+ * its other axes, and it gives RNN_PLAN_OUTPUT_STEPS steps for each RNN_PLAN_STEP_MULTIPLE. */
 rnn_status rnn_execute(rnn_session *session, int64_t steps, int64_t batch, const float *input,
                        int64_t input_count, float *output, int64_t output_count, int32_t flags);
 /* For a model that starts with an embedding; tokens is [steps, batch]. An id outside the
@@ -628,9 +651,11 @@ rnn_status rnn_model_get_port_count(const rnn_model *model, int32_t side, int64_
 rnn_status rnn_model_get_port_name(const rnn_model *model, int32_t side, int64_t index,
                                    const char **name);
 enum {
-    RNN_PORT_TYPE = 2500,        /* the RNN_TYPE_* that holds it; f32 for an f64 port */
-    RNN_PORT_RANK = 2501,        /* -1 if the model does not say */
-    RNN_PORT_CARRIED_WITH = 2502 /* the index of its partner on the other side, or -1 */
+    RNN_PORT_TYPE = 2500,         /* the RNN_TYPE_* that holds it; f32 for an f64 port */
+    RNN_PORT_RANK = 2501,         /* -1 if the model does not say */
+    RNN_PORT_CARRIED_WITH = 2502, /* the index of its partner on the other side, or -1 */
+    RNN_PORT_STEP_AXIS = 2503,    /* that was set for an input, or -1 */
+    RNN_PORT_ROW_AXIS = 2504      /* likewise */
 };
 rnn_status rnn_model_query_port(const rnn_model *model, int32_t side, int64_t index, int32_t key,
                                 int64_t *value);
@@ -640,8 +665,16 @@ rnn_status rnn_model_get_port_shape(const rnn_model *model, int32_t side, int64_
                                     int64_t *shape, int64_t rank);
 /* Makes the pair a state: the session keeps it, and each run reads what the last one wrote. Neither
  * port is bound then. It starts as zeros. A size of it that the file leaves open comes from
- * rnn_session_set_carried, else is 1. */
+ * rnn_session_set_carried, else from the rows, else is 1. */
 rnn_status rnn_model_carry(rnn_model *model, const char *output, const char *input);
+/* Says that this axis of this input is time. Once that is said of every input that has one, runs
+ * with RNN_CONTINUE are chunks of one long run: the session keeps the recurrent states and what the
+ * convolutions have seen. A chunk is a multiple of the strides' product. rnn_plan_create refuses a
+ * model whose output needs input from a later call, unless RNN_OPTION_MAX_DELAY allows a delay. */
+rnn_status rnn_model_set_step_axis(rnn_model *model, const char *input, int32_t axis);
+/* Says that this axis of this input, carried or not, counts independent rows. The calls that reset
+ * or move a row then apply, and with RNN_USE_LENGTHS a row can stand still in rnn_session_run. */
+rnn_status rnn_model_set_row_axis(rnn_model *model, const char *input, int32_t axis);
 
 /* The session uses the tensor in every run until another, or NULL, is bound. It keeps the handle
  * alive; wrapped memory must stay valid while it is bound. Binding is real time. The inputs' shapes
@@ -656,15 +689,25 @@ rnn_status rnn_session_get_carried(const rnn_session *session, const char *input
                                    rnn_tensor *value);
 /* Does now what the first run on the bound inputs would have to: sizes, memory and code. Runs are
  * then real time, as after rnn_session_reserve, while the shapes stay, and with them the values
- * of any input on which a shape or a branch depends. No state changes. */
+ * of any input on which a shape or a branch depends. A stream's chunks may also be shorter.
+ * No state changes. */
 rnn_status rnn_session_prepare(rnn_session *session);
-/* The only flag is RNN_CONTINUE, which means what it does for rnn_execute. A run that fails leaves
- * the carried states as they were. */
+/* RNN_CONTINUE, RNN_USE_LENGTHS and RNN_FLUSH mean what they do for rnn_execute. Without a step
+ * axis, a run is one step. A run that fails leaves the states as they were. */
 rnn_status rnn_session_run(rnn_session *session, int32_t flags);
 /* A new tensor on the host, with what the last run gave that output, whether or not it was bound.
  * After rnn_session_prepare it has the shape that the next run will give, and holds zeros. */
 rnn_status rnn_session_copy_output(const rnn_session *session, const char *name,
                                    rnn_tensor **tensor);
+/* Of a stream's output, once the session has been prepared or has run. */
+enum {
+    RNN_OUTPUT_STEP_AXIS = 2600,  /* or -1: it is of the whole stream so far, as a final state is */
+    RNN_OUTPUT_ROW_AXIS = 2601,   /* or -1 */
+    RNN_OUTPUT_STEPS = 2602,      /* that it has for each RNN_SESSION_STEP_MULTIPLE of the inputs */
+    RNN_OUTPUT_EXTRA_STEPS = 2603 /* that a whole run has beyond those; negative for fewer */
+};
+rnn_status rnn_session_query_output(const rnn_session *session, const char *name, int32_t key,
+                                    int64_t *value);
 
 /* ---- Graphs by hand ----
  * Nodes read and write tensors by name, and are ONNX's operators in their newest form. They may be

@@ -33,7 +33,7 @@ else()
     # What runs once for a model or a plan is better small than fast, unless it loops over weights.
     set(run_once ${sources})
     list(FILTER run_once INCLUDE REGEX
-        "/src/(formats|program|cells|ops|model|graph|chain|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)")
+        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)")
     list(FILTER run_once EXCLUDE REGEX
         "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
     set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -76,6 +76,8 @@ rnn_status rnn_model_query_port(const rnn_model *model, int32_t side, int64_t in
         case RNN_PORT_TYPE: result = static_cast<int32_t>(element_type_of(port->type)); break;
         case RNN_PORT_RANK: result = port->shape ? std::ssize(*port->shape) : -1; break;
         case RNN_PORT_CARRIED_WITH: result = partner_of(model, side, index); break;
+        case RNN_PORT_STEP_AXIS: result = static_cast<int64_t>(port->step_axis.value_or(-1)); break;
+        case RNN_PORT_ROW_AXIS: result = static_cast<int64_t>(port->row_axis.value_or(-1)); break;
         default: fail_unknown_key(key, "an RNN_PORT_* constant");
         }
     });
@@ -99,6 +101,16 @@ rnn_status rnn_model_carry(rnn_model *model, const char *output, const char *inp
         required(model, "model")
             .model.carry(required_text(output, "output"), required_text(input, "input"));
     });
+}
+
+rnn_status rnn_model_set_step_axis(rnn_model *model, const char *input, int32_t axis) {
+    return guarded(
+        [&] { required(model, "model").model.set_step_axis(required_text(input, "input"), axis); });
+}
+
+rnn_status rnn_model_set_row_axis(rnn_model *model, const char *input, int32_t axis) {
+    return guarded(
+        [&] { required(model, "model").model.set_row_axis(required_text(input, "input"), axis); });
 }
 
 rnn_status rnn_model_create_graph(rnn_model **model) {
@@ -186,6 +198,14 @@ rnn_status rnn_session_prepare(rnn_session *session) {
 
 rnn_status rnn_session_run(rnn_session *session, int32_t flags) {
     return guarded([&] { Exclusive(session)->run_ports(flags); });
+}
+
+rnn_status rnn_session_query_output(const rnn_session *session, const char *name, int32_t key,
+                                    int64_t *value) {
+    return guarded([&] {
+        required(value, "value") =
+            Exclusive(session)->query_output(required_text(name, "name"), key);
+    });
 }
 
 rnn_status rnn_session_copy_output(const rnn_session *session, const char *name,

@@ -24,6 +24,10 @@ State state_of(int32_t which) {
     return is_gradient(which) ? StateGradient(which).state : as_state(which);
 }
 
+std::optional<int64_t> row_or_all(int64_t row) {
+    return row != RNN_ALL_ROWS ? std::optional(row) : std::nullopt;
+}
+
 } // namespace
 
 rnn_status rnn_session_create(rnn_plan *plan, rnn_session **session) {
@@ -126,6 +130,29 @@ rnn_status rnn_session_get_row_state(const rnn_session *session, int32_t layer, 
 
 rnn_status rnn_session_reset_row(rnn_session *session, int64_t row) {
     return guarded([&] { Exclusive(session)->reset_row(row); });
+}
+
+rnn_status rnn_session_get_saved_bytes(rnn_session *session, int64_t row, int64_t *byte_count) {
+    return guarded([&] {
+        required(byte_count, "byte_count") = Exclusive(session)->state_bytes(row_or_all(row));
+    });
+}
+
+rnn_status rnn_session_save_state(rnn_session *session, int64_t row, void *bytes,
+                                  int64_t byte_count) {
+    return guarded([&] {
+        Exclusive(session)->save_state(row_or_all(row), buffer(static_cast<std::byte *>(bytes),
+                                                               "bytes", byte_count, "byte_count"));
+    });
+}
+
+rnn_status rnn_session_restore_state(rnn_session *session, int64_t row, const void *bytes,
+                                     int64_t byte_count) {
+    return guarded([&] {
+        Exclusive(session)->restore_state(
+            row_or_all(row),
+            buffer(static_cast<const std::byte *>(bytes), "bytes", byte_count, "byte_count"));
+    });
 }
 
 rnn_status rnn_session_set_lengths(rnn_session *session, const int32_t *lengths, int64_t count) {

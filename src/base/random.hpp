@@ -2,7 +2,10 @@
 // of drawing, on any number of threads and on any engine.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
+#include <span>
 
 namespace rnnc {
 
@@ -20,6 +23,17 @@ constexpr uint64_t random_key(uint64_t seed, Indices... indices) {
     uint64_t key = random_bits(seed, 0);
     ((key = random_bits(key, static_cast<uint64_t>(indices))), ...);
     return key;
+}
+
+// It finds damage, and is no defence against forgery.
+inline uint64_t digest_of(std::span<const std::byte> bytes) {
+    uint64_t sum = random_bits(bytes.size(), 0);
+    for (size_t at = 0; at < bytes.size(); at += sizeof sum) {
+        uint64_t word = 0;
+        std::memcpy(&word, bytes.data() + at, std::min(sizeof word, bytes.size() - at));
+        sum += random_bits(word, at);
+    }
+    return sum;
 }
 
 // Strictly between 0 and 1.

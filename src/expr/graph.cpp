@@ -76,7 +76,7 @@ Expr Expr::apply(Operation operation, std::initializer_list<Expr> operands) {
 // Fusing here, and not in each engine, keeps the rounding the same on all of them.
 Expr operator+(Expr left, Expr right) {
     for (const auto &[product, addend] : {std::pair(right, left), std::pair(left, right)}) {
-        if (product.graph_ == nullptr) continue;
+        if (product.graph_ == nullptr || product.is_rounded_) continue;
         Graph &graph = *product.graph_;
         const Node node = graph.nodes()[product.node_];
         if (node.operation == Operation::multiply)

@@ -74,6 +74,13 @@ public:
 
     static Expr apply(Operation operation, std::initializer_list<Expr> operands);
 
+    // The same, but a sum never takes in its multiplication.
+    Expr rounded() const {
+        Expr result = *this;
+        result.is_rounded_ = true;
+        return result;
+    }
+
     friend Expr operator+(Expr left, Expr right);
 
 private:
@@ -82,6 +89,7 @@ private:
     Graph *graph_ = nullptr;
     int node_ = 0;
     float number_ = 0;
+    bool is_rounded_ = false;
 };
 
 inline Expr operator-(Expr left, Expr right) {

@@ -86,6 +86,9 @@ void transfer_ports_and_graph(auto &stream, auto &ports) {
         stream.integer(links.turns_tokens);
     });
     transfer_network(stream, ports.network, 1);
+    for (auto &port : ports.network.inputs)
+        for (auto *axis : {&port.step_axis, &port.row_axis})
+            stream.optional(*axis, [&](auto &own) { stream.integer(own); });
     stream.list(ports.carried, [&](auto &pair) {
         stream.integer(pair.output);
         stream.integer(pair.input);

@@ -109,6 +109,7 @@ void check_graph(const PortModel &ports, const Structure &structure) {
              graph::least_opset, " to ", graph::most_opset);
     check_ports(ports);
     check_carried(ports);
+    for (size_t input = 0; input < ports.network.inputs.size(); ++input) ports.check_axes(input);
     const graph::ResolvedModel resolved(ports.network);
     if (ports.chain) return check_links(ports, *ports.chain, structure);
     if (structure.input_size != 0) fail(RNN_BAD_FILE, "it has no links to the model's layers");

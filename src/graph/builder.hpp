@@ -32,6 +32,8 @@ struct Bounds {
     int64_t start;
     int64_t end;
     int64_t step;
+
+    bool operator==(const Bounds &) const = default;
 };
 
 class Builder {
@@ -85,6 +87,9 @@ public:
     // Over the last axis. The kinds that write a row keep that axis, with `kept` elements.
     virtual Value reduce(Reduce::Kind kind, const Value &value, int64_t kept);
     Value reduce(Reduce::Kind kind, const Value &value) { return reduce(kind, value, 1); }
+    // A running sum that goes on from `totals`, which are s64 with one element along that axis.
+    // Returns it, and the totals after it.
+    std::pair<Value, Value> continued_sum(const Value &value, const Value &totals);
     virtual Value activated(const Value &value, const Activation &activation);
     virtual Value softmax(const Value &value, const Axes &axes, bool takes_logarithm);
     Value cast(const Value &value, DataType type);

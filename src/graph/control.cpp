@@ -8,13 +8,7 @@ namespace rnnc::graph {
 namespace {
 
 const ResolvedGraph &graph_named(const Call &call, std::string_view name) {
-    size_t index = 0;
-    for (const Attribute &attribute : call.node.attributes) {
-        if (attribute.name == name && attribute.graphs.size() == 1)
-            return call.lowering.current_step().graphs[index];
-        index += attribute.graphs.size();
-    }
-    reject("it lacks its graph ", in_quotes(name));
+    return graph_named(call.lowering.current_step(), name);
 }
 
 Values branch(Call &call) {
@@ -111,7 +105,10 @@ Values scan(Call &call) {
     }
     Values carried;
     for (size_t index = 0; index < count; ++index) carried.push_back(call[index]);
-    for (int64_t step = 0; step < sequences[0].shape[0]; ++step) {
+    const int64_t steps = sequences[0].shape[0];
+    const bool takes_one_turn = call.lowering.needs_only_shapes && steps > 1 &&
+                                !std::ranges::all_of(sequences, &Value::is_constant);
+    for (int64_t step = 0; step < (takes_one_turn ? 1 : steps); ++step) {
         for (const Value &sequence : sequences) carried.push_back(sequence.picked(0, step));
         carried = take_turn(call, body, std::move(carried), count, collected);
     }
@@ -119,11 +116,24 @@ Values scan(Call &call) {
         if (output_directions[index] != 0) std::ranges::reverse(collected[index]);
         carried.push_back(stacked(call.builder, std::move(collected[index]),
                                   body.network->outputs[count + index], output_axes[index]));
+        if (!takes_one_turn) continue;
+        Shape shape = carried.back().shape;
+        shape[checked_axis(output_axes[index], shape.size())] = steps;
+        carried.back() = call.builder.allocate(carried.back().type, shape, {}, false);
     }
     return carried;
 }
 
 } // namespace
+
+const ResolvedGraph &graph_named(const ResolvedGraph::Step &step, std::string_view name) {
+    size_t index = 0;
+    for (const Attribute &attribute : step.node->attributes) {
+        if (attribute.name == name && attribute.graphs.size() == 1) return step.graphs[index];
+        index += attribute.graphs.size();
+    }
+    reject("it lacks its graph ", in_quotes(name));
+}
 
 Operators control_operators() {
     static constexpr auto list = std::to_array<Operator>({

@@ -227,17 +227,50 @@ void run_as(const Reduce &reduce, const Shape &shape) {
                              [](Element a, Element b) { return larger(a, b); });
     default: break;
     }
+    // The totals are dense, in the order of the loops.
+    int64_t turn = 0;
     for_each_index<2>(
         shape, shape.size(), {reduce.input.strides.data(), reduce.output.strides.data()},
         [&](const auto &offsets) {
             const Element *row = reduce.input.start<Element>() + offsets[0];
             if (reduce.kind != Reduce::Kind::running_sum)
                 return order(reduce, row, reduce.output.start<int64_t>() + offsets[1]);
-            Total total = 0;
+            const bool continues = reduce.first_totals.exists();
+            Total total =
+                continues ? std::bit_cast<Total>(reduce.first_totals.start<int64_t>()[turn]) : 0;
             for (int64_t at = 0; at < reduce.length; ++at)
                 reduce.output.start<Element>()[offsets[1] + at] =
                     static_cast<Element>(total = sum_of(total, Total(row[at * reduce.step])));
+            if (continues)
+                reduce.last_totals.start<int64_t>()[turn++] = std::bit_cast<int64_t>(total);
         });
+}
+
+void run(const Delay &delay) {
+    const auto &[steps, ring, taps, dilation, gap, count] = delay;
+    const int64_t past = (taps - 1) * dilation;
+    // Calls visit(in the ring, in the block, bytes) for those steps, which may wrap around its end.
+    const auto each_part = [&](int64_t place, int64_t first, int64_t length, auto visit) {
+        const Ring &own = *delay.ring;
+        if (place < 0) place += own.capacity;
+        const int64_t straight = std::min(length, own.capacity - place);
+        std::byte *here = delay.steps.block->address + first * own.step_bytes;
+        visit(own.start + place * own.step_bytes, here, straight * own.step_bytes);
+        if (straight < length)
+            visit(own.start, here + straight * own.step_bytes,
+                  (length - straight) * own.step_bytes);
+    };
+    const auto read = [](const std::byte *kept, std::byte *here, int64_t bytes) {
+        std::memcpy(here, kept, bytes);
+    };
+    const auto write = [](std::byte *kept, const std::byte *here, int64_t bytes) {
+        std::memcpy(kept, here, bytes);
+    };
+    if (gap == dilation) each_part(ring->position - past, 0, past, read);
+    for (int64_t tap = 0; tap + 1 < taps && gap != dilation; ++tap)
+        each_part(ring->position - past + tap * dilation, tap * gap, gap, read);
+    const int64_t kept = std::min(count, past);
+    each_part(ring->position, (taps - 1) * gap + count - kept, kept, write);
 }
 
 template <class Element, class Total>
@@ -335,6 +368,7 @@ void evaluate(const Instruction &instruction) {
     const auto &[work, shape, node] = instruction;
     if (const auto *map = std::get_if<Map>(&work)) return run(*map, shape);
     if (const auto *stage = std::get_if<Stage>(&work)) return run(*stage, shape);
+    if (const auto *delay = std::get_if<Delay>(&work)) return run(*delay);
     if (const auto *reduce = std::get_if<Reduce>(&work))
         return reduce->input.block->holds_integers ? run_as<int64_t, int64_t>(*reduce, shape)
                                                    : run_as<float, double>(*reduce, shape);

@@ -73,7 +73,8 @@ Value joined(DataType type, const Shape &shape, std::span<const Value> values,
     return result;
 }
 
-// Puts the longest run of loops over which the source moves evenly last, and returns their number.
+// Returns the number of last loops over which the source moves evenly. The loops keep their order,
+// so that a sum has the same bits wherever its source lies, and so in a chunk as in a whole run.
 size_t order_depth(View &source, View &weights, Depth &depth) {
     auto &[sizes, source_steps, weight_steps, multiplies_codes] = depth;
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
@@ -83,24 +84,12 @@ size_t order_depth(View &source, View &weights, Depth &depth) {
         source_steps[axis] *= -1;
         weight_steps[axis] *= -1;
     }
-    Axes order = in_order(sizes.size());
-    std::ranges::sort(order, {},
-                      [&](size_t axis) { return std::pair(-depth.source_steps[axis], axis); });
-    merge_loops(sizes, order, std::array{&source_steps, &weight_steps});
-
-    Range longest;
-    int64_t most = 0;
-    for (int64_t first = 0, last = 1; first < std::ssize(sizes); first = last++) {
-        int64_t length = sizes[first];
-        for (; weights.block->is_constant() && last < std::ssize(sizes) &&
-               source_steps[last - 1] == source_steps[last] * sizes[last];
-             ++last)
-            length *= sizes[last];
-        if (length >= most) most = length, longest = {first, last};
-    }
-    for (Shape *each : {&sizes, &source_steps, &weight_steps})
-        std::rotate(each->begin() + longest.first, each->begin() + longest.last, each->end());
-    return longest.size();
+    merge_loops(sizes, in_order(sizes.size()), std::array{&source_steps, &weight_steps});
+    size_t first = sizes.size() - 1;
+    while (first > 0 && weights.block->is_constant() &&
+           source_steps[first - 1] == source_steps[first] * sizes[first])
+        --first;
+    return sizes.size() - first;
 }
 
 } // namespace

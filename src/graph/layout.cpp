@@ -130,17 +130,8 @@ Values transpose(Call &call) {
 
 Values slice(Call &call) {
     Value result = call[0];
-    const Shape starts = required(call.integers(1, "starts"), "starts");
-    const Shape ends = required(call.integers(2, "ends"), "ends");
-    const Axes axes = call.axes(3, "axes", result.rank())
-                          .value_or(in_order(std::min(starts.size(), result.rank())));
-    const Shape steps = call.integers(4).value_or(Shape(starts.size(), 1));
-    if (ends.size() != starts.size() || axes.size() != starts.size() ||
-        steps.size() != starts.size())
-        reject("its starts, ends, axes and steps differ in number");
-    for (size_t index = 0; index < axes.size(); ++index)
-        result =
-            call.builder.sliced(result, axes[index], {starts[index], ends[index], steps[index]});
+    for (const auto &[axis, bounds] : cuts_of(call))
+        result = call.builder.sliced(result, axis, bounds);
     return {result};
 }
 
@@ -209,19 +200,8 @@ int64_t source_of(size_t mode, int64_t index, int64_t size) {
 Values pad(Call &call) {
     Builder &builder = call.builder;
     Value result = call[0];
-    const size_t mode = call.take_choice("mode", {"constant", "reflect", "edge", "wrap"});
-    const Shape pads = required(call.integers(1, "pads"), "pads");
-    const Axes axes = call.axes(3, "", result.rank()).value_or(in_order(result.rank()));
-    if (pads.size() != 2 * axes.size())
-        reject("it has ", pads.size(), " pads for ", axes.size(), " axes");
-    Shape before(result.rank());
-    Shape after(result.rank());
-    for (size_t index = 0; index < axes.size(); ++index)
-        std::tie(before[axes[index]], after[axes[index]]) =
-            std::pair(pads[index], pads[axes.size() + index]);
-    const Value filler = call.has(2) ? builder.cast(builder.reshaped(call[2], {}), result.type)
-                                     : scalar(call.take_number("value", 0), result.type);
-    if (mode == with_constant) return {builder.padded(result, before, after, filler)};
+    const auto [mode, axes, before, after, filler, is_constant] = padding_of(call);
+    if (is_constant) return {builder.padded(result, before, after, filler)};
 
     // The tables of indices grow with the result, so it is checked before they are made.
     count_of(padded_shape(result.shape, before, after));
@@ -236,11 +216,11 @@ Values pad(Call &call) {
         result = builder.stored(result);
         const int64_t size = result.shape[axis];
         if (size == 0) reject("it repeats the elements of an empty axis");
-        const auto border = [&](int64_t first, int64_t count) {
+        const auto border = [&, how = mode](int64_t first, int64_t count) {
             const Value indices =
                 builder.allocate(DataType::s64, {std::max<int64_t>(count, 0)}, {}, true);
             for (int64_t at = 0; at < count; ++at)
-                indices.view().start<int64_t>()[at] = source_of(mode, first + at, size);
+                indices.view().start<int64_t>()[at] = source_of(how, first + at, size);
             return builder.gathered(result, axis, indices);
         };
         result = builder.concatenated(
@@ -268,6 +248,39 @@ Values triangle(Call &call) {
 }
 
 } // namespace
+
+std::vector<Cut> cuts_of(Call &call) {
+    const Shape starts = required(call.integers(1, "starts"), "starts");
+    const Shape ends = required(call.integers(2, "ends"), "ends");
+    const Axes axes = call.axes(3, "axes", call[0].rank())
+                          .value_or(in_order(std::min(starts.size(), call[0].rank())));
+    const Shape steps = call.integers(4).value_or(Shape(starts.size(), 1));
+    if (ends.size() != starts.size() || axes.size() != starts.size() ||
+        steps.size() != starts.size())
+        reject("its starts, ends, axes and steps differ in number");
+    std::vector<Cut> cuts;
+    cuts.reserve(axes.size());
+    for (size_t index = 0; index < axes.size(); ++index)
+        cuts.push_back({axes[index], {starts[index], ends[index], steps[index]}});
+    return cuts;
+}
+
+Padding padding_of(Call &call) {
+    Builder &builder = call.builder;
+    const size_t mode = call.take_choice("mode", {"constant", "reflect", "edge", "wrap"});
+    const Shape pads = required(call.integers(1, "pads"), "pads");
+    const Axes axes = call.axes(3, "", call[0].rank()).value_or(in_order(call[0].rank()));
+    if (pads.size() != 2 * axes.size())
+        reject("it has ", pads.size(), " pads for ", axes.size(), " axes");
+    Shape before(call[0].rank());
+    Shape after(call[0].rank());
+    for (size_t index = 0; index < axes.size(); ++index)
+        std::tie(before[axes[index]], after[axes[index]]) =
+            std::pair(pads[index], pads[axes.size() + index]);
+    const Value filler = call.has(2) ? builder.cast(builder.reshaped(call[2], {}), call[0].type)
+                                     : scalar(call.take_number("value", 0), call[0].type);
+    return {mode, axes, before, after, filler};
+}
 
 Operators layout_operators() {
     static constexpr auto list = std::to_array<Operator>({

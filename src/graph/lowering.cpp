@@ -8,9 +8,6 @@
 namespace rnnc::graph {
 namespace {
 
-// The ports from the 64th on share a bit.
-uint64_t bit_of_port(size_t index) { return uint64_t{1} << std::min<size_t>(index, 63); }
-
 // An error that names its node already.
 struct NodeError : Error {
     using Error::Error;
@@ -197,6 +194,7 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
     builder.node = nullptr;
     if (plan.model->chain)
         link_chain(*this, given[plan.model->input_named(plan.model->chain->sequence)], outputs);
+    finish(outputs);
 
     FixedProgram program{.instructions = {}, .outputs = {}, .known_ports = known_ports};
     for (const Value &output : outputs) {

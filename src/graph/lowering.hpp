@@ -35,6 +35,12 @@ struct ResolvedGraph {
     std::vector<int> outputs{};
 };
 
+// Refuses a node that lacks it.
+const ResolvedGraph &graph_named(const ResolvedGraph::Step &step, std::string_view name);
+
+// The ports from the 64th on share a bit.
+inline uint64_t bit_of_port(size_t index) { return uint64_t{1} << std::min<size_t>(index, 63); }
+
 struct ResolvedModel {
     struct Readers {
         int all = 0;
@@ -80,14 +86,18 @@ public:
     const ResolvedGraph::Step &current_step() const { return *step_; }
     Values run_graph(const ResolvedGraph &graph, Values inputs);
 
+    int64_t opset_of(const Node & /*node*/) const { return plan.model->opset; }
+
     PlanMemory &plan;
     Builder &builder;
+    bool needs_only_shapes = false; // its program will not run
     // Of a chain: the one call of its layers, to which each recurrent node adds its states.
     std::optional<Layers> chain_call;
     Value chain_tokens; // the indices of its embedding
 
 private:
     virtual Values apply(const Operator &op, Call &call) { return op.lower(call); }
+    virtual void finish(Values & /*outputs*/) {}
     void run_step(const ResolvedGraph::Step &step);
     bool is_static(int tensor) const;
     void define(int tensor, Value &&value);

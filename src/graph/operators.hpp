@@ -12,6 +12,30 @@ using Values = std::vector<Value>;
 
 class Lowering;
 
+// The axes of a window follow those of the rows and the channels.
+inline constexpr size_t first_spatial_axis = 2;
+
+// Along one axis. Tap k of window i reads the input at i stride + k dilation - before.
+struct Window {
+    int64_t span() const { return (taps - 1) * dilation + 1; }
+
+    int64_t taps;
+    int64_t stride;
+    int64_t dilation;
+    int64_t before;
+    int64_t after;
+    int64_t count = 0;
+};
+
+// In a stream's chunk, this replaces what a node's attributes say of its windows along the steps.
+struct StepWindow {
+    size_t axis;
+    int64_t dilation;
+    int64_t before;
+    int64_t count;
+    Value counted_taps; // by an average, unless it counts them all
+};
+
 // One node with its inputs, as its operator sees it.
 struct Call : Attributes {
     bool has(size_t index) const { return index < inputs.size() && inputs[index].exists(); }
@@ -36,6 +60,7 @@ struct Call : Attributes {
     Lowering &lowering;
     int64_t opset;
     Values inputs;
+    const StepWindow *step_window = nullptr;
 };
 
 struct Operator {
@@ -72,5 +97,33 @@ Value matrix_product(Builder &builder, Value left, Value right);
 // Without a bias. It takes the call's attributes.
 Value convolution(Call &call, const Value &input, const Value &weights);
 Values resize(Call &call);
+
+// ---- What a stream needs of an operator's reading ----
+
+struct Cut {
+    size_t axis;
+    Bounds bounds;
+
+    bool operator==(const Cut &) const = default;
+};
+std::vector<Cut> cuts_of(Call &call); // of a Slice
+
+struct Padding {
+    size_t mode;
+    Axes axes;
+    Shape before;
+    Shape after;
+    Value filler;
+    bool is_constant = mode == 0;
+};
+Padding padding_of(Call &call);
+
+// Of a convolution or a pooling.
+std::vector<Window> windows_of(Call &call);
+// Whether a Resize that enlarges an axis by this factor only repeats each element so often.
+bool resize_repeats(Call &call, int64_t factor);
+// Of a recurrent node, as the node takes it. None stands for zeros.
+Value initial_state_of(Call &call, size_t input);
+size_t axis_of_transform(Call &call); // of a DFT
 
 } // namespace rnnc::graph

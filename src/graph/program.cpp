@@ -107,8 +107,17 @@ int64_t FixedProgram::plan_memory(std::vector<std::pair<Block *, int64_t>> &offs
     return size + Block::slack_bytes;
 }
 
+bool FixedProgram::may_fail() const {
+    return std::ranges::any_of(instructions, [](const Instruction &instruction) {
+        const auto *map = std::get_if<Map>(&instruction.work);
+        const auto *layers = std::get_if<Layers>(&instruction.work);
+        return (map != nullptr && map->first.block->holds_integers) ||
+               (layers != nullptr && (layers->lengths.exists() || layers->vocabulary_size != 0));
+    });
+}
+
 std::string FixedProgram::describe() const {
-    constexpr std::array kinds{"stage", "map", "reduce", "index", "layers"};
+    constexpr std::array kinds{"stage", "map", "reduce", "index", "layers", "delay"};
     std::string text;
     for (const auto &[work, shape, node] : instructions) {
         const auto *stage = std::get_if<Stage>(&work);

@@ -120,6 +120,10 @@ struct Reduce {
     int64_t step;
     View output; // an order's rows have room for `length` indices, unless it keeps only one
     int64_t kept = 1;
+    // A running sum may go on from these totals, and leave its own. Each is an s64, or the bits of
+    // an f64.
+    View first_totals{};
+    View last_totals{};
 };
 
 // Moves elements between `near`, and `far` at a further offset that `offsets` holds.
@@ -164,8 +168,27 @@ struct Layers {
     std::vector<State> states{};
 };
 
+// A session's memory for a tensor's latest steps, which stay where they were written.
+struct Ring {
+    std::byte *start;
+    int64_t step_bytes;
+    int64_t capacity;     // in steps
+    int64_t position = 0; // of the next; the session moves it on once a run has succeeded
+};
+
+// `steps` is dense, and ends with a chunk of `count` steps. Before those go `gap` steps for each
+// earlier tap of a window, from the ring, which then takes the chunk's last ones.
+struct Delay {
+    View steps;
+    const Ring *ring;
+    int64_t taps;
+    int64_t dilation;
+    int64_t gap;
+    int64_t count;
+};
+
 struct Instruction {
-    using Work = std::variant<Stage, Map, Reduce, Indexed, Layers>;
+    using Work = std::variant<Stage, Map, Reduce, Indexed, Layers, Delay>;
 
     // Calls visit(view, whether it is written) for each that exists.
     template <class Visit>
@@ -185,7 +208,10 @@ struct Instruction {
         } else if (const auto *map = std::get_if<Map>(&work)) {
             each({&map->first, &map->second}, map->output);
         } else if (const auto *reduce = std::get_if<Reduce>(&work)) {
-            each({&reduce->input}, reduce->output);
+            each({&reduce->input, &reduce->first_totals}, reduce->output);
+            each({}, reduce->last_totals);
+        } else if (const auto *delay = std::get_if<Delay>(&work)) {
+            each({&delay->steps}, delay->steps);
         } else if (const auto *moved = std::get_if<Indexed>(&work)) {
             const bool gathers = moved->kind == Indexed::Kind::gather;
             each({&moved->offsets, gathers ? &moved->far : &moved->near},
@@ -217,6 +243,8 @@ struct FixedProgram {
     // Gives each block that an instruction writes an offset in one arena, for as long as it lives.
     // Returns the arena's size in bytes.
     int64_t plan_memory(std::vector<std::pair<Block *, int64_t>> &offsets) const;
+    // Whether some values of its inputs are refused.
+    bool may_fail() const;
     // A line for each instruction.
     std::string describe() const;
 

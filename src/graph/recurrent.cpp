@@ -284,6 +284,43 @@ void link_chain(Lowering &lowering, const Value &sequence, Values &outputs) {
     output = builder.reshaped(result, output.transposed(turn).shape).transposed(turn);
 }
 
+// A chain's layers have their own, which a call without steps leaves as its final ones.
+Value initial_state_of(Call &call, size_t input) {
+    const PlanMemory &plan = call.lowering.plan;
+    Value given = call.inputs[input];
+    if (!plan.chain || (given.exists() && call.builder.stored(given).view().block->ports != 0))
+        return given;
+    const RecurrentSettings settings(call, call[hidden_weights_input].shape[2]);
+    const int64_t rows = call[sequence_input].shape[settings.is_batch_first ? 0 : 1];
+    const Value state =
+        call.builder.allocate(DataType::f32, {1, rows, settings.unit_count}, {}, false);
+    const View none = call.builder.allocate(DataType::f32, {0}, {}, false).view();
+    Layers work{plan.chain,
+                0,
+                rows,
+                plan.structure.input_size,
+                plan.structure.output_size(),
+                0,
+                plan.structure.vocabulary_size(),
+                none,
+                {},
+                none};
+    work.states.push_back({layer_of(call),
+                           0,
+                           static_cast<int>(input - initial_hidden_input),
+                           settings.unit_count,
+                           {},
+                           state.view()});
+    call.builder.emit({std::move(work), {}});
+    return settings.is_batch_first ? state.transposed({1, 0, 2}) : state;
+}
+
+size_t axis_of_transform(Call &call) {
+    return call[0].checked_axis(call.opset < 20 ? call.take_integer("axis", 1)
+                                : call.has(2)   ? call.single_integer(2)
+                                                : -2);
+}
+
 Operators recurrent_operators() {
     static constexpr auto list = std::to_array<Operator>({
         {"RNN", initial_hidden_input + 1,

@@ -322,6 +322,19 @@ Value Builder::softmax(const Value &value, const Axes &axes, bool takes_logarith
                    [](Terms each) { return each[0] - each[1] - each[2]; });
 }
 
+std::pair<Value, Value> Builder::continued_sum(const Value &value, const Value &totals) {
+    const Value input = stored(value);
+    const Value first = dense(totals);
+    const Value sums = allocate(value.type, value.shape, {}, false);
+    const Value last = allocate(DataType::s64, totals.shape, {}, false);
+    const size_t axis = value.rank() - 1;
+    emit({Reduce{Kind::running_sum, input.sliced(axis, 0, 1).view(), value.shape.back(),
+                 input.view().strides.back(), sums.sliced(axis, 0, 1).view(), 1, first.view(),
+                 last.view()},
+          totals.shape});
+    return {sums, last};
+}
+
 Value along_axis(const Value &vector, size_t axis, size_t rank) {
     Value result = vector;
     while (vector.rank() != 0 && axis + result.rank() < rank)

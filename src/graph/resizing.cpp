@@ -127,12 +127,14 @@ std::array<Value, 4> sources_along(Builder &builder, const ResizedAxis &axis, si
     return {lower, upper, weight, is_inside};
 }
 
-} // namespace
+struct Method {
+    bool is_linear;
+    size_t coordinates;
+    size_t rounding;
+};
 
-Values resize(Call &call) {
-    Builder &builder = call.builder;
+Method method_of(const Call &call) {
     const bool is_linear = call.take_choice("mode", {"nearest", "linear"}) == 1;
-    if (call.take_flag("antialias")) refuse("its antialias is 1, which is not supported");
     const size_t coordinates =
         call.opset < 11 ? asymmetric
                         : call.take_choice("coordinate_transformation_mode",
@@ -141,6 +143,28 @@ Values resize(Call &call) {
                                             "tf_half_pixel_for_nn", "tf_crop_and_resize"});
     const size_t rounding = call.take_choice(
         "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    return {is_linear, coordinates, rounding};
+}
+
+} // namespace
+
+bool resize_repeats(Call &call, int64_t factor) {
+    const auto [is_linear, coordinates, rounding] = method_of(call);
+    if (coordinates == crop || (factor != 1 && (is_linear || coordinates == align_corners)))
+        return false;
+    // Every element's places are like the second's.
+    const ResizedAxis axis{
+        .axis = 0, .size = 3, .count = 3 * factor, .scale = static_cast<float>(factor)};
+    for (int64_t at = factor; at < 2 * factor && factor != 1; ++at)
+        if (nearest(call.opset >= 11 ? rounding : down, axis.source_of(coordinates, at)) != 1)
+            return false;
+    return true;
+}
+
+Values resize(Call &call) {
+    Builder &builder = call.builder;
+    const auto [is_linear, coordinates, rounding] = method_of(call);
+    if (call.take_flag("antialias")) refuse("its antialias is 1, which is not supported");
     Value result = is_linear ? call.floating(0) : call[0];
     const std::vector<ResizedAxis> axes = take_axes(call, coordinates);
     // The tables of places grow with the result, so each shape on the way to it is checked first.

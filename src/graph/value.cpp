@@ -117,7 +117,8 @@ void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> stride
 Expr Term::of(std::span<const Expr> operands) const {
     SmallVector<Expr, 4> values;
     for (const auto &[term, count] : arguments) {
-        values.push_back(term ? term->of(operands.first(count)) : operands.front());
+        // Whether a value is stored on its way depends on the shapes, and must change no bits.
+        values.push_back(term ? term->of(operands.first(count)).rounded() : operands.front());
         operands = operands.subspan(count);
     }
     return formula(values);

@@ -11,22 +11,8 @@ namespace {
 
 using Function = Map::Function;
 
-// The axes of a window follow those of the rows and the channels.
-constexpr size_t first_spatial_axis = 2;
 // Up to here a formula takes all the taps at once.
 constexpr int64_t most_fused_taps = 32;
-
-// Along one axis. Tap k of window i reads the input at i stride + k dilation - before.
-struct Window {
-    int64_t span() const { return (taps - 1) * dilation + 1; }
-
-    int64_t taps;
-    int64_t stride;
-    int64_t dilation;
-    int64_t before;
-    int64_t after;
-    int64_t count = 0;
-};
 
 enum AutoPad : size_t { as_given, more_after, more_before, unpadded };
 
@@ -69,6 +55,13 @@ std::vector<Window> take_windows(Call &call, const Value &input, const Shape &ta
     return windows;
 }
 
+bool takes_step_window(const Call &call, size_t index, Window &window) {
+    const StepWindow *given = call.step_window;
+    if (given == nullptr || given->axis != first_spatial_axis + index) return false;
+    window = {window.taps, window.stride, given->dilation, given->before, 0, given->count};
+    return true;
+}
+
 void share_padding(Window &window, int64_t total, bool has_more_after) {
     const int64_t half = total >> 1;
     window.before = has_more_after ? half : total - half;
@@ -80,6 +73,7 @@ std::vector<Window> sliding_windows(Call &call, const Value &input, const Shape 
     const size_t mode = take_auto_pad(call);
     for (size_t index = 0; index < windows.size(); ++index) {
         Window &window = windows[index];
+        if (takes_step_window(call, index, window)) continue;
         const int64_t size = input.shape[first_spatial_axis + index];
         if (mode == more_after || mode == more_before)
             share_padding(window,
@@ -160,8 +154,12 @@ Value convolve(Builder &builder, const Value &given, Value weights, std::vector<
 
     const bool is_depthwise = weights.shape[1] == 1 && weights.shape[2] == 1 &&
                               weights.count() <= most_fused_taps * weights.shape[0];
-    Value input =
-        padded_for(builder, given, windows, 0, is_depthwise ? Axes{} : channels_last(given.rank()));
+    const Axes order = is_depthwise ? Axes{} : channels_last(given.rank());
+    Value input = padded_for(builder, given, windows, 0, order);
+    // Each tap would be a run of its own, and with too many of those every window is copied.
+    if (!is_depthwise && weights.shape[2] > 1 && input.view().strides[1] != 1 &&
+        count_of(std::span(weights.shape).subspan(3)) > Stage::max_runs)
+        input = builder.copied(input, order);
     input = input.windows(1, weights.shape[0], weights.shape[2], weights.shape[2], 1);
     for (size_t index = 0; index < rank; ++index) {
         const Window &window = windows[index];
@@ -174,7 +172,10 @@ Value convolve(Builder &builder, const Value &given, Value weights, std::vector<
     if (is_depthwise)
         return sum_over_taps(builder, input.picked(2 + rank, 0),
                              weights.picked(2 + rank, 0).picked(1, 0), rank);
-    return builder.reshaped(builder.contract(input.with_new_axis(2), weights, 1 + rank), shape);
+    // The channels go innermost in the depth, as they do in memory.
+    return builder.reshaped(builder.contract(input.with_axis_last(2 + rank).with_new_axis(2),
+                                             weights.with_axis_last(2 + rank), 1 + rank),
+                            shape);
 }
 
 // Cuts the first axis into the groups.
@@ -223,10 +224,8 @@ Window window_of_phase(const Window &whole, int64_t phase, Value &weights, size_
             divide_up(whole.count - phase, whole.stride)};
 }
 
-Values transposed_convolution(Call &call) {
-    Builder &builder = call.builder;
-    Value weights = grouped(call, call.floating(0), call.floating(1), 0);
-    weights = weights.with_axis_last(2).with_last_axis_at(1);
+// Of a transposed convolution, each with the size of its output as the count.
+std::vector<Window> spreading_windows(Call &call) {
     std::vector<Window> windows = take_windows(call, call[0], taps_of(call[1]));
     const size_t rank = windows.size();
     const size_t mode = take_auto_pad(call);
@@ -237,10 +236,9 @@ Values transposed_convolution(Call &call) {
     if (!wanted.empty() && (wanted.size() != rank || count_of(wanted) == 0))
         reject("its output_shape is ", shape_text(wanted), "; expected ", rank, " sizes");
 
-    Shape shape{call[0].shape[0], weights.shape[0] * weights.shape[1]};
-    Shape phases;
     for (size_t index = 0; index < rank; ++index) {
         Window &window = windows[index];
+        if (takes_step_window(call, index, window)) continue;
         const int64_t size = call[0].shape[first_spatial_axis + index];
         const int64_t whole = (size - 1) * window.stride + extra[index] + window.span();
         window.count = !wanted.empty() ? wanted[index]
@@ -249,6 +247,18 @@ Values transposed_convolution(Call &call) {
                            : whole - window.before - window.after;
         if (!wanted.empty() || mode == more_after || mode == more_before)
             share_padding(window, std::max<int64_t>(whole - window.count, 0), mode == more_after);
+    }
+    return windows;
+}
+
+Values transposed_convolution(Call &call) {
+    Builder &builder = call.builder;
+    Value weights = grouped(call, call.floating(0), call.floating(1), 0);
+    weights = weights.with_axis_last(2).with_last_axis_at(1);
+    const std::vector<Window> windows = spreading_windows(call);
+    Shape shape{call[0].shape[0], weights.shape[0] * weights.shape[1]};
+    Shape phases;
+    for (const Window &window : windows) {
         shape.push_back(window.count);
         phases.push_back(std::min(window.stride, window.count));
     }
@@ -311,6 +321,12 @@ Values average_pool(Call &call) {
     const bool counts_padding = call.take_flag("count_include_pad");
     Value divisor = scalar(1);
     for (size_t axis = first_spatial_axis; const Window &window : windows) {
+        if (const StepWindow *given = call.step_window;
+            given != nullptr && given->axis == axis && given->counted_taps.exists()) {
+            divisor = arithmetic(builder, Function::multiply, divisor, given->counted_taps);
+            ++axis;
+            continue;
+        }
         const Range counted{counts_padding ? 0 : window.before,
                             window.before + call[0].shape[axis] +
                                 (counts_padding ? window.after : 0)};
@@ -334,6 +350,12 @@ Values average_pool(Call &call) {
 Value convolution(Call &call, const Value &input, const Value &weights) {
     const Value groups = grouped(call, input, weights, 1);
     return convolve(call.builder, input, groups, sliding_windows(call, input, taps_of(weights)));
+}
+
+std::vector<Window> windows_of(Call &call) {
+    if (call.node.is("ConvTranspose")) return spreading_windows(call);
+    const size_t weights = call.node.is("QLinearConv") ? 3 : 1;
+    return sliding_windows(call, call[0], call.has(weights) ? taps_of(call[weights]) : Shape{});
 }
 
 Operators window_operators() {

@@ -64,6 +64,8 @@ public:
     // Of one of those. It stays where it is for as long as the model lives.
     const char *lasting_name(const std::string &name) const;
     void carry(std::string_view output, std::string_view input);
+    void set_step_axis(std::string_view input, int64_t axis);
+    void set_row_axis(std::string_view input, int64_t axis);
     // These two are refused for a chain.
     void add_port(bool is_input, graph::Port port);
     graph::Network &own_network();

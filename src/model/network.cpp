@@ -16,6 +16,21 @@ size_t port_named(std::span<const Port> ports, std::string_view name, const char
          names.empty() ? "none" : join(names, ", "), names.size() < ports.size() ? ", ..." : "");
 }
 
+void set_axis(PortModel &model, std::string_view input, std::optional<size_t> Port::*which,
+              int64_t axis) {
+    const size_t index = model.input_named(input);
+    Port &port = model.network.inputs[index];
+    const int64_t rank = port.shape ? std::ssize(*port.shape) : 0;
+    const std::optional<size_t> earlier = port.*which;
+    port.*which = static_cast<size_t>(axis < 0 && axis >= -rank ? axis + rank : axis);
+    try {
+        model.check_axes(index);
+    } catch (const Error &) {
+        port.*which = earlier;
+        throw;
+    }
+}
+
 } // namespace
 
 int64_t count_of(std::span<const int64_t> shape, int64_t most) {
@@ -131,7 +146,38 @@ void PortModel::carry(std::string_view output, std::string_view input) {
     if (!are_interchangeable(from.type, to.type))
         fail(RNN_INVALID_ARGUMENT, "the output ", in_quotes(output), " is ", name_of(from.type),
              ", but the input ", in_quotes(input), " is ", name_of(to.type));
+    if (to.step_axis)
+        fail(RNN_INVALID_STATE, "the input ", in_quotes(input),
+             " has a step axis, and so is no state");
     carried.push_back(pair);
+}
+
+int64_t Port::open_named_axes() const {
+    return std::ranges::count_if(std::array{step_axis, row_axis}, [&](std::optional<size_t> axis) {
+        return axis && (!shape || (*shape)[*axis] == 0);
+    });
+}
+
+void PortModel::check_axes(size_t input) const {
+    const Port &port = network.inputs[input];
+    const size_t rank = port.shape ? port.shape->size() : max_rank;
+    if (const std::optional<size_t> last = std::max(port.step_axis, port.row_axis); last >= rank)
+        fail(RNN_INVALID_ARGUMENT, "the input ", in_quotes(port.name), " has no axis ",
+             static_cast<int64_t>(last.value_or(0)),
+             port.shape ? concat(", since its rank is ", rank) : "");
+    if (port.step_axis && port.step_axis == port.row_axis)
+        fail(RNN_INVALID_ARGUMENT, "the axis ", *port.step_axis, " of ", in_quotes(port.name),
+             " cannot have both the steps and the rows");
+    if (port.step_axis && std::ranges::count(carried, input, &Carry::input) != 0)
+        fail(RNN_INVALID_ARGUMENT, "the input ", in_quotes(port.name),
+             " is carried, and so has no steps");
+}
+
+void PortModel::set_step_axis(std::string_view input, int64_t axis) {
+    set_axis(*this, input, &Port::step_axis, axis);
+}
+void PortModel::set_row_axis(std::string_view input, int64_t axis) {
+    set_axis(*this, input, &Port::row_axis, axis);
 }
 
 } // namespace rnnc::graph

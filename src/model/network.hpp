@@ -153,9 +153,15 @@ struct Node {
 
 // An input or an output of a graph.
 struct Port {
+    // How many of its steps' and its rows' axes have no fixed size.
+    int64_t open_named_axes() const;
+
     std::string name;
     DataType type = DataType::undefined;
     std::optional<Shape> shape; // 0 for a size that is not fixed
+    // Of a model's own input.
+    std::optional<size_t> step_axis{};
+    std::optional<size_t> row_axis{};
 };
 
 struct Initializer {
@@ -201,6 +207,11 @@ struct PortModel {
     size_t input_named(std::string_view name) const;
     size_t output_named(std::string_view name) const;
     void carry(std::string_view output, std::string_view input);
+    // These two take an axis that may count from the end.
+    void set_step_axis(std::string_view input, int64_t axis);
+    void set_row_axis(std::string_view input, int64_t axis);
+    // Refuses axes that no graph could have.
+    void check_axes(size_t input) const;
 
     Network network;
     int64_t opset = most_opset;

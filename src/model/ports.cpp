@@ -7,6 +7,19 @@ namespace rnnc {
 
 using graph::PortModel;
 
+namespace {
+
+void check_axis_of_chain(const Model &model, std::string_view input, int64_t axis, bool of_steps) {
+    PortModel ports = *model.ports();
+    ports.set_step_axis(input, axis);
+    const size_t own = ((model.structure().call_flags & RNN_BATCH_FIRST) != 0) == of_steps ? 1 : 0;
+    if (ports.network.inputs.front().step_axis != own)
+        fail(RNN_INVALID_ARGUMENT, "axis is ", axis, ", but this chain has its ",
+             of_steps ? "steps" : "rows", " on the axis ", own);
+}
+
+} // namespace
+
 std::shared_ptr<const PortModel> Model::ports() const {
     if (ports_) return ports_;
     const bool takes_tokens = structure_.vocabulary_size() != 0;
@@ -45,13 +58,28 @@ void Model::carry(std::string_view output, std::string_view input) {
     own_ports().carry(output, input);
 }
 
+// A chain without a graph has its two axes where its layout says, and always streams if it can.
+void Model::set_step_axis(std::string_view input, int64_t axis) {
+    if (ports_) return own_ports().set_step_axis(input, axis);
+    check_axis_of_chain(*this, input, axis, true);
+    if (!structure_.is_forward_only())
+        fail(RNN_UNSUPPORTED,
+             "the model cannot stream, since a layer of it has a reverse direction");
+}
+
+void Model::set_row_axis(std::string_view input, int64_t axis) {
+    if (ports_) return own_ports().set_row_axis(input, axis);
+    check_axis_of_chain(*this, input, axis, false);
+}
+
 void Model::check_is_chain() const {
     if (!is_chain()) fail_no_chain(*ports_);
 }
 
 void fail_no_chain(const PortModel &ports) {
     fail(RNN_UNSUPPORTED,
-         "the model is no chain of layers, and runs only through its ports, with rnn_session_run",
+         "the model is no chain of layers, and runs only through its ports, with rnn_session_run, "
+         "unless it is given a step axis",
          ports.why_no_chain.empty() ? "" : ". It is none since ", ports.why_no_chain);
 }
 

@@ -2,6 +2,7 @@
 #include "base/clock.hpp"
 #include "model/constants.hpp"
 #include "runtime/session.hpp"
+#include "runtime/stream_ports.hpp"
 
 namespace rnnc {
 namespace {
@@ -10,6 +11,19 @@ constexpr int32_t known_flags = RNN_CONTINUE | RNN_BATCH_FIRST | RNN_USE_LENGTHS
                                 RNN_FINAL_STATE | RNN_NO_RECORD | RNN_AS_MODEL;
 
 bool has_flag(int32_t flags, int32_t flag) { return (flags & flag) != 0; }
+
+void check_apart_or_same(std::span<const std::byte> input, std::span<const std::byte> output,
+                         bool are_alike) {
+    const bool is_same =
+        are_alike && input.data() == output.data() && input.size() == output.size();
+    if (!is_same && overlap(input, output))
+        fail(RNN_INVALID_ARGUMENT, "the input overlaps the output, and is not the very same array");
+}
+
+void check_apart_or_same(const Tensor &input, const Tensor &output) {
+    if (input.overlaps(output) && !input.is_same_as(output))
+        fail(RNN_INVALID_ARGUMENT, "the input overlaps the output, and is not the very same array");
+}
 
 } // namespace
 
@@ -46,21 +60,20 @@ void Session::check_buffers(const Request &request, Result result) const {
     check_count("output_count", output.size(), result == Result::every_step ? steps : 1, batch,
                 output_size_);
     const auto read = tokens ? std::as_bytes(*tokens) : std::as_bytes(input);
-    if (overlap(read, std::as_bytes(output)))
-        fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+    check_apart_or_same(read, std::as_bytes(output), !tokens);
     check_outside_scratch(*executor_, read, std::as_bytes(output));
 }
 
-const int32_t *Session::checked_lengths(const Call &call) const {
-    if (std::ssize(lengths_) != call.batch)
-        fail(RNN_INVALID_STATE, "flags has RNN_USE_LENGTHS and batch is ", call.batch,
+const int32_t *Session::checked_lengths(int64_t steps, int64_t batch) const {
+    if (std::ssize(lengths_) != batch)
+        fail(RNN_INVALID_STATE, "flags has RNN_USE_LENGTHS and batch is ", batch,
              ", but rnn_session_set_lengths gave ", counted(std::ssize(lengths_), "length"));
     bool any_short = false;
     for (size_t row = 0; row < lengths_.size(); ++row) {
-        if (lengths_[row] > call.steps)
+        if (lengths_[row] > steps)
             fail(RNN_INVALID_ARGUMENT, "lengths[", row, "] is ", lengths_[row], ", but steps is ",
-                 call.steps);
-        any_short |= lengths_[row] < call.steps;
+                 steps);
+        any_short |= lengths_[row] < steps;
     }
     return any_short ? lengths_.data() : nullptr;
 }
@@ -94,17 +107,81 @@ Call Session::checked_sizes(int64_t steps, int64_t batch, int32_t flags) const {
     return {steps, batch, has_flag(flags, RNN_BATCH_FIRST), checked_result(flags)};
 }
 
+const float *Session::staged(const Tensor &input) {
+    staging_.resize(std::max<size_t>(staging_.size(), input.count()));
+    Tensor copy(ElementType::f32, input.shape());
+    copy.place_at(staging_.data(), input.count());
+    copy.copy_from(input);
+    return staging_.data();
+}
+
+void Session::execute_stream(const Request &request) {
+    const auto &[steps, batch, input, tokens, output, flags] = request;
+    const SequenceView &view = plan_->sequence_view();
+    check_size("steps", steps, 0, max_steps_or_rows);
+    check_size("batch", batch, 0, max_steps_or_rows);
+    view.check_steps(steps);
+    const int64_t output_steps = view.output_steps(steps);
+    check_count(tokens ? "token_count" : "input_count", tokens ? tokens->size() : input.size(),
+                steps, batch, view.input_size);
+    check_count("output_count", output.size(), output_steps, batch, view.output_size);
+    const auto read = tokens ? std::as_bytes(*tokens) : std::as_bytes(input);
+    check_apart_or_same(read, std::as_bytes(output), !tokens);
+    const auto wrapped = [&](ElementType type, const void *data, int64_t count, int64_t width) {
+        const int64_t rows = request.batch;
+        const bool batch_first = has_flag(request.flags, RNN_BATCH_FIRST);
+        Tensor tensor(type,
+                      std::array{batch_first ? rows : count, batch_first ? count : rows, width});
+        tensor.place_at(const_cast<void *>(data),
+                        tensor.count()); // NOLINT(*-const-cast): an input is only read
+        return tensor;
+    };
+    stream()->execute(
+        *this,
+        wrapped(tokens ? ElementType::s32 : ElementType::f32, read.data(), steps, view.input_size),
+        wrapped(ElementType::f32, output.data(), output_steps, view.output_size), flags);
+}
+
+void Session::execute_stream(const Tensor &input, const Tensor &output, int32_t flags) {
+    const SequenceView &view = plan_->sequence_view();
+    const std::span<const int64_t> shape = input.shape();
+    const bool takes_tokens = !is_floating(view.input_layout.type);
+    if (shape.size() != 3 && !(takes_tokens && view.input_size == 1 && shape.size() == 2))
+        fail(RNN_INVALID_ARGUMENT, "input is ", shape_text(shape),
+             "; expected the steps, the batch and the input size");
+    const bool batch_first = has_flag(flags, RNN_BATCH_FIRST);
+    Call call{shape[batch_first ? 1 : 0], shape[batch_first ? 0 : 1], batch_first};
+    if (!takes_tokens) input.check_holds_numbers("input");
+    if (shape.size() == 3 && shape[2] != view.input_size)
+        check_sequence("input", input, call, view.input_size);
+    view.check_steps(call.steps);
+    call.steps = view.output_steps(call.steps);
+    if (view.output_rate == 0) call.result = Result::last_step;
+    check_result("output", output, call, view.output_size);
+    plan_->engine().check_reaches("input", input);
+    plan_->engine().check_reaches("output", output);
+    check_apart_or_same(input, output);
+    stream()->execute(*this, input, output, flags);
+}
+
 void Session::execute(const Request &request) {
+    if (stream() != nullptr) return execute_stream(request);
     const int32_t flags = with_model_flags(request.flags);
     Call call = checked_sizes(request.steps, request.batch, flags);
     check_buffers(request, call.result);
     call.input = request.input.data();
     call.output = request.output.data();
+    if (!request.input.empty() && request.input.data() == request.output.data()) {
+        staging_.resize(std::max(staging_.size(), request.input.size()));
+        std::ranges::copy(request.input, staging_.begin());
+        call.input = staging_.data();
+    }
     if (request.tokens) call.tokens = request.tokens->data();
     run(call, flags);
 }
 
 void Session::execute(const Tensor &input, const Tensor &output, int32_t flags) {
+    if (stream() != nullptr) return execute_stream(input, output, flags);
     flags = with_model_flags(flags);
     const bool takes_tokens = vocabulary_size_ != 0;
     const std::span<const int64_t> shape = input.shape();
@@ -127,8 +204,9 @@ void Session::execute(const Tensor &input, const Tensor &output, int32_t flags) 
     check_result("output", output, call, output_size_);
     plan_->engine().check_reaches("input", input);
     plan_->engine().check_reaches("output", output);
-    if (input.overlaps(output)) fail(RNN_INVALID_ARGUMENT, "the input overlaps the output");
+    check_apart_or_same(input, output);
     check_outside_scratch(*executor_, input.host_bytes(), output.host_bytes());
+    if (input.overlaps(output)) call.input = staged(input);
     call.output = OutputRows(output);
     run(call, flags);
     output.check_lost_no_nan("output");
@@ -137,7 +215,7 @@ void Session::execute(const Tensor &input, const Tensor &output, int32_t flags) 
 void Session::run(Call &call, int32_t flags) {
     if (call.batch == 0) return;
     check_continuity(call.batch, flags);
-    if (has_flag(flags, RNN_USE_LENGTHS)) call.lengths = checked_lengths(call);
+    if (has_flag(flags, RNN_USE_LENGTHS)) call.lengths = checked_lengths(call.steps, call.batch);
     if (uses_attention_ && call.steps != 0) {
         if (std::ssize(attention_) != call.steps * call.batch)
             fail(RNN_INVALID_STATE, "the call needs ", call.steps * call.batch,

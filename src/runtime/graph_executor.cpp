@@ -154,6 +154,12 @@ void GraphExecutor::Bound::run() const {
     if (ending) ending->run();
 }
 
+// Constants are packed too, and those that were inputs are also kept.
+int64_t GraphExecutor::Bound::bytes() const {
+    constexpr int64_t bytes_per_instruction = 2048; // with its views, its formula and its task
+    return std::ssize(program.instructions) * bytes_per_instruction + 3 * program.folded_bytes;
+}
+
 void GraphExecutor::use_thread_pool(const ThreadPool &pool) {
     for (const auto &[executable, executor] : executors_) executor->use_thread_pool(pool);
     pool_ = pool;

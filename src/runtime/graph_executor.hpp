@@ -34,6 +34,7 @@ public:
     // A program with all that a run would otherwise allocate for.
     struct Bound {
         void run() const;
+        int64_t bytes() const;
 
         graph::FixedProgram program;
         std::vector<std::unique_ptr<Task>> tasks{}; // for each instruction

@@ -31,6 +31,10 @@ void Options::set(int32_t key, int64_t value) {
         break;
     case RNN_OPTION_TRAINING: training = as_flag("RNN_OPTION_TRAINING", value); break;
     case RNN_OPTION_RECOMPUTE: recompute = as_flag("RNN_OPTION_RECOMPUTE", value); break;
+    case RNN_OPTION_MAX_DELAY:
+        check_size("RNN_OPTION_MAX_DELAY", value, 0, INT64_MAX);
+        max_delay = value;
+        break;
     default: fail_unknown_key(key, "an RNN_OPTION_* constant");
     }
 }

@@ -25,6 +25,7 @@ struct Options {
     bool force_precision = false;
     bool training = false;
     bool recompute = false;
+    int64_t max_delay = 0;
 };
 
 } // namespace rnnc

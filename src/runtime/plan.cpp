@@ -4,13 +4,16 @@
 #include "graph/lowering.hpp"
 #include "model/constants.hpp"
 #include "model/lowering.hpp"
+#include "runtime/fingerprint.hpp"
+#include "stream/chunk.hpp"
 
 namespace rnnc {
 
 Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options,
            const std::function<void(Program &)> &amend)
     : engine_(std::move(engine)), structure_(model.structure()), table_(model),
-      precision_(options.precision.value_or(model.precision())), ports_(model.ports()) {
+      precision_(options.precision.value_or(model.precision())), ports_(model.ports()),
+      input_ports_(ports_->network.inputs), fingerprint_(fingerprint_of(model, precision_)) {
     const int64_t start = now_in_nanoseconds();
     if (model.is_chain() || options.training || options.recompute ||
         precision_ == Precision::static_int8)
@@ -20,7 +23,10 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
         model.check_fits(precision_);
         ports_ = model.rounded().ports();
     }
-    if (model.has_graph()) take_graph(options);
+    if (model.has_graph()) {
+        take_graph(options);
+        take_axes(options);
+    }
     if (engine_->verbosity.plans)
         print_verbose("create", concat(is_chain() ? executable_->kernel_name()
                                                   : name_of(graph_kernels_->isa()),
@@ -78,6 +84,33 @@ void Plan::take_graph(const Options &options) {
                             "\n";
 }
 
+void Plan::take_axes(const Options &options) {
+    const auto any_has = [&](std::optional<size_t> graph::Port::*axis) {
+        return std::ranges::any_of(
+            input_ports_, [&](const graph::Port &port) { return (port.*axis).has_value(); });
+    };
+    for (size_t index = 0; index < input_ports_.size() && any_has(&graph::Port::row_axis); ++index)
+        if (const graph::Port &port = input_ports_[index];
+            !port.row_axis && (port.step_axis || std::ranges::count(ports_->carried, index,
+                                                                    &graph::Carry::input) != 0))
+            fail(RNN_INVALID_STATE, "the model has rows, so its input ", in_quotes(port.name),
+                 ", which ", port.step_axis ? "has steps" : "is carried", ", needs a row axis too");
+    if (!any_has(&graph::Port::step_axis)) return;
+    stream_ = std::make_unique<StreamPlan>(*graph_, input_ports_, options.max_delay);
+    description_ += stream_->describe();
+}
+
+std::shared_ptr<const stream::Form> Plan::form_for(std::span<const graph::PortValue> inputs) const {
+    const std::lock_guard lock(graph_mutex_);
+    return stream_->form_for(inputs);
+}
+
+graph::FixedProgram Plan::lower_chunk(const stream::Form &form, int64_t periods,
+                                      const stream::ChunkPlaces &places) const {
+    const std::lock_guard lock(graph_mutex_);
+    return stream::lower_chunk(*graph_, form, periods, places);
+}
+
 graph::FixedProgram Plan::lower(std::span<const graph::PortValue> inputs) const {
     const std::lock_guard lock(graph_mutex_);
     return graph::lower(*graph_, inputs);
@@ -93,15 +126,22 @@ int64_t Plan::bytes() const {
 }
 
 int64_t Plan::query(int32_t key) const {
+    const SequenceView *view =
+        !is_chain() && stream_ && stream_->has_sequence_view() ? &sequence_view() : nullptr;
     switch (key) {
-    case RNN_PLAN_INPUT_SIZE: return structure_.input_size;
-    case RNN_PLAN_OUTPUT_SIZE: return structure_.output_size();
+    case RNN_PLAN_INPUT_SIZE: return view != nullptr ? view->input_size : structure_.input_size;
+    case RNN_PLAN_OUTPUT_SIZE:
+        return view != nullptr ? view->output_size : structure_.output_size();
+    case RNN_PLAN_DELAY: return stream_ ? stream_->declared_form().delay : 0;
+    case RNN_PLAN_STEP_MULTIPLE: return stream_ ? stream_->declared_form().period : 1;
+    case RNN_PLAN_OUTPUT_STEPS: return view != nullptr ? view->output_rate : 1;
     case RNN_PLAN_ISA:
         return static_cast<int32_t>(is_chain() ? executable_->isa() : graph_kernels_->isa());
     case RNN_PLAN_LAYER_COUNT: return std::ssize(structure_.layers);
     case RNN_PLAN_VOCABULARY_SIZE: return structure_.vocabulary_size();
     case RNN_PLAN_USES_ATTENTION: return structure_.uses_attention() ? 1 : 0;
-    case RNN_PLAN_FORWARD_ONLY: return is_chain() && structure_.is_forward_only() ? 1 : 0;
+    case RNN_PLAN_FORWARD_ONLY:
+        return stream_ || (is_chain() && structure_.is_forward_only()) ? 1 : 0;
     case RNN_PLAN_THREADS: return is_chain() ? executable_->threads() : graph_kernels_->threads();
     case RNN_PLAN_PRECISION: return static_cast<int32_t>(precision_);
     case RNN_PLAN_BYTES: return bytes();

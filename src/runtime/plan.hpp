@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "runtime/graph_executor.hpp"
+#include "runtime/stream_plan.hpp"
 #include "runtime/training_backend.hpp"
 
 #include <atomic>
@@ -59,8 +60,8 @@ inline int64_t checked_positions(int64_t max_steps, int64_t max_batch) {
     return checked_product(max_steps, max_batch);
 }
 
-namespace graph {
-struct PlanMemory;
+namespace stream {
+struct ChunkPlaces;
 }
 
 class Plan {
@@ -89,10 +90,21 @@ public:
     }
 
     const graph::PortModel &ports() const { return *ports_; }
+    // The model's, where a stream may have found its rows.
+    const std::vector<graph::Port> &input_ports() const { return input_ports_; }
+    uint64_t fingerprint() const { return fingerprint_; }
     bool has_graph() const { return graph_ != nullptr; }
     // These two are for a plan that has one. Any thread may use them.
     GraphKernels &graph_kernels() const { return *graph_kernels_; }
     graph::FixedProgram lower(std::span<const graph::PortValue> inputs) const;
+
+    // A graph with a step axis. The next four are for such a plan, and for any thread.
+    bool is_stream() const { return stream_ != nullptr; }
+    std::shared_ptr<const stream::Form> form_for(std::span<const graph::PortValue> inputs) const;
+    graph::FixedProgram lower_chunk(const stream::Form &form, int64_t periods,
+                                    const stream::ChunkPlaces &places) const;
+    const SequenceView &sequence_view() const { return stream_->sequence_view(); }
+    bool needs_input_values() const { return stream_->needs_input_values(); }
 
     bool is_for_training() const { return weights_ != nullptr; }
     void check_for_training() const;
@@ -114,6 +126,7 @@ private:
     void compile_chain(const Model &model, const Options &options,
                        const std::function<void(Program &)> &amend);
     void take_graph(const Options &options);
+    void take_axes(const Options &options);
     int64_t bytes() const;
 
     std::shared_ptr<const Engine> engine_;
@@ -126,7 +139,10 @@ private:
     std::shared_ptr<const graph::PortModel> ports_;
     std::unique_ptr<GraphKernels> graph_kernels_;
     std::shared_ptr<graph::PlanMemory> graph_;
+    std::vector<graph::Port> input_ports_;
+    std::unique_ptr<StreamPlan> stream_;
     mutable std::mutex graph_mutex_;
+    uint64_t fingerprint_ = 0;
 
     TrainedWeights *weights_ = nullptr;
     mutable WeightsLock lock_;

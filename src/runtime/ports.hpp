@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runtime/plan.hpp"
+#include "runtime/state_archive.hpp"
 
 namespace rnnc {
 
@@ -16,6 +17,12 @@ void check_suits(const graph::Port &port, graph::DataType type, const Tensor &te
 void load(const Tensor &tensor, const graph::PortValue &to);
 void store(const graph::PortValue &from, const Tensor &tensor);
 
+void check_declared_shape(const graph::Port &port, std::span<const int64_t> shape);
+// Refuses any but RNN_CONTINUE and those.
+void check_run_flags(int32_t flags, int32_t further);
+// Runs it once, for the pages of its code and its memory.
+void rehearse(const GraphExecutor::Bound &program);
+
 class Ports {
 public:
     // Those of the plan's graph, or else of its chain.
@@ -26,13 +33,21 @@ public:
     void bind_output(std::string_view name, std::shared_ptr<const Tensor> tensor);
     virtual void set_carried(std::string_view input, const Tensor &value);
     virtual void get_carried(std::string_view input, const Tensor &value);
-    virtual void reset() {}
+    // With 0, the next run chooses the rows.
+    virtual void reset(int64_t /*rows*/) {}
+    virtual bool has_rows() const { return false; }
+    virtual int64_t rows() const { return 0; }
+    // These two take a row that exists.
+    virtual void reset_row(int64_t /*row*/) {}
+    virtual void transfer(StateArchive & /*archive*/, std::optional<int64_t> /*row*/) {}
 
     virtual void prepare(Session &session) = 0;
     virtual void run(Session &session, int32_t flags) = 0;
     // As of the last of those two. It has no block after prepare().
     graph::PortValue output(std::string_view name) const;
 
+    // Null unless the graph is a stream, and its inputs are known.
+    virtual const stream::Form *form() const { return nullptr; }
     virtual GraphExecutor *executor() const { return nullptr; }
     virtual int64_t bytes() const = 0;
 
@@ -47,11 +62,11 @@ protected:
 
     const Plan &plan_;
     const graph::PortModel &model_;
+    const std::vector<graph::Port> &input_ports_;
     std::vector<std::shared_ptr<const Tensor>> bound_inputs_;
     std::vector<std::shared_ptr<const Tensor>> bound_outputs_;
     enum class Results { none, shapes, computed } results_ = Results::none;
 
-private:
     virtual const graph::PortValue &result(size_t index) const = 0;
 };
 

@@ -8,8 +8,6 @@ namespace {
 // Beside the current one.
 constexpr size_t most_programs = 512;
 constexpr int64_t most_program_bytes = int64_t{16} << 20;
-// With its views, its formula and its task.
-constexpr int64_t bytes_per_instruction = 2048;
 
 } // namespace
 
@@ -34,9 +32,6 @@ void RecentPrograms::add(Inputs inputs, const Check &check) {
     graph::FixedProgram program = plan_.lower(values);
     check(program);
 
-    // Constants are packed too, and those that were inputs are also kept here.
-    const int64_t bytes =
-        std::ssize(program.instructions) * bytes_per_instruction + 3 * program.folded_bytes;
     std::vector<Input> own;
     own.reserve(values.size());
     for (const graph::PortValue &value : values) {
@@ -49,6 +44,7 @@ void RecentPrograms::add(Inputs inputs, const Check &check) {
         entries_.clear();
         bytes_ = 0;
     });
+    const int64_t bytes = bound.bytes();
     entries_.push_front({std::move(bound), std::move(own), bytes});
     bytes_ += bytes;
     if (plan_.engine().verbosity.plans)

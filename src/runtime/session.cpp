@@ -3,6 +3,7 @@
 
 #include "model/constants.hpp"
 #include "os/memory.hpp"
+#include "runtime/stream_ports.hpp"
 
 #include <algorithm>
 
@@ -30,6 +31,15 @@ void rehearse(const Plan &plan) {
     call.lengths = &length;
     call.result = Result::last_step;
     executor->run(call);
+}
+
+void check_row(int64_t row, int64_t batch) {
+    if (batch == 0)
+        fail(RNN_INVALID_STATE,
+             "the session has no rows yet; fix their number with rnn_session_reset");
+    if (row < 0 || row >= batch)
+        fail(RNN_INVALID_ARGUMENT, "row is ", row, ", but the session has ", counted(batch, "row"),
+             ", numbered from 0");
 }
 
 // Unlike vector::reserve, this also brings in the pages.
@@ -64,8 +74,14 @@ const Training &Session::training() const {
 
 void Session::reserve(int64_t max_steps, int64_t max_batch) {
     const int64_t positions = checked_positions(max_steps, max_batch);
+    if (stream() != nullptr) {
+        reserve_touched(lengths_, max_batch);
+        return stream()->reserve(max_steps, max_batch);
+    }
     const WeightsLock::Reading reading = plan_->use_weights();
     executor().reserve(max_steps, max_batch);
+    if (input_size_ == output_size_ && vocabulary_size_ == 0)
+        staging_.resize(std::max<size_t>(staging_.size(), checked_product(positions, input_size_)));
     if (training_) training_->reserve(std::max<int64_t>(max_steps, 1), max_batch);
     reserve_touched(lengths_, max_batch);
     if (uses_attention_) reserve_touched(attention_, positions);
@@ -86,7 +102,7 @@ void Session::set_thread_pool(const ThreadPool &pool) {
 void Session::reset(int64_t batch) {
     check_size("batch", batch, 0, max_steps_or_rows);
     if (executor_) reset_states(batch);
-    ports_->reset();
+    ports_->reset(batch);
     if (training_) training_->forget_final_gradients();
 }
 
@@ -100,18 +116,32 @@ void Session::reset_states(int64_t batch) {
 }
 
 Range Session::checked_row(int64_t row) const {
-    if (batch_ == 0)
-        fail(RNN_INVALID_STATE,
-             "the session has no rows yet; fix their number with rnn_session_reset");
-    if (row < 0 || row >= batch_)
-        fail(RNN_INVALID_ARGUMENT, "row is ", row, ", but the session has ", counted(batch_, "row"),
-             ", numbered from 0");
+    check_row(row, batch_);
     return {row, row + 1};
 }
 
+void Session::checked_row_of_all(int64_t row) {
+    if (!executor_ && !ports_->has_rows())
+        fail(RNN_INVALID_STATE,
+             "the model has no rows; call rnn_model_set_row_axis before the plan is made");
+    const int64_t of_ports = ports_->rows();
+    if (batch_ != 0 && of_ports != 0 && batch_ != of_ports)
+        fail(RNN_INVALID_STATE, "the session's layers have ", counted(batch_, "row"),
+             ", but its ports have ", of_ports, "; call rnn_session_reset");
+    check_row(row, std::max(batch_, of_ports));
+    if (executor_ && batch_ == 0) reset_states(of_ports);
+    if (ports_->has_rows() && of_ports == 0) ports_->reset(batch_);
+}
+
 void Session::reset_row(int64_t row) {
+    checked_row_of_all(row);
     const WeightsLock::Reading reading = plan_->use_weights();
-    executor().reset_states(checked_row(row));
+    if (executor_) executor_->reset_states({row, row + 1});
+    if (ports_->has_rows()) ports_->reset_row(row);
+}
+
+StreamPorts *Session::stream() const {
+    return !executor_ && plan_->is_stream() ? static_cast<StreamPorts *>(ports_.get()) : nullptr;
 }
 
 Range Session::checked_state_rows(int layer, State state, std::optional<int64_t> row,
@@ -188,17 +218,40 @@ void Session::set_attention(std::span<const float> attention) {
 
 int64_t Session::query(int32_t key) const {
     switch (key) {
-    case RNN_SESSION_BATCH: return batch_;
+    case RNN_SESSION_BATCH: return batch_ != 0 ? batch_ : ports_->rows();
+    case RNN_SESSION_DELAY:
+    case RNN_SESSION_STEP_MULTIPLE:
+        if (const stream::Form *form = ports_->form())
+            return key == RNN_SESSION_DELAY ? form->delay : form->period;
+        return plan_->query(key == RNN_SESSION_DELAY ? RNN_PLAN_DELAY : RNN_PLAN_STEP_MULTIPLE);
     case RNN_SESSION_BYTES:
         return (executor_ ? executor_->bytes() : 0) + ports_->bytes() +
                (training_ ? training_->bytes() : 0) +
                static_cast<int64_t>(lengths_.capacity() * sizeof(int32_t) +
-                                    attention_.capacity() * sizeof(float));
+                                    (attention_.capacity() + staging_.capacity()) * sizeof(float));
     case RNN_SESSION_LAST_THREADS:
         return std::max(executor_ ? executor_->last_threads() : 0,
                         ports_->executor() != nullptr ? ports_->executor()->last_threads() : 0);
     case RNN_SESSION_RECORD_BYTES: return training_ ? training_->record_bytes() : 0;
     default: fail_unknown_key(key, "an RNN_SESSION_* constant");
+    }
+}
+
+int64_t Session::query_output(std::string_view name, int32_t key) const {
+    const size_t index = plan_->ports().output_named(name);
+    const stream::Form *form = ports_->form();
+    if (form == nullptr)
+        fail(RNN_INVALID_STATE,
+             plan_->is_stream()
+                 ? "the stream's outputs are not known yet; call rnn_session_prepare first"
+                 : "the model is no graph with a step axis");
+    const auto &[type, shape, timing, rows] = form->outputs[index];
+    switch (key) {
+    case RNN_OUTPUT_STEP_AXIS: return timing ? static_cast<int64_t>(timing->axis) : -1;
+    case RNN_OUTPUT_ROW_AXIS: return rows ? static_cast<int64_t>(rows->axis) : -1;
+    case RNN_OUTPUT_STEPS: return timing ? timing->rate : 0;
+    case RNN_OUTPUT_EXTRA_STEPS: return timing ? timing->extra : 0;
+    default: fail_unknown_key(key, "an RNN_OUTPUT_* query");
     }
 }
 

@@ -8,6 +8,8 @@
 
 namespace rnnc {
 
+class StreamPorts;
+
 // The arguments of rnn_execute and rnn_execute_tokens.
 struct Request {
     int64_t steps;
@@ -53,6 +55,13 @@ public:
     // Refuses an array that is not [directions, some rows, the state's size].
     void check_state_tensor(int layer, State state, const Tensor &tensor) const;
 
+    // Of one row, or else of the whole session. These are in saved_state.cpp.
+    int64_t state_bytes(std::optional<int64_t> row);
+    void save_state(std::optional<int64_t> row, std::span<std::byte> bytes);
+    void restore_state(std::optional<int64_t> row, std::span<const std::byte> bytes);
+
+    // Null where no row is shorter than the steps.
+    const int32_t *checked_lengths(int64_t steps, int64_t batch) const;
     void set_lengths(std::span<const int32_t> lengths);
     void set_attention(std::span<const float> attention);
 
@@ -64,19 +73,29 @@ public:
     const Training &training() const;
 
     int64_t query(int32_t key) const;
+    int64_t query_output(std::string_view name, int32_t key) const;
 
 private:
     enum class StatesFrom { reset, setter, call };
 
     void reset_states(int64_t batch);
     Range checked_row(int64_t row) const;
+    // For a call on one row of all the states. Those whose rows are open take the others'.
+    void checked_row_of_all(int64_t row);
+    void transfer(StateArchive &archive, std::optional<int64_t> row);
+    void transfer_chain(StateArchive &archive, std::optional<int64_t> row);
+    // Null unless the plan is a stream, and no chain.
+    StreamPorts *stream() const;
+    void execute_stream(const Request &request);
+    void execute_stream(const Tensor &input, const Tensor &output, int32_t flags);
+    // A copy, for a call whose output is in the same place.
+    const float *staged(const Tensor &input);
     Range checked_state_rows(int layer, State state, std::optional<int64_t> row,
                              int64_t count) const;
     Call checked_sizes(int64_t steps, int64_t batch, int32_t flags) const;
     int32_t with_model_flags(int32_t flags) const;
     Result checked_result(int32_t flags) const;
     void check_buffers(const Request &request, Result result) const;
-    const int32_t *checked_lengths(const Call &call) const;
     void check_tokens(const Call &call) const;
     void check_continuity(int64_t batch, int32_t flags) const;
     // The call has its sizes and its own arrays, and they are right.
@@ -98,6 +117,7 @@ private:
     StatesFrom states_from_ = StatesFrom::reset;
     std::vector<int32_t> lengths_;
     std::vector<float> attention_;
+    std::vector<float> staging_;
 };
 
 // Finds the scale and shift of static int8's data, by running sample input in f32.

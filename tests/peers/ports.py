@@ -46,15 +46,19 @@ def instruction_sets():
 
 
 class Ported:
-    """A session on a model's bytes. `carry` has each state's output by its input."""
+    """A session on a model's bytes. `carry` has each state's output by its input, and `steps` and
+    `rows` have axes likewise."""
 
-    def __init__(self, data, carry=None, **options):
+    def __init__(self, data, carry=None, steps=None, rows=None, **options):
         self.model, self.plan = ctypes.c_void_p(), ctypes.c_void_p()
         self.session = None
         size = ctypes.c_int64(len(data))
         attempt("model_load_memory", data, size, None, ctypes.byref(self.model))
         for name, output in (carry or {}).items():
             attempt("model_carry", self.model, output.encode(), name.encode())
+        for kind, axes in ("step", steps), ("row", rows):
+            for name, axis in (axes or {}).items():
+                attempt(f"model_set_{kind}_axis", self.model, name.encode(), axis)
         chosen = create("options_create")
         for key, value in options.items():
             call("options_set", chosen, f"OPTION_{key.upper()}", value)
@@ -92,6 +96,15 @@ class Ported:
             self.bound[name] = array
         attempt("session_run", self.session, flags)
         return {name: self.output(name) for name in self.names("OUTPUT_PORT")}
+
+    def save(self, row=-1):
+        state = ctypes.create_string_buffer(query("session_get_saved_bytes", self.session, row))
+        call("session_save_state", self.session, row, state, len(state))
+        return state.raw
+
+    def restore(self, state, row=-1):
+        sizes = ctypes.c_int64(row), state, ctypes.c_int64(len(state))
+        attempt("session_restore_state", self.session, *sizes)
 
     def output(self, name):
         tensor, data = ctypes.c_void_p(), ctypes.c_void_p()

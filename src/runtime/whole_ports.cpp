@@ -1,0 +1,150 @@
+// The ports of a graph without a step axis.
+#include "runtime/graph_ports.hpp"
+#include "runtime/recent_programs.hpp"
+#include "runtime/session.hpp"
+
+namespace rnnc {
+namespace {
+
+using graph::PortValue;
+using graph::Shape;
+
+class WholePorts final : public GraphPorts {
+public:
+    explicit WholePorts(const Plan &plan) : GraphPorts(plan), programs_(plan, *executor_) {
+        for (const Input &input : inputs_) values_.push_back(&input.memory.value);
+        for (const graph::Carry &pair : model_.carried) {
+            const graph::DataType type = input_ports_[pair.input].type;
+            spares_.push_back({PortMemory(type), PortMemory(type)});
+        }
+    }
+
+    void prepare(Session & /*session*/) override {
+        const WeightsLock::Reading reading = plan_.use_weights();
+        results_ = Results::none;
+        const int64_t rows = bound_rows();
+        check_continuity(rows, RNN_CONTINUE);
+        use_rows(rows);
+        provide_program();
+        for (size_t pair = 0; pair < spares_.size(); ++pair)
+            spares_[pair].earlier.take_shape(state_of(model_.carried[pair].input).shape);
+        results_ = Results::shapes;
+        if (!executor_->always_runs_alone()) return;
+        // So that a real-time run does not fault on a page of code.
+        bring_in_own_code();
+        rehearse(programs_.current());
+    }
+
+    void run(Session &session, int32_t flags) override {
+        check_run_flags(flags, has_rows() ? RNN_USE_LENGTHS : 0);
+        const WeightsLock::Reading reading = plan_.use_weights();
+        const int64_t rows = bound_rows();
+        check_continuity(rows, flags);
+        // A run is one step.
+        const int32_t *lengths =
+            (flags & RNN_USE_LENGTHS) != 0 ? session.checked_lengths(1, rows) : nullptr;
+        if ((flags & RNN_CONTINUE) != 0) {
+            use_rows(rows);
+            run_program(lengths);
+        } else {
+            run_afresh(rows, lengths);
+        }
+        for (size_t pair = 0; pair < spares_.size(); ++pair) carry(pair, lengths);
+        fixed_rows_ = has_rows() ? rows : 0;
+        has_set_state_ = false;
+        results_ = Results::computed;
+    }
+
+    int64_t bytes() const override {
+        int64_t total = GraphPorts::bytes() + programs_.bytes();
+        for (const Spares &spares : spares_) total += spares.earlier.bytes() + spares.next.bytes();
+        return total;
+    }
+
+private:
+    // For a carried state.
+    struct Spares {
+        PortMemory earlier; // while a run from zeros may yet fail
+        PortMemory next;    // if this run gives it another shape
+    };
+
+    void provide_program() {
+        for (size_t index = 0; index < inputs_.size(); ++index) {
+            Input &input = inputs_[index];
+            if (input.is_carried) {
+                state_of(index);
+            } else {
+                input.memory.take_shape(bound_input(index).shape());
+                load(bound_input(index), input.memory.value);
+            }
+        }
+        if (!programs_.find(values_))
+            programs_.add(values_,
+                          [&](const graph::FixedProgram &program) { check_carried(program); });
+    }
+
+    void run_program(const int32_t *lengths) {
+        results_ = Results::none;
+        provide_program();
+        check_outputs();
+        // Nothing may fail once the first state has been replaced.
+        for (size_t pair = 0; pair < spares_.size(); ++pair) {
+            const auto [output, input] = model_.carried[pair];
+            const Shape &shape = result(output).shape;
+            if (shape == inputs_[input].memory.value.shape) continue;
+            if (lengths != nullptr)
+                fail(RNN_INVALID_ARGUMENT, "no row can stand still while the state ",
+                     in_quotes(input_ports_[input].name), " changes its shape");
+            spares_[pair].next.take_shape(shape);
+        }
+        programs_.current().run();
+        store_outputs();
+    }
+
+    void run_afresh(int64_t rows, const int32_t *lengths) {
+        for (size_t pair = 0; pair < spares_.size(); ++pair)
+            spares_[pair].earlier.copy_from(state_of(model_.carried[pair].input));
+        const int64_t earlier_rows = std::exchange(rows_, rows);
+        for (Input &input : inputs_) input.is_initial = true;
+        try {
+            run_program(lengths);
+        } catch (...) {
+            rows_ = earlier_rows;
+            for (size_t pair = 0; pair < spares_.size(); ++pair) {
+                Input &input = inputs_[model_.carried[pair].input];
+                input.memory.copy_from(spares_[pair].earlier.value);
+                input.is_initial = false;
+            }
+            throw;
+        }
+    }
+
+    void carry(size_t pair, const int32_t *lengths) {
+        const auto [output, input] = model_.carried[pair];
+        PortMemory &state = inputs_[input].memory;
+        if (lengths != nullptr) {
+            const RowRuns runs = row_runs_of(input);
+            for (int64_t row = 0; row < rows_; ++row)
+                if (lengths[row] != 0) runs.copy(row, result(output).start(), state.value.start());
+            return;
+        }
+        if (state.value.shape != result(output).shape) std::swap(state, spares_[pair].next);
+        state.copy_from(result(output));
+    }
+
+    const PortValue &result(size_t index) const override {
+        return programs_.current().program.outputs[index];
+    }
+
+    RecentPrograms programs_;
+    std::vector<const PortValue *> values_; // of the inputs
+    std::vector<Spares> spares_;
+};
+
+} // namespace
+
+std::unique_ptr<Ports> create_whole_ports(const Plan &plan) {
+    return std::make_unique<WholePorts>(plan);
+}
+
+} // namespace rnnc

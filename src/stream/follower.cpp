@@ -1,0 +1,332 @@
+#include "stream/follower.hpp"
+
+#include <bit>
+#include <cstring>
+#include <numeric>
+
+namespace rnnc::stream {
+namespace {
+
+using Kind = Fact::Kind;
+
+Axes axes_that_differ(const Shape &left, const Shape &right) {
+    if (left.size() != right.size()) return {0, 1};
+    Axes axes;
+    for (size_t axis = 0; axis < left.size(); ++axis)
+        if (left[axis] != right[axis]) axes.push_back(axis);
+    return axes;
+}
+
+int64_t count_before(const Shape &shape, size_t axis) {
+    return graph::count_of(std::span(shape).first(axis));
+}
+
+bool only_rearranges(const graph::Node &node) {
+    return std::ranges::any_of(std::array{"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze",
+                                          "Transpose", "Slice", "Split", "Concat", "Gather"},
+                               [&](const char *name) { return node.is(name); });
+}
+
+} // namespace
+
+bool are_same_constants(const Value &left, const Value &right) {
+    if (left.shape != right.shape || !left.is_constant() || !right.is_constant()) return false;
+    if (left.view() == right.view()) return true;
+    graph::Builder builder;
+    const Value one = builder.dense(left);
+    const Value other = builder.dense(right);
+    const auto start = [](const Value &value) {
+        return graph::PortValue{value.type, {}, value.view().block, value.view().offset}.start();
+    };
+    return std::memcmp(start(one), start(other), graph::Block(one.type, one.count()).bytes()) == 0;
+}
+
+std::optional<float> single_number(const Value &value) {
+    if (!value.is_constant() || value.count() == 0) return std::nullopt;
+    graph::Builder builder;
+    const std::vector<float> numbers = builder.known_numbers(value);
+    if (std::ranges::count(numbers, numbers.front()) != std::ssize(numbers)) return std::nullopt;
+    return numbers.front();
+}
+
+Follower::Follower(const graph::PlanMemory &plan, Probes probes, Form &form)
+    : plan_(plan), probes_(probes), form_(form), facts_(plan.resolved.readers.size()) {
+    for (size_t index = 0; index < form.inputs.size(); ++index) {
+        Fact &fact = facts_[plan.resolved.graph.inputs[index]] = {form.inputs[index]};
+        fact.kind = fact.timing ? Kind::steps : Kind::fixed;
+        fact.reads_carried =
+            std::ranges::count(plan.model->carried, index, &graph::Carry::input) != 0;
+        if (fact.timing)
+            most_elements_ = std::max(most_elements_, graph::count_of(fact.shape_for(1)));
+    }
+}
+
+void Follower::run() {
+    constexpr int64_t cached_elements = 1 << 18;
+    constexpr int64_t least_piece = 64; // which a large product needs to be efficient
+    form_.longest_piece = INT64_MAX;
+    follow(plan_.resolved.graph);
+    for (const Probe *probe : {&probes_.shorter, &probes_.longer})
+        if (probe->failure) throw ProbesFailed{*probe->failure};
+    take_outputs();
+    form_.lead = needs_lead_ ? lead_ : 0;
+    // The states have then run before their first step.
+    if (form_.lead != 0) form_.settling = std::max<int64_t>(form_.settling, 1);
+    const int64_t piece = std::min({form_.longest_piece, probes_.periods * 1024,
+                                    graph::max_tensor_elements / 4 / most_elements_,
+                                    std::max(cached_elements / most_elements_, least_piece)});
+    form_.longest_piece =
+        static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(piece, 1)));
+}
+
+void Follower::follow(const graph::ResolvedGraph &graph) {
+    for (const Step &step : graph.steps) {
+        step_ = &step;
+        shorter_ = probes_.shorter.record_of(*step.node);
+        longer_ = probes_.longer.record_of(*step.node);
+        // The first probe has left its result with the plan.
+        if (longer_ == nullptr && (shorter_ == nullptr || shorter_->outputs)) continue;
+        if (shorter_ == nullptr || longer_ == nullptr) fail_as_probes_did();
+        node().is("If") ? follow_branch() : follow_node();
+    }
+}
+
+void Follower::follow_branch() {
+    const Step &step = *step_;
+    if (input(0).kind != Kind::fixed) prevent("chooses its branch by the steps");
+    if (!single_number(shorter_->inputs.front())) fail_as_probes_did();
+    const graph::ResolvedGraph &branch = graph::graph_named(
+        step, single_number(shorter_->inputs.front()) != 0 ? "then_branch" : "else_branch");
+    follow(branch);
+    for (size_t index = 0; index < std::min(step.outputs.size(), branch.outputs.size()); ++index)
+        if (step.outputs[index] != graph::ResolvedGraph::left_out)
+            facts_[step.outputs[index]] = facts_[branch.outputs[index]];
+}
+
+void Follower::check_captures(const graph::ResolvedGraph &body) const {
+    const auto check = [&](int tensor) {
+        if (tensor != graph::ResolvedGraph::left_out && facts_[tensor].kind != Kind::fixed)
+            prevent("reads all the steps, or their number, from within its body");
+    };
+    std::ranges::for_each(body.outputs, check);
+    for (const Step &step : body.steps) {
+        std::ranges::for_each(step.inputs, check);
+        for (const graph::ResolvedGraph &inner : step.graphs) check_captures(inner);
+    }
+}
+
+void Follower::follow_node() {
+    for (const graph::ResolvedGraph &body : step_->graphs) check_captures(body);
+    if (!shorter_->outputs || !longer_->outputs) fail_as_probes_did();
+    const bool reads_steps = !tracks_of_inputs().empty();
+    if (node().is("Shape") || node().is("Size")) {
+        // Every use of the length is rewritten, so the probe's will do.
+        if (reads_steps) rewrite([sizes = *shorter_->outputs](auto &&...) { return sizes; });
+        return follow_without_steps();
+    }
+    const bool spreads = node().is("ConstantOfShape") || node().is("Expand") || node().is("Tile");
+    if (!reads_steps && !(spreads && growth_of(0))) return follow_without_steps();
+    const bool has_states = rule_of_node() == &Follower::recurring || node().is("Scan");
+    for (size_t index = 0; index < step_->inputs.size(); ++index) {
+        if (input(index).kind == Kind::summary)
+            prevent("gives every step what the ", input(index).origin->mention(),
+                    " has made of the last one");
+        if (input(index).reads_carried && !has_states)
+            prevent("mixes a carried port into the steps, so that the result would depend on the "
+                    "chunks; a model that keeps its own past needs no step axis");
+    }
+    const Rule rule = rule_of_node();
+    if (rule == nullptr) prevent("works on all the steps at once");
+    (this->*rule)();
+}
+
+void Follower::follow_without_steps() {
+    const bool reads_only_shapes = node().is("Shape") || node().is("Size");
+    Fact sum;
+    sum.is_state = only_rearranges(node());
+    for (size_t index = 0; index < step_->inputs.size() && !reads_only_shapes; ++index) {
+        const Fact &each = input(index);
+        sum.reads_carried = sum.reads_carried || each.reads_carried;
+        if (each.kind == Kind::length && sum.origin == nullptr) sum.origin = each.origin;
+        if (each.kind != Kind::summary) continue;
+        if (sum.is_current) sum.origin = each.origin;
+        sum.kind = Kind::summary;
+        sum.is_current = sum.is_current && each.is_current;
+        sum.is_state = sum.is_state && each.is_state;
+    }
+    for (size_t index = 0; index < shorter_->outputs->size(); ++index) {
+        const Value &value = (*shorter_->outputs)[index];
+        Fact fact = sum;
+        static_cast<Layout &>(fact) = output(index);
+        if (!value.is_constant()) {
+            allow_lengths();
+        } else if (!are_same_constants(value, (*longer_->outputs)[index])) {
+            fact.kind = Kind::length;
+            if (fact.origin == nullptr) fact.origin = &node();
+        }
+        give(index, std::move(fact));
+    }
+}
+
+// A reshape that groups the steps fails unless the period holds whole groups.
+void Follower::fail_as_probes_did() {
+    if (node().is("Reshape") && has_steps(0) && shorter_ != nullptr && longer_ != nullptr) {
+        const Shape sizes = probes_.shorter.call_of(node()).integers(1).value_or(Shape{});
+        const Shape others = probes_.longer.call_of(node()).integers(1).value_or(Shape{});
+        if (sizes == others && std::ranges::count(sizes, -1) == 0)
+            prevent("has a fixed number of steps in its shape; export the model with an open step "
+                    "axis");
+        int64_t group = 1;
+        for (size_t axis = 0; axis < std::min(sizes.size(), others.size()); ++axis) {
+            const auto size_in = [&](const Shape &given, const Record &record) {
+                const Shape &old = record.inputs.front().shape;
+                return given[axis] == 0 && axis < old.size() ? old[axis] : given[axis];
+            };
+            if (const int64_t size = size_in(sizes, *shorter_);
+                size > 0 && size == size_in(others, *longer_))
+                group = std::min(checked_product(group, size), graph::max_tensor_elements);
+        }
+        const int64_t factor = group / std::gcd(group, graph::count_of(input(0).shape_for(1)));
+        if (factor > 1 && factor * form_.period <= max_period) throw NeedsLongerPeriod{factor};
+    }
+    const std::optional<Error> &failure =
+        probes_.shorter.failure ? probes_.shorter.failure : probes_.longer.failure;
+    throw ProbesFailed{failure.value_or(
+        Error(RNN_UNSUPPORTED, concat("the ", node().mention(), " leaves no steps")))};
+}
+
+const Fact &Follower::input(size_t index) const {
+    static const Fact none;
+    return index < step_->inputs.size() && step_->inputs[index] != graph::ResolvedGraph::left_out
+               ? facts_[step_->inputs[index]]
+               : none;
+}
+
+Fact Follower::output(size_t index) const {
+    const Value &value = (*shorter_->outputs)[index];
+    Fact fact{{value.type, value.shape}};
+    const Record *wider = probes_.wider != nullptr ? probes_.wider->record_of(node()) : nullptr;
+    if (wider == nullptr || !wider->outputs) return fact;
+    const Shape &other = (*wider->outputs)[index].shape;
+    const Axes axes = axes_that_differ(value.shape, other);
+    if (axes.size() != 1) return fact;
+    const size_t axis = axes.front();
+    const int64_t size = value.shape[axis];
+    if ((other[axis] - size) * form_.rows != size) return fact;
+
+    // Where the axis holds more than the rows, an input shows how they lie in it.
+    RowPlace &place = fact.rows.emplace(RowPlace{axis, size == form_.rows ? 1 : 0});
+    for (size_t at = 0; at < step_->inputs.size() && place.outer == 0; ++at) {
+        const Fact &source = input(at);
+        if (!source.rows || source.rows->outer == 0) continue;
+        if (rule_of_node() == &Follower::reshaping) {
+            const int64_t before =
+                count_before(source.shape, source.rows->axis) * source.rows->outer;
+            const int64_t earlier = std::max<int64_t>(count_before(value.shape, axis), 1);
+            if (before % earlier == 0 && size % (before / earlier * form_.rows) == 0)
+                place.outer = before / earlier;
+        } else if (source.shape[source.rows->axis] == size) {
+            place.outer = source.rows->outer;
+        }
+    }
+    return fact;
+}
+
+std::optional<std::pair<size_t, int64_t>> Follower::growth_of(size_t index) const {
+    const Shape &shape = (*shorter_->outputs)[index].shape;
+    const Shape &other = (*longer_->outputs)[index].shape;
+    const Axes axes = axes_that_differ(shape, other);
+    if (axes.empty()) return std::nullopt;
+    if (axes.size() != 1) prevent("pairs each step with every other");
+    return std::pair(axes.front(), other[axes.front()] - shape[axes.front()]);
+}
+
+void Follower::give(size_t index, Fact fact) {
+    if (index < step_->outputs.size() && step_->outputs[index] != graph::ResolvedGraph::left_out)
+        facts_[step_->outputs[index]] = std::move(fact);
+}
+
+void Follower::give_steps(size_t index, const Fact &source, std::optional<float> head) {
+    Timing timing = source.timing.value_or(Timing{});
+    const auto growth = growth_of(index);
+    if (!growth || growth->second != timing.outer * timing.rate)
+        prevent("works on all the steps at once");
+    Fact fact = output(index);
+    timing.axis = growth->first;
+    timing.extra = fact.shape[timing.axis] / timing.outer - timing.rate * probes_.periods;
+    fact.kind = Kind::steps;
+    fact.timing = timing;
+    fact.origin = timing.delay > 0 && source.origin == nullptr ? &node() : source.origin;
+    if (timing.delay <= 0) fact.origin = nullptr;
+    fact.is_uniform = source.is_uniform;
+    fact.head = head;
+    lead_ = std::max(lead_, divide_up(std::max<int64_t>(-timing.delay, 0), timing.rate));
+    most_elements_ = std::max(most_elements_, graph::count_of(fact.shape_for(1)));
+    give(index, std::move(fact));
+}
+
+void Follower::give_summary(size_t index, const Fact &source, bool is_state) {
+    const Timing timing = source.timing.value_or(Timing{});
+    if (growth_of(index)) prevent("works on all the steps at once");
+    Fact fact = output(index);
+    fact.kind = Kind::summary;
+    fact.origin = &node();
+    fact.is_current = timing.delay + timing.extra == 0;
+    fact.is_state = is_state;
+    give(index, std::move(fact));
+}
+
+void Follower::allow_lengths(std::initializer_list<size_t> indices) const {
+    for (size_t index = 0; index < step_->inputs.size(); ++index)
+        if (input(index).kind == Kind::length && std::ranges::count(indices, index) == 0)
+            prevent("depends on the number of steps, which the ", input(index).origin->mention(),
+                    " has taken");
+}
+
+// All the outputs get one delay, which is a whole number of steps of each.
+void Follower::take_outputs() {
+    const graph::PortModel &model = *plan_.model;
+    const std::vector<int> &tensors = plan_.resolved.graph.outputs;
+    int64_t multiple = 1;
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        const Fact &fact = facts_[tensors[index]];
+        const auto refuse = [&](const auto &...why) {
+            graph::refuse("the model cannot stream, since its output ",
+                          in_quotes(model.network.outputs[index].name), why...);
+        };
+        if (fact.kind == Kind::length)
+            refuse(" depends on the number of steps, which the ", fact.origin->mention(),
+                   " has taken");
+        if (fact.kind == Kind::summary && !fact.is_current)
+            refuse(" needs the last step of the ", fact.origin->mention(), ", which comes late");
+        if (std::ranges::count(model.carried, index, &graph::Carry::output) != 0 &&
+            !(fact.kind == Kind::summary && fact.is_state))
+            refuse(" is carried, but is no final state of a recurrent node; a model that keeps its "
+                   "own past needs no step axis");
+        if (!fact.timing) continue;
+        const auto &[axis, outer, rate, delay, extra] = *fact.timing;
+        if (outer != 1 || (fact.rows && fact.rows->axis == axis && form_.rows > 1))
+            refuse(" has its steps and its rows or features along one axis");
+        multiple = std::lcm(multiple, form_.period / std::gcd(form_.period, rate));
+        const int64_t steps = divide_up(std::max<int64_t>(delay, 0) * form_.period, rate);
+        if (steps > form_.delay)
+            std::tie(form_.delay, form_.late_node) = std::pair(steps, fact.origin);
+    }
+    form_.delay = round_up(form_.delay, multiple);
+    for (size_t index = 0; index < tensors.size(); ++index) {
+        Track track{facts_[tensors[index]]};
+        const graph::PortValue &value = probes_.shorter.outputs[index];
+        track.fact.type = value.type;
+        if (track.fact.timing) {
+            lag(track, form_.delay * track.timing().rate / form_.period - track.timing().delay);
+            mask(track, 0);
+        } else {
+            track.fact.shape = value.shape;
+        }
+        if (track.fact.rows && track.fact.rows->outer == 0) track.fact.rows.reset();
+        form_.outputs.push_back(track.fact);
+        form_.endings.emplace_back(std::move(track));
+    }
+}
+
+} // namespace rnnc::stream

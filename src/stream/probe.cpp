@@ -1,0 +1,50 @@
+#include "stream/probe.hpp"
+
+#include <utility>
+
+namespace rnnc::stream {
+
+Probe::Probe(graph::PlanMemory &plan, std::span<const graph::PortValue> inputs,
+             uint64_t known_ports)
+    : recorder_(plan) {
+    try {
+        outputs = recorder_.run(inputs, known_ports).outputs;
+    } catch (const Error &error) {
+        failure = error;
+    }
+}
+
+const Record *Probe::record_of(const graph::Node &node) const {
+    const auto found = recorder_.records.find(&node);
+    return found != recorder_.records.end() ? &found->second : nullptr;
+}
+
+graph::Call Probe::call_of(const graph::Node &node) {
+    return {graph::Attributes(node), recorder_, recorder_, recorder_.opset_of(node),
+            recorder_.records.at(&node).inputs};
+}
+
+// A loop is recorded as one node, since those of its body run many times.
+Values Probe::Recorder::apply(const graph::Operator &op, graph::Call &call) {
+    if (is_in_loop_) return op.lower(call);
+    Record &record = records[&call.node] = {call.inputs};
+    record_ = &record;
+    is_in_loop_ = call.node.is("Loop") || call.node.is("Scan");
+    Values outputs = op.lower(call);
+    is_in_loop_ = false;
+    record.outputs = outputs;
+    return outputs;
+}
+
+Value Probe::Recorder::contract(Value left, Value right, size_t depth_rank) {
+    const Shape all = graph::broadcast_shape(left.shape, right.shape);
+    record_->depths.push_back(graph::count_of(std::span(all).last(depth_rank)));
+    return Builder::contract(std::move(left), std::move(right), depth_rank);
+}
+
+Value Probe::Recorder::reduce(graph::Reduce::Kind kind, const Value &value, int64_t kept) {
+    record_->depths.push_back(value.shape.back());
+    return Builder::reduce(kind, value, kept);
+}
+
+} // namespace rnnc::stream
