@@ -5,10 +5,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
+#include <new>
 #include <span>
 #include <utility>
 #include <vector>
@@ -64,13 +66,13 @@ public:
     const Element &back() const { return (*this)[size_ - 1]; }
 
     void reserve(size_t count) {
-        if (count > capacity_) move_to_heap(std::max(count, 2 * capacity_));
+        if (count > capacity_) move_to_heap(std::max(count, size_t{2} * capacity_));
     }
     // By value, here and in insert(), since it may be one of the elements.
     void push_back(Element value) { emplace_back(std::move(value)); }
     template <class... Arguments>
     Element &emplace_back(Arguments &&...arguments) {
-        reserve(size_ + 1);
+        reserve(size() + 1);
         std::construct_at(end(), std::forward<Arguments>(arguments)...);
         return data_[size_++];
     }
@@ -130,7 +132,7 @@ private:
 
     template <class Iterator>
     void append(Iterator first, Iterator last) {
-        reserve(size_ + (last - first));
+        reserve(size() + (last - first));
         for (; first != last; ++first, ++size_) ::new (end()) Element(*first);
     }
     // This one is empty. A copy of a fixed size takes a few instructions and no loop.
@@ -161,11 +163,12 @@ private:
         size_ = std::exchange(other.size_, 0);
     }
     [[gnu::noinline]] void move_to_heap(size_t capacity) {
+        if (capacity > UINT32_MAX) throw std::bad_alloc();
         Element *const larger = std::allocator<Element>().allocate(capacity);
         std::uninitialized_move(begin(), end(), larger);
         release();
         data_ = larger;
-        capacity_ = capacity;
+        capacity_ = static_cast<uint32_t>(capacity);
     }
     void release() {
         std::destroy(begin(), end());
@@ -173,8 +176,8 @@ private:
     }
 
     Element *data_ = own_;
-    size_t size_ = 0;
-    size_t capacity_ = few;
+    uint32_t size_ = 0;
+    uint32_t capacity_ = few;
     union {
         Element own_[few];
     };

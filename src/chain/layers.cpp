@@ -12,11 +12,6 @@ namespace {
 using graph::broadcast_shape;
 using Function = graph::Map::Function;
 
-Value with_type(Value value, graph::DataType type) {
-    value.type = type;
-    return value;
-}
-
 // In a tensor that has this many more axes before them.
 Places moved(Places places, size_t more) {
     for (std::optional<Place> &place : places)
@@ -218,10 +213,12 @@ std::optional<Value> Tracer::sum_of_directions(const Value &left, const Value &r
     return advance(left.shape, whole.places, moment);
 }
 
-Value Tracer::combine(graph::DataType type, std::span<const Value> values,
+Value Tracer::combine(graph::DataType type, const graph::ValueRefs &given,
                       const graph::Formula &formula) {
+    Values values;
+    for (const graph::ValueRef value : given) values.push_back(*value);
     if (std::ranges::all_of(values, &Value::is_constant))
-        return Builder::combine(type, values, formula);
+        return Builder::combine(type, given, formula);
     Graph graph;
     std::vector<Expr> inputs;
     while (inputs.size() < values.size()) inputs.push_back(graph.add_input());
@@ -230,14 +227,14 @@ Value Tracer::combine(graph::DataType type, std::span<const Value> values,
     if (values.size() == 2 && graph.nodes().size() == 3 && last.operation == Operation::add)
         if (const std::optional<Value> sum = sum_of_directions(values[0], values[1])) return *sum;
 
-    const Operands operands = operands_of({values.begin(), values.end()});
+    const Operands operands = operands_of(values);
     // A scale and a shift each make a layer or join one, as they do when two nodes hold them.
     if (values.size() == 3 && last.operation == Operation::multiply_add &&
         values[1].is_constant() && values[2].is_constant() && graph.nodes().size() <= 5 &&
         operands.formulas[0].is_variable() && !tip_is_tokens)
         return arithmetic(*this, Function::add,
                           arithmetic(*this, Function::multiply, values[0], values[1]), values[2]);
-    return with_type(apply(evaluated(graph, graph.outputs().front(), operands), operands), type);
+    return apply(evaluated(graph, graph.outputs().front(), operands), operands).with_type(type);
 }
 
 void Tracer::witness_pairs(Function function, const Value &first, const Value &second) {

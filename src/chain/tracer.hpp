@@ -110,7 +110,7 @@ public:
     void add_layer(LayerDraft layer);
 
     Value gathered(const Value &data, size_t axis, const Value &indices) override;
-    Value combine(graph::DataType type, std::span<const Value> values,
+    Value combine(graph::DataType type, const graph::ValueRefs &given,
                   const graph::Formula &formula) override;
     Value map(graph::Map::Function function, const Value &first, const Value &second) override;
     Value contract(Value left, Value right, size_t depth_rank) override;

@@ -26,6 +26,7 @@ public:
         : context_{kernels, Dispatcher(kernels.threads(), kernels.machine.threads,
                                        kernels.options.threads == 0)} {}
 
+    void expect_many_shapes() override { context_.expects_many_shapes = true; }
     void use_thread_pool(const ThreadPool &pool) override {
         GraphExecutor::use_thread_pool(pool);
         context_.dispatcher.use_pool(pool, false);
@@ -37,7 +38,6 @@ public:
     bool always_runs_alone() const override { return context_.dispatcher.usable_threads() == 1; }
 
 private:
-    void start_binding() override { ++context_.programs; }
     std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
         if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
             return bind_layers(*layers);

@@ -68,7 +68,7 @@ struct StageContext {
     CpuGraphKernels &kernels;
     Dispatcher dispatcher;
     AlignedBuffer encoded{}; // an equal part for each thread
-    int64_t programs = 0;    // that it has bound, with the one at hand
+    bool expects_many_shapes = false;
 };
 
 // Null for one whose strides are too long for a kernel's addresses.

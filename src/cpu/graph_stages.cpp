@@ -14,11 +14,12 @@ using graph::Shape;
 constexpr int64_t longest_stride = int64_t{1} << 24;
 // A long row without a product is cut into rows of this many, so that its kernel serves any length.
 constexpr int64_t cut_row = 64;
-// A kernel is made for its sizes and strides, which takes some ten microseconds. Once a session has
+// A kernel is made for its sizes and strides, which takes tens of microseconds. Once a session has
 // met a few shapes, a stage this small gives up some nanoseconds for kernels that others can share.
-constexpr int64_t tailored_programs = 2;
 constexpr int64_t few_rows = 6;
 constexpr int64_t few_multiplies = 1 << 13;
+constexpr int64_t few_vector_operations = 1 << 11;
+constexpr int64_t widest_divisor = 1024;
 // With less work than this, starting a thread costs more than it saves.
 constexpr int64_t least_nanoseconds_each = 3000;
 constexpr size_t pointer_count = weight_buffer + 1;
@@ -27,23 +28,38 @@ using BoundViews = SmallVector<const graph::View *, pointer_count>; // by buffer
 
 bool lies_along_units(const graph::View &input) { return input.exists() && is_unit_vector(input); }
 
+// A mean divides by a size, and a kernel that held that constant would serve only one shape.
+const Node *constant_divisor(const graph::Stage &stage) {
+    if (stage.inputs.size() >= graph::Stage::max_inputs) return nullptr;
+    const std::vector<Node> &nodes = stage.graph.nodes();
+    for (const Node &node : nodes)
+        if (node.operation == Operation::divide &&
+            nodes[node.operands[1]].operation == Operation::constant)
+            return &nodes[node.operands[1]];
+    return nullptr;
+}
+
 // Some of a stage's elements, with a kernel of their own.
 class BoundPart {
 public:
     // The loops before `first_row_axis` go around the kernel.
-    BoundPart(CpuGraphKernels &kernels, const graph::Stage &stage, const Shape &shape,
+    BoundPart(const StageContext &context, const graph::Stage &stage, const Shape &shape,
               size_t first_row_axis)
-        : lanes_(kernels.factory->lanes()) {
+        : lanes_(context.kernels.factory->lanes()) {
+        CpuGraphKernels &kernels = context.kernels;
         const int64_t units = shape.back();
         choose_rows(stage, shape, first_row_axis);
         KernelSpec spec;
         spec.vector_count = divide_up(units, lanes_);
         spec.last_lanes = static_cast<int>(units % lanes_);
-        spec.known_rows = kernels.factory->fewest_rows_alike(rows_);
         spec.graph = stage.graph;
         // The first buffer has the constant vectors, after zeros for a product to start from.
         const int64_t width = spec.vector_count * lanes_;
-        const int64_t vectors = std::ranges::count_if(stage.inputs, lies_along_units);
+        const Node *divisor = context.expects_many_shapes && width <= widest_divisor
+                                  ? constant_divisor(stage)
+                                  : nullptr;
+        const int64_t vectors =
+            std::ranges::count_if(stage.inputs, lies_along_units) + (divisor != nullptr ? 1 : 0);
         const bool needs_zeros = stage.product && !stage.product->weights.block->is_constant();
         if (vectors != 0 || needs_zeros) vectors_ = AlignedBuffer((vectors + 1) * width);
         sweep_.buffers[0] = vectors_.data();
@@ -61,12 +77,21 @@ public:
                                        0, place_of(input, bound, true)});
             }
         }
+        if (divisor != nullptr) {
+            std::fill_n(vectors_.data() + vectors * width, width, divisor->constant);
+            const auto node = static_cast<int>(divisor - stage.graph.nodes().data());
+            spec.inputs.insert(spec.inputs.begin() + spec.graph.make_input(node),
+                               {GraphInput::Kind::per_unit, 0, {Buffer{0}, vectors * width}});
+        }
         spec.stores.push_back(
             {stage.graph.outputs().front(), place_of(stage.output, bound, false)});
         if (stage.product)
             add_products(kernels, *stage.product, units,
                          place_of(stage.product->source, bound, false), spec);
         spec.row_strides = row_strides_;
+        spec.known_rows = context.expects_many_shapes && may_go_row_by_row(spec)
+                              ? 1
+                              : kernels.factory->fewest_rows_alike(rows_);
         kernel_ = kernels.kernel_for(spec);
         sweep_.rows = rows_;
         sweep_.vectors = {0, spec.vector_count};
@@ -150,7 +175,6 @@ private:
             (axis == row_axis_ ? row_strides_[buffer]
                                : outer_strides_[buffer * outer_.size() + loop++]) =
                 view.strides[axis];
-        if (rows_ == 1) row_strides_[buffer] = 0;
     }
 
     // Inputs that move alike through one block share a pointer.
@@ -202,6 +226,16 @@ private:
         spec.sum_starts.push_back(packed_ ? packed_->zeros : Place{Buffer{0}});
     }
 
+    // One kernel then serves any number of rows, and is the shortest to generate.
+    bool may_go_row_by_row(const KernelSpec &spec) const {
+        int64_t operations = std::ssize(spec.graph.nodes());
+        for (const Product &product : spec.products) {
+            if (product.format.encodes_source()) return false;
+            operations += product.multiplies();
+        }
+        return turns_ * rows_ * spec.vector_count <= few_vector_operations / operations;
+    }
+
     // With few rows the time goes into reading the weights.
     void estimate_time(const Machine &machine, const KernelSpec &spec) {
         constexpr int64_t operations_per_nanosecond = 6;
@@ -235,7 +269,7 @@ public:
         const int64_t units = shape.back();
         const int64_t rows = graph::count_of(shape) / units;
         const int64_t depth = stage.product ? graph::count_of(stage.product->depth) : 0;
-        const bool shares_kernels = context.programs > tailored_programs && rows <= few_rows &&
+        const bool shares_kernels = context.expects_many_shapes && rows <= few_rows &&
                                     rows * units * depth <= few_multiplies;
         const bool may_cut = !stage.product && std::ranges::none_of(stage.inputs, lies_along_units);
         if (may_cut && (shares_kernels || shape.size() == 1) && units >= many_rows * cut_row)
@@ -245,7 +279,7 @@ public:
                           std::min<int64_t>(std::bit_floor<uint64_t>(units),
                                             context.kernels.factory->lanes()));
         else
-            parts_.emplace_back(context.kernels, stage, shape, shares_kernels ? shape.size() : 0);
+            parts_.emplace_back(context, stage, shape, shares_kernels ? shape.size() : 0);
         const int64_t encoded = parts_.front().encoded_size() * context.kernels.threads();
         if (encoded > context.encoded.size()) context.encoded = AlignedBuffer(encoded);
     }
@@ -282,7 +316,7 @@ public:
 
 private:
     // The kernel's rows are pieces of the units. What is left over is the end of one more piece,
-    // whose other elements are written a second time.
+    // whose other elements are written a second time. No stage reads the block that it writes.
     void add_cut_parts(graph::Stage stage, Shape shape, int64_t piece) {
         const auto change_views = [&](auto change) {
             std::ranges::for_each(stage.inputs, change);
@@ -296,16 +330,17 @@ private:
             view.strides.push_back(view.strides[axis]);
             view.strides[axis] *= piece;
         });
-        parts_.emplace_back(context_.kernels, stage, shape, axis);
+        parts_.reserve(units % piece == 0 ? 1 : 2);
+        parts_.emplace_back(context_, stage, shape, axis);
         if (units % piece == 0) return;
         shape[axis] = 1;
         change_views(
             [&](graph::View &view) { view.offset += view.strides.back() * (units - piece); });
-        parts_.emplace_back(context_.kernels, stage, shape, axis);
+        parts_.emplace_back(context_, stage, shape, axis);
     }
 
     StageContext &context_;
-    std::vector<BoundPart> parts_;
+    SmallVector<BoundPart, 1> parts_;
 };
 
 } // namespace

@@ -94,6 +94,7 @@ struct KernelSpec {
     // padding.
     int last_lanes = 0;
     // If this is not 0, it is what KernelFactory::fewest_rows_alike() gives for every sweep's rows.
+    // With 1 and products of f32, a sweep may also have any number of rows, which go one by one.
     int64_t known_rows = 0;
     RowStrides row_strides{};
     // The same for the buffers that move on with time, and 0 for the rest. The states swap instead.

@@ -1,13 +1,17 @@
 #include "expr/graph.hpp"
 
 #include "base/error.hpp"
+#include "base/small_vector.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace rnnc {
 
-int Graph::add(const Node &node) {
-    if (nodes_.empty()) nodes_.reserve(8);
+inline int Graph::add(const Node &node) {
+    // Most are a few nodes of arithmetic, or else hold an activation of some dozens.
+    if (nodes_.size() == nodes_.capacity())
+        nodes_.reserve(nodes_.empty() ? 6 : std::max<size_t>(32, 2 * nodes_.size()));
     nodes_.push_back(node);
     return static_cast<int>(nodes_.size()) - 1;
 }
@@ -40,13 +44,25 @@ Expr Graph::add_node(Operation operation, std::initializer_list<Expr> operands) 
     return {*this, add(node)};
 }
 
+int Graph::make_input(int node) {
+    nodes_[node] = {.operation = Operation::input};
+    input_count_ = 0;
+    for (Node &each : nodes_)
+        if (each.operation == Operation::input) each.input = input_count_++;
+    return nodes_[node].input;
+}
+
 std::vector<int> Graph::prune() {
     constexpr int unneeded = -1;
-    std::vector<int> new_index(nodes_.size(), unneeded); // at first 0 for each that is needed
+    SmallVector<int, 128> new_index(nodes_.size());
+    std::ranges::fill(new_index, unneeded); // at first 0 for each that is needed
     for (const int output : outputs_) new_index[output] = 0;
-    for (size_t index = nodes_.size(); index-- > 0;)
-        for (int at = 0; new_index[index] != unneeded && at < nodes_[index].operand_count; ++at)
-            new_index[nodes_[index].operands[at]] = 0;
+    for (size_t index = nodes_.size(); index-- > 0;) {
+        const Node &node = nodes_[index];
+        if (new_index[index] == unneeded) continue;
+        for (const int operand : std::span(node.operands).first(node.operand_count))
+            new_index[operand] = 0;
+    }
 
     std::vector<int> kept_inputs;
     kept_inputs.reserve(input_count_);

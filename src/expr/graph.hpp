@@ -49,6 +49,8 @@ public:
 
     void remove_output(int index) { outputs_.erase(outputs_.begin() + index); }
 
+    // Turns a constant into an input, and returns its number. The later inputs move up by one.
+    int make_input(int node);
     // Drops the nodes that no output needs. Returns the old numbers of the inputs that are left.
     std::vector<int> prune();
 

@@ -116,7 +116,7 @@ Value Builder::allocate(DataType type, const Shape &shape, const Axes &order, bo
                    folded_bytes_ += Block(type, count).bytes(), 0, most_folded_bytes);
     Value value(type, shape,
                 has_memory ? Block::constant(type, count) : std::make_shared<Block>(type, count));
-    if (!order.empty()) value.operands.front().strides = dense_strides(shape, order);
+    if (order.size() > 1) value.operands.front().strides = dense_strides(shape, order);
     return value;
 }
 
@@ -129,6 +129,13 @@ Value Builder::counting(int64_t count, int64_t repeats) {
 // The loops follow the output, but for a copy's second last, which is where its source is densest.
 void Builder::emit_map(Function function, const Value &first, const Value &second,
                        const Value &target) {
+    // Most of what is folded is a single size or index.
+    if (target.count() == 1 && first.count() == 1 && second.count() == 1) {
+        const auto only = [](const Value &value) {
+            return View{value.view().block, value.view().offset, {0}};
+        };
+        return emit({Map{function, only(first), only(second), only(target)}, {1}});
+    }
     Instruction instruction{
         Map{function, first.view_over(target.shape), second.view_over(target.shape), target.view()},
         target.shape};
@@ -154,12 +161,13 @@ void Builder::emit_map(Function function, const Value &first, const Value &secon
 }
 
 void Builder::store(const Value &value, const Value &target) {
-    if (target.count() == 0) return;
+    const int64_t count = target.count();
+    if (count == 0) return;
     if (!value.is_pending()) return emit_map(Function::copy, value, value, target);
     // Folding is slow, and a constant's rows are often all the same, as those of a first state are.
     if (value.is_constant() && shape_without_repeats(value) != value.shape)
         return store(stored(without_repeats(value)), target);
-    if (value.count() != target.count()) return store(stored(value), target);
+    if (value.count() != count) return store(stored(value), target);
     store_pending(value.broadcast_to(target.shape), target);
 }
 
@@ -171,6 +179,10 @@ Value Builder::copied(const Value &value, const Axes &order) {
 
 Value Builder::stored(const Value &value) {
     return value.is_pending() ? copied(value, value.order()) : value;
+}
+
+void Builder::settle(Value &value) {
+    if (value.is_pending()) value = stored(value);
 }
 
 Value Builder::dense(const Value &value) {
@@ -327,14 +339,17 @@ Value Builder::map(Function function, const Value &first, const Value &second) {
         reject("its inputs are ", name_of(first.type), " and ", name_of(right.type));
     const Shape whole = broadcast_shape(first.shape, right.shape);
     count_of(whole);
+    const auto of = [&](const Value &a, const Value &b, const Shape &shape) {
+        const Axes order = shape.size() < 2 ? Axes() : a.broadcast_to(shape).order();
+        Value result = allocate(first.type, shape, order, a.is_constant() && b.is_constant());
+        if (result.count() != 0) emit_map(function, a, b, result);
+        return result;
+    };
+    if (shape_without_repeats(first) == first.shape && shape_without_repeats(right) == right.shape)
+        return of(first, right, whole);
     const Value a = without_repeats(first);
     const Value b = without_repeats(right);
-    const Shape shape = broadcast_shape(a.shape, b.shape);
-    Value result = allocate(first.type, shape, a.broadcast_to(shape).order(),
-                            a.is_constant() && b.is_constant());
-    if (result.count() != 0) emit_map(function, a, b, result);
-    if (shape != whole) result = result.broadcast_to(whole);
-    return result;
+    return of(a, b, broadcast_shape(a.shape, b.shape)).broadcast_to(whole);
 }
 
 Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
@@ -360,41 +375,39 @@ Value Builder::reduce(Reduce::Kind kind, const Value &value, int64_t kept) {
     return !writes_rows ? result : orders ? rows.sliced(firsts.rank(), 0, kept) : rows;
 }
 
+// The same numbers, held as that type holds them.
+Value Builder::held_as(const Value &value, DataType type) {
+    if (is_wide_integer(value.type) == is_wide_integer(type)) return value.with_type(type);
+    if (const auto twin = twins_.find(value.view().block); twin != twins_.end()) {
+        Value numbers = value.with_type(type);
+        numbers.operands.front().block = twin->second;
+        return numbers;
+    }
+    if (value.is_pending()) return held_as(stored(value), type);
+    if (shape_without_repeats(value) != value.shape)
+        return held_as(without_repeats(value), type).broadcast_to(value.shape);
+    Value target = allocate(type, value.shape, value.order(), value.is_constant());
+    store(value, target);
+    return target;
+}
+
 Value Builder::cast(const Value &value, DataType type) {
-    const auto as = [&](Value result) {
-        result.type = type;
-        return result;
-    };
-    const auto converted = [&](const Value &from, DataType to) {
-        if (is_wide_integer(from.type) == is_wide_integer(to)) return from;
-        if (const auto twin = twins_.find(from.view().block); twin != twins_.end()) {
-            Value numbers = from;
-            numbers.type = to;
-            numbers.operands.front().block = twin->second;
-            return numbers;
-        }
-        const Value source = without_repeats(stored(from));
-        const Value target = allocate(to, source.shape, source.order(), source.is_constant());
-        store(source, target);
-        return target.broadcast_to(from.shape);
-    };
     if (value.type == type) return value;
     if (type == DataType::boolean)
-        return combine(type, {converted(value, DataType::f32)},
+        return combine(type, {held_as(value, DataType::f32)},
                        [](auto x) { return if_at_most(magnitude(x[0]), 0, 0, 1); });
-    if (is_floating(type) || value.type == DataType::boolean || type == DataType::s64) {
-        const Value held = converted(value, type);
-        if (type != DataType::f16 && type != DataType::bf16) return as(held);
-        return as(
-            map(type == DataType::f16 ? Function::round_to_f16 : Function::round_to_bf16, held));
-    }
+    if (type == DataType::f16 || type == DataType::bf16)
+        return map(type == DataType::f16 ? Function::round_to_f16 : Function::round_to_bf16,
+                   held_as(value, type));
+    if (is_floating(type) || value.type == DataType::boolean || type == DataType::s64)
+        return held_as(value, type);
     const bool is_unsigned = type == DataType::u8 || type == DataType::u16;
     const int bits = type == DataType::s32                          ? 32
                      : type == DataType::u8 || type == DataType::s8 ? 8
                                                                     : 16;
-    return as(converted(map(is_unsigned ? Function::wrap_unsigned : Function::wrap_signed,
-                            cast(value, DataType::s64), scalar(bits, DataType::s64)),
-                        type));
+    return held_as(map(is_unsigned ? Function::wrap_unsigned : Function::wrap_signed,
+                       cast(value, DataType::s64), scalar(bits, DataType::s64)),
+                   type);
 }
 
 Value Builder::whole_numbers_as_s32(const Value &numbers) {
@@ -416,7 +429,7 @@ Shape Builder::known_integers(const Value &value) {
     const auto elements = [](const Value &held) -> Shape {
         return {held.view().start<int64_t>(), held.view().start<int64_t>() + held.count()};
     };
-    const bool is_ready = value.type == DataType::s64 && value.is_constant() && value.is_dense();
+    const bool is_ready = is_wide_integer(value.type) && value.is_constant() && value.is_dense();
     return is_ready ? elements(value) : elements(known(cast(value, DataType::s64)));
 }
 

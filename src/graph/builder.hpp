@@ -48,6 +48,7 @@ public:
     virtual void store(const Value &value, const Value &target);
     // No longer pending.
     Value stored(const Value &value);
+    void settle(Value &value); // the same in place
     Value copied(const Value &value, const Axes &order);
     Value dense(const Value &value);
     // One that may be written: the value itself, if nothing else can still read it.
@@ -73,10 +74,7 @@ public:
     // ---- Arithmetic ---- All of these broadcast.
 
     // Of values that are held as f32.
-    virtual Value combine(DataType type, std::span<const Value> values, const Formula &formula);
-    Value combine(DataType type, std::initializer_list<Value> values, const Formula &formula) {
-        return combine(type, std::span(values), formula);
-    }
+    virtual Value combine(DataType type, const ValueRefs &values, const Formula &formula);
     // Of integers as they are held, which for the narrow ones is only after a cast to s64.
     virtual Value map(Map::Function function, const Value &first, const Value &second);
     Value map(Map::Function function, const Value &only) { return map(function, only, {}); }
@@ -108,6 +106,9 @@ public:
     int64_t most_folded_bytes = max_folded_bytes;
 
 private:
+    Value held_as(const Value &value, DataType type);
+    Value folded_number(DataType type, const Shape &shape, const ValueRefs &values,
+                        const Formula &formula);
     void store_pending(Value value, const Value &target);
     void make_room_in_stage(Value &value, const Axes &order);
     void lay_inputs_along_units(Value &value, const Axes &order);

@@ -41,9 +41,9 @@ Value stacked(Builder &builder, Values turns, const Port &port, int64_t axis) {
 Values take_turn(Call &call, const ResolvedGraph &body, Values inputs, size_t carried,
                  std::vector<Values> &collected) {
     Values outputs = call.lowering.run_graph(body, std::move(inputs));
-    for (Value &output : outputs) output = call.builder.stored(output);
+    for (Value &output : outputs) call.builder.settle(output);
     for (size_t index = carried; index < outputs.size(); ++index)
-        collected[index - carried].push_back(outputs[index]);
+        collected[index - carried].push_back(std::move(outputs[index]));
     outputs.resize(carried);
     return outputs;
 }

@@ -36,6 +36,8 @@ Expr on_numbers(Function function, Expr a, Expr b) {
 }
 
 Value on_integers(Builder &builder, Function function, const Value &left, const Value &right) {
+    if (left.type == DataType::s64 && right.type == DataType::s64)
+        return builder.map(function, left, right);
     return builder.map(function, builder.cast(left, DataType::s64),
                        builder.cast(right, DataType::s64));
 }

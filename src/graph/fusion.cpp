@@ -48,28 +48,29 @@ bool fits_one_stage(const Value &value) {
 }
 
 // Each keeps its own operands, one after another.
-Value joined(DataType type, const Shape &shape, std::span<const Value> values,
-             const Formula &formula) {
+Value joined(DataType type, const Shape &shape, const ValueRefs &values, const Formula &formula) {
     Value result;
     result.type = type;
     result.shape = shape;
     result.operation_count = 1;
-    const auto term = std::make_shared<Term>();
+    std::shared_ptr<Term> term = std::make_shared<Term>();
     term->formula = formula;
     size_t operand_count = 0;
-    for (const Value &value : values) operand_count += value.operands.size();
+    for (const ValueRef value : values) operand_count += value->operands.size();
     result.operands.reserve(operand_count);
-    for (const Value &value : values) {
-        if (value.product) {
-            result.product = result.operands.size() + *value.product;
-            result.depth = value.depth;
+    for (const ValueRef value : values) {
+        if (value->product) {
+            result.product = result.operands.size() + *value->product;
+            result.depth = value->depth;
         }
-        for (size_t index = 0; index < value.operands.size(); ++index)
-            result.operands.emplace_back(value.view_over(shape, index));
-        result.operation_count += value.operation_count;
-        term->arguments.push_back({value.term, value.operands.size()});
+        const bool is_whole = value->shape == shape;
+        for (size_t index = 0; index < value->operands.size(); ++index)
+            is_whole ? result.operands.emplace_back(value->operands[index])
+                     : result.operands.emplace_back(value->view_over(shape, index));
+        result.operation_count += value->operation_count;
+        term->arguments.push_back({value->term, value->operands.size()});
     }
-    result.term = term;
+    result.term = std::move(term);
     return result;
 }
 
@@ -105,35 +106,55 @@ size_t order_depth(View &source, View &weights, Depth &depth) {
 
 } // namespace
 
-Value Builder::combine(DataType type, std::span<const Value> values, const Formula &formula) {
+// Counters and conditions are such numbers, in every turn of a loop.
+Value Builder::folded_number(DataType type, const Shape &shape, const ValueRefs &values,
+                             const Formula &formula) {
+    Value result = allocate(type, shape, {}, true);
+    Stage stage{{}, {}, {}, {result.view().block, 0, {0}}};
+    SmallVector<Expr, 4> inputs;
+    for (const ValueRef value : values)
+        inputs.push_back(stage.graph.add_constant(*value->view().start<float>()));
+    stage.graph.add_output(formula(inputs));
+    emit({std::move(stage), {1}});
+    return result;
+}
+
+Value Builder::combine(DataType type, const ValueRefs &values, const Formula &formula) {
     Shape shape;
-    for (const Value &value : values) {
-        if (is_wide_integer(value.type))
-            reject("it is not defined for ", name_of(value.type), " beside such other inputs");
-        shape = broadcast_shape(shape, value.shape);
+    bool are_constants = true;
+    for (const ValueRef value : values) {
+        if (is_wide_integer(value->type))
+            reject("its input is ", name_of(value->type), "; expected a floating-point type");
+        if (value->shape != shape) shape = broadcast_shape(shape, value->shape);
+        are_constants = are_constants && !value->is_pending() && value->is_constant();
     }
     const int64_t count = count_of(shape);
     if (count == 0) return allocate(type, shape, {}, true);
-    const auto after_storing = [&](const Value &value) {
-        std::vector<Value> others(values.begin(), values.end());
-        others[&value - values.data()] = stored(value);
+    if (count == 1 && are_constants) return folded_number(type, shape, values, formula);
+    const auto after_storing = [&](const ValueRef &value) {
+        const Value held = stored(*value);
+        ValueRefs others = values;
+        others[&value - values.data()] = held;
         return Builder::combine(type, others, formula);
     };
-    for (bool has_product = false; const Value &value : values) {
+    for (bool has_product = false; const ValueRef &value : values) {
         // What is broadcast would be computed again for each use.
-        if (value.is_pending() && (value.count() != count || (value.product && has_product)))
+        if (value->is_pending() && (value->count() != count || (value->product && has_product)))
             return after_storing(value);
-        has_product = has_product || value.product.has_value();
+        has_product = has_product || value->product.has_value();
     }
-    Value result = joined(type, shape, values, formula);
-    const Value &largest = *std::ranges::max_element(values, {}, [](const Value &value) {
-        return value.is_pending() ? value.operands.size() : 0;
+    const ValueRef &largest = *std::ranges::max_element(values, {}, [](ValueRef value) {
+        return value->is_pending() ? value->operands.size() : 0;
     });
-    if (result.is_constant())
-        result = stored(result);
-    else if (largest.is_pending() && !fits_one_stage(result))
-        result = after_storing(largest);
-    return result;
+    // In a function with other returns, the result would be moved once more.
+    return [&] {
+        Value result = joined(type, shape, values, formula);
+        if (result.is_constant())
+            result = stored(result);
+        else if (largest->is_pending() && !fits_one_stage(result))
+            result = after_storing(largest);
+        return result;
+    }();
 }
 
 Value Builder::contract(Value left, Value right, size_t depth_rank) {
@@ -157,11 +178,13 @@ Value Builder::contract(Value left, Value right, size_t depth_rank) {
     }
     if (result.count() == 0 || count_of(depth->sizes) == 0)
         return scalar(0, left.type).broadcast_to(result.shape);
+    result.operands.reserve(2);
     // Only the weights can be packed.
     if (left.is_constant() && !right.is_constant()) std::swap(left, right);
     for (const auto &[side, steps] :
          {std::pair(&left, &depth->source_steps), std::pair(&right, &depth->weight_steps)}) {
-        Shape &strides = result.operands.emplace_back(stored(*side).view_over(all)).strides;
+        settle(*side);
+        Shape &strides = result.operands.emplace_back(side->view_over(all)).strides;
         *steps = {strides.begin() + rank, strides.end()};
         strides.resize(rank);
     }
@@ -266,7 +289,8 @@ void Builder::store_pending(Value value, const Value &target) {
     Depth depth = value.product ? *value.depth : Depth();
     if (value.product) prepare_product(value, depth, order, unit_axis);
     if (has_units) lay_inputs_along_units(value, order);
-    if (distinct_views(value, unit_axis) > Stage::max_distinct_views)
+    if (value.operands.size() > Stage::max_distinct_views &&
+        distinct_views(value, unit_axis) > Stage::max_distinct_views)
         make_room_in_stage(value, order);
     emit_stage(value, depth, target, order, has_units);
 }
@@ -274,7 +298,8 @@ void Builder::store_pending(Value value, const Value &target) {
 // It uses the value and the depth up.
 void Builder::emit_stage(Value &value, Depth &depth, const Value &target, const Axes &order,
                          bool has_units) {
-    Stage stage{{}, {}, {}, target.view()};
+    Instruction instruction{Stage{{}, {}, {}, target.view()}, {}};
+    Stage &stage = std::get<Stage>(instruction.work);
     SmallVector<Shape *, Stage::max_inputs + 1> strides{&stage.output.strides};
     for (View &operand : value.operands) strides.push_back(&operand.strides);
     merge_loops(value.shape, order, strides);
@@ -313,7 +338,8 @@ void Builder::emit_stage(Value &value, Depth &depth, const Value &target, const 
                          depth.source_steps,    depth.weight_steps, run_rank,
                          depth.multiplies_codes};
     }
-    emit({std::move(stage), std::move(value.shape)});
+    instruction.shape = value.shape;
+    emit(std::move(instruction));
 }
 
 } // namespace rnnc::graph

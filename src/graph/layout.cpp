@@ -141,7 +141,7 @@ Values slice(Call &call) {
     for (size_t index = 0; index < axes.size(); ++index)
         result =
             call.builder.sliced(result, axes[index], {starts[index], ends[index], steps[index]});
-    return {result};
+    return {std::move(result)};
 }
 
 Values split_up(Call &call) {
@@ -158,10 +158,11 @@ Values split_up(Call &call) {
          is_even != 0 && std::ssize(sizes) < count; left -= sizes.back())
         sizes.push_back(std::min(left, divide_up(size, count)));
     Values parts;
+    parts.reserve(count);
     int64_t done = 0;
     for (const int64_t each : sizes) {
         if (each < 0 || each > size - done || std::ssize(sizes) != count) break;
-        parts.push_back(input.sliced(axis, done, each));
+        parts.emplace_back(input.sliced(axis, done, each));
         done += each;
     }
     if (done != size || std::ssize(parts) != count)

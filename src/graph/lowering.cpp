@@ -90,26 +90,28 @@ void Lowering::define(int tensor, Value &&value) {
     const ResolvedModel::Readers &readers = plan.resolved.readers[tensor];
     readers_left_[tensor] = readers.are_nested ? INT32_MAX : readers.all;
     if (readers.all == 0) return;
-    if (value.is_pending() && (readers.of_elements > 1 || readers.are_nested))
-        value = builder.stored(value);
     if (value.is_static)
         plan.statics[tensor] = std::make_unique<Value>(std::move(value));
+    else if (value.is_pending() && (readers.of_elements > 1 || readers.are_nested))
+        tensors_[tensor].emplace(builder.stored(value));
     else
-        tensors_[tensor] = std::move(value);
+        tensors_[tensor].emplace(std::move(value));
 }
 
 Values Lowering::take(std::span<const int> tensors) {
     Values values;
     values.reserve(tensors.size());
     for (const int tensor : tensors) {
-        if (tensor == ResolvedGraph::left_out)
+        if (is_static(tensor)) {
+            values.emplace_back(*plan.statics[tensor]);
+        } else if (tensor == ResolvedGraph::left_out || !tensors_[tensor]) {
             values.emplace_back();
-        else if (is_static(tensor))
-            values.push_back(*plan.statics[tensor]);
-        else if (--readers_left_[tensor] == 0)
-            values.push_back(std::move(tensors_[tensor]));
-        else
-            values.push_back(tensors_[tensor]);
+        } else if (std::optional<Value> &held = tensors_[tensor]; --readers_left_[tensor] == 0) {
+            values.emplace_back(std::move(*held));
+            held.reset();
+        } else {
+            values.emplace_back(*held);
+        }
     }
     return values;
 }
@@ -183,7 +185,7 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
 }
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
-    builder.instructions.reserve(16); // they are costly to move
+    builder.instructions.reserve(plan.last_instruction_count); // they are costly to move
     Values given;
     given.reserve(inputs.size());
     for (const auto &[type, shape, block, offset] : inputs) {
@@ -206,6 +208,7 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         const Value own = is_input ? builder.copied(output, {}) : builder.dense(output);
         program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
     }
+    plan.last_instruction_count = builder.instructions.size();
     program.instructions = std::move(builder.instructions);
     program.written_blocks = builder.written_blocks;
     program.folded_bytes = builder.folded_bytes();

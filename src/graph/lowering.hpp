@@ -61,6 +61,7 @@ struct PlanMemory {
     // For each tensor that follows from constants alone, once it has been met. Its node is not
     // lowered again, and it keeps its blocks, and with them its packed form.
     std::vector<std::unique_ptr<const Value>> statics{resolved.readers.size()};
+    size_t last_instruction_count = 0; // which the next program is likely to have too
     std::map<const Node *, Values> prepared{};
     std::map<const Node *, std::shared_ptr<const Executable>> layers{};
 };
@@ -93,7 +94,7 @@ private:
     void define(int tensor, Value &&value);
     Values take(std::span<const int> tensors);
 
-    Values tensors_;
+    std::vector<std::optional<Value>> tensors_;
     std::vector<int> readers_left_;
     const ResolvedGraph::Step *step_ = nullptr;
     int64_t nodes_lowered_ = 0;

@@ -8,7 +8,19 @@
 namespace rnnc::graph {
 
 // Later outputs of a node may be missing, and are refused only if something reads them.
-using Values = std::vector<Value>;
+class Values : public SmallVector<Value, 3> {
+public:
+    Values() {} // NOLINT(*-use-equals-default): that would fill the room with zeros
+    explicit Values(size_t count) : SmallVector(count) {}
+    // Unlike an initializer list, this moves what it can.
+    template <class... Each>
+    requires(sizeof...(Each) != 0 && (std::same_as<std::remove_cvref_t<Each>, Value> && ...))
+        Values(Each &&...values) { // NOLINT(google-explicit-constructor)
+        (emplace_back(std::forward<Each>(values)), ...);
+    }
+
+    operator ValueRefs() const { return {begin(), end()}; } // NOLINT(google-explicit-constructor)
+};
 
 class Lowering;
 

@@ -130,8 +130,8 @@ Value matrix_product(Builder &builder, Value left, Value right) {
     if (left.rank() == 0 || right.rank() == 0 ||
         left.shape.back() != right.shape[std::max<size_t>(right.rank(), 2) - 2])
         reject("it cannot multiply ", shape_text(left.shape), " by ", shape_text(right.shape));
-    left = builder.stored(left);
-    right = builder.stored(right);
+    builder.settle(left);
+    builder.settle(right);
     if (right.rank() > 1) right = right.with_axis_last(right.rank() - 2);
     if (left.rank() == 1 || right.rank() == 1) return builder.contract(left, right, 1);
     return builder.contract(left.with_new_axis(left.rank() - 1),

@@ -68,6 +68,7 @@ void FixedProgram::remove_unused_instructions() {
         });
         needed.push_back(&instruction);
     }
+    if (needed.size() == instructions.capacity()) return;
     std::vector<Instruction> kept;
     kept.reserve(needed.size());
     for (Instruction *instruction : std::views::reverse(needed))

@@ -110,6 +110,7 @@ void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> stride
         innermost.back() = axis;
     }
     check_size("the number of loops in one operation", std::ssize(merged), 0, max_loops - 1);
+    if (merged == shape && std::ranges::is_sorted(innermost) && !merged.empty()) return;
     for (Shape *each : strides) *each = merged.empty() ? Shape{0} : permuted(*each, innermost);
     shape = merged.empty() ? Shape{1} : std::move(merged);
 }
@@ -133,7 +134,11 @@ Value::~Value() = default;
 Value::Value(DataType type, const Shape &shape, std::shared_ptr<Block> block)
     : type(type), shape(shape) {
     count_of(shape, max_stored_elements);
-    operands.push_back({std::move(block), 0, dense_strides(shape, in_order(rank()))});
+    View &view = operands.emplace_back();
+    view.block = std::move(block);
+    view.strides = shape;
+    for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0; stride *= shape[axis])
+        view.strides[axis] = shape[axis] == 1 ? 0 : stride;
 }
 
 bool Value::is_constant() const {
@@ -174,6 +179,12 @@ Axes Value::order() const {
     if (!product && extent(leader) != count())
         std::ranges::sort(axes, {}, [&](size_t axis) { return std::pair(shape[axis] != 1, axis); });
     return axes;
+}
+
+Value Value::with_type(DataType other) const {
+    Value result = *this;
+    result.type = other;
+    return result;
 }
 
 Value Value::transposed(const Axes &axes) const {

@@ -64,6 +64,7 @@ struct Value {
     Axes order() const;
 
     // The new axis i is the old axes[i].
+    Value with_type(DataType other) const; // which holds its numbers in the same way
     Value transposed(const Axes &axes) const;
     Value with_axis_last(size_t axis) const;
     Value with_last_axis_at(size_t axis) const;
@@ -92,6 +93,18 @@ struct Value {
 
     bool is_static = false; // the same whatever the graph's inputs are, even their shapes
 };
+
+// A value or a temporary one, for lists that would otherwise copy it.
+class ValueRef {
+public:
+    ValueRef(const Value &value) : value_(&value) {} // NOLINT(google-explicit-constructor)
+    const Value &operator*() const { return *value_; }
+    const Value *operator->() const { return value_; }
+
+private:
+    const Value *value_;
+};
+using ValueRefs = SmallVector<ValueRef, 4>;
 
 size_t checked_axis(int64_t axis, size_t rank);
 // As Python takes the bound of a slice.

@@ -46,6 +46,8 @@ public:
     // bound before may run again.
     Bound bind(graph::FixedProgram program, const std::function<void()> &drop_all);
 
+    // From now on a program should rather be quick to bind than run a little faster.
+    virtual void expect_many_shapes() {}
     virtual void use_thread_pool(const ThreadPool &pool);
     virtual int64_t bytes() const;
     virtual int last_threads() const;

@@ -10,6 +10,8 @@ constexpr size_t most_programs = 512;
 constexpr int64_t most_program_bytes = int64_t{16} << 20;
 // With its views, its formula and its task.
 constexpr int64_t bytes_per_instruction = 2048;
+// Most sessions meet one shape, or in a stream another for the first or the last call.
+constexpr int64_t tailored_programs = 2;
 
 } // namespace
 
@@ -51,6 +53,7 @@ void RecentPrograms::add(Inputs inputs, const Check &check) {
     });
     entries_.push_front({std::move(bound), std::move(own), bytes});
     bytes_ += bytes;
+    if (++added_ == tailored_programs) executor_.expect_many_shapes();
     if (plan_.engine().verbosity.plans)
         print_verbose("prepare", concat("\n", current().program.describe()).c_str());
 }

@@ -39,6 +39,7 @@ private:
     GraphExecutor &executor_;
     std::list<Entry> entries_; // from the most recent on
     int64_t bytes_ = 0;
+    int64_t added_ = 0;
 };
 
 } // namespace rnnc

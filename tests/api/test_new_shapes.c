@@ -13,8 +13,8 @@ static void add_nodes(rnn_model *graph, const char *nodes[][4], int count) {
         OK(rnn_model_add_node(graph, nodes[at][0], nodes[at][1], nodes[at][2], nodes[at][3]));
 }
 
-/* The steps change a product's strides, the length of a flat formula, and that of a softmax's rows.
- */
+/* The steps change a product's strides, the length of a flat formula, that of a softmax's rows, and
+ * a mean's divisor, which lies between two other inputs of its formula. */
 static int build(void **unused __attribute__((unused))) {
     const char *nodes[][4] = {
         {"Gather", "x, last", "last_step", "axis=1"},
@@ -23,6 +23,8 @@ static int build(void **unused __attribute__((unused))) {
         {"Sigmoid", "x", "squashed", NULL},
         {"ReduceMax", "x, last_axis", "peaks", "keepdims=0"},
         {"Softmax", "peaks", "shares", NULL},
+        {"ReduceMean", "x, steps_axis", "means", "keepdims=0"},
+        {"Sub", "means, last_step", "offsets", NULL},
     };
     seed_random(1);
     x = random_floats(WIDTH * MOST_STEPS * 3L, 2);
@@ -36,10 +38,12 @@ static int build(void **unused __attribute__((unused))) {
     add_constant(model, "bias", RNN_TYPE_F32, bias, SHAPE(UNITS));
     add_constant(model, "last", RNN_TYPE_S64, (int64_t[]){-1}, SCALAR);
     add_constant(model, "last_axis", RNN_TYPE_S64, (int64_t[]){-1}, SHAPE(1));
+    add_constant(model, "steps_axis", RNN_TYPE_S64, (int64_t[]){1}, SHAPE(1));
     add_input(model, "x", RNN_TYPE_F32, SHAPE(-1, -1, WIDTH));
     add_output(model, "scores", RNN_TYPE_F32, ANY_SHAPE);
     add_output(model, "squashed", RNN_TYPE_F32, ANY_SHAPE);
     add_output(model, "shares", RNN_TYPE_F32, ANY_SHAPE);
+    add_output(model, "offsets", RNN_TYPE_F32, ANY_SHAPE);
     return 0;
 }
 
@@ -70,6 +74,7 @@ static void check_call(rnn_session *session, rnn_plan *plan, int64_t batch, int6
     assert_same_output(session, fresh, "scores", SHAPE(batch, UNITS));
     assert_same_output(session, fresh, "squashed", SHAPE(batch, steps, WIDTH));
     assert_same_output(session, fresh, "shares", SHAPE(batch, steps));
+    assert_same_output(session, fresh, "offsets", SHAPE(batch, WIDTH));
     rnn_session_destroy(fresh);
 
     double wanted[MOST_ROWS][UNITS];

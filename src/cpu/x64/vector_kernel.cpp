@@ -30,7 +30,7 @@ void inspect(const uint8_t *code, std::span<const Symbol> symbols, Inspection in
 
 VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const std::string &name,
                            Inspection inspection)
-    : code_(unit) {
+    : code_(unit), goes_row_by_row_(spec.known_rows == 1) {
     std::vector<Symbol> symbols;
     Range heights{1, tallest_tile + 1};
     if (spec.known_rows != 0) {
@@ -70,6 +70,7 @@ inline void VectorKernel::walk(const Sweep &sweep, int64_t height, Range rows, R
 }
 
 void VectorKernel::run(const Sweep &sweep) const {
+    if (goes_row_by_row_) return walk(sweep, 1, {0, sweep.rows}, sweep.vectors, sweep.backward);
     if (sweep.rows <= tallest_tile)
         return walk(sweep, sweep.rows, {0, sweep.rows}, sweep.vectors, sweep.backward);
 

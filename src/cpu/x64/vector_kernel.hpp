@@ -44,6 +44,7 @@ private:
               Steps steps = {1, 0}) const;
 
     Assembler code_;
+    bool goes_row_by_row_;
     std::array<Entry, tallest_tile + 1> entries_{}; // by height
 };
 
