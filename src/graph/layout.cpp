@@ -132,7 +132,7 @@ Values slice(Call &call) {
     Value result = call[0];
     for (const auto &[axis, bounds] : cuts_of(call))
         result = call.builder.sliced(result, axis, bounds);
-    return {result};
+    return {std::move(result)};
 }
 
 Values split_up(Call &call) {
@@ -149,10 +149,11 @@ Values split_up(Call &call) {
          is_even != 0 && std::ssize(sizes) < count; left -= sizes.back())
         sizes.push_back(std::min(left, divide_up(size, count)));
     Values parts;
+    parts.reserve(count);
     int64_t done = 0;
     for (const int64_t each : sizes) {
         if (each < 0 || each > size - done || std::ssize(sizes) != count) break;
-        parts.push_back(input.sliced(axis, done, each));
+        parts.emplace_back(input.sliced(axis, done, each));
         done += each;
     }
     if (done != size || std::ssize(parts) != count)
