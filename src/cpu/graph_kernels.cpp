@@ -115,6 +115,7 @@ std::shared_ptr<const Kernel> CpuGraphKernels::kernel_for(const KernelSpec &spec
 ProductFormat CpuGraphKernels::format_for(const graph::Product &product, int64_t units) const {
     const Precision precision = product.multiplies_codes ? Precision::int8 : precision_;
     if (precision == Precision::f32 || product.source_steps.back() != 1) return {};
+    if (product.weights.block->stays_f32) return {};
     const bool gains = units >= least_outputs_that_gain(precision) &&
                        product.run_length() >= cache_line_floats &&
                        units * graph::count_of(product.depth) * float_bytes >=

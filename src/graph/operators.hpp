@@ -57,6 +57,8 @@ Operators window_operators();
 Operators quantizing_operators();
 Operators recurrent_operators();
 Operators control_operators();
+Operators spectral_operators();
+Operators overlapping_operators();
 
 // ---- What one family borrows from another ----
 

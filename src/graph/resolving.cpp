@@ -125,7 +125,8 @@ const Operator &operator_of(const Node &node) {
         for (const Operators family :
              {elementwise_operators(), layout_operators(), indexing_operators(),
               reducing_operators(), product_operators(), window_operators(), quantizing_operators(),
-              recurrent_operators(), control_operators()})
+              recurrent_operators(), control_operators(), spectral_operators(),
+              overlapping_operators()})
             for (const Operator &each : family) all[each.name] = &each;
         return all;
     }();

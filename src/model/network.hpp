@@ -87,6 +87,7 @@ struct Block {
     const bool holds_integers;
     const int64_t count;
     std::byte *address = nullptr; // unless it is a constant, an engine gives it
+    bool stays_f32 = false;       // in every precision, since it holds no weights of the model
 
     // While a program is written: a bit for each input port on which it depends, and how many views
     // of it the instructions hold.

@@ -42,7 +42,7 @@ std::shared_ptr<const Constant> GraphConstants::plain(const graph::View &view,
 std::shared_ptr<const Constant> GraphConstants::weights(const graph::View &view,
                                                         const graph::Shape &shape, int64_t depth,
                                                         Precision precision) {
-    if (precision == Precision::f32) return plain(view, shape);
+    if (precision == Precision::f32 || view.block->stays_f32) return plain(view, shape);
     const ElementType type = weight_type(precision);
     return find_or_send(view, shape, type, depth, [&](const graph::Block &dense) -> Constant {
         const std::span values = dense.elements<float>();

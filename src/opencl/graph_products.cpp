@@ -42,7 +42,8 @@ void append_runs(std::vector<int64_t> &table, const graph::Product &product) {
 // The rows have no say, so that they change no bits.
 bool LaunchWriter::is_tiled(const graph::Product &product, int64_t units) const {
     const bool is_narrowed = kernels_.forces_precision && kernels_.precision != Precision::f32 &&
-                             product.weights.block->is_constant();
+                             product.weights.block->is_constant() &&
+                             !product.weights.block->stays_f32;
     return is_narrowed || (graph::count_of(product.depth) >= 4 * strip_depth && units >= 16);
 }
 
