@@ -680,6 +680,13 @@ rnn_status rnn_model_add_constant(rnn_model *model, const char *name, const rnn_
  * be NULL, or is such as "group=2, pads=[1, 1], auto_pad=NOTSET" or "equation=[ij,jk->ik]". */
 rnn_status rnn_model_add_node(rnn_model *model, const char *operator_name, const char *inputs,
                               const char *outputs, const char *attributes);
+/* Copies a graph or a chain into the model as if it were one node, and puts "name/" before its
+ * names. inputs and outputs name a tensor of the model for each port of the part that is not
+ * carried, in order; an empty output is left out. With each_step 0, the part's carried pairs become
+ * the model's. With 1, it runs once for each index of a further first axis of those tensors, and
+ * carries its pairs from each to the next, starting from zeros. */
+rnn_status rnn_model_add_model(rnn_model *model, const rnn_model *part, const char *name,
+                               const char *inputs, const char *outputs, int32_t each_step);
 
 #ifdef __GNUC__
 #pragma GCC visibility pop

@@ -1,6 +1,7 @@
 // The entry points for ports and graphs.
 #include "api/arguments.hpp"
 #include "api/handles.hpp"
+#include "graph/joining.hpp"
 #include "graph/lowering.hpp"
 
 using namespace rnnc;
@@ -148,6 +149,17 @@ rnn_status rnn_model_add_node(rnn_model *model, const char *operator_name, const
             checked_name(outputs, "outputs"),
             attributes != nullptr ? checked_name(attributes, "attributes") : "");
         required(model, "model").model.own_network().nodes.push_back(std::move(node));
+    });
+}
+
+rnn_status rnn_model_add_model(rnn_model *model, const rnn_model *part, const char *name,
+                               const char *inputs, const char *outputs, int32_t each_step) {
+    return guarded([&] {
+        if (each_step != 0 && each_step != 1)
+            fail(RNN_INVALID_ARGUMENT, "each_step is ", each_step, "; expected 0 or 1");
+        graph::add_model(required(model, "model").model, required(part, "part").model,
+                         {checked_name(name, "name"), checked_name(inputs, "inputs"),
+                          checked_name(outputs, "outputs"), each_step == 1});
     });
 }
 

@@ -69,6 +69,9 @@ void transfer_network(Stream &stream, Network &network, int64_t depth) {
         stream.text(node.name);
         stream.text(node.operator_name);
         stream.text(node.domain);
+        stream.integer(node.opset);
+        if (node.opset != 0)
+            check_size("a node's opset", node.opset, graph::least_opset, graph::most_opset);
         transfer_texts(stream, node.inputs);
         transfer_texts(stream, node.outputs);
         transfer_entries(stream, node.attributes, transfer_attribute);

@@ -123,7 +123,8 @@ void Lowering::run_step(const ResolvedGraph::Step &step) {
         return;
     step_ = &step;
     builder.node = step.node;
-    Call call{Attributes(*step.node), builder, *this, plan.model->opset, take(step.inputs)};
+    const int64_t opset = step.node->opset != 0 ? step.node->opset : plan.model->opset;
+    Call call{Attributes(*step.node), builder, *this, opset, take(step.inputs)};
     if (const std::optional<ChainLinks> &chain = plan.model->chain;
         chain && step.node->is("Gather") && step.node->outputs.front() == chain->embedding)
         chain_tokens = call[1];

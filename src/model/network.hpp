@@ -150,6 +150,7 @@ struct Node {
     std::vector<std::string> inputs; // an empty name leaves that one out
     std::vector<std::string> outputs;
     std::vector<Attribute> attributes;
+    int64_t opset = 0; // 0 for the model's; a node that came from another model keeps that one's
 };
 
 // An input or an output of a graph.

@@ -135,6 +135,29 @@ TEST(a_graph_by_hand) {
     rnn_tensor_destroy(output);
 }
 
+TEST(a_model_between_spectra) {
+    enum { SAMPLES = 1024 };
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    rnn_model *denoiser = NULL; /* this one lets all through */
+    OK(rnn_model_create_graph(&denoiser));
+    OK(rnn_model_add_port(denoiser, RNN_INPUT_PORT, "mix", RNN_TYPE_F32, NULL, -1));
+    OK(rnn_model_add_port(denoiser, RNN_OUTPUT_PORT, "mix", RNN_TYPE_F32, NULL, -1));
+#include "ports_3.inc"
+    rnn_model_destroy(denoiser);
+    open_session();
+    float *noisy = random_floats(SAMPLES, 1);
+    float clean[SAMPLES];
+    rnn_tensor *input = wrap(RNN_TYPE_F32, noisy, NO_AXIS, 1, SAMPLES);
+    rnn_tensor *output = wrap(RNN_TYPE_F32, clean, NO_AXIS, 1, SAMPLES);
+    OK(rnn_session_bind_input(session, "noisy", input));
+    OK(rnn_session_bind_output(session, "clean", output));
+    OK(rnn_session_run(session, 0));
+    assert_true(decibels(clean + 256, noisy + 256, SAMPLES - 512) > 120);
+    rnn_tensor_destroy(input);
+    rnn_tensor_destroy(output);
+    free(noisy);
+}
+
 TEST(a_narrow_precision) {
     load();
 #include "precisions_1.inc"
@@ -187,6 +210,7 @@ int main(void) {
         cmocka_unit_test_teardown(the_callers_pool_and_scratch, finish_example),
         cmocka_unit_test_teardown(a_frame_at_a_time, finish_example),
         cmocka_unit_test_teardown(a_graph_by_hand, finish_example),
+        cmocka_unit_test_teardown(a_model_between_spectra, finish_example),
         cmocka_unit_test_teardown(a_narrow_precision, finish_example),
         cmocka_unit_test_teardown(samples_in_a_tensor, finish_example),
         cmocka_unit_test_teardown(training, finish_example),

@@ -256,7 +256,7 @@ def test_a_chain_whose_parts_disagree(old, new, cause, saved):
 @pytest.mark.parametrize(
     ("network", "limit"),
     [
-        (b"\0\0\0\1\0\0\0\0\0\1\0\5\0\0\0\1" * 100_000, "the depth of nested graphs is 17"),
+        (b"\0\0\0\1\0\0\0\0\0\0\1\0\5\0\0\0\1" * 100_000, "the depth of nested graphs is 17"),
         (b"\x81\x80\x40" + b"\0\0\0" * (2**20 + 1), "nodes, attributes and names is 1048577"),
         (b"\1\0\1\1\x09" + b"\1" * 9, "rank is 9"),
         (b"\0\0\1\0\1\2\x80\x80\x80\1\x80\x80\x80\1\1\0\0", r"2\^40 elements"),
