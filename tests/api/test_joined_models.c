@@ -171,7 +171,9 @@ static const int call_flags[] = {0,
                                  RNN_BATCH_FIRST | RNN_FINAL_STATE};
 
 TEST(a_random_chain_gives_what_it_gives_alone) {
-    FOR_EACH_SEED(seed, 300) {
+    /* An OpenCL driver compiles each of them twice, as a chain and as a graph. */
+    const int count = on_opencl() ? 40 : 300;
+    FOR_EACH_SEED(seed, count) {
         seed_random(seed);
         Network network = random_network(false);
         check_chain(&network, call_flags[seed % COUNT(call_flags)]);
