@@ -87,6 +87,7 @@ struct Block {
     const bool holds_integers;
     const int64_t count;
     std::byte *address = nullptr; // unless it is a constant, an engine gives it
+    bool stays_f32 = false;       // in every precision, since it holds no weights of the model
 
     // While a program is written: a bit for each input port on which it depends, and how many views
     // of it the instructions hold.
@@ -149,6 +150,7 @@ struct Node {
     std::vector<std::string> inputs; // an empty name leaves that one out
     std::vector<std::string> outputs;
     std::vector<Attribute> attributes;
+    int64_t opset = 0; // 0 for the model's; a node that came from another model keeps that one's
 };
 
 // An input or an output of a graph.
