@@ -77,13 +77,19 @@ Value joined(DataType type, const Shape &shape, const ValueRefs &values, const F
 // Returns the number of last loops over which the source moves evenly. The loops keep their order,
 // so that a sum has the same bits wherever its source lies, and so in a chunk as in a whole run.
 size_t order_depth(View &source, View &weights, Depth &depth) {
-    auto &[sizes, source_steps, weight_steps, multiplies_codes] = depth;
+    auto &[sizes, source_steps, weight_steps, multiplies_codes, keeps_loops] = depth;
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
         if (source_steps[axis] >= 0) continue;
         source.offset += source_steps[axis] * (sizes[axis] - 1);
         weights.offset += weight_steps[axis] * (sizes[axis] - 1);
         source_steps[axis] *= -1;
         weight_steps[axis] *= -1;
+    }
+    Shape apart(sizes.size(), 1); // strides with which no loops merge
+    if (keeps_loops) {
+        merge_loops(sizes, in_order(sizes.size()),
+                    std::array{&source_steps, &weight_steps, &apart});
+        return 1;
     }
     merge_loops(sizes, in_order(sizes.size()), std::array{&source_steps, &weight_steps});
     size_t first = sizes.size() - 1;
@@ -206,13 +212,20 @@ void Builder::relay(View &operand, const Shape &shape, const Shape &depth, Shape
 void Builder::prepare_product(Value &value, Depth &depth, const Axes &order, size_t unit_axis) {
     View &source = value.operands[*value.product]; // NOLINT(*-optional-access): callers have one
     View &weights = *(&source + 1);
+    // In a narrow type each run is rounded by itself, and only if it is dense. The runs must then
+    // follow from the sizes alone, so that a chunk has the bits of a whole run.
+    depth.keeps_loops = least_narrow_run != 0 && weights.block->is_constant() &&
+                        !weights.block->stays_f32 && !depth.multiplies_codes;
     const size_t run_rank = order_depth(source, weights, depth);
     const bool has_units = unit_axis < value.rank();
     const bool has_many_runs =
         count_of(std::span(depth.sizes).first(depth.sizes.size() - run_rank)) > Stage::max_runs;
     Axes all = order;
     for (size_t axis = 0; axis < depth.sizes.size(); ++axis) all.push_back(value.rank() + axis);
-    if (has_many_runs) relay(source, value.shape, depth.sizes, depth.source_steps, all);
+    if (has_many_runs || (depth.keeps_loops && depth.source_steps.back() != 1 &&
+                          depth.sizes.back() >= least_narrow_run))
+        relay(source, value.shape, depth.sizes, depth.source_steps, all);
+    if (has_many_runs) depth.keeps_loops = false;
     if (weights.block->is_constant()) return;
     if (!has_many_runs && (!has_units || weights.strides[unit_axis] == 1)) return;
     if (has_units) {

@@ -122,7 +122,7 @@ void Lowering::run_step(const ResolvedGraph::Step &step) {
         return;
     step_ = &step;
     builder.node = step.node;
-    const int64_t opset = step.node->opset != 0 ? step.node->opset : plan.model->opset;
+    const int64_t opset = opset_of(*step.node);
     Call call{Attributes(*step.node), builder, *this, opset, take(step.inputs)};
     if (const std::optional<ChainLinks> &chain = plan.model->chain;
         chain && step.node->is("Gather") && step.node->outputs.front() == chain->embedding)
@@ -163,6 +163,7 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
     for (size_t index = 0; index < graph.initializers.size(); ++index)
         if (const int tensor = graph.initializers[index]; !is_static(tensor))
             define(tensor, value_of(graph.network->initializers[index].tensor));
+    const ResolvedGraph::Step *const outer = step_;
     for (const ResolvedGraph::Step &step : graph.steps) {
         try {
             run_step(step);
@@ -179,11 +180,13 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
                                    "recurrent node, which is not supported"));
         }
     }
+    step_ = outer;
     return take(graph.outputs);
 }
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
     builder.instructions.reserve(plan.last_instruction_count); // they are costly to move
+    builder.least_narrow_run = plan.least_narrow_run;
     Values given;
     given.reserve(inputs.size());
     for (const auto &[type, shape, block, offset] : inputs) {

@@ -62,6 +62,8 @@ struct PlanMemory {
     // Where the model is a chain.
     std::shared_ptr<const Executable> chain{};
     Structure structure{};
+    // The shortest run of a product's depth that may be taken in a narrow type, or 0 in f32.
+    int64_t least_narrow_run = 0;
 
     ResolvedModel resolved{model->network};
     // For each tensor that follows from constants alone, once it has been met. Its node is not
@@ -87,7 +89,9 @@ public:
     const ResolvedGraph::Step &current_step() const { return *step_; }
     Values run_graph(const ResolvedGraph &graph, Values inputs);
 
-    int64_t opset_of(const Node & /*node*/) const { return plan.model->opset; }
+    int64_t opset_of(const Node &node) const {
+        return node.opset != 0 ? node.opset : plan.model->opset;
+    }
 
     PlanMemory &plan;
     Builder &builder;

@@ -315,12 +315,6 @@ Value initial_state_of(Call &call, size_t input) {
     return settings.is_batch_first ? state.transposed({1, 0, 2}) : state;
 }
 
-size_t axis_of_transform(Call &call) {
-    return call[0].checked_axis(call.opset < 20 ? call.take_integer("axis", 1)
-                                : call.has(2)   ? call.single_integer(2)
-                                                : -2);
-}
-
 Operators recurrent_operators() {
     static constexpr auto list = std::to_array<Operator>({
         {"RNN", initial_hidden_input + 1,

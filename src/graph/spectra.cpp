@@ -36,8 +36,7 @@ Values fourier_transform(Call &call) {
     const bool is_inverse = call.take_flag("inverse");
     const bool is_onesided = call.take_flag("onesided");
     const bool gives_real = is_inverse && is_onesided;
-    const size_t axis = signal.checked_axis(
-        call.has(2) ? call.single_integer(2) : call.take_integer("axis", call.opset < 20 ? 1 : -2));
+    const size_t axis = axis_of_transform(call);
     if (axis + 1 == signal.rank())
         reject("its axis is the last, which holds the parts of a complex number");
     if (is_onesided && signal.shape.back() != (is_inverse ? 2 : 1))
@@ -155,6 +154,11 @@ Values mel_weights(Call &call) {
 }
 
 } // namespace
+
+size_t axis_of_transform(Call &call) {
+    return call[0].checked_axis(call.has(2) ? call.single_integer(2)
+                                            : call.take_integer("axis", call.opset < 20 ? 1 : -2));
+}
 
 Operators spectral_operators() {
     static constexpr auto list = std::to_array<Operator>({

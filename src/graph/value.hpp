@@ -32,6 +32,7 @@ struct Depth {
     Shape source_steps;
     Shape weight_steps;
     bool multiplies_codes = false; // as in Product
+    bool keeps_loops = false;      // its last loop alone is a run, however the source lies
 };
 
 struct Value {

@@ -156,9 +156,10 @@ Value convolve(Builder &builder, const Value &given, Value weights, std::vector<
                               weights.count() <= most_fused_taps * weights.shape[0];
     const Axes order = is_depthwise ? Axes{} : channels_last(given.rank());
     Value input = padded_for(builder, given, windows, 0, order);
-    // Each tap would be a run of its own, and with too many of those every window is copied.
+    // Every window would otherwise be copied: for having too many runs, or to be narrowed.
     if (!is_depthwise && weights.shape[2] > 1 && input.view().strides[1] != 1 &&
-        count_of(std::span(weights.shape).subspan(3)) > Stage::max_runs)
+        (count_of(std::span(weights.shape).subspan(3)) > Stage::max_runs ||
+         (builder.least_narrow_run != 0 && weights.shape[2] >= builder.least_narrow_run)))
         input = builder.copied(input, order);
     input = input.windows(1, weights.shape[0], weights.shape[2], weights.shape[2], 1);
     for (size_t index = 0; index < rank; ++index) {

@@ -67,7 +67,10 @@ void Plan::take_graph(const Options &options) {
             layer.check_fits(own);
             return engine_->compile(layer, rnnc::lower(layer, own, false), own, options);
         },
-        executable_, structure_});
+        executable_, structure_,
+        precision_ == Precision::f32 ? 0
+        : options.force_precision    ? 2
+                                     : cache_line_floats});
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     const graph::ResolvedGraph &resolved = graph_->resolved.graph;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 namespace rnnc::stream {
 namespace {
@@ -65,6 +66,8 @@ void Follower::run() {
     constexpr int64_t cached_elements = 1 << 18;
     constexpr int64_t least_piece = 64; // which a large product needs to be efficient
     form_.longest_piece = INT64_MAX;
+    is_needed_.resize(facts_.size());
+    find_needed(plan_.resolved.graph);
     follow(plan_.resolved.graph);
     for (const Probe *probe : {&probes_.shorter, &probes_.longer})
         if (probe->failure) throw ProbesFailed{*probe->failure};
@@ -87,8 +90,41 @@ void Follower::follow(const graph::ResolvedGraph &graph) {
         // The first probe has left its result with the plan.
         if (longer_ == nullptr && (shorter_ == nullptr || shorter_->outputs)) continue;
         if (shorter_ == nullptr || longer_ == nullptr) fail_as_probes_did();
+        if (shorter_->outputs && !is_needed(step)) {
+            skip_node();
+            continue;
+        }
         node().is("If") ? follow_branch() : follow_node();
     }
+}
+
+// From the outputs back, all whose elements are read, and not only their shapes.
+void Follower::find_needed(const graph::ResolvedGraph &graph) {
+    for (const int tensor : graph.outputs) is_needed_[tensor] = true;
+    for (const Step &step : std::views::reverse(graph.steps)) {
+        if (!is_needed(step) || step.node->is("Shape") || step.node->is("Size")) continue;
+        for (const int tensor : step.inputs)
+            if (tensor != graph::ResolvedGraph::left_out) is_needed_[tensor] = true;
+        for (const graph::ResolvedGraph &inner : step.graphs) find_needed(inner);
+    }
+}
+
+bool Follower::is_needed(const Step &step) const {
+    return std::ranges::any_of(step.outputs, [&](int tensor) {
+        return tensor != graph::ResolvedGraph::left_out && is_needed_[tensor];
+    });
+}
+
+// Only its shapes are read, so it needs no states, and need not be causal.
+void Follower::skip_node() {
+    std::vector<Layout> layouts;
+    for (const Value &value : *shorter_->outputs) layouts.push_back({value.type, value.shape});
+    rewrite([layouts](Chunk &chunk, auto &&...) {
+        Values outputs;
+        for (const Layout &layout : layouts)
+            outputs.push_back(chunk.builder.allocate(layout.type, layout.shape, {}, false));
+        return outputs;
+    });
 }
 
 void Follower::follow_branch() {

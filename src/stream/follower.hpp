@@ -75,6 +75,9 @@ private:
 
     // ---- follower.cpp ----
     void follow(const graph::ResolvedGraph &graph);
+    void find_needed(const graph::ResolvedGraph &graph);
+    bool is_needed(const Step &step) const;
+    void skip_node();
     void follow_branch();
     void follow_node();
     void follow_without_steps();
@@ -148,6 +151,7 @@ private:
     Probes probes_;
     Form &form_;
     std::vector<Fact> facts_;
+    std::vector<bool> is_needed_;
     const Step *step_ = nullptr;
     const Record *shorter_ = nullptr;
     const Record *longer_ = nullptr;

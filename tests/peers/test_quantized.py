@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from library import assert_close
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, load, numpy_helper
 from onnx_files import Graph, in_onnx_runtime, uniform
 from onnxruntime import quantization
 from ports import Ported, Refused, instruction_sets
@@ -83,6 +83,16 @@ class Samples(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
+def with_unsigned_codes(path):
+    """The same numbers. Without VNNI, ONNX Runtime's products of signed codes saturate."""
+    model = load(path)
+    for tensor in model.graph.initializer:
+        if tensor.data_type == TensorProto.INT8:
+            codes = numpy_helper.to_array(tensor).view(np.uint8) ^ np.uint8(128)
+            tensor.CopyFrom(numpy_helper.from_array(np.asarray(codes), tensor.name))
+    return model
+
+
 @pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
 @pytest.mark.parametrize("form", ["s8", "u8", "by channel", "QDQ"])
 def test_what_onnx_runtimes_quantizer_writes(kind, form, tmp_path):
@@ -98,7 +108,8 @@ def test_what_onnx_runtimes_quantizer_writes(kind, form, tmp_path):
             original, path, per_channel=form == "by channel", weight_type=weight_type
         )
     feeds = {"x": uniform(5, 2, 64)}
-    exact, theirs = in_onnx_runtime(original, feeds)[0], in_onnx_runtime(path, feeds)[0]
+    exact = in_onnx_runtime(original, feeds)[0]
+    theirs = in_onnx_runtime(path if form == "QDQ" else with_unsigned_codes(path), feeds)[0]
     for isa in instruction_sets():
         (ours,) = Ported(path.read_bytes(), max_isa=isa).run(feeds).values()
         # A code may fall on either side of a rounding, so each is measured against the original.

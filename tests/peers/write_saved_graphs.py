@@ -29,6 +29,12 @@ def by_hand(precision):
     return model
 
 
+def stream():
+    model = by_hand("F32")
+    call("model_set_step_axis", model, b"x", 0)
+    return model
+
+
 def scaling():
     np.random.seed(5)
     graph = Graph()
@@ -41,6 +47,7 @@ def main(folder):
         "chain": carrying(chain()),
         "scaling": scaling(),
         "nested": carrying(nested()),
+        "stream": stream(),
         "by_hand_int8": by_hand("INT8"),
         "by_hand_f16": by_hand("F16"),
     }

@@ -42,7 +42,7 @@ typedef struct {
     int depth;
     int part_depth;
     int part_bits; // log2 of the number of parts, rounded up
-    // A convolution's depth is several runs, each so long. For each, these are where it starts in
+    // The depth may be several runs, each so long. For each, these are where it starts in
     // the source and in the weights.
     global const int *run_starts;
     int source_run;
