@@ -6,6 +6,9 @@ if(PROJECT_IS_TOP_LEVEL)
     find_package(rnn_c REQUIRED)
 endif()
 
+add_executable(denoise denoise.c)
+target_link_libraries(denoise PRIVATE rnn_c::rnn_c)
+
 add_executable(detect_speech detect_speech.c)
 target_link_libraries(detect_speech PRIVATE rnn_c::rnn_c)
 

@@ -5,15 +5,10 @@
  *
  *   cc detect_speech.c $(pkg-config --cflags --libs rnn_c) -o detect_speech
  *   ./detect_speech silero_vad.onnx talk.wav */
-#include <rnn_c.h>
+#define PROGRAM "detect_speech"
+#include "wav_reader.h"
 
-#include <errno.h>
-#include <math.h>
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <rnn_c.h>
 
 /* Samples at 16 kHz; 8 kHz has half as many. The model reads the end of the last frame again. */
 enum { FRAME = 512, CONTEXT = 64 };
@@ -24,110 +19,15 @@ static const float ends_below = 0.35F;
 static const double shortest_pause = 0.1; /* seconds */
 static const double shortest_speech = 0.25;
 
-static _Noreturn void stop(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fflush(stdout);
-    fputs("detect_speech: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    exit(1);
-}
-
-static void check(rnn_status status) {
-    if (status != RNN_OK) stop("%s", rnn_last_error());
-}
-
-/* ---- The WAV file ---- It is read once from start to end, so it may be a pipe. */
-
-enum { WAV_PCM = 1, WAV_FLOAT = 3, WAV_EXTENSIBLE = 0xfffe };
-
-typedef struct {
-    FILE *file;
-    uint32_t rate;
-    uint32_t channels;
-    uint32_t sample_bytes; /* 2 for integers, 4 for floats */
-    int64_t bytes_left;    /* -1 if the sound goes on to the end of the file */
-} Wav;
-
-static uint32_t little_endian(const unsigned char *bytes, uint32_t count) {
-    uint32_t number = 0;
-    while (count-- > 0) number = number << 8 | bytes[count];
-    return number;
-}
-
-static bool read_bytes(Wav *wav, unsigned char *bytes, size_t count) {
-    if (fread(bytes, 1, count, wav->file) == count) return true;
-    if (ferror(wav->file)) stop("cannot read the WAV file: %s", strerror(errno));
-    return false;
-}
-
-static void take_format(Wav *wav, const unsigned char *format) {
-    static const char advice[] = "convert it, as with `ffmpeg -i IN -ar 16000 OUT.wav`";
-    uint32_t coding = little_endian(format, 2);
-    if (coding == WAV_EXTENSIBLE) coding = little_endian(format + 24, 2);
-    const uint32_t bits = little_endian(format + 14, 2);
-    wav->channels = little_endian(format + 2, 2);
-    wav->rate = little_endian(format + 4, 4);
-    wav->sample_bytes = bits / 8;
-    if (coding != WAV_PCM && coding != WAV_FLOAT)
-        stop("the WAV file is compressed, in format %u; %s", coding, advice);
-    if (bits != (coding == WAV_PCM ? 16 : 32))
-        stop("the WAV file has %u-bit %s; expected 16-bit integers or 32-bit floats, so %s", bits,
-             coding == WAV_PCM ? "integers" : "floats", advice);
-    if (wav->rate != 16000 && wav->rate != 8000)
-        stop("the WAV file has %u samples a second; the model takes 16000 or 8000, so %s",
-             wav->rate, advice);
-    if (wav->channels == 0 || little_endian(format + 12, 2) != wav->channels * wav->sample_bytes)
-        stop("the WAV file is damaged: its channels do not fit its block size");
-}
-
-static Wav open_wav(const char *path) {
-    Wav wav = {fopen(path, "rb"), 0, 0, 0, 0};
-    if (wav.file == NULL) stop("cannot open the WAV file: %s", strerror(errno));
-    unsigned char header[12];
-    if (!read_bytes(&wav, header, 12) || memcmp(header, "RIFF", 4) != 0 ||
-        memcmp(header + 8, "WAVE", 4) != 0)
-        stop("the second file is no WAV file: it does not start with RIFF and WAVE");
-    while (read_bytes(&wav, header, 8)) {
-        const uint32_t size = little_endian(header + 4, 4);
-        if (memcmp(header, "data", 4) == 0) {
-            if (wav.channels == 0) stop("the WAV file is damaged: no format precedes its sound");
-            /* A program that writes to a pipe cannot know the size, and gives a huge one. */
-            wav.bytes_left = size >= 0x7ffff000 ? -1 : (int64_t)size;
-            return wav;
-        }
-        /* Only a chunk's start is of use. One of an odd size is followed by a byte of padding. */
-        unsigned char start[26] = {0};
-        for (uint64_t at = 0; at < (uint64_t)size + size % 2; at++) {
-            unsigned char byte = 0;
-            if (!read_bytes(&wav, &byte, 1)) stop("the WAV file is cut off before its sound");
-            if (at < sizeof start) start[at] = byte;
-        }
-        if (memcmp(header, "fmt ", 4) == 0) take_format(&wav, start);
-    }
-    stop("the WAV file is cut off before its sound");
-}
-
-/* The mean of the channels, from -1 to 1. Returns false at the end of the sound. */
-static bool read_sample(Wav *wav, float *sample) {
+/* The mean of the channels. Returns false at the end of the sound. */
+static bool read_mean(Wav *wav, float *mean) {
     float sum = 0;
     for (uint32_t channel = 0; channel < wav->channels; channel++) {
-        unsigned char bytes[4];
-        if (wav->bytes_left >= 0 && wav->bytes_left < wav->sample_bytes) return false;
-        if (!read_bytes(wav, bytes, wav->sample_bytes)) {
-            if (wav->bytes_left < 0) return false;
-            stop("the WAV file is cut off within its sound");
-        }
-        if (wav->bytes_left > 0) wav->bytes_left -= wav->sample_bytes;
-        const uint32_t bits = little_endian(bytes, wav->sample_bytes);
-        float value = (float)(int16_t)bits / 32768;
-        if (wav->sample_bytes == 4) memcpy(&value, &bits, sizeof value);
-        if (!isfinite(value)) stop("the WAV file holds a NaN or an infinity");
-        sum += value;
+        float sample = 0;
+        if (!read_sample(wav, &sample)) return false;
+        sum += sample;
     }
-    *sample = sum / (float)wav->channels;
+    *mean = sum / (float)wav->channels;
     return true;
 }
 
@@ -203,6 +103,9 @@ static void take_frame(Span *span, double start, double end, float probability) 
 int main(int argc, char **argv) {
     if (argc != 3) stop("usage: detect_speech silero_vad.onnx FILE.wav");
     Wav wav = open_wav(argv[2]);
+    if (wav.rate != 16000 && wav.rate != 8000)
+        stop("the WAV file has %u samples a second; the model takes 16000 or 8000, so %s", wav.rate,
+             wav_advice);
     int64_t rate = wav.rate;
     const int64_t frame = FRAME * rate / 16000;
     const int64_t context = CONTEXT * rate / 16000;
@@ -216,7 +119,7 @@ int main(int argc, char **argv) {
         memcpy(window, window + frame, context * sizeof *window);
         memset(window + context, 0, frame * sizeof *window); /* the last frame may be short */
         int64_t count = 0;
-        while (count < frame && read_sample(&wav, &window[context + count])) count++;
+        while (count < frame && read_mean(&wav, &window[context + count])) count++;
         if (count == 0) break;
         check(rnn_session_run(session, RNN_CONTINUE));
         if (isnan(probability)) stop("the model gave NaN; samples should be from -1 to 1");

@@ -48,8 +48,10 @@ if(RNN_BUILD_PROGRAMS)
     foreach(script test_program test_text test_output test_train test_hold_out test_named_inputs)
         add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh $<TARGET_FILE:rnn>)
     endforeach()
-    add_test(NAME test_detect_speech
-        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_detect_speech.sh $<TARGET_FILE:detect_speech>)
+    foreach(example denoise detect_speech)
+        add_test(NAME test_${example}
+            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_${example}.sh $<TARGET_FILE:${example}>)
+    endforeach()
     add_subdirectory(opencl)
 endif()
 if(plain_native_build AND RNN_BUILD_PROGRAMS)

@@ -4,6 +4,8 @@
 detect=$1
 # shellcheck source=tests/programs/onnx.sh
 source "$(dirname "$0")/onnx.sh"
+# shellcheck source=tests/programs/wav.sh
+source "$(dirname "$0")/wav.sh"
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
 
@@ -14,14 +16,6 @@ source "$(dirname "$0")/support.sh"
     output output f32 1 1 && output stateN f32 1 1
 } | write_onnx model
 
-# bytes COUNT NUMBER: little-endian.
-bytes() { for ((at = 0; at < $1; at++)); do printf %b "$(printf '\\x%02x' $(($2 >> 8 * at & 255)))"; done; }
-# wav CODING CHANNELS RATE BITS SIZE: all that comes before the samples.
-wav() {
-    printf 'RIFF\0\0\0\0WAVELIST\3\0\0\0odd\0fmt \20\0\0\0'
-    bytes 2 "$1" && bytes 2 "$2" && bytes 4 "$3" && bytes 4 0 && bytes 2 $(($2 * $4 / 8)) && bytes 2 "$4"
-    printf data && bytes 4 "$5"
-}
 # sound FRAME_BYTES BYTE FRAMES...: silence and samples made of that byte, in turns.
 sound() {
     local frames byte=0

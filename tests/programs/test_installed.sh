@@ -34,6 +34,7 @@ check_examples() {
     refuses 'a to z' "$1/pronounce" "$demo_model" r2d2
     prints "$(printf 'frame %s\n' '0: 32 8' '1: 48 12' '2: 56 0' '3: 60 14' '4: 62 8' '5: 63 12')" "$1/streaming"
     refuses 'no WAV file' "$1/detect_speech" "$demo_model" "$demo_model"
+    refuses 'no WAV file' "$1/denoise" "$demo_model" "$demo_model" clean.wav
     prints $'34\n2\n50' "$1/with_dlopen" "$library" "$demo_model" 2 0 19
 }
 
@@ -41,6 +42,7 @@ read -ra compile_flags < <(pkg-config --cflags rnn_c)
 read -ra shared_flags < <(pkg-config --libs rnn_c)
 read -ra static_flags < <(pkg-config --static --libs rnn_c)
 cc examples/pronounce.c "${compile_flags[@]}" "${shared_flags[@]}" -Wl,-rpath,"$libraries" -o pronounce
+cc examples/denoise.c "${compile_flags[@]}" "${shared_flags[@]}" -Wl,-rpath,"$libraries" -o denoise
 cc examples/detect_speech.c "${compile_flags[@]}" "${shared_flags[@]}" -Wl,-rpath,"$libraries" -o detect_speech
 cc examples/streaming.c "${compile_flags[@]}" "${static_flags[@]/#-lrnn_c/-l:librnn_c.a}" -o streaming
 cc examples/with_dlopen.c "${compile_flags[@]}" -o with_dlopen
