@@ -17,6 +17,7 @@ add_suite(models)
 target_compile_definitions(test_cpp_models PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
 add_suite(ports)
 add_suite(sessions)
+add_suite(streams)
 add_suite(training)
 
 # It needs an OpenCL device, so only bindings/cpp/test builds it and asks ctest for it.
@@ -28,10 +29,12 @@ add_test(NAME test_cpp_coverage COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_c
 
 file(READ README.md readme)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS README.md)
-string(REGEX MATCH "```cpp\n([^`]*)```.*```cpp\n([^`]*)```" examples "${readme}")
+string(REGEX MATCH "```cpp\n([^`]*)```.*```cpp\n([^`]*)```.*```cpp\n([^`]*)```" examples "${readme}")
 file(CONFIGURE OUTPUT readme.cpp CONTENT "${CMAKE_MATCH_1}" @ONLY)
 file(CONFIGURE OUTPUT readme_ports.inc CONTENT "${CMAKE_MATCH_2}" @ONLY)
+file(CONFIGURE OUTPUT readme_streams.inc CONTENT "${CMAKE_MATCH_3}" @ONLY)
 target_include_directories(test_cpp_ports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(test_cpp_streams PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(test_cpp_readme ${CMAKE_CURRENT_BINARY_DIR}/readme.cpp)
 add_test(NAME test_cpp_readme COMMAND test_cpp_readme WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(test_cpp_readme PROPERTIES PASS_REGULAR_EXPRESSION "^6 steps of [0-9]+ scores\n$")

@@ -16,6 +16,8 @@ namespace rnn {
 
 // In place of a direction_index, for a layer's options.
 inline constexpr int32_t all_directions = RNN_ALL_DIRECTIONS;
+// In place of a row, for a saved state.
+inline constexpr int64_t all_rows = RNN_ALL_ROWS;
 
 // How a call runs. Join flags with |.
 enum class CallFlags : int32_t {
@@ -28,6 +30,7 @@ enum class CallFlags : int32_t {
     no_record = RNN_NO_RECORD,
     accumulate = RNN_ACCUMULATE,
     as_model = RNN_AS_MODEL, // changes nothing, since every call follows its model here
+    flush = RNN_FLUSH,       // a stream's input has ended; its steps are counted, but not read
     // These two are no flags of C's. They set the model's own choice aside, for one call.
     steps_first = 1 << 29, // against batch_first
     every_step = 1 << 30,  // against last_step and final_state

@@ -10,6 +10,12 @@
 
 namespace rnn {
 
+// How often a model runs within the one to which it was added.
+enum class PartRuns : uint8_t {
+    once,      // its carried pairs become the model's
+    each_step, // for each index of a further first axis, and carries its pairs along that
+};
+
 // A chain of layers or a graph of nodes, with its weights, on no device. Layers are numbered from 0
 // as they are added, and direction_index is 0, or 1 for the reverse half of a bidirectional layer.
 // Any number of threads may read a model, while none changes it.
@@ -53,7 +59,15 @@ public:
     void carry(PortName output, PortName input) {
         detail::check(rnn_model_carry(raw(), output.c_str(), input.c_str()));
     }
-    // Whether it has layers. If not, it runs only through its ports.
+    // Says that this axis is time, so that calls with CallFlags::continue_ are chunks of one run.
+    void set_step_axis(PortName input, int32_t axis) {
+        detail::check(rnn_model_set_step_axis(raw(), input.c_str(), axis));
+    }
+    // Says that this axis counts independent streams, which can then rest, be reset or move.
+    void set_row_axis(PortName input, int32_t axis) {
+        detail::check(rnn_model_set_row_axis(raw(), input.c_str(), axis));
+    }
+    // Whether it has layers. If not, it runs through its ports, or as a stream.
     bool is_chain() const { return layer_count() != 0; }
     // Of its graph, without those within branches and loops.
     int64_t node_count() const { return query(RNN_MODEL_NODE_COUNT); }
@@ -87,6 +101,16 @@ public:
                                          detail::name_list(input_names).c_str(),
                                          detail::name_list(output_names).c_str(),
                                          detail::c_text("the attributes", attributes)));
+    }
+    // Copies a graph or a chain as if it were one node, and puts "name/" before its names. The
+    // lists name a tensor for each of its ports that is not carried; an empty output is left out.
+    void add_model(const Model &part, const std::string &name,
+                   const std::vector<std::string> &input_names,
+                   const std::vector<std::string> &output_names, PartRuns runs = PartRuns::once) {
+        detail::check(rnn_model_add_model(raw(), part.raw(), detail::c_text("the name", name),
+                                          detail::name_list(input_names).c_str(),
+                                          detail::name_list(output_names).c_str(),
+                                          runs == PartRuns::each_step ? 1 : 0));
     }
 
     // ---- Layers ----

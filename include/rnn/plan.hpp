@@ -13,6 +13,7 @@ struct Options {
     bool force_precision = false;                      // even in layers that would be faster in f32
     bool training = false;                             // calls keep what a backward call needs
     bool recompute = false; // they keep far less, and a backward call redoes the rest
+    int64_t max_delay = 0;  // the steps by which a stream's outputs may be late
 };
 
 // A model packed and compiled for an engine; it needs neither of them afterwards. Any number of
@@ -33,6 +34,12 @@ public:
     bool uses_attention() const { return query(RNN_PLAN_USES_ATTENTION) != 0; }
     // Whether a sequence may be fed in chunks.
     bool is_forward_only() const { return query(RNN_PLAN_FORWARD_ONLY) != 0; }
+    // These three are of a stream, in steps of its input, and are otherwise 0, 1 and 1. The first
+    // two are Status::invalid_state where only a prepared session can know them.
+    int64_t delay() const { return query(RNN_PLAN_DELAY); }
+    int64_t step_multiple() const { return query(RNN_PLAN_STEP_MULTIPLE); }
+    // That Session::execute gives for each step_multiple(); 0 if it gives one for the call.
+    int64_t output_steps() const { return query(RNN_PLAN_OUTPUT_STEPS); }
     // The model's, which a call follows unless it names a layout or steps of its own.
     CallFlags call_flags() const { return static_cast<CallFlags>(query(RNN_PLAN_CALL_FLAGS)); }
     bool is_training() const { return query(RNN_PLAN_TRAINING) != 0; }
@@ -81,6 +88,7 @@ private:
         set(RNN_OPTION_FORCE_PRECISION, options.force_precision ? 1 : 0);
         set(RNN_OPTION_TRAINING, options.training ? 1 : 0);
         set(RNN_OPTION_RECOMPUTE, options.recompute ? 1 : 0);
+        set(RNN_OPTION_MAX_DELAY, options.max_delay);
         return handle;
     }
     int64_t query(int32_t key) const { return detail::output<int64_t>(rnn_plan_query, raw(), key); }

@@ -18,8 +18,21 @@ struct Port {
     // If the model says it. An input must have this shape, but an output has the one computed.
     std::optional<std::vector<int64_t>> shape;
     std::optional<std::string> carried_with; // the name of its partner on the other side
+    // Those that were set for an input.
+    std::optional<int32_t> step_axis = std::nullopt;
+    std::optional<int32_t> row_axis = std::nullopt;
 
     bool operator==(const Port &) const = default;
+};
+
+// Where a stream's output has its steps and its rows.
+struct StreamOutput {
+    std::optional<int32_t> step_axis; // none if it is of the whole stream so far
+    std::optional<int32_t> row_axis;
+    int64_t steps;       // for each Session::step_multiple() of the inputs
+    int64_t extra_steps; // that a whole run has beyond those; negative for fewer
+
+    bool operator==(const StreamOutput &) const = default;
 };
 
 // A port's name as an argument. It copies nothing, so that a real-time call allocates nothing.
@@ -36,6 +49,11 @@ private:
 
 namespace detail {
 
+inline std::optional<int32_t> axis_or_none(int64_t axis) {
+    if (axis < 0) return std::nullopt;
+    return static_cast<int32_t>(axis);
+}
+
 inline Port query_port(const rnn_model *model, PortSide side, int64_t index) {
     const auto query = [&](int32_t key) {
         return output<int64_t>(rnn_model_query_port, model, raw(side), index, key);
@@ -50,6 +68,8 @@ inline Port query_port(const rnn_model *model, PortSide side, int64_t index) {
     if (const int64_t partner = query(RNN_PORT_CARRIED_WITH); partner >= 0)
         port.carried_with = name_at(
             side == PortSide::input_port ? PortSide::output_port : PortSide::input_port, partner);
+    port.step_axis = axis_or_none(query(RNN_PORT_STEP_AXIS));
+    port.row_axis = axis_or_none(query(RNN_PORT_ROW_AXIS));
     return port;
 }
 

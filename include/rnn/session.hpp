@@ -37,6 +37,8 @@ public:
 
     // ---- Calls ---- The input is [steps, batch, input_size], or [steps, batch] of token ids, and
     // the output [steps, batch, output_size], unless the flags, or the model's, name other shapes.
+    // A stream's output has Plan::output_steps() for each Plan::step_multiple(). Where the sizes
+    // are equal, one span or tensor may be both input and output.
 
     std::vector<float> run(int64_t steps, int64_t batch, std::span<const float> input,
                            CallFlags flags = CallFlags::none) {
@@ -99,6 +101,9 @@ public:
     int64_t bytes() const { return query(RNN_SESSION_BYTES); }
     int64_t record_bytes() const { return query(RNN_SESSION_RECORD_BYTES); }
     int64_t last_threads() const { return query(RNN_SESSION_LAST_THREADS); }
+    // As for the plan, which cannot tell where they depend on what is bound.
+    int64_t delay() const { return query(RNN_SESSION_DELAY); }
+    int64_t step_multiple() const { return query(RNN_SESSION_STEP_MULTIPLE); }
 
     // ---- Ports ---- These run any model, with the names, shapes and meaning that it declares.
 
@@ -117,14 +122,25 @@ public:
         detail::check(rnn_session_bind_output(raw(), name.c_str(), nullptr));
     }
     // After this, binding and running allocate nothing while the inputs' shapes stay.
+    // A stream's chunks may also be shorter.
     void prepare() { detail::check(rnn_session_prepare(raw())); }
     // With CallFlags::continue_ the carried states go on, and without it they start as zeros.
+    // The other flags are CallFlags::use_lengths and CallFlags::flush.
     void run(CallFlags flags = CallFlags::none) {
         detail::check(rnn_session_run(raw(), detail::raw(flags) & ~RNN_AS_MODEL));
     }
     // What the last run gave, on the host. After prepare, zeros in the shape of the next run's.
     Tensor copy_output(PortName name) const {
         return Tensor(detail::create<rnn_tensor>(rnn_session_copy_output, raw(), name.c_str()));
+    }
+    // Once the session has been prepared or has run.
+    StreamOutput stream_output(PortName name) const {
+        const auto ask = [&](int32_t key) {
+            return detail::output<int64_t>(rnn_session_query_output, raw(), name.c_str(), key);
+        };
+        return {detail::axis_or_none(ask(RNN_OUTPUT_STEP_AXIS)),
+                detail::axis_or_none(ask(RNN_OUTPUT_ROW_AXIS)), ask(RNN_OUTPUT_STEPS),
+                ask(RNN_OUTPUT_EXTRA_STEPS)};
     }
     // A carried state, by its input's name. After the setter, a run must have CallFlags::continue_.
     void set_carried(PortName input, const Tensor &value) {
@@ -140,6 +156,24 @@ public:
     // To the model's initial states, for this many rows; 0 leaves the number open.
     void reset(int64_t batch = 0) { detail::check(rnn_session_reset(raw(), batch)); }
     void reset_row(int64_t row) { detail::check(rnn_session_reset_row(raw(), row)); }
+
+    // All the states of the session, or of one row. Any session on a plan of the same model,
+    // precision and axes restores them, a row into any of its rows.
+    std::vector<std::byte> save_state(int64_t row = all_rows) const {
+        std::vector<std::byte> saved(static_cast<size_t>(saved_bytes(row)));
+        save_state(saved, row);
+        return saved;
+    }
+    // Into exactly saved_bytes(row) bytes.
+    void save_state(std::span<std::byte> saved, int64_t row = all_rows) const {
+        detail::check(rnn_session_save_state(raw(), row, saved.data(), std::ssize(saved)));
+    }
+    int64_t saved_bytes(int64_t row = all_rows) const {
+        return detail::output<int64_t>(rnn_session_get_saved_bytes, raw(), row);
+    }
+    void restore_state(std::span<const std::byte> saved, int64_t row = all_rows) {
+        detail::check(rnn_session_restore_state(raw(), row, saved.data(), std::ssize(saved)));
+    }
 
     // For the session's batch, or for one row while that is open. For the gradients of a record
     // with another batch, use read_state.
@@ -282,11 +316,16 @@ private:
 
     // 0 for sizes that the library is about to refuse by name, so that no memory is spent on them.
     size_t output_count(int64_t steps, int64_t batch, int64_t input_count, CallFlags flags) const {
-        if (plan_.layer_count() == 0) return 0;
-        const int64_t positions = input_count / plan_.input_size();
+        const int64_t input_size = plan_.input_size();
+        if (input_size == 0) return 0; // a graph that runs only through its ports
+        const int64_t positions = input_count / input_size;
         if (steps < 0 || batch <= 0 || batch > INT32_MAX || positions / batch != steps) return 0;
-        const bool is_one_step = (raw_flags(flags) & one_step) != 0;
-        return static_cast<size_t>((is_one_step ? batch : positions) * plan_.output_size());
+        return static_cast<size_t>(output_steps(steps, flags) * batch * plan_.output_size());
+    }
+    int64_t output_steps(int64_t steps, CallFlags flags) const {
+        if (plan_.layer_count() != 0) return (raw_flags(flags) & one_step) != 0 ? 1 : steps;
+        const int64_t rate = plan_.output_steps();
+        return rate == 0 ? 1 : steps / plan_.step_multiple() * rate;
     }
 
     Plan plan_;
