@@ -94,6 +94,7 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %span((const void *READ, int64_t COUNT), ReadOnlySpan<byte>)
 %span((float *WRITTEN, int64_t COUNT), Span<float>)
 %span((int64_t *WRITTEN, int64_t COUNT), Span<long>)
+%span((void *WRITTEN, int64_t COUNT), Span<byte>)
 
 /* These have no count of their own. An empty span is NULL. */
 %define %axes(PATTERN)

@@ -199,6 +199,7 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %elements((const void *READ, int64_t COUNT), Object, Bytes, JNI_ABORT)
 %elements((float *WRITTEN, int64_t COUNT), Object, Floats, 0)
 %elements((int64_t *WRITTEN, int64_t COUNT), long[], Longs, 0)
+%elements((void *WRITTEN, int64_t COUNT), Object, Bytes, 0)
 
 /* Arrays of longs that have no count of their own, or null. */
 %define %longs(PATTERN, MODE)

@@ -87,6 +87,7 @@
 %elements((const void *READ, int64_t COUNT))
 %elements((float *WRITTEN, int64_t COUNT))
 %elements((int64_t *WRITTEN, int64_t COUNT))
+%elements((void *WRITTEN, int64_t COUNT))
 %typemap(in) const int64_t *shape (Elements elements), const int64_t *strides (Elements elements) %{
     if (!elements.borrow($input, "$1_name", (const int64_t **)&$1)) SWIG_fail;
 %}

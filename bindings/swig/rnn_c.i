@@ -64,6 +64,7 @@ typedef struct _cl_event *cl_event;
     (float *gradient, int64_t gradient_count),
     (float *input_gradient, int64_t input_count)
 };
+%apply (void *WRITTEN, int64_t COUNT) { (void *bytes, int64_t byte_count) };
 %apply (int64_t *WRITTEN, int64_t COUNT) {
     (int64_t *shape, int64_t rank),
     (int64_t *strides, int64_t rank)

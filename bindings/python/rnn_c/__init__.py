@@ -43,7 +43,7 @@ from ._layer import Layer
 from ._model import DataQuantization, Model
 from ._optimizer import Optimizer
 from ._plan import Plan
-from ._port import Port
+from ._port import Port, StreamOutput
 from ._record import Record
 from ._session import Session
 from ._session_training import Loss
@@ -88,6 +88,7 @@ __all__ = [
     "Role",
     "Session",
     "State",
+    "StreamOutput",
     "Tensor",
     "UnsupportedError",
     "opencl",

@@ -63,12 +63,19 @@ class Bindings:
         self._lock = Lock()
 
     def call(
-        self, session: object, inputs: Mapping[str, Any], out: Mapping[str, Any], flags: int | None
+        self,
+        session: object,
+        inputs: Mapping[str, Any],
+        out: Mapping[str, Any],
+        flags: int | None,
+        lengths: NDArray[np.int32] | None = None,
     ) -> dict[str, Any]:
         """Runs with these flags, or without any prepares."""
         if not self._lock.acquire(False):
             raise BusyError("another thread is using the session; give each thread its own")
         try:
+            if lengths is not None:
+                glue.rnn_session_set_lengths(session, lengths)
             in_use: list[object] = []  # holds all that is bound until the call is over
             if not self._bind_inputs(session, inputs, in_use) or flags is None:
                 self._expected = {}

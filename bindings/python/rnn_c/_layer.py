@@ -90,7 +90,7 @@ def gate_count(cell: Cell) -> int:
 
 
 def summarize(network: "Model | Plan") -> str:
-    if network.input_size == 0:  # a graph that is no chain
+    if network._has_graph and not network.layers:  # a graph that is no chain
         sides = network.inputs, network.outputs
         inputs, outputs = ([port.name for port in side] for side in sides)
         return f"{inputs} -> {outputs}, {network.precision}"

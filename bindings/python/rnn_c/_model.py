@@ -109,10 +109,18 @@ class Model(Handle):
         """Makes the pair a state, which starts as zeros. Each run reads what the last one wrote."""
         self._call(glue.rnn_model_carry, output, input)
 
+    def set_step_axis(self, input: str, axis: int) -> None:
+        """Says that this axis is time, so that `continued` calls are chunks of one long run."""
+        self._call(glue.rnn_model_set_step_axis, input, axis)
+
+    def set_row_axis(self, input: str, axis: int) -> None:
+        """Says that this axis counts independent streams, which can then rest, be reset or move."""
+        self._call(glue.rnn_model_set_row_axis, input, axis)
+
     def add_input(
         self, name: str, shape: PortShape = None, type: ElementType | str = "f32"
     ) -> None:
-        """For a graph, as are the next three. None leaves a size open, or the whole shape."""
+        """For a graph, as are the next four. None leaves a size open, or the whole shape."""
         self._add_port(PortSide.INPUT_PORT, name, shape, type)
 
     def add_output(
@@ -131,6 +139,23 @@ class Model(Handle):
         """One of ONNX's operators, in its newest form. None leaves an input or an output out."""
         names = names_text("inputs", inputs), names_text("outputs", outputs)
         self._call(glue.rnn_model_add_node, operator, *names, attributes_text(attributes))
+
+    def add_model(
+        self, part: "Model", name: str, inputs: Names, outputs: Names, *, each_step: bool = False
+    ) -> None:
+        """Copies a graph or a chain as if it were one node, and puts "name/" before its names.
+
+        inputs, outputs: a tensor for each of its ports that is not carried. None leaves one out.
+        each_step: run it for each index of a further first axis, along which it carries its pairs.
+        Otherwise they become this model's.
+        """
+        if not isinstance(part, Model):
+            raise TypeError(f"part is a {type(part).__name__}; expected a Model")
+        names = names_text("inputs", inputs), names_text("outputs", outputs)
+        # In a fixed order, since another thread may be adding this model to the part.
+        first, second = sorted((self, part), key=id)
+        with first._lock, second._lock:
+            glue.rnn_model_add_model(self._handle, part._handle, name, *names, bool(each_step))
 
     @property
     def metadata(self) -> MutableMapping[str, str]:

@@ -24,6 +24,12 @@ class Plan(SharedHandle):
     precision = Query(glue.RNN_PLAN_PRECISION, Precision)
     training = Query(glue.RNN_PLAN_TRAINING, bool)
     nbytes = Query(glue.RNN_PLAN_BYTES, int)
+    # These three are of a stream, in steps of its input, and are otherwise 0, 1 and 1. The first
+    # two raise InvalidStateError where only a prepared session can know them.
+    delay = Query(glue.RNN_PLAN_DELAY, int)
+    step_multiple = Query(glue.RNN_PLAN_STEP_MULTIPLE, int)
+    # That `Session.execute` gives for each step_multiple; 0 if it gives one for the call.
+    output_steps = Query(glue.RNN_PLAN_OUTPUT_STEPS, int)
     batch_first = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_BATCH_FIRST))
     last_step = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_LAST_STEP))
     final_state = Query(glue.RNN_PLAN_CALL_FLAGS, lambda flags: bool(flags & glue.RNN_FINAL_STATE))
@@ -41,6 +47,7 @@ class Plan(SharedHandle):
         max_isa: Isa | str = "best",
         training: bool = False,
         recompute: bool = False,
+        max_delay: int = 0,
     ) -> None:
         """Later changes to the model do not reach the plan.
 
@@ -50,6 +57,7 @@ class Plan(SharedHandle):
         force_precision: use it even in layers that would be faster in f32.
         training: calls keep what `Session.backward` needs.
         recompute: they keep far less, and `backward` redoes the rest.
+        max_delay: the steps by which the outputs of a stream that looks ahead may be late.
         """
         settings = {
             glue.RNN_OPTION_THREADS: threads,
@@ -57,6 +65,7 @@ class Plan(SharedHandle):
             glue.RNN_OPTION_MAX_ISA: Isa.of(max_isa),
             glue.RNN_OPTION_TRAINING: bool(training),
             glue.RNN_OPTION_RECOMPUTE: bool(recompute),
+            glue.RNN_OPTION_MAX_DELAY: max_delay,
         }
         if precision is not None:
             settings[glue.RNN_OPTION_PRECISION] = Precision.of(precision)

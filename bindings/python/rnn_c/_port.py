@@ -22,6 +22,23 @@ class Port:
     # None stands for a size that the model leaves open, or for the whole shape.
     shape: tuple[int | None, ...] | None
     carried_with: str | None  # its partner on the other side, if the two are a state
+    # Those that were set for an input.
+    step_axis: int | None = None
+    row_axis: int | None = None
+
+
+@dataclass(frozen=True)
+class StreamOutput:
+    """Where a stream's output has its steps and its rows."""
+
+    step_axis: int | None  # None if it is of the whole stream so far, as a final state is
+    row_axis: int | None
+    steps: int  # for each `Session.step_multiple` of the inputs
+    extra_steps: int  # that a whole run has beyond those; negative for fewer
+
+
+def axis_or_none(axis: int) -> int | None:
+    return None if axis < 0 else axis
 
 
 def read_ports(call: Callable[..., Any], side: PortSide) -> tuple[Port, ...]:
@@ -39,7 +56,12 @@ def read_ports(call: Callable[..., Any], side: PortSide) -> tuple[Port, ...]:
         partner = call(glue.rnn_model_query_port, side, index, glue.RNN_PORT_CARRIED_WITH)
         if partner >= 0:
             carried_with = call(glue.rnn_model_get_port_name, other_side, partner)
-        return Port(call(glue.rnn_model_get_port_name, side, index), type, shape, carried_with)
+        step_axis, row_axis = (
+            axis_or_none(call(glue.rnn_model_query_port, side, index, key))
+            for key in (glue.RNN_PORT_STEP_AXIS, glue.RNN_PORT_ROW_AXIS)
+        )
+        name = call(glue.rnn_model_get_port_name, side, index)
+        return Port(name, type, shape, carried_with, step_axis, row_axis)
 
     return tuple(map(read, range(call(glue.rnn_model_get_port_count, side))))
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _glue as glue
-from ._arrays import Shape
+from ._arrays import Shape, as_integers, wrong_shape
 from ._bindings import Bindings, copy_output
 from ._errors import InvalidArgumentError
 from ._plan import Plan
-from ._port import Port, as_elements, dtype_of
+from ._port import Port, StreamOutput, as_elements, axis_or_none, dtype_of
 from ._record import CallShapes
 from ._session_training import SessionTraining
 from ._tensor import Out, Tensor, as_tensor
@@ -36,20 +37,47 @@ class SessionPorts(SessionTraining):
         inputs: Inputs,
         *,
         continued: bool = False,
+        lengths: ArrayLike | None = None,
+        flush: bool = False,
         out: Mapping[str, NDArray[Any]] | None = None,
     ) -> Arrays: ...
     @overload
     def run(
-        self, inputs: Inputs, *, continued: bool = False, out: Mapping[str, NDArray[Any] | Tensor]
+        self,
+        inputs: Inputs,
+        *,
+        continued: bool = False,
+        lengths: ArrayLike | None = None,
+        flush: bool = False,
+        out: Mapping[str, NDArray[Any] | Tensor],
     ) -> dict[str, NDArray[Any] | Tensor]: ...
-    def run(self, inputs: Inputs, *, continued: bool = False, out: Any = None) -> dict[str, Any]:
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        continued: bool = False,
+        lengths: ArrayLike | None = None,
+        flush: bool = False,
+        out: Any = None,
+    ) -> dict[str, Any]:
         """Takes every input that is not carried, and returns every such output, without the GIL.
 
         continued: start from the session's states, and not from zeros.
+        lengths: [rows], for a model with a row axis. Past its length, a row stands still.
+        flush: the stream has ended, and its late outputs follow. The steps are counted, not read.
         out: where to write some of the outputs. The others are new arrays.
         """
         flags = glue.RNN_CONTINUE if continued else 0
-        results = self._bindings.call(self._handle, inputs, {} if out is None else out, flags)
+        if flush:
+            flags |= glue.RNN_FLUSH
+        if lengths is not None:
+            flags |= glue.RNN_USE_LENGTHS
+            lengths = as_integers("lengths", lengths)
+            if lengths.ndim != 1:
+                raise wrong_shape("lengths", lengths.shape, "(rows,)")
+        results = self._bindings.call(
+            self._handle, inputs, {} if out is None else out, flags, lengths
+        )
         if self._run_records:  # as a call of execute, which it is
             shape = np.shape(inputs["input"])
             batch = shape[0 if self._batch_first else 1]
@@ -62,6 +90,16 @@ class SessionPorts(SessionTraining):
         Returns zeros in the shapes that the run will give, which may serve as its `out`.
         """
         return self._bindings.call(self._handle, inputs, {}, None)
+
+    def get_stream_output(self, name: str) -> StreamOutput:
+        """Where an output has its steps and rows, once the session has been prepared or has run."""
+        query = partial(glue.rnn_session_query_output, self._handle, name)
+        return StreamOutput(
+            axis_or_none(query(glue.RNN_OUTPUT_STEP_AXIS)),
+            axis_or_none(query(glue.RNN_OUTPUT_ROW_AXIS)),
+            query(glue.RNN_OUTPUT_STEPS),
+            query(glue.RNN_OUTPUT_EXTRA_STEPS),
+        )
 
     def set_carried(self, input: str, value: ArrayLike | Tensor) -> None:
         """Copies a state, by its input's name. The next run must then be `continued`."""
@@ -85,6 +123,8 @@ class SessionPorts(SessionTraining):
         # else the one that the last run gave it.
         port = self._carried_port(input)
         shape = self._set_shapes.get(input, tuple(size or 1 for size in port.shape or ()))
+        if port.row_axis is not None and port.row_axis < len(shape) and (rows := self.batch):
+            shape = (*shape[: port.row_axis], rows, *shape[port.row_axis + 1 :])
         with suppress(InvalidArgumentError):
             return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
         shape = copy_output(self._handle, port.carried_with).shape
