@@ -6,7 +6,8 @@ use std::ptr;
 
 /// # With `ndarray`
 /// An input that is not in standard layout is copied first; [`TensorView::from_array`] avoids that.
-/// The result has three axes, or two with [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`].
+/// The result has three axes, or two with [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`],
+/// and from a graph that gives one step for the call.
 impl Session {
     /// As [`run`](Self::run), with the steps and the batch from the input's shape.
     pub fn run_array(
@@ -41,8 +42,10 @@ impl Session {
         flags: CallFlags,
         run: impl FnOnce(&mut Self, usize, usize, &[T], CallFlags) -> Result<Vec<f32>>,
     ) -> Result<ArrayD<f32>> {
-        let settled = flags.with_models(self.model_flags);
-        let (steps, batch) = if settled.contains(CallFlags::BATCH_FIRST) {
+        let batch_first = flags
+            .with_models(self.model_flags)
+            .contains(CallFlags::BATCH_FIRST);
+        let (steps, batch) = if batch_first {
             (second, first)
         } else {
             (first, second)
@@ -56,10 +59,10 @@ impl Session {
             flags,
         )?;
         let width = self.plan.output_size();
-        let shape = if settled.returns_one_step() {
-            vec![batch, width]
-        } else {
-            vec![first, second, width]
+        let shape = match self.output_steps(steps, flags) {
+            None => vec![batch, width],
+            Some(steps) if batch_first => vec![batch, steps, width],
+            Some(steps) => vec![steps, batch, width],
         };
         Ok(ArrayD::from_shape_vec(shape, output).expect("the library checked the count"))
     }

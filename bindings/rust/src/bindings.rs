@@ -127,7 +127,8 @@ impl<'run> Bindings<'run> {
         check(unsafe { sys::rnn_session_prepare(self.session.as_raw()) })
     }
 
-    /// The only flag is [`CallFlags::CONTINUE`]. A run that fails leaves the states as they were.
+    /// The flags are [`CallFlags::CONTINUE`], [`CallFlags::USE_LENGTHS`] and [`CallFlags::FLUSH`].
+    /// A run that fails leaves the states as they were.
     pub fn run(self, flags: CallFlags) -> Result<()> {
         // SAFETY: all that is bound is borrowed by `self`.
         check(unsafe { sys::rnn_session_run(self.session.as_raw(), flags.bits()) })

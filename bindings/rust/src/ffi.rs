@@ -44,9 +44,14 @@ pub(crate) fn output<T>(mut initial: T, call: impl FnOnce(*mut T) -> sys::rnn_st
     Ok(initial)
 }
 
+/// The answer to a query for a count.
+pub(crate) fn answer(query: impl FnOnce(*mut i64) -> sys::rnn_status) -> Result<usize> {
+    Ok(output(0, query)? as usize)
+}
+
 /// The answer to a query that only a dead or busy handle could refuse.
 pub(crate) fn property(query: impl FnOnce(*mut i64) -> sys::rnn_status) -> usize {
-    output(0, query).expect("a live handle answers") as usize
+    answer(query).expect("a live handle answers")
 }
 
 // These two saturate, so that the library refuses a value that would have wrapped to a valid one.
@@ -72,17 +77,17 @@ pub(crate) fn optional_buffer(buffer: Option<&mut [f32]>) -> (*mut f32, i64) {
 }
 
 /// A new array of this shape, which `fill` writes. Unlike `vec!`, this survives a lack of memory.
-pub(crate) fn filled(
+pub(crate) fn filled<T: Clone + Default>(
     shape: &[usize],
-    fill: impl FnOnce(&mut [f32]) -> Result<()>,
-) -> Result<Vec<f32>> {
+    fill: impl FnOnce(&mut [T]) -> Result<()>,
+) -> Result<Vec<T>> {
     let count = shape.iter().copied().fold(1, usize::saturating_mul);
     let mut values = Vec::new();
     values.try_reserve_exact(count).map_err(|_| {
         let message = format!("no memory for a result of the shape {shape:?}");
         Error::new(ErrorKind::OutOfMemory, message)
     })?;
-    values.resize(count, 0.0);
+    values.resize(count, T::default());
     fill(&mut values)?;
     Ok(values)
 }

@@ -26,6 +26,9 @@ impl CallFlags {
     pub const ACCUMULATE: Self = Self(sys::RNN_ACCUMULATE);
     /// Changes nothing, since every call follows its model here. In C, a call must ask for that.
     pub const AS_MODEL: Self = Self(sys::RNN_AS_MODEL);
+    /// A stream's input has ended, and its late outputs follow. The input's steps are counted, but
+    /// not read. A row that was flushed takes no other steps until it is reset.
+    pub const FLUSH: Self = Self(sys::RNN_FLUSH);
     /// Arrays are `[steps, batch, width]`, even if the model has [`Self::BATCH_FIRST`].
     pub const STEPS_FIRST: Self = Self(1 << 29);
     /// The output has every step, even if the model has [`Self::LAST_STEP`] or
@@ -85,6 +88,7 @@ impl fmt::Debug for CallFlags {
             (Self::NO_RECORD, "NO_RECORD"),
             (Self::ACCUMULATE, "ACCUMULATE"),
             (Self::AS_MODEL, "AS_MODEL"),
+            (Self::FLUSH, "FLUSH"),
             (Self::STEPS_FIRST, "STEPS_FIRST"),
             (Self::EVERY_STEP, "EVERY_STEP"),
         ];

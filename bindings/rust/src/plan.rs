@@ -14,6 +14,7 @@ pub struct Options {
     force_precision: Option<bool>,
     training: Option<bool>,
     recompute: Option<bool>,
+    max_delay: Option<usize>,
 }
 
 impl Options {
@@ -58,6 +59,12 @@ impl Options {
         self
     }
 
+    /// The steps by which the outputs of a stream that looks ahead may be late.
+    pub fn max_delay(mut self, steps: usize) -> Self {
+        self.max_delay = Some(steps);
+        self
+    }
+
     fn to_handle(self) -> Result<Handle<sys::rnn_options>> {
         let values = [
             (sys::RNN_OPTION_THREADS, self.threads.map(size)),
@@ -72,6 +79,7 @@ impl Options {
             ),
             (sys::RNN_OPTION_TRAINING, self.training.map(i64::from)),
             (sys::RNN_OPTION_RECOMPUTE, self.recompute.map(i64::from)),
+            (sys::RNN_OPTION_MAX_DELAY, self.max_delay.map(size)),
         ];
         // SAFETY: a plain call, which makes options.
         let handle =
@@ -147,6 +155,23 @@ impl Plan {
     /// Whether a sequence may be fed in chunks.
     pub fn is_forward_only(&self) -> bool {
         self.query(sys::RNN_PLAN_FORWARD_ONLY) != 0
+    }
+
+    /// The steps of its input by which a stream's outputs are late, or else 0. It is
+    /// [`InvalidState`](crate::ErrorKind::InvalidState) where only a prepared session can know.
+    pub fn delay(&self) -> Result<usize> {
+        self.try_query(sys::RNN_PLAN_DELAY)
+    }
+
+    /// The steps of which every chunk is a multiple. It fails where [`delay`](Self::delay) does.
+    pub fn step_multiple(&self) -> Result<usize> {
+        self.try_query(sys::RNN_PLAN_STEP_MULTIPLE)
+    }
+
+    /// The steps that [`Session::execute`](crate::Session::execute) gives for each
+    /// [`step_multiple`](Self::step_multiple); `None` for a graph that gives one for the call.
+    pub fn output_steps(&self) -> Option<usize> {
+        Some(self.query(sys::RNN_PLAN_OUTPUT_STEPS)).filter(|&steps| steps != 0)
     }
 
     /// Whether the plan was made with [`Options::training`].
@@ -232,6 +257,11 @@ impl Plan {
     fn query(&self, key: i32) -> usize {
         // SAFETY: a plain call.
         ffi::property(|out| unsafe { sys::rnn_plan_query(self.as_raw(), key, out) })
+    }
+
+    fn try_query(&self, key: i32) -> Result<usize> {
+        // SAFETY: a plain call.
+        ffi::answer(|out| unsafe { sys::rnn_plan_query(self.as_raw(), key, out) })
     }
 
     fn query_layer(&self, layer: usize, key: i32) -> Result<i64> {

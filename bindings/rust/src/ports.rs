@@ -19,6 +19,19 @@ pub struct Port {
     pub shape: Option<Vec<Option<usize>>>,
     /// The name of its partner on the other side, if the two are a state.
     pub carried_with: Option<String>,
+    /// From [`Model::set_step_axis`].
+    pub step_axis: Option<usize>,
+    /// From [`Model::set_row_axis`].
+    pub row_axis: Option<usize>,
+}
+
+/// How often a model runs within the one to which it was added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartRuns {
+    /// Its carried pairs become the model's.
+    Once,
+    /// For each index of a further first axis, along which it carries its pairs.
+    EachStep,
 }
 
 /// # Ports
@@ -54,6 +67,10 @@ impl Model {
         let port_at = |at| {
             let partner = self.query_port(side, at, sys::RNN_PORT_CARRIED_WITH)?;
             let element_type = self.query_port(side, at, sys::RNN_PORT_TYPE)?;
+            let axis = |key| {
+                self.query_port(side, at, key)
+                    .map(|axis| axis.try_into().ok())
+            };
             Ok(Port {
                 name: self.port_name(side, at)?,
                 element_type: ElementType::from_raw(element_type as i32)?,
@@ -61,6 +78,8 @@ impl Model {
                 carried_with: (partner >= 0)
                     .then(|| self.port_name(other_side, partner))
                     .transpose()?,
+                step_axis: axis(sys::RNN_PORT_STEP_AXIS)?,
+                row_axis: axis(sys::RNN_PORT_ROW_AXIS)?,
             })
         };
         (0..count).map(port_at).collect()
@@ -160,6 +179,32 @@ impl Model {
                 inputs.as_ptr(),
                 outputs.as_ptr(),
                 attributes.as_ptr(),
+            )
+        })
+    }
+
+    /// Copies a graph or a chain as if it were one node, and puts `name/` before its names. The
+    /// lists name a tensor for each of its ports that is not carried; an empty output is left out.
+    pub fn add_model(
+        &mut self,
+        part: &Model,
+        name: &str,
+        inputs: &[&str],
+        outputs: &[&str],
+        runs: PartRuns,
+    ) -> Result<()> {
+        let name = c_text("the name", name)?;
+        let inputs = name_list("an input", inputs)?;
+        let outputs = name_list("an output", outputs)?;
+        // SAFETY: a plain call, which only reads the part.
+        check(unsafe {
+            sys::rnn_model_add_model(
+                self.as_raw(),
+                part.as_raw(),
+                name.as_ptr(),
+                inputs.as_ptr(),
+                outputs.as_ptr(),
+                (runs == PartRuns::EachStep).into(),
             )
         })
     }

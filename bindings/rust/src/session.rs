@@ -47,7 +47,8 @@ impl Session {
     }
 
     /// Runs `[steps, batch, input_size]`, and returns `[steps, batch, output_size]` unless the
-    /// flags name another shape.
+    /// flags name another shape. A graph with a step axis gives [`Plan::output_steps`] for each
+    /// [`Plan::step_multiple`].
     pub fn run(
         &mut self,
         steps: usize,
@@ -101,6 +102,31 @@ impl Session {
         })
     }
 
+    /// As [`execute`](Self::execute), where the output has the input's size, and replaces it.
+    #[inline]
+    pub fn execute_in_place(
+        &mut self,
+        steps: usize,
+        batch: usize,
+        data: &mut [f32],
+        flags: CallFlags,
+    ) -> Result<()> {
+        let (count, data) = (count(data), data.as_mut_ptr());
+        // SAFETY: a plain call, and the library allows this overlap.
+        check(unsafe {
+            sys::rnn_execute(
+                self.as_raw(),
+                size(steps),
+                size(batch),
+                data,
+                count,
+                data,
+                count,
+                flags.with_models(self.model_flags).bits(),
+            )
+        })
+    }
+
     /// As [`run_tokens`](Self::run_tokens), into a slice of exactly the output's size.
     #[inline]
     pub fn execute_tokens(
@@ -143,6 +169,19 @@ impl Session {
                 output.as_raw(),
                 flags.with_models(self.model_flags).bits(),
             )
+        })
+    }
+
+    /// As [`execute_in_place`](Self::execute_in_place), in any type and layout.
+    pub fn execute_tensor_in_place(
+        &mut self,
+        data: &mut Tensor<'_>,
+        flags: CallFlags,
+    ) -> Result<()> {
+        let flags = flags.with_models(self.model_flags).bits();
+        // SAFETY: a plain call, and the library allows this overlap.
+        check(unsafe {
+            sys::rnn_execute_tensors(self.as_raw(), data.as_raw(), data.as_raw(), flags)
         })
     }
 
@@ -219,9 +258,18 @@ impl Session {
         if input_count != expected || i32::try_from(batch).is_err() {
             return [0; 3];
         }
-        let flags = flags.with_models(self.model_flags);
-        let output_steps = if flags.returns_one_step() { 1 } else { steps };
+        let output_steps = self.output_steps(steps, flags).unwrap_or(1);
         [output_steps, batch, self.plan.output_size()]
+    }
+
+    /// `None` for an output without an axis of steps.
+    pub(crate) fn output_steps(&self, steps: usize, flags: CallFlags) -> Option<usize> {
+        if self.plan.layer_count() != 0 {
+            return (!flags.with_models(self.model_flags).returns_one_step()).then_some(steps);
+        }
+        // A plan that does not know its multiple runs only through its ports, and the call says so.
+        let multiples = steps / self.plan.step_multiple().unwrap_or(1);
+        Some(multiples.saturating_mul(self.plan.output_steps()?))
     }
 }
 

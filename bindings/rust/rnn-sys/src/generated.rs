@@ -391,6 +391,29 @@ extern "C" {
     pub fn rnn_session_reset_row(session: *mut rnn_session, row: i64) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_session_get_saved_bytes(
+        session: *mut rnn_session,
+        row: i64,
+        byte_count: *mut i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_save_state(
+        session: *mut rnn_session,
+        row: i64,
+        bytes: *mut c_void,
+        byte_count: i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_restore_state(
+        session: *mut rnn_session,
+        row: i64,
+        bytes: *const c_void,
+        byte_count: i64,
+    ) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_session_set_lengths(
         session: *mut rnn_session,
         lengths: *const i32,
@@ -742,6 +765,20 @@ extern "C" {
     ) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_model_set_step_axis(
+        model: *mut rnn_model,
+        input: *const c_char,
+        axis: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_set_row_axis(
+        model: *mut rnn_model,
+        input: *const c_char,
+        axis: i32,
+    ) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_session_bind_input(
         session: *mut rnn_session,
         name: *const c_char,
@@ -783,6 +820,14 @@ extern "C" {
     ) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_session_query_output(
+        session: *const rnn_session,
+        name: *const c_char,
+        key: i32,
+        value: *mut i64,
+    ) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_model_create_graph(model: *mut *mut rnn_model) -> rnn_status;
 }
 extern "C" {
@@ -809,6 +854,16 @@ extern "C" {
         inputs: *const c_char,
         outputs: *const c_char,
         attributes: *const c_char,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_add_model(
+        model: *mut rnn_model,
+        part: *const rnn_model,
+        name: *const c_char,
+        inputs: *const c_char,
+        outputs: *const c_char,
+        each_step: i32,
     ) -> rnn_status;
 }
 extern "C" {

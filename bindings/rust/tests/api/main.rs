@@ -8,6 +8,7 @@ mod models;
 mod opencl_engine;
 mod ports;
 mod sessions;
+mod streams;
 mod tensors;
 mod threads;
 mod training;
