@@ -8,7 +8,8 @@ target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJEC
 
 add_executable(rnn main.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp create.cpp train.cpp
     learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp output.cpp files.cpp
-    array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp)
+    array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp
+    step_axes.cpp stream_execution.cpp whole_run.cpp)
 target_link_libraries(rnn PRIVATE rnn_files rnn_c::rnn_c CLI11::CLI11)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rnn rnn_files PROPERTIES

@@ -1,5 +1,7 @@
 #include "port_execution.hpp"
+#include "step_axes.hpp"
 #include "stopwatch.hpp"
+#include "stream_execution.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -79,15 +81,51 @@ double report(const std::vector<double> &times, const std::string &what,
 
 void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const Device &device,
                  double planning) {
-    Workload workload(plan, bench.steps, bench.batch);
+    const int64_t steps = bench.chunk != 0 ? bench.chunk : bench.steps;
+    Workload workload(plan, steps, bench.batch);
     const std::vector<double> times =
         time_calls([&] { workload.call(); }, bench.seconds, bench.pause_milliseconds);
     std::printf("load and plan: %.2f ms\n", planning / 1000);
-    const double median =
-        report(times, rnnc::concat(bench.steps, " steps x ", bench.batch, " rows"),
-               workload.session, device);
+    const double median = report(times, rnnc::concat(steps, " steps x ", bench.batch, " rows"),
+                                 workload.session, device);
     std::printf("steps a second, over all rows: %.0f\n",
-                static_cast<double>(bench.steps * bench.batch) * 1e6 / median);
+                static_cast<double>(steps * bench.batch) * 1e6 / median);
+}
+
+// Times next_call, whose first use makes a graph's code. Returns the median.
+template <class Call>
+double time_ports(const rnn::Model &model, rnn::Session &session, const Call &next_call,
+                  const std::string &what, const BenchArguments &bench, const Device &device,
+                  double planning, Clock::time_point start) {
+    next_call();
+    const double first_call = Microseconds(Clock::now() - start).count();
+    for (const rnn::Port &port : model.outputs()) {
+        if (port.carried_with) continue;
+        rnn::Tensor result = session.copy_output(port.name);
+        session.bind_output(port.name, result);
+    }
+    const std::vector<double> times =
+        time_calls(next_call, bench.seconds, bench.pause_milliseconds);
+    std::printf("load and plan: %.2f ms; first call: %.2f ms\n", planning / 1000,
+                first_call / 1000);
+    const double median = report(times, what, session, device);
+    std::printf("calls a second: %.0f\n", 1e6 / median);
+    return median;
+}
+
+std::string call_shapes(const PortInput &input, int64_t chunk) {
+    std::vector<std::string> shapes;
+    for (const Feed &feed : input.feeds) {
+        std::vector<int64_t> shape = feed.call_shape();
+        if (feed.port.step_axis) shape[*feed.port.step_axis] = chunk;
+        shapes.push_back(rnnc::escaped(feed.port.name) + " " + rnnc::shape_text(shape));
+    }
+    return shapes.empty() ? "no input" : rnnc::join(shapes, ", ");
+}
+
+void report_guesses(const PortInput &input) {
+    if (std::ranges::any_of(input.feeds, &Feed::is_guessed))
+        std::puts("sizes that the model leaves open are 1 here; --shape NAME=SIZES sets them");
 }
 
 void bench_ports(const rnn::Model &model, const rnn::Plan &plan, const BenchArguments &bench,
@@ -95,28 +133,39 @@ void bench_ports(const rnn::Model &model, const rnn::Plan &plan, const BenchArgu
     const PortInput input = read_port_input(model, bench.input, bench.ports, Missing::random);
     const auto start = Clock::now();
     PortExecution execution(plan, input);
-    execution.call(0); // a graph's code is made in its first call
-    const double first_call = Microseconds(Clock::now() - start).count();
-    for (const rnn::Port &port : model.outputs()) {
-        if (port.carried_with) continue;
-        rnn::Tensor result = execution.session.copy_output(port.name);
-        execution.session.bind_output(port.name, result);
-    }
     int64_t calls = 0;
     const int64_t frames = input.frames.value_or(1);
-    const std::vector<double> times = time_calls([&] { execution.call(++calls % frames); },
-                                                 bench.seconds, bench.pause_milliseconds);
-    std::vector<std::string> shapes(input.feeds.size());
-    std::ranges::transform(input.feeds, shapes.begin(), [](const Feed &feed) {
-        return rnnc::escaped(feed.port.name) + " " + rnnc::shape_text(feed.call_shape());
-    });
-    std::printf("load and plan: %.2f ms; first call: %.2f ms\n", planning / 1000,
-                first_call / 1000);
-    const double median = report(times, shapes.empty() ? "no input" : rnnc::join(shapes, ", "),
-                                 execution.session, device);
-    std::printf("calls a second: %.0f\n", 1e6 / median);
-    if (std::ranges::any_of(input.feeds, &Feed::is_guessed))
-        std::puts("sizes that the model leaves open are 1 here; --shape NAME=SIZES sets them");
+    time_ports(
+        model, execution.session, [&] { execution.call(calls++ % frames); }, call_shapes(input, 0),
+        bench, device, planning, start);
+    report_guesses(input);
+}
+
+// One endless stream, which goes round and round the input's whole chunks.
+void bench_stream(const rnn::Model &model, const rnn::Plan &plan, const BenchArguments &bench,
+                  const Device &device, double planning) {
+    PortInput input =
+        read_port_input(model, bench.input, bench.ports, Missing::random, bench.chunk);
+    // If nothing gives the steps, a chunk is the shortest that there is.
+    if (input.steps == 0 && std::ranges::count(input.files, "-") == 0)
+        input = read_port_input(model, bench.input, bench.ports, Missing::random,
+                                StreamExecution(plan, input, 0).session.step_multiple());
+    const auto start = Clock::now();
+    StreamExecution execution(plan, input, bench.chunk);
+    const int64_t multiple = execution.session.step_multiple();
+    const int64_t steps = input.steps.value_or(0);
+    const int64_t chunk =
+        bench.chunk != 0 ? bench.chunk : std::max(steps - steps % multiple, multiple);
+    if (steps < chunk)
+        fail("the input has ", rnnc::counted(steps, "step"), ", and a chunk needs ", chunk);
+    int64_t calls = 0;
+    const double median = time_ports(
+        model, execution.session, [&] { execution.call(calls++ % (steps / chunk) * chunk, chunk); },
+        call_shapes(input, chunk), bench, device, planning, start);
+    std::printf("steps a second, in each row: %.0f\nit streams %s\n",
+                static_cast<double>(chunk) * 1e6 / median,
+                timing_text(multiple, execution.session.delay()).c_str());
+    report_guesses(input);
 }
 
 } // namespace
@@ -127,7 +176,11 @@ void bench_model(const ModelArguments &model_arguments, const PlanArguments &pla
     const rnn::Model model = model_arguments.load();
     const rnn::Plan plan = plan_arguments.compile(model);
     const double planning = Microseconds(Clock::now() - start).count();
-    if (!bench.input.empty() || uses_ports(model, bench.input, bench.ports))
+    const bool through_ports = !bench.input.empty() || uses_ports(model, bench.input, bench.ports);
+    if (bench.chunk != 0) require_chunks(model_arguments, model, through_ports);
+    if (has_step_axis(model.inputs()))
+        bench_stream(model, plan, bench, plan_arguments.device, planning);
+    else if (through_ports)
         bench_ports(model, plan, bench, plan_arguments.device, planning);
     else
         bench_chain(plan, bench, plan_arguments.device, planning);

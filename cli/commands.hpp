@@ -14,6 +14,9 @@
 // With either of these flags a row has one output, in place of one for each step.
 constexpr rnn::CallFlags one_step_flags = rnn::CallFlags::last_step | rnn::CallFlags::final_state;
 
+// As a limit on a stream's delay.
+constexpr int64_t any_delay = INT32_MAX;
+
 template <class Constant>
 std::map<std::string, Constant> constants_by_name() {
     std::map<std::string, Constant> by_name;
@@ -27,7 +30,9 @@ struct ModelArguments {
 
     std::string path;
     std::string selection;
-    std::vector<std::string> carried; // each is OUTPUT=INPUT
+    std::vector<std::string> carried;   // each is OUTPUT=INPUT
+    std::vector<std::string> step_axes; // each is INPUT=AXIS, or AXIS
+    std::vector<std::string> row_axes;
 };
 
 struct Device {
@@ -41,7 +46,7 @@ struct PlanArguments {
     rnn::Plan compile(const rnn::Model &model) const { return {device.engine(), model, options}; }
 
     Device device;
-    rnn::Options options;
+    rnn::Options options{.max_delay = any_delay};
 };
 
 void show_info(const ModelArguments &model, const PlanArguments &plan);
@@ -64,6 +69,7 @@ struct RunArguments {
     std::optional<bool> batch_first;
     std::optional<rnn::CallFlags> steps_flag; // every_step, last_step or final_state
     bool argmax = false;
+    int64_t chunk = 0; // steps in each call; 0 for all
 };
 void run_model(const ModelArguments &model, const PlanArguments &plan, const RunArguments &run);
 void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArguments &run);
@@ -75,6 +81,7 @@ struct BenchArguments {
     std::string input;
     PortArguments ports;
     int64_t steps = 100;
+    int64_t chunk = 0; // in place of the steps, for a model that must stream
     int64_t batch = 1;
     double seconds = 1;
     double pause_milliseconds = 0;
@@ -90,7 +97,7 @@ struct ConvertArguments {
     RunArguments sample;
 };
 void convert_model(const ModelArguments &model, const ConvertArguments &convert,
-                   const Device &device);
+                   const PlanArguments &plan);
 
 struct CreateArguments {
     std::string output;

@@ -1,6 +1,7 @@
 #include "execution.hpp"
-#include "port_execution.hpp"
+#include "step_axes.hpp"
 #include "stopwatch.hpp"
+#include "whole_run.hpp"
 
 #include <cmath>
 #include <cstdio>
@@ -120,7 +121,7 @@ void compare_chain(rnn::Model &model, const PlanArguments &plan_arguments, const
     std::vector<std::vector<float>> exact;
     const auto enter = [&](const rnn::Plan &plan, Contender &contender) {
         contender.call_all = [&groups, &outputs,
-                              execution = std::make_shared<Execution>(plan, input)] {
+                              execution = std::make_shared<Execution>(plan, input, run.chunk)] {
             for (size_t at = 0; at < groups.size(); ++at) execution->call(groups[at], outputs[at]);
         };
         contender.call_all();
@@ -138,15 +139,16 @@ void compare_ports(rnn::Model &model, const PlanArguments &plan_arguments, const
     const Ports outputs = results_among(model.outputs());
     std::vector<Array> exact;
     const auto enter = [&](const rnn::Plan &plan, Contender &contender) {
-        const auto execution = std::make_shared<PortExecution>(plan, input);
-        const std::vector<Array> got = execution->run_all(outputs);
-        if (contender.precision == rnn::Precision::f32) exact = got;
+        const auto whole =
+            std::make_shared<WholeRun>(model, plan, plan_arguments, input, outputs, run.chunk);
+        const std::vector<Array> got = whole->results();
+        if (contender.precision == rnn::Precision::f32) {
+            exact = got;
+            report_misfit(*whole, run.chunk);
+        }
         for (size_t at = 0; at < got.size(); ++at)
             contender.errors.add(got[at], exact[at], input.frames.has_value());
-        contender.call_all = [execution, frames = input.frames.value_or(1)] {
-            execution->restart();
-            for (int64_t frame = 0; frame < frames; ++frame) execution->call(frame);
-        };
+        contender.call_all = [whole] { whole->repeat(); };
     };
     const auto refuse = [] {
         fail("it finds its scales on a chain's sequences, and not through ports");
@@ -159,7 +161,9 @@ void compare_ports(rnn::Model &model, const PlanArguments &plan_arguments, const
 void compare_precisions(const ModelArguments &model_arguments, const PlanArguments &plan_arguments,
                         const RunArguments &run, double seconds) {
     rnn::Model model = model_arguments.load();
-    if (uses_ports(model, run.input, run.ports))
+    const bool through_ports = uses_ports(model, run.input, run.ports);
+    if (run.chunk != 0) require_chunks(model_arguments, model, through_ports);
+    if (through_ports)
         compare_ports(model, plan_arguments, run, seconds);
     else
         compare_chain(model, plan_arguments, run, seconds);

@@ -16,7 +16,7 @@ void check_in_place(const ModelArguments &model, const ConvertArguments &convert
 } // namespace
 
 void convert_model(const ModelArguments &model_arguments, const ConvertArguments &convert,
-                   const Device &device) {
+                   const PlanArguments &plan) {
     rnn::Model model = model_arguments.load();
     if (is_same_file(model.sources().front(), convert.output))
         check_in_place(model_arguments, convert);
@@ -28,11 +28,14 @@ void convert_model(const ModelArguments &model_arguments, const ConvertArguments
     if (!convert.sample.input.empty()) {
         if (convert.precision != rnn::Precision::static_int8)
             fail("--sample is for `--precision static_int8`");
-        calibrate(model, read_input(model, convert.sample), device);
+        calibrate(model, read_input(model, convert.sample), plan.device);
     } else if (convert.precision == rnn::Precision::static_int8) {
         fail("--precision static_int8 needs a --sample of input, to find its scales");
     }
     if (convert.precision) model.set_precision(*convert.precision);
+    // Axes cannot be taken back, so a file with wrong ones would never run.
+    if (has_axes(model.inputs()))
+        PlanArguments{.device = {}, .options = plan.options}.compile(model);
     set_metadata(model, convert.metadata);
     model.save(convert.output);
 }

@@ -23,6 +23,18 @@ std::vector<Number> gather(const StepValues &given, const Group &group, bool bat
     return values;
 }
 
+template <class Number>
+std::vector<Number> some_steps(const std::vector<Number> &values, const Group &whole, int64_t first,
+                               int64_t count) {
+    const int64_t batch = std::ssize(whole.rows);
+    const int64_t width = std::ssize(values) / batch / whole.steps;
+    std::vector<Number> some(batch * count * width);
+    for (int64_t row = 0; row < batch; ++row)
+        std::copy_n(values.begin() + (row * whole.steps + first) * width, count * width,
+                    some.begin() + row * count * width);
+    return some;
+}
+
 void calibrate_on(rnn::Model &model, const rnn::Engine &engine, const Group &group) {
     const int64_t batch = std::ssize(group.rows);
     const rnn::TensorView sample =
@@ -43,6 +55,14 @@ Group::Group(const Input &input, std::vector<int64_t> input_rows, bool batch_fir
         values = gather<float>(input.values, *this, batch_first);
     if (input.attention.width() != 0)
         attention = gather<float>(input.attention, *this, batch_first);
+}
+
+Group::Group(const Group &whole, int64_t first, int64_t count)
+    : rows(whole.rows), steps(count), values(some_steps(whole.values, whole, first, count)),
+      tokens(some_steps(whole.tokens, whole, first, count)),
+      attention(some_steps(whole.attention, whole, first, count)) {
+    for (const int32_t length : whole.lengths)
+        lengths.push_back(static_cast<int32_t>(std::clamp<int64_t>(length - first, 0, count)));
 }
 
 std::vector<std::vector<int64_t>> group_rows(const rnn::Model &model, const Input &input) {
@@ -77,16 +97,43 @@ std::vector<std::vector<int64_t>> group_rows(const rnn::Model &model, const Inpu
     return groups;
 }
 
-Execution::Execution(const rnn::Plan &plan, const Input &input)
-    : session_(plan), steps_flag_(input.steps_flag), output_width_(plan.output_size()) {
+Execution::Execution(const rnn::Plan &plan, const Input &input, int64_t chunk)
+    : session_(plan), steps_flag_(input.steps_flag), output_width_(plan.output_size()),
+      chunk_(chunk) {
     check_attention(plan, input.attention.width() != 0);
 }
 
 void Execution::call(const Group &group, std::vector<float> &output) {
+    if (chunk_ == 0)
+        execute(group, output, rnn::CallFlags::none);
+    else
+        call_in_chunks(group, output);
+}
+
+// A row's one output is that of the chunk in which it ends.
+void Execution::call_in_chunks(const Group &group, std::vector<float> &output) {
+    const bool has_steps = steps_flag_ == rnn::CallFlags::every_step;
+    const int64_t batch = std::ssize(group.rows);
+    const int64_t row_size = (has_steps ? group.steps : 1) * output_width_;
+    output.resize(batch * row_size);
+    std::vector<float> part;
+    for (int64_t first = 0; first < group.steps; first += chunk_) {
+        const Group chunk(group, first, std::min(chunk_, group.steps - first));
+        execute(chunk, part, first == 0 ? rnn::CallFlags::none : rnn::CallFlags::continue_);
+        const int64_t part_size = std::ssize(part) / batch;
+        for (int64_t row = 0; row < batch; ++row)
+            if (has_steps || first == 0 || chunk.lengths[row] != 0)
+                std::copy_n(part.begin() + row * part_size, part_size,
+                            output.begin() + row * row_size +
+                                (has_steps ? first * output_width_ : 0));
+    }
+}
+
+void Execution::execute(const Group &group, std::vector<float> &output, rnn::CallFlags flags) {
     const int64_t batch = std::ssize(group.rows);
     output.resize(batch * (steps_flag_ == rnn::CallFlags::every_step ? group.steps : 1) *
                   output_width_);
-    rnn::CallFlags flags = rnn::CallFlags::batch_first | steps_flag_;
+    flags |= rnn::CallFlags::batch_first | steps_flag_;
     if (group.lengths.back() != group.steps) {
         session_.set_lengths(group.lengths);
         flags |= rnn::CallFlags::use_lengths;

@@ -8,6 +8,8 @@
 struct Group {
     // Repeats each row's last step as its padding, so that calibration meets no value of ours.
     Group(const Input &input, std::vector<int64_t> input_rows, bool batch_first);
+    // Some steps of a group that is batch first.
+    Group(const Group &whole, int64_t first, int64_t count);
 
     std::vector<int64_t> rows;
     std::vector<int32_t> lengths;
@@ -22,15 +24,20 @@ std::vector<std::vector<int64_t>> group_rows(const rnn::Model &model, const Inpu
 
 class Execution {
 public:
-    Execution(const rnn::Plan &plan, const Input &input);
+    // A chunk of 0 is all the steps.
+    Execution(const rnn::Plan &plan, const Input &input, int64_t chunk);
 
     // The group and the output are batch first. Each call starts from the model's initial state.
     void call(const Group &group, std::vector<float> &output);
 
 private:
+    void execute(const Group &group, std::vector<float> &output, rnn::CallFlags flags);
+    void call_in_chunks(const Group &group, std::vector<float> &output);
+
     rnn::Session session_;
     rnn::CallFlags steps_flag_;
     int64_t output_width_;
+    int64_t chunk_;
 };
 
 // Makes the model static int8, with u8 data that cover this input.

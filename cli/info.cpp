@@ -1,5 +1,5 @@
-#include "port_arguments.hpp"
 #include "state_pairs.hpp"
+#include "step_axes.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -71,7 +71,9 @@ void show_side(const Ports &ports, const char *side, const char *carried) {
         std::cout << side << " port " << rnnc::escaped(port.name) << ": " << rnn::name(port.type)
                   << (port.shape ? rnnc::concat(" ", declared_shape_text(*port.shape))
                                  : " of any shape")
-                  << (port.carried_with ? carried + rnnc::escaped(*port.carried_with) : "") << '\n';
+                  << (port.carried_with ? carried + rnnc::escaped(*port.carried_with) : "")
+                  << (port.step_axis ? rnnc::concat(", steps on axis ", *port.step_axis) : "")
+                  << (port.row_axis ? rnnc::concat(", rows on axis ", *port.row_axis) : "") << '\n';
 }
 
 void show_ports(const rnn::Model &model) {
@@ -104,9 +106,48 @@ void show_chain(const rnn::Model &model) {
               << "\nlayout: "
               << (has(rnn::CallFlags::batch_first) ? "[batch, steps]" : "[steps, batch]")
               << "\nparameters: " << model.parameter_count()
-              << "\nprecision: " << rnn::name(model.precision())
-              << "\nstreams in chunks: " << (model.is_forward_only() ? "yes" : "no") << '\n';
-    for (int32_t layer = 0; layer < model.layer_count(); ++layer) show_layer(model, layer);
+              << "\nprecision: " << rnn::name(model.precision()) << '\n';
+}
+
+void show_trials(const ModelArguments &arguments, const rnn::Model &model) {
+    const std::vector<Trial> trials = try_step_axes(arguments, model);
+    const auto has = [&](Trial::Outcome outcome) {
+        return std::ranges::count(trials, outcome, &Trial::outcome) != 0;
+    };
+    if (has(Trial::Outcome::streams))
+        std::cout << "yes, with " << trials.front().advice();
+    else if (has_carried(model.inputs()))
+        std::cout << "a frame in each call, with its carried states";
+    else if (!likely_states(model).empty())
+        std::cout << "perhaps a frame in each call, if its states are carried";
+    else if (has(Trial::Outcome::undecided))
+        std::cout << "perhaps, with " << trials.front().advice();
+    else if (has(Trial::Outcome::refused))
+        std::cout << "no";
+    else
+        std::cout << "no axis looks like time; name one with --step-axis INPUT=AXIS, or export the "
+                     "model with its steps left open";
+    std::cout << '\n';
+    for (const Trial &trial : trials)
+        std::cout << "  " << trial.flags << ": " << rnnc::escaped(trial.describe()) << '\n';
+}
+
+// Returns false if the model's axes leave it without a plan.
+bool show_streaming(const ModelArguments &arguments, const rnn::Model &model) {
+    std::cout << "streams in chunks: ";
+    if (has_step_axis(model.inputs())) {
+        const Trial trial = try_stream(model);
+        std::cout << rnnc::escaped(trial.describe())
+                  << (trial.delay != 0 ? "; chunks need " + trial.advice() : "") << '\n';
+        return trial.outcome != Trial::Outcome::refused;
+    }
+    if (model.is_chain())
+        std::cout << (model.is_forward_only() ? "yes"
+                                              : "no, since " + why_chain_cannot_stream(model))
+                  << '\n';
+    else
+        show_trials(arguments, model);
+    return true;
 }
 
 } // namespace
@@ -118,7 +159,9 @@ void show_info(const ModelArguments &model_arguments, const PlanArguments &plan_
         show_chain(model);
     else
         show_graph(model);
+    const bool has_plan = show_streaming(model_arguments, model);
+    for (int32_t layer = 0; layer < model.layer_count(); ++layer) show_layer(model, layer);
     show_ports(model);
     show_metadata(model);
-    std::cout << "\nplan: " << plan_arguments.compile(model).describe();
+    if (has_plan) std::cout << "\nplan: " << plan_arguments.compile(model).describe();
 }

@@ -43,6 +43,50 @@ void add_carry_option(CLI::App &command, ModelArguments &model) {
         ->allow_extra_args(false);
 }
 
+void add_stream_options(CLI::App &command, ModelArguments &model, rnn::Options &options) {
+    command
+        .add_option("--step-axis", model.step_axes,
+                    "INPUT=AXIS, or AXIS for the only input: the axis of time, from 0, along which "
+                    "the model streams; may repeat")
+        ->default_str("")
+        ->allow_extra_args(false);
+    command
+        .add_option("--row-axis", model.row_axes,
+                    "Likewise, the axis that counts independent streams")
+        ->default_str("")
+        ->allow_extra_args(false);
+    command
+        .add_option<int64_t, int>(
+            "--max-delay", options.max_delay,
+            "The steps by which a stream's outputs may be late; default: 0 with --chunk, "
+            "else any")
+        ->default_str("")
+        ->check(CLI::Range(0, INT32_MAX));
+}
+
+CLI::Option *add_chunk_option(CLI::App &command, int64_t &chunk) {
+    return command
+        .add_option("--chunk", chunk, "Stream the input, with this many steps in each call")
+        ->default_str("")
+        ->check(CLI::Range(1, INT32_MAX));
+}
+
+// Whoever asks for chunks is told of a delay, as a caller of the library is.
+void limit_delay(const CLI::App &command, rnn::Options &options) {
+    if (command.count("--chunk") != 0 && command.count("--max-delay") == 0) options.max_delay = 0;
+}
+
+// The library's advice names its own option.
+std::string with_flags(std::string message) {
+    constexpr std::string_view option = "set RNN_OPTION_MAX_DELAY to at least ";
+    if (const size_t at = message.rfind(option); at != std::string::npos) {
+        const size_t end = message.find_first_not_of("0123456789", at + option.size());
+        message.insert(std::min(end, message.size()), "`");
+        message.replace(at, option.size(), "pass `--max-delay ");
+    }
+    return message;
+}
+
 void add_port_options(CLI::App &command, PortArguments &ports) {
     command.add_option("more", ports.inputs, "Further inputs, each NAME=FILE.npy or NAME=NUMBER");
     command
@@ -142,6 +186,7 @@ void add_input_options(CLI::App &command, RunArguments &run) {
     command.add_option("--attention", run.attention,
                        "A file with an AUGRU's value per step and row");
     add_steps_options(command, run.steps_flag);
+    add_chunk_option(command, run.chunk);
 }
 
 void add_bench_options(CLI::App &command, BenchArguments &bench) {
@@ -151,6 +196,7 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
     command.option_defaults()->always_capture_default();
     command.add_option("--steps", bench.steps, "Steps in each call of a chain")
         ->check(CLI::Range(1, INT32_MAX));
+    add_chunk_option(command, bench.chunk)->excludes("--steps");
     command.add_option("--batch", bench.batch, "Rows in each call of a chain")
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--seconds", bench.seconds, "How long to measure")
@@ -254,8 +300,8 @@ int run_program(int argc, char **argv) {
     ModelArguments model;
     PlanArguments plan;
 
-    CLI::App &info =
-        *app.add_subcommand("info", "Show the devices, or a model's layers, ports and plan");
+    CLI::App &info = *app.add_subcommand(
+        "info", "Show the devices, or a model's layers, ports, plan and whether it streams");
     add_model_options(info, model);
     add_plan_options(info, plan.options);
     info.callback([&] { show_info(model, plan); });
@@ -272,6 +318,7 @@ int run_program(int argc, char **argv) {
     add_plan_options(run, plan.options);
     run.callback([&] {
         run_arguments.ports.sequence_flag = first_sequence_flag(run);
+        limit_delay(run, plan.options);
         run_model(model, plan, run_arguments);
     });
 
@@ -286,6 +333,7 @@ int run_program(int argc, char **argv) {
         ->check(finite_up_to(3600));
     compare.callback([&] {
         run_arguments.ports.sequence_flag = first_sequence_flag(compare);
+        limit_delay(compare, plan.options);
         compare_precisions(model, plan, run_arguments, compare_seconds);
     });
 
@@ -296,6 +344,7 @@ int run_program(int argc, char **argv) {
     add_bench_options(bench, bench_arguments);
     bench.callback([&] {
         bench_arguments.ports.sequence_flag = first_sequence_flag(bench);
+        limit_delay(bench, plan.options);
         bench_model(model, plan, bench_arguments);
     });
 
@@ -310,7 +359,7 @@ int run_program(int argc, char **argv) {
     convert.add_option("--sample", convert_arguments.sample.input,
                        "Input as for run, from which static_int8 takes its scales");
     add_layout_options(convert, convert_arguments.sample);
-    convert.callback([&] { convert_model(model, convert_arguments, plan.device); });
+    convert.callback([&] { convert_model(model, convert_arguments, plan); });
 
     CreateArguments create_arguments;
     CLI::App &create = *app.add_subcommand("create", "Make a model with random weights, to train");
@@ -327,8 +376,10 @@ int run_program(int argc, char **argv) {
     train.get_option("--threads")->default_str("0");
     train.callback([&] { train_model(model, plan, train_arguments); });
 
-    for (CLI::App *command : {&info, &run, &compare, &bench, &convert})
+    for (CLI::App *command : {&info, &run, &compare, &bench, &convert}) {
         add_carry_option(*command, model);
+        add_stream_options(*command, model, plan.options);
+    }
     for (CLI::App *command : {&info, &run, &compare, &bench, &convert, &train})
         command->add_option_function<std::string>(
             "--device", [&](const std::string &text) { plan.device = parse_device(text); },
@@ -352,7 +403,7 @@ int main(int argc, char **argv) {
     } catch (const std::bad_alloc &) {
         std::cerr << "rnn: out of memory\n";
     } catch (const std::exception &error) {
-        std::cerr << "rnn: " << rnnc::escaped(error.what()) << '\n';
+        std::cerr << "rnn: " << rnnc::escaped(with_flags(error.what())) << '\n';
     }
     return 1;
 }

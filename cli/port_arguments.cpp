@@ -1,5 +1,7 @@
 #include "port_arguments.hpp"
 
+#include "files.hpp"
+
 #include <algorithm>
 #include <functional>
 
@@ -56,6 +58,31 @@ void carry(rnn::Model &model, const std::string &pair) {
          listing(outputs), " and the inputs are ", listing(inputs));
 }
 
+// A number alone is for the one input that is not carried.
+NamedValue parse_axis(const std::string &text, const Ports &inputs) {
+    if (text.find('=') != std::string::npos) return parse_named(text, inputs, "input");
+    if (!rnnc::parse_number<int32_t>(text))
+        fail("expected INPUT=AXIS, with an axis such as 2; the model's inputs are ",
+             listing(inputs));
+    return parse_named_or_file(text, inputs, "input");
+}
+
+void set_axes(rnn::Model &model, const std::string &flag, const std::vector<std::string> &arguments,
+              void (rnn::Model::*set)(rnn::PortName, int32_t)) {
+    const Ports inputs = model.inputs();
+    std::vector<bool> is_given(inputs.size());
+    for (const std::string &argument : arguments) {
+        blame(flag + " " + argument, [&] {
+            const auto [index, number] = parse_axis(argument, inputs);
+            const std::optional<int32_t> axis = rnnc::parse_number<int32_t>(number);
+            if (!axis) fail("expected the number of an axis, counted from 0");
+            if (is_given[index]) fail("that input has a ", flag, " already");
+            is_given[index] = true;
+            (model.*set)(inputs[index].name, *axis);
+        });
+    }
+}
+
 } // namespace
 
 rnn::Model ModelArguments::load() const {
@@ -64,6 +91,8 @@ rnn::Model ModelArguments::load() const {
     if (!carried.empty() && model.is_chain() && model.node_count() == 0)
         fail("--carry is for a model with ports for its states; this chain keeps its own");
     for (const std::string &pair : carried) carry(model, pair);
+    set_axes(model, "--step-axis", step_axes, &rnn::Model::set_step_axis);
+    set_axes(model, "--row-axis", row_axes, &rnn::Model::set_row_axis);
     return model;
 }
 
@@ -90,6 +119,16 @@ NamedValue parse_named_or_file(const std::string &text, const Ports &ports, cons
 
 bool has_carried(const Ports &ports) { return std::ranges::any_of(ports, is_carried); }
 
+bool has_step_axis(const Ports &ports) {
+    return std::ranges::any_of(ports,
+                               [](const rnn::Port &port) { return port.step_axis.has_value(); });
+}
+
+bool has_axes(const Ports &ports) {
+    return std::ranges::any_of(
+        ports, [](const rnn::Port &port) { return port.step_axis || port.row_axis; });
+}
+
 Ports results_among(Ports outputs) {
     if (!std::ranges::all_of(outputs, is_carried)) std::erase_if(outputs, is_carried);
     return outputs;
@@ -99,7 +138,7 @@ bool uses_ports(const rnn::Model &model, const std::string &first_input,
                 const PortArguments &arguments) {
     if (!model.is_chain() || !arguments.inputs.empty() || !arguments.shapes.empty()) return true;
     const Ports inputs = model.inputs();
-    if (has_carried(inputs)) return true;
+    if (has_carried(inputs) || has_axes(inputs)) return true;
     std::error_code absent;
     return !std::filesystem::exists(first_input, absent) &&
            (match(first_input, inputs) || !reads_as_path(first_input));

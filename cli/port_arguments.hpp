@@ -17,6 +17,9 @@ NamedValue parse_named(const std::string &text, const Ports &ports, const char *
 NamedValue parse_named_or_file(const std::string &text, const Ports &ports, const char *side);
 
 bool has_carried(const Ports &ports);
+bool has_step_axis(const Ports &ports);
+// Of steps or of rows.
+bool has_axes(const Ports &ports);
 // The outputs that a command shows unless it is told which: those not carried, if there are any.
 Ports results_among(Ports outputs);
 

@@ -2,17 +2,6 @@
 
 namespace {
 
-// A wrong guess shows only as the refusal of some node, far from its cause.
-std::string advice_on_guesses(const PortInput &input) {
-    std::vector<std::string> guesses;
-    for (const Feed &feed : input.feeds)
-        if (feed.is_guessed)
-            guesses.push_back(in_quotes(feed.port.name) + " " + rnnc::shape_text(feed.array.shape));
-    if (guesses.empty()) return "";
-    return rnnc::concat("; sizes that the model leaves open were taken as 1, in ",
-                        rnnc::join(guesses, " and "), ", and --shape NAME=SIZES sets them");
-}
-
 void append_frame(Array &stack, const Array &frame, const rnn::Port &port) {
     if (!std::ranges::equal(std::span(stack.shape).subspan(1), frame.shape))
         fail("the output ", in_quotes(port.name), " is ", rnnc::shape_text(frame.shape),

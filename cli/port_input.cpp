@@ -59,7 +59,7 @@ void check_holds_frames(const rnn::Model &model, const rnn::Port &port, const Sh
     const std::string misfit =
         rnnc::concat("its shape is ", rnnc::shape_text(npy.shape), ", but the input ",
                      in_quotes(port.name), " takes ", declared_shape_text(declared));
-    if (port.carried_with) fail(misfit);
+    if (port.carried_with || has_step_axis(model.inputs())) fail(misfit);
     const bool is_stream = has_carried(model.inputs());
     if (npy.shape.empty() || !fits(std::span(npy.shape).subspan(1), declared))
         fail(misfit, is_stream ? ", or a stack of such frames on one more axis in front" : "");
@@ -98,6 +98,32 @@ void add_frames(PortInput &input, const Feed &feed) {
     input.frames = count;
 }
 
+using NamedAxis = std::optional<int32_t> rnn::Port::*;
+
+// All inputs have the same number of steps, and of rows. So one that is made here takes the number
+// from a file, or from any other that has one.
+void share_size(Ports &ports, NamedAxis named, const char *unit, std::optional<int64_t> otherwise) {
+    const rnn::Port *first = nullptr;
+    std::optional<int64_t> size;
+    for (const rnn::Port &port : ports) {
+        const std::optional<int32_t> axis = port.*named;
+        if (!axis || !port.shape) continue;
+        if (*axis >= std::ssize(*port.shape))
+            fail("the input ", in_quotes(port.name), " is ", declared_shape_text(*port.shape),
+                 ", which lacks the axis ", *axis, " of its ", unit, "s");
+        const int64_t own = (*port.shape)[*axis];
+        if (own == rnn::open_size) continue;
+        if (first != nullptr && own != size)
+            fail("the input ", in_quotes(port.name), " has ", rnnc::counted(own, unit), ", but ",
+                 in_quotes(first->name), " has ", size.value_or(0));
+        first = &port;
+        size = own;
+    }
+    for (rnn::Port &port : ports)
+        if (const std::optional<int32_t> axis = port.*named; axis && port.shape)
+            (*port.shape)[*axis] = size.value_or(otherwise.value_or(rnn::open_size));
+}
+
 // For each port, a file, a number, or nothing.
 std::vector<std::string> sources_of(const Ports &ports, std::vector<std::string> arguments) {
     std::erase(arguments, "");
@@ -115,31 +141,52 @@ std::vector<std::string> sources_of(const Ports &ports, std::vector<std::string>
 } // namespace
 
 PortInput read_port_input(const rnn::Model &model, const std::string &first_input,
-                          const PortArguments &arguments, Missing missing) {
+                          const PortArguments &arguments, Missing missing, int64_t open_steps) {
     if (!arguments.sequence_flag.empty())
         fail(arguments.sequence_flag, " is for a chain's sequences, and ",
-             model.is_chain() ? "named inputs, --shape and --carry run a model"
+             model.is_chain() ? "named inputs, --shape, --carry and axes run a model"
                               : "this model is a graph that is no chain, so it runs",
              " through its ports, in their own shapes",
              missing == Missing::random ? "; set those with --shape NAME=SIZES" : "");
     Ports ports = model.inputs();
+    // A stream takes any number of steps, even if its file has a fixed one.
+    for (rnn::Port &port : ports)
+        if (port.step_axis && port.shape) (*port.shape)[*port.step_axis] = rnn::open_size;
     apply_shapes(ports, arguments.shapes);
     std::vector<std::string> given = arguments.inputs;
     given.insert(given.begin(), first_input);
     const std::vector<std::string> sources = sources_of(ports, given);
 
     PortInput input;
+    std::vector<std::optional<Feed>> read(ports.size());
+    for (size_t index = 0; index < ports.size(); ++index) {
+        const std::string &source = sources[index];
+        if (source.empty() ||
+            (rnnc::parse_number<double>(source) && !std::filesystem::exists(source)))
+            continue;
+        input.files.emplace_back(source);
+        ports[index].shape =
+            read[index]
+                .emplace(with_file(
+                    source,
+                    [&](std::string_view bytes) { return from_file(model, ports[index], bytes); }))
+                .call_shape();
+    }
+    share_size(ports, &rnn::Port::step_axis, "step", open_steps);
+    share_size(ports, &rnn::Port::row_axis, "row", std::nullopt);
+
     std::mt19937 generator(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): the same input in every run
     for (size_t index = 0; index < ports.size(); ++index) {
         const rnn::Port &port = ports[index];
         const std::string &source = sources[index];
-        if (rnnc::parse_number<double>(source) && !std::filesystem::exists(source)) {
-            input.feeds.push_back(filled(port, source));
-        } else if (!source.empty()) {
-            input.files.emplace_back(source);
-            input.feeds.push_back(with_file(
-                source, [&](std::string_view bytes) { return from_file(model, port, bytes); }));
+        if (std::optional<Feed> &feed = read[index]) {
+            input.feeds.push_back(std::move(*feed));
             if (input.feeds.back().has_frames) add_frames(input, input.feeds.back());
+        } else if (port.step_axis && !port.shape) {
+            fail("the model does not say the shape of the input ", in_quotes(port.name),
+                 "; add --shape ", shell_word(port.name + "=SIZES"), ", or give it a file");
+        } else if (!source.empty()) {
+            input.feeds.push_back(filled(port, source));
         } else if (port.carried_with) {
             if (!port.shape)
                 fail("the model does not say the shape of the state ", in_quotes(port.name),
@@ -152,6 +199,17 @@ PortInput read_port_input(const rnn::Model &model, const std::string &first_inpu
         } else {
             fail_as_missing(model, port, missing);
         }
+        if (port.step_axis) input.steps = input.feeds.back().array.shape[*port.step_axis];
     }
     return input;
+}
+
+std::string advice_on_guesses(const PortInput &input) {
+    std::vector<std::string> guesses;
+    for (const Feed &feed : input.feeds)
+        if (feed.is_guessed)
+            guesses.push_back(in_quotes(feed.port.name) + " " + rnnc::shape_text(feed.array.shape));
+    if (guesses.empty()) return "";
+    return rnnc::concat("; sizes that the model leaves open were taken as 1, in ",
+                        rnnc::join(guesses, " and "), ", and --shape NAME=SIZES sets them");
 }

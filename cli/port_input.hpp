@@ -18,11 +18,16 @@ struct Feed {
 struct PortInput {
     std::vector<Feed> feeds;
     std::optional<int64_t> frames; // if any feed has them
+    std::optional<int64_t> steps;  // if any feed has a step axis
     std::vector<std::filesystem::path> files;
 };
 
 // What becomes of an input of floats that the command line leaves out.
 enum class Missing { refused, random };
 
+// A stream has `open_steps` if no file and no --shape gives their number.
 PortInput read_port_input(const rnn::Model &model, const std::string &first_input,
-                          const PortArguments &arguments, Missing missing);
+                          const PortArguments &arguments, Missing missing, int64_t open_steps = 1);
+
+// To follow a refusal. A wrong guess shows only as that of some node, far from its cause.
+std::string advice_on_guesses(const PortInput &input);

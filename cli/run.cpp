@@ -1,7 +1,7 @@
 #include "execution.hpp"
 #include "files.hpp"
 #include "output.hpp"
-#include "port_arguments.hpp"
+#include "step_axes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -96,7 +96,9 @@ void write_npy(Output &output, const Results<Number> &results, const Input &inpu
 void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
                const RunArguments &run) {
     const rnn::Model model = model_arguments.load();
-    if (uses_ports(model, run.input, run.ports)) return run_ports(model, plan, run);
+    const bool through_ports = uses_ports(model, run.input, run.ports);
+    if (run.chunk != 0) require_chunks(model_arguments, model, through_ports);
+    if (through_ports) return run_ports(model, plan, run);
     if (run.outputs.size() > 1)
         fail(
             "a chain's sequences have one output; to write its ports, name the input as NAME=FILE");
@@ -107,7 +109,7 @@ void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
     if (path != Output::standard) refuse_to_replace_model(path);
 
     const Input input = read_input(model, run);
-    Execution execution(plan.compile(model), input);
+    Execution execution(plan.compile(model), input, run.chunk);
     Output output(path);
     const auto write = [&](const auto &results) {
         if (path.ends_with(".npy"))

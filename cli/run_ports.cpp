@@ -1,7 +1,7 @@
 // `rnn run` through a model's ports.
 #include "files.hpp"
 #include "output.hpp"
-#include "port_execution.hpp"
+#include "whole_run.hpp"
 
 #include <cmath>
 
@@ -81,14 +81,16 @@ void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArgu
     const PortInput input = read_port_input(model, run.input, run.ports, Missing::refused);
     check_destinations(destinations, model, input);
 
-    PortExecution execution(plan.compile(model), input);
+    const rnn::Plan compiled = plan.compile(model);
     Ports wanted;
     std::map<std::string, Output> outputs;
     for (const auto &[port, path] : destinations) {
         wanted.push_back(port);
         outputs.try_emplace(path, path);
     }
-    std::vector<Array> results = execution.run_all(wanted);
+    WholeRun whole(model, compiled, plan, input, wanted, run.chunk);
+    std::vector<Array> results = whole.results();
+    report_misfit(whole, run.chunk);
     for (size_t at = 0; at < wanted.size(); ++at)
         if (run.argmax && !wanted[at].carried_with)
             results[at] = largest_indices(results[at], wanted[at], input.frames.has_value());

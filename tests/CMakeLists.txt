@@ -45,7 +45,8 @@ add_executable(write_models EXCLUDE_FROM_ALL models/write_models.c)
 target_link_libraries(write_models PRIVATE test_support rnn_c)
 
 if(RNN_BUILD_PROGRAMS)
-    foreach(script test_program test_text test_output test_train test_hold_out test_named_inputs)
+    foreach(script test_program test_text test_output test_train test_hold_out test_named_inputs
+            test_chunks)
         add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh $<TARGET_FILE:rnn>)
     endforeach()
     foreach(example denoise detect_speech)

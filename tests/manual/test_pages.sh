@@ -26,11 +26,17 @@ save lengths.npy 4, 2 1 2 2
     output speech f32 1 1 && output stateN f32 any any
 } | write_onnx vad.onnx
 save frames.npy 2,1,3 {1..6}
+{
+    input audio f32 any 1 any && constant w 1,1,3 1 2 1
+    node filtered Conv audio w pads=1,1 && output filtered f32 any 1 any
+} | write_onnx filter.onnx
+save audio.npy 1,1,100 {1..100}
 
 # tests/opencl has the commands for a device. One example needs a model that others trained.
 examples sh "${pages[@]}" | sed ':a;/\\$/{N;s/\\\n//;ba}' | grep '^rnn ' | grep -v 'opencl\|silero' >commands
 bash -ex commands >output
 prints "out.npy small.safetensors trained.safetensors" xargs < <(ls out.npy {small,trained}.safetensors)
+mentions "$(sed -n 's/^rnn info filter.onnx *# //p' commands)" cat output
 if [[ ${RNN_TEST_MODELS-} ]]; then
     ln -s "$RNN_TEST_MODELS"/silero_vad/*.onnx silero_vad_16k_sequence.onnx
     mapfile -t silero < <(examples sh "${pages[@]}" | grep silero)

@@ -34,13 +34,39 @@ port() {
 input() { port 11 "$@"; }
 output() { port 12 "$@"; }
 
-# node OUTPUT OPERATOR INPUT...
+# integers NAME NUMBERS: a node's attribute. Commas part the numbers.
+integers() {
+    local number
+    message_field 5 "$(
+        text_field 1 "$1" && number_field 20 7
+        for number in ${2//,/ }; do number_field 8 "$number"; done
+    )"
+}
+
+# node OUTPUTS OPERATOR INPUT...: commas part the outputs, and an input such as pads=2,0 is an attribute.
 node() {
-    local name
+    local name outputs
+    IFS=, read -ra outputs <<<"$1"
     message_field 1 "$(
-        for name in "${@:3}"; do text_field 1 "$name"; done
-        text_field 2 "$1"
+        for name in "${@:3}"; do
+            if [[ $name =~ ^([a-z]+)=([0-9,]+)$ ]]; then integers "${BASH_REMATCH[@]:1}"; else text_field 1 "$name"; fi
+        done
+        for name in "${outputs[@]}"; do text_field 2 "$name"; done
         text_field 4 "$2"
+    )"
+}
+
+# constant NAME SHAPE NUMBER...: f32, of whole numbers above 0.
+constant() {
+    local size number power bits bytes=
+    for number in "${@:3}"; do
+        for ((power = 0; number >> power > 1; power++)); do :; done
+        bits=$(((126 + power << 23) + (number << 23 - power)))
+        printf -v bytes '%s\\x00\\x%02x\\x%02x\\x%02x' "$bytes" $((bits >> 8 & 255)) $((bits >> 16 & 255)) $((bits >> 24))
+    done
+    message_field 5 "$(
+        for size in ${2//,/ }; do number_field 1 "$size"; done
+        number_field 2 1 && text_field 8 "$1" && message_field 9 "$bytes"
     )"
 }
 
