@@ -16,6 +16,7 @@ import chart
 from harness import CORES, ROOT, Harness, each_peer, gains
 from problems import Problem, Shape, dtln_problem, read_shapes, shape_problem
 from roster import BINDINGS, CUDNN, DROP_IN, DTLN, ON_CPU, ON_OPENCL, PRECISIONS, cpp
+from streams import race_blocks, race_tract
 
 SHAPES = ROOT / "bench/shapes.tsv"
 BENCHMARKS: dict[str, Callable[[Harness, Namespace], None]] = {}
@@ -95,6 +96,16 @@ def dtln(harness: Harness, options: Namespace) -> None:
 
 
 @benchmark
+def streams(harness: Harness, options: Namespace) -> None:
+    """a stack of dilated convolutions in blocks; with --model, DeepFilterNet's against tract"""
+    harness.build(("scripts/build", "release", "rnn_c"))
+    for line in race_blocks(harness):
+        harness.print(line)
+    for line in race_tract(harness, options.model) if options.model else ():
+        harness.print(line)
+
+
+@benchmark
 def bindings(harness: Harness, options: Namespace) -> None:
     """the smallest streaming call from C, and from each of --languages"""
     contenders = [BINDINGS[each] for each in dict.fromkeys(["c", *options.languages])]
@@ -158,7 +169,7 @@ def parse_options() -> Namespace:
     add("--threads", type=int, default=0, help="a cap for everyone")
     add("--rounds", type=int, help="the turns that each contender gets")
     add("--seconds", type=float, help="the length of a turn")
-    add("--model", type=Path, help="dtln: model_1.onnx")
+    add("--model", type=Path, help="dtln: model_1.onnx; streams: enc.onnx")
     add("--frames", type=Path, help="dtln: a .npy file of magnitudes, in place of random ones")
     add("--languages", nargs="+", choices=BINDINGS, default=BINDINGS, help="bindings: which")
     add("--output", type=Path, default=ROOT / "build/bench", help="the folder for BENCHMARK.md")

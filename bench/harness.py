@@ -96,12 +96,15 @@ class Harness:
         cells = problem.name, problem.sizes, problem.task, *figures.values()
         self.print(f"| {' | '.join(cells)} |")
 
+    def build(self, command: Command) -> None:
+        if self.builds and command not in self._built:
+            subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
+            self._built.add(command)
+
     def launch(self, contender: Contender, folder: Path, threads: object) -> str:
         """Gives what the program has printed."""
-        for command in contender.builds if self.builds else ():
-            if command not in self._built:
-                subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=True)
-                self._built.add(command)
+        for command in contender.builds:
+            self.build(command)
         environment = os.environ | {"OMP_NUM_THREADS": str(threads or CORES)}
         command = *contender.command, str(folder), str(self.seconds)
         # Through a pipe, each sample would wake this process, and take a core from the contender.

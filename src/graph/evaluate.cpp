@@ -256,6 +256,9 @@ void run(const Delay &delay) {
         const int64_t straight = std::min(length, own.capacity - place);
         std::byte *here = delay.steps.block->address + first * own.step_bytes;
         visit(own.start + place * own.step_bytes, here, straight * own.step_bytes);
+        // A long ring is out of cache, and a graph has more of them than the processor follows.
+        if (straight < own.capacity - place)
+            __builtin_prefetch(own.start + (place + straight) * own.step_bytes);
         if (straight < length)
             visit(own.start, here + straight * own.step_bytes,
                   (length - straight) * own.step_bytes);

@@ -19,7 +19,7 @@ void rearrange(const PortValue &flat, const PortValue &port, const stream::Layou
         if (std::ranges::count(order, axis) == 0) order.push_back(axis);
     const graph::Axes own_order = graph::in_order(order.size());
     graph::View from{flat.block, 0, graph::dense_strides(port.shape, order)};
-    graph::View to{port.block, 0, graph::dense_strides(port.shape, own_order)};
+    graph::View to{port.block, port.offset, graph::dense_strides(port.shape, own_order)};
     if (!into_port) std::swap(from, to);
     Shape shape = port.shape;
     if (graph::count_of(shape) == 0) return;

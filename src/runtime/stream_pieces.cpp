@@ -151,7 +151,10 @@ void StreamPorts::run_piece(int64_t periods, std::optional<int64_t> first) {
     const std::span results = bound.program.outputs;
     state_->advance(periods, results.subspan(outputs_.size()), is_active);
     if (!first) return;
-    give_piece_of_outputs(bound.program, periods, *first);
+    if (is_whole && lengths_ == nullptr)
+        only_piece_ = &bound.program;
+    else
+        give_piece_of_outputs(bound.program, periods, *first);
     for (const auto &[output, input] : model_.carried) {
         const RowRuns runs = row_runs_of(input);
         for (int64_t row = 0; row < form.rows && !flushes_; ++row)

@@ -109,6 +109,7 @@ void StreamPorts::provide_state() {
     else if (!state_->change_form(form))
         fail(RNN_INVALID_ARGUMENT, "the stream cannot go on with inputs of other sizes or settings "
                                    "than it began with; call rnn_session_reset first");
+    results_ = Results::none;
     programs_.clear();
     piece_room_ = prepared_ = 0;
     for (size_t index = 0; index < outputs_.size(); ++index)
@@ -139,6 +140,7 @@ void StreamPorts::shape_outputs(int64_t steps) {
     const stream::Form &form = state_->form();
     check_multiple("the chunk", steps, form.period);
     periods_ = steps / form.period;
+    only_piece_ = nullptr;
     for (size_t index = 0; index < outputs_.size(); ++index)
         outputs_[index].take_shape(form.outputs[index].shape_for(periods_));
 }

@@ -45,7 +45,9 @@ private:
     void prepare_staged(int64_t steps, int64_t rows);
     void remember();
     void recall();
-    const graph::PortValue &result(size_t index) const override { return outputs_[index].value; }
+    const graph::PortValue &result(size_t index) const override {
+        return only_piece_ != nullptr ? only_piece_->outputs[index] : outputs_[index].value;
+    }
 
     // ---- stream_pieces.cpp ----
     void run_chunk();
@@ -78,6 +80,7 @@ private:
     const int32_t *lengths_ = nullptr;
     bool flushes_ = false;
     std::vector<uint8_t> is_active_;
+    const graph::FixedProgram *only_piece_ = nullptr; // whose outputs then need no copy
 };
 
 template <class Check, class Deliver>

@@ -77,7 +77,8 @@ static Counts counts_so_far(void) {
     X(model_add_node) X(model_load) X(model_carry) X(model_get_port_count) X(model_get_port_name)  \
     X(model_query_port) X(model_get_port_shape) X(tensor_wrap) X(tensor_set_data) X(tensor_query)  \
     X(tensor_get_shape) X(session_bind_input) X(session_bind_output) X(session_set_carried)        \
-    X(session_get_carried) X(session_prepare) X(session_run) X(session_copy_output) X(last_error)
+    X(session_get_carried) X(session_prepare) X(session_run) X(session_copy_output) X(last_error)\
+    X(model_set_step_axis) X(session_get_saved_bytes) X(session_save_state) X(session_restore_state)
 /* clang-format on */
 #define DECLARE(name) static __typeof__ (&rnn_##name)(name);
 FUNCTIONS(DECLARE)
@@ -266,6 +267,61 @@ static rnn_model *create_graph(void) {
     return model;
 }
 
+enum { STREAM_ROWS = 3, STREAM_STEPS = 46 };
+static rnn_session *step_streams[2];
+
+/* It has rings, a stride, a state, and an initial past to compute. The late one looks ahead. */
+static rnn_session *create_step_stream(int is_late) {
+    const char *nodes[][4] = {
+        {"Conv", "x, filter", "wide", "pads=[20, 0], dilations=[7]"},
+        {"Tanh", "wide", "bounded", NULL},
+        {"MaxPool", "bounded", "pooled", "kernel_shape=[8], strides=[2]"},
+        {"Transpose", "pooled", "features", "perm=[2, 0, 1]"},
+        {"GRU", "features, gates, gates", "sequence", NULL},
+        {"Einsum", "sequence", "turned", "equation=[sdbu->bus]"},
+        {"ConvTranspose", "turned, filter", "y",
+         is_late ? "strides=[2], pads=[1, 0]" : "strides=[2]"},
+    };
+    rnn_model *model = NULL;
+    failures |= model_create_graph(&model);
+    for (size_t at = 0; at < sizeof nodes / sizeof *nodes; at++)
+        failures |= model_add_node(model, nodes[at][0], nodes[at][1], nodes[at][2], nodes[at][3]);
+    add_constant(model, "filter", (int64_t[]){UNITS, CLASSES, 3}, 3);
+    add_constant(model, "gates", (int64_t[]){1, 3L * UNITS, UNITS}, 3);
+    failures |=
+        model_add_port(model, RNN_INPUT_PORT, "x", RNN_TYPE_F32, (int64_t[]){-1, CLASSES, -1}, 3);
+    failures |= model_add_port(model, RNN_OUTPUT_PORT, "y", RNN_TYPE_F32, NULL, -1);
+    failures |=
+        model_set_step_axis(model, "x", 2) | options_set(options, RNN_OPTION_MAX_DELAY, is_late);
+    rnn_session *session = session_of(model);
+    failures |= session_reserve(session, STREAM_STEPS, STREAM_ROWS);
+    return session;
+}
+
+static void run_step_stream(int is_late) {
+    rnn_session *session = step_streams[is_late];
+    for (int64_t steps = STREAM_STEPS; steps >= 0; steps -= 2) {
+        const int64_t count = steps * STREAM_ROWS * CLASSES;
+        const int flags =
+            steps % 10 == 0 ? 0 : RNN_CONTINUE | (steps % 3 == 0 ? RNN_USE_LENGTHS : 0);
+        int64_t bytes = 0;
+        failures |= session_set_lengths(session, (int32_t[]){0, (int)steps, (int)steps / 4 * 2},
+                                        STREAM_ROWS);
+        memcpy(output, numbers, count * sizeof *output);
+        failures |=
+            execute(session, steps, STREAM_ROWS, output, count, output, count, RNN_CONTINUE);
+        failures |= execute(session, steps, STREAM_ROWS, numbers, count, output, count, flags);
+        failures |= session_reset_row(session, 1) | session_get_saved_bytes(session, 0, &bytes);
+        failures |= session_save_state(session, 0, output, bytes);
+        failures |= session_restore_state(session, 2, output, bytes);
+    }
+    const int64_t count = 2L * STREAM_ROWS * CLASSES;
+    if (is_late)
+        failures |= execute(session, 2, STREAM_ROWS, numbers, count, output, count,
+                            RNN_CONTINUE | RNN_FLUSH);
+    failures |= session_reset(session, 0);
+}
+
 static rnn_model *create_plain_chain(void) {
     rnn_model *model = NULL;
     failures |= model_create(CLASSES, &model);
@@ -351,6 +407,7 @@ static void *real_time_thread(void *unused) {
     for (int at = 0; at < MODELS * 7 * 4; at++)
         make_calls(at % MODELS, sizes[at / 8][0], sizes[at / 8][1], flags[at / 2 % 4]);
     for (int at = 0; at < 5 * stream_count; at++) run_stream(streams + at / 5, at % 5);
+    for (int at = 0; at < 4; at++) run_step_stream(at % 2);
     after = counts_so_far();
 
     /* Each counter must be able to count. */
@@ -389,6 +446,7 @@ int main(int argc, char **argv) {
         prepare_stream(create_graph(), open);
         prepare_stream(create_plain_chain(), open);
     }
+    for (int at = 0; at < 2; at++) step_streams[at] = create_step_stream(at);
     const char *zoo = getenv("RNN_TEST_ZOO");
     if (zoo) prepare_zoo(zoo);
     if (failures) return puts(last_error()), 1;

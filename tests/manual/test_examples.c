@@ -1,5 +1,6 @@
 /* The manual's C examples, each among the variables that it takes for granted. They check no
  * status, but a refused call would leave its message. */
+#include "graph.h"
 #include "pools.h"
 #include "trial.h"
 
@@ -182,6 +183,28 @@ TEST(samples_in_a_tensor) {
     rnn_tensor_destroy(output);
 }
 
+/* The mean of each sample and the one before stands in for the amplifier. */
+TEST(an_audio_callback) {
+    load();
+    rnn_model_destroy(model);
+    model = create_graph();
+    add_input(model, "audio", RNN_TYPE_F32, SHAPE(-1, 1, -1));
+    add_output(model, "mean", RNN_TYPE_F32, ANY_SHAPE);
+    OK(rnn_model_add_node(model, "AveragePool", "audio", "mean", "kernel_shape=[2], pads=[1, 0]"));
+#include "streaming_1.inc"
+    float block[] = {2, 4, 8};
+    const int64_t count = COUNT(block);
+#include "streaming_2.inc"
+    assert_memory_equal(block, ((float[]){2, 3, 6}), sizeof block);
+
+    rnn_session *other = session_on(plan);
+    int64_t size = 0;
+#include "streaming_3.inc"
+    OK(rnn_execute(other, 1, 1, block, 1, block, 1, RNN_CONTINUE));
+    assert_true(block[0] == 5);
+    rnn_session_destroy(other);
+}
+
 /* A step's label is the sign of its first number. */
 static bool next_batch(const float *input, int32_t *labels) {
     static int batches;
@@ -213,6 +236,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_model_between_spectra, finish_example),
         cmocka_unit_test_teardown(a_narrow_precision, finish_example),
         cmocka_unit_test_teardown(samples_in_a_tensor, finish_example),
+        cmocka_unit_test_teardown(an_audio_callback, finish_example),
         cmocka_unit_test_teardown(training, finish_example),
     };
     char directory[] = "/tmp/rnn-manual-XXXXXX";
