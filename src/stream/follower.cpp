@@ -139,21 +139,23 @@ void Follower::follow_branch() {
             facts_[step.outputs[index]] = facts_[branch.outputs[index]];
 }
 
-void Follower::check_captures(const graph::ResolvedGraph &body) const {
+void Follower::check_captures(const graph::ResolvedGraph &body, const std::set<int> &others) const {
     const auto check = [&](int tensor) {
-        if (tensor != graph::ResolvedGraph::left_out && facts_[tensor].kind != Kind::fixed)
+        if (tensor != graph::ResolvedGraph::left_out &&
+            (facts_[tensor].kind != Kind::fixed || others.contains(tensor)))
             prevent("reads all the steps, or their number, from within its body");
     };
     std::ranges::for_each(body.outputs, check);
     for (const Step &step : body.steps) {
         std::ranges::for_each(step.inputs, check);
-        for (const graph::ResolvedGraph &inner : step.graphs) check_captures(inner);
+        for (const graph::ResolvedGraph &inner : step.graphs) check_captures(inner, others);
     }
 }
 
 void Follower::follow_node() {
-    for (const graph::ResolvedGraph &body : step_->graphs) check_captures(body);
     if (!shorter_->outputs || !longer_->outputs) fail_as_probes_did();
+    if (node().is("Loop")) return looping();
+    for (const graph::ResolvedGraph &body : step_->graphs) check_captures(body, {});
     const bool reads_steps = !tracks_of_inputs().empty();
     if (node().is("Shape") || node().is("Size")) {
         // Every use of the length is rewritten, so the probe's will do.

@@ -6,6 +6,8 @@
 #include "stream/chunk.hpp"
 #include "stream/probe.hpp"
 
+#include <set>
+
 namespace rnnc::stream {
 
 // What is known of a tensor. Its shape is that of the shorter probe.
@@ -81,7 +83,8 @@ private:
     void follow_branch();
     void follow_node();
     void follow_without_steps();
-    void check_captures(const graph::ResolvedGraph &body) const;
+    // Refuses a body that reads steps or their number, or one of those tensors.
+    void check_captures(const graph::ResolvedGraph &body, const std::set<int> &others) const;
     [[noreturn]] void fail_as_probes_did();
     void take_outputs();
 
@@ -141,6 +144,12 @@ private:
     void recurring();
     void scanning();
     void accumulating();
+
+    // ---- loop_rule.cpp ----
+    void looping();
+
+    // ---- recurrence.cpp ----
+    void limit_turns(int64_t rate);
     void start_recurrence(Recurrence &recurrence);
     void add_state(Recurrence &recurrence, size_t input, size_t output, const Layout &layout,
                    bool starts_as_zeros);

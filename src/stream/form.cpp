@@ -33,7 +33,12 @@ private:
     // long enough for any.
     Form try_lengths() {
         std::optional<Error> first;
-        for (const int64_t periods : {1024, 64, 4, 1 << 14, 1 << 18}) {
+        auto lengths = std::to_array<int64_t>({1024, 64, 4, 1 << 14, 1 << 18});
+        // A probe writes out every turn.
+        if (std::ranges::any_of(plan_.model->network.nodes,
+                                [](const graph::Node &node) { return node.is("Loop"); }))
+            std::swap(lengths[0], lengths[1]);
+        for (const int64_t periods : lengths) {
             try {
                 return try_length(periods);
             } catch (const ProbesFailed &failed) {

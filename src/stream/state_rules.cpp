@@ -1,5 +1,5 @@
 // The rules of the operators that carry a state along the steps.
-#include "stream/follower.hpp"
+#include "stream/recurrence.hpp"
 
 namespace rnnc::stream {
 namespace {
@@ -12,109 +12,6 @@ bool is_all_zeros(const Call &call, size_t index) {
 }
 
 } // namespace
-
-// A node that takes some sequences and some states, and gives others of both.
-struct Recurrence {
-    using Lower = std::function<Values(Call &)>;
-    using Initial = std::function<Value(Call &, size_t input)>; // none stands for zeros
-
-    struct State {
-        size_t input;
-        size_t output;
-        size_t memory;
-        size_t gauge;
-    };
-
-    Values operator()(Chunk &chunk, Call &call, const Lower &lower, const Initial &initial) const;
-
-    std::map<size_t, Track> sequences;
-    Fact source{}; // their timing
-    std::vector<State> states{};
-    std::map<size_t, size_t> output_axes{};
-    // The first step of a stream comes after so many periods, and then so many steps.
-    int64_t start = 0;
-    int64_t offset = 0;
-};
-
-// A chunk in which a stream may start is taken in two parts, with the initial state between them.
-Values Recurrence::operator()(Chunk &chunk, Call &call, const Lower &lower,
-                              const Initial &initial) const {
-    graph::Builder &builder = chunk.builder;
-    const bool has_two_parts = chunk.is_at_an_end() && offset != 0;
-    for (const auto &[index, track] : sequences) {
-        call.inputs[index] = track(chunk, call[index]);
-        if (has_two_parts) call.inputs[index] = builder.stored(call[index]);
-    }
-    const Values given = call.inputs;
-    const auto take_steps = [&](graph::Bounds bounds) {
-        for (const auto &[index, track] : sequences)
-            call.inputs[index] = builder.sliced(given[index], track.fact.timing->axis, bounds);
-    };
-    Values firsts;
-    for (const State &state : states) {
-        if (chunk.is_at_an_end()) firsts.push_back(initial(call, state.input));
-        call.inputs[state.input] = chunk.state(state.memory);
-    }
-    Values early;
-    if (has_two_parts) {
-        take_steps({0, offset, 1});
-        early = lower(call);
-        for (const State &state : states) call.inputs[state.input] = early[state.output];
-        take_steps({offset, INT64_MAX, 1});
-    }
-    for (size_t index = 0; index < firsts.size(); ++index) {
-        const State &state = states[index];
-        Value &kept = call.inputs[state.input];
-        kept = choose(builder, chunk.gauge(state.gauge, chunk.form.memories[state.memory].layout),
-                      kept, firsts[index].exists() ? firsts[index] : graph::scalar(0, kept.type));
-    }
-    Values outputs = lower(call);
-    for (const State &state : states) chunk.keep(state.memory, outputs[state.output]);
-    for (const auto &[index, axis] : output_axes)
-        if (has_two_parts)
-            outputs[index] = builder.concatenated(std::array{early[index], outputs[index]}, axis);
-    return outputs;
-}
-
-void Follower::start_recurrence(Recurrence &recurrence) {
-    Fact &source = recurrence.source = align(recurrence.sequences);
-    source.is_uniform = false;
-    const Timing timing = source.timing.value_or(Timing{});
-    if (timing.outer != 1) check_apart(source);
-    recurrence.start = -periods_to_hold(-timing.delay, timing.rate);
-    recurrence.offset = timing.delay - recurrence.start * timing.rate;
-}
-
-void Follower::add_state(Recurrence &recurrence, size_t input, size_t output, const Layout &layout,
-                         bool starts_as_zeros) {
-    const int64_t start = recurrence.start;
-    const int64_t rate = recurrence.source.timing.value_or(Timing{}).rate;
-    const size_t gauge =
-        add_gauge({Gauge::Kind::has_begun, {.rate = rate, .delay = start * rate}}, layout);
-    recurrence.states.push_back({input, output, form_.memories.size(), gauge});
-    form_.memories.push_back({.layout = layout, .node = &node()});
-    needs_lead_ = needs_lead_ || start < 0;
-    if (!starts_as_zeros || start != 0 || recurrence.offset != 0)
-        form_.settling = std::max(form_.settling, start + 1);
-    if (std::ranges::count(form_.cuts, start) == 0) form_.cuts.push_back(start);
-}
-
-// One that comes from a carried port is kept there.
-void Follower::add_final_state(Recurrence &recurrence, size_t input_index, size_t output_index,
-                               bool starts_as_zeros) {
-    if (has_steps(input_index)) prevent("starts from a state that has all the steps");
-    give_summary(output_index, recurrence.source, true);
-    if (!input(input_index).reads_carried)
-        return add_state(recurrence, input_index, output_index, output(output_index),
-                         starts_as_zeros);
-    if (recurrence.start != 0 || recurrence.offset != 0)
-        prevent("has a carried state, but an input that comes late or was padded; do not carry it");
-}
-
-void Follower::add_sequence(Recurrence &recurrence, size_t output) {
-    give_steps(output, recurrence.source);
-    recurrence.output_axes[output] = growth_of(output).value_or(std::pair(0, 0)).first;
-}
 
 void Follower::recurring() {
     if (!has_steps(graph::sequence_input)) prevent("has steps among its weights or its states");
@@ -148,8 +45,6 @@ void Follower::recurring() {
 }
 
 void Follower::scanning() {
-    // Its turns are written out, so a long chunk would take long to lower.
-    constexpr int64_t most_nodes = 4096;
     allow_lengths();
     Call call = probes_.shorter.call_of(node());
     const auto scanned = static_cast<size_t>(call.take_integer("num_scan_inputs"));
@@ -167,9 +62,7 @@ void Follower::scanning() {
         for (const int64_t direction : call.take_integers(name).value_or(Shape{}))
             if (direction != 0) prevent("has a reverse direction");
     start_recurrence(recurrence);
-    form_.longest_piece =
-        std::min(form_.longest_piece, most_nodes / (std::ssize(step_->graphs.front().steps) + 1) /
-                                          recurrence.source.timing.value_or(Timing{}).rate);
+    limit_turns(recurrence.source.timing.value_or(Timing{}).rate);
     for (size_t index = 0; index < count; ++index) {
         if (call[index].shape != (*shorter_->outputs)[index].shape)
             prevent("has a state whose shape changes from step to step");

@@ -7,6 +7,10 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 
+def port(name, kind=TensorProto.FLOAT, shape=None):
+    return helper.make_tensor_value_info(name, kind, shape)
+
+
 @dataclass(frozen=True)
 class Signal:
     name: str
@@ -21,7 +25,7 @@ class CausalGraph:
     def __init__(self, seed, also=None):
         self.random = np.random.default_rng(seed)
         self.nodes, self.constants = [], []
-        self.period = 1
+        self.period, self.is_on_time = 1, also != "look_"
         self.input = x = Signal("x", self.size())
         self.signals = [x]
         kinds = ["add_"] * self.between(1, 6) + [also] * (also is not None)
@@ -44,8 +48,8 @@ class CausalGraph:
         graph = helper.make_graph(
             self.nodes,
             "causal",
-            [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self.outputs],
+            [port("x", shape=shape)],
+            [port(name) for name in self.outputs],
             self.constants,
         )
         opsets = [helper.make_opsetid("", 19)]
@@ -120,6 +124,34 @@ class CausalGraph:
         y = self.node("Transpose", self.node("Squeeze", y, self.constant([1])), perm=[1, 2, 0])
         return Signal(y, units, x.rate)
 
+    def loop(self, x, adds_turn=False):
+        """As tf2onnx writes it, with a counter of its own in the condition."""
+        name = f"l{len(self.nodes)}_{{}}".format
+        steps = self.node("Transpose", x.name, perm=[2, 0, 1])
+        count = self.node("Gather", self.node("Shape", steps), self.constant(0))
+        nodes = [
+            ("Gather", [steps, name("time")], "step"),
+            ("Cast", [name("time")], "number", {"to": TensorProto.FLOAT}),
+            ("Mul", [name("old"), name("number") if adds_turn else self.weights(x.channels)], "kept"),
+            ("Add", [name("kept"), name("step")], "sum"),
+            ("Tanh", [name("sum")], "new"),
+            ("Identity", [name("new")], "out"),
+            ("Add", [name("time"), self.constant(1)], "later"),
+            ("Less", [name("later"), count], "more"),
+        ]
+        integer, flag = TensorProto.INT64, TensorProto.BOOL
+        inputs = [("turn", integer, []), ("go", flag, []), ("time", integer, []), ("old",)]
+        outputs = [("more", flag, []), ("later", integer, []), ("new",), ("out",)]
+        body = helper.make_graph(
+            [helper.make_node(op, ins, [name(out)], **dict(*more)) for op, ins, out, *more in nodes],
+            "body",
+            *([port(name(own), *rest) for own, *rest in side] for side in (inputs, outputs)),
+        )
+        first = self.node("ConstantOfShape", self.node("Shape", x.name, end=2))
+        starts = count, self.constant(True, bool), self.constant(0), first
+        y = self.node("Loop", *starts, outputs=3, body=body)[2]
+        return replace(x, name=self.node("Transpose", y, perm=[1, 2, 0]))
+
     def pool(self, x, taps, pads, stride):
         kind = self.pick(["MaxPool", "AveragePool"])
         more = {"count_include_pad": self.between(0, 1)} if kind == "AveragePool" else {}
@@ -183,22 +215,23 @@ class CausalGraph:
         return self.recur(x)
 
     def add_scan(self, x):
-        def port(name):
-            return helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
-
         old, step, kept, new, out = (f"s{len(self.nodes)}_{each}" for each in range(5))
         nodes = [
             helper.make_node("Mul", [old, self.weights(x.channels, 1)], [kept]),
             helper.make_node("Add", [kept, step], [new]),
             helper.make_node("Tanh", [new], [out]),
         ]
-        body = helper.make_graph(nodes, "body", [port(old), port(step)], [port(new), port(out)])
+        result = port(out, shape=[None] * 3)
+        body = helper.make_graph(nodes, "body", [port(old), port(step)], [port(new), result])
         steps = self.node("Unsqueeze", x.name, self.constant([3]))
         shape = self.node("Concat", self.node("Shape", x.name, end=2), self.constant([1]), axis=0)
         first = self.node("Expand", self.constant(self.pick([0, 0.25]), np.float32), shape)
         axes = {"scan_input_axes": [2], "scan_output_axes": [2]}
         _, y = self.node("Scan", first, steps, outputs=2, body=body, num_scan_inputs=1, **axes)
         return replace(x, name=self.node("Squeeze", y, self.constant([3])))
+
+    def add_loop(self, x):
+        return self.loop(x) if x == self.input or self.is_on_time else self.add_scan(x)
 
     def add_normalization(self, x):
         if self.between(0, 1):
@@ -238,7 +271,7 @@ class CausalGraph:
         return replace(y, rate=x.rate * 3)
 
     def add_shift(self, x):
-        steps = self.between(1, 4)
+        steps, self.is_on_time = self.between(1, 4), False
         return self.cut(self.pad(x, steps), 0, -steps)
 
     def add_plane(self, x):
@@ -318,6 +351,9 @@ class CausalGraph:
     def break_by_length(self, x):
         length = self.node("Cast", self.node("Shape", x.name, start=2), to=TensorProto.FLOAT)
         return self.then(x, "Div", length)
+
+    def break_by_counting(self, x):
+        return self.loop(x, adds_turn=True)
 
     def break_by_wrapping(self, x):
         padded = self.then(x, "Pad", self.constant([0, 0, 2, 0, 0, 0]), mode="wrap")
