@@ -29,6 +29,10 @@ bool fails_at_other_sizes(const Trial &trial) {
     return trial.reason.find("does not run with any number of steps") != std::string::npos;
 }
 
+bool is_for_frames(const rnn::Model &model) {
+    return has_carried(model.inputs()) || !likely_states(model).empty();
+}
+
 // Those with the most axes come first. A state has no steps.
 std::vector<Candidate> candidates_of(const rnn::Model &model, bool are_open) {
     const std::vector<StatePair> states = likely_states(model);
@@ -154,8 +158,7 @@ std::vector<Trial> try_step_axes(const ModelArguments &arguments, const rnn::Mod
         trials.erase(trials.begin());
     // Many files fix the number of steps to that of an example, and leave at most the rows open.
     const bool may_fix_steps = open.empty() || (starts_open && open.front().axes.size() == 1);
-    const bool is_for_frames = has_carried(model.inputs()) || !likely_states(model).empty();
-    if (may_fix_steps && !is_for_frames &&
+    if (may_fix_steps && !is_for_frames(model) &&
         std::ranges::count(trials, Outcome::streams, &Trial::outcome) == 0)
         for (Trial &trial : try_each(arguments, candidates_of(model, false)))
             if (!fails_at_other_sizes(trial)) trials.push_back(std::move(trial));
@@ -185,6 +188,9 @@ void require_chunks(const ModelArguments &arguments, const rnn::Model &model, bo
     for (const Trial &trial : trials)
         if (trial.outcome == std::max(trials.front().outcome, Outcome::undecided))
             choices.push_back("`" + trial.advice() + "`");
+    if (is_for_frames(model) && (choices.empty() || trials.front().outcome != Outcome::streams))
+        fail("--chunk needs a step axis, but this model has its states as ports; with --carry it "
+             "takes a stack of frames, one in each call, and needs no --chunk");
     if (choices.empty())
         fail(refusal, "no step axis is given, nor was one found; rnn info says what prevents it");
     fail("--chunk needs to know which axis is time; add ", rnnc::join(choices, " or "));

@@ -37,6 +37,8 @@ StreamExecution::StreamExecution(const rnn::Plan &plan, const PortInput &input, 
         restart();
         session.prepare();
     } catch (const rnn::Error &error) {
+        // No other size would make the model causal.
+        if (error.status() == rnn::Status::unsupported) throw;
         fail(error.what(), advice_on_guesses(input));
     }
     if (const int64_t multiple = session.step_multiple(); chunk % multiple != 0)

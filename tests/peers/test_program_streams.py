@@ -107,10 +107,14 @@ def outputs(model, *flags):
 def test_the_advice_of_info_gives_the_whole_run(name, dynamo):
     make, multiple, delay = STREAMS[name]
     module = make()
+    if dynamo and isinstance(module.layers[-1], nn.RNNBase):
+        pytest.skip("the newer exporter leaves no steps open in a recurrent layer")
     export(module, dynamo)
     flags = advice()
     assert flags == ["--step-axis", "x=2"] + (["--max-delay", str(delay)] if delay else [])
-    assert (f"multiples of {multiple} steps" if multiple > 1 else "any size") in rnn("info", "m", *flags)
+    assert (f"multiples of {multiple} steps" if multiple > 1 else "any size") in rnn(
+        "info", "m", *flags
+    )
     rnn("convert", "m", "saved", *flags)
     for steps in (16, 60, 63):
         x = torch.randn(3, 2, steps)
@@ -135,7 +139,7 @@ def test_steps_that_the_file_fixes_are_found(axes):
 
 @pytest.mark.parametrize("dynamo", EXPORTERS)
 def test_a_reverse_direction_is_named(dynamo):
-    export(Network(recurrent, *lstm(bidirectional=True)), dynamo)
+    export(Network(recurrent, *lstm(bidirectional=True)), dynamo, () if dynamo else (0, 2))
     text = rnn("info", "m")
     assert "streams in chunks: no\n" in text
     assert re.search('--step-axis x=2: no, since the "LSTM" node ".*reverse', text), text

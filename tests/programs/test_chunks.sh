@@ -92,6 +92,10 @@ stream=(steps.npy --carry hn=h0 --step-axis 0 --row-axis 1 --row-axis h0=1 --chu
 prints "$whole" "$rnn" run recurrent "${stream[@]}" -o all=- -o hn=-
 prints "$("$rnn" run recurrent x=steps.npy h0=1 --shape h0=1,2,1 -o all=-)" "$rnn" run recurrent "${stream[@]}" h0=1
 
+{ input x f32 2 && input state f32 2 && node stateN Add x state && output stateN f32 2; } | write_onnx frames
+mentions 'chunks: a frame in each call' "$rnn" info frames --carry stateN=state
+refuses 'needs no --chunk' "$rnn" run frames x=1 --chunk 1
+
 # A chain needs no axis. Its rows end in different chunks.
 "$rnn" create augru --input-size 2 augru:3 dense:2
 "$rnn" create tokens --vocabulary-size 9 embedding:3 lstm:4 gru:2
