@@ -15,14 +15,9 @@ void Follower::looping() {
     const Values &given = shorter_->inputs;
     const size_t variables = std::max(given.size(), first_variable) - first_variable;
     std::set<int> numbered{body.inputs[0], body.inputs[1]}; // they follow from the turn's number
-    std::set<int> turns{body.inputs[0]};                    // they are that number
+    std::map<int, size_t> counters; // the variables among those that start at 0
     std::vector<size_t> states;
     bool reads_summary = false;
-    const auto counts_turns = [](const Record &record, size_t variable) {
-        return record.inputs[0].exists() &&
-               single_number(record.inputs[first_variable + variable]) == 0.0F &&
-               single_number((*record.outputs)[variable]) == single_number(record.inputs[0]);
-    };
     for (size_t variable = 0; variable < variables; ++variable) {
         const int tensor = body.inputs[first_variable + variable];
         const Fact::Kind kind = input(first_variable + variable).kind;
@@ -37,8 +32,8 @@ void Follower::looping() {
                    !are_same_constants(given[first_variable + variable],
                                        (*longer_->outputs)[variable])) {
             numbered.insert(tensor);
-            if (counts_turns(*shorter_, variable) && counts_turns(*longer_, variable))
-                turns.insert(tensor);
+            if (single_number(given[first_variable + variable]) == 0.0F)
+                counters[tensor] = variable;
         }
     }
 
@@ -47,13 +42,26 @@ void Follower::looping() {
         for (const ResolvedGraph &nested : inner.graphs) check_captures(nested, numbered);
         const Fact &data =
             inner.inputs.empty() || inner.inputs[0] < 0 ? input(SIZE_MAX) : facts_[inner.inputs[0]];
-        if (inner.node->is("Gather") && data.timing && turns.contains(inner.inputs[1]) &&
+        if (inner.node->is("Gather") && data.timing &&
+            (inner.inputs[1] == body.inputs[0] || counters.contains(inner.inputs[1])) &&
             data.timing->axis ==
                 graph::checked_axis(graph::Attributes(*inner.node).take_integer("axis", 0),
                                     data.shape.size())) {
             const Timing earlier = recurrence.source.timing.value_or(*data.timing);
             if (earlier.delay != data.timing->delay || earlier.rate != data.timing->rate)
                 prevent("reads steps that do not come at the same time");
+            int64_t steps = data.shape[data.timing->axis];
+            for (const Record *record : {shorter_, longer_}) {
+                const auto turns = record->turns.find(inner.node);
+                const auto counter = counters.find(inner.inputs[1]);
+                if (turns == record->turns.end() || turns->second != steps ||
+                    (counter != counters.end() &&
+                     single_number((*record->outputs)[counter->second]) !=
+                         static_cast<float>(steps)))
+                    prevent("does not take one turn for each step; export the model with an open "
+                            "step axis");
+                steps += data.timing->rate;
+            }
             recurrence.source = data;
             continue;
         }
@@ -72,10 +80,6 @@ void Follower::looping() {
     }
     if (reads_summary) prevent("gives every step what has been made of the last one");
     const Timing timing = *recurrence.source.timing;
-    const auto steps = static_cast<float>(recurrence.source.shape[timing.axis]);
-    if (!given[0].exists() || single_number(given[0]) != steps ||
-        single_number(longer_->inputs[0]) != steps + static_cast<float>(timing.rate))
-        prevent("has a fixed number of turns; export the model with an open step axis");
     for (size_t index = 0; index + 1 < body.outputs.size(); ++index) {
         const int tensor = body.outputs[1 + index];
         if ((index >= variables || std::ranges::count(states, index) != 0) &&
@@ -103,10 +107,6 @@ void Follower::looping() {
             give(index, fact);
         }
     }
-    // A condition that ends it early shows in a counter, or in a sequence, which does not grow.
-    if (turns.size() == 1 && shorter_->outputs->size() == variables &&
-        body.outputs[0] != body.inputs[1])
-        prevent("may end before the last step");
     rewrite([recurrence, rate = timing.rate](Chunk &chunk, Call &own, const graph::Operator &op) {
         own.inputs[0] = graph::scalar(static_cast<double>(rate * chunk.periods), DataType::s64);
         return recurrence(chunk, own, op.lower,

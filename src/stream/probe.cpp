@@ -26,7 +26,10 @@ graph::Call Probe::call_of(const graph::Node &node) {
 
 // A loop is recorded as one node, since those of its body run many times.
 Values Probe::Recorder::apply(const graph::Operator &op, graph::Call &call) {
-    if (is_in_loop_) return op.lower(call);
+    if (is_in_loop_) {
+        ++record_->turns[&call.node];
+        return op.lower(call);
+    }
     Record &record = records[&call.node] = {call.inputs};
     record_ = &record;
     is_in_loop_ = call.node.is("Loop") || call.node.is("Scan");

@@ -8,8 +8,9 @@ namespace rnnc::stream {
 
 struct Record {
     Values inputs;
-    std::optional<Values> outputs{}; // none if the node failed
-    Shape depths{};                  // the lengths of its sums and other reductions
+    std::optional<Values> outputs{};                // none if the node failed
+    Shape depths{};                                 // the lengths of its sums and other reductions
+    std::map<const graph::Node *, int64_t> turns{}; // how often each node of its body has run
 };
 
 class Probe {

@@ -221,8 +221,8 @@ class CausalGraph:
             helper.make_node("Add", [kept, step], [new]),
             helper.make_node("Tanh", [new], [out]),
         ]
-        result = port(out, shape=[None] * 3)
-        body = helper.make_graph(nodes, "body", [port(old), port(step)], [port(new), result])
+        results = [port(each, shape=[None] * 3) for each in (new, out)]
+        body = helper.make_graph(nodes, "body", [port(old), port(step)], results)
         steps = self.node("Unsqueeze", x.name, self.constant([3]))
         shape = self.node("Concat", self.node("Shape", x.name, end=2), self.constant([1]), axis=0)
         first = self.node("Expand", self.constant(self.pick([0, 0.25]), np.float32), shape)

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from library import CHECKOUT, RNN, assert_close, call
+from chunks import CONTINUE, check
+from library import CHECKOUT, assert_close, call
 from onnx_files import uniform
 from onnxruntime import quantization
-from ports import Ported, Refused, query
+from ports import Ported, Refused
 from torch import nn
 from torch.nn import functional
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-CONTINUE, FLUSH = RNN["CONTINUE"], RNN["FLUSH"]
+USES_DYNAMO = "RNN_TEST_DYNAMO" in os.environ  # scripts/test-exports has that exporter
 ZOO = os.environ.get("RNN_TEST_ZOO")
 
 
@@ -32,41 +33,18 @@ def export(module, path, inputs, axes):
     """`axes` has the open ones of each input, as those of its rows and then of its steps."""
     names = {name: dict(zip(own, ["rows", "steps"], strict=False)) for name, own in axes.items()}
     examples = tuple(torch.from_numpy(each) for each in inputs.values())
+    options = {"dynamo": False, "dynamic_axes": names}
+    if USES_DYNAMO:
+        if any(isinstance(part, nn.RNNBase) for part in module.modules()):
+            pytest.skip("this exporter fixes the steps of a recurrent layer")
+        open_axes = tuple(dict.fromkeys(own, torch.export.Dim.DYNAMIC) for own in axes.values())
+        open_axes += (None,) * (len(inputs) - len(axes))
+        is_variadic = isinstance(module, Module)
+        options = {"dynamic_shapes": (open_axes,) if is_variadic else open_axes}
     torch.onnx.export(
-        module.eval(), examples, path, input_names=list(inputs), dynamic_axes=names, dynamo=False
+        module.eval(), examples, path, input_names=list(inputs), external_data=False, **options
     )
     return path.read_bytes()
-
-
-def check(data, inputs, steps, rows=None, carry=None, delay=0):
-    """The chunks must give the whole run's bits. Returns the stream."""
-    whole = Ported(data, carry).run(inputs)
-    stream = Ported(data, carry, steps, rows, max_delay=delay)
-    length = next(inputs[name].shape[axis] for name, axis in steps.items())
-
-    def chunk(first, last, flags=CONTINUE):
-        cut = {name: inputs[name].take(range(first, last), axis) for name, axis in steps.items()}
-        return stream.run(inputs | cut, flags)
-
-    chunks = [chunk(0, 0)]
-    period = query("session_query", stream.session, "SESSION_STEP_MULTIPLE")
-    assert query("session_query", stream.session, "SESSION_DELAY") == delay
-    ends = [0, period, 4 * period, 6 * period, length]
-    chunks += [chunk(first, last) for first, last in zip(ends, ends[1:], strict=False)]
-    last = chunks[-1]
-    chunks.append(chunk(0, length, CONTINUE | FLUSH))
-    for name, wanted in whole.items():
-        axis, rate = (
-            query("session_query_output", stream.session, name.encode(), f"OUTPUT_{key}")
-            for key in ("STEP_AXIS", "STEPS")
-        )
-        got = last[name]
-        if axis != -1:
-            late = delay * rate // period
-            got = np.concatenate([each[name] for each in chunks], axis)
-            got = got.take(range(late, late + wanted.shape[axis]), axis)
-        np.testing.assert_array_equal(got, wanted)
-    return stream
 
 
 def check_module(module, tmp_path, shape, axis, **options):
