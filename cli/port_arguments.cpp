@@ -72,7 +72,7 @@ void set_axes(rnn::Model &model, const std::string &flag, const std::vector<std:
     const Ports inputs = model.inputs();
     std::vector<bool> is_given(inputs.size());
     for (const std::string &argument : arguments) {
-        blame(flag + " " + argument, [&] {
+        blame(rnnc::concat(flag, " ", argument), [&] {
             const auto [index, number] = parse_axis(argument, inputs);
             const std::optional<int32_t> axis = rnnc::parse_number<int32_t>(number);
             if (!axis) fail("expected the number of an axis, counted from 0");

@@ -138,16 +138,40 @@ std::vector<std::string> sources_of(const Ports &ports, std::vector<std::string>
     return sources;
 }
 
-} // namespace
+// Each port that has a file gets its shape.
+std::vector<std::optional<Feed>> read_files(const rnn::Model &model,
+                                            const std::vector<std::string> &sources, Ports &ports,
+                                            PortInput &input) {
+    std::vector<std::optional<Feed>> feeds(ports.size());
+    for (size_t index = 0; index < ports.size(); ++index) {
+        const std::string &source = sources[index];
+        const bool is_number =
+            rnnc::parse_number<double>(source) && !std::filesystem::exists(source);
+        if (source.empty() || is_number) continue;
+        input.files.emplace_back(source);
+        Feed feed = with_file(
+            source, [&](std::string_view bytes) { return from_file(model, ports[index], bytes); });
+        ports[index].shape = feed.call_shape();
+        feeds[index] = std::move(feed);
+    }
+    return feeds;
+}
 
-PortInput read_port_input(const rnn::Model &model, const std::string &first_input,
-                          const PortArguments &arguments, Missing missing, int64_t open_steps) {
+void refuse_sequence_flag(const rnn::Model &model, const PortArguments &arguments,
+                          Missing missing) {
     if (!arguments.sequence_flag.empty())
         fail(arguments.sequence_flag, " is for a chain's sequences, and ",
              model.is_chain() ? "named inputs, --shape, --carry and axes run a model"
                               : "this model is a graph that is no chain, so it runs",
              " through its ports, in their own shapes",
              missing == Missing::random ? "; set those with --shape NAME=SIZES" : "");
+}
+
+} // namespace
+
+PortInput read_port_input(const rnn::Model &model, const std::string &first_input,
+                          const PortArguments &arguments, Missing missing, int64_t open_steps) {
+    refuse_sequence_flag(model, arguments, missing);
     Ports ports = model.inputs();
     // A stream takes any number of steps, even if its file has a fixed one.
     for (rnn::Port &port : ports)
@@ -158,20 +182,7 @@ PortInput read_port_input(const rnn::Model &model, const std::string &first_inpu
     const std::vector<std::string> sources = sources_of(ports, given);
 
     PortInput input;
-    std::vector<std::optional<Feed>> read(ports.size());
-    for (size_t index = 0; index < ports.size(); ++index) {
-        const std::string &source = sources[index];
-        if (source.empty() ||
-            (rnnc::parse_number<double>(source) && !std::filesystem::exists(source)))
-            continue;
-        input.files.emplace_back(source);
-        ports[index].shape =
-            read[index]
-                .emplace(with_file(
-                    source,
-                    [&](std::string_view bytes) { return from_file(model, ports[index], bytes); }))
-                .call_shape();
-    }
+    std::vector<std::optional<Feed>> read = read_files(model, sources, ports, input);
     share_size(ports, &rnn::Port::step_axis, "step", open_steps);
     share_size(ports, &rnn::Port::row_axis, "row", std::nullopt);
 

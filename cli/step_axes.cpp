@@ -33,7 +33,7 @@ bool is_for_frames(const rnn::Model &model) {
     return has_carried(model.inputs()) || !likely_states(model).empty();
 }
 
-// Those with the most axes come first. A state has no steps.
+// The one with the most axes comes first. A state has no steps.
 std::vector<Candidate> candidates_of(const rnn::Model &model, bool are_open) {
     const std::vector<StatePair> states = likely_states(model);
     std::vector<Candidate> candidates;
@@ -49,8 +49,9 @@ std::vector<Candidate> candidates_of(const rnn::Model &model, bool are_open) {
         }
         if (!candidate.axes.empty()) candidates.push_back(std::move(candidate));
     }
-    std::ranges::stable_sort(candidates, std::greater(),
-                             [](const Candidate &candidate) { return candidate.axes.size(); });
+    const auto most = std::ranges::max_element(
+        candidates, {}, [](const Candidate &candidate) { return candidate.axes.size(); });
+    if (most != candidates.end()) std::rotate(candidates.begin(), most, most + 1);
     return candidates;
 }
 
@@ -162,7 +163,9 @@ std::vector<Trial> try_step_axes(const ModelArguments &arguments, const rnn::Mod
         std::ranges::count(trials, Outcome::streams, &Trial::outcome) == 0)
         for (Trial &trial : try_each(arguments, candidates_of(model, false)))
             if (!fails_at_other_sizes(trial)) trials.push_back(std::move(trial));
-    std::ranges::stable_sort(trials, std::greater(), &Trial::outcome);
+    std::ranges::sort(trials, [](const Trial &left, const Trial &right) {
+        return std::tie(right.outcome, left.flags) < std::tie(left.outcome, right.flags);
+    });
     return trials;
 }
 

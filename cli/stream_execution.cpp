@@ -55,7 +55,7 @@ void StreamExecution::bind(int64_t count) {
         std::vector<int64_t> strides;
         for (int32_t axis = 0; axis < std::ssize(shape) && !feed.array.bytes.empty(); ++axis)
             strides.push_back(stride_of(shape, axis));
-        if (feed.port.step_axis) shape[*feed.port.step_axis] = count;
+        if (const std::optional<int32_t> axis = feed.port.step_axis) shape[*axis] = count;
         views_.push_back(feed.array.visit(
             [&](auto elements) { return rnn::TensorView::wrap(cpu, elements, shape, strides); }));
         if (!feed.port.carried_with) session.bind_input(feed.port.name, views_.back());

@@ -19,10 +19,11 @@ WholeRun::WholeRun(const rnn::Model &model, const rnn::Plan &plan,
                    int64_t chunk)
     : outputs_(std::move(outputs)), frames_(input.frames.value_or(1)) {
     if (!input.steps) {
-        plain_.emplace(plan, input);
+        plain_ = std::make_unique<PortExecution>(plan, input);
         return;
     }
-    misfit_ = stream_.emplace(plan, input, chunk).misfit_of_length(outputs_);
+    stream_ = std::make_unique<StreamExecution>(plan, input, chunk);
+    misfit_ = stream_->misfit_of_length(outputs_);
     if (misfit_.empty()) return;
     stream_.reset();
     run_without_axes(model, plan_arguments, input);
@@ -50,12 +51,12 @@ void WholeRun::run_without_axes(const rnn::Model &model, const PlanArguments &pl
     for (rnn::Port &port : outputs_) port.name = outer_name(port, outputs, "output");
     outer.add_model(model, "model", input_names, output_names);
     outer.set_precision(model.precision());
-    plain_.emplace(plan_arguments.compile(outer), *renamed_);
+    plain_ = std::make_unique<PortExecution>(plan_arguments.compile(outer), *renamed_);
 }
 
 std::vector<Array> WholeRun::results() {
     try {
-        return stream_ ? stream_->run_all(outputs_) : plain_.value().run_all(outputs_);
+        return stream_ ? stream_->run_all(outputs_) : plain_->run_all(outputs_);
     } catch (const std::runtime_error &error) {
         if (misfit_.empty()) throw;
         fail(misfit_, "; in one piece, it does not run either: ", error.what());

@@ -24,8 +24,8 @@ private:
     int64_t frames_;
     std::string misfit_;
     std::unique_ptr<PortInput> renamed_;
-    std::optional<StreamExecution> stream_; // one of these two
-    std::optional<PortExecution> plain_;
+    std::unique_ptr<StreamExecution> stream_; // one of these two
+    std::unique_ptr<PortExecution> plain_;
 };
 
 // Tells the user if --chunk was set aside.

@@ -7,7 +7,7 @@
  *
  *   cc denoise.c $(pkg-config --cflags --libs rnn_c) -o denoise
  *   ./denoise gtcrn_simple.onnx noisy.wav clean.wav */
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
 #define PROGRAM "denoise"
 #include "wav_reader.h"
 #include "wav_writer.h"
