@@ -98,12 +98,13 @@ public:
     GraphKernels &graph_kernels() const { return *graph_kernels_; }
     graph::FixedProgram lower(std::span<const graph::PortValue> inputs) const;
 
-    // A graph with a step axis. The next four are for such a plan, and for any thread.
+    // A graph with a step axis. The next five are for such a plan, and for any thread.
     bool is_stream() const { return stream_ != nullptr; }
     std::shared_ptr<const stream::Form> form_for(std::span<const graph::PortValue> inputs) const;
     graph::FixedProgram lower_chunk(const stream::Form &form, int64_t periods,
                                     const stream::ChunkPlaces &places) const;
     const SequenceView &sequence_view() const { return stream_->sequence_view(); }
+    bool has_declared_form() const { return stream_->has_declared_form(); }
     bool needs_input_values() const { return stream_->needs_input_values(); }
 
     bool is_for_training() const { return weights_ != nullptr; }

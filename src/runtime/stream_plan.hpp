@@ -40,6 +40,7 @@ public:
     // These two are refused where they depend on what only a session knows.
     const stream::Form &declared_form() const;
     const SequenceView &sequence_view() const;
+    bool has_declared_form() const { return declared_ != nullptr; }
     bool has_sequence_view() const { return view_.has_value(); }
     bool needs_input_values() const { return needs_values_; }
     std::string describe() const;

@@ -116,8 +116,9 @@ void StreamPorts::provide_state() {
         outputs_[index] = StagedPort(form->outputs[index].type);
 }
 
-// From the bound inputs, or for one that is not bound, from its declared shape.
+// As it was prepared, or else from the bound inputs, and for the others from their declared shapes.
 void StreamPorts::provide_state_without_inputs() {
+    if (state_ && state_->form().rows == rows_) return;
     for (size_t index = 0; index < inputs_.size(); ++index) {
         if (inputs_[index].is_carried) continue;
         const graph::Port &port = input_ports_[index];
@@ -130,7 +131,8 @@ void StreamPorts::provide_state_without_inputs() {
         if (port.step_axis) shape[*port.step_axis] = 0;
         if (port.row_axis) shape[*port.row_axis] = rows_;
         stage_input(index, shape);
-        if (bound != nullptr && !port.step_axis && std::ranges::equal(shape, bound->shape()))
+        if (bound != nullptr && !port.step_axis && !plan_.has_declared_form() &&
+            std::ranges::equal(shape, bound->shape()))
             load(*bound, inputs_[index].memory.value);
     }
     provide_state();

@@ -84,6 +84,7 @@ void Follower::run() {
 
 void Follower::follow(const graph::ResolvedGraph &graph) {
     for (const Step &step : graph.steps) {
+        graph_ = &graph;
         step_ = &step;
         shorter_ = probes_.shorter.record_of(*step.node);
         longer_ = probes_.longer.record_of(*step.node);

@@ -1,6 +1,6 @@
 // Follows the steps and the rows through a graph's nodes, by the probes' shapes, and writes the
-// Form. follower.cpp has the walk, tracks.cpp what can be done to a tensor with steps, and
-// rules.cpp what each operator does to one.
+// Form. follower.cpp has the walk, tracks.cpp what can be done to a tensor with steps, and the
+// files of rules what each operator does to one.
 #pragma once
 
 #include "stream/chunk.hpp"
@@ -135,6 +135,7 @@ private:
     void picking_last_step(const std::function<Value(Chunk &, graph::Call &, Value)> &rest);
 
     // ---- window_rules.cpp ----
+    void suit_period_to_readers() const;
     void windowing();
     void transposed_windowing();
     void framing();
@@ -161,6 +162,7 @@ private:
     Form &form_;
     std::vector<Fact> facts_;
     std::vector<bool> is_needed_;
+    const graph::ResolvedGraph *graph_ = nullptr; // at hand, like the next three
     const Step *step_ = nullptr;
     const Record *shorter_ = nullptr;
     const Record *longer_ = nullptr;

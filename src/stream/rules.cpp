@@ -202,6 +202,7 @@ void Follower::slicing() {
 }
 
 void Follower::padding() {
+    if (has_steps(0) && input(1).kind == Fact::Kind::length) suit_period_to_readers();
     allow_lengths();
     if (!has_steps(0) || has_steps(2)) prevent("works on all the steps at once");
     Track track{input(0)};

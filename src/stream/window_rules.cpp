@@ -1,6 +1,8 @@
 // The rules of the operators whose windows reach back along the steps.
 #include "stream/follower.hpp"
 
+#include <numeric>
+
 namespace rnnc::stream {
 namespace {
 
@@ -17,6 +19,20 @@ std::optional<float> filler_of(const Call &call) {
 }
 
 } // namespace
+
+// Codecs pad their input to a multiple of the next stride, which is a constant once the period is
+// one.
+void Follower::suit_period_to_readers() const {
+    const Timing timing = input(0).timing.value_or(Timing{});
+    for (const Step &reader : graph_->steps) {
+        if (reader.inputs.empty() || reader.inputs.front() != step_->outputs.front()) continue;
+        const Shape strides =
+            graph::Attributes(*reader.node).take_integers("strides").value_or(Shape{});
+        const size_t index = timing.axis - graph::first_spatial_axis;
+        if (index < strides.size() && strides[index] > 1 && timing.rate % strides[index] != 0)
+            throw NeedsLongerPeriod{strides[index] / std::gcd(strides[index], timing.rate)};
+    }
+}
 
 void Follower::windowing() {
     allow_lengths();

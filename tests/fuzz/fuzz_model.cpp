@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -90,6 +91,13 @@ void run(rnn_engine *engine, const rnn_model *model, rnn_session *session, int64
         succeeds(rnn_session_copy_output(session, port_name(model, RNN_OUTPUT_PORT, index), &copy));
         rnn_tensor_destroy(copy);
     }
+    int64_t count = 0;
+    if (!succeeds(rnn_session_get_saved_bytes(session, RNN_ALL_ROWS, &count))) return;
+    std::vector<char> state(count);
+    require(rnn_session_save_state(session, RNN_ALL_ROWS, state.data(), count) == RNN_OK);
+    succeeds(rnn_session_run(session, RNN_CONTINUE | (open % 2 != 0 ? 0 : RNN_FLUSH)));
+    succeeds(rnn_session_restore_state(session, RNN_ALL_ROWS, state.data(), count));
+    require(rnn_session_reset(session, 0) == RNN_OK);
 }
 
 void plan_and_run(const rnn_model *model, int32_t isa) {
@@ -98,17 +106,19 @@ void plan_and_run(const rnn_model *model, int32_t isa) {
     if (engine == nullptr)
         require(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine) == RNN_OK &&
                 rnn_options_create(&options) == RNN_OK &&
-                rnn_options_set(options, RNN_OPTION_THREADS, 1) == RNN_OK);
+                rnn_options_set(options, RNN_OPTION_THREADS, 1) == RNN_OK &&
+                rnn_options_set(options, RNN_OPTION_MAX_DELAY, 64) == RNN_OK);
     require(rnn_options_set(options, RNN_OPTION_MAX_ISA, isa) == RNN_OK);
     rnn_plan *plan = nullptr;
     const rnn_status status = rnn_plan_create(engine, model, options, &plan);
-    // A model that loads is complete, unless it is a graph without an output.
+    // A model that loads is complete, unless it is a graph without an output or a row axis.
     require(status != RNN_INVALID_STATE ||
-            ask(rnn_model_get_port_count, model, RNN_OUTPUT_PORT) == 0);
+            ask(rnn_model_get_port_count, model, RNN_OUTPUT_PORT) == 0 ||
+            std::strstr(rnn_last_error(), "row axis too") != nullptr);
     if (!succeeds(status)) return;
     rnn_session *session = nullptr;
     if (succeeds(rnn_session_create(plan, &session)))
-        for (const int64_t open : {1, 3}) run(engine, model, session, open);
+        for (const int64_t open : {1, 3, 4}) run(engine, model, session, open);
     rnn_session_destroy(session);
     rnn_plan_destroy(plan);
 }
@@ -125,8 +135,13 @@ extern "C" int LLVMFuzzerTestOneInput(const char *bytes, size_t count) {
         if (!succeeds(status)) continue;
         const Owned<rnn_model> model(loaded, rnn_model_destroy);
         // The sanitizers see only into portable kernels, but the generator needs its turn too.
-        if (ask(rnn_model_query, loaded, RNN_MODEL_PARAMETER_COUNT) <= most_parameters)
-            plan_and_run(loaded, count % 2 == 0 ? RNN_ISA_PORTABLE : RNN_ISA_BEST);
+        if (ask(rnn_model_query, loaded, RNN_MODEL_PARAMETER_COUNT) > most_parameters) continue;
+        const int32_t isa = count % 2 == 0 ? RNN_ISA_PORTABLE : RNN_ISA_BEST;
+        plan_and_run(loaded, isa);
+        if (ask(rnn_model_get_port_count, loaded, RNN_INPUT_PORT) != 0 &&
+            succeeds(rnn_model_set_step_axis(loaded, port_name(loaded, RNN_INPUT_PORT, 0),
+                                             static_cast<int32_t>(count / 2 % 3))))
+            plan_and_run(loaded, isa);
     }
     return 0;
 }

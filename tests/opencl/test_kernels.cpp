@@ -54,7 +54,7 @@ TEST(small_groups_take_deep_products_and_many_tiles) {
     add_recurrent(&network, RNN_CELL_VANILLA, 34, 0, RNN_REVERSE);
     rnn_model *model = build_model(&network);
     Lesson lesson = create_lesson(&network, 2, 33, RNN_CONTINUE | RNN_FINAL_STATE);
-    check_ways(ways_with(small_gpu_tuning), RECOMPUTING, model, lesson, 110);
+    check_ways(ways_for_wider_layer(small_gpu_tuning), RECOMPUTING, model, lesson, 110);
     free_lesson(&lesson);
     rnn_model_destroy(model);
     free_network(&network);
@@ -65,7 +65,7 @@ TEST(every_schedule_gives_the_same_bits_in_every_precision) {
     Network network{.inputs = 20, .layer_count = 0, .layers = {}};
     add_recurrent(&network, RNN_CELL_LBR_GRU, 17, 0, RNN_FORWARD);
     Lesson lesson = create_lesson(&network, 2, 5, RNN_BATCH_FIRST | RNN_USE_LENGTHS);
-    std::vector<Way> ways = ways_with(usual_tiles);
+    std::vector<Way> ways = ways_for_wider_layer(usual_tiles);
     ways.push_back(in_teams(least_tiles, usual_patience));
     // A CPU may also round the source of a bf16 or int16 product, and any code may fall the other
     // way.

@@ -13,6 +13,10 @@ inline Tuning forced(Tuning tuning, Method method, double launch_cost) {
     return tuning;
 }
 
+inline bool is_on_llvmpipe() {
+    return create_engine(test_device())->description().find("llvmpipe") != std::string::npos;
+}
+
 struct Way {
     Tuning tuning;
     const char *description;
@@ -24,6 +28,13 @@ inline std::vector<Way> ways_with(const Tuning &tiles) {
             {forced(tiles, Method::stacked, -1e30), " stacked launch", "stacked_0"},
             {forced(tiles, Method::tiled, -1e30), " tiled launch", "tiled_0"},
             {forced(tiles, Method::sliced, 1e30), "with the weights in 1 group\n", "sequence"}};
+}
+
+// For a layer of more than 16 units, which llvmpipe's groups cannot hold.
+inline std::vector<Way> ways_for_wider_layer(const Tuning &tiles) {
+    std::vector<Way> ways = ways_with(tiles);
+    if (is_on_llvmpipe()) ways.pop_back();
+    return ways;
 }
 
 // A team of which only those take part that answer within the patience.
@@ -77,9 +88,7 @@ inline void check_ways(const std::vector<Way> &ways, Purpose purpose, const rnn_
         rnn_engine engine{create_engine(test_device(), way.tuning)};
         spy.device_answers.erase(CL_DEVICE_MAX_COMPUTE_UNITS);
         // llvmpipe would end a wait early.
-        if (way.tuning.has_teams &&
-            engine.engine->description().find("llvmpipe") != std::string::npos)
-            continue;
+        if (way.tuning.has_teams && is_on_llvmpipe()) continue;
         use_engine(&engine);
         spy.launched.erase(way.kernel);
         const Outcome got = run(purpose, model, lesson, way.description);

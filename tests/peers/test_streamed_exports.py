@@ -72,6 +72,17 @@ def test_a_convolution_that_is_padded_twice_and_chomped(tmp_path):
     check_module(module, tmp_path, (2, 4, 20), 2)
 
 
+def test_a_codec_pads_to_a_multiple_of_each_stride(tmp_path):
+    def forward(x, **layers):
+        for layer in layers.values():
+            (stride,), (taps,) = layer.stride, layer.kernel_size
+            x = layer(functional.pad(x, (taps - stride, -x.size(2) % stride))).tanh()
+        return x
+
+    module = Module(forward, first=nn.Conv1d(1, 4, 4, 2), second=nn.Conv1d(4, 3, 10, 5))
+    check_module(module, tmp_path, (2, 1, 120), 2)
+
+
 def test_both_paths_of_a_dual_path_network(tmp_path):
     def forward(x, down, across, along, norm, up):
         x = down(functional.pad(x, (0, 0, 1, 0))).permute(0, 2, 3, 1)
