@@ -55,9 +55,13 @@ final class Buffers {
     }
 
     static float[] floats(long count) {
+        return new float[length(count)];
+    }
+
+    static int length(long count) {
         if (count > Integer.MAX_VALUE) {
             throw new IllegalArgumentException(count + " numbers are too many for a Java array");
         }
-        return new float[(int) count];
+        return (int) count;
     }
 }

@@ -27,7 +27,12 @@ public enum CallFlag {
     /** The output has every step, even if the model has {@link #LAST_STEP} or {@link #FINAL_STATE}. */
     EVERY_STEP(1 << 30),
     /** Changes nothing, since every call follows its model here. In C, a call must ask for that. */
-    AS_MODEL(Native.RNN_AS_MODEL);
+    AS_MODEL(Native.RNN_AS_MODEL),
+    /**
+     * A stream's input has ended, and its late outputs follow. The input's steps are counted, but
+     * not read. A row that was flushed takes no other steps until it is reset.
+     */
+    FLUSH(Native.RNN_FLUSH);
 
     final int code;
 

@@ -23,6 +23,9 @@ public final class Model extends Resource {
     /** The {@code directionIndex} of a layer option that holds for both directions. */
     public static final int ALL_DIRECTIONS = Native.RNN_ALL_DIRECTIONS;
 
+    /** Joining takes two models' turns, which two threads must not take in opposite orders. */
+    private static final Object JOINING = new Object();
+
     private Model(long address, ReentrantLock turn) {
         super(address, Native::rnn_model_destroy, turn);
     }
@@ -171,6 +174,42 @@ public final class Model extends Resource {
             String operator, List<String> inputs, List<String> outputs, Map<String, ?> attributes) {
         Native.rnn_model_add_node(this, operator, NodeText.ofNames(inputs),
                 NodeText.ofNames(outputs), NodeText.ofAttributes(attributes));
+        return this;
+    }
+
+    /**
+     * Adds to a graph a copy of a graph or a chain, as if it were one node, and returns this model.
+     * Its names get the prefix "name/", and its carried pairs become this model's. The lists name a
+     * tensor for each of its ports that is not carried; an empty output is left out.
+     */
+    public Model addModel(Model part, String name, List<String> inputs, List<String> outputs) {
+        return join(part, name, inputs, outputs, false);
+    }
+
+    /**
+     * As {@link #addModel}, but the part runs for each index of a further first axis of those
+     * tensors, and carries its pairs along it, starting from zeros.
+     */
+    public Model addModelForEachStep(
+            Model part, String name, List<String> inputs, List<String> outputs) {
+        return join(part, name, inputs, outputs, true);
+    }
+
+    /**
+     * Says that an axis of an input is time, and returns this model. Calls with {@link
+     * CallFlag#CONTINUE} are then chunks of one long run.
+     */
+    public Model setStepAxis(String input, int axis) {
+        Native.rnn_model_set_step_axis(this, input, axis);
+        return this;
+    }
+
+    /**
+     * Says that an axis of an input counts independent streams, and returns this model. A row can
+     * then rest, be reset or move.
+     */
+    public Model setRowAxis(String input, int axis) {
+        Native.rnn_model_set_row_axis(this, input, axis);
         return this;
     }
 
@@ -344,6 +383,16 @@ public final class Model extends Resource {
     @Override
     String summary() {
         return Layer.summarize(layers(), inputSize(), getPrecision(), callFlags());
+    }
+
+    private Model join(
+            Model part, String name, List<String> inputs, List<String> outputs, boolean eachStep) {
+        String inputNames = NodeText.ofNames(inputs);
+        String outputNames = NodeText.ofNames(outputs);
+        synchronized (JOINING) {
+            Native.rnn_model_add_model(this, part, name, inputNames, outputNames, eachStep ? 1 : 0);
+        }
+        return this;
     }
 
     private Model addPort(PortSide side, String name, ElementType type, long[] shape) {

@@ -40,6 +40,11 @@ public final class Options {
         return set(Native.RNN_OPTION_RECOMPUTE, isOn ? 1 : 0);
     }
 
+    /** Sets the steps by which the outputs of a stream that looks ahead may be late. */
+    public Options maxDelay(int steps) {
+        return set(Native.RNN_OPTION_MAX_DELAY, steps);
+    }
+
     long createPlan(Engine engine, Model model) {
         long options = Native.rnn_options_create();
         try {

@@ -39,9 +39,12 @@ public final class Plan extends Resource {
         super(address, Native::rnn_plan_destroy);
         List<Layer> layers = Layer.list(query(Native.RNN_PLAN_LAYER_COUNT),
                 (layer, key) -> Native.rnn_plan_query_layer(this, layer, key), true);
-        sizes = new Sizes(kind, layers, (int) query(Native.RNN_PLAN_INPUT_SIZE),
-                (int) query(Native.RNN_PLAN_OUTPUT_SIZE), query(Native.RNN_PLAN_PARAMETER_COUNT),
-                (int) query(Native.RNN_PLAN_CALL_FLAGS));
+        int inputSize = (int) query(Native.RNN_PLAN_INPUT_SIZE);
+        // Any other graph may not know its multiple, and a chain has no use for one.
+        boolean executesGraph = layers.isEmpty() && inputSize != 0;
+        sizes = new Sizes(kind, layers, inputSize, (int) query(Native.RNN_PLAN_OUTPUT_SIZE),
+                query(Native.RNN_PLAN_PARAMETER_COUNT), (int) query(Native.RNN_PLAN_CALL_FLAGS),
+                executesGraph ? stepMultiple() : 1, (int) query(Native.RNN_PLAN_OUTPUT_STEPS));
     }
 
     /** {@return the layers} */
@@ -82,6 +85,24 @@ public final class Plan extends Resource {
     /** {@return whether a sequence may be fed in chunks} */
     public boolean isForwardOnly() {
         return query(Native.RNN_PLAN_FORWARD_ONLY) != 0;
+    }
+
+    /**
+     * {@return the steps of its input by which a stream's outputs are late, or else 0} It is {@link
+     * Status#INVALID_STATE} where only a prepared session can know.
+     */
+    public int delay() {
+        return (int) query(Native.RNN_PLAN_DELAY);
+    }
+
+    /** {@return the steps of which every chunk is a multiple} It fails where {@link #delay} does. */
+    public int stepMultiple() {
+        return (int) query(Native.RNN_PLAN_STEP_MULTIPLE);
+    }
+
+    /** {@return the output's steps for each {@link #stepMultiple}; 0 for one in each call} */
+    public int outputSteps() {
+        return sizes.outputSteps();
     }
 
     /** {@return whether it was made with {@link Options#training}} */
@@ -134,7 +155,7 @@ public final class Plan extends Resource {
 
     @Override
     String summary() {
-        return Layer.summarize(layers(), inputSize(), precision(), callFlags())
+        return Layer.summarize(layers(), sizes.chainInput(), precision(), callFlags())
                 + (isTraining() ? ", training" : "");
     }
 

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.stream.LongStream;
 
 /**
@@ -15,9 +16,17 @@ import java.util.stream.LongStream;
  * @param shape as declared, with -1 for an open size; empty if even the rank is open. An input must
  *     have it, but an output has the shape that is computed.
  * @param carriedWith the name of its partner on the other side, after {@link Model#carry}
+ * @param stepAxis from {@link Model#setStepAxis}
+ * @param rowAxis from {@link Model#setRowAxis}
  */
 public record Port(String name, PortSide side, ElementType type, Optional<List<Long>> shape,
-        Optional<String> carriedWith) {
+        Optional<String> carriedWith, OptionalInt stepAxis, OptionalInt rowAxis) {
+    /** Describes a port that has no axis of steps or rows. */
+    public Port(String name, PortSide side, ElementType type, Optional<List<Long>> shape,
+            Optional<String> carriedWith) {
+        this(name, side, type, shape, carriedWith, OptionalInt.empty(), OptionalInt.empty());
+    }
+
     /** {@return its name, type and shape, such as "audio f32 [-1, 512]"} */
     @Override
     public String toString() {
@@ -34,6 +43,10 @@ public record Port(String name, PortSide side, ElementType type, Optional<List<L
         }
     }
 
+    static OptionalInt axis(long answer) {
+        return answer < 0 ? OptionalInt.empty() : OptionalInt.of((int) answer);
+    }
+
     private static Port read(Model model, PortSide side, long index) {
         long type = Native.rnn_model_query_port(model, side.code(), index, Native.RNN_PORT_TYPE);
         long partner =
@@ -41,7 +54,9 @@ public record Port(String name, PortSide side, ElementType type, Optional<List<L
         PortSide other = side == PortSide.INPUT_PORT ? PortSide.OUTPUT_PORT : PortSide.INPUT_PORT;
         return new Port(nameOf(model, side, index), side, Codes.find(ElementType.values(), type),
                 shapeOf(model, side, index),
-                partner < 0 ? Optional.empty() : Optional.of(nameOf(model, other, partner)));
+                partner < 0 ? Optional.empty() : Optional.of(nameOf(model, other, partner)),
+                axis(Native.rnn_model_query_port(model, side.code(), index, Native.RNN_PORT_STEP_AXIS)),
+                axis(Native.rnn_model_query_port(model, side.code(), index, Native.RNN_PORT_ROW_AXIS)));
     }
 
     private static String nameOf(Model model, PortSide side, long index) {

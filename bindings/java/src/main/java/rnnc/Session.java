@@ -16,10 +16,15 @@ import java.util.concurrent.Executor;
  * arrays, and a long one on copies, so that the collector never waits for long. Buffers are never
  * copied.
  *
- * <p>Any model also runs through its {@link Port}s, with {@link #run}. A graph that is no chain runs
- * in no other way.
+ * <p>Any model also runs through its {@link Port}s, with {@link #run}. A graph that is no chain is
+ * executed only if it has one input, one output and a step axis, and then gives {@link
+ * Plan#outputSteps} for each {@link Plan#stepMultiple}. Where the sizes are equal, one array, buffer
+ * or tensor may be both input and output.
  */
 public final class Session extends Resource {
+    /** In place of a row, for the saved state of the whole session. */
+    public static final int ALL_ROWS = Native.RNN_ALL_ROWS;
+
     final Sizes sizes;
     private final long shortCallPositions;
     private final Loans loans;
@@ -49,10 +54,8 @@ public final class Session extends Resource {
 
     /** Runs the plan into {@code output}. */
     public void execute(int steps, int batch, float[] input, float[] output, CallFlag... flags) {
-        if (Objects.requireNonNull(input, "input") == Objects.requireNonNull(output, "output")
-                && input.length > 0) {
-            throw new IllegalArgumentException("input and output are the same array");
-        }
+        Objects.requireNonNull(input, "input");
+        Objects.requireNonNull(output, "output");
         int bits = sizes.bitsOf(flags);
         if (isShort(steps, batch)) Native.execute_pinned(this, steps, batch, input, output, bits);
         else Native.rnn_execute(this, steps, batch, input, output, bits);
@@ -120,7 +123,8 @@ public final class Session extends Resource {
 
     /**
      * Runs the plan on the bound tensors. The carried states start afresh, unless it has {@link
-     * CallFlag#CONTINUE}. A run that fails leaves them as they were.
+     * CallFlag#CONTINUE}. A run that fails leaves them as they were. The other flags are {@link
+     * CallFlag#USE_LENGTHS} and {@link CallFlag#FLUSH}.
      */
     public void run(CallFlag... flags) {
         int bits = CallFlag.combine(flags) & ~Native.RNN_AS_MODEL;
@@ -133,6 +137,11 @@ public final class Session extends Resource {
      */
     public Tensor copyOutput(String name) {
         return new Tensor(Native.rnn_session_copy_output(this, name), null);
+    }
+
+    /** {@return where a stream's output has its steps, once the session is prepared or has run} */
+    public StreamOutput streamOutput(String name) {
+        return StreamOutput.read(key -> Native.rnn_session_query_output(this, name, key));
     }
 
     /** Copies the state that is carried to an input into {@code value}. */
@@ -165,9 +174,8 @@ public final class Session extends Resource {
      * Null goes back to the session's own memory.
      */
     public void setScratch(ByteBuffer memory) {
-        // It holds nothing that Java reads, so its byte order does not matter.
-        loans.setScratch(this, memory == null ? null
-                : Buffers.written(memory.duplicate().order(ByteOrder.nativeOrder()), "memory"));
+        loans.setScratch(
+                this, memory == null ? null : Buffers.written(inNativeOrder(memory), "memory"));
     }
 
     /** Returns every state to the model's initial one, and leaves the number of rows open. */
@@ -183,6 +191,47 @@ public final class Session extends Resource {
     /** Returns one row's states to the initial ones, in every layer. */
     public void resetRow(int row) {
         Native.rnn_session_reset_row(this, row);
+    }
+
+    /** {@return all the states: those of its layers, its carried ports and its stream} */
+    public byte[] saveState() {
+        return saveState(ALL_ROWS);
+    }
+
+    /** {@return all the states of one row, or of {@link #ALL_ROWS}} */
+    public byte[] saveState(int row) {
+        byte[] saved = new byte[Buffers.length(savedBytes(row))];
+        Native.rnn_session_save_state(this, row, saved);
+        return saved;
+    }
+
+    /** Saves into a direct buffer that has exactly {@link #savedBytes} remaining. */
+    public void saveState(ByteBuffer saved, int row) {
+        Native.rnn_session_save_state(this, row, Buffers.written(inNativeOrder(saved), "saved"));
+    }
+
+    /** {@return the size of the saved state of one row, or of {@link #ALL_ROWS}} */
+    public long savedBytes(int row) {
+        return Native.rnn_session_get_saved_bytes(this, row);
+    }
+
+    /**
+     * Takes what any session on a plan of the same model, precision and axes has saved. The next
+     * call then needs {@link CallFlag#CONTINUE}.
+     */
+    public void restoreState(byte[] saved) {
+        restoreState(saved, ALL_ROWS);
+    }
+
+    /** As {@link #restoreState(byte[])}, for one row, which may have been any other. */
+    public void restoreState(byte[] saved, int row) {
+        Native.rnn_session_restore_state(this, row, Objects.requireNonNull(saved, "saved"));
+    }
+
+    /** As {@link #restoreState(byte[], int)}, from a direct buffer's remaining bytes. */
+    public void restoreState(ByteBuffer saved, int row) {
+        Native.rnn_session_restore_state(
+                this, row, Buffers.remaining(saved, ByteOrder.nativeOrder(), "saved"));
     }
 
     /** Sets each row's length, for calls with {@link CallFlag#USE_LENGTHS}, until replaced. */
@@ -247,6 +296,16 @@ public final class Session extends Resource {
     /** {@return the states' number of rows; 0 while it is open} */
     public int batch() {
         return (int) query(Native.RNN_SESSION_BATCH);
+    }
+
+    /** {@return its {@link Plan#delay}, even where that depends on what is bound} */
+    public int delay() {
+        return (int) query(Native.RNN_SESSION_DELAY);
+    }
+
+    /** {@return its {@link Plan#stepMultiple}, even where that depends on what is bound} */
+    public int stepMultiple() {
+        return (int) query(Native.RNN_SESSION_STEP_MULTIPLE);
     }
 
     /** {@return the size of its states, scratch memory, gradients and record} */
@@ -397,7 +456,12 @@ public final class Session extends Resource {
 
     @Override
     String summary() {
-        return Layer.summarize(sizes.layers(), sizes.input());
+        return Layer.summarize(sizes.layers(), sizes.chainInput());
+    }
+
+    /** For memory that holds nothing that Java reads, so that its byte order does not matter. */
+    private static ByteBuffer inNativeOrder(ByteBuffer memory) {
+        return memory.duplicate().order(ByteOrder.nativeOrder());
     }
 
     private boolean isShort(int steps, int batch) {

@@ -4,7 +4,7 @@ import java.util.List;
 
 /** What a session needs to know of its plan, which may be closed before it. */
 record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long parameters,
-        int modelFlags) {
+        int modelFlags, int stepMultiple, int outputSteps) {
     private static final int ONE_STEP = Native.RNN_LAST_STEP | Native.RNN_FINAL_STATE;
     /** About a millisecond on one core. */
     private static final long SHORT_CALL_PRODUCTS = 1 << 23;
@@ -15,6 +15,11 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
     long shortCallPositions() {
         if (engine != EngineKind.CPU || layers.isEmpty()) return 0;
         return SHORT_CALL_PRODUCTS / (parameters + input + output + layers.size() * STEP_PRODUCTS);
+    }
+
+    /** The input size of its layers; 0 for a graph, even one that streams. */
+    int chainInput() {
+        return layers.isEmpty() ? 0 : input;
     }
 
     /** What the C API gets. The model's flags fill in what the call's leave open. */
@@ -32,12 +37,13 @@ record Sizes(EngineKind engine, List<Layer> layers, int input, int output, long 
     /** Empty where the input is wrong, so that the library names the fault before memory ends. */
     float[] newOutput(int steps, int batch, int inputCount, int flags) {
         long positions = (long) steps * batch;
-        if (layers.isEmpty() || steps < 0 || batch < 0 || inputCount % input != 0
+        if (input == 0 || steps < 0 || batch < 0 || inputCount % input != 0
                 || inputCount / input != positions) {
             return new float[0];
         }
-        boolean isOneStep = (flags & ONE_STEP) != 0;
-        return Buffers.floats((isOneStep ? batch : positions) * output);
+        boolean isOneStep = layers.isEmpty() ? outputSteps == 0 : (flags & ONE_STEP) != 0;
+        long given = isOneStep ? 1 : (long) (steps / stepMultiple) * outputSteps;
+        return Buffers.floats(given * batch * output);
     }
 
     /** Empty where there is no such layer, for the library to say so. */

@@ -139,7 +139,7 @@ class SessionTest {
                 () -> session.execute(100_000, 100_000, wave(3)));
         assertRefused(Status.INVALID_ARGUMENT, "steps is -1", () -> session.execute(-1, 1, wave(2)));
         assertSays(NullPointerException.class, "input", () -> session.execute(1, 1, null, output));
-        assertSays(IllegalArgumentException.class, "same array",
+        assertRefused(Status.INVALID_ARGUMENT, "input_count is 3; expected 2",
                 () -> session.execute(1, 1, output, output));
         assertRefused(Status.INVALID_ARGUMENT, "plan is NULL", () -> new Session(null));
     }
