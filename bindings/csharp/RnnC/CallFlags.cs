@@ -25,6 +25,11 @@ public enum CallFlags
     Accumulate = Native.RNN_ACCUMULATE,
     /// <summary>Changes nothing, since every call follows its model here. In C, a call must ask.</summary>
     AsModel = Native.RNN_AS_MODEL,
+    /// <summary>
+    /// A stream's input has ended, and its late outputs follow. The input's steps are counted, but not
+    /// read. A row that was flushed takes no other steps until it is reset.
+    /// </summary>
+    Flush = Native.RNN_FLUSH,
     /// <summary>Arrays are [steps, batch, width], even if the model says otherwise.</summary>
     StepsFirst = 1 << 29,
     /// <summary>The output has every step, even if the model says otherwise.</summary>

@@ -2,6 +2,9 @@ namespace RnnC;
 
 public sealed partial class Model
 {
+    // Joining locks two models, which two threads must not do in opposite orders.
+    private static readonly object Joining = new();
+
     /// <summary>The ports that <see cref="Session.Run"/> reads, as they are now.</summary>
     public IReadOnlyList<Port> Inputs => Port.List(this, PortSide.InputPort);
 
@@ -25,6 +28,26 @@ public sealed partial class Model
     public Model Carry(string output, string input)
     {
         Native.rnn_model_carry(this, Argument.NotNull(output), Argument.NotNull(input));
+        return this;
+    }
+
+    /// <summary>
+    /// Says that an axis of an input is time, and returns this model. Calls with
+    /// <see cref="CallFlags.Continue"/> are then chunks of one long run.
+    /// </summary>
+    public Model SetStepAxis(string input, int axis)
+    {
+        Native.rnn_model_set_step_axis(this, Argument.NotNull(input), axis);
+        return this;
+    }
+
+    /// <summary>
+    /// Says that an axis of an input counts independent streams, and returns this model. A row can
+    /// then rest, be reset or move.
+    /// </summary>
+    public Model SetRowAxis(string input, int axis)
+    {
+        Native.rnn_model_set_row_axis(this, Argument.NotNull(input), axis);
         return this;
     }
 
@@ -64,6 +87,30 @@ public sealed partial class Model
         Native.rnn_model_add_node(this, Argument.NotNull(operatorName),
             NodeText.OfNames(Argument.NotNull(inputs)), NodeText.OfNames(Argument.NotNull(outputs)),
             NodeText.OfAttributes(Argument.NotNull(attributes)));
+        return this;
+    }
+
+    /// <summary>
+    /// Adds to a graph a copy of a graph or a chain, as if it were one node, and returns this model.
+    /// </summary>
+    /// <remarks>
+    /// Its names get the prefix "name/". The lists name a tensor for each of its ports that is not
+    /// carried; an empty output is left out. With <paramref name="eachStep"/> it runs for each index of
+    /// a further first axis, and carries its pairs along it. Otherwise they become this model's.
+    /// </remarks>
+    public Model AddModel(Model part, string name, IEnumerable<string> inputs, IEnumerable<string> outputs,
+        bool eachStep = false)
+    {
+        string inputNames = NodeText.OfNames(Argument.NotNull(inputs));
+        string outputNames = NodeText.OfNames(Argument.NotNull(outputs));
+        lock (Joining)
+        {
+            lock (Argument.NotNull(part).Handle)
+            {
+                Native.rnn_model_add_model(
+                    this, part, Argument.NotNull(name), inputNames, outputNames, eachStep ? 1 : 0);
+            }
+        }
         return this;
     }
 

@@ -21,6 +21,9 @@ public sealed record Options
     /// <summary>Makes a training call keep far less, and the backward pass redo the rest.</summary>
     public bool Recompute { get; init; }
 
+    /// <summary>The steps by which the outputs of a stream that looks ahead may be late.</summary>
+    public int MaxDelay { get; init; }
+
     internal PlanHandle CreatePlan(Engine engine, Model model)
     {
         Native.rnn_options_create(out var options);
@@ -33,6 +36,7 @@ public sealed record Options
             Native.rnn_options_set(options, Native.RNN_OPTION_FORCE_PRECISION, ForcePrecision ? 1 : 0);
             Native.rnn_options_set(options, Native.RNN_OPTION_TRAINING, Training ? 1 : 0);
             Native.rnn_options_set(options, Native.RNN_OPTION_RECOMPUTE, Recompute ? 1 : 0);
+            Native.rnn_options_set(options, Native.RNN_OPTION_MAX_DELAY, MaxDelay);
             Native.rnn_plan_create(engine, model, options, out var plan);
             return plan;
         }

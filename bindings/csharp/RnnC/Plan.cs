@@ -8,6 +8,9 @@ public sealed class Plan : IDisposable
 {
     internal readonly PlanHandle Handle;
 
+    // The StepMultiple of a graph that Execute takes, and else 1: another graph may not know its own.
+    private readonly int executedMultiple;
+
     /// <summary>Compiles for the processor.</summary>
     public Plan(Model model, Options? options = null) : this(CreateOnCpu(model, options ?? new()))
     {
@@ -27,6 +30,8 @@ public sealed class Plan : IDisposable
         OutputSize = (int)Query(Native.RNN_PLAN_OUTPUT_SIZE);
         ParameterCount = Query(Native.RNN_PLAN_PARAMETER_COUNT);
         CallFlags = (CallFlags)Query(Native.RNN_PLAN_CALL_FLAGS);
+        OutputSteps = (int)Query(Native.RNN_PLAN_OUTPUT_STEPS);
+        executedMultiple = Layers.Count == 0 && InputSize != 0 ? StepMultiple : 1;
     }
 
     /// <summary>The layers.</summary>
@@ -53,6 +58,18 @@ public sealed class Plan : IDisposable
     /// <summary>Whether a sequence may be fed in chunks.</summary>
     public bool IsForwardOnly => Query(Native.RNN_PLAN_FORWARD_ONLY) != 0;
 
+    /// <summary>
+    /// The steps of its input by which a stream's outputs are late, or else 0. It is
+    /// <see cref="Status.InvalidState"/> where only a prepared session can know.
+    /// </summary>
+    public int Delay => (int)Query(Native.RNN_PLAN_DELAY);
+
+    /// <summary>The steps of which every chunk is a multiple. It fails where <see cref="Delay"/> does.</summary>
+    public int StepMultiple => (int)Query(Native.RNN_PLAN_STEP_MULTIPLE);
+
+    /// <summary>The output's steps for each <see cref="StepMultiple"/>; 0 for one in each call.</summary>
+    public int OutputSteps { get; }
+
     /// <summary>Whether it was made with <see cref="Options.Training"/>.</summary>
     public bool IsTraining => Query(Native.RNN_PLAN_TRAINING) != 0;
 
@@ -70,6 +87,9 @@ public sealed class Plan : IDisposable
 
     /// <summary>Its kernels and schedules, for people.</summary>
     public string Description => Native.rnn_plan_describe(this);
+
+    // The input size of its layers; 0 for a graph, even one that streams.
+    internal int ChainInputSize => Layers.Count == 0 ? 0 : InputSize;
 
     /// <summary>The bytes that <see cref="Session.SetScratch"/> needs for calls up to these sizes.</summary>
     public long GetScratchBytes(int maxSteps, int maxBatch)
@@ -90,10 +110,14 @@ public sealed class Plan : IDisposable
     /// <summary>Its layers, precision and flags.</summary>
     public override string ToString() =>
         Summary.Of(nameof(Plan), () =>
-            Summary.OfNetwork(Layers, InputSize, Precision, CallFlags) + (IsTraining ? ", training" : ""));
+            Summary.OfNetwork(Layers, ChainInputSize, Precision, CallFlags) + (IsTraining ? ", training" : ""));
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
+
+    // The flags' choice of one step holds only for a chain, since a graph has its own.
+    internal long StepsGivenFor(int steps, bool asksForOne) =>
+        (Layers.Count == 0 ? OutputSteps == 0 : asksForOne) ? 1 : (long)(steps / executedMultiple) * OutputSteps;
 
     private static PlanHandle CreateOnCpu(Model model, Options options)
     {

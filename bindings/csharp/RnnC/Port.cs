@@ -22,6 +22,8 @@ public sealed class Port
         PortSide other = side == PortSide.InputPort ? PortSide.OutputPort : PortSide.InputPort;
         if (Query(Native.RNN_PORT_CARRIED_WITH) is >= 0 and long partner)
             CarriedWith = NameOf(model, other, partner);
+        StepAxis = AxisOrNull(Query(Native.RNN_PORT_STEP_AXIS));
+        RowAxis = AxisOrNull(Query(Native.RNN_PORT_ROW_AXIS));
     }
 
     /// <summary>The name by which a tensor is bound to it.</summary>
@@ -42,6 +44,12 @@ public sealed class Port
     /// <summary>The name of its partner on the other side, after <see cref="Model.Carry"/>.</summary>
     public string? CarriedWith { get; }
 
+    /// <summary>From <see cref="Model.SetStepAxis"/>.</summary>
+    public int? StepAxis { get; }
+
+    /// <summary>From <see cref="Model.SetRowAxis"/>.</summary>
+    public int? RowAxis { get; }
+
     /// <summary>Its name, type and shape, such as "audio F32 [-1, 512]".</summary>
     public override string ToString()
     {
@@ -49,6 +57,8 @@ public sealed class Port
             Name.Select(letter => char.IsControl(letter) ? $"\\x{(int)letter:x2}" : $"{letter}"));
         return Shape is null ? $"{name} {Type}" : $"{name} {Type} [{string.Join(", ", Shape)}]";
     }
+
+    internal static int? AxisOrNull(long answer) => answer < 0 ? null : (int)answer;
 
     internal static IReadOnlyList<Port> List(Model model, PortSide side)
     {

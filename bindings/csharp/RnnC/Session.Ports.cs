@@ -24,7 +24,8 @@ public sealed partial class Session
 
     /// <summary>
     /// Runs the plan on the bound tensors. The carried states start afresh, unless it has
-    /// <see cref="CallFlags.Continue"/>. A run that fails leaves them as they were.
+    /// <see cref="CallFlags.Continue"/>. A run that fails leaves them as they were. The other flags are
+    /// <see cref="CallFlags.UseLengths"/> and <see cref="CallFlags.Flush"/>.
     /// </summary>
     public void Run(CallFlags flags = CallFlags.None) => UseBound(
         static (session, own) => Native.rnn_session_run(session, (int)own), flags & ~CallFlags.AsModel);

@@ -9,7 +9,8 @@ namespace RnnC;
 /// batch, output size], unless <see cref="CallFlags"/> say otherwise. A span has exactly the
 /// expected length, and is never copied. A call that returns no object allocates none, unless it
 /// takes a port's name or starts tasks on a pool. Any model also runs through its ports, with
-/// <see cref="Run"/>, and a graph that is no chain runs in no other way.
+/// <see cref="Run"/>. A graph that is no chain is executed only if it has one input, one output and a
+/// step axis, and then gives <see cref="Plan.OutputSteps"/> for each <see cref="Plan.StepMultiple"/>.
 /// </remarks>
 public sealed partial class Session : IDisposable
 {
@@ -51,7 +52,7 @@ public sealed partial class Session : IDisposable
         return output;
     }
 
-    /// <summary>Runs the plan into an output that does not overlap the input.</summary>
+    /// <summary>Runs the plan into an output that is the input itself, or apart from it.</summary>
     public void Execute(int steps, int batch, ReadOnlySpan<float> input, Span<float> output,
         CallFlags flags = CallFlags.None) =>
         Native.rnn_execute(this, steps, batch, input, output, (int)WithModels(flags));
@@ -133,7 +134,7 @@ public sealed partial class Session : IDisposable
 
     /// <summary>Its plan's layers.</summary>
     public override string ToString() =>
-        Summary.Of(nameof(Session), () => Summary.OfLayers(plan.Layers, plan.InputSize));
+        Summary.Of(nameof(Session), () => Summary.OfLayers(plan.Layers, plan.ChainInputSize));
 
     /// <inheritdoc cref="Engine.Dispose"/>
     public void Dispose() => Handle.Dispose();
@@ -154,8 +155,8 @@ public sealed partial class Session : IDisposable
     {
         long positions = (long)steps * batch;
         if (steps < 0 || batch < 0 || (Int128)positions * plan.InputSize != inputCount) return [];
-        bool isOneStep = (WithModels(flags) & OneStep) != 0;
-        return Arrays.New<float>((isOneStep ? batch : positions) * plan.OutputSize);
+        long given = plan.StepsGivenFor(steps, (WithModels(flags) & OneStep) != 0);
+        return Arrays.New<float>(given * batch * plan.OutputSize);
     }
 
     // Empty where there is no such layer, for the library to say so.
