@@ -19,16 +19,22 @@ public sealed partial class Session
     /// <summary>
     /// Finds now the sizes, memory and code that runs on the bound inputs need. No state changes.
     /// </summary>
-    public void Prepare() =>
-        UseBound(static (session, _) => Native.rnn_session_prepare(session), CallFlags.None);
+    public void Prepare()
+    {
+        using var claim = UseBound();
+        Native.rnn_session_prepare(this);
+    }
 
     /// <summary>
     /// Runs the plan on the bound tensors. The carried states start afresh, unless it has
     /// <see cref="CallFlags.Continue"/>. A run that fails leaves them as they were. The other flags are
     /// <see cref="CallFlags.UseLengths"/> and <see cref="CallFlags.Flush"/>.
     /// </summary>
-    public void Run(CallFlags flags = CallFlags.None) => UseBound(
-        static (session, own) => Native.rnn_session_run(session, (int)own), flags & ~CallFlags.AsModel);
+    public void Run(CallFlags flags = CallFlags.None)
+    {
+        using var claim = UseBound();
+        Native.rnn_session_run(this, (int)(flags & ~CallFlags.AsModel));
+    }
 
     /// <summary>
     /// Returns a new tensor with what the last run gave an output, bound or not. After
@@ -54,7 +60,7 @@ public sealed partial class Session
     private void Bind(PortSide side, string name, Tensor? tensor)
     {
         ArgumentNullException.ThrowIfNull(name);
-        using var claim = new Claim(this);
+        using var claim = new Claim(this, usesBound: false);
         Handle.Bound.EnsureCapacity(Handle.Bound.Count + 1); // so that nothing fails after the call
         TensorMemory? spare = tensor?.Handle.Memory;
         spare?.Hold();
@@ -71,38 +77,38 @@ public sealed partial class Session
         }
     }
 
-    private void UseBound(Action<Session, CallFlags> call, CallFlags flags)
-    {
-        using var claim = new Claim(this);
-        foreach (TensorMemory memory in Handle.Bound.Values) memory.BeginCall();
-        try
-        {
-            call(this, flags);
-        }
-        finally
-        {
-            foreach (TensorMemory memory in Handle.Bound.Values) memory.EndCall();
-        }
-    }
+    // For a call that may touch the bound tensors. Saving or restoring a row is one, since the inputs
+    // give the form of a stream that has not begun.
+    private Claim UseBound() => new(this, usesBound: true);
 
     // Neither another thread nor the handle's release may come between a call and its bookkeeping.
     private readonly ref struct Claim
     {
         private readonly Session session;
+        private readonly bool usesBound;
 
-        public Claim(Session session)
+        public Claim(Session session, bool usesBound)
         {
             this.session = session;
+            this.usesBound = usesBound;
             bool isHeld = false;
             session.Handle.DangerousAddRef(ref isHeld);
-            if (Interlocked.Exchange(ref session.claims, 1) == 0) return;
-            session.Handle.DangerousRelease();
-            throw new RnnException(
-                Status.Busy, "another thread is using the session; give each thread its own");
+            if (Interlocked.Exchange(ref session.claims, 1) != 0)
+            {
+                session.Handle.DangerousRelease();
+                throw new RnnException(
+                    Status.Busy, "another thread is using the session; give each thread its own");
+            }
+            if (!usesBound) return;
+            foreach (TensorMemory memory in session.Handle.Bound.Values) memory.BeginCall();
         }
 
         public void Dispose()
         {
+            if (usesBound)
+            {
+                foreach (TensorMemory memory in session.Handle.Bound.Values) memory.EndCall();
+            }
             Volatile.Write(ref session.claims, 0);
             session.Handle.DangerousRelease();
         }

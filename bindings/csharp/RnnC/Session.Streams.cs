@@ -36,12 +36,16 @@ public sealed partial class Session
     }
 
     /// <summary>Saves the states into exactly <see cref="GetSavedBytes"/> bytes.</summary>
-    public void SaveState(Span<byte> saved, int row = AllRows) =>
+    public void SaveState(Span<byte> saved, int row = AllRows)
+    {
+        using var claim = UseBound();
         Native.rnn_session_save_state(this, row, saved);
+    }
 
     /// <summary>The size of a saved state.</summary>
     public long GetSavedBytes(int row = AllRows)
     {
+        using var claim = UseBound();
         Native.rnn_session_get_saved_bytes(this, row, out long byteCount);
         return byteCount;
     }
@@ -50,6 +54,9 @@ public sealed partial class Session
     /// Takes what any session on a plan of the same model, precision and axes has saved, a row into any
     /// row. The next call then needs <see cref="CallFlags.Continue"/>.
     /// </summary>
-    public void RestoreState(ReadOnlySpan<byte> saved, int row = AllRows) =>
+    public void RestoreState(ReadOnlySpan<byte> saved, int row = AllRows)
+    {
+        using var claim = UseBound();
         Native.rnn_session_restore_state(this, row, saved);
+    }
 }

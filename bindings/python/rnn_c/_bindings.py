@@ -2,9 +2,11 @@
 
 Each port keeps a tensor of its own, which is only pointed at the next array while the shape and the
 dtype stay. It dangles between calls, so every call binds or unbinds every port before it runs.
+Saving or restoring a row may read the inputs too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 
@@ -21,6 +23,8 @@ from ._port import Port, as_elements, dtype_of
 from ._tensor import TYPES, Tensor, as_axes, as_tensor
 
 Form = tuple[Shape, np.dtype[Any]]
+
+BUSY = "another thread is using the session; give each thread its own"
 
 
 class Binding:
@@ -72,7 +76,7 @@ class Bindings:
     ) -> dict[str, Any]:
         """Runs with these flags, or without any prepares."""
         if not self._lock.acquire(False):
-            raise BusyError("another thread is using the session; give each thread its own")
+            raise BusyError(BUSY)
         try:
             if lengths is not None:
                 glue.rnn_session_set_lengths(session, lengths)
@@ -89,6 +93,23 @@ class Bindings:
                 if result is None:
                     results[name] = self._fetch(session, self._outputs[name])
             return results
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def only(self, session: object, inputs: Mapping[str, Any] | None) -> Iterator[None]:
+        """Meanwhile these inputs are bound, or none, in place of the last call's."""
+        if not self._lock.acquire(False):
+            raise BusyError(BUSY)
+        try:
+            in_use: list[object] = []
+            self._expected = {}
+            if inputs is not None:
+                self._bind_inputs(session, inputs, in_use)
+            else:
+                for port in self._inputs.values():
+                    port.bind_tensor(session, None)
+            yield
         finally:
             self._lock.release()
 

@@ -22,6 +22,14 @@ Inputs = Mapping[str, ArrayLike | Tensor]
 Arrays = dict[str, NDArray[Any]]
 
 
+def row_or_all(row: int | None) -> int:
+    if row is None:
+        return int(glue.RNN_ALL_ROWS)
+    if row == glue.RNN_ALL_ROWS:  # in Python it would read as the last row
+        raise InvalidArgumentError(f"row is {row}; expected 0 or more, or None for all")
+    return row
+
+
 class SessionPorts(SessionTraining):
     def _own(self, handle: object, plan: Plan) -> None:
         super()._own(handle, plan)
@@ -129,6 +137,32 @@ class SessionPorts(SessionTraining):
             return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
         shape = copy_output(self._handle, port.carried_with).shape
         return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
+
+    def save_state(self, row: int | None = None) -> bytes:
+        """All the states of the session, or of one row: its layers', carried ports' and stream's."""
+        which = row_or_all(row)
+        with self._bindings.only(self._handle, None):
+            saved = bytearray(glue.rnn_session_get_saved_bytes(self._handle, which))
+            glue.rnn_session_save_state(self._handle, which, saved)
+        return bytes(saved)
+
+    def restore_state(
+        self,
+        saved: bytes | bytearray | memoryview,
+        row: int | None = None,
+        *,
+        inputs: Inputs | None = None,
+    ) -> None:
+        """Takes what any session on a plan of the same model, precision and axes has saved.
+
+        A row goes into any row. The next call must then be `continued`.
+
+        inputs: such as its runs will have. A row needs them to enter a stream that has not begun,
+        if the model leaves other sizes open than steps and rows, or a shape follows their values.
+        """
+        which = row_or_all(row)
+        with self._bindings.only(self._handle, inputs):
+            glue.rnn_session_restore_state(self._handle, which, saved)
 
     def _carried_port(self, input: str) -> Port:
         if input not in self._carried:

@@ -19,14 +19,6 @@ CELL_STATES = {State.CELL, State.FINAL_CELL_GRADIENT, State.INITIAL_CELL_GRADIEN
 VALUES = {State.HIDDEN, State.CELL}
 
 
-def row_or_all(row: int | None) -> int:
-    if row is None:
-        return int(glue.RNN_ALL_ROWS)
-    if row == glue.RNN_ALL_ROWS:  # in Python it would read as the last row
-        raise InvalidArgumentError(f"row is {row}; expected 0 or more, or None for all")
-    return row
-
-
 class SessionStates(Handle):
     batch = Query(glue.RNN_SESSION_BATCH, int)  # the states' rows; 0 while that is open
     nbytes = Query(glue.RNN_SESSION_BYTES, int)
@@ -76,20 +68,6 @@ class SessionStates(Handle):
     def reset_row(self, row: int) -> None:
         """Resets one row in every layer, for a stream that joins the batch."""
         glue.rnn_session_reset_row(self._handle, row)
-
-    def save_state(self, row: int | None = None) -> bytes:
-        """All the states of the session, or of one row: its layers', carried ports' and stream's."""
-        which = row_or_all(row)
-        saved = bytearray(glue.rnn_session_get_saved_bytes(self._handle, which))
-        glue.rnn_session_save_state(self._handle, which, saved)
-        return bytes(saved)
-
-    def restore_state(self, saved: bytes | bytearray | memoryview, row: int | None = None) -> None:
-        """Takes what any session on a plan of the same model, precision and axes has saved.
-
-        A row goes into any row. The next call must then be `continued`.
-        """
-        glue.rnn_session_restore_state(self._handle, row_or_all(row), saved)
 
     def set_state(self, layer: int, which: State | str, state: ArrayLike | Tensor) -> None:
         """Takes [directions, batch, width]. The next call must then be `continued`."""

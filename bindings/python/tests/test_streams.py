@@ -135,6 +135,24 @@ def test_a_row_moves_by_its_bytes():
         run(target, [3], [9], lengths=[[1, 0]])
 
 
+def test_a_row_enters_a_new_stream_of_open_sizes_by_its_inputs():
+    model = rnn_c.Model.graph()
+    model.add_input("x", [None, None, None])
+    model.add_constant("axis", 2)
+    model.add_node("CumSum", ["x", "axis"], "y")
+    model.add_output("y")
+    source, target = create_session(streaming(model)), create_session(model)
+    inputs = {"x": [[[1], [2]]]}
+    source.run(inputs)
+    target.reset(1)
+    target.prepare(inputs)
+    # The array that prepare made of that list is gone, so it must not be read.
+    with pytest.raises(rnn_c.InvalidStateError, match="not bound"):
+        target.restore_state(source.save_state(0), 0)
+    target.restore_state(source.save_state(0), 0, inputs=inputs)
+    assert target.run(inputs, continued=True)["y"].tolist() == [[[2], [4]]]
+
+
 def test_a_carried_state_has_the_sessions_rows():
     model = rnn_c.Model.graph()
     model.add_input("x", [None, 1])

@@ -2,10 +2,12 @@
 //!
 //! The library keeps a tensor bound until it is told otherwise, which no borrow can follow. So only
 //! [`Bindings`] can start a run, and each begins with nothing bound. One that is leaked leaves
-//! pointers in the library that are dropped before anything could read them.
+//! pointers in the library that are dropped before anything could read them. Saving or
+//! restoring a row may read the inputs, as a run does.
 
 use crate::error::check;
-use crate::ffi::{c_text, size};
+use crate::ffi::{c_text, count, size};
+use crate::streams::row_or_all;
 use crate::{sys, CallFlags, Element, ElementType, Engine, PortSide, Result, Session, Tensor};
 use std::ffi::CString;
 use std::{fmt, ptr};
@@ -134,6 +136,16 @@ impl<'run> Bindings<'run> {
         check(unsafe { sys::rnn_session_run(self.session.as_raw(), flags.bits()) })
     }
 
+    /// As [`Session::restore_state`]. A row needs the inputs to enter a stream that has not begun, if
+    /// the model leaves other sizes open than steps and rows, or a shape follows their values.
+    pub fn restore_state(self, saved: &[u8], row: Option<usize>) -> Result<()> {
+        let (count, saved) = (count(saved), saved.as_ptr().cast());
+        // SAFETY: all that is bound is borrowed by `self`.
+        check(unsafe {
+            sys::rnn_session_restore_state(self.session.as_raw(), row_or_all(row), saved, count)
+        })
+    }
+
     /// # Safety
     /// The library may read `data` for `'run`, and for an output write to it.
     unsafe fn bind_slice<T: Element>(
@@ -235,6 +247,10 @@ impl Session {
         let mut bindings = Bindings { session: self };
         bindings.unbind_all(); // the last one may have been leaked
         bindings
+    }
+
+    pub(crate) fn unbind_all(&mut self) {
+        drop(self.bind());
     }
 
     /// A new tensor on the host, with what the last run gave that output, bound or not. After

@@ -84,14 +84,16 @@ impl Session {
 
     /// As [`save_state`](Self::save_state), into exactly [`saved_bytes`](Self::saved_bytes).
     pub fn save_state_into(&mut self, saved: &mut [u8], row: Option<usize>) -> Result<()> {
+        self.unbind_all();
         let (count, saved) = (count(saved), saved.as_mut_ptr().cast());
-        // SAFETY: a plain call.
+        // SAFETY: a plain call, and nothing is bound.
         check(unsafe { sys::rnn_session_save_state(self.as_raw(), row_or_all(row), saved, count) })
     }
 
     /// The size of a saved state.
     pub fn saved_bytes(&mut self, row: Option<usize>) -> Result<usize> {
-        // SAFETY: a plain call.
+        self.unbind_all();
+        // SAFETY: a plain call, and nothing is bound.
         ffi::answer(|out| unsafe {
             sys::rnn_session_get_saved_bytes(self.as_raw(), row_or_all(row), out)
         })
@@ -99,15 +101,12 @@ impl Session {
 
     /// Takes what any session on a plan of the same model, precision and axes has saved, a row into
     /// any row. The next call must have [`CallFlags::CONTINUE`](crate::CallFlags::CONTINUE).
+    /// Some streams need [`Bindings::restore_state`](crate::Bindings::restore_state).
     pub fn restore_state(&mut self, saved: &[u8], row: Option<usize>) -> Result<()> {
-        let (count, saved) = (count(saved), saved.as_ptr().cast());
-        // SAFETY: a plain call.
-        check(unsafe {
-            sys::rnn_session_restore_state(self.as_raw(), row_or_all(row), saved, count)
-        })
+        self.bind().restore_state(saved, row)
     }
 }
 
-fn row_or_all(row: Option<usize>) -> i64 {
+pub(crate) fn row_or_all(row: Option<usize>) -> i64 {
     row.map_or(sys::RNN_ALL_ROWS.into(), size)
 }

@@ -171,6 +171,38 @@ fn a_row_moves_by_its_bytes() -> Result<()> {
 }
 
 #[test]
+fn a_row_enters_a_new_stream_of_open_sizes_by_its_inputs() -> Result<()> {
+    let mut model = Model::new_graph()?;
+    model.add_input("x", ElementType::F32, Some(&[None; 3]))?;
+    model.add_node("Constant", &[], &["axis"], "value_int=2")?;
+    model.add_node("CumSum", &["x", "axis"], &["y"], "")?;
+    model.add_output("y", ElementType::F32, None)?;
+    let mut source = stream_of(model)?;
+    let (x, shape) = ([1f32, 2.0], [1, 2, 1]);
+    run_ports(&mut source, &x, &shape, CallFlags::NONE)?;
+    let saved = source.save_state(Some(0))?;
+
+    let mut target = Session::new(source.plan())?;
+    target.reset(1)?;
+    // The borrow of leaked bindings has ended, so their memory must not be read.
+    std::mem::forget(target.bind().input("x", &x, &shape)?);
+    assert_refused(
+        target.save_state(Some(0)),
+        ErrorKind::InvalidState,
+        "not bound",
+    );
+    target
+        .bind()
+        .input("x", &x, &shape)?
+        .restore_state(&saved, Some(0))?;
+    assert_eq!(
+        run_ports(&mut target, &x, &shape, CallFlags::CONTINUE)?,
+        [2.0, 4.0]
+    );
+    Ok(())
+}
+
+#[test]
 fn a_chain_runs_in_place_and_is_saved() -> Result<()> {
     let (mut session, mut other) = (halving_session()?, halving_session()?);
     let mut block = [4.0, 8.0];

@@ -1,5 +1,6 @@
 package rnnc;
 
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
@@ -201,18 +202,22 @@ public final class Session extends Resource {
     /** {@return all the states of one row, or of {@link #ALL_ROWS}} */
     public byte[] saveState(int row) {
         byte[] saved = new byte[Buffers.length(savedBytes(row))];
-        Native.rnn_session_save_state(this, row, saved);
+        // These calls may read the bound inputs, to find the form of a stream that has not begun.
+        loans.bound.use(this, () -> Native.rnn_session_save_state(this, row, saved));
         return saved;
     }
 
     /** Saves into a direct buffer that has exactly {@link #savedBytes} remaining. */
     public void saveState(ByteBuffer saved, int row) {
-        Native.rnn_session_save_state(this, row, Buffers.written(inNativeOrder(saved), "saved"));
+        Buffer memory = Buffers.written(inNativeOrder(saved), "saved");
+        loans.bound.use(this, () -> Native.rnn_session_save_state(this, row, memory));
     }
 
     /** {@return the size of the saved state of one row, or of {@link #ALL_ROWS}} */
     public long savedBytes(int row) {
-        return Native.rnn_session_get_saved_bytes(this, row);
+        long[] count = new long[1];
+        loans.bound.use(this, () -> count[0] = Native.rnn_session_get_saved_bytes(this, row));
+        return count[0];
     }
 
     /**
@@ -225,13 +230,14 @@ public final class Session extends Resource {
 
     /** As {@link #restoreState(byte[])}, for one row, which may have been any other. */
     public void restoreState(byte[] saved, int row) {
-        Native.rnn_session_restore_state(this, row, Objects.requireNonNull(saved, "saved"));
+        Objects.requireNonNull(saved, "saved");
+        loans.bound.use(this, () -> Native.rnn_session_restore_state(this, row, saved));
     }
 
     /** As {@link #restoreState(byte[], int)}, from a direct buffer's remaining bytes. */
     public void restoreState(ByteBuffer saved, int row) {
-        Native.rnn_session_restore_state(
-                this, row, Buffers.remaining(saved, ByteOrder.nativeOrder(), "saved"));
+        Buffer memory = Buffers.remaining(saved, ByteOrder.nativeOrder(), "saved");
+        loans.bound.use(this, () -> Native.rnn_session_restore_state(this, row, memory));
     }
 
     /** Sets each row's length, for calls with {@link CallFlag#USE_LENGTHS}, until replaced. */
