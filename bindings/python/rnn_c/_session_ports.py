@@ -2,23 +2,32 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _glue as glue
-from ._arrays import Shape
+from ._arrays import Shape, as_integers, wrong_shape
 from ._bindings import Bindings, copy_output
 from ._errors import InvalidArgumentError
 from ._plan import Plan
-from ._port import Port, as_elements, dtype_of
+from ._port import Port, StreamOutput, as_elements, axis_or_none, dtype_of
 from ._record import CallShapes
 from ._session_training import SessionTraining
 from ._tensor import Out, Tensor, as_tensor
 
 Inputs = Mapping[str, ArrayLike | Tensor]
 Arrays = dict[str, NDArray[Any]]
+
+
+def row_or_all(row: int | None) -> int:
+    if row is None:
+        return int(glue.RNN_ALL_ROWS)
+    if row == glue.RNN_ALL_ROWS:  # in Python it would read as the last row
+        raise InvalidArgumentError(f"row is {row}; expected 0 or more, or None for all")
+    return row
 
 
 class SessionPorts(SessionTraining):
@@ -36,20 +45,47 @@ class SessionPorts(SessionTraining):
         inputs: Inputs,
         *,
         continued: bool = False,
+        lengths: ArrayLike | None = None,
+        flush: bool = False,
         out: Mapping[str, NDArray[Any]] | None = None,
     ) -> Arrays: ...
     @overload
     def run(
-        self, inputs: Inputs, *, continued: bool = False, out: Mapping[str, NDArray[Any] | Tensor]
+        self,
+        inputs: Inputs,
+        *,
+        continued: bool = False,
+        lengths: ArrayLike | None = None,
+        flush: bool = False,
+        out: Mapping[str, NDArray[Any] | Tensor],
     ) -> dict[str, NDArray[Any] | Tensor]: ...
-    def run(self, inputs: Inputs, *, continued: bool = False, out: Any = None) -> dict[str, Any]:
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        continued: bool = False,
+        lengths: ArrayLike | None = None,
+        flush: bool = False,
+        out: Any = None,
+    ) -> dict[str, Any]:
         """Takes every input that is not carried, and returns every such output, without the GIL.
 
         continued: start from the session's states, and not from zeros.
+        lengths: [rows], for a model with a row axis. Past its length, a row stands still.
+        flush: the stream has ended, and its late outputs follow. The steps are counted, not read.
         out: where to write some of the outputs. The others are new arrays.
         """
         flags = glue.RNN_CONTINUE if continued else 0
-        results = self._bindings.call(self._handle, inputs, {} if out is None else out, flags)
+        if flush:
+            flags |= glue.RNN_FLUSH
+        if lengths is not None:
+            flags |= glue.RNN_USE_LENGTHS
+            lengths = as_integers("lengths", lengths)
+            if lengths.ndim != 1:
+                raise wrong_shape("lengths", lengths.shape, "(rows,)")
+        results = self._bindings.call(
+            self._handle, inputs, {} if out is None else out, flags, lengths
+        )
         if self._run_records:  # as a call of execute, which it is
             shape = np.shape(inputs["input"])
             batch = shape[0 if self._batch_first else 1]
@@ -62,6 +98,16 @@ class SessionPorts(SessionTraining):
         Returns zeros in the shapes that the run will give, which may serve as its `out`.
         """
         return self._bindings.call(self._handle, inputs, {}, None)
+
+    def get_stream_output(self, name: str) -> StreamOutput:
+        """Where an output has its steps and rows, once the session has been prepared or has run."""
+        query = partial(glue.rnn_session_query_output, self._handle, name)
+        return StreamOutput(
+            axis_or_none(query(glue.RNN_OUTPUT_STEP_AXIS)),
+            axis_or_none(query(glue.RNN_OUTPUT_ROW_AXIS)),
+            query(glue.RNN_OUTPUT_STEPS),
+            query(glue.RNN_OUTPUT_EXTRA_STEPS),
+        )
 
     def set_carried(self, input: str, value: ArrayLike | Tensor) -> None:
         """Copies a state, by its input's name. The next run must then be `continued`."""
@@ -85,10 +131,38 @@ class SessionPorts(SessionTraining):
         # else the one that the last run gave it.
         port = self._carried_port(input)
         shape = self._set_shapes.get(input, tuple(size or 1 for size in port.shape or ()))
+        if port.row_axis is not None and port.row_axis < len(shape) and (rows := self.batch):
+            shape = (*shape[: port.row_axis], rows, *shape[port.row_axis + 1 :])
         with suppress(InvalidArgumentError):
             return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
         shape = copy_output(self._handle, port.carried_with).shape
         return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
+
+    def save_state(self, row: int | None = None) -> bytes:
+        """All the states of the session, or of one row: its layers', carried ports' and stream's."""
+        which = row_or_all(row)
+        with self._bindings.only(self._handle, None):
+            saved = bytearray(glue.rnn_session_get_saved_bytes(self._handle, which))
+            glue.rnn_session_save_state(self._handle, which, saved)
+        return bytes(saved)
+
+    def restore_state(
+        self,
+        saved: bytes | bytearray | memoryview,
+        row: int | None = None,
+        *,
+        inputs: Inputs | None = None,
+    ) -> None:
+        """Takes what any session on a plan of the same model, precision and axes has saved.
+
+        A row goes into any row. The next call must then be `continued`.
+
+        inputs: such as its runs will have. A row needs them to enter a stream that has not begun,
+        if the model leaves other sizes open than steps and rows, or a shape follows their values.
+        """
+        which = row_or_all(row)
+        with self._bindings.only(self._handle, inputs):
+            glue.rnn_session_restore_state(self._handle, which, saved)
 
     def _carried_port(self, input: str) -> Port:
         if input not in self._carried:

@@ -23,8 +23,11 @@ class SessionStates(Handle):
     batch = Query(glue.RNN_SESSION_BATCH, int)  # the states' rows; 0 while that is open
     nbytes = Query(glue.RNN_SESSION_BYTES, int)
     last_threads = Query(glue.RNN_SESSION_LAST_THREADS, int)  # how many the last call ran on
+    # As for the plan, which cannot tell where they depend on the inputs.
+    delay = Query(glue.RNN_SESSION_DELAY, int)
+    step_multiple = Query(glue.RNN_SESSION_STEP_MULTIPLE, int)
 
-    _instead_of_pickling = "make a new Session, and move the states with get_state and set_state"
+    _instead_of_pickling = "make a new Session, and use save_state and restore_state"
 
     def _own(self, handle: object, plan: Plan) -> None:
         """Copies what it needs of the plan, which may be closed first."""

@@ -2,10 +2,12 @@
 //!
 //! The library keeps a tensor bound until it is told otherwise, which no borrow can follow. So only
 //! [`Bindings`] can start a run, and each begins with nothing bound. One that is leaked leaves
-//! pointers in the library that are dropped before anything could read them.
+//! pointers in the library that are dropped before anything could read them. Saving or
+//! restoring a row may read the inputs, as a run does.
 
 use crate::error::check;
-use crate::ffi::{c_text, size};
+use crate::ffi::{c_text, count, size};
+use crate::streams::row_or_all;
 use crate::{sys, CallFlags, Element, ElementType, Engine, PortSide, Result, Session, Tensor};
 use std::ffi::CString;
 use std::{fmt, ptr};
@@ -127,10 +129,21 @@ impl<'run> Bindings<'run> {
         check(unsafe { sys::rnn_session_prepare(self.session.as_raw()) })
     }
 
-    /// The only flag is [`CallFlags::CONTINUE`]. A run that fails leaves the states as they were.
+    /// The flags are [`CallFlags::CONTINUE`], [`CallFlags::USE_LENGTHS`] and [`CallFlags::FLUSH`].
+    /// A run that fails leaves the states as they were.
     pub fn run(self, flags: CallFlags) -> Result<()> {
         // SAFETY: all that is bound is borrowed by `self`.
         check(unsafe { sys::rnn_session_run(self.session.as_raw(), flags.bits()) })
+    }
+
+    /// As [`Session::restore_state`]. A row needs the inputs to enter a stream that has not begun, if
+    /// the model leaves other sizes open than steps and rows, or a shape follows their values.
+    pub fn restore_state(self, saved: &[u8], row: Option<usize>) -> Result<()> {
+        let (count, saved) = (count(saved), saved.as_ptr().cast());
+        // SAFETY: all that is bound is borrowed by `self`.
+        check(unsafe {
+            sys::rnn_session_restore_state(self.session.as_raw(), row_or_all(row), saved, count)
+        })
     }
 
     /// # Safety
@@ -234,6 +247,10 @@ impl Session {
         let mut bindings = Bindings { session: self };
         bindings.unbind_all(); // the last one may have been leaked
         bindings
+    }
+
+    pub(crate) fn unbind_all(&mut self) {
+        drop(self.bind());
     }
 
     /// A new tensor on the host, with what the last run gave that output, bound or not. After
