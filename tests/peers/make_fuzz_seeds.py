@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import safetensors.torch
 import torch
+from causal_graphs import CausalGraph
 from library import CHECKOUT, rnn
 from onnx import numpy_helper
 from test_onnx_conformance import CASES, arrays
@@ -47,6 +48,9 @@ def main(root):
     for seed in range(150):
         graph = RandomGraph(seed)
         write_if_small(root / f"onnx/random_{seed}", graph.model([graph.result]))
+    for seed in range(400):
+        graph = CausalGraph(seed, [None, "look_"][seed % 2])
+        write_if_small(root / f"onnx/causal_{seed}", graph.model())
     # With their later inputs as constants, which the fuzzer can change.
     for folder in CASES:
         model = onnx.load(folder / "model.onnx")
