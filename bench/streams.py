@@ -51,7 +51,9 @@ def uniform(*shape: int, bound: float = 1) -> Array:
     return RANDOM.uniform(-bound, bound, shape).astype(np.float32)
 
 
-def runner(model: ctypes.c_void_p, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> Call:
+def runner(
+    model: ctypes.c_void_p, inputs: Mapping[str, Array], outputs: Mapping[str, Array]
+) -> Call:
     options = create("options_create")
     call("options_set", options, RNN["OPTION_THREADS"], 1)
     engine = create("engine_create", RNN["ENGINE_CPU"], 0)
@@ -70,20 +72,35 @@ def dilated_stack(dilations: list[int]) -> ctypes.c_void_p:
     model = create("model_create_graph")
 
     def add(kind: str, inputs: str, output: str, attributes: str = "") -> None:
-        call("model_add_node", model, *(each.encode() for each in (kind, inputs, output, attributes)))
+        call(
+            "model_add_node", model, *(each.encode() for each in (kind, inputs, output, attributes))
+        )
 
     def weights(name: str, *shape: int) -> None:
         array = uniform(*shape, bound=0.2)
         call("model_add_constant", model, name.encode(), wrap(array))
 
     for side, name in ("INPUT_PORT", b"x"), ("OUTPUT_PORT", b"y"):
-        call("model_add_port", model, RNN[side], name, RNN["TYPE_F32"], (ctypes.c_int64 * 3)(1, 1, -1), 3)
+        call(
+            "model_add_port",
+            model,
+            RNN[side],
+            name,
+            RNN["TYPE_F32"],
+            (ctypes.c_int64 * 3)(1, 1, -1),
+            3,
+        )
     weights("first", 16, 1, 1)
     add("Conv", "x,first", "x0")
     for at, dilation in enumerate(dilations):
         weights(f"w{at}", 16, 16, 3)
         weights(f"b{at}", 16)
-        add("Conv", f"x{at},w{at},b{at}", f"c{at}", f"dilations=[{dilation}], pads=[{2 * dilation},0]")
+        add(
+            "Conv",
+            f"x{at},w{at},b{at}",
+            f"c{at}",
+            f"dilations=[{dilation}], pads=[{2 * dilation},0]",
+        )
         add("Tanh", f"c{at}", f"t{at}")
         add("Add", f"x{at},t{at}", f"x{at + 1}")
     weights("gates", 1, 64, 16)

@@ -157,6 +157,9 @@ struct Node {
 struct Port {
     // How many of its steps' and its rows' axes have no fixed size.
     int64_t open_named_axes() const;
+    bool has_other_open_sizes() const {
+        return !shape || std::ranges::count(*shape, 0) > open_named_axes();
+    }
 
     std::string name;
     DataType type = DataType::undefined;

@@ -93,10 +93,10 @@ Launch LaunchWriter::tiled_product(graph::Product product, const Shape &shape,
 
     // The loops along which the weights move go outside, and the units are no loop.
     graph::Axes order = graph::in_order(shape.size() - 1);
+    std::ranges::sort(order, {},
+                      [&](size_t axis) { return std::pair(views[2].strides[axis] == 0, axis); });
     int64_t rows = 1;
-    for (const size_t axis : std::ranges::stable_partition(
-             order, [&](size_t each) { return views[2].strides[each] != 0; }))
-        rows *= shape[axis];
+    for (const size_t axis : order) rows *= views[2].strides[axis] == 0 ? shape[axis] : 1;
     const auto in_order = [&](const Shape &each) {
         Shape ordered;
         for (const size_t axis : order) ordered.push_back(each[axis]);

@@ -95,6 +95,9 @@ void Session::check_continuity(int64_t batch, int32_t flags) const {
             fail(RNN_INVALID_STATE,
                  "a state was set, and a call without RNN_CONTINUE would lose it; "
                  "add the flag, or call rnn_session_reset first");
+    } else if (has_streamed_ports_) {
+        fail(RNN_INVALID_STATE,
+             "the stream began in rnn_session_run, and must go on there until it is reset");
     } else if (batch_ != 0 && batch != batch_) {
         fail(RNN_INVALID_ARGUMENT, "batch is ", batch, ", but RNN_CONTINUE needs ", batch_,
              ", the batch of the session's states");
@@ -235,11 +238,25 @@ void Session::run(Call &call, int32_t flags) {
     if (starts_afresh) executor_->reset_states({0, call.batch});
     batch_ = call.batch;
     states_from_ = StatesFrom::call;
+    has_streamed_ports_ = false;
+    has_streamed_layers_ = true;
     if (records)
         training_->record(call, starts_afresh);
     else
         executor_->run(call);
     if (verbose_) report(call, flags, records, milliseconds_since(start));
+}
+
+void Session::run_ports(int32_t flags) {
+    if (executor_) executor_->wait_for_caller();
+    const bool has_both = executor_ && plan_->is_stream();
+    if (has_both && has_streamed_layers_ && has_flag(flags, RNN_CONTINUE))
+        fail(RNN_INVALID_STATE, "the stream began in rnn_execute or with a layer's state, and must "
+                                "go on in rnn_execute until it is reset");
+    ports_->run(*this, flags);
+    if (!has_both) return;
+    has_streamed_ports_ = true;
+    has_streamed_layers_ = false;
 }
 
 void Session::report(const Call &call, int32_t flags, bool recorded, double milliseconds) const {

@@ -38,7 +38,9 @@ struct Fingerprint {
         for (const graph::Node &node : network.nodes) {
             add_text(node.operator_name);
             for (const std::string &input : node.inputs) add_text(input);
+            for (const std::string &output : node.outputs) add_text(output);
             for (const graph::Attribute &attribute : node.attributes) {
+                add_text(attribute.name);
                 add_integers(attribute.integers);
                 add_numbers(attribute.numbers);
                 add_constant(attribute.tensor);

@@ -48,6 +48,8 @@ void Session::transfer_chain(StateArchive &archive, std::optional<int64_t> row) 
 
 void Session::transfer(StateArchive &archive, std::optional<int64_t> row) {
     if (row) checked_row_of_all(*row);
+    for (bool *own : {&has_streamed_layers_, &has_streamed_ports_})
+        *own = archive.integer(*own ? 1 : 0, 0, 1) != 0 || (row && *own);
     if (executor_) transfer_chain(archive, row);
     if (!row || ports_->has_rows()) ports_->transfer(archive, row);
 }

@@ -103,6 +103,7 @@ void Session::reset(int64_t batch) {
     check_size("batch", batch, 0, max_steps_or_rows);
     if (executor_) reset_states(batch);
     ports_->reset(batch);
+    has_streamed_layers_ = has_streamed_ports_ = false;
     if (training_) training_->forget_final_gradients();
 }
 
@@ -173,6 +174,7 @@ void Session::set_state(int layer, State state, std::optional<int64_t> row, Inpu
         executor_->write_state(
             {layer, direction, own.state_index(state), rows, direction * rows.size()}, data);
     states_from_ = StatesFrom::setter;
+    has_streamed_layers_ = true;
 }
 
 void Session::get_state(int layer, State state, std::optional<int64_t> row, OutputRows data,

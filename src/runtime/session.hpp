@@ -36,10 +36,7 @@ public:
 
     Ports &ports() const { return *ports_; }
     void prepare_ports() { ports_->prepare(*this); }
-    void run_ports(int32_t flags) {
-        if (executor_) executor_->wait_for_caller();
-        ports_->run(*this, flags);
-    }
+    void run_ports(int32_t flags);
 
     void reserve(int64_t max_steps, int64_t max_batch);
     void set_thread_pool(const ThreadPool &pool);
@@ -115,6 +112,9 @@ private:
 
     int64_t batch_ = 0; // while it is 0, the executor's row 0 holds the initial state
     StatesFrom states_from_ = StatesFrom::reset;
+    // A chain with a step axis has its layers' states, and its ports'. A stream stays with one.
+    bool has_streamed_layers_ = false;
+    bool has_streamed_ports_ = false;
     std::vector<int32_t> lengths_;
     std::vector<float> attention_;
     std::vector<float> staging_;

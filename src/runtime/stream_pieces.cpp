@@ -16,9 +16,6 @@ struct Share {
           period_bytes(bytes_of(layout.type, std::span(layout.shape).subspan(axis + 1)) *
                        layout.timing.value_or(stream::Timing{}).rate),
           bytes(period_bytes * periods) {}
-    // A tensor without steps is one run, which each piece replaces.
-    explicit Share(const Layout &layout)
-        : runs(1), period_bytes(0), bytes(bytes_of(layout.type, layout.shape)) {}
 
     int64_t runs;
     int64_t period_bytes;
@@ -32,9 +29,10 @@ void StreamPorts::run_chunk() {
     const auto length_of = [&](int64_t row) {
         return lengths_ != nullptr ? lengths_[row] / form.period : periods_;
     };
-    if (lengths_ != nullptr || flushes_ || periods_ == 0)
-        for (const StagedPort &output : outputs_)
+    for (const StagedPort &output : outputs_)
+        if (lengths_ != nullptr && output.value.block)
             std::memset(output.value.start(), 0, bytes_of(output.value.type, output.value.shape));
+    if (!flushes_) take_samples();
     if (form.lead != 0) compute_initial_pasts();
     for (int64_t done = 0;;) {
         int64_t periods = INT64_MAX;
@@ -46,6 +44,22 @@ void StreamPorts::run_chunk() {
         periods = piece_within(periods);
         run_piece(periods, done);
         done += periods;
+    }
+}
+
+// An input's padding may hold anything, and even 0 may be no valid index or divisor.
+void StreamPorts::take_samples() {
+    const stream::Form &form = state_->form();
+    int64_t row = 0;
+    while (lengths_ != nullptr && row < form.rows && lengths_[row] == 0) ++row;
+    for (size_t index = 0; index < inputs_.size() && row < form.rows; ++index) {
+        const Layout &layout = form.inputs[index];
+        const PortValue &whole = staged_[index].value;
+        if (!layout.timing || !is_wide_integer(layout.type) || graph::count_of(whole.shape) == 0)
+            continue;
+        const RowRuns runs(layout.type, whole.shape, layout.rows, form.rows);
+        std::memcpy(&samples_[index], whole.start() + row % runs.rows * runs.bytes,
+                    sizeof(int64_t));
     }
 }
 
@@ -151,7 +165,8 @@ void StreamPorts::run_piece(int64_t periods, std::optional<int64_t> first) {
     const std::span results = bound.program.outputs;
     state_->advance(periods, results.subspan(outputs_.size()), is_active);
     if (!first) return;
-    if (is_whole && lengths_ == nullptr)
+    if (!flushes_) state_->take_summaries(results, is_active);
+    if (periods == periods_ && lengths_ == nullptr)
         only_piece_ = &bound.program;
     else
         give_piece_of_outputs(bound.program, periods, *first);
@@ -163,7 +178,6 @@ void StreamPorts::run_piece(int64_t periods, std::optional<int64_t> first) {
     }
 }
 
-// A row that stands still gets zeros, since its padding may hold anything.
 void StreamPorts::take_piece_of_inputs(int64_t periods, std::optional<int64_t> first) {
     const stream::Form &form = state_->form();
     for (size_t index = 0; index < inputs_.size(); ++index) {
@@ -171,18 +185,25 @@ void StreamPorts::take_piece_of_inputs(int64_t periods, std::optional<int64_t> f
         if (!layout.timing) continue;
         auto *piece = reinterpret_cast<std::byte *>(pieces_[index].data());
         const Share share(layout, layout.timing->axis, periods);
+        const auto fill = [&](int64_t at, int64_t bytes) {
+            if (is_wide_integer(layout.type))
+                std::fill_n(reinterpret_cast<int64_t *>(piece + at), bytes / sizeof(int64_t),
+                            samples_[index]);
+            else
+                std::memset(piece + at, 0, bytes);
+        };
         if (!first) {
-            std::memset(piece, 0, share.runs * share.bytes);
+            fill(0, share.runs * share.bytes);
             continue;
         }
         const std::byte *whole = staged_[index].value.start();
         for (int64_t run = 0; run < share.runs; ++run)
             std::memcpy(piece + run * share.bytes,
                         whole + (run * periods_ + *first) * share.period_bytes, share.bytes);
-        for (int64_t row = 0; row < form.rows && lengths_ != nullptr; ++row)
-            if (is_active_[row] == 0)
-                RowRuns(layout.type, layout.shape_for(periods), layout.rows, form.rows)
-                    .clear(row, piece);
+        if (lengths_ == nullptr) continue;
+        const RowRuns runs(layout.type, layout.shape_for(periods), layout.rows, form.rows);
+        for (int64_t row = 0; row < form.rows; ++row)
+            if (is_active_[row] == 0) runs.for_each(row, [&](int64_t at) { fill(at, runs.bytes); });
     }
 }
 
@@ -191,11 +212,10 @@ void StreamPorts::give_piece_of_outputs(const graph::FixedProgram &program, int6
     const stream::Form &form = state_->form();
     for (size_t index = 0; index < outputs_.size(); ++index) {
         const Layout &layout = form.outputs[index];
-        if (!layout.timing && flushes_) continue;
+        if (!layout.timing) continue;
         const std::byte *piece = program.outputs[index].start();
         std::byte *whole = outputs_[index].value.start();
-        const Share share =
-            layout.timing ? Share(layout, layout.timing->axis, periods) : Share(layout);
+        const Share share(layout, layout.timing->axis, periods);
         const auto copy = [&](int64_t start, int64_t end) {
             for (int64_t at = start; at < end;) {
                 const int64_t run = at / share.bytes;

@@ -5,10 +5,6 @@ namespace {
 
 using graph::PortValue;
 
-bool has_open_sizes(const graph::Port &port) {
-    return !port.shape || std::ranges::count(*port.shape, 0) > port.open_named_axes();
-}
-
 // The indices of those that are not carried.
 std::vector<size_t> plain_ports(const graph::PortModel &model, size_t count,
                                 size_t graph::Carry::*side) {
@@ -67,7 +63,7 @@ void StreamPlan::find_declared_form() {
         needs_values_ = true;
         why_undeclared_ = needed.what();
     } catch (const stream::RunFails &failure) {
-        if (std::ranges::none_of(ports_, has_open_sizes)) throw;
+        if (std::ranges::none_of(ports_, &graph::Port::has_other_open_sizes)) throw;
         why_undeclared_ = concat("with 1 for each size that is open, ", failure.what());
     }
 }

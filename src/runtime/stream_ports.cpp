@@ -11,7 +11,7 @@ using graph::Shape;
 
 StreamPorts::StreamPorts(const Plan &plan)
     : GraphPorts(plan), shapes_(inputs_.size()), outputs_(bound_outputs_.size()),
-      pieces_(inputs_.size()) {
+      samples_(inputs_.size()), pieces_(inputs_.size()) {
     for (const graph::Port &port : input_ports_) staged_.emplace_back(port.type);
 }
 
@@ -28,6 +28,10 @@ void StreamPorts::reset_row(int64_t row) {
 
 void StreamPorts::transfer(StateArchive &archive, std::optional<int64_t> row) {
     if (row && !has_begun_) provide_state_without_inputs();
+    if (const int64_t own = row ? state_->form().digest : 0;
+        archive.integer(own, INT64_MIN, INT64_MAX) != own)
+        fail(RNN_INVALID_ARGUMENT,
+             "the row was saved from a session whose inputs chose other shapes or branches");
     GraphPorts::transfer(archive, row);
     if (!row) {
         const bool has_begun = archive.integer(has_begun_ ? 1 : 0, 0, 1) != 0;
@@ -116,15 +120,16 @@ void StreamPorts::provide_state() {
         outputs_[index] = StagedPort(form->outputs[index].type);
 }
 
-// As it was prepared, or else from the bound inputs, and for the others from their declared shapes.
+// From the bound inputs, and for the others from their declared shapes, or else as it was prepared.
 void StreamPorts::provide_state_without_inputs() {
-    if (state_ && state_->form().rows == rows_) return;
+    const bool are_bound =
+        std::ranges::any_of(bound_inputs_, [](const auto &tensor) { return tensor != nullptr; });
+    if (state_ && state_->form().rows == rows_ && !are_bound) return;
     for (size_t index = 0; index < inputs_.size(); ++index) {
         if (inputs_[index].is_carried) continue;
         const graph::Port &port = input_ports_[index];
-        const bool is_open =
-            !port.shape || std::ranges::count(*port.shape, 0) > port.open_named_axes();
-        if (is_open || (plan_.needs_input_values() && !port.step_axis)) bound_input(index);
+        if (port.has_other_open_sizes() || (plan_.needs_input_values() && !port.step_axis))
+            bound_input(index);
         const Tensor *bound = bound_inputs_[index].get();
         Shape shape =
             bound != nullptr ? Shape(bound->shape().begin(), bound->shape().end()) : *port.shape;
@@ -144,7 +149,8 @@ void StreamPorts::shape_outputs(int64_t steps) {
     periods_ = steps / form.period;
     only_piece_ = nullptr;
     for (size_t index = 0; index < outputs_.size(); ++index)
-        outputs_[index].take_shape(form.outputs[index].shape_for(periods_));
+        if (form.outputs[index].timing)
+            outputs_[index].take_shape(form.outputs[index].shape_for(periods_));
 }
 
 void StreamPorts::prepare(Session & /*session*/) {
@@ -152,7 +158,6 @@ void StreamPorts::prepare(Session & /*session*/) {
     results_ = Results::none;
     const int64_t rows = bound_rows();
     prepare_staged(take_inputs(), rows);
-    for (const StagedPort &output : outputs_) std::memset(output.value.start(), 0, output.bytes());
     results_ = Results::shapes;
 }
 
@@ -202,7 +207,7 @@ void StreamPorts::start_run(Session &session, int64_t steps, int64_t rows, int32
     lengths_ = (flags & RNN_USE_LENGTHS) != 0 ? session.checked_lengths(steps, rows) : nullptr;
     flushes_ = (flags & RNN_FLUSH) != 0;
     const bool continues = (flags & RNN_CONTINUE) != 0;
-    if (may_fail || (!continues && has_begun_)) remember();
+    if (may_fail || !continues) remember();
     if (!continues) reset(rows);
     use_rows(rows);
     provide_state();
@@ -232,6 +237,11 @@ void StreamPorts::recall() {
     StateArchive archive{std::span<const std::byte>(earlier_)};
     transfer(archive, std::nullopt);
     has_set_state_ = had_set_state;
+}
+
+const PortValue &StreamPorts::result(size_t index) const {
+    if (!state_->form().outputs[index].timing) return state_->summary(index);
+    return only_piece_ != nullptr ? only_piece_->outputs[index] : outputs_[index].value;
 }
 
 int64_t StreamPorts::bytes() const {

@@ -45,12 +45,11 @@ private:
     void prepare_staged(int64_t steps, int64_t rows);
     void remember();
     void recall();
-    const graph::PortValue &result(size_t index) const override {
-        return only_piece_ != nullptr ? only_piece_->outputs[index] : outputs_[index].value;
-    }
+    const graph::PortValue &result(size_t index) const override;
 
     // ---- stream_pieces.cpp ----
     void run_chunk();
+    void take_samples();
     void compute_initial_pasts();
     int64_t piece_within(int64_t periods) const;
     const GraphExecutor::Bound &program_for(Size size);
@@ -60,7 +59,8 @@ private:
 
     std::vector<graph::Shape> shapes_; // of the inputs, with no steps
     std::vector<StagedPort> staged_;   // for each input; those with steps use it
-    std::vector<StagedPort> outputs_;
+    std::vector<StagedPort> outputs_;  // likewise
+    std::vector<int64_t> samples_;     // for each input of integers, one that it has had
     StagedPort flat_input_;
     StagedPort flat_output_;
 

@@ -20,6 +20,10 @@ StreamState::StreamState(std::shared_ptr<const Form> form)
         const graph::Ring ring{reinterpret_cast<std::byte *>(own.data()), step_bytes, capacity};
         memories_.push_back({std::move(own), ring, RowRuns(type, shape, rows, form_->rows)});
     }
+    for (const stream::Layout &output : form_->outputs) {
+        summaries_.emplace_back(output.type);
+        if (!output.timing) summaries_.back().take_shape(output.shape);
+    }
     reset();
 }
 
@@ -30,7 +34,13 @@ bool StreamState::change_form(const std::shared_ptr<const Form> &other) {
     };
     if (other->rows != form_->rows || other->period != form_->period ||
         other->lead != form_->lead ||
-        !std::ranges::equal(other->memories, form_->memories, is_same))
+        !std::ranges::equal(other->memories, form_->memories, is_same) ||
+        !std::ranges::equal(other->outputs, form_->outputs,
+                            [](const auto &left, const auto &right) {
+                                return left.timing ? right.timing.has_value()
+                                                   : !right.timing && left.type == right.type &&
+                                                         left.shape == right.shape;
+                            }))
         return false;
     gauges_ = std::vector<AlignedBuffer>(other->gauges.size());
     form_ = other;
@@ -38,11 +48,15 @@ bool StreamState::change_form(const std::shared_ptr<const Form> &other) {
 }
 
 void StreamState::reset() {
+    for_each_summary([](size_t, std::byte *start, const RowRuns &runs) { runs.clear(0, start); });
     for (int64_t row = 0; row < form_->rows; ++row) reset_row(row);
 }
 
 void StreamState::reset_row(int64_t row) {
     clocks[row] = {-form_->lead};
+    for_each_summary([&](size_t, std::byte *start, const RowRuns &runs) {
+        if (runs.rows == form_->rows) runs.clear(row, start);
+    });
     for (size_t index = 0; index < memories_.size(); ++index) {
         const Held &held = memories_[index];
         const Memory &memory = form_->memories[index];
@@ -59,6 +73,12 @@ void StreamState::transfer(StateArchive &archive, std::optional<int64_t> row) {
         clock.position = archive.integer(clock.position, -form_->lead, Clock::never);
         clock.end = archive.integer(clock.end, 0, Clock::never);
     }
+    for_each_summary([&](size_t, std::byte *start, const RowRuns &runs) {
+        if (!row)
+            archive.bytes(start, runs.count * runs.rows * runs.bytes);
+        else
+            runs.for_each(*row, [&](int64_t at) { archive.bytes(start + at, runs.bytes); });
+    });
     for (size_t index = 0; index < memories_.size(); ++index) {
         const Held &held = memories_[index];
         for (int64_t age = form_->memories[index].past(); age > 0; --age) {
@@ -137,8 +157,18 @@ void StreamState::advance(int64_t periods, std::span<const graph::PortValue> nex
             clocks[row].position = std::min(clocks[row].position + periods, Clock::never / 2);
 }
 
+void StreamState::take_summaries(std::span<const graph::PortValue> outputs,
+                                 std::span<const uint8_t> is_active) {
+    for_each_summary([&](size_t index, std::byte *start, const RowRuns &runs) {
+        for (int64_t row = 0; row < runs.rows; ++row)
+            if (runs.rows == 1 || is_active[row] != 0)
+                runs.copy(row, outputs[index].start(), start);
+    });
+}
+
 int64_t StreamState::bytes() const {
     int64_t total = 0;
+    for (const StagedPort &summary : summaries_) total += summary.bytes();
     for (const Held &held : memories_) total += held.memory.bytes();
     for (const AlignedBuffer &gauge : gauges_) total += gauge.bytes();
     return total;

@@ -35,6 +35,11 @@ public:
     void advance(int64_t periods, std::span<const graph::PortValue> next_states,
                  std::span<const uint8_t> is_active);
 
+    // An output without steps is of the stream so far, so a row keeps it while it rests.
+    void take_summaries(std::span<const graph::PortValue> outputs,
+                        std::span<const uint8_t> is_active);
+    const graph::PortValue &summary(size_t output) const { return summaries_[output].value; }
+
     int64_t bytes() const;
 
     std::vector<Clock> clocks;
@@ -52,9 +57,19 @@ private:
         RowRuns runs;
     };
 
+    // Calls visit(its index, its start, its rows' runs) for each.
+    template <class Visit>
+    void for_each_summary(Visit visit) const {
+        for (size_t index = 0; index < summaries_.size(); ++index)
+            if (const stream::Layout &layout = form_->outputs[index]; !layout.timing)
+                visit(index, summaries_[index].value.start(),
+                      RowRuns(layout.type, layout.shape, layout.rows, form_->rows));
+    }
+
     std::shared_ptr<const stream::Form> form_;
     std::vector<Held> memories_;
     std::vector<AlignedBuffer> gauges_;
+    std::vector<StagedPort> summaries_; // for each output; those without steps use it
 };
 
 } // namespace rnnc

@@ -33,7 +33,7 @@ Values Chunk::apply(const graph::Operator &op, graph::Call &call) {
 
 void Chunk::finish(Values &outputs) {
     for (size_t index = 0; index < form.endings.size(); ++index) {
-        if (form.endings[index]) outputs[index] = form.endings[index](*this, outputs[index]);
+        outputs[index] = form.endings[index](*this, outputs[index]);
         if (outputs[index].shape != form.outputs[index].shape_for(periods))
             fail(RNN_INTERNAL_ERROR, "a chunk's output is ", shape_text(outputs[index].shape));
     }

@@ -1,6 +1,7 @@
 #include "stream/follower.hpp"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <ranges>
@@ -10,18 +11,6 @@ namespace {
 
 using Kind = Fact::Kind;
 
-Axes axes_that_differ(const Shape &left, const Shape &right) {
-    if (left.size() != right.size()) return {0, 1};
-    Axes axes;
-    for (size_t axis = 0; axis < left.size(); ++axis)
-        if (left[axis] != right[axis]) axes.push_back(axis);
-    return axes;
-}
-
-int64_t count_before(const Shape &shape, size_t axis) {
-    return graph::count_of(std::span(shape).first(axis));
-}
-
 bool only_rearranges(const graph::Node &node) {
     return std::ranges::any_of(std::array{"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze",
                                           "Transpose", "Slice", "Split", "Concat", "Gather"},
@@ -29,6 +18,14 @@ bool only_rearranges(const graph::Node &node) {
 }
 
 } // namespace
+
+Axes axes_that_differ(const Shape &left, const Shape &right) {
+    if (left.size() != right.size()) return {0, 1};
+    Axes axes;
+    for (size_t axis = 0; axis < left.size(); ++axis)
+        if (left[axis] != right[axis]) axes.push_back(axis);
+    return axes;
+}
 
 bool are_same_constants(const Value &left, const Value &right) {
     if (left.shape != right.shape || !left.is_constant() || !right.is_constant()) return false;
@@ -44,9 +41,13 @@ bool are_same_constants(const Value &left, const Value &right) {
 
 std::optional<float> single_number(const Value &value) {
     if (!value.is_constant() || value.count() == 0) return std::nullopt;
-    graph::Builder builder;
-    const std::vector<float> numbers = builder.known_numbers(value);
-    if (std::ranges::count(numbers, numbers.front()) != std::ssize(numbers)) return std::nullopt;
+    Value distinct = value;
+    for (size_t axis = 0; axis < value.rank(); ++axis)
+        if (value.view().strides[axis] == 0) distinct.shape[axis] = 1;
+    const std::vector<float> numbers = graph::Builder().known_numbers(distinct);
+    const bool is_exact = !is_wide_integer(value.type) || std::abs(numbers.front()) < 0x1p24F;
+    if (!is_exact || std::ranges::count(numbers, numbers.front()) != std::ssize(numbers))
+        return std::nullopt;
     return numbers.front();
 }
 
@@ -55,8 +56,8 @@ Follower::Follower(const graph::PlanMemory &plan, Probes probes, Form &form)
     for (size_t index = 0; index < form.inputs.size(); ++index) {
         Fact &fact = facts_[plan.resolved.graph.inputs[index]] = {form.inputs[index]};
         fact.kind = fact.timing ? Kind::steps : Kind::fixed;
-        fact.reads_carried =
-            std::ranges::count(plan.model->carried, index, &graph::Carry::input) != 0;
+        if (std::ranges::count(plan.model->carried, index, &graph::Carry::input) != 0)
+            fact.carried = {index};
         if (fact.timing)
             most_elements_ = std::max(most_elements_, graph::count_of(fact.shape_for(1)));
     }
@@ -130,7 +131,8 @@ void Follower::skip_node() {
 
 void Follower::follow_branch() {
     const Step &step = *step_;
-    if (input(0).kind != Kind::fixed) prevent("chooses its branch by the steps");
+    if (input(0).kind != Kind::fixed || input(0).follows_length)
+        prevent("chooses its branch by the steps");
     if (!single_number(shorter_->inputs.front())) fail_as_probes_did();
     const graph::ResolvedGraph &branch = graph::graph_named(
         step, single_number(shorter_->inputs.front()) != 0 ? "then_branch" : "else_branch");
@@ -142,9 +144,11 @@ void Follower::follow_branch() {
 
 void Follower::check_captures(const graph::ResolvedGraph &body, const std::set<int> &others) const {
     const auto check = [&](int tensor) {
-        if (tensor != graph::ResolvedGraph::left_out &&
-            (facts_[tensor].kind != Kind::fixed || others.contains(tensor)))
-            prevent("reads all the steps, or their number, from within its body");
+        if (tensor == graph::ResolvedGraph::left_out) return;
+        const Fact &fact = facts_[tensor];
+        if (fact.kind != Kind::fixed || fact.follows_length || !fact.carried.empty() ||
+            others.contains(tensor))
+            prevent("reads all the steps, their number or a carried port from within its body");
     };
     std::ranges::for_each(body.outputs, check);
     for (const Step &step : body.steps) {
@@ -154,7 +158,9 @@ void Follower::check_captures(const graph::ResolvedGraph &body, const std::set<i
 }
 
 void Follower::follow_node() {
+    if (node().is("Reshape") && has_steps(0) && probes_.exported_steps != 0) open_exported_length();
     if (!shorter_->outputs || !longer_->outputs) fail_as_probes_did();
+    check_rows_stay_apart();
     if (node().is("Loop")) return looping();
     for (const graph::ResolvedGraph &body : step_->graphs) check_captures(body, {});
     const bool reads_steps = !tracks_of_inputs().empty();
@@ -170,7 +176,7 @@ void Follower::follow_node() {
         if (input(index).kind == Kind::summary)
             prevent("gives every step what the ", input(index).origin->mention(),
                     " has made of the last one");
-        if (input(index).reads_carried && !has_states)
+        if (!input(index).carried.empty() && !has_states)
             prevent("mixes a carried port into the steps, so that the result would depend on the "
                     "chunks; a model that keeps its own past needs no step axis");
     }
@@ -182,26 +188,56 @@ void Follower::follow_node() {
 void Follower::follow_without_steps() {
     const bool reads_only_shapes = node().is("Shape") || node().is("Size");
     Fact sum;
-    sum.is_state = only_rearranges(node());
+    sum.is_rearranged = only_rearranges(node());
+    bool reads_length = false;
+    bool only_moves_lengths = only_rearranges(node()); // as when it picks the rows from a shape
     for (size_t index = 0; index < step_->inputs.size() && !reads_only_shapes; ++index) {
         const Fact &each = input(index);
-        sum.reads_carried = sum.reads_carried || each.reads_carried;
-        if (each.kind == Kind::length && sum.origin == nullptr) sum.origin = each.origin;
+        sum.carried.insert(each.carried.begin(), each.carried.end());
+        sum.final_states.insert(each.final_states.begin(), each.final_states.end());
+        if (each.kind == Kind::summary || !each.carried.empty())
+            sum.is_rearranged = sum.is_rearranged && each.is_rearranged;
+        reads_length = reads_length || each.kind == Kind::length;
+        if (each.kind == Kind::length && index != 0 && !node().is("Concat"))
+            only_moves_lengths = false;
+        sum.follows_length = sum.follows_length || each.follows_length;
+        if ((each.kind == Kind::length || each.follows_length) && sum.origin == nullptr)
+            sum.origin = each.origin;
         if (each.kind != Kind::summary) continue;
         if (sum.is_current) sum.origin = each.origin;
         sum.kind = Kind::summary;
         sum.is_current = sum.is_current && each.is_current;
-        sum.is_state = sum.is_state && each.is_state;
     }
+    const auto has_constant = [&](auto is_meant) {
+        for (size_t index = 0; index < shorter_->inputs.size(); ++index)
+            if (input(index).kind == Kind::fixed && shorter_->inputs[index].exists())
+                if (const std::optional<float> number = single_number(shorter_->inputs[index]);
+                    number && is_meant(*number))
+                    return true;
+        return false;
+    };
+    if (reads_length && node().is("Min") && has_constant([](float) { return true; }))
+        prevent("limits the number of steps");
+    // PyTorch asks whether an axis has the size 1 before it drops it, which no stream's has.
+    const bool is_squeezing =
+        node().is("Equal") && has_constant([](float number) { return number == 1; });
+    sum.follows_length =
+        sum.follows_length || (reads_length && !only_moves_lengths && !is_squeezing);
+
     for (size_t index = 0; index < shorter_->outputs->size(); ++index) {
         const Value &value = (*shorter_->outputs)[index];
         Fact fact = sum;
         static_cast<Layout &>(fact) = output(index);
         if (!value.is_constant()) {
-            allow_lengths();
+            rule_of_node() == &Follower::reshaping || node().is("Expand") ? allow_fixed_sizes()
+                                                                          : allow_lengths();
+            fact.follows_length = false;
         } else if (!are_same_constants(value, (*longer_->outputs)[index])) {
             fact.kind = Kind::length;
+            fact.follows_length = sum.follows_length && !reads_length;
             if (fact.origin == nullptr) fact.origin = &node();
+        } else if (node().is("ConstantOfShape") || node().is("Expand") || node().is("Reshape")) {
+            fact.follows_length = !node().is("ConstantOfShape") && input(0).follows_length;
         }
         give(index, std::move(fact));
     }
@@ -213,8 +249,7 @@ void Follower::fail_as_probes_did() {
         const Shape sizes = probes_.shorter.call_of(node()).integers(1).value_or(Shape{});
         const Shape others = probes_.longer.call_of(node()).integers(1).value_or(Shape{});
         if (sizes == others && std::ranges::count(sizes, -1) == 0)
-            prevent("has a fixed number of steps in its shape; export the model with an open step "
-                    "axis");
+            prevent("has a fixed number of steps in its shape; ", export_advice);
         int64_t group = 1;
         for (size_t axis = 0; axis < std::min(sizes.size(), others.size()); ++axis) {
             const auto size_in = [&](const Shape &given, const Record &record) {
@@ -227,6 +262,9 @@ void Follower::fail_as_probes_did() {
         }
         const int64_t factor = group / std::gcd(group, graph::count_of(input(0).shape_for(1)));
         if (factor > 1 && factor * form_.period <= max_period) throw NeedsLongerPeriod{factor};
+        if (sizes != others)
+            throw NeedsLongerPeriod{
+                0, refusal("has a shape that does not suit every number of steps")};
     }
     const std::optional<Error> &failure =
         probes_.shorter.failure ? probes_.shorter.failure : probes_.longer.failure;
@@ -241,43 +279,16 @@ const Fact &Follower::input(size_t index) const {
                : none;
 }
 
-Fact Follower::output(size_t index) const {
-    const Value &value = (*shorter_->outputs)[index];
-    Fact fact{{value.type, value.shape}};
-    const Record *wider = probes_.wider != nullptr ? probes_.wider->record_of(node()) : nullptr;
-    if (wider == nullptr || !wider->outputs) return fact;
-    const Shape &other = (*wider->outputs)[index].shape;
-    const Axes axes = axes_that_differ(value.shape, other);
-    if (axes.size() != 1) return fact;
-    const size_t axis = axes.front();
-    const int64_t size = value.shape[axis];
-    if ((other[axis] - size) * form_.rows != size) return fact;
-
-    // Where the axis holds more than the rows, an input shows how they lie in it.
-    RowPlace &place = fact.rows.emplace(RowPlace{axis, size == form_.rows ? 1 : 0});
-    for (size_t at = 0; at < step_->inputs.size() && place.outer == 0; ++at) {
-        const Fact &source = input(at);
-        if (!source.rows || source.rows->outer == 0) continue;
-        if (rule_of_node() == &Follower::reshaping) {
-            const int64_t before =
-                count_before(source.shape, source.rows->axis) * source.rows->outer;
-            const int64_t earlier = std::max<int64_t>(count_before(value.shape, axis), 1);
-            if (before % earlier == 0 && size % (before / earlier * form_.rows) == 0)
-                place.outer = before / earlier;
-        } else if (source.shape[source.rows->axis] == size) {
-            place.outer = source.rows->outer;
-        }
-    }
-    return fact;
-}
-
 std::optional<std::pair<size_t, int64_t>> Follower::growth_of(size_t index) const {
     const Shape &shape = (*shorter_->outputs)[index].shape;
     const Shape &other = (*longer_->outputs)[index].shape;
     const Axes axes = axes_that_differ(shape, other);
     if (axes.empty()) return std::nullopt;
     if (axes.size() != 1) prevent("pairs each step with every other");
-    return std::pair(axes.front(), other[axes.front()] - shape[axes.front()]);
+    const int64_t growth = other[axes.front()] - shape[axes.front()];
+    if (growth % probes_.distance != 0)
+        throw NeedsLongerPeriod{0, refusal("takes a share of all the steps")};
+    return std::pair(axes.front(), growth / probes_.distance);
 }
 
 void Follower::give(size_t index, Fact fact) {
@@ -311,61 +322,24 @@ void Follower::give_summary(size_t index, const Fact &source, bool is_state) {
     fact.kind = Kind::summary;
     fact.origin = &node();
     fact.is_current = timing.delay + timing.extra == 0;
-    fact.is_state = is_state;
+    fact.is_rearranged = is_state;
+    fact.final_states = {{&node(), index}};
     give(index, std::move(fact));
 }
 
 void Follower::allow_lengths(std::initializer_list<size_t> indices) const {
     for (size_t index = 0; index < step_->inputs.size(); ++index)
-        if (input(index).kind == Kind::length && std::ranges::count(indices, index) == 0)
-            prevent("depends on the number of steps, which the ", input(index).origin->mention(),
-                    " has taken");
+        if (std::ranges::count(indices, index) == 0) check_is_no_length(input(index), true);
 }
 
-// All the outputs get one delay, which is a whole number of steps of each.
-void Follower::take_outputs() {
-    const graph::PortModel &model = *plan_.model;
-    const std::vector<int> &tensors = plan_.resolved.graph.outputs;
-    int64_t multiple = 1;
-    for (size_t index = 0; index < tensors.size(); ++index) {
-        const Fact &fact = facts_[tensors[index]];
-        const auto refuse = [&](const auto &...why) {
-            graph::refuse("the model cannot stream, since its output ",
-                          in_quotes(model.network.outputs[index].name), why...);
-        };
-        if (fact.kind == Kind::length)
-            refuse(" depends on the number of steps, which the ", fact.origin->mention(),
-                   " has taken");
-        if (fact.kind == Kind::summary && !fact.is_current)
-            refuse(" needs the last step of the ", fact.origin->mention(), ", which comes late");
-        if (std::ranges::count(model.carried, index, &graph::Carry::output) != 0 &&
-            !(fact.kind == Kind::summary && fact.is_state))
-            refuse(" is carried, but is no final state of a recurrent node; a model that keeps its "
-                   "own past needs no step axis");
-        if (!fact.timing) continue;
-        const auto &[axis, outer, rate, delay, extra] = *fact.timing;
-        if (outer != 1 || (fact.rows && fact.rows->axis == axis && form_.rows > 1))
-            refuse(" has its steps and its rows or features along one axis");
-        multiple = std::lcm(multiple, form_.period / std::gcd(form_.period, rate));
-        const int64_t steps = divide_up(std::max<int64_t>(delay, 0) * form_.period, rate);
-        if (steps > form_.delay)
-            std::tie(form_.delay, form_.late_node) = std::pair(steps, fact.origin);
-    }
-    form_.delay = round_up(form_.delay, multiple);
-    for (size_t index = 0; index < tensors.size(); ++index) {
-        Track track{facts_[tensors[index]]};
-        const graph::PortValue &value = probes_.shorter.outputs[index];
-        track.fact.type = value.type;
-        if (track.fact.timing) {
-            lag(track, form_.delay * track.timing().rate / form_.period - track.timing().delay);
-            mask(track, 0);
-        } else {
-            track.fact.shape = value.shape;
-        }
-        if (track.fact.rows && track.fact.rows->outer == 0) track.fact.rows.reset();
-        form_.outputs.push_back(track.fact);
-        form_.endings.emplace_back(std::move(track));
-    }
+void Follower::allow_fixed_sizes() const {
+    for (size_t index = 0; index < step_->inputs.size(); ++index)
+        check_is_no_length(input(index), index != 1);
+}
+
+void Follower::check_is_no_length(const Fact &fact, bool is_number) const {
+    if (fact.kind == Kind::length || (fact.follows_length && is_number))
+        prevent("depends on the number of steps, which the ", fact.origin->mention(), " has taken");
 }
 
 } // namespace rnnc::stream

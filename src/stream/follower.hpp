@@ -24,11 +24,15 @@ struct Fact : Layout {
     // Of steps:
     bool is_uniform = false;     // all are the same, so that it goes with any delay
     std::optional<float> head{}; // of a negative delay: the elements before the first chunk
-    // Of a summary:
-    bool is_current = true; // it takes in the last step that has come
-    bool is_state = false;  // it is only the final states of recurrent nodes, rearranged
+    // Of a fixed one: it was computed from a length, and was the same for both probes. As the
+    // remainder by a stride is, that is good for a size, but not as a number.
+    bool follows_length = false;
+    bool is_current = true; // of a summary: it takes in the last step that has come
 
-    bool reads_carried = false;
+    // The carried inputs on which it depends, and the final states of which it is made.
+    std::set<size_t> carried{};
+    std::set<std::pair<const graph::Node *, size_t>> final_states{};
+    bool is_rearranged = true; // it holds their elements and no others
 };
 
 // A tensor with steps, and what a chunk does to a node's input or output to make it so.
@@ -49,19 +53,27 @@ struct Recurrence;
 
 // Thrown to try again with a period that is so many times as long.
 struct NeedsLongerPeriod {
-    int64_t factor;
+    int64_t factor; // 0 if it is not known
+    std::optional<Error> otherwise{};
+};
+// Thrown to try again with that node's length left open.
+struct NeedsOpening {
+    const graph::Node *node;
+    OpenedReshape axes;
 };
 // Thrown where the probes failed, or were too short to tell.
 struct ProbesFailed {
     Error error;
 };
 
-// One period apart, and the first again with one more row.
+// At two lengths, and the first again with one more row.
 struct Probes {
     Probe &shorter;
     Probe &longer;
     Probe *wider;
-    int64_t periods; // of the shorter
+    int64_t periods;  // of the shorter
+    int64_t distance; // in periods: a prime, so that no quotient of a length is the same for both
+    int64_t exported_steps; // that the file declares, or 0
 };
 
 class Follower {
@@ -86,13 +98,10 @@ private:
     // Refuses a body that reads steps or their number, or one of those tensors.
     void check_captures(const graph::ResolvedGraph &body, const std::set<int> &others) const;
     [[noreturn]] void fail_as_probes_did();
-    void take_outputs();
 
     const graph::Node &node() const { return *step_->node; }
     const Fact &input(size_t index) const;
     bool has_steps(size_t index) const { return input(index).kind == Fact::Kind::steps; }
-    // Its type, its shape and its rows.
-    Fact output(size_t index) const;
     // The axis of that output that grows with the steps, and by how much in a period.
     std::optional<std::pair<size_t, int64_t>> growth_of(size_t index) const;
     void give(size_t index, Fact fact);
@@ -100,12 +109,30 @@ private:
     void give_summary(size_t index, const Fact &source, bool is_state);
     // Refuses a length among the inputs, but for these.
     void allow_lengths(std::initializer_list<size_t> indices = {}) const;
+    // The same for a node whose second input is sizes, which may follow from a length.
+    void allow_fixed_sizes() const;
+    void check_is_no_length(const Fact &fact, bool is_number) const;
     void rewrite(Rewrite how) { form_.rewrites[&node()] = std::move(how); }
 
     template <class... Parts>
-    [[noreturn]] void prevent(const Parts &...why) const {
-        graph::refuse("the model cannot stream, since the ", node().mention(), " ", why...);
+    Error refusal(const Parts &...why) const {
+        return {RNN_UNSUPPORTED,
+                concat("the model cannot stream, since the ", node().mention(), " ", why...)};
     }
+    template <class... Parts>
+    [[noreturn]] void prevent(const Parts &...why) const {
+        throw refusal(why...);
+    }
+
+    // ---- rows.cpp ----
+    // Its type, its shape and its rows.
+    Fact output(size_t index) const;
+    void check_rows_stay_apart();
+    void check_has_rows(const Layout &layout, const std::string &where) const;
+
+    // ---- outputs.cpp ----
+    void check_carried(size_t output, size_t input) const;
+    void take_outputs();
 
     // ---- tracks.cpp ----
     size_t add_memory(const Fact &fact, int64_t taps, int64_t dilation, bool has_channels);
@@ -124,12 +151,15 @@ private:
     Rule rule_of_node() const;
     std::map<size_t, Track> tracks_of_inputs() const;
     void step_by_step();
+    void each_step_alone();
     void rearranging();
+    void open_exported_length();
     void reshaping();
     void spreading();
     void slicing();
     void padding();
     void joining();
+    bool moves_along(size_t axis);
     void indexing();
     void resizing();
     void picking_last_step(const std::function<Value(Chunk &, graph::Call &, Value)> &rest);
@@ -166,6 +196,9 @@ private:
     const Step *step_ = nullptr;
     const Record *shorter_ = nullptr;
     const Record *longer_ = nullptr;
+    // For each carried input: the final states that started from it, and their number of elements.
+    std::map<size_t, std::pair<std::set<std::pair<const graph::Node *, size_t>>, int64_t>>
+        fed_states_;
     int64_t lead_ = 0;
     bool needs_lead_ = false;
     int64_t most_elements_ = 1; // in a period of any tensor
@@ -182,6 +215,11 @@ inline Value choose(graph::Builder &builder, Value condition, const Value &then,
     return graph::select(builder, condition, then, otherwise);
 }
 
+// Two, if the ranks differ.
+Axes axes_that_differ(const Shape &left, const Shape &right);
+inline int64_t count_before(const Shape &shape, size_t axis) {
+    return graph::count_of(std::span(shape).first(axis));
+}
 bool are_same_constants(const Value &left, const Value &right);
 // The one number that all of a constant's elements are.
 std::optional<float> single_number(const Value &value);

@@ -18,6 +18,8 @@ using graph::Value;
 using graph::Values;
 
 inline constexpr int64_t max_period = int64_t{1} << 16;
+inline constexpr const char *export_advice = "export the model with an open step axis, which for a "
+                                             "recurrent layer of PyTorch needs dynamo=False";
 
 // Where a tensor's steps lie. After p periods, chunks have given the elements before
 // p rate - delay, of the p rate + extra that a whole run has.
@@ -97,6 +99,7 @@ struct Form {
     bool has_rows = false;
     uint64_t known_ports = 0; // on whose values it depends
     std::vector<graph::PortValue> known_values{};
+    int64_t digest = 0; // of those values
 
     // These count periods. A row starts so long before its first step, if the initial past is more
     // than padding and must be computed.
@@ -110,7 +113,7 @@ struct Form {
     std::vector<Memory> memories{};
     std::vector<Gauge> gauges{};
     std::map<const graph::Node *, Rewrite> rewrites{};
-    std::vector<std::function<Value(Chunk &, Value)>> endings{}; // for each output, or null
+    std::vector<std::function<Value(Chunk &, Value)>> endings{}; // for each output
 };
 
 // Thrown where the form depends on an input's values, and they were not given.
@@ -119,9 +122,12 @@ struct NeedsInputs : Error {
 };
 // Thrown where the graph runs at no length with inputs of those sizes.
 struct RunFails : Error {
-    explicit RunFails(const Error &cause)
-        : Error(cause.status(),
-                concat("the model does not run with any number of steps: ", cause.what())) {}
+    RunFails(const Error &cause, int64_t exported_steps)
+        : Error(exported_steps != 0 ? RNN_UNSUPPORTED : cause.status(),
+                concat("the model does not run with any number of steps: ", cause.what(),
+                       exported_steps != 0
+                           ? concat("; it is fixed to ", exported_steps, "; ", export_advice)
+                           : "")) {}
 };
 
 // Refuses a graph that cannot stream, with the node that prevents it. `inputs` has a shape for each

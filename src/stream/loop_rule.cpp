@@ -24,7 +24,8 @@ void Follower::looping() {
         if (kind == Fact::Kind::steps) prevent("has all the steps in one of its variables");
         reads_summary = reads_summary || kind == Fact::Kind::summary;
         if (body.outputs[1 + variable] == tensor) {
-            if (kind == Fact::Kind::length) numbered.insert(tensor);
+            if (kind == Fact::Kind::length || input(first_variable + variable).follows_length)
+                numbered.insert(tensor);
         } else if (!(*shorter_->outputs)[variable].is_constant()) {
             states.push_back(variable);
         } else if (!are_same_constants(given[first_variable + variable],
@@ -60,16 +61,17 @@ void Follower::looping() {
                          static_cast<float>(steps)))
                     prevent("does not take one turn for each step; export the model with an open "
                             "step axis");
-                steps += data.timing->rate;
+                steps += data.timing->rate * probes_.distance;
             }
             recurrence.source = data;
             continue;
         }
         for (const int tensor : inner.inputs) {
             if (tensor == ResolvedGraph::left_out) continue;
-            if (facts_[tensor].kind == Fact::Kind::length || numbered.contains(tensor))
+            if (facts_[tensor].kind == Fact::Kind::length || facts_[tensor].follows_length ||
+                numbered.contains(tensor))
                 numbered.insert(inner.outputs.begin(), inner.outputs.end());
-            else if (facts_[tensor].kind != Fact::Kind::fixed || facts_[tensor].reads_carried)
+            else if (facts_[tensor].kind != Fact::Kind::fixed || !facts_[tensor].carried.empty())
                 prevent("reads other steps than that of its turn");
         }
     }

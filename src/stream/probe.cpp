@@ -5,8 +5,8 @@
 namespace rnnc::stream {
 
 Probe::Probe(graph::PlanMemory &plan, std::span<const graph::PortValue> inputs,
-             uint64_t known_ports)
-    : recorder_(plan) {
+             uint64_t known_ports, const OpenedReshapes &opened)
+    : recorder_(plan, opened) {
     try {
         outputs = recorder_.run(inputs, known_ports).outputs;
     } catch (const Error &error) {
@@ -29,6 +29,12 @@ Values Probe::Recorder::apply(const graph::Operator &op, graph::Call &call) {
     if (is_in_loop_) {
         ++record_->turns[&call.node];
         return op.lower(call);
+    }
+    if (const auto found = opened_.find(&call.node); found != opened_.end()) {
+        const auto [from, to] = found->second;
+        Shape sizes = known_integers(call[1]);
+        if (from < call[0].rank() && to < sizes.size()) sizes[to] = call[0].shape[from];
+        call.inputs[1] = graph::integer_constant(sizes);
     }
     Record &record = records[&call.node] = {call.inputs};
     record_ = &record;

@@ -13,9 +13,18 @@ struct Record {
     std::map<const graph::Node *, int64_t> turns{}; // how often each node of its body has run
 };
 
+// A file that was exported for one length has that in the shapes of its Reshape nodes. Where one
+// leaves the steps' axis whole, the length is replaced by that axis's own.
+struct OpenedReshape {
+    size_t input_axis;
+    size_t output_axis;
+};
+using OpenedReshapes = std::map<const graph::Node *, OpenedReshape>;
+
 class Probe {
 public:
-    Probe(graph::PlanMemory &plan, std::span<const graph::PortValue> inputs, uint64_t known_ports);
+    Probe(graph::PlanMemory &plan, std::span<const graph::PortValue> inputs, uint64_t known_ports,
+          const OpenedReshapes &opened);
 
     // Null for a node that was not reached, or that follows from the graph's constants alone.
     const Record *record_of(const graph::Node &node) const;
@@ -28,7 +37,8 @@ public:
 private:
     class Recorder final : public graph::Builder, public graph::Lowering {
     public:
-        explicit Recorder(graph::PlanMemory &plan) : Lowering(plan, *this) {
+        Recorder(graph::PlanMemory &plan, const OpenedReshapes &opened)
+            : Lowering(plan, *this), opened_(opened) {
             needs_only_shapes = true;
         }
 
@@ -39,6 +49,7 @@ private:
         Value contract(Value left, Value right, size_t depth_rank) override;
         Value reduce(graph::Reduce::Kind kind, const Value &value, int64_t kept) override;
 
+        const OpenedReshapes &opened_;
         Record *record_ = nullptr;
         bool is_in_loop_ = false;
     };

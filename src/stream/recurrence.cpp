@@ -73,9 +73,16 @@ void Follower::add_final_state(Recurrence &recurrence, size_t input_index, size_
                                bool starts_as_zeros) {
     if (has_steps(input_index)) prevent("starts from a state that has all the steps");
     give_summary(output_index, recurrence.source, true);
-    if (!input(input_index).reads_carried)
+    const Fact &first = input(input_index);
+    if (first.carried.empty())
         return add_state(recurrence, input_index, output_index, output(output_index),
                          starts_as_zeros);
+    if (!first.is_rearranged || first.carried.size() != 1)
+        prevent("starts from something that is computed from a carried port, so that the result "
+                "would depend on the chunks");
+    auto &[states, count] = fed_states_[*first.carried.begin()];
+    states.emplace(&node(), output_index);
+    count += graph::count_of(first.shape);
     if (recurrence.start != 0 || recurrence.offset != 0)
         prevent("has a carried state, but an input that comes late or was padded; do not carry it");
 }

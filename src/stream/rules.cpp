@@ -57,7 +57,11 @@ std::map<size_t, Track> Follower::tracks_of_inputs() const {
 
 // The node takes each step by itself, unless one of its sums grows with them.
 void Follower::step_by_step() {
-    allow_lengths();
+    node().is("Split") ? allow_fixed_sizes() : allow_lengths();
+    each_step_alone();
+}
+
+void Follower::each_step_alone() {
     if (shorter_->depths != longer_->depths) prevent("sums or compares over all the steps");
     std::map<size_t, Track> tracks = tracks_of_inputs();
     const Fact source = align(tracks);
@@ -76,6 +80,32 @@ void Follower::step_by_step() {
 
 void Follower::rearranging() { give_steps(0, input(0), input(0).head); }
 
+void Follower::open_exported_length() {
+    const Timing timing = input(0).timing.value_or(Timing{});
+    Shape sizes = probes_.shorter.call_of(node()).integers(1).value_or(Shape{});
+    if (sizes != probes_.longer.call_of(node()).integers(1)) return;
+    Shape exported = input(0).shape;
+    const int64_t length = exported[timing.axis] =
+        timing.outer *
+        (checked_product(probes_.exported_steps, timing.rate) / form_.period + timing.extra);
+    if (length <= 0 || std::ranges::count(sizes, length) == 0) return;
+    // The sizes that it gives at the exported length.
+    const Shape given = sizes;
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (sizes[axis] <= 0)
+            sizes[axis] = sizes[axis] == 0 && axis < exported.size() ? exported[axis] : 1;
+    if (const auto *open = std::ranges::find(given, -1); open != given.end())
+        sizes[open - given.begin()] =
+            graph::count_of(exported) / std::max<int64_t>(graph::count_of(sizes), 1);
+    Axes places;
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (sizes[axis] == length && graph::count_of(std::span(sizes).first(axis)) ==
+                                         graph::count_of(std::span(exported).first(timing.axis)))
+            places.push_back(axis);
+    if (places.size() == 1 && given[places.front()] == length)
+        throw NeedsOpening{&node(), {timing.axis, places.front()}};
+}
+
 // In the order of the elements, as many runs of steps come before each other as did.
 void Follower::reshaping() {
     allow_lengths({1});
@@ -87,10 +117,14 @@ void Follower::reshaping() {
     Timing &timing = track.timing();
     int64_t outer = 1;
     int64_t delay = 0;
+    // Where it takes in other axes, its steps may differ.
+    const bool keeps_axis =
+        shape[axis] == track.fact.shape[timing.axis] &&
+        count_before(shape, axis) == count_before(track.fact.shape, timing.axis);
+    if (!keeps_axis && !single_number(shorter_->inputs.front())) track.fact.is_uniform = false;
     if (!track.fact.is_uniform) {
-        const int64_t runs =
-            graph::count_of(std::span(track.fact.shape).first(timing.axis)) * timing.outer;
-        const int64_t earlier = graph::count_of(std::span(shape).first(axis));
+        const int64_t runs = count_before(track.fact.shape, timing.axis) * timing.outer;
+        const int64_t earlier = count_before(shape, axis);
         const int64_t old_width = count_after(track.fact.shape, timing.axis);
         const int64_t width = count_after(shape, axis);
         if (earlier == 0 || width == 0 || runs == 0 || runs % earlier != 0 ||
@@ -164,7 +198,8 @@ void Follower::slicing() {
     const std::vector<graph::Cut> longer_cuts = graph::cuts_of(longer_call);
     const size_t at = std::ranges::find(cuts, axis, &graph::Cut::axis) - cuts.begin();
     for (size_t other = 0; other < cuts.size(); ++other)
-        if (other != at && cuts[other] != longer_cuts[other]) allow_lengths();
+        if (other != at && cuts[other] != longer_cuts[other])
+            prevent("cuts another axis by the number of steps");
     const graph::Bounds all{0, INT64_MAX, 1};
     const graph::Bounds bounds = at < cuts.size() ? cuts[at].bounds : all;
     const graph::Bounds longer = at < cuts.size() ? longer_cuts[at].bounds : all;
@@ -184,7 +219,8 @@ void Follower::slicing() {
     if (count == 0) fail_as_probes_did();
     if (count == 1 && first == size - 1 && longer_first == longer_size - 1)
         return picking_last_step(rest);
-    if (first != longer_first || (bounds.start < 0 && bounds.start > -graph::max_tensor_elements))
+    if (first != longer_first || (bounds.start == longer.start && bounds.start < 0 &&
+                                  bounds.start > -graph::max_tensor_elements))
         prevent("counts its first step from the end");
     if (bounds.end == longer.end && bounds.end > 0 && bounds.end < graph::max_tensor_elements)
         prevent("ends at the step ", bounds.end, ", however many there are");
@@ -203,7 +239,7 @@ void Follower::slicing() {
 
 void Follower::padding() {
     if (has_steps(0) && input(1).kind == Fact::Kind::length) suit_period_to_readers();
-    allow_lengths();
+    allow_fixed_sizes();
     if (!has_steps(0) || has_steps(2)) prevent("works on all the steps at once");
     Track track{input(0)};
     const size_t axis = track.timing().axis;
@@ -211,7 +247,7 @@ void Follower::padding() {
     graph::Padding padding = graph::padding_of(call);
     const int64_t before = std::exchange(padding.before[axis], 0);
     const int64_t after = std::exchange(padding.after[axis], 0);
-    if (before == 0 && after == 0) return step_by_step();
+    if (before == 0 && after == 0) return each_step_alone();
     const std::optional<float> filler = single_number(padding.filler);
     if (!padding.is_constant || !filler)
         prevent("pads the steps with other steps, or with no constant; pad them with zeros");
@@ -248,30 +284,30 @@ void Follower::joining() {
     });
 }
 
+// Of its first input.
+bool Follower::moves_along(size_t axis) {
+    Call call = probes_.shorter.call_of(node());
+    if (node().is("Trilu")) return axis + 2 >= call[0].rank();
+    if (node().is("LRN")) return axis == 1;
+    if (node().is("DFT")) return axis == graph::axis_of_transform(call);
+    if (node().is("ReverseSequence"))
+        return axis == call[0].checked_axis(call.take_integer("time_axis", 0));
+    if (node().is("GatherND") || node().is("ScatterND"))
+        return static_cast<int64_t>(axis) <
+               call.take_integer("batch_dims", 0) + call[1].shape.back();
+    return axis == call.take_axis(0);
+}
+
 // These move elements along some axes, of which the steps' must be none.
 void Follower::indexing() {
     Call call = probes_.shorter.call_of(node());
-    const bool is_gather = node().is("Gather") || node().is("GatherND");
-    if (!has_steps(0) && is_gather) return step_by_step();
+    if (!has_steps(0) && (node().is("Gather") || node().is("GatherND"))) return step_by_step();
     if (!has_steps(0)) prevent("works on all the steps at once");
     const size_t axis = input(0).timing.value_or(Timing{}).axis;
-    const size_t rank = call[0].rank();
-    bool crosses = false;
-    if (node().is("Trilu")) {
-        crosses = axis + 2 >= rank;
-    } else if (node().is("LRN")) {
-        crosses = axis == 1;
-    } else if (node().is("DFT")) {
-        crosses = axis == graph::axis_of_transform(call);
-    } else if (node().is("ReverseSequence")) {
-        crosses = axis < 2;
-    } else if (node().is("GatherND") || node().is("ScatterND")) {
-        crosses = has_steps(1) || static_cast<int64_t>(axis) <
-                                      call.take_integer("batch_dims", 0) + call[1].shape.back();
-    } else {
-        crosses = axis == call.take_axis(0) || (!is_gather && !node().is("Split") && !has_steps(1));
-    }
-    if (!crosses) return step_by_step();
+    // These have an index for each element, and so for each step.
+    const bool by_element =
+        node().is("GatherElements") || node().is("Scatter") || node().is("ScatterElements");
+    if (!moves_along(axis) && has_steps(1) == by_element) return step_by_step();
     const auto is_last = [&](const Record &record) {
         const std::optional<float> index = single_number(record.inputs[1]);
         return index == -1.0F || index == static_cast<float>(record.inputs[0].shape[axis] - 1);

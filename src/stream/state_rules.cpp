@@ -20,7 +20,7 @@ void Follower::recurring() {
     const size_t axis = input(0).timing.value_or(Timing{}).axis;
     if (axis != (settings.is_batch_first ? 1 : 0)) {
         for (size_t index = 0; index < call.inputs.size(); ++index)
-            if (input(index).reads_carried) prevent("has a carried state for each step");
+            if (!input(index).carried.empty()) prevent("has a carried state for each step");
         return step_by_step();
     }
     if (settings.direction != Direction::forward) prevent("has a reverse direction");

@@ -9,11 +9,7 @@ namespace rnnc::stream {
 void Follower::check_apart(const Layout &layout) const {
     if (layout.timing && layout.timing->outer != 1)
         prevent("needs the past of a tensor whose steps share an axis with its rows or features");
-    if (probes_.wider == nullptr && form_.rows == 1) return;
-    if (!layout.rows || layout.rows->outer == 0 ||
-        (layout.timing && layout.rows->axis == layout.timing->axis))
-        graph::refuse("the rows are not independent at the ", node().mention(),
-                      ", or the model is fixed to its number of rows");
+    check_has_rows(layout, step_ != nullptr ? node().mention() : "outputs");
 }
 
 size_t Follower::add_memory(const Fact &fact, int64_t taps, int64_t dilation, bool has_channels) {
@@ -99,13 +95,17 @@ Follower::slide(Track &track, int64_t taps, int64_t dilation, int64_t stride, bo
     const int64_t past = (taps - 1) * dilation;
     const int64_t delay = periods_to_hold(timing.delay + past + 1 - stride, stride);
     const int64_t skipped = past + timing.delay - delay * stride;
+    const bool is_uniform = track.fact.is_uniform;
     const std::optional<size_t> memory =
-        past != 0 ? std::optional(add_memory(track.fact, taps, dilation, has_channels))
-                  : std::nullopt;
-    const auto input = [track, memory, skipped, axis = timing.axis](Chunk &chunk,
-                                                                    const Value &given) {
-        const Value value = track(chunk, given);
-        Chunk::WithPast all = memory ? chunk.with_past(value, *memory) : Chunk::WithPast{value, 1};
+        past != 0 && !is_uniform
+            ? std::optional(add_memory(track.fact, taps, dilation, has_channels))
+            : std::nullopt;
+    const auto input = [=, axis = timing.axis](Chunk &chunk, const Value &given) {
+        Chunk::WithPast all{track(chunk, given), dilation};
+        if (memory) all = chunk.with_past(all.steps, *memory);
+        // Its past is like any of its steps.
+        if (is_uniform)
+            all.steps = all.steps.picked(axis, 0).with_new_axis(axis, given.shape[axis] + past);
         all.steps = all.steps.sliced(axis, skipped, all.steps.shape[axis] - skipped);
         return all;
     };

@@ -164,6 +164,11 @@ TEST(strides_change_the_rate_and_fix_the_multiple) {
     rnn_session *session = session_on(plan);
     float y[COUNT_OF_X];
     REFUSED(execute(session, 0, 6, y, 0), RNN_INVALID_ARGUMENT, "6 steps", "multiple of 4");
+    OK(rnn_session_reset(session, 3));
+    bind_input(session, "x", RNN_TYPE_F32, x, SHAPE(ROWS, WIDTH, 5));
+    REFUSED(rnn_session_run(session, 0), RNN_INVALID_ARGUMENT, "5 steps");
+    assert_int_equal(QUERY(rnn_session_query, session, RNN_SESSION_BATCH), 3);
+    OK(rnn_session_reset(session, 0));
     for (int64_t third = 0, count = COUNT_OF_X / 3; third < 3; third++)
         OK(rnn_execute(session, STEPS / 3, ROWS, x + third * count, count, y + third * count / 2,
                        count / 2, RNN_CONTINUE));

@@ -105,7 +105,9 @@ class CausalGraph:
         units = self.size()
         weights = self.weights(x.channels, units, taps), self.weights(units)
         window = {"dilations": [dilation], "pads": pads, "strides": [stride]}
-        return Signal(self.node("ConvTranspose", x.name, *weights, **window), units, x.rate * stride)
+        return Signal(
+            self.node("ConvTranspose", x.name, *weights, **window), units, x.rate * stride
+        )
 
     def stride(self, x):
         return self.pick([1, 2, 3]) if x.rate > Fraction(1, 4) else 1
@@ -132,7 +134,11 @@ class CausalGraph:
         nodes = [
             ("Gather", [steps, name("time")], "step"),
             ("Cast", [name("time")], "number", {"to": TensorProto.FLOAT}),
-            ("Mul", [name("old"), name("number") if adds_turn else self.weights(x.channels)], "kept"),
+            (
+                "Mul",
+                [name("old"), name("number") if adds_turn else self.weights(x.channels)],
+                "kept",
+            ),
             ("Add", [name("kept"), name("step")], "sum"),
             ("Tanh", [name("sum")], "new"),
             ("Identity", [name("new")], "out"),
@@ -143,7 +149,10 @@ class CausalGraph:
         inputs = [("turn", integer, []), ("go", flag, []), ("time", integer, []), ("old",)]
         outputs = [("more", flag, []), ("later", integer, []), ("new",), ("out",)]
         body = helper.make_graph(
-            [helper.make_node(op, ins, [name(out)], **dict(*more)) for op, ins, out, *more in nodes],
+            [
+                helper.make_node(op, ins, [name(out)], **dict(*more))
+                for op, ins, out, *more in nodes
+            ],
             "body",
             *([port(name(own), *rest) for own, *rest in side] for side in (inputs, outputs)),
         )
@@ -254,7 +263,9 @@ class CausalGraph:
             return self.add_activation(x)
         y = self.node("Reshape", x.name, self.constant([0, x.channels // 2, 2, -1]))
         y = self.node("Transpose", y, perm=[0, 1, 3, 2])
-        return Signal(self.node("Reshape", y, self.constant([0, 0, -1])), x.channels // 2, x.rate * 2)
+        return Signal(
+            self.node("Reshape", y, self.constant([0, 0, -1])), x.channels // 2, x.rate * 2
+        )
 
     def add_stacking(self, x):
         """Pairs of steps become channels."""

@@ -35,8 +35,9 @@ def export(module, path, inputs, axes):
     examples = tuple(torch.from_numpy(each) for each in inputs.values())
     options = {"dynamo": False, "dynamic_axes": names}
     if USES_DYNAMO:
+        # This exporter fixes the steps of a recurrent layer.
         if any(isinstance(part, nn.RNNBase) for part in module.modules()):
-            pytest.skip("this exporter fixes the steps of a recurrent layer")
+            axes = {name: own[:1] for name, own in axes.items()}
         open_axes = tuple(dict.fromkeys(own, torch.export.Dim.DYNAMIC) for own in axes.values())
         open_axes += (None,) * (len(inputs) - len(axes))
         is_variadic = isinstance(module, Module)
@@ -72,6 +73,16 @@ def test_a_convolution_that_is_padded_twice_and_chomped(tmp_path):
     check_module(module, tmp_path, (2, 4, 20), 2)
 
 
+def test_a_file_that_was_exported_for_one_length(tmp_path):
+    def forward(x, mix, gru):
+        y = mix(functional.pad(x, (0, 0, 2, 0))).permute(2, 0, 1, 3)
+        return gru(y.reshape(12, -1, 12))[0].reshape(12, 1, 2, 3)
+
+    inputs = {"x": uniform(1, 2, 12, 4)}
+    module = Module(forward, mix=nn.Conv2d(2, 3, (3, 1)), gru=nn.GRU(12, 6))
+    check(export(module, tmp_path / "model.onnx", inputs, {"x": []}), inputs, {"x": 2})
+
+
 def test_a_codec_pads_to_a_multiple_of_each_stride(tmp_path):
     def forward(x, **layers):
         for layer in layers.values():
@@ -83,6 +94,7 @@ def test_a_codec_pads_to_a_multiple_of_each_stride(tmp_path):
     check_module(module, tmp_path, (2, 1, 120), 2)
 
 
+@pytest.mark.skipif(USES_DYNAMO, reason="that exporter puts the length into a constant")
 def test_both_paths_of_a_dual_path_network(tmp_path):
     def forward(x, down, across, along, norm, up):
         x = down(functional.pad(x, (0, 0, 1, 0))).permute(0, 2, 3, 1)
@@ -119,9 +131,13 @@ def test_a_file_that_is_a_chain(tmp_path, picks):
         return head(lstm(x, (first, first))[0][:, picks])
 
     module = Module(forward, lstm=nn.LSTM(3, 6, 2, batch_first=True), head=nn.Linear(6, 2))
-    assert check_module(module, tmp_path, (2, 10, 3), 1).is_chain
+    stream = check_module(module, tmp_path, (2, 10, 3), 1)
+    assert stream.is_chain
+    with pytest.raises(AssertionError, match="began in rnn_session_run"):
+        call("execute", stream.session, 1, 2, uniform(2, 3), uniform(2, 2), CONTINUE)
 
 
+@pytest.mark.skipif(USES_DYNAMO, reason="that exporter puts the length into a constant")
 def test_a_condition_and_a_first_state_are_inputs_without_steps(tmp_path):
     def forward(x, knobs, mix, start, gru):
         spread = knobs[:, :, None].expand(-1, -1, x.size(2))
