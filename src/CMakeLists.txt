@@ -46,7 +46,7 @@ else()
     # Every operator goes through these, again for each new shape.
     set_source_files_properties(
         graph/builder.cpp graph/fusion.cpp graph/lowering.cpp graph/program.cpp graph/value.cpp
-        PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+        PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 endif()
 # A sanitized build is at -Og, to compile sooner. These kernels then take most of its tests' time.
 file(GLOB portable_kernels cpu/portable/*.cpp)

@@ -98,8 +98,12 @@ public:
         data_[index] = std::move(value);
         return data_ + index;
     }
-    void insert(const Element *place, size_t count, Element value) {
-        for (; count > 0; --count) place = insert(place, value) + 1;
+    void insert(const Element *place, size_t count, const Element &value) {
+        // Each copy is made from the one before, since growing may move the given element.
+        for (const Element *source = &value; count > 0; --count) {
+            source = insert(place, *source);
+            place = source + 1;
+        }
     }
     // The range is no part of this vector.
     template <std::forward_iterator Iterator>
@@ -133,7 +137,7 @@ private:
     template <class Iterator>
     void append(Iterator first, Iterator last) {
         reserve(size() + (last - first));
-        for (; first != last; ++first, ++size_) ::new (end()) Element(*first);
+        for (; first != last; ++first, ++size_) ::new (static_cast<void *>(end())) Element(*first);
     }
     // This one is empty. A copy of a fixed size takes a few instructions and no loop.
     void copy(const SmallVector &other) {

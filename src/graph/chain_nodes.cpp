@@ -156,25 +156,30 @@ private:
             const bool picks = picked != 0 && index + 1 == structure_.first_head_layer();
             node_name_ = structure_.mention(index);
             if (layer.is_recurrent()) {
-                const Directions results =
-                    recurrent_layer(index, layer.towers ? towers : Names(2, tensor));
-                const bool takes_states = picks && picked == RNN_FINAL_STATE;
-                towers = takes_states ? results.hidden_states : results.sequences;
-                for (Name &each : towers)
-                    each = add("Squeeze", {each, integers({takes_states ? 0 : 1})});
+                towers = squeezed(recurrent_layer(index, layer.towers ? towers : Names(2, tensor)),
+                                  picks && picked == RNN_FINAL_STATE);
                 tensor = layer.direction == Direction::sum ? add("Add", towers)
                                                            : side_by_side(towers, -1);
             } else {
                 tensor = plain_layer(index, tensor);
             }
-            // As a sum, the last step is zeros where there is none.
-            if (picks && picked == RNN_LAST_STEP) {
-                const Name last = add("Slice", {tensor, integers({-1}), integers({INT64_MAX})});
-                tensor = add("ReduceSum", {last, integers({0})}, "keepdims=0");
-            }
+            if (picks && picked == RNN_LAST_STEP) tensor = last_step(tensor);
         }
         node_name_.clear();
         return flags == RNN_BATCH_FIRST ? swapped(tensor) : tensor;
+    }
+
+    // Without the axis of the directions.
+    Names squeezed(const Directions &results, bool takes_states) {
+        Names tensors = takes_states ? results.hidden_states : results.sequences;
+        for (Name &each : tensors) each = add("Squeeze", {each, integers({takes_states ? 0 : 1})});
+        return tensors;
+    }
+
+    // As a sum, it is zeros where there are no steps.
+    Name last_step(const Name &sequence) {
+        const Name last = add("Slice", {sequence, integers({-1}), integers({INT64_MAX})});
+        return add("ReduceSum", {last, integers({0})}, "keepdims=0");
     }
 
     Name plain_layer(int index, Name tensor) {
@@ -309,7 +314,7 @@ private:
         const size_t place = role == Role::initial_cell ? initial_cell_input : initial_hidden_input;
         if (file_->chain && from_ports_.contains(files_node().input(place))) {
             const Name given(files_node().input(place));
-            const Name state = has_rows_first(files_node()) ? swapped(given) : given;
+            Name state = has_rows_first(files_node()) ? swapped(given) : given;
             if (layer.direction_count() == 1) return state;
             return add("Slice",
                        {state, integers({direction_index}), integers({direction_index + 1})});

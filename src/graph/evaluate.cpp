@@ -254,7 +254,7 @@ void run(const Delay &delay) {
         const Ring &own = *delay.ring;
         if (place < 0) place += own.capacity;
         const int64_t straight = std::min(length, own.capacity - place);
-        std::byte *here = delay.steps.block->address + first * own.step_bytes;
+        auto *here = delay.steps.start<std::byte>() + first * own.step_bytes;
         visit(own.start + place * own.step_bytes, here, straight * own.step_bytes);
         // A long ring is out of cache, and a graph has more of them than the processor follows.
         if (straight < own.capacity - place)

@@ -99,11 +99,16 @@ Values Lowering::take(std::span<const int> tensors) {
     Values values;
     values.reserve(tensors.size());
     for (const int tensor : tensors) {
+        if (tensor == ResolvedGraph::left_out) {
+            values.emplace_back();
+            continue;
+        }
+        std::optional<Value> &held = tensors_[tensor];
         if (is_static(tensor)) {
             values.emplace_back(*plan.statics[tensor]);
-        } else if (tensor == ResolvedGraph::left_out || !tensors_[tensor]) {
+        } else if (!held) {
             values.emplace_back();
-        } else if (std::optional<Value> &held = tensors_[tensor]; --readers_left_[tensor] == 0) {
+        } else if (--readers_left_[tensor] == 0) {
             values.emplace_back(std::move(*held));
             held.reset();
         } else {

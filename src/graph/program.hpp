@@ -193,18 +193,17 @@ struct Instruction {
     // Calls visit(view, whether it is written) for each that exists.
     template <class Visit>
     void for_each_view(Visit visit) const {
-        const auto each = [&](std::initializer_list<const View *> read, const View &written) {
-            for (const View *view : read)
-                if (view->exists()) visit(*view, false);
+        const auto read = [&](const View &view) {
+            if (view.exists()) visit(view, false);
+        };
+        const auto each = [&](std::initializer_list<const View *> inputs, const View &written) {
+            for (const View *view : inputs) read(*view);
             if (written.exists()) visit(written, true);
         };
         if (const auto *stage = std::get_if<Stage>(&work)) {
-            for (const View &input : stage->inputs)
-                if (input.exists()) visit(input, false);
-            if (stage->product)
-                each({&stage->product->source, &stage->product->weights}, stage->output);
-            else
-                each({}, stage->output);
+            for (const View &input : stage->inputs) read(input);
+            if (stage->product) read(stage->product->source), read(stage->product->weights);
+            each({}, stage->output);
         } else if (const auto *map = std::get_if<Map>(&work)) {
             each({&map->first, &map->second}, map->output);
         } else if (const auto *reduce = std::get_if<Reduce>(&work)) {

@@ -136,7 +136,9 @@ Values mel_weights(Call &call) {
     };
     const int64_t bins = length / 2 + 1;
     const auto end = static_cast<double>(bins);
-    if (!(lower >= 0 && lower <= upper && corner(bands) < end && corner(bands + 1) <= end))
+    const bool edges_rise =
+        lower >= 0 && lower <= upper && corner(bands) < end && corner(bands + 1) <= end;
+    if (!edges_rise)
         reject("its edges are ", lower, " and ", upper,
                " Hz; expected them to rise from at least 0 to at most half the sample rate");
     const Value matrix = call.builder.allocate(DataType::f32, {bins, bands}, {}, true);

@@ -67,7 +67,7 @@ private:
 
     Operand operand(const graph::View &view) { return {address_of(view), view.strides}; }
     template <class Held>
-    const Held &hold(std::shared_ptr<Held> held) {
+    const Held &hold(const std::shared_ptr<Held> &held) {
         buffers.push_back(held);
         return *held;
     }

@@ -149,7 +149,8 @@ void Session::execute_stream(const Tensor &input, const Tensor &output, int32_t 
     const SequenceView &view = plan_->sequence_view();
     const std::span<const int64_t> shape = input.shape();
     const bool takes_tokens = !is_floating(view.input_layout.type);
-    if (shape.size() != 3 && !(takes_tokens && view.input_size == 1 && shape.size() == 2))
+    const bool is_bare_tokens = takes_tokens && view.input_size == 1 && shape.size() == 2;
+    if (shape.size() != 3 && !is_bare_tokens)
         fail(RNN_INVALID_ARGUMENT, "input is ", shape_text(shape),
              "; expected the steps, the batch and the input size");
     const bool batch_first = has_flag(flags, RNN_BATCH_FIRST);

@@ -129,15 +129,17 @@ int64_t Plan::bytes() const {
 }
 
 int64_t Plan::query(int32_t key) const {
-    const SequenceView *view =
-        !is_chain() && stream_ && stream_->has_sequence_view() ? &sequence_view() : nullptr;
+    if (!is_chain() && stream_ && stream_->has_sequence_view()) {
+        if (key == RNN_PLAN_INPUT_SIZE) return sequence_view().input_size;
+        if (key == RNN_PLAN_OUTPUT_SIZE) return sequence_view().output_size;
+        if (key == RNN_PLAN_OUTPUT_STEPS) return sequence_view().output_rate;
+    }
     switch (key) {
-    case RNN_PLAN_INPUT_SIZE: return view != nullptr ? view->input_size : structure_.input_size;
-    case RNN_PLAN_OUTPUT_SIZE:
-        return view != nullptr ? view->output_size : structure_.output_size();
+    case RNN_PLAN_INPUT_SIZE: return structure_.input_size;
+    case RNN_PLAN_OUTPUT_SIZE: return structure_.output_size();
     case RNN_PLAN_DELAY: return stream_ ? stream_->declared_form().delay : 0;
     case RNN_PLAN_STEP_MULTIPLE: return stream_ ? stream_->declared_form().period : 1;
-    case RNN_PLAN_OUTPUT_STEPS: return view != nullptr ? view->output_rate : 1;
+    case RNN_PLAN_OUTPUT_STEPS: return 1;
     case RNN_PLAN_ISA:
         return static_cast<int32_t>(is_chain() ? executable_->isa() : graph_kernels_->isa());
     case RNN_PLAN_LAYER_COUNT: return std::ssize(structure_.layers);

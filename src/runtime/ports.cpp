@@ -41,6 +41,7 @@ public:
     }
 
     int64_t bytes() const override { return result_.bytes(); }
+    const PortValue &result(size_t /*index*/) const override { return result_.value; }
 
 private:
     void take_shapes() {
@@ -53,7 +54,6 @@ private:
                                ? std::span<const int64_t>(one_step)
                                : every_step);
     }
-    const PortValue &result(size_t /*index*/) const override { return result_.value; }
 
     PortMemory result_{graph::DataType::f32};
 };

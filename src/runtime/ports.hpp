@@ -45,6 +45,7 @@ public:
     virtual void run(Session &session, int32_t flags) = 0;
     // As of the last of those two. It has no block after prepare().
     graph::PortValue output(std::string_view name) const;
+    virtual const graph::PortValue &result(size_t index) const = 0;
 
     // Null unless the graph is a stream, and its inputs are known.
     virtual const stream::Form *form() const { return nullptr; }
@@ -66,8 +67,6 @@ protected:
     std::vector<std::shared_ptr<const Tensor>> bound_inputs_;
     std::vector<std::shared_ptr<const Tensor>> bound_outputs_;
     enum class Results { none, shapes, computed } results_ = Results::none;
-
-    virtual const graph::PortValue &result(size_t index) const = 0;
 };
 
 } // namespace rnnc

@@ -28,22 +28,24 @@ void Session::transfer_chain(StateArchive &archive, std::optional<int64_t> row) 
     // Training may have moved the initial state since a reset.
     if (states_from_ == StatesFrom::reset && training_) reset_states(batch_);
     const Range rows = row ? Range{*row, *row + 1} : Range{0, batch_};
+    if (rows.empty()) return;
     const std::vector<Layer> &layers = plan_->structure().layers;
-    for (int layer = 0; layer < std::ssize(layers) && !rows.empty(); ++layer) {
-        for (const State state : {State::hidden, State::cell}) {
-            const int64_t count =
-                layers[layer].is_recurrent() ? layers[layer].state_size(state) * rows.size() : 0;
-            staging_.resize(std::max<size_t>(staging_.size(), count));
-            for (int direction = 0; direction < layers[layer].direction_count() && count != 0;
-                 ++direction) {
-                const StateRows which{layer, direction, layers[layer].state_index(state), rows};
-                if (!archive.restores()) executor_->read_state(which, staging_.data());
-                archive.bytes(staging_.data(), count * float_bytes);
-                if (archive.restores()) executor_->write_state(which, staging_.data());
-            }
-        }
+    for (int index = 0; index < std::ssize(layers); ++index)
+        for (const State state : {State::hidden, State::cell})
+            if (layers[index].is_recurrent()) transfer_layer(archive, index, state, rows);
+    if (archive.restores()) states_from_ = StatesFrom::setter;
+}
+
+void Session::transfer_layer(StateArchive &archive, int index, State state, Range rows) {
+    const Layer &layer = plan_->structure().layers[index];
+    const int64_t count = layer.state_size(state) * rows.size();
+    staging_.resize(std::max<size_t>(staging_.size(), count));
+    for (int direction = 0; direction < layer.direction_count() && count != 0; ++direction) {
+        const StateRows which{index, direction, layer.state_index(state), rows};
+        if (!archive.restores()) executor_->read_state(which, staging_.data());
+        archive.bytes(staging_.data(), count * float_bytes);
+        if (archive.restores()) executor_->write_state(which, staging_.data());
     }
-    if (archive.restores() && !rows.empty()) states_from_ = StatesFrom::setter;
 }
 
 void Session::transfer(StateArchive &archive, std::optional<int64_t> row) {

@@ -81,6 +81,7 @@ private:
     void checked_row_of_all(int64_t row);
     void transfer(StateArchive &archive, std::optional<int64_t> row);
     void transfer_chain(StateArchive &archive, std::optional<int64_t> row);
+    void transfer_layer(StateArchive &archive, int index, State state, Range rows);
     // Null unless the plan is a stream, and no chain.
     StreamPorts *stream() const;
     void execute_stream(const Request &request);

@@ -170,10 +170,14 @@ void StreamPorts::run_piece(int64_t periods, std::optional<int64_t> first) {
         only_piece_ = &bound.program;
     else
         give_piece_of_outputs(bound.program, periods, *first);
+    if (!flushes_) carry_outputs(results);
+}
+
+void StreamPorts::carry_outputs(std::span<const PortValue> results) {
     for (const auto &[output, input] : model_.carried) {
         const RowRuns runs = row_runs_of(input);
-        for (int64_t row = 0; row < form.rows && !flushes_; ++row)
-            if (is_active[row] != 0)
+        for (int64_t row = 0; row < state_->form().rows; ++row)
+            if (is_active_[row] != 0)
                 runs.copy(row, results[output].start(), state_of(input).start());
     }
 }

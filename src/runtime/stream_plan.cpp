@@ -52,10 +52,11 @@ void StreamPlan::find_declared_form() {
         if (port.row_axis) rows = std::max(rows, (*port.shape)[*port.row_axis]);
     }
     for (const graph::Port &port : ports_) {
-        graph::Shape &shape = inputs.emplace_back(PortValue{port.type, *port.shape, nullptr}).shape;
+        graph::Shape shape = port.shape.value_or(graph::Shape{});
         std::ranges::replace(shape, 0, 1);
         if (port.step_axis) shape[*port.step_axis] = 0;
         if (port.row_axis) shape[*port.row_axis] = rows;
+        inputs.push_back({port.type, shape, nullptr});
     }
     try {
         declared_ = form_for(inputs);

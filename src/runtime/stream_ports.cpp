@@ -38,28 +38,32 @@ void StreamPorts::transfer(StateArchive &archive, std::optional<int64_t> row) {
         if (archive.restores() && state_ && has_begun_) state_->reset();
         if (archive.restores()) has_begun_ = false;
         if (!has_begun) return;
-        // The form is found again from what it depends on.
-        for (size_t index = 0; index < inputs_.size(); ++index) {
-            const Shape shape = archive.shape(
-                archive.restores() ? Shape{} : state_->form().inputs[index].shape_for(0));
-            if (archive.restores() && !inputs_[index].is_carried) {
-                check_declared_shape(input_ports_[index], shape);
-                stage_input(index, shape);
-            }
-        }
-        const auto known = static_cast<uint64_t>(archive.integer(
-            archive.restores() ? 0 : static_cast<int64_t>(state_->form().known_ports), INT64_MIN,
-            INT64_MAX));
-        for (size_t index = 0; index < inputs_.size(); ++index) {
-            if ((known & graph::bit_of_port(index)) == 0 || input_ports_[index].step_axis) continue;
-            const PortValue &value = archive.restores() ? inputs_[index].memory.value
-                                                        : state_->form().known_values[index];
-            archive.bytes(value.start(), bytes_of(value.type, value.shape));
-        }
-        if (archive.restores()) provide_state();
+        transfer_form(archive);
     }
     state_->transfer(archive, row);
     has_begun_ = has_begun_ || archive.restores();
+}
+
+// The form is found again from what it depends on.
+void StreamPorts::transfer_form(StateArchive &archive) {
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+        const Shape shape =
+            archive.shape(archive.restores() ? Shape{} : state_->form().inputs[index].shape_for(0));
+        if (archive.restores() && !inputs_[index].is_carried) {
+            check_declared_shape(input_ports_[index], shape);
+            stage_input(index, shape);
+        }
+    }
+    const auto known = static_cast<uint64_t>(
+        archive.integer(archive.restores() ? 0 : static_cast<int64_t>(state_->form().known_ports),
+                        INT64_MIN, INT64_MAX));
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+        if ((known & graph::bit_of_port(index)) == 0 || input_ports_[index].step_axis) continue;
+        const PortValue &value =
+            archive.restores() ? inputs_[index].memory.value : state_->form().known_values[index];
+        archive.bytes(value.start(), bytes_of(value.type, value.shape));
+    }
+    if (archive.restores()) provide_state();
 }
 
 void StreamPorts::stage_input(size_t index, const Shape &shape) {
@@ -94,22 +98,22 @@ int64_t StreamPorts::take_inputs() {
 
 // For the staged inputs.
 void StreamPorts::provide_state() {
-    bool is_same = state_.has_value();
+    bool is_same = state_ != nullptr;
     for (size_t index = 0; index < inputs_.size(); ++index) {
         if (inputs_[index].is_carried) shapes_[index] = state_of(index).shape;
         is_same =
             is_same && state_->form().suits(index, shapes_[index], inputs_[index].memory.value);
     }
     if (is_same) return;
-    std::vector<PortValue> values;
+    std::vector<PortValue> values(inputs_.size());
     for (size_t index = 0; index < inputs_.size(); ++index)
-        values.push_back(
-            {input_ports_[index].type, shapes_[index], inputs_[index].memory.value.block});
+        values[index] = {input_ports_[index].type, shapes_[index],
+                         inputs_[index].memory.value.block};
     const std::shared_ptr<const stream::Form> form = plan_.form_for(values);
     if (form->rows != rows_) StateArchive::fail_damaged();
     is_active_.resize(std::max<size_t>(is_active_.size(), form->rows));
     if (!has_begun_)
-        state_ = StreamState(form);
+        state_ = std::make_unique<StreamState>(form);
     else if (!state_->change_form(form))
         fail(RNN_INVALID_ARGUMENT, "the stream cannot go on with inputs of other sizes or settings "
                                    "than it began with; call rnn_session_reset first");
@@ -131,8 +135,8 @@ void StreamPorts::provide_state_without_inputs() {
         if (port.has_other_open_sizes() || (plan_.needs_input_values() && !port.step_axis))
             bound_input(index);
         const Tensor *bound = bound_inputs_[index].get();
-        Shape shape =
-            bound != nullptr ? Shape(bound->shape().begin(), bound->shape().end()) : *port.shape;
+        Shape shape = bound != nullptr ? Shape(bound->shape().begin(), bound->shape().end())
+                                       : port.shape.value_or(Shape{});
         if (port.step_axis) shape[*port.step_axis] = 0;
         if (port.row_axis) shape[*port.row_axis] = rows_;
         stage_input(index, shape);

@@ -17,6 +17,7 @@ public:
     void transfer(StateArchive &archive, std::optional<int64_t> row) override;
     void prepare(Session &session) override;
     void run(Session &session, int32_t flags) override;
+    const graph::PortValue &result(size_t index) const override;
     const stream::Form *form() const override { return state_ ? &state_->form() : nullptr; }
     int64_t bytes() const override;
 
@@ -31,6 +32,7 @@ private:
     using Size = std::pair<int64_t, bool>;
 
     // ---- stream_ports.cpp ----
+    void transfer_form(StateArchive &archive);
     // Stages the bound inputs, and returns their steps.
     int64_t take_inputs();
     void stage_input(size_t index, const graph::Shape &shape);
@@ -45,7 +47,6 @@ private:
     void prepare_staged(int64_t steps, int64_t rows);
     void remember();
     void recall();
-    const graph::PortValue &result(size_t index) const override;
 
     // ---- stream_pieces.cpp ----
     void run_chunk();
@@ -54,6 +55,7 @@ private:
     int64_t piece_within(int64_t periods) const;
     const GraphExecutor::Bound &program_for(Size size);
     void run_piece(int64_t periods, std::optional<int64_t> first);
+    void carry_outputs(std::span<const graph::PortValue> results);
     void take_piece_of_inputs(int64_t periods, std::optional<int64_t> first);
     void give_piece_of_outputs(const graph::FixedProgram &program, int64_t periods, int64_t first);
 
@@ -64,7 +66,7 @@ private:
     StagedPort flat_input_;
     StagedPort flat_output_;
 
-    std::optional<StreamState> state_;
+    std::unique_ptr<StreamState> state_;
     bool has_begun_ = false;
     std::vector<std::byte> earlier_; // the states, while a run may yet fail
     bool has_earlier_ = false;

@@ -110,13 +110,14 @@ void StreamState::set_gauges(int64_t periods) {
     for (size_t index = 0; index < gauges_.size(); ++index) {
         const Gauge &gauge = form_->gauges[index];
         const stream::Timing &source = gauge.source;
-        float *number = gauges_[index].data();
+        float *const numbers = gauges_[index].data();
+        size_t count = 0;
         for (const auto [position, end] : clocks) {
             const int64_t begun = std::min(position, far) * source.rate - source.delay;
             const int64_t left =
                 std::clamp(end - position, -far, far) * source.rate + source.extra + source.delay;
             if (gauge.kind == Gauge::Kind::has_begun) {
-                *number++ = begun > 0 ? 1 : 0;
+                numbers[count++] = begun > 0 ? 1 : 0;
                 continue;
             }
             const auto taps_before = [&](int64_t distance) {
@@ -124,7 +125,7 @@ void StreamState::set_gauges(int64_t periods) {
                                 gauge.taps);
             };
             for (int64_t step = 0; step < periods * source.rate; step += gauge.stride)
-                *number++ = static_cast<float>(
+                numbers[count++] = static_cast<float>(
                     std::max<int64_t>(taps_before(left - step) - taps_before(-begun - step), 0));
         }
     }
@@ -147,10 +148,8 @@ void StreamState::advance(int64_t periods, std::span<const graph::PortValue> nex
         const int64_t steps = std::min(periods * memory.layout.timing->rate, memory.past());
         held.ring.position += steps;
         if (held.ring.position >= held.ring.capacity) held.ring.position -= held.ring.capacity;
-        // All rows share the ring's position, so the past of one that stands still moves with it.
         for (int64_t row = 0; row < form_->rows && !are_all_active; ++row)
-            for (int64_t age = 1; age <= memory.past() && is_active[row] == 0; ++age)
-                held.runs.copy(row, held.step(age + steps), held.step(age));
+            if (is_active[row] == 0) held.move_past(row, memory.past(), steps);
     }
     for (int64_t row = 0; row < form_->rows; ++row)
         if (is_active[row] != 0)

@@ -51,6 +51,10 @@ private:
             return ring.start +
                    (ring.position + 2 * ring.capacity - age) % ring.capacity * ring.step_bytes;
         }
+        // All rows share the ring's position, so the past of one that stands still moves with it.
+        void move_past(int64_t row, int64_t past, int64_t steps) const {
+            for (int64_t age = 1; age <= past; ++age) runs.copy(row, step(age + steps), step(age));
+        }
 
         AlignedBuffer memory;
         graph::Ring ring;

@@ -60,6 +60,9 @@ public:
         for (const Spares &spares : spares_) total += spares.earlier.bytes() + spares.next.bytes();
         return total;
     }
+    const PortValue &result(size_t index) const override {
+        return programs_.current().program.outputs[index];
+    }
 
 private:
     // For a carried state.
@@ -130,10 +133,6 @@ private:
         }
         if (state.value.shape != result(output).shape) std::swap(state, spares_[pair].next);
         state.copy_from(result(output));
-    }
-
-    const PortValue &result(size_t index) const override {
-        return programs_.current().program.outputs[index];
     }
 
     RecentPrograms programs_;

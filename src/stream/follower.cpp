@@ -7,17 +7,8 @@
 #include <ranges>
 
 namespace rnnc::stream {
-namespace {
 
 using Kind = Fact::Kind;
-
-bool only_rearranges(const graph::Node &node) {
-    return std::ranges::any_of(std::array{"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze",
-                                          "Transpose", "Slice", "Split", "Concat", "Gather"},
-                               [&](const char *name) { return node.is(name); });
-}
-
-} // namespace
 
 Axes axes_that_differ(const Shape &left, const Shape &right) {
     if (left.size() != right.size()) return {0, 1};
@@ -90,9 +81,9 @@ void Follower::follow(const graph::ResolvedGraph &graph) {
         shorter_ = probes_.shorter.record_of(*step.node);
         longer_ = probes_.longer.record_of(*step.node);
         // The first probe has left its result with the plan.
-        if (longer_ == nullptr && (shorter_ == nullptr || shorter_->outputs)) continue;
+        if (longer_ == nullptr && (shorter_ == nullptr || !shorter_->has_failed)) continue;
         if (shorter_ == nullptr || longer_ == nullptr) fail_as_probes_did();
-        if (shorter_->outputs && !is_needed(step)) {
+        if (!shorter_->has_failed && !is_needed(step)) {
             skip_node();
             continue;
         }
@@ -120,7 +111,7 @@ bool Follower::is_needed(const Step &step) const {
 // Only its shapes are read, so it needs no states, and need not be causal.
 void Follower::skip_node() {
     std::vector<Layout> layouts;
-    for (const Value &value : *shorter_->outputs) layouts.push_back({value.type, value.shape});
+    for (const Value &value : shorter_->outputs) layouts.push_back({value.type, value.shape});
     rewrite([layouts](Chunk &chunk, auto &&...) {
         Values outputs;
         for (const Layout &layout : layouts)
@@ -159,14 +150,14 @@ void Follower::check_captures(const graph::ResolvedGraph &body, const std::set<i
 
 void Follower::follow_node() {
     if (node().is("Reshape") && has_steps(0) && probes_.exported_steps != 0) open_exported_length();
-    if (!shorter_->outputs || !longer_->outputs) fail_as_probes_did();
+    if (shorter_->has_failed || longer_->has_failed) fail_as_probes_did();
     check_rows_stay_apart();
     if (node().is("Loop")) return looping();
     for (const graph::ResolvedGraph &body : step_->graphs) check_captures(body, {});
     const bool reads_steps = !tracks_of_inputs().empty();
     if (node().is("Shape") || node().is("Size")) {
         // Every use of the length is rewritten, so the probe's will do.
-        if (reads_steps) rewrite([sizes = *shorter_->outputs](auto &&...) { return sizes; });
+        if (reads_steps) rewrite([sizes = shorter_->outputs](auto &&...) { return sizes; });
         return follow_without_steps();
     }
     const bool spreads = node().is("ConstantOfShape") || node().is("Expand") || node().is("Tile");
@@ -183,64 +174,6 @@ void Follower::follow_node() {
     const Rule rule = rule_of_node();
     if (rule == nullptr) prevent("works on all the steps at once");
     (this->*rule)();
-}
-
-void Follower::follow_without_steps() {
-    const bool reads_only_shapes = node().is("Shape") || node().is("Size");
-    Fact sum;
-    sum.is_rearranged = only_rearranges(node());
-    bool reads_length = false;
-    bool only_moves_lengths = only_rearranges(node()); // as when it picks the rows from a shape
-    for (size_t index = 0; index < step_->inputs.size() && !reads_only_shapes; ++index) {
-        const Fact &each = input(index);
-        sum.carried.insert(each.carried.begin(), each.carried.end());
-        sum.final_states.insert(each.final_states.begin(), each.final_states.end());
-        if (each.kind == Kind::summary || !each.carried.empty())
-            sum.is_rearranged = sum.is_rearranged && each.is_rearranged;
-        reads_length = reads_length || each.kind == Kind::length;
-        if (each.kind == Kind::length && index != 0 && !node().is("Concat"))
-            only_moves_lengths = false;
-        sum.follows_length = sum.follows_length || each.follows_length;
-        if ((each.kind == Kind::length || each.follows_length) && sum.origin == nullptr)
-            sum.origin = each.origin;
-        if (each.kind != Kind::summary) continue;
-        if (sum.is_current) sum.origin = each.origin;
-        sum.kind = Kind::summary;
-        sum.is_current = sum.is_current && each.is_current;
-    }
-    const auto has_constant = [&](auto is_meant) {
-        for (size_t index = 0; index < shorter_->inputs.size(); ++index)
-            if (input(index).kind == Kind::fixed && shorter_->inputs[index].exists())
-                if (const std::optional<float> number = single_number(shorter_->inputs[index]);
-                    number && is_meant(*number))
-                    return true;
-        return false;
-    };
-    if (reads_length && node().is("Min") && has_constant([](float) { return true; }))
-        prevent("limits the number of steps");
-    // PyTorch asks whether an axis has the size 1 before it drops it, which no stream's has.
-    const bool is_squeezing =
-        node().is("Equal") && has_constant([](float number) { return number == 1; });
-    sum.follows_length =
-        sum.follows_length || (reads_length && !only_moves_lengths && !is_squeezing);
-
-    for (size_t index = 0; index < shorter_->outputs->size(); ++index) {
-        const Value &value = (*shorter_->outputs)[index];
-        Fact fact = sum;
-        static_cast<Layout &>(fact) = output(index);
-        if (!value.is_constant()) {
-            rule_of_node() == &Follower::reshaping || node().is("Expand") ? allow_fixed_sizes()
-                                                                          : allow_lengths();
-            fact.follows_length = false;
-        } else if (!are_same_constants(value, (*longer_->outputs)[index])) {
-            fact.kind = Kind::length;
-            fact.follows_length = sum.follows_length && !reads_length;
-            if (fact.origin == nullptr) fact.origin = &node();
-        } else if (node().is("ConstantOfShape") || node().is("Expand") || node().is("Reshape")) {
-            fact.follows_length = !node().is("ConstantOfShape") && input(0).follows_length;
-        }
-        give(index, std::move(fact));
-    }
 }
 
 // A reshape that groups the steps fails unless the period holds whole groups.
@@ -280,8 +213,8 @@ const Fact &Follower::input(size_t index) const {
 }
 
 std::optional<std::pair<size_t, int64_t>> Follower::growth_of(size_t index) const {
-    const Shape &shape = (*shorter_->outputs)[index].shape;
-    const Shape &other = (*longer_->outputs)[index].shape;
+    const Shape &shape = shorter_->outputs[index].shape;
+    const Shape &other = longer_->outputs[index].shape;
     const Axes axes = axes_that_differ(shape, other);
     if (axes.empty()) return std::nullopt;
     if (axes.size() != 1) prevent("pairs each step with every other");

@@ -49,6 +49,7 @@ struct Track {
     std::vector<Change> changes{};
 };
 
+struct LoopBody;
 struct Recurrence;
 
 // Thrown to try again with a period that is so many times as long.
@@ -94,7 +95,6 @@ private:
     void skip_node();
     void follow_branch();
     void follow_node();
-    void follow_without_steps();
     // Refuses a body that reads steps or their number, or one of those tensors.
     void check_captures(const graph::ResolvedGraph &body, const std::set<int> &others) const;
     [[noreturn]] void fail_as_probes_did();
@@ -123,6 +123,11 @@ private:
     [[noreturn]] void prevent(const Parts &...why) const {
         throw refusal(why...);
     }
+
+    // ---- stepless_rule.cpp ----
+    void follow_without_steps();
+    bool computes_with_length() const;
+    void give_without_steps(size_t index, Fact fact, bool reads_length);
 
     // ---- rows.cpp ----
     // Its type, its shape and its rows.
@@ -178,6 +183,11 @@ private:
 
     // ---- loop_rule.cpp ----
     void looping();
+    void sort_variables(LoopBody &body) const;
+    // The steps from which that node of the body picks the one of its turn, or null.
+    const Fact *steps_picked_by(const Step &inner, const LoopBody &body) const;
+    void follow_numbers(const Step &inner, LoopBody &body) const;
+    void give_variable(size_t index, const LoopBody &body, Recurrence &recurrence);
 
     // ---- recurrence.cpp ----
     void limit_turns(int64_t rate);

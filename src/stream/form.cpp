@@ -62,15 +62,15 @@ private:
             has_loop ? std::vector<Lengths>{{64, 67}, {4, 17}, {1024, 67}}
                      : std::vector<Lengths>{
                            {1024, 1031}, {64, 67}, {4, 17}, {1 << 14, 1031}, {1 << 18, 1031}};
-        std::optional<Error> first;
+        std::vector<Error> errors;
         for (const auto [periods, distance] : all) {
             try {
                 return try_length(periods, distance);
             } catch (const ProbesFailed &failed) {
-                if (!first) first = failed.error;
+                errors.push_back(failed.error);
             }
         }
-        throw RunFails(*first, exported_steps());
+        throw RunFails(errors.front(), exported_steps());
     }
 
     int64_t exported_steps() const {

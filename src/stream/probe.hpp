@@ -8,7 +8,8 @@ namespace rnnc::stream {
 
 struct Record {
     Values inputs;
-    std::optional<Values> outputs{};                // none if the node failed
+    Values outputs{};
+    bool has_failed = true;
     Shape depths{};                                 // the lengths of its sums and other reductions
     std::map<const graph::Node *, int64_t> turns{}; // how often each node of its body has run
 };
@@ -35,10 +36,18 @@ public:
     std::optional<Error> failure;
 
 private:
-    class Recorder final : public graph::Builder, public graph::Lowering {
+    // It notes the depths in the record of the node at hand.
+    struct DepthRecorder final : graph::Builder {
+        Value contract(Value left, Value right, size_t depth_rank) override;
+        Value reduce(graph::Reduce::Kind kind, const Value &value, int64_t kept) override;
+
+        Record *record = nullptr;
+    };
+
+    class Recorder final : public graph::Lowering {
     public:
-        Recorder(graph::PlanMemory &plan, const OpenedReshapes &opened)
-            : Lowering(plan, *this), opened_(opened) {
+        Recorder(graph::PlanMemory &plan, DepthRecorder &depths, const OpenedReshapes &opened)
+            : Lowering(plan, depths), depths_(depths), opened_(opened) {
             needs_only_shapes = true;
         }
 
@@ -46,14 +55,13 @@ private:
 
     private:
         Values apply(const graph::Operator &op, graph::Call &call) override;
-        Value contract(Value left, Value right, size_t depth_rank) override;
-        Value reduce(graph::Reduce::Kind kind, const Value &value, int64_t kept) override;
 
+        DepthRecorder &depths_;
         const OpenedReshapes &opened_;
-        Record *record_ = nullptr;
         bool is_in_loop_ = false;
     };
 
+    DepthRecorder builder_;
     Recorder recorder_;
 };
 

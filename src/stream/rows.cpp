@@ -4,11 +4,11 @@
 namespace rnnc::stream {
 
 Fact Follower::output(size_t index) const {
-    const Value &value = (*shorter_->outputs)[index];
+    const Value &value = shorter_->outputs[index];
     Fact fact{{value.type, value.shape}};
     const Record *wider = probes_.wider != nullptr ? probes_.wider->record_of(node()) : nullptr;
-    if (wider == nullptr || !wider->outputs) return fact;
-    const Shape &other = (*wider->outputs)[index].shape;
+    if (wider == nullptr || wider->has_failed) return fact;
+    const Shape &other = wider->outputs[index].shape;
     const Axes axes = axes_that_differ(value.shape, other);
     if (axes.size() != 1) return fact;
     const size_t axis = axes.front();
@@ -36,8 +36,8 @@ Fact Follower::output(size_t index) const {
 // A node that mixes the rows and keeps their number does not show in the shapes.
 void Follower::check_rows_stay_apart() {
     const Record *wider = probes_.wider != nullptr ? probes_.wider->record_of(node()) : nullptr;
-    if (wider == nullptr || !wider->outputs ||
-        std::ranges::all_of(*shorter_->outputs, &Value::is_constant))
+    if (wider == nullptr || wider->has_failed ||
+        std::ranges::all_of(shorter_->outputs, &Value::is_constant))
         return;
     bool mixes = wider->depths != shorter_->depths;
     if (const std::optional<RowPlace> &rows = input(0).rows) {

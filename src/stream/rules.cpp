@@ -65,11 +65,11 @@ void Follower::each_step_alone() {
     if (shorter_->depths != longer_->depths) prevent("sums or compares over all the steps");
     std::map<size_t, Track> tracks = tracks_of_inputs();
     const Fact source = align(tracks);
-    for (size_t index = 0; index < shorter_->outputs->size(); ++index) {
+    for (size_t index = 0; index < shorter_->outputs.size(); ++index) {
         give_steps(index, source);
         const size_t axis = growth_of(index).value_or(std::pair(0, 0)).first;
         for (auto &[at, track] : tracks)
-            if (track.fact.shape[track.timing().axis] != (*shorter_->outputs)[index].shape[axis])
+            if (track.fact.shape[track.timing().axis] != shorter_->outputs[index].shape[axis])
                 prevent("works on all the steps at once");
     }
     rewrite([tracks](Chunk &chunk, Call &call, const Operator &op) {
@@ -112,9 +112,9 @@ void Follower::reshaping() {
     Track track{input(0)};
     const auto growth = growth_of(0);
     if (!growth || !has_steps(0)) prevent("works on all the steps at once");
-    const Shape &shape = shorter_->outputs->front().shape;
+    const Shape &shape = shorter_->outputs.front().shape;
     const auto [axis, slope] = *growth;
-    Timing &timing = track.timing();
+    const Timing &timing = track.timing();
     int64_t outer = 1;
     int64_t delay = 0;
     // Where it takes in other axes, its steps may differ.
@@ -152,7 +152,7 @@ void Follower::spreading() {
     const size_t sizes = is_constant ? 0 : 1;
     allow_lengths({sizes});
     const auto [axis, slope] = growth_of(0).value_or(std::pair(0, 0));
-    const Shape &shape = shorter_->outputs->front().shape;
+    const Shape &shape = shorter_->outputs.front().shape;
     if (has_steps(sizes) || slope <= 0) prevent("works on all the steps at once");
     Fact source = input(0);
     if (!has_steps(0)) {
@@ -214,7 +214,7 @@ void Follower::slicing() {
     const int64_t longer_size = longer_call[0].shape[axis];
     const int64_t first = graph::clamped(bounds.start, size, 0, size);
     const int64_t longer_first = graph::clamped(longer.start, longer_size, 0, longer_size);
-    const int64_t count = shorter_->outputs->front().shape[axis];
+    const int64_t count = shorter_->outputs.front().shape[axis];
     if (bounds.step < 0) prevent("reverses the steps");
     if (count == 0) fail_as_probes_did();
     if (count == 1 && first == size - 1 && longer_first == longer_size - 1)
@@ -331,7 +331,7 @@ void Follower::resizing() {
     if (!has_steps(0) || slope <= 0 || tracks_of_inputs().size() != 1 ||
         track.timing().axis != axis)
         prevent("works on all the steps at once");
-    const Shape &shape = shorter_->outputs->front().shape;
+    const Shape &shape = shorter_->outputs.front().shape;
     const int64_t factor = shape[axis] / call[0].shape[axis];
     if (shape[axis] != factor * call[0].shape[axis] || !graph::resize_repeats(call, factor))
         prevent("interpolates between steps; only repeating each a whole number of times streams");
@@ -340,13 +340,17 @@ void Follower::resizing() {
     give_steps(0, track.fact);
     const size_t rank = shape.size();
     const Axes axes = call.axes(graph::any_number, "axes", rank).value_or(graph::in_order(rank));
-    rewrite([axes, result = Layout{{}, shape, track.timing()}](Chunk &chunk, Call &own,
-                                                               const Operator &op) {
-        if (own.has(3) && own[3].count() != 0) {
-            Shape sizes;
-            for (const size_t each : axes) sizes.push_back(result.shape_for(chunk.periods)[each]);
-            own.inputs[3] = graph::integer_constant(sizes);
-        }
+    if (!call.has(3) || call[3].count() == 0) return;
+    if (std::ranges::count(axes, axis) != 0 &&
+        call.take_text("keep_aspect_ratio_policy", "stretch") != "stretch")
+        prevent("weighs the number of steps against the other sizes");
+    const Layout result{{}, shape, track.timing()};
+    rewrite([axes, result, step_axis = axis, given = call.builder.known_integers(call[3])](
+                Chunk &chunk, Call &own, const Operator &op) {
+        Shape sizes = given;
+        for (size_t at = 0; at < axes.size(); ++at)
+            if (axes[at] == step_axis) sizes[at] = result.shape_for(chunk.periods)[step_axis];
+        own.inputs[3] = graph::integer_constant(sizes);
         return op.lower(own);
     });
 }

@@ -33,7 +33,7 @@ void Follower::recurring() {
     Recurrence recurrence{{{0, {input(0)}}}};
     start_recurrence(recurrence);
     add_sequence(recurrence, 0);
-    const size_t inputs = graph::initial_hidden_input + shorter_->outputs->size() - 1;
+    const size_t inputs = graph::initial_hidden_input + shorter_->outputs.size() - 1;
     for (size_t given = graph::initial_hidden_input; given < inputs; ++given)
         add_final_state(recurrence, given, given - graph::initial_hidden_input + 1,
                         !plan_.chain && is_all_zeros(call, given));
@@ -64,11 +64,11 @@ void Follower::scanning() {
     start_recurrence(recurrence);
     limit_turns(recurrence.source.timing.value_or(Timing{}).rate);
     for (size_t index = 0; index < count; ++index) {
-        if (call[index].shape != (*shorter_->outputs)[index].shape)
+        if (call[index].shape != shorter_->outputs[index].shape)
             prevent("has a state whose shape changes from step to step");
         add_final_state(recurrence, index, index, is_all_zeros(call, index));
     }
-    for (size_t index = count; index < shorter_->outputs->size(); ++index)
+    for (size_t index = count; index < shorter_->outputs.size(); ++index)
         add_sequence(recurrence, index);
     rewrite([recurrence](Chunk &chunk, Call &own, const Operator &op) {
         return recurrence(chunk, own, op.lower,

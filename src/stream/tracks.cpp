@@ -100,7 +100,7 @@ Follower::slide(Track &track, int64_t taps, int64_t dilation, int64_t stride, bo
         past != 0 && !is_uniform
             ? std::optional(add_memory(track.fact, taps, dilation, has_channels))
             : std::nullopt;
-    const auto input = [=, axis = timing.axis](Chunk &chunk, const Value &given) {
+    auto input = [=, axis = timing.axis](Chunk &chunk, const Value &given) {
         Chunk::WithPast all{track(chunk, given), dilation};
         if (memory) all = chunk.with_past(all.steps, *memory);
         // Its past is like any of its steps.

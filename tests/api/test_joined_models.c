@@ -63,7 +63,7 @@ TEST(carried_pairs_become_the_models) {
     assert_int_equal(QUERY(rnn_model_query_port, model, RNN_INPUT_PORT, 2, RNN_PORT_CARRIED_WITH),
                      2);
 
-    float *x = random_floats(STEPS * WIDTH, 1), between[STEPS * WIDTH];
+    float *x = random_floats((int64_t)STEPS * WIDTH, 1), between[STEPS * WIDTH];
     double y[STEPS * WIDTH];
     accumulate(x, y);
     for (int at = 0; at < STEPS * WIDTH; at++) between[at] = (float)y[at];
@@ -82,7 +82,7 @@ TEST(a_part_runs_for_each_step) {
     OK(rnn_model_add_model(model, part, "part", "x", ",y", 1));
     rnn_model_destroy(part);
     assert_int_equal(QUERY(rnn_model_get_port_count, model, RNN_INPUT_PORT), 1);
-    float *x = random_floats(STEPS * WIDTH, 1);
+    float *x = random_floats((int64_t)STEPS * WIDTH, 1);
     double y[STEPS * WIDTH];
     accumulate(x, y);
     model = saved_and_loaded(model);

@@ -27,7 +27,7 @@ static int build(void **unused __attribute__((unused))) {
         {"Sub", "means, last_step", "offsets", NULL},
     };
     seed_random(1);
-    x = random_floats(WIDTH * MOST_STEPS * 3L, 2);
+    x = random_floats(3L * WIDTH * MOST_STEPS, 2);
     for (int unit = 0; unit < UNITS; unit++) {
         bias[unit] = random_between(-1, 1);
         for (int at = 0; at < WIDTH; at++) head[at][unit] = random_between(-1, 1);

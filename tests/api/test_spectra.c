@@ -36,8 +36,8 @@ static void check(rnn_model *model, const float *x, Shape given, const double *y
 static void transform(const float *x, int parts, int length, bool inverse, int bins, double *y) {
     for (int bin = 0; bin < bins; bin++, y += 2) {
         y[0] = y[1] = 0;
-        for (int at = 0; at < length; at++) {
-            const double angle = (inverse ? 2 : -2) * M_PI * (bin * at % length) / length;
+        for (int64_t at = 0; at < length; at++) {
+            const double angle = (inverse ? 2 : -2) * M_PI * (double)(bin * at % length) / length;
             const double scale = inverse ? 1.0 / length : 1;
             const double real = x[at * parts], imaginary = parts == 2 ? x[at * 2 + 1] : 0;
             y[0] += scale * (real * cos(angle) - imaginary * sin(angle));
@@ -52,9 +52,9 @@ TEST(complex_transforms_in_both_directions) {
     FOR_EACH_SEED(seed, 2 * COUNT(lengths)) {
         const int length = lengths[seed / 2];
         const bool inverse = seed % 2;
-        float *x = random_floats(ROWS * length * 2, inverse ? (float)length : 1);
+        float *x = random_floats(2L * ROWS * length, inverse ? (float)length : 1);
         double *y = non_null(malloc(sizeof *y * ROWS * length * 2));
-        for (int row = 0; row < ROWS; row++)
+        for (int64_t row = 0; row < ROWS; row++)
             transform(x + row * length * 2, 2, length, inverse, length, y + row * length * 2);
         check(one_node("DFT", "x", inverse ? "inverse=1" : NULL, 0, 0), x, SHAPE(ROWS, length, 2),
               y, SHAPE(ROWS, length, 2));
@@ -70,9 +70,9 @@ TEST(frames_become_half_spectra_and_come_back) {
         float *x = random_floats(samples, 1);
         double *spectra = non_null(malloc(sizeof *spectra * ROWS * bins * 2));
         double *sums = non_null(calloc(samples, sizeof *sums));
-        for (int frame = 0; frame < ROWS; frame++) {
+        for (int64_t frame = 0; frame < ROWS; frame++) {
             transform(x + frame * step, 1, length, false, bins, spectra + frame * bins * 2);
-            for (int at = frame * step; at < frame * step + length; at++) sums[at] += x[at];
+            for (int64_t at = frame * step; at < frame * step + length; at++) sums[at] += x[at];
         }
         check(one_node("STFT", "x,m,,n", NULL, length, step), x, SHAPE(1, samples, 1), spectra,
               SHAPE(1, ROWS, bins, 2));

@@ -23,7 +23,7 @@ static rnn_model *graph_of(Node *nodes, int count) {
     add_input(model, "x", RNN_TYPE_F32, SHAPE(-1, WIDTH, -1));
     add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
     add_random(model, "filter", SHAPE(UNITS, WIDTH, 3));
-    add_random(model, "gates", SHAPE(1, 3 * UNITS, UNITS));
+    add_random(model, "gates", SHAPE(1, 3L * UNITS, UNITS));
     for (int at = 0; at < count; at++)
         OK(rnn_model_add_node(model, nodes[at][0], nodes[at][1], nodes[at][2], nodes[at][3]));
     return model;
@@ -396,7 +396,7 @@ TEST(a_failure_in_any_piece_leaves_the_stream_as_it_was) {
 TEST(a_million_frames_take_no_more_memory_than_ten) {
     rnn_model *model = causal();
     rnn_session *session = stream_of(model, 0);
-    float y[ROWS * WIDTH];
+    float y[ROWS * WIDTH] = {NAN};
     int64_t bytes = 0;
     for (int frame = 0; frame < (on_opencl() ? 100 : 1000000) / sweep_stride(); frame++) {
         OK(execute(session, frame % STEPS, 1, y, RNN_CONTINUE));

@@ -97,13 +97,13 @@ TEST(a_convolution_has_groups_and_runs) {
 
 TEST(both_sides_may_be_inputs_that_are_broadcast_and_reversed) {
     seed_random(2);
-    Example example{{{"a", {4, {2, 1, 35, 70}}, false}, {"b", {3, {3, 70, 33}}, false}},
-                    {{"Constant", "", "last", "value_ints=[-1, -1]"},
-                     {"Constant", "", "before", "value_ints=[-99, -99]"},
-                     {"Constant", "", "axes", "value_ints=[2, 3]"},
-                     {"Slice", "a,last,before,axes,last", "reversed", ""},
-                     {"MatMul", "reversed,b", "y", ""}},
-                    {4, {2, 3, 35, 33}}};
+    const Example example{{{"a", {4, {2, 1, 35, 70}}, false}, {"b", {3, {3, 70, 33}}, false}},
+                          {{"Constant", "", "last", "value_ints=[-1, -1]"},
+                           {"Constant", "", "before", "value_ints=[-99, -99]"},
+                           {"Constant", "", "axes", "value_ints=[2, 3]"},
+                           {"Slice", "a,last,before,axes,last", "reversed", ""},
+                           {"MatMul", "reversed,b", "y", ""}},
+                          {4, {2, 3, 35, 33}}};
     assert_true(decibels_of(example) > 120);
 }
 

@@ -58,6 +58,11 @@ def test_what_streams(nodes):
         (f"{LENGTH} c = Greater(t, n100) y = {BRANCHES}", "branch by the steps"),
         (f"{LENGTH} h = Div(t, n2) y = Slice(x, h, end, n2)", "from the end"),
         (f"{LENGTH} h = Slice(table, n0, t) s = ReduceSum(h) y = Add(x, s)", "number of steps"),
+        (
+            f"""{LENGTH} s = Concat<axis=0>(n1, t)
+                y = Resize<axes=[1,2], keep_aspect_ratio_policy="not_smaller">(x, , , s)""",
+            "Resize.*against the other sizes",
+        ),
         ("y = Softmax<axis=0>(x)", "Softmax.*mixes them"),
         ("y = Slice(x, last, back, n0, last)", "Slice.*mixes them"),
         ("t = Transpose<perm=[2,1,0]>(x) y = Conv<pads=[1,1]>(t, w)", "Conv.*mixes them"),
@@ -80,6 +85,13 @@ def test_a_carried_state_must_come_back_as_it_left(nodes):
     ports = "(float[T,1,2] x, float[1,1,2] h) => (float[A,B,C,D] y, float[1,1,2] next)"
     with pytest.raises(Refused, match="cannot stream.*carried"):
         Ported(model(nodes, ports), {"h": "next"}, {"x": 0})
+
+
+def test_a_resize_of_the_other_axes_keeps_their_ratio():
+    resize = 'Resize<axes=[1,2], keep_aspect_ratio_policy="not_smaller">(x, , , sizes)'
+    nodes = f"n3 = Add(n1, n2) sizes = Concat<axis=0>(n1, n3) y = {resize}"
+    data = model(nodes, "(float[N,2,4,T] x) => (float[A,B,C,D] y)")
+    check(data, {"x": uniform(2, 2, 4, 32)}, {"x": 3}, {"x": 0})
 
 
 def test_a_resting_row_keeps_its_last_step_and_its_tokens_are_not_read():
