@@ -617,7 +617,8 @@ TEST(what_needs_a_chain_is_refused_for_a_graph) {
     NEEDS_CHAIN(rnn_plan_get_scratch_bytes(plan, 1, 1, &query_result));
     NEEDS_CHAIN(rnn_session_set_scratch(session, y, sizeof y));
     NEEDS_CHAIN(rnn_session_reserve(session, 1, 1));
-    REFUSED(rnn_session_reset_row(session, 0), RNN_INVALID_STATE, "no rows", "rnn_model_set_row_axis");
+    REFUSED(rnn_session_reset_row(session, 0), RNN_INVALID_STATE, "no rows",
+            "rnn_model_set_row_axis");
     NEEDS_CHAIN(rnn_execute(session, 1, 1, x, 2, y, 2, 0));
     NEEDS_CHAIN(rnn_execute_tokens(session, 1, 1, (int32_t[]){0}, 1, y, 2, 0));
     NEEDS_CHAIN(rnn_execute_tensors(session, input, output, 0));
