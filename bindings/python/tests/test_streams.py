@@ -145,12 +145,17 @@ def test_a_row_enters_a_new_stream_of_open_sizes_by_its_inputs():
     inputs = {"x": [[[1], [2]]]}
     source.run(inputs)
     target.reset(1)
-    target.prepare(inputs)
-    # The array that prepare made of that list is gone, so it must not be read.
     with pytest.raises(rnn_c.InvalidStateError, match="not bound"):
         target.restore_state(source.save_state(0), 0)
     target.restore_state(source.save_state(0), 0, inputs=inputs)
     assert target.run(inputs, continued=True)["y"].tolist() == [[[2], [4]]]
+
+    # The array that prepare makes of that list is gone after it, but its sizes are kept.
+    prepared = create_session(model)
+    prepared.reset(1)
+    prepared.prepare(inputs)
+    prepared.restore_state(source.save_state(0), 0)
+    assert prepared.run(inputs, continued=True)["y"].tolist() == [[[2], [4]]]
 
 
 def test_a_carried_state_has_the_sessions_rows():
