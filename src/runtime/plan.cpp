@@ -130,9 +130,12 @@ int64_t Plan::bytes() const {
 
 int64_t Plan::query(int32_t key) const {
     if (!is_chain() && stream_ && stream_->has_sequence_view()) {
-        if (key == RNN_PLAN_INPUT_SIZE) return sequence_view().input_size;
-        if (key == RNN_PLAN_OUTPUT_SIZE) return sequence_view().output_size;
-        if (key == RNN_PLAN_OUTPUT_STEPS) return sequence_view().output_rate;
+        switch (key) {
+        case RNN_PLAN_INPUT_SIZE: return sequence_view().input_size;
+        case RNN_PLAN_OUTPUT_SIZE: return sequence_view().output_size;
+        case RNN_PLAN_OUTPUT_STEPS: return sequence_view().output_rate;
+        default: break;
+        }
     }
     switch (key) {
     case RNN_PLAN_INPUT_SIZE: return structure_.input_size;
