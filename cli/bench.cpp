@@ -61,13 +61,14 @@ private:
 };
 
 // `what` follows the number of calls. Returns the median.
-double report(const std::vector<double> &times, const std::string &what,
-              const rnn::Session &session, const Device &device) {
+double report(const std::vector<double> &times, const std::string &what, rnn::Session &session,
+              const PlanArguments &plan) {
+    if (plan.options.profile) std::puts(session.take_profile().c_str());
     const auto percentile = [&](double share) {
         return times[static_cast<size_t>(share * static_cast<double>(times.size() - 1))];
     };
     std::printf("%zu calls of %s", times.size(), what.c_str());
-    if (device.kind == rnn::EngineKind::cpu)
+    if (plan.device.kind == rnn::EngineKind::cpu)
         std::printf("; %s, threads in the last call: %ld\n",
                     std::string(rnn::name(session.plan().isa())).c_str(), session.last_threads());
     else
@@ -79,7 +80,7 @@ double report(const std::vector<double> &times, const std::string &what,
     return percentile(0.5);
 }
 
-void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const Device &device,
+void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const PlanArguments &arguments,
                  double planning) {
     const int64_t steps = bench.chunk != 0 ? bench.chunk : bench.steps;
     Workload workload(plan, steps, bench.batch);
@@ -87,7 +88,7 @@ void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const Devic
         time_calls([&] { workload.call(); }, bench.seconds, bench.pause_milliseconds);
     std::printf("load and plan: %.2f ms\n", planning / 1000);
     const double median = report(times, rnnc::concat(steps, " steps x ", bench.batch, " rows"),
-                                 workload.session, device);
+                                 workload.session, arguments);
     std::printf("steps a second, over all rows: %.0f\n",
                 static_cast<double>(steps * bench.batch) * 1e6 / median);
 }
@@ -95,7 +96,7 @@ void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const Devic
 // Times next_call, whose first use makes a graph's code. Returns the median.
 template <class Call>
 double time_ports(const rnn::Model &model, rnn::Session &session, const Call &next_call,
-                  const std::string &what, const BenchArguments &bench, const Device &device,
+                  const std::string &what, const BenchArguments &bench, const PlanArguments &arguments,
                   double planning, Clock::time_point start) {
     next_call();
     const double first_call = Microseconds(Clock::now() - start).count();
@@ -108,7 +109,7 @@ double time_ports(const rnn::Model &model, rnn::Session &session, const Call &ne
         time_calls(next_call, bench.seconds, bench.pause_milliseconds);
     std::printf("load and plan: %.2f ms; first call: %.2f ms\n", planning / 1000,
                 first_call / 1000);
-    const double median = report(times, what, session, device);
+    const double median = report(times, what, session, arguments);
     std::printf("calls a second: %.0f\n", 1e6 / median);
     return median;
 }
@@ -129,7 +130,7 @@ void report_guesses(const PortInput &input) {
 }
 
 void bench_ports(const rnn::Model &model, const rnn::Plan &plan, const BenchArguments &bench,
-                 const Device &device, double planning) {
+                 const PlanArguments &arguments, double planning) {
     const PortInput input = read_port_input(model, bench.input, bench.ports, Missing::random);
     const auto start = Clock::now();
     PortExecution execution(plan, input);
@@ -137,13 +138,13 @@ void bench_ports(const rnn::Model &model, const rnn::Plan &plan, const BenchArgu
     const int64_t frames = input.frames.value_or(1);
     time_ports(
         model, execution.session, [&] { execution.call(calls++ % frames); }, call_shapes(input, 0),
-        bench, device, planning, start);
+        bench, arguments, planning, start);
     report_guesses(input);
 }
 
 // One endless stream, which goes round and round the input's whole chunks.
 void bench_stream(const rnn::Model &model, const rnn::Plan &plan, const BenchArguments &bench,
-                  const Device &device, double planning) {
+                  const PlanArguments &arguments, double planning) {
     PortInput input =
         read_port_input(model, bench.input, bench.ports, Missing::random, bench.chunk);
     // If nothing gives the steps, a chunk is the shortest that there is.
@@ -161,7 +162,7 @@ void bench_stream(const rnn::Model &model, const rnn::Plan &plan, const BenchArg
     int64_t calls = 0;
     const double median = time_ports(
         model, execution.session, [&] { execution.call(calls++ % (steps / chunk) * chunk, chunk); },
-        call_shapes(input, chunk), bench, device, planning, start);
+        call_shapes(input, chunk), bench, arguments, planning, start);
     std::printf("steps a second, in each row: %.0f\nit streams %s\n",
                 static_cast<double>(chunk) * 1e6 / median,
                 timing_text(multiple, execution.session.delay()).c_str());
@@ -179,9 +180,9 @@ void bench_model(const ModelArguments &model_arguments, const PlanArguments &pla
     const bool through_ports = !bench.input.empty() || uses_ports(model, bench.input, bench.ports);
     if (bench.chunk != 0) require_chunks(model_arguments, model, through_ports);
     if (has_step_axis(model.inputs()))
-        bench_stream(model, plan, bench, plan_arguments.device, planning);
+        bench_stream(model, plan, bench, plan_arguments, planning);
     else if (through_ports)
-        bench_ports(model, plan, bench, plan_arguments.device, planning);
+        bench_ports(model, plan, bench, plan_arguments, planning);
     else
-        bench_chain(plan, bench, plan_arguments.device, planning);
+        bench_chain(plan, bench, plan_arguments, planning);
 }

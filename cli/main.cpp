@@ -130,6 +130,8 @@ void add_machine_options(CLI::App &command, rnn::Options &options) {
                "The widest instruction set to use");
     command.add_flag("--force-precision", options.force_precision,
                      "Narrow even the layers that are faster in f32");
+    command.add_flag("--fast-activations", options.fast_activations,
+                     "Faster sigmoid and tanh, within 1e-4 in place of 1e-6");
 }
 
 void add_plan_options(CLI::App &command, rnn::Options &options) {
@@ -342,6 +344,8 @@ int run_program(int argc, char **argv) {
     add_model_options(bench, model)->required();
     add_plan_options(bench, plan.options);
     add_bench_options(bench, bench_arguments);
+    bench.add_flag("--profile", plan.options.profile,
+                   "Also give each kernel's time, multiply-adds and bytes");
     bench.callback([&] {
         bench_arguments.ports.sequence_flag = first_sequence_flag(bench);
         limit_delay(bench, plan.options);

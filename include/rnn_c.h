@@ -333,7 +333,10 @@ enum {
     RNN_OPTION_TRAINING = 703,        /* 1: rnn_execute keeps what rnn_backward needs */
     RNN_OPTION_RECOMPUTE = 704,       /* 1: it keeps far less, and rnn_backward redoes the rest */
     RNN_OPTION_FORCE_PRECISION = 705, /* 1: even in layers that would be faster in f32 */
-    RNN_OPTION_MAX_DELAY = 706 /* the steps by which a stream's outputs may be late; default 0 */
+    RNN_OPTION_MAX_DELAY = 706, /* the steps by which a stream's outputs may be late; default 0 */
+    RNN_OPTION_PROFILE = 707,   /* 1: sessions time each kernel, and are then not real time */
+    /* 1: sigmoid and tanh are faster, and within 1e-4 in place of 1e-6. For inference. */
+    RNN_OPTION_FAST_ACTIVATIONS = 708
 };
 /* Isa: A family of instruction sets, with whichever of its extensions (VNNI, BF16) the CPU has. */
 enum {
@@ -396,6 +399,10 @@ enum {
     RNN_SESSION_STEP_MULTIPLE = 1705
 };
 rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value);
+/* With RNN_OPTION_PROFILE, a table for people: each kernel's time, multiply-adds and bytes, as means
+ * over the calls since the last table, or since the last new shape of a graph. Valid until the next
+ * table. */
+rnn_status rnn_session_take_profile(rnn_session *session, const char **table);
 void rnn_session_destroy(rnn_session *session);
 
 /* A pool calls task(argument) `count` times, on as many threads as it has free, the calling one

@@ -14,6 +14,8 @@ struct Options {
     bool training = false;                             // calls keep what a backward call needs
     bool recompute = false; // they keep far less, and a backward call redoes the rest
     int64_t max_delay = 0;  // the steps by which a stream's outputs may be late
+    bool profile = false;   // for Session::take_profile()
+    bool fast_activations = false; // sigmoid and tanh are then within 1e-4, not 1e-6
 };
 
 // A model packed and compiled for an engine; it needs neither of them afterwards. Any number of
@@ -89,6 +91,8 @@ private:
         set(RNN_OPTION_TRAINING, options.training ? 1 : 0);
         set(RNN_OPTION_RECOMPUTE, options.recompute ? 1 : 0);
         set(RNN_OPTION_MAX_DELAY, options.max_delay);
+        set(RNN_OPTION_PROFILE, options.profile ? 1 : 0);
+        set(RNN_OPTION_FAST_ACTIVATIONS, options.fast_activations ? 1 : 0);
         return handle;
     }
     int64_t query(int32_t key) const { return detail::output<int64_t>(rnn_plan_query, raw(), key); }

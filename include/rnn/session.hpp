@@ -104,6 +104,10 @@ public:
     // As for the plan, which cannot tell where they depend on what is bound.
     int64_t delay() const { return query(RNN_SESSION_DELAY); }
     int64_t step_multiple() const { return query(RNN_SESSION_STEP_MULTIPLE); }
+    // With Options::profile, a table of each kernel's time in the calls since the last one.
+    std::string take_profile() {
+        return detail::output<const char *>(rnn_session_take_profile, raw());
+    }
 
     // ---- Ports ---- These run any model, with the names, shapes and meaning that it declares.
 

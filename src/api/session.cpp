@@ -58,6 +58,13 @@ rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *v
     return guarded([&] { required(value, "value") = Exclusive(session)->query(key); });
 }
 
+rnn_status rnn_session_take_profile(rnn_session *session, const char **table) {
+    return guarded([&] {
+        const char *&result = required(table, "table");
+        result = Exclusive(session)->take_profile().c_str();
+    });
+}
+
 void rnn_session_destroy(rnn_session *session) { delete session; }
 
 rnn_status rnn_session_set_state(rnn_session *session, int32_t layer, int32_t which,

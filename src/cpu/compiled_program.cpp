@@ -4,6 +4,8 @@
 #include "cpu/lowering.hpp"
 #include "model/constants.hpp"
 
+#include <set>
+
 namespace rnnc::cpu {
 namespace {
 
@@ -128,6 +130,37 @@ CompiledProgram::CompiledProgram(Program program, std::vector<LayerWork> layers,
     Compiler compiler(*this, weights, kernels);
     forward = compiler.compile(source.forward, false);
     backward = compiler.compile(source.backward, true);
+}
+
+Profile::Work work_of(const CompiledProgram &program, const CompiledInstruction &instruction,
+                      int64_t positions) {
+    const Instruction &source = instruction.source;
+    Profile::Work work;
+    std::set<ValueId> values;
+    for (const Use &use : uses_of(source))
+        if (use.view.value != no_value && values.insert(use.view.value).second &&
+            program.source.values[use.view.value].rows <= Rows::outputs)
+            work.bytes += positions * program.source.width_of({use.view.value}) * float_bytes;
+    if (std::ranges::none_of(uses_of(source), &Use::is_multiplied)) return work;
+    work.multiply_adds = positions * program.layers[source.layer].multiply_adds;
+    work.bytes += program.layers[source.layer].weight_bytes;
+    return work;
+}
+
+void lap(Profile &profile, const CompiledProgram &program, const CompiledInstruction &instruction,
+         int64_t positions, int threads) {
+    const Instruction &source = instruction.source;
+    profile.lap(
+        &instruction,
+        [&] {
+            Profile::Work work = work_of(program, instruction, positions);
+            work.threads = threads;
+            return work;
+        },
+        [&] {
+            return concat(title_of(source), " of layer ", source.layer, ": ",
+                          program.layers[source.layer].description);
+        });
 }
 
 } // namespace rnnc::cpu

@@ -65,6 +65,9 @@ struct LayerWork {
     int direction_count = 1;
     std::vector<CompiledStage> stages{}; // of its first direction
     int64_t weight_bytes = 0;
+    // For a profile.
+    int64_t multiply_adds = 0; // at each position
+    std::string description{};
 };
 
 // Owns a plan's kernels. Stages of one shape share theirs.
@@ -122,5 +125,11 @@ struct CompiledProgram {
     std::vector<float> zeros;
     std::vector<float> ones;
 };
+
+// Of a forward instruction on so many positions.
+Profile::Work work_of(const CompiledProgram &program, const CompiledInstruction &instruction,
+                      int64_t positions);
+void lap(Profile &profile, const CompiledProgram &program, const CompiledInstruction &instruction,
+         int64_t positions, int threads);
 
 } // namespace rnnc::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.hpp"
+#include "cpu/contest.hpp"
 #include "cpu/governor.hpp"
 #include "cpu/team.hpp"
 #include "os/float_mode.hpp"
@@ -9,6 +10,7 @@
 #include "os/threads.hpp"
 #include "runtime/backend.hpp"
 
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -21,6 +23,8 @@ public:
     // With `needs_amx`, those of the pool's threads that avoid AMX take no part.
     Threads(const ThreadPool &pool, bool needs_amx)
         : pool_(pool), needs_amx_(needs_amx), most_(pool.threads), forks_at_start_(forks) {}
+
+    void require_amx() { needs_amx_ = true; }
 
     // In a child after fork the threads are gone, but their owner would still wait for them.
     int most() const {
@@ -61,6 +65,8 @@ public:
         governor_ = Governor(spares_idle_time_ && pool.run == nullptr);
     }
 
+    void require_amx() { threads_.require_amx(); }
+
     // Before the governor has its say.
     int usable_threads() const {
         return most_threads_ > 1 ? std::min(most_threads_, threads_.most()) : 1;
@@ -70,17 +76,20 @@ public:
     bool waves_through(int64_t work) { return governor_.waves_through(work); }
 
     // For a call large enough for threads: calls run_with(how many it may use). `work` estimates
-    // its nanoseconds on one.
+    // its nanoseconds on one, and `meetings` how often they would wait for each other.
     template <class RunWith>
-    void govern(int64_t work, RunWith run_with) {
+    void govern(int64_t work, int64_t meetings, RunWith run_with) {
         const int64_t start = now_in_nanoseconds();
-        const int callers = large_calls.fetch_add(1, std::memory_order_relaxed) + 1;
+        const LargeCall call;
         work_ = work;
         waited_ = 0;
-        run_with(std::min(governor_.allow(cores_, start, work, callers), usable_threads()));
-        large_calls.fetch_sub(1, std::memory_order_relaxed);
+        const int allowed = std::min(governor_.allow(cores_, start, work, call.callers), usable_threads());
+        const bool is_close = spares_idle_time_ && allowed > 1 && work / meetings < sure_gain;
+        Contest &contest = contests_[std::bit_width<uint64_t>(work) % contests_.size()];
+        run_with(is_close && !contest.wants_threads() ? 1 : allowed);
         const int64_t end = now_in_nanoseconds();
         governor_.record({start, end, last_threads_, end - start - waited_});
+        if (is_close) contest.record(static_cast<float>(end - start) / static_cast<float>(work));
     }
 
     // Calls body(thread, threads granted, its barrier) on each thread.
@@ -110,14 +119,26 @@ public:
     }
 
 private:
-    // Calls in this process that are large enough for threads. They share one set of cores.
-    static inline std::atomic<int> large_calls{0};
+    // With this many nanoseconds of work between meetings, threads gain wherever they are.
+    static constexpr int64_t sure_gain = 40'000;
+
+    // One of the calls in this process that are large enough for threads. They share its cores.
+    struct LargeCall {
+        LargeCall() = default;
+        LargeCall(const LargeCall &) = delete;
+        LargeCall &operator=(const LargeCall &) = delete;
+        ~LargeCall() { count.fetch_sub(1, std::memory_order_relaxed); }
+
+        static inline std::atomic<int> count{0};
+        const int callers = count.fetch_add(1, std::memory_order_relaxed) + 1;
+    };
 
     int most_threads_;
     int cores_;
     bool spares_idle_time_;
     Threads threads_;
     Governor governor_;
+    std::array<Contest, 32> contests_{}; // for each power of two of the work
     std::vector<Arrivals> arrivals_;
     int last_threads_ = 0;
     int64_t work_ = 0;

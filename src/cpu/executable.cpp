@@ -18,6 +18,9 @@ CpuExecutable::CpuExecutable(const Model &model, const Program &program,
         layers.push_back({precision, options.training ? ProductFormat{weight_type(precision)}
                                                       : factory.format_for(precision)});
         if (precision == Precision::static_int8) layers.back().format.data = model.data_coding();
+        const Layer &layer = model.structure().layers[layers.size() - 1];
+        layers.back().multiply_adds = layer.multiplied_count() * layer.direction_count();
+        if (options.profile) layers.back().description = rnnc::describe(layer);
     }
     KernelCache kernels(factory);
     inference_ = std::make_unique<CompiledProgram>(program, layers, weights_, kernels);

@@ -84,7 +84,7 @@ void CpuExecutor::run(const Call &call) {
     const Schedule &wanted = wanted_.choose(executable_, mean_steps, call.batch, most_threads);
     if (wanted.threads() == 1 || dispatcher_.waves_through(wanted.one_thread_nanoseconds))
         return run(call, alone_);
-    dispatcher_.govern(wanted.one_thread_nanoseconds, [&](int threads) {
+    dispatcher_.govern(wanted.one_thread_nanoseconds, wanted.meetings(mean_steps), [&](int threads) {
         run(call, threads >= wanted.threads()
                       ? wanted
                       : allowed_.choose(executable_, mean_steps, call.batch, threads));
@@ -93,36 +93,57 @@ void CpuExecutor::run(const Call &call) {
 
 void CpuExecutor::run(const Call &call, const Schedule &schedule) {
     last_schedule_ = &schedule;
-    if (schedule.threads() > 1 || !Frame::suits(call)) return run_groups(call, schedule);
-    const FloatMode mode;
-    dispatcher_.note_running_alone();
-    frame_.run(call, executable_.machine, alone_, states_.parity());
-    states_.advance(1);
+    if (schedule.threads() == 1) {
+        const FloatMode mode;
+        dispatcher_.note_running_alone();
+        return run_alone(call);
+    }
+    begin(call, schedule);
+    dispatcher_.run(schedule.threads(), schedule.team_size > 1,
+                    [&](int thread, int granted, Barrier &barrier) {
+                        run_share(call, schedule, {thread, granted, barrier});
+                    });
+    end(call);
 }
 
-void CpuExecutor::run_groups(const Call &call, const Schedule &schedule) {
-    const Job job{program_,
-                  program_.layers,
-                  executable_.machine,
-                  schedule,
-                  call,
-                  {call.result, call.scores.exists()},
-                  states_.parity()};
+void CpuExecutor::run_alone(const Call &call) {
+    if (Frame::suits(call)) {
+        frame_.run(call, executable_.machine, alone_, states_.parity(), profile_);
+        return states_.advance(1);
+    }
+    Barrier unused(nullptr, 0);
+    begin(call, alone_);
+    run_share(call, alone_, {0, 1, unused});
+    end(call);
+}
+
+void CpuExecutor::begin(const Call &call, const Schedule &schedule) {
     const RowGroup batch = order_.group(call, {0, call.batch});
     if (batch.is_ragged()) order_.sort(call, schedule.teams);
     states_.begin_call(batch);
-    dispatcher_.run(
-        schedule.threads(), schedule.team_size > 1, [&](int thread, int granted, Barrier &barrier) {
-            // With fewer threads than planned, teams shrink, and at worst take turns on
-            // a thread.
-            const int64_t size = std::max(granted / schedule.teams, 1);
-            const int64_t first = thread / size * size;
-            for (int64_t index = thread / size; index < schedule.teams; index += granted) {
-                Team team({first, first + size}, thread, barrier);
-                run_team(job, index, team);
-            }
-        });
-    states_.end_call(batch, call.steps);
+}
+
+void CpuExecutor::end(const Call &call) {
+    states_.end_call(order_.group(call, {0, call.batch}), call.steps);
+}
+
+// With fewer threads than planned, teams shrink, and at worst take turns on a thread.
+void CpuExecutor::run_share(const Call &call, const Schedule &schedule, const Share &share) const {
+    const Job job{.program = program_,
+                  .layers = program_.layers,
+                  .machine = executable_.machine,
+                  .schedule = schedule,
+                  .call = call,
+                  .occasion = {call.result, call.scores.exists()},
+                  .parity = states_.parity(),
+                  .profile = share.thread == 0 ? profile_ : nullptr};
+    if (job.profile != nullptr) job.profile->lap();
+    const int64_t size = std::max(share.threads / schedule.teams, 1);
+    const int64_t first = share.thread / size * size;
+    for (int64_t index = share.thread / size; index < schedule.teams; index += share.threads) {
+        Team team({first, first + size}, share.thread, share.barrier);
+        run_team(job, index, team);
+    }
 }
 
 void CpuExecutor::run_team(const Job &job, int64_t index, Team &team) const {

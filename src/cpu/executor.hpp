@@ -23,6 +23,7 @@ public:
     void use_thread_pool(const ThreadPool &pool) override {
         dispatcher_.use_pool(pool, executable_.bits_depend_on_thread());
     }
+    void use_profile(Profile *profile) override { profile_ = profile; }
     void use_scratch(std::span<std::byte> memory) override;
     std::span<const std::byte> callers_scratch() const override { return memory_.callers(); }
     void reset_states(Range rows) override { states_.reset(rows); }
@@ -46,6 +47,14 @@ public:
     // result.
     void run(const Call &call, const Schedule &schedule);
 
+    // For a graph, which has set the floating-point mode, and starts the threads itself. With
+    // those, the first calls begin() and end(), and between the two they all call run_share().
+    void run_alone(const Call &call);
+    void begin(const Call &call, const Schedule &schedule);
+    void run_share(const Call &call, const Schedule &schedule, const Share &share) const;
+    void end(const Call &call);
+    const CpuExecutable &executable() const { return executable_; }
+
 private:
     // Most callers repeat one size, and then the cost model need not run.
     struct RememberedSchedule {
@@ -59,7 +68,6 @@ private:
     // With the arguments of Scratch.
     bool has_room_for(int64_t steps, int64_t batch, int64_t group_positions) const;
     void provide(int64_t steps, int64_t batch, int64_t group_positions);
-    void run_groups(const Call &call, const Schedule &schedule);
     void run_team(const Job &job, int64_t index, Team &team) const;
 
     const CpuExecutable &executable_;
@@ -78,6 +86,7 @@ private:
     RememberedSchedule allowed_;
     Dispatcher dispatcher_;
     const Schedule *last_schedule_ = &alone_;
+    Profile *profile_ = nullptr;
 };
 
 } // namespace rnnc::cpu

@@ -52,7 +52,9 @@ void Frame::bind(const Memory &memory) {
     }
 }
 
-void Frame::run(const Call &call, const Machine &machine, const Schedule &alone, int64_t parity) {
+void Frame::run(const Call &call, const Machine &machine, const Schedule &alone, int64_t parity,
+                Profile *profile) {
+    if (profile != nullptr) profile->lap();
     for (Entry &entry : entries_) {
         if (entry.stage == nullptr) {
             Call every_step = call;
@@ -63,7 +65,8 @@ void Frame::run(const Call &call, const Machine &machine, const Schedule &alone,
                                            alone,
                                            every_step,
                                            {Result::every_step},
-                                           parity});
+                                           parity,
+                                           profile});
             continue;
         }
         Sweep &sweep = entry.sweeps[parity];
@@ -72,6 +75,8 @@ void Frame::run(const Call &call, const Machine &machine, const Schedule &alone,
         sweep.buffers[entry.attention] = const_cast<float *>(call.attention);
         sweep.rows = call.batch;
         entry.stage->kernel->run(sweep);
+        if (profile != nullptr && entry.stage == &entry.instruction->bound.back().stages.back())
+            lap(*profile, program_, *entry.instruction, call.batch, 1);
     }
     for (int64_t row = 0; row < call.batch; ++row)
         call.output.write(row, program_.output_width, output_rows_ + row * output_stride_);

@@ -20,7 +20,8 @@ public:
     // Again whenever the memory moves. It allocates nothing.
     void bind(const Memory &memory);
     const Memory &memory() const { return memory_; }
-    void run(const Call &call, const Machine &machine, const Schedule &alone, int64_t parity);
+    void run(const Call &call, const Machine &machine, const Schedule &alone, int64_t parity,
+             Profile *profile);
 
 private:
     // A kernel, or else an instruction for the runner.

@@ -20,34 +20,6 @@ uint64_t hash_of(const KernelSpec &spec) {
     return hash;
 }
 
-class CpuGraphExecutor final : public GraphExecutor {
-public:
-    explicit CpuGraphExecutor(CpuGraphKernels &kernels)
-        : context_{kernels, Dispatcher(kernels.threads(), kernels.machine.threads,
-                                       kernels.options.threads == 0)} {}
-
-    void expect_many_shapes() override { context_.expects_many_shapes = true; }
-    void use_thread_pool(const ThreadPool &pool) override {
-        GraphExecutor::use_thread_pool(pool);
-        context_.dispatcher.use_pool(pool, false);
-    }
-    int64_t bytes() const override { return GraphExecutor::bytes() + context_.encoded.bytes(); }
-    int last_threads() const override {
-        return std::max(context_.dispatcher.last_threads(), GraphExecutor::last_threads());
-    }
-    bool always_runs_alone() const override { return context_.dispatcher.usable_threads() == 1; }
-
-private:
-    std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
-        if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
-            return bind_layers(*layers);
-        const auto *stage = std::get_if<graph::Stage>(&instruction.work);
-        return stage != nullptr ? bind_stage(context_, *stage, instruction.shape) : nullptr;
-    }
-
-    StageContext context_;
-};
-
 // One run of the depth for every unit, as a dense matrix in whichever order is nearer to how it
 // lies.
 struct RunOfWeights {
@@ -78,10 +50,6 @@ struct RunOfWeights {
 };
 
 } // namespace
-
-std::unique_ptr<GraphExecutor> CpuGraphKernels::create_executor() {
-    return std::make_unique<CpuGraphExecutor>(*this);
-}
 
 int64_t CpuGraphKernels::bytes() const {
     const std::lock_guard lock(mutex_);

@@ -2,7 +2,6 @@
 // one of the other loops is the kernel's rows, and the rest go around the kernel.
 #pragma once
 
-#include "cpu/dispatcher.hpp"
 #include "cpu/packing.hpp"
 #include "cpu/schedule.hpp"
 #include "runtime/graph_executor.hpp"
@@ -62,17 +61,5 @@ private:
         packings_; // by the block's address, and all that says how it is read
     int64_t packed_since_sweep_ = 0;
 };
-
-// What a session's stages work with.
-struct StageContext {
-    CpuGraphKernels &kernels;
-    Dispatcher dispatcher;
-    AlignedBuffer encoded{}; // an equal part for each thread
-    bool expects_many_shapes = false;
-};
-
-// Null for one whose strides are too long for a kernel's addresses.
-std::unique_ptr<GraphExecutor::Task> bind_stage(StageContext &context, const graph::Stage &stage,
-                                                const graph::Shape &shape);
 
 } // namespace rnnc::cpu

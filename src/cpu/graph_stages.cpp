@@ -1,5 +1,5 @@
 // Binds one Stage of a graph to a kernel, and shares its work between threads.
-#include "cpu/graph_kernels.hpp"
+#include "cpu/graph_tasks.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -20,8 +20,6 @@ constexpr int64_t few_rows = 6;
 constexpr int64_t few_multiplies = 1 << 13;
 constexpr int64_t few_vector_operations = 1 << 11;
 constexpr int64_t widest_divisor = 1024;
-// With less work than this, starting a thread costs more than it saves.
-constexpr int64_t least_nanoseconds_each = 3000;
 constexpr size_t pointer_count = weight_buffer + 1;
 
 using BoundViews = SmallVector<const graph::View *, pointer_count>; // by buffer
@@ -95,7 +93,7 @@ public:
         kernel_ = kernels.kernel_for(spec);
         sweep_.rows = rows_;
         sweep_.vectors = {0, spec.vector_count};
-        estimate_time(kernels.machine, spec);
+        estimate_time(spec);
     }
 
     int64_t nanoseconds() const { return nanoseconds_; }
@@ -104,7 +102,7 @@ public:
     }
 
     // Threads take turns of the outer loops and blocks of rows if there are enough, and else units.
-    void run(int64_t thread, int64_t threads, float *encoded) const {
+    void run(int64_t thread, int64_t threads, float *encoded, bool backward) const {
         const bool shares_rows = turns_ * (rows_ / many_rows + (rows_ < many_rows ? 1 : 0)) >=
                                  (sweep_.vectors.last * lanes_ >= 256 ? 4 * threads : threads);
         const int64_t blocks =
@@ -112,6 +110,7 @@ public:
                      shares_rows && turns_ < threads ? std::min(rows_ / many_rows, threads) : 1);
         Sweep sweep = sweep_;
         sweep.buffers[encoded_buffer] = encoded;
+        sweep.backward = backward && packed_;
         Range own{0, turns_ * blocks};
         if (threads > 1 && shares_rows) own = share_of(own.last, thread, threads);
         if (threads > 1 && !shares_rows)
@@ -138,14 +137,12 @@ public:
         });
     }
 
-    void run_alone(float *encoded) {
-        if (turns_ != 1 || rows_ > max_group_rows) return run(0, 1, encoded);
+    void run_alone(float *encoded, bool backward) {
+        if (turns_ != 1 || rows_ > max_group_rows) return run(0, 1, encoded, backward);
         sweep_.buffers[encoded_buffer] = encoded;
+        sweep_.backward = backward && packed_;
         kernel_->run(sweep_);
     }
-
-    // Walking the weights back and forth starts each run on what the last one left in cache.
-    void turn_around() { sweep_.backward = packed_ != nullptr && !sweep_.backward; }
 
 private:
     // The longest loop along which the weights stand still.
@@ -237,13 +234,12 @@ private:
     }
 
     // With few rows the time goes into reading the weights.
-    void estimate_time(const Machine &machine, const KernelSpec &spec) {
+    void estimate_time(const KernelSpec &spec) {
         constexpr int64_t operations_per_nanosecond = 6;
         int64_t depth = 0;
         for (const Product &product : spec.products) depth += product.multiplies();
-        const bool is_far = packed_ && packed_->memory.bytes() > machine.level2_bytes / 4;
         nanoseconds_ = turns_ * spec.vector_count *
-                       (depth * std::max<int64_t>(rows_, is_far ? 6 : 3) +
+                       (depth * std::max<int64_t>(rows_, 3) +
                         rows_ * (std::ssize(spec.graph.nodes()) + 4)) /
                        operations_per_nanosecond;
     }
@@ -262,7 +258,7 @@ private:
     int64_t nanoseconds_ = 0;
 };
 
-class BoundStage final : public GraphExecutor::Task {
+class BoundStage final : public Task {
 public:
     BoundStage(StageContext &context, const graph::Stage &stage, const Shape &shape)
         : context_(context) {
@@ -280,38 +276,25 @@ public:
                                             context.kernels.factory->lanes()));
         else
             parts_.emplace_back(context, stage, shape, shares_kernels ? shape.size() : 0);
-        const int64_t encoded = parts_.front().encoded_size() * context.kernels.threads();
+        const int64_t encoded =
+            in_whole_lines(parts_.front().encoded_size()) * context.kernels.threads();
         if (encoded > context.encoded.size()) context.encoded = AlignedBuffer(encoded);
     }
 
-    bool may_start_threads() const override {
-        return parts_.front().nanoseconds() >= 2 * least_nanoseconds_each;
+    void run(bool backward) override {
+        for (BoundPart &part : parts_) part.run_alone(context_.encoded.data(), backward);
     }
 
-    void run() override {
-        Dispatcher &dispatcher = context_.dispatcher;
-        for (BoundPart &part : parts_) {
-            part.turn_around();
-            if (!may_start_threads()) {
-                part.run_alone(context_.encoded.data());
-                continue;
-            }
-            const int64_t work = part.nanoseconds();
-            const int64_t wanted =
-                std::min<int64_t>(work / least_nanoseconds_each, dispatcher.usable_threads());
-            if (wanted <= 1 || dispatcher.waves_through(work)) {
-                const FloatMode mode;
-                part.run_alone(context_.encoded.data());
-                continue;
-            }
-            dispatcher.govern(work, [&](int allowed) {
-                dispatcher.run(std::min(static_cast<int>(wanted), allowed), false,
-                               [&](int thread, int granted, Barrier &) {
-                                   part.run(thread, granted,
-                                            context_.encoded.data() + thread * part.encoded_size());
-                               });
-            });
-        }
+    Sharing share_between(int most_threads) override {
+        return evenly(parts_.front().nanoseconds(), most_threads);
+    }
+
+    void run_share(const Share &share, bool backward) const override {
+        float *encoded = context_.encoded_for(share.thread);
+        parts_.front().run(share.thread, share.threads, encoded, backward);
+        if (parts_.size() == 1) return;
+        share.barrier.wait_for({0, share.threads}); // since the two overlap
+        if (share.thread == 0) parts_.back().run(0, 1, encoded, backward);
     }
 
 private:
@@ -345,7 +328,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<GraphExecutor::Task> bind_stage(StageContext &context, const graph::Stage &stage,
+std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Stage &stage,
                                                 const Shape &shape) {
     if (const std::optional<graph::Product> &product = stage.product) {
         const int64_t run = product->run_length();

@@ -58,6 +58,10 @@ void Runner::run(const CompiledInstruction &instruction) {
                           [&](const Transfer &each) { transfer(each, source, positions); },
                           [](const Segments &) {}},
                source.work);
+    // The other teams have as many rows again, each.
+    if (job_.profile != nullptr)
+        lap(*job_.profile, program_, instruction, positions.count * job_.schedule.teams,
+            job_.schedule.threads());
 }
 
 void Runner::run_segments(const CompiledInstruction &instruction, bool descends) {

@@ -25,7 +25,7 @@ inline void add_to(float *total, const float *values, int64_t count) {
     std::transform(total, total + count, values, total, std::plus());
 }
 
-// What all the threads of a pass share.
+// What the threads of a pass work from.
 struct Job {
     const CompiledProgram &program;
     std::span<const LayerWork> layers; // of the inference program, on which the schedule rests
@@ -34,6 +34,7 @@ struct Job {
     const Call &call; // in backward, only its sizes
     Occasion occasion;
     int64_t parity; // says in which copy the session's states are
+    Profile *profile = nullptr; // for the caller's own thread
 
     // In training.
     std::span<const Segment> segments{};

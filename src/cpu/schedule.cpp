@@ -24,10 +24,20 @@ constexpr double memory_rate = 6;
 constexpr double threads_that_saturate = 8;
 // Arithmetic and reading overlap, but for this share of the shorter.
 constexpr double unhidden_share = 0.25;
-// More threads must win by this much, since each is one more that may be held up.
-constexpr double least_gain = 1.05;
 
 double real(int64_t count) { return static_cast<double>(count); }
+
+int64_t in_nanoseconds(double cycles) {
+    return static_cast<int64_t>(std::min(cycles / cycles_per_nanosecond, 1e18));
+}
+
+double start_cycles(int threads) {
+    return threads == 1 ? 0 : region_start + region_start_per_thread * threads;
+}
+
+double barrier_cycles(const Machine &machine, int threads) {
+    return threads == 1 ? 0 : machine.core_distance * (barrier_base + barrier_per_thread * threads);
+}
 
 // How many k's of one row and one vector of units are multiplied in a cycle.
 double multiply_rate(const ProductFormat &format, int64_t rows) {
@@ -45,7 +55,7 @@ public:
 
     // Also notes each layer's best crews.
     double team_cycles(int team_size, int most_crews, std::span<Crews> chosen) const {
-        double total = threads_ == 1 ? 0 : region_start + region_start_per_thread * threads_;
+        double total = 0;
         for (size_t index = 0; index < program_.layers.size(); ++index) {
             const LayerWork &layer = program_.layers[index];
             double best = INFINITY;
@@ -54,23 +64,17 @@ public:
                 for (int size = 1, most = team_size / count; size < 2 * most; size *= 2) {
                     const Crews crews{count, std::min(size, most)};
                     const double cycles = layer_cycles(layer, crews);
-                    if (cycles * least_gain >= best) continue;
+                    if (cycles * least_gain_of_threads >= best) continue;
                     best = cycles;
                     if (!chosen.empty()) chosen[index] = crews;
                 }
             }
-            total += best + barrier_cycles(team_size) * chunk_count();
+            total += best + barrier_cycles(machine_, team_size) * chunk_count();
         }
         return total;
     }
 
 private:
-    double barrier_cycles(int threads) const {
-        return threads == 1
-                   ? 0
-                   : machine_.core_distance * (barrier_base + barrier_per_thread * threads);
-    }
-
     double chunk_count() const {
         return real(!program_.source.needs_all_steps
                         ? divide_up(steps_ * rows_, max_chunk_positions)
@@ -106,7 +110,7 @@ private:
             arithmetic += vectors * real(stage.graph_operations) * positions / operations_per_cycle;
             meeting += stage_latency * sweeps;
             if (recurrent && crews.size > 1)
-                meeting += barrier_cycles(crews.size) * sweeps +
+                meeting += barrier_cycles(machine_, crews.size) * sweeps +
                            line_transfer * positions * real(stage.vector_count * program_.lanes) /
                                cache_line_floats;
         }
@@ -133,34 +137,47 @@ private:
 } // namespace
 
 bool should_hoist(const LayerWork &layer, int64_t rows, const Machine &machine) {
+    // The product of so few inputs costs less than storing and loading its sums.
+    constexpr int64_t few_multiplies = 16;
+    if (!layer.stages.empty() && layer.stages.front().hoistable_multiplies <= few_multiplies)
+        return false;
     // From these many rows on, a step's arithmetic hides the reading of the input's weights.
     if (layer.weight_bytes > machine.level2_bytes) return rows < 16;
     return rows < (layer.format.for_matrix_unit ? 12 : 4);
 }
 
+int64_t nanoseconds_to_start(int threads) { return in_nanoseconds(start_cycles(threads)); }
+
+int64_t nanoseconds_to_meet(const Machine &machine, int threads) {
+    return in_nanoseconds(barrier_cycles(machine, threads));
+}
+
 void choose_schedule(Schedule &schedule, const CompiledProgram &program, const Machine &machine,
                      int64_t steps, int64_t batch, int most_threads) {
     const auto cycles_of = [&](int teams, int team_size, std::span<Crews> chosen) {
-        return CostModel(program, machine, steps, divide_up(batch, teams), teams * team_size)
-            .team_cycles(team_size, schedule.most_crews, chosen);
+        const int threads = teams * team_size;
+        return (schedule.starts_threads ? start_cycles(threads) : barrier_cycles(machine, threads)) +
+               CostModel(program, machine, steps, divide_up(batch, teams), threads)
+                   .team_cycles(team_size, schedule.most_crews, chosen);
     };
     double best = cycles_of(1, 1, {});
     schedule.teams = schedule.team_size = 1;
-    schedule.one_thread_nanoseconds =
-        static_cast<int64_t>(std::min(best / cycles_per_nanosecond, 1e18));
-    for (int power = 2; power < 2 * most_threads && best > region_start; power *= 2) {
+    schedule.one_thread_nanoseconds = in_nanoseconds(best);
+    const double least_cost = schedule.starts_threads ? region_start : barrier_base;
+    for (int power = 2; power < 2 * most_threads && best > least_cost; power *= 2) {
         const int threads = std::min(power, most_threads);
         for (int size = 1; size < 2 * threads; size *= 2) {
             const auto teams = static_cast<int>(std::clamp<int64_t>(threads / size, 1, batch));
             if (teams < threads / size && size > 1) continue; // a smaller size has covered it
             const double cycles = cycles_of(teams, threads / teams, {});
-            if (cycles * (threads > schedule.threads() ? least_gain : 1) >= best) continue;
+            if (cycles * (threads > schedule.threads() ? least_gain_of_threads : 1) >= best) continue;
             best = cycles;
             schedule.teams = teams;
             schedule.team_size = threads / teams;
         }
     }
-    cycles_of(schedule.teams, schedule.team_size, schedule.crews);
+    schedule.nanoseconds =
+        in_nanoseconds(cycles_of(schedule.teams, schedule.team_size, schedule.crews));
     schedule.team_size = 1;
     for (const Crews &crews : schedule.crews)
         schedule.team_size = std::max(schedule.team_size, crews.count * crews.size);

@@ -11,6 +11,9 @@
 
 namespace rnnc::cpu {
 
+// More threads must win by this much, since each is one more that may be held up.
+inline constexpr double least_gain_of_threads = 1.05;
+
 // What the schedules need to know about this computer.
 struct Machine {
     static Machine detect();
@@ -34,13 +37,20 @@ struct Schedule {
         : most_crews(most_crews), crews(program.layers.size()) {}
 
     int threads() const { return teams * team_size; }
+    // About how often its threads wait for each other.
+    int64_t meetings(int64_t steps) const {
+        return 1 + (team_size > 1 ? steps * std::ssize(crews) : 0);
+    }
     std::string describe() const;
 
     int most_crews; // 1: the directions always take turns
     int teams = 1;
     int team_size = 1;
     std::vector<Crews> crews;           // for each layer
-    int64_t one_thread_nanoseconds = 0; // an estimate
+    bool starts_threads = true;         // or else finds them running, as in a graph
+    // Estimates.
+    int64_t nanoseconds = 0;
+    int64_t one_thread_nanoseconds = 0;
 };
 
 // A crew member's units; empty if there are too few to go round.
@@ -69,6 +79,10 @@ inline bool should_loop_in_kernel(std::span<const CompiledStage> stages, int64_t
     const int64_t bytes = stage.other_multiplies * stage.vector_count * lanes * float_bytes;
     return stages.size() == 1 && rows <= max_looped_rows && bytes <= machine.level1_bytes;
 }
+
+// What it costs to start so many threads and to end with them, and for them to meet once.
+int64_t nanoseconds_to_start(int threads);
+int64_t nanoseconds_to_meet(const Machine &machine, int threads);
 
 // Allocates nothing. `steps` is the rows' mean length.
 void choose_schedule(Schedule &schedule, const CompiledProgram &program, const Machine &machine,

@@ -25,23 +25,35 @@ public:
     // `threads` includes this one, and all of them must have the same count.
     void wait_for(Range threads) {
         ++count_;
-        if (threads.size() > 1) meet(threads);
+        if (threads.size() == 1) return;
+        announce();
+        await(threads, count_);
     }
 
     // Threads that have met in different groups agree on a count again by skipping ahead.
     int64_t count() const { return count_; }
     void skip_to(int64_t count) { count_ = count; }
 
+    // The two halves of a barrier, for a thread that has only to give, or only to take.
+    void announce() { arrivals_[thread_].count.store(count_, std::memory_order_release); }
+    void await(Range threads, int64_t count);
+
     int64_t nanoseconds_waited() const { return nanoseconds_waited_; }
 
 private:
-    void meet(Range threads);
-    void wait_long_for(const Arrivals &other);
+    void wait_long_for(const Arrivals &other, int64_t count);
 
     Arrivals *arrivals_;
     int64_t thread_;
     int64_t count_ = 0;
     int64_t nanoseconds_waited_ = 0;
+};
+
+// One of the threads that share some work.
+struct Share {
+    int thread;
+    int threads;
+    Barrier &barrier;
 };
 
 // The number of the next task that nobody has claimed.

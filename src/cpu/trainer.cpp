@@ -106,7 +106,7 @@ void CpuTrainer::run_pass(const CpuTape &tape, const Call &call, const BackwardC
     choose(1);
     const int64_t work = schedule_.one_thread_nanoseconds * (backward != nullptr ? 2 : 1);
     if (threads_worth(work) == 1) return run(1, on_thread);
-    dispatcher_.govern(work, [&](int allowed) {
+    dispatcher_.govern(work, 1 + call.steps, [&](int allowed) {
         const int threads = std::min(threads_worth(work), allowed);
         choose(threads);
         run(threads, on_thread);

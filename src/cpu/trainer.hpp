@@ -40,7 +40,7 @@ public:
         const int64_t work = program_.weights.table().element_count() / weights_per_nanosecond;
         const int wanted = threads_worth(work);
         if (wanted == 1) return run(1, body);
-        dispatcher_.govern(work, [&](int allowed) { run(std::min(wanted, allowed), body); });
+        dispatcher_.govern(work, 1, [&](int allowed) { run(std::min(wanted, allowed), body); });
     }
 
     // From now on, in place of the cost model's choice. Any schedule gives the same bits.

@@ -1,5 +1,6 @@
 #include "expr/activation.hpp"
 
+#include <cmath>
 #include <numbers>
 #include <span>
 
@@ -40,13 +41,67 @@ Exponential exponential(float rate, Expr x) {
     return {Expr::apply(Operation::power_of_two, {whole}), fraction, polynomial(fraction, slope)};
 }
 
-// Both are built on exp, not on a rational fit, so that they never leave their range and
-// saturate exactly: a forget gate of 1 - 1e-7 would drain a large cell state.
-Expr sigmoid(Expr x) { return 1 / (exponential(-1, clamp(x, -exp_range, exp_range)).value() + 1); }
+// exp(rate * x) = scale * (even + odd) / (even - odd), with odd = fraction * slope. Whoever divides
+// anyway gets it so in half the dependent steps that a polynomial takes.
+struct ExponentialRatio {
+    // |rate * x| must not exceed exp_range.
+    ExponentialRatio(float rate, Expr x)
+        : ExponentialRatio(x * (rate * std::numbers::log2e_v<float> * unit)) {}
 
+    Expr numerator() const { return fraction * slope + even; }
+    Expr denominator() const { return minus_product(even, fraction, slope); }
+
+    Expr whole;
+    Expr scale;
+    Expr fraction;
+    Expr even;
+    Expr slope;
+
+private:
+    // In sixteenths of a doubling, the best fit has leading coefficients of nearly 1, so that each
+    // part is one instruction. It gives the exponential within 1e-7, relatively.
+    static constexpr float unit = 1.0F / 16;
+    static constexpr float offset = power_of_two_offset * unit; // with the same low bits
+
+    explicit ExponentialRatio(Expr exponent)
+        : whole(exponent + offset), scale(Expr::apply(Operation::power_of_two, {whole})),
+          fraction((offset - whole) + exponent), even(fraction * fraction + 0.07995356F),
+          slope(fraction * fraction + 0.44335678F) {}
+};
+
+// Both are built on exp, not on a fit of their own, so that they never leave their range and
+// saturate exactly: a forget gate of 1 - 1e-7 would drain a large cell state.
+Expr sigmoid(Expr x) {
+    const ExponentialRatio fall(-1, clamp(x, -exp_range, exp_range));
+    const Expr below = fall.denominator();
+    return below / (fall.scale * fall.numerator() + below);
+}
+
+// `rise` is (exp(2x) - 1) * below, in a form that keeps its relative accuracy near 0.
 Expr tanh(Expr x) {
-    const Expr rise = exponential(2, clamp(x, -tanh_range, tanh_range)).minus_one();
-    return rise / (rise + 2);
+    const ExponentialRatio ratio(2, clamp(x, -tanh_range, tanh_range));
+    const Expr below = ratio.denominator();
+    const Expr odd_part = (ratio.scale + ratio.scale) * ratio.fraction * ratio.slope;
+    const Expr rise = odd_part + (ratio.scale - 1) * below;
+    return rise / (rise + 2 * below);
+}
+
+// middle + height * tanh(rate * x), with tanh as a minimax fit that is within 7e-5. At its ends the
+// fit stays a few roundings inside of the range.
+Expr fitted_tanh(Expr x, float rate, float height, float middle) {
+    constexpr double range = 5.2;
+    constexpr double linear = 0.051400304;
+    constexpr std::array above{6.30556262, 75.514738};
+    constexpr std::array below{34.5848621, 79.6139481};
+    const auto scaled = [rate](double coefficient, int power) {
+        return static_cast<float>(coefficient * std::pow(rate, power));
+    };
+    x = clamp(x, -scaled(range, -1), scaled(range, -1));
+    const Expr squared = x * x;
+    const Expr ratio = (squared * scaled(height * above[0], -1) + scaled(height * above[1], -3)) /
+                       ((squared + scaled(below[0], -2)) * squared + scaled(below[1], -4));
+    const Expr line = x * scaled(height * linear, 1);
+    return (middle == 0 ? line : line + middle) + ratio * x;
 }
 
 Expr square(Expr x) { return x * x; }
@@ -128,8 +183,8 @@ Expr Activation::operator()(Expr x) const {
     case ActivationKind::relu:
     case ActivationKind::leaky_relu:
         return alpha == 0 ? at_least(0, x) : if_at_most(x, 0, alpha * x, x);
-    case ActivationKind::tanh: return tanh(x);
-    case ActivationKind::sigmoid: return sigmoid(x);
+    case ActivationKind::tanh: return is_fast ? fitted_tanh(x, 1, 1, 0) : tanh(x);
+    case ActivationKind::sigmoid: return is_fast ? fitted_tanh(x, 0.5F, 0.5F, 0.5F) : sigmoid(x);
     case ActivationKind::thresholded_relu: return if_at_most(x, alpha, 0, x);
     case ActivationKind::elu:
         return if_at_most(x, 0, alpha * exponential(1, clamp(x, -exp_range, 0)).minus_one(), x);

@@ -46,6 +46,7 @@ struct Activation {
     ActivationKind kind;
     float alpha = 0;
     float beta = 0;
+    bool is_fast = false; // sigmoid and tanh are then within 1e-4
 };
 
 Expr exponential_of(Expr x);

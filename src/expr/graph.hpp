@@ -17,6 +17,7 @@ enum class Operation : uint8_t {
     multiply,
     divide,
     multiply_add, // a * b + c
+    multiply_subtract, // c - a * b
     minimum,      // a < b ? a : b, so a NaN in b survives
     maximum,      // a > b ? a : b
     if_at_most,   // a <= b ? c : d
@@ -102,6 +103,11 @@ inline Expr operator*(Expr left, Expr right) {
 }
 inline Expr operator/(Expr left, Expr right) {
     return Expr::apply(Operation::divide, {left, right});
+}
+
+// minuend - left * right, with one rounding.
+inline Expr minus_product(Expr minuend, Expr left, Expr right) {
+    return Expr::apply(Operation::multiply_subtract, {left, right, minuend});
 }
 
 inline Expr square_root(Expr x) { return Expr::apply(Operation::square_root, {x}); }

@@ -223,8 +223,9 @@ Value Builder::sliced(const Value &value, size_t axis, Bounds bounds) {
 }
 
 Value Builder::activated(const Value &value, const Activation &activation) {
-    return combine(value.type, {value},
-                   [activation](std::span<const Expr> x) { return activation(x[0]); });
+    Activation own = activation;
+    own.is_fast = has_fast_activations && !value.is_constant();
+    return combine(value.type, {value}, [own](std::span<const Expr> x) { return own(x[0]); });
 }
 
 Value Builder::concatenated(std::span<const Value> parts, size_t axis) {

@@ -109,7 +109,9 @@ public:
     int64_t written_blocks = 0;
     const Node *node = nullptr; // at hand
     int64_t most_folded_bytes = max_folded_bytes;
-    int64_t least_narrow_run = 0; // as in PlanMemory
+    // These two are as in PlanMemory.
+    int64_t least_narrow_run = 0;
+    bool has_fast_activations = false;
 
 private:
     Value held_as(const Value &value, DataType type);

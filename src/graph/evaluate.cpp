@@ -317,6 +317,7 @@ float compute(Operation operation, float a, float b, float c, float d) {
     case Operation::multiply: return a * b;
     case Operation::divide: return a / b;
     case Operation::multiply_add: return std::fma(a, b, c);
+    case Operation::multiply_subtract: return std::fma(-a, b, c);
     case Operation::minimum: return a < b ? a : b;
     case Operation::maximum: return a > b ? a : b;
     case Operation::if_at_most: return a <= b ? c : d;

@@ -48,13 +48,15 @@ bool fits_one_stage(const Value &value) {
 }
 
 // Each keeps its own operands, one after another.
-Value joined(DataType type, const Shape &shape, const ValueRefs &values, const Formula &formula) {
+Value joined(DataType type, const Shape &shape, const ValueRefs &values, const Formula &formula,
+             const Node *node) {
     Value result;
     result.type = type;
     result.shape = shape;
     result.operation_count = 1;
     std::shared_ptr<Term> term = std::make_shared<Term>();
     term->formula = formula;
+    term->node = node;
     size_t operand_count = 0;
     for (const ValueRef value : values) operand_count += value->operands.size();
     result.operands.reserve(operand_count);
@@ -143,7 +145,7 @@ Value Builder::combine(DataType type, const ValueRefs &values, const Formula &fo
     });
     // In a function with other returns, the result would be moved once more.
     return [&] {
-        Value result = joined(type, shape, values, formula);
+        Value result = joined(type, shape, values, formula, node);
         if (result.is_constant())
             result = stored(result);
         else if (largest->is_pending() && !fits_one_stage(result))
@@ -186,7 +188,7 @@ Value Builder::contract(Value left, Value right, size_t depth_rank) {
     result.product = 0;
     result.depth = depth;
     result.term = std::make_shared<Term>(
-        Term{[](std::span<const Expr> sum) { return sum.front(); }, {{nullptr, 2}}});
+        Term{[](std::span<const Expr> sum) { return sum.front(); }, {{nullptr, 2}}, node});
     if (result.is_constant()) result = stored(result);
     return result;
 }
@@ -340,6 +342,7 @@ void Builder::emit_stage(Value &value, Depth &depth, const Value &target, const 
                          depth.source_steps,    depth.weight_steps, run_rank,
                          depth.multiplies_codes};
     }
+    value.term->add_nodes(stage.nodes);
     instruction.shape = value.shape;
     emit(std::move(instruction));
 }

@@ -117,22 +117,4 @@ bool FixedProgram::may_fail() const {
     });
 }
 
-std::string FixedProgram::describe() const {
-    constexpr std::array kinds{"stage", "map", "reduce", "index", "layers", "delay"};
-    std::string text;
-    for (const auto &[work, shape, node] : instructions) {
-        const auto *stage = std::get_if<Stage>(&work);
-        const auto *map = std::get_if<Map>(&work);
-        text += concat(
-            "  ",
-            map != nullptr && map->function == Map::Function::copy ? "copy"
-                                                                   : kinds.at(work.index()),
-            " ", shape_text(shape),
-            stage != nullptr && stage->product ? " of depth " + shape_text(stage->product->depth)
-                                               : "",
-            node != nullptr ? " up to the " + node->mention() : "", "\n");
-    }
-    return text;
-}
-
 } // namespace rnnc::graph

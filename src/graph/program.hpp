@@ -17,6 +17,8 @@ class Executable;
 
 namespace rnnc::graph {
 
+using NodeList = SmallVector<const Node *, 4>;
+
 // The most loops around an instruction, once those that follow each other have been merged.
 inline constexpr size_t max_loops = 24;
 
@@ -66,6 +68,7 @@ struct Stage {
     std::vector<View> inputs; // one for each input of the graph; the product's does not exist
     std::optional<Product> product;
     View output;
+    NodeList nodes{}; // that are fused in it
 };
 
 // A constant that varies along the units alone.
@@ -221,6 +224,12 @@ struct Instruction {
             each({&layers.input, &layers.lengths}, layers.output);
         }
     }
+
+    // These two leave out a chain's own. What is repeated or overlaps counts once.
+    int64_t multiply_adds() const;
+    int64_t touched_bytes() const;
+    // One line, without its end.
+    std::string describe() const;
 
     Work work;
     Shape shape;

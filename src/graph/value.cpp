@@ -125,6 +125,12 @@ Expr Term::of(std::span<const Expr> operands) const {
     return formula(values);
 }
 
+void Term::add_nodes(NodeList &nodes) const {
+    for (const auto &[term, count] : arguments)
+        if (term) term->add_nodes(nodes);
+    if (node != nullptr && std::ranges::count(nodes, node) == 0) nodes.push_back(node);
+}
+
 Value::Value() = default;
 Value::Value(const Value &other) = default;
 Value::Value(Value &&other) noexcept = default;

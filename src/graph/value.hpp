@@ -21,9 +21,12 @@ struct Term {
     };
 
     Expr of(std::span<const Expr> operands) const;
+    // Adds those of this term and its arguments that the list lacks.
+    void add_nodes(NodeList &nodes) const;
 
     Formula formula;
     SmallVector<Argument, 3> arguments;
+    const Node *node = nullptr; // that it comes from
 };
 
 // The loops over which a product is summed. Changes of layout leave them alone.

@@ -47,7 +47,7 @@ void add_more_inputs(LayerWriter &writer, const Structure &structure,
 
 } // namespace
 
-Program lower(const Model &model, Precision precision, bool for_training) {
+Program lower(const Model &model, Precision precision, bool for_training, bool fast_activations) {
     const Structure &structure = model.structure();
     const WeightTable table(model);
     Program program;
@@ -71,9 +71,12 @@ Program lower(const Model &model, Precision precision, bool for_training) {
                            {}};
         if (precision == Precision::static_int8) writer.hidden_coding = model.data_coding();
         add_more_inputs(writer, structure, results);
-        for (int direction_index = 0; direction_index < layer.direction_count(); ++direction_index)
-            writer.directions.push_back({model.parameters(index, direction_index).options,
-                                         table.entries_of(index, direction_index)});
+        for (int direction_index = 0; direction_index < layer.direction_count(); ++direction_index) {
+            CellOptions options = model.parameters(index, direction_index).options;
+            options.gate.is_fast = options.candidate.is_fast = options.output.is_fast =
+                fast_activations;
+            writer.directions.push_back({options, table.entries_of(index, direction_index)});
+        }
 
         const bool is_last = index + 1 == std::ssize(structure.layers);
         View result = layer.op->write(writer);

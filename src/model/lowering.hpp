@@ -8,6 +8,7 @@ namespace rnnc {
 
 // `for_training` adds the dropout, and the scores that a loss reads. They run only in a call that
 // has them. The model is complete.
-Program lower(const Model &model, Precision precision, bool for_training);
+Program lower(const Model &model, Precision precision, bool for_training,
+              bool fast_activations = false);
 
 } // namespace rnnc

@@ -37,41 +37,46 @@ private:
         Address there;
     };
 
-    // It holds the buffers of a program's own, and fetches its outputs.
-    struct Ending final : Task {
-        explicit Ending(const Queue &queue) : queue(queue) {}
+    struct Step {
+        void run(const Queue &queue, const Buffer &table) const {
+            for (const Transfer &transfer : transfers) transfer.run(queue);
+            for (const Launch &launch : launches) launch.run(queue, table);
+            if (layers) {
+                layers->begin();
+                layers->executor().run(layers->call());
+                layers->end();
+            } else if (launches.empty()) {
+                const FloatMode mode;
+                evaluate(*instruction);
+            }
+        }
+
+        const graph::Instruction *instruction;
+        std::vector<Launch> launches;
+        std::vector<Transfer> transfers{};
+        std::unique_ptr<LayersCall> layers{};
+    };
+
+    struct Steps final : ProgramRunner {
+        explicit Steps(const Queue &queue) : queue(queue) {}
 
         void run() override {
-            for (const Transfer &transfer : transfers) transfer.run(queue);
+            for (const Step &step : steps) {
+                try {
+                    step.run(queue, table);
+                } catch (const Error &error) {
+                    fail_in(*step.instruction, error);
+                }
+            }
+            for (const Transfer &transfer : outputs) transfer.run(queue);
         }
-        bool may_start_threads() const override { return true; }
 
         const Queue &queue;
         Buffer table;
         std::vector<std::shared_ptr<const void>> buffers;
         std::unordered_map<const graph::Block *, Buffer> inputs;
-        std::vector<Transfer> transfers;
-    };
-
-    struct Step final : Task {
-        Step(const Ending &owner, const graph::Instruction &instruction)
-            : owner(owner), instruction(instruction) {}
-
-        void run() override {
-            for (const Transfer &transfer : transfers) transfer.run(owner.queue);
-            for (const Launch &launch : launches) launch.run(owner.queue, owner.table);
-            if (layers) return layers->run();
-            if (!launches.empty()) return;
-            const FloatMode mode;
-            evaluate(instruction);
-        }
-        bool may_start_threads() const override { return true; }
-
-        const Ending &owner;
-        const graph::Instruction &instruction;
-        std::vector<Transfer> transfers;
-        std::vector<Launch> launches;
-        std::unique_ptr<Task> layers;
+        std::vector<Step> steps;
+        std::vector<Transfer> outputs;
     };
 
     // In elements of four bytes.
@@ -82,7 +87,7 @@ private:
             arena_twin_.reserve(queue_.device, std::ssize(all) / float_bytes);
             return arena_twin_.address() + (block.address - all.data()) / float_bytes;
         }
-        return ending_->inputs.try_emplace(&block, queue_.device, block.bytes() / float_bytes)
+        return steps_->inputs.try_emplace(&block, queue_.device, block.bytes() / float_bytes)
             .first->second.address();
     }
 
@@ -96,38 +101,35 @@ private:
         whereabouts_[&block] = is_written ? side : sides | side;
     }
 
-    void start_binding() override {
-        ending_ = std::make_unique<Ending>(queue_);
+    Step step_of(const graph::Instruction &instruction) {
+        Step step{&instruction, writer().launches_of(instruction)};
+        if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
+            step.layers = bind_layers(*layers);
+        instruction.for_each_view([&](const graph::View &view, bool is_written) {
+            const bool is_on_device =
+                step.layers ? !view.block->holds_integers : !step.launches.empty();
+            bring(*view.block, is_on_device ? device : host, is_written, step.transfers);
+        });
+        return step;
+    }
+
+    std::unique_ptr<ProgramRunner> bind_program(const graph::FixedProgram &program) override {
+        steps_ = std::make_unique<Steps>(queue_);
         whereabouts_.clear();
         // The constants of the last program are still held, even if that has been dropped.
-        last_buffers_ = writer_ ? std::move(writer_->buffers) : decltype(last_buffers_)();
+        const auto last_buffers = writer_ ? std::move(writer_->buffers) : steps_->buffers;
         writer_.emplace(kernels_, [&](const graph::View &view) {
             const Address start = start_of(*view.block);
             return Address{start.memory,
                            start.offset / (view.block->holds_integers ? 2 : 1) + view.offset};
         });
-    }
-
-    std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) override {
-        auto step = std::make_unique<Step>(*ending_, instruction);
-        step->launches = writer().launches_of(instruction);
-        if (const auto *layers = std::get_if<graph::Layers>(&instruction.work))
-            step->layers = bind_layers(*layers);
-        instruction.for_each_view([&](const graph::View &view, bool is_written) {
-            const bool is_on_device =
-                step->layers ? !view.block->holds_integers : !step->launches.empty();
-            bring(*view.block, is_on_device ? device : host, is_written, step->transfers);
-        });
-        return step;
-    }
-
-    std::unique_ptr<Task> bind_ending(const graph::FixedProgram &program) override {
-        ending_->table = Buffer(queue_.device, std::ssize(writer().table), writer().table.data());
-        ending_->buffers = writer().buffers;
-        last_buffers_.clear();
+        for (const graph::Instruction &instruction : program.instructions)
+            steps_->steps.push_back(step_of(instruction));
+        steps_->table = Buffer(queue_.device, std::ssize(writer().table), writer().table.data());
+        steps_->buffers = writer().buffers;
         for (const graph::PortValue &output : program.outputs)
-            bring(*output.block, host, false, ending_->transfers);
-        return std::move(ending_);
+            bring(*output.block, host, false, steps_->outputs);
+        return std::move(steps_);
     }
 
     void place(Tensor &tensor, const graph::View &view) override {
@@ -151,8 +153,7 @@ private:
     Buffer arena_twin_;
     // The rest serve the program that is being bound.
     std::optional<LaunchWriter> writer_;
-    std::vector<std::shared_ptr<const void>> last_buffers_;
-    std::unique_ptr<Ending> ending_;
+    std::unique_ptr<Steps> steps_;
     std::unordered_map<const graph::Block *, int> whereabouts_; // the sides where it is up to date
 };
 

@@ -16,6 +16,7 @@ std::string expression_of(const Node &node) {
     case Operation::multiply: return concat(a, " * ", b);
     case Operation::divide: return concat("quotient(", a, ", ", b, ")");
     case Operation::multiply_add: return concat("times_plus(", a, ", ", b, ", ", c, ")");
+    case Operation::multiply_subtract: return concat("times_plus(-(", a, "), ", b, ", ", c, ")");
     case Operation::minimum: return concat(a, " < ", b, " ? ", a, " : ", b);
     case Operation::maximum: return concat(a, " > ", b, " ? ", a, " : ", b);
     case Operation::if_at_most: return concat(a, " <= ", b, " ? ", c, " : ", d);

@@ -70,8 +70,7 @@ std::string listing(const Program &program, std::span<const Instruction> instruc
     for (const Instruction &instruction : instructions) {
         const auto *scan = std::get_if<Scan>(&instruction.work);
         const auto *segments = std::get_if<Segments>(&instruction.work);
-        const std::string title =
-            std::visit([](const auto &work) { return title_of(work); }, instruction.work);
+        const std::string title = title_of(instruction);
         text += concat(indent,
                        scan != nullptr || segments != nullptr
                            ? concat(title, " of layer ", instruction.layer, ":")
@@ -165,6 +164,10 @@ void check_states(const Program &program, const Recurrence &recurrence) {
             if (output.view.value == recurrence.state) written.insert(output.view.part);
     if (written.size() != program.values[recurrence.state].parts.size())
         fail(RNN_UNSUPPORTED, "a step must write each of its states, or each of their gradients");
+}
+
+std::string title_of(const Instruction &instruction) {
+    return std::visit([](const auto &work) { return title_of(work); }, instruction.work);
 }
 
 std::string describe(const Program &program) {

@@ -265,6 +265,8 @@ std::vector<Use> uses_of(const Instruction &instruction);
 // Refuses a recurrence that leaves a part of its state unwritten.
 void check_states(const Program &program, const Recurrence &recurrence);
 
+// A few words, such as "stage of 1 product".
+std::string title_of(const Instruction &instruction);
 // A line for each instruction, and for each stage of a Scan.
 std::string describe(const Program &program);
 

@@ -7,6 +7,7 @@
 #include "model/model.hpp"
 #include "os/environment.hpp"
 #include "runtime/options.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/tensor.hpp"
 
 #include <memory>
@@ -93,6 +94,7 @@ public:
     virtual void reserve_states(int64_t batch) { reserve(0, batch); }
 
     virtual void use_thread_pool(const ThreadPool & /*pool*/) { fail_for_device("thread pool"); }
+    virtual void use_profile(Profile * /*profile*/) {}
     // Or with no data, its own. What was reserved must then be reserved again.
     virtual void use_scratch(std::span<std::byte> /*memory*/) { fail_for_device("scratch"); }
     virtual std::span<const std::byte> callers_scratch() const { return {}; }

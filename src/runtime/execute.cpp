@@ -119,6 +119,7 @@ const float *Session::staged(const Tensor &input) {
 }
 
 void Session::execute_stream(const Request &request) {
+    const Profile::Call profiled(profile_.get());
     const auto &[steps, batch, input, tokens, output, flags] = request;
     const SequenceView &view = plan_->sequence_view();
     check_size("steps", steps, 0, max_steps_or_rows);
@@ -146,6 +147,7 @@ void Session::execute_stream(const Request &request) {
 }
 
 void Session::execute_stream(const Tensor &input, const Tensor &output, int32_t flags) {
+    const Profile::Call profiled(profile_.get());
     const SequenceView &view = plan_->sequence_view();
     const std::span<const int64_t> shape = input.shape();
     const bool takes_tokens = !is_floating(view.input_layout.type);
@@ -218,6 +220,7 @@ void Session::execute(const Tensor &input, const Tensor &output, int32_t flags) 
 
 void Session::run(Call &call, int32_t flags) {
     if (call.batch == 0) return;
+    const Profile::Call profiled(profile_.get());
     check_continuity(call.batch, flags);
     if (has_flag(flags, RNN_USE_LENGTHS)) call.lengths = checked_lengths(call.steps, call.batch);
     if (uses_attention_ && call.steps != 0) {
@@ -249,6 +252,7 @@ void Session::run(Call &call, int32_t flags) {
 }
 
 void Session::run_ports(int32_t flags) {
+    const Profile::Call profiled(profile_.get());
     if (executor_) executor_->wait_for_caller();
     const bool has_both = executor_ && plan_->is_stream();
     if (has_both && has_streamed_layers_ && has_flag(flags, RNN_CONTINUE))

@@ -1,13 +1,10 @@
 // Runs a graph's FixedPrograms for one session. It gives the blocks their places in the host's
-// memory, calls the chains, and leaves what has no kernel to plain code. An engine adds its
-// kernels. The inputs and the outputs are always in the host's memory.
+// memory, and keeps an executor for each chain that they call. An engine adds the rest. The inputs
+// and the outputs are always in the host's memory.
 #pragma once
 
-#include "graph/program.hpp"
 #include "os/memory.hpp"
-#include "runtime/backend.hpp"
-
-#include <functional>
+#include "runtime/layers_call.hpp"
 
 namespace rnnc {
 
@@ -20,25 +17,25 @@ inline void make_room(AlignedBuffer &memory, int64_t bytes) {
     memory = AlignedBuffer(divide_up(bytes + spare, float_bytes));
 }
 
+// Throws it again, with the name of the instruction's node.
+[[noreturn]] void fail_in(const graph::Instruction &instruction, const Error &error);
+
 class GraphExecutor {
 public:
-    // What runs one instruction.
-    class Task {
+    // What runs one program. It sets the floating-point mode itself.
+    class ProgramRunner {
     public:
-        virtual ~Task() = default;
+        virtual ~ProgramRunner() = default;
         virtual void run() = 0;
-        // It then sets the floating-point mode itself, since new threads would inherit ours.
-        virtual bool may_start_threads() const = 0;
     };
 
     // A program with all that a run would otherwise allocate for.
     struct Bound {
-        void run() const;
+        void run() const { runner->run(); }
         int64_t bytes() const;
 
         graph::FixedProgram program;
-        std::vector<std::unique_ptr<Task>> tasks{}; // for each instruction
-        std::unique_ptr<Task> ending{};
+        std::unique_ptr<ProgramRunner> runner{};
     };
 
     virtual ~GraphExecutor() = default;
@@ -49,28 +46,24 @@ public:
 
     // From now on a program should rather be quick to bind than run a little faster.
     virtual void expect_many_shapes() {}
-    virtual void use_thread_pool(const ThreadPool &pool);
+    virtual void use_thread_pool(const ThreadPool &pool) = 0;
+    void use_profile(Profile *profile) { profile_ = profile; }
     virtual int64_t bytes() const;
-    virtual int last_threads() const;
+    virtual int last_threads() const = 0;
     // Whether its runs are real time.
     virtual bool always_runs_alone() const { return false; }
 
 protected:
-    // Its integers are read in the host's memory, and its numbers where place() says.
-    std::unique_ptr<Task> bind_layers(const graph::Layers &layers);
+    std::unique_ptr<LayersCall> bind_layers(const graph::Layers &layers);
+    Profile *profile() const { return profile_; }
     // It holds each block that an instruction writes.
     std::span<const std::byte> arena() const {
         return std::as_bytes(std::span(arena_.data(), arena_.size()));
     }
 
 private:
-    virtual void start_binding() {}
-    // Null leaves it to plain code, which Layers have none of. The blocks have their addresses.
-    virtual std::unique_ptr<Task> bind_instruction(const graph::Instruction &instruction) = 0;
-    // What follows the last instruction, if anything.
-    virtual std::unique_ptr<Task> bind_ending(const graph::FixedProgram & /*program*/) {
-        return nullptr;
-    }
+    // The blocks have their addresses.
+    virtual std::unique_ptr<ProgramRunner> bind_program(const graph::FixedProgram &program) = 0;
     virtual void place(Tensor &tensor, const graph::View &view) {
         tensor.place_at(view.start<float>(), tensor.count());
     }
@@ -79,9 +72,9 @@ private:
     }
 
     AlignedBuffer arena_;
-    // Each goes at the next binding once no task holds it.
+    // Each goes at the next binding once no program holds it.
     std::map<std::shared_ptr<const Executable>, std::shared_ptr<Executor>> executors_;
-    std::optional<ThreadPool> pool_;
+    Profile *profile_ = nullptr;
 };
 
 // What the sessions of a plan share for their graph: kernels and packed weights. It grows as they

@@ -35,6 +35,10 @@ void Options::set(int32_t key, int64_t value) {
         check_size("RNN_OPTION_MAX_DELAY", value, 0, INT64_MAX);
         max_delay = value;
         break;
+    case RNN_OPTION_PROFILE: profile = as_flag("RNN_OPTION_PROFILE", value); break;
+    case RNN_OPTION_FAST_ACTIVATIONS:
+        fast_activations = as_flag("RNN_OPTION_FAST_ACTIVATIONS", value);
+        break;
     default: fail_unknown_key(key, "an RNN_OPTION_* constant");
     }
 }

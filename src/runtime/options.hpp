@@ -26,6 +26,8 @@ struct Options {
     bool training = false;
     bool recompute = false;
     int64_t max_delay = 0;
+    bool profile = false;
+    bool fast_activations = false;
 };
 
 } // namespace rnnc

@@ -13,7 +13,10 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
            const std::function<void(Program &)> &amend)
     : engine_(std::move(engine)), structure_(model.structure()), table_(model),
       precision_(options.precision.value_or(model.precision())), ports_(model.ports()),
-      input_ports_(ports_->network.inputs), fingerprint_(fingerprint_of(model, precision_)) {
+      input_ports_(ports_->network.inputs), fingerprint_(fingerprint_of(model, precision_)),
+      wants_profile_(options.profile) {
+    if (options.profile && (options.training || engine_->query(RNN_ENGINE_KIND) != RNN_ENGINE_CPU))
+        fail(RNN_UNSUPPORTED, "RNN_OPTION_PROFILE is for inference on the CPU");
     const int64_t start = now_in_nanoseconds();
     if (model.is_chain() || options.training || options.recompute ||
         precision_ == Precision::static_int8)
@@ -41,6 +44,8 @@ void Plan::compile_chain(const Model &model, const Options &options,
     if (options.recompute && !options.training)
         fail(RNN_INVALID_ARGUMENT,
              "RNN_OPTION_RECOMPUTE has no effect without RNN_OPTION_TRAINING");
+    if (options.training && options.fast_activations)
+        fail(RNN_UNSUPPORTED, "RNN_OPTION_FAST_ACTIVATIONS is for inference, not for training");
     if (options.training && is_integer(weight_type(precision_)))
         fail(RNN_UNSUPPORTED, "the precision is ", name_of(precision_),
              ", which is for inference; to train, set RNN_OPTION_PRECISION to f32, bf16 or f16");
@@ -48,7 +53,7 @@ void Plan::compile_chain(const Model &model, const Options &options,
     // Even layers that stay f32 then give what the model's file would.
     const bool rounds = precision_ == model.precision() && precision_ != Precision::f32 &&
                         !options.training && !model.is_rounded();
-    Program program = rnnc::lower(model, precision_, options.training);
+    Program program = rnnc::lower(model, precision_, options.training, options.fast_activations);
     if (amend) amend(program);
     executable_ = rounds ? engine_->compile(model.rounded(), program, precision_, options)
                          : engine_->compile(model, program, precision_, options);
@@ -65,12 +70,13 @@ void Plan::take_graph(const Options &options) {
             const Precision own =
                 layer.precision() != Precision::f32 ? layer.precision() : precision_;
             layer.check_fits(own);
-            return engine_->compile(layer, rnnc::lower(layer, own, false), own, options);
+            return engine_->compile(layer, rnnc::lower(layer, own, false, options.fast_activations), own, options);
         },
         executable_, structure_,
         precision_ == Precision::f32 ? 0
         : options.force_precision    ? 2
-                                     : cache_line_floats});
+                                     : cache_line_floats,
+        options.fast_activations});
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     const graph::ResolvedGraph &resolved = graph_->resolved.graph;

@@ -93,6 +93,7 @@ public:
     // The model's, where a stream may have found its rows.
     const std::vector<graph::Port> &input_ports() const { return input_ports_; }
     uint64_t fingerprint() const { return fingerprint_; }
+    bool wants_profile() const { return wants_profile_; }
     bool has_graph() const { return graph_ != nullptr; }
     // These two are for a plan that has one. Any thread may use them.
     GraphKernels &graph_kernels() const { return *graph_kernels_; }
@@ -144,6 +145,7 @@ private:
     std::unique_ptr<StreamPlan> stream_;
     mutable std::mutex graph_mutex_;
     uint64_t fingerprint_ = 0;
+    bool wants_profile_;
 
     TrainedWeights *weights_ = nullptr;
     mutable WeightsLock lock_;

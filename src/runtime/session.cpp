@@ -59,7 +59,18 @@ Session::Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> exe
       uses_attention_(plan_->structure().uses_attention()),
       verbose_(plan_->engine().verbosity.executions) {
     if (plan_->is_for_training()) training_ = std::make_unique<Training>(plan_, *executor_);
+    if (plan_->wants_profile()) {
+        profile_ = std::make_unique<Profile>();
+        if (executor_) executor_->use_profile(profile_.get());
+        if (GraphExecutor *of_graph = ports_->executor()) of_graph->use_profile(profile_.get());
+    }
     reset(0);
+}
+
+const std::string &Session::take_profile() {
+    if (!profile_)
+        fail(RNN_INVALID_STATE, "the session has no profile; set RNN_OPTION_PROFILE for its plan");
+    return profile_->take();
 }
 
 Training &Session::training() {

@@ -69,6 +69,7 @@ public:
     Training &training();
     const Training &training() const;
 
+    const std::string &take_profile();
     int64_t query(int32_t key) const;
     int64_t query_output(std::string_view name, int32_t key) const;
 
@@ -101,6 +102,7 @@ private:
     void report(const Call &call, int32_t flags, bool recorded, double milliseconds) const;
 
     std::shared_ptr<const Plan> plan_;
+    std::unique_ptr<Profile> profile_; // null unless the plan asks for one
     std::unique_ptr<Executor> executor_;
     std::unique_ptr<Training> training_;
     std::unique_ptr<Ports> ports_;

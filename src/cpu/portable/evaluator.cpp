@@ -37,6 +37,8 @@ void apply(Operation operation, Lanes *results, const std::array<Operand, 4> &op
     case Operation::divide: return each([](Lanes a, Lanes b, auto...) { return a / b; });
     case Operation::multiply_add:
         return each([](Lanes a, Lanes b, Lanes c, auto...) { return a * b + c; });
+    case Operation::multiply_subtract:
+        return each([](Lanes a, Lanes b, Lanes c, auto...) { return c - a * b; });
     case Operation::minimum: return each([](Lanes a, Lanes b, auto...) { return a < b ? a : b; });
     case Operation::maximum: return each([](Lanes a, Lanes b, auto...) { return a > b ? a : b; });
     case Operation::if_at_most:

@@ -128,7 +128,8 @@ private:
         case Operation::divide: return binary(&Assembler::vdivps, a, b);
         case Operation::minimum: return binary(&Assembler::vminps, a, b);
         case Operation::maximum: return binary(&Assembler::vmaxps, a, b);
-        case Operation::multiply_add: return multiply_add(a, b, c);
+        case Operation::multiply_add: return fused(adding, a, b, c);
+        case Operation::multiply_subtract: return fused(subtracting, a, b, c);
         case Operation::if_at_most: return if_at_most(a, b, c, d);
         case Operation::square_root: return square_root(a);
         case Operation::power_of_two: return power_of_two(a);
@@ -154,25 +155,32 @@ private:
     }
 
     // The instruction overwrites one of its operands, and its three forms differ in which.
-    const Xmm &multiply_add(int a, int b, int c) {
+    struct FusedForms {
+        using Form = void (Xbyak::CodeGenerator::*)(const Xmm &, const Xmm &, const Operand &);
+
+        Form form132, form213, form231;
+    };
+    static constexpr FusedForms adding{&Assembler::vfmadd132ps, &Assembler::vfmadd213ps,
+                                       &Assembler::vfmadd231ps};
+    static constexpr FusedForms subtracting{&Assembler::vfnmadd132ps, &Assembler::vfnmadd213ps,
+                                            &Assembler::vfnmadd231ps};
+
+    const Xmm &fused(const FusedForms &forms, int a, int b, int c) {
+        const auto emit_with = [&](FusedForms::Form form, const Xmm &result, const Xmm &second,
+                                   int third) -> const Xmm & {
+            registers_.with_operand(third,
+                                    [&](const Operand &last) { (code_.*form)(result, second, last); });
+            return result;
+        };
         if (registers_.is_spent(b) || !registers_.is_in_register(a)) std::swap(a, b);
         const Xmm &factor = registers_.in_register(a);
-        if (registers_.is_spent(a) && !registers_.is_spent(c)) {
-            if (registers_.is_in_register(b)) {
-                const Xmm &other = registers_.in_register(b);
-                registers_.with_operand(
-                    c, [&](const Operand &addend) { code_.vfmadd213ps(factor, other, addend); });
-            } else {
-                const Xmm &addend = registers_.in_register(c);
-                registers_.with_operand(
-                    b, [&](const Operand &other) { code_.vfmadd132ps(factor, addend, other); });
-            }
-            return factor;
-        }
-        const Xmm &sum = registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c);
-        registers_.with_operand(
-            b, [&](const Operand &other) { code_.vfmadd231ps(sum, factor, other); });
-        return sum;
+        if (registers_.is_spent(a) && !registers_.is_spent(c))
+            return registers_.is_in_register(b)
+                       ? emit_with(forms.form213, factor, registers_.in_register(b), c)
+                       : emit_with(forms.form132, factor, registers_.in_register(c), b);
+        return emit_with(forms.form231,
+                         registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c),
+                         factor, b);
     }
 
     const Xmm &if_at_most(int x, int bound, int then, int otherwise) {

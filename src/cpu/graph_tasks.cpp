@@ -1,0 +1,147 @@
+// The tasks that have no kernel of their own: a call of a chain, and plain code.
+#include "cpu/graph_tasks.hpp"
+
+#include "cpu/executor.hpp"
+
+namespace rnnc::cpu {
+namespace {
+
+class ChainTask final : public Task {
+public:
+    explicit ChainTask(std::unique_ptr<LayersCall> layers)
+        : layers_(std::move(layers)), call_(layers_->call()),
+          executor_(dynamic_cast<CpuExecutor &>(layers_->executor())) {}
+
+    void run(bool /*backward*/) override {
+        layers_->begin();
+        executor_.run_alone(call_);
+        layers_->end();
+    }
+
+    Sharing share_between(int most_threads) override {
+        const CpuExecutable &executable = executor_.executable();
+        if (!schedule_) schedule_.emplace(executable.inference()).starts_threads = false;
+        choose_schedule(*schedule_, executable.inference(), executable.machine, call_.steps,
+                        call_.batch, most_threads);
+        return {schedule_->threads(), schedule_->nanoseconds, schedule_->meetings(call_.steps)};
+    }
+    // NOLINTBEGIN(*-optional-access): share_between() has been called
+    void open() override {
+        layers_->begin();
+        executor_.begin(call_, *schedule_);
+    }
+    void run_share(const Share &share, bool /*backward*/) const override {
+        executor_.run_share(call_, *schedule_, share);
+    }
+    // NOLINTEND(*-optional-access)
+    void close() override {
+        executor_.end(call_);
+        layers_->end();
+    }
+    const void *own_memory() const override { return &executor_; }
+
+    Profile::Work work(const graph::Instruction & /*instruction*/) const override {
+        const CompiledProgram &program = executor_.executable().inference();
+        Profile::Work all;
+        for (const CompiledInstruction &each : program.forward) {
+            if (each.bound.empty()) continue;
+            const Profile::Work own = work_of(program, each, call_.steps * call_.batch);
+            all.multiply_adds += own.multiply_adds;
+            all.bytes += own.bytes;
+        }
+        return all;
+    }
+
+private:
+    std::unique_ptr<LayersCall> layers_;
+    const Call &call_;
+    CpuExecutor &executor_;
+    std::optional<Schedule> schedule_;
+};
+
+// Threads each run a copy of the instruction that has a part of one loop.
+class PlainTask final : public Task {
+public:
+    explicit PlainTask(const graph::Instruction &instruction) : whole_(instruction) {}
+
+    void run(bool /*backward*/) override { evaluate(whole_); }
+
+    Sharing share_between(int most_threads) override {
+        parts_.clear();
+        const int64_t nanoseconds = estimated_nanoseconds();
+        const std::optional<size_t> axis =
+            nanoseconds >= 2 * least_nanoseconds_each ? axis_to_cut(most_threads) : std::nullopt;
+        if (!axis) return {1, nanoseconds};
+        const Sharing sharing = evenly(nanoseconds, most_threads);
+        for (int part = 0; part < sharing.threads && sharing.threads > 1; ++part)
+            add_part(*axis, share_of(whole_.shape[*axis], part, sharing.threads));
+        return sharing;
+    }
+
+    void run_share(const Share &share, bool /*backward*/) const override {
+        for (size_t part = share.thread; part < parts_.size(); part += share.threads)
+            evaluate(parts_[part]);
+    }
+
+private:
+    int64_t estimated_nanoseconds() const {
+        constexpr int64_t call = 20;
+        constexpr int64_t copied_per_nanosecond = 4;
+        constexpr int64_t library_function = 8;
+        const int64_t count = graph::count_of(whole_.shape);
+        if (const auto *reduce = std::get_if<graph::Reduce>(&whole_.work))
+            return call + count * reduce->length / 2;
+        const auto *map = std::get_if<graph::Map>(&whole_.work);
+        const bool copies = map == nullptr || map->function == graph::Map::Function::copy;
+        return call + (copies ? count / copied_per_nanosecond : count * library_function);
+    }
+
+    // Only what cannot fail is shared, and only where no result depends on an earlier one. The
+    // outermost loop keeps the parts apart in memory, and leaves the inner ones as they are.
+    std::optional<size_t> axis_to_cut(int64_t threads) const {
+        const graph::View *output = nullptr;
+        if (const auto *map = std::get_if<graph::Map>(&whole_.work);
+            map != nullptr && !map->first.block->holds_integers)
+            output = &map->output;
+        // Overlapping rows are summed in another order where few are left over.
+        if (const auto *reduce = std::get_if<graph::Reduce>(&whole_.work);
+            reduce != nullptr && !reduce->first_totals.exists() &&
+            (reduce->step != 1 || reduce->input.strides.back() != 1))
+            output = &reduce->output;
+        std::optional<size_t> best;
+        for (size_t axis = 0; output != nullptr && axis < whole_.shape.size(); ++axis) {
+            const int64_t size = whole_.shape[axis];
+            if ((size % threads == 0 || size >= 4 * threads) &&
+                (!best || std::abs(output->strides[axis]) > std::abs(output->strides[*best])))
+                best = axis;
+        }
+        return best;
+    }
+
+    void add_part(size_t axis, Range turns) {
+        graph::Instruction &part = parts_.emplace_back(whole_);
+        part.shape[axis] = turns.size();
+        const auto move = [&](std::initializer_list<graph::View *> views) {
+            for (graph::View *view : views) view->offset += turns.first * view->strides[axis];
+        };
+        if (auto *map = std::get_if<graph::Map>(&part.work))
+            return move({&map->first, &map->second, &map->output});
+        auto &reduce = std::get<graph::Reduce>(part.work);
+        move({&reduce.input, &reduce.output});
+    }
+
+    const graph::Instruction &whole_;
+    std::vector<graph::Instruction> parts_;
+};
+
+} // namespace
+
+std::unique_ptr<Task> bind_chain(std::unique_ptr<LayersCall> layers) {
+    return std::make_unique<ChainTask>(std::move(layers));
+}
+
+std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction) {
+    return std::make_unique<PlainTask>(instruction);
+}
+
+} // namespace rnnc::cpu
