@@ -4,6 +4,7 @@
 #include "cpu/lowering.hpp"
 #include "model/constants.hpp"
 
+#include <numeric>
 #include <set>
 
 namespace rnnc::cpu {
@@ -72,8 +73,11 @@ private:
             auto &[spec, hoisting, packer] = lowered.stages[index];
             CompiledStage &stage = lowered.bound.stages[index];
             const std::string name = concat(name_, "_stage", index);
-            if (hoisting) stage.hoisting_kernel = compile_for(stage, *hoisting, name + "_input");
             stage.kernel = compile_for(stage, spec, name);
+            if (hoisting) {
+                hoisting->vector_grain = stage.vector_grain;
+                stage.hoisting_kernel = compile_for(stage, *hoisting, name + "_input");
+            }
             const int64_t bytes = is_backward ? 0 : packer.size() * float_bytes;
             layer.weight_bytes += bytes;
             program_.weight_bytes += bytes;
@@ -87,8 +91,7 @@ private:
     const Kernel *compile_for(CompiledStage &stage, const KernelSpec &spec,
                               const std::string &name) {
         const Kernel *kernel = kernels_.find_or_create(spec, name);
-        stage.vector_grain = std::max(
-            {stage.vector_grain, cache_line_floats / program_.lanes, kernel->vector_grain()});
+        stage.vector_grain = std::lcm(stage.vector_grain, kernel->vector_grain());
         program_.encoded_width = std::max(program_.encoded_width, kernel->encoded_stride());
         return kernel;
     }

@@ -11,7 +11,7 @@ namespace rnnc::cpu {
 struct CompiledStage {
     float *weights = nullptr;
     int64_t vector_count = 0;
-    int64_t vector_grain = 0; // of a thread's share; whole cache lines, and fit for every kernel
+    int64_t vector_grain = 1; // of a thread's share, and fit for both kernels
 
     const Kernel *kernel = nullptr;
     // Takes alone a product that needs nothing from the Scan's own steps. With few rows it is worth

@@ -116,7 +116,7 @@ public:
         if (threads > 1 && !shares_rows)
             sweep.vectors = vector_share(
                 {.vector_count = sweep_.vectors.last,
-                 .vector_grain = std::max(kernel_->vector_grain(), cache_line_floats / lanes_)},
+                 .vector_grain = kernel_->vector_grain()},
                 thread, threads);
         if (sweep.vectors.empty()) return;
         std::array<const int64_t *, pointer_count> strides{};

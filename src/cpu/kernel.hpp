@@ -96,6 +96,8 @@ struct KernelSpec {
     // If this is not 0, it is what KernelFactory::fewest_rows_alike() gives for every sweep's rows.
     // With 1 and products of f32, a sweep may also have any number of rows, which go one by one.
     int64_t known_rows = 0;
+    // If this is not 0, sweeps have that grain, since another kernel has chosen it.
+    int64_t vector_grain = 0;
     RowStrides row_strides{};
     // The same for the buffers that move on with time, and 0 for the rest. The states swap instead.
     RowStrides step_strides{};
@@ -164,7 +166,7 @@ public:
     // The same for many steps of a cell with one stage, without returning between them. The sweep
     // has all the vectors, and at most `max_looped_rows` rows. Its buffers move on with the steps.
     virtual void run_steps(Sweep &sweep, Steps steps) const = 0;
-    // A power of two. A sweep's vectors start at a multiple of it, and end at one or at the end.
+    // A sweep's vectors start at a multiple of it, and end at one or at the end.
     virtual int64_t vector_grain() const = 0;
     virtual int64_t code_bytes() const = 0;
     // What it needs of the encoded buffer for each row.

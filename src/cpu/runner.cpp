@@ -22,15 +22,18 @@ void Runner::run_forward() {
         if (has_head && instruction.source.rows == Rows::outputs) run(instruction);
 }
 
-// They can serve where they hold the steps at hand in the order of their positions, without gaps.
-void Runner::use_callers_arrays() {
+std::optional<int64_t> Runner::first_index_in_order() const {
     const RowGroup &group = sequence_.group;
     const bool rows_adjoin = group.size() == 1 || call_.index_of(0, 1) == 1;
     const bool steps_adjoin = sequence_.steps.size() == 1 || call_.index_of(1, 0) == group.size();
+    if (group.is_ragged() || !rows_adjoin || !steps_adjoin) return std::nullopt;
+    return call_.index_of(sequence_.steps.first, group.first());
+}
+
+void Runner::use_callers_arrays() {
+    const std::optional<int64_t> first = first_index_in_order();
     memory_.arrays = {};
-    if (group.is_ragged() || !rows_adjoin || !steps_adjoin) return;
-    memory_.arrays =
-        program_.arrays_of(call_, call_.index_of(sequence_.steps.first, group.first()));
+    if (first) memory_.arrays = program_.arrays_of(call_, *first);
 }
 
 void Runner::run(std::span<const CompiledInstruction> instructions) {

@@ -75,6 +75,9 @@ private:
     };
 
     void run(std::span<const CompiledInstruction> instructions);
+    // Where the steps at hand start in the caller's arrays, if they lie there in the order of their
+    // positions, without gaps.
+    std::optional<int64_t> first_index_in_order() const;
     void use_callers_arrays();
     void run_segments(const CompiledInstruction &instruction, bool descends);
     Positions positions_of(Rows rows) const;

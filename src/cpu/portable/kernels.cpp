@@ -115,7 +115,7 @@ public:
         run_each_step(sweep, steps, spec_.step_strides);
     }
 
-    int64_t vector_grain() const override { return 1; }
+    int64_t vector_grain() const override { return cache_line_floats / lane_count; }
     int64_t code_bytes() const override { return 0; }
 
 private:

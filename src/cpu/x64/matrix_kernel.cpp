@@ -16,9 +16,8 @@ int64_t least_block_of(const KernelSpec &spec) {
 KernelSpec with_products_taken(const VectorUnit &unit, KernelSpec spec) {
     if (spec.known_rows > tallest_tile) spec.known_rows = 0; // the last band may have any number
     for (Product &product : spec.products) product.taken = Place{taken_buffer};
-    int64_t widest_block = least_block_of(spec);
-    for (int rows = 1; rows <= tallest_tile; ++rows)
-        widest_block = std::max<int64_t>(widest_block, tile_vectors(unit, spec, rows));
+    const int64_t widest_block =
+        std::max(least_block_of(spec), choose_tiling(unit, spec, {1, tallest_tile + 1}).grain);
     int64_t size = 0;
     for (Product &product : spec.products) {
         product.taken = Place{taken_buffer, size};

@@ -1,34 +1,96 @@
 #include "cpu/x64/tiling.hpp"
 
+#include "os/memory.hpp"
+
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace rnnc::cpu::x64 {
 namespace {
 
 // Two units start a multiply-add in each cycle, and each takes four. Eight sums just keep them
 // busy, but then any late load is a stall. One row waits for its loads whatever it does.
-constexpr double sums_to_hide_latency(int rows) { return rows == 1 ? 8 : 9; }
-constexpr int most_vectors = 8;
+constexpr int64_t sums_to_hide_latency(int rows) { return rows == 1 ? 8 : 9; }
+constexpr int most_streams = 12;
 constexpr int most_sums = 48;
-// With fewer instances than this, a graph waits on its own latency.
-constexpr double instances_to_hide_latency = 4;
+// Weights past this size come from the L2 cache or beyond, at half the rate.
+constexpr int64_t level1_bytes = 32 << 10;
+// A narrower tile is less code, keeps less in cache, and lets threads share more evenly.
+constexpr double least_gain_of_width = 1.03;
+// One row of a stage that costs less is never shared between threads.
+constexpr int64_t least_shared_cost = 1500;
+// Of two threads that store to one cache line.
+constexpr int64_t cost_of_a_shared_line = 200;
 
-// In vector instructions.
-double tile_cost(const VectorUnit &unit, const KernelSpec &spec, int rows, int vectors) {
-    if (vectors == 0) return 0;
-    double cost = static_cast<double>(spec.graph.nodes().size()) *
-                  std::max<double>(rows * vectors, instances_to_hide_latency);
-    for (const Product &product : spec.products) {
-        if (product.taken) continue;
-        const int columns = vectors * static_cast<int>(product.sums.size());
-        const int passes = pass_count(unit, product.format, rows, columns);
-        const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
-        for (int pass = 0; pass < passes; ++pass) {
-            const auto sums = static_cast<double>(rows * share_of(columns, pass, passes).size());
-            cost += static_cast<double>(depth) * std::max(sums, sums_to_hide_latency(rows));
+// Costs count vector instructions, of which two start in a cycle.
+class TileCosts {
+public:
+    TileCosts(const VectorUnit &unit, const KernelSpec &spec) : unit_(unit), spec_(spec) {
+        int64_t floats = 0;
+        for (const Product &product : spec.products)
+            if (spec.hoisted_sums.empty() || &product != spec.products.data())
+                floats += spec.vector_count * std::ssize(product.sums) * product.column_stride;
+        weights_are_far_ = floats * float_bytes > level1_bytes;
+    }
+
+    // Of so many vectors, in tiles of this shape.
+    int64_t of(int64_t vectors, int rows, int width) {
+        return vectors / width * of_tile(rows, width) +
+               of_tile(rows, static_cast<int>(vectors % width));
+    }
+
+private:
+    int64_t of_tile(int rows, int vectors) {
+        int64_t &cost = known_.at(rows).at(vectors);
+        if (cost != 0 || vectors == 0) return cost;
+        // With fewer instances a graph waits on its own latency. The next tile's products hide some.
+        cost = std::ssize(spec_.graph.nodes()) *
+               std::max(rows * vectors, spec_.products.empty() || unit_.has_matrix_unit ? 4 : 2);
+        for (const Product &product : spec_.products) {
+            if (product.taken) continue;
+            const int columns = vectors * static_cast<int>(product.sums.size());
+            const int passes = pass_count(unit_, product.format, rows, columns);
+            const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
+            const int64_t per_load =
+                weights_are_far_ && product.format.weights == ElementType::f32 ? 2 : 1;
+            for (int pass = 0; pass < passes; ++pass) {
+                const int64_t width = share_of(columns, pass, passes).size();
+                cost += depth * std::max({rows * width, sums_to_hide_latency(rows),
+                                          per_load == 1 ? rows + width : per_load * width});
+                if (passes > 1) cost += 2 * rows * width; // to the stack and back
+            }
+        }
+        return cost;
+    }
+
+    const VectorUnit &unit_;
+    const KernelSpec &spec_;
+    bool weights_are_far_;
+    std::array<std::array<int64_t, most_streams + 1>, tallest_tile + 1> known_{};
+};
+
+// The best width for each height, of those that keep to the grain.
+Tiling tiling_within(TileCosts &costs, const VectorUnit &unit, const KernelSpec &spec,
+                     Range heights, int64_t grain) {
+    const int64_t count = spec.vector_count;
+    const int64_t sums = std::max<int64_t>(std::ssize(spec.sum_starts), 1);
+    Tiling tiling{.grain = grain};
+    for (auto rows = static_cast<int>(heights.first); rows < heights.last; ++rows) {
+        int &best = tiling.widths.at(rows) = 1;
+        for (int width = 2; width <= most_streams && width < 2 * count; ++width) {
+            // The matrix unit's blocks of columns are powers of two.
+            const bool is_allowed = unit.has_matrix_unit
+                                        ? std::has_single_bit<unsigned>(width)
+                                        : width <= count;
+            if (is_allowed && (grain >= count || grain % width == 0) &&
+                rows * std::min<int64_t>(width, count) * sums <= most_sums &&
+                static_cast<double>(costs.of(count, rows, width)) * least_gain_of_width <
+                    static_cast<double>(costs.of(count, rows, best)))
+                best = width;
         }
     }
-    return cost;
+    return tiling;
 }
 
 } // namespace
@@ -39,27 +101,45 @@ int pass_count(const VectorUnit &unit, const ProductFormat &format, int rows, in
     const auto fits = [&](int width) {
         return rows * width + std::min(rows, width) + 1 <= registers;
     };
-    constexpr int most_streams = 12;
     int width = most_streams;
     while (!fits(width)) --width;
     return static_cast<int>(divide_up(columns, width));
 }
 
-int tile_vectors(const VectorUnit &unit, const KernelSpec &spec, int rows) {
-    const auto count = static_cast<int>(spec.vector_count);
-    const auto cost = [&](int vectors) {
-        const int whole_tiles = count / vectors;
-        return whole_tiles * tile_cost(unit, spec, rows, vectors) +
-               tile_cost(unit, spec, rows, count % vectors);
-    };
-    const int sums = std::max(static_cast<int>(spec.sum_starts.size()), 1);
-    // A narrower tile is less code, keeps less in cache, and lets threads share more evenly.
-    constexpr double least_gain = 1.04;
-    int best = 1;
-    for (int vectors = 2; vectors <= most_vectors; vectors *= 2)
-        if (rows * std::min(vectors, count) * sums <= most_sums &&
-            cost(vectors) * least_gain < cost(best))
-            best = vectors;
+// A grain is judged on one thread and on two, which stand for all that share the units.
+Tiling choose_tiling(const VectorUnit &unit, const KernelSpec &spec, Range heights) {
+    TileCosts costs(unit, spec);
+    const int64_t count = spec.vector_count;
+    Tiling best = tiling_within(costs, unit, spec, heights,
+                                spec.vector_grain != 0 ? spec.vector_grain : count);
+    if (unit.has_matrix_unit) return {std::ranges::max(best.widths), best.widths};
+    const auto first = static_cast<int>(heights.first);
+    if (spec.vector_grain != 0 ||
+        costs.of(count, first, best.widths.at(first)) < least_shared_cost * first)
+        return best;
+
+    const Tiling free = best;
+    double least = INFINITY;
+    for (int64_t grain = 1; grain <= std::min<int64_t>(most_streams, count); ++grain) {
+        const Tiling tiling = tiling_within(costs, unit, spec, heights, grain);
+        const int64_t half = std::min(share_of(divide_up(count, grain), 0, 2).size() * grain, count);
+        double total = 0;
+        for (int rows = first; rows < heights.last; ++rows) {
+            const auto cost = [&](int64_t vectors) {
+                return costs.of(vectors, rows, tiling.widths.at(rows));
+            };
+            const int64_t shared =
+                std::max(cost(half), cost(count - half)) +
+                (half * unit.bytes() % cache_line_bytes != 0 ? rows * cost_of_a_shared_line : 0);
+            // A frame has one row, and a batch the tallest tiles.
+            const int weight = rows == 1 || rows == tallest_tile ? 4 : 1;
+            total += static_cast<double>(weight * (cost(count) + 2 * shared)) /
+                     static_cast<double>(costs.of(count, rows, free.widths.at(rows)));
+        }
+        if (total * 1.005 >= least) continue;
+        least = total;
+        best = tiling;
+    }
     return best;
 }
 

@@ -35,7 +35,11 @@ inline bool needs_spare_register(const VectorUnit &unit, const ProductFormat &fo
 // Into how many passes, of nearly equal width, a tile's columns are split.
 int pass_count(const VectorUnit &unit, const ProductFormat &format, int rows, int columns);
 
-// A power of two, which may exceed the stage's number of vectors.
-int tile_vectors(const VectorUnit &unit, const KernelSpec &spec, int rows);
+struct Tiling {
+    // In vectors. Each width divides it, unless it is all the stage's vectors.
+    int64_t grain = 1;
+    std::array<int, tallest_tile + 1> widths{}; // for each height that is asked for
+};
+Tiling choose_tiling(const VectorUnit &unit, const KernelSpec &spec, Range heights);
 
 } // namespace rnnc::cpu::x64

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <fstream>
+#include <numeric>
 
 namespace rnnc::cpu::x64 {
 namespace {
@@ -37,8 +38,10 @@ VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const
         const int64_t tiles = divide_up(spec.known_rows, tallest_tile);
         heights = {spec.known_rows / tiles, divide_up(spec.known_rows, tiles) + 1};
     }
+    const Tiling tiling = choose_tiling(unit, spec, heights);
+    grain_ = tiling.grain;
     for (auto rows = static_cast<int>(heights.first); rows < heights.last; ++rows) {
-        const int vectors = tile_vectors(unit, spec, rows);
+        const int vectors = tiling.widths.at(rows);
         const size_t start = code_.begin_function();
         emit_tile_walk(code_, spec, rows, vectors);
         symbols.push_back(
@@ -56,7 +59,9 @@ VectorKernel::VectorKernel(const VectorUnit &unit, const KernelSpec &spec, const
 inline void VectorKernel::walk(const Sweep &sweep, int64_t height, Range rows, Range vectors,
                                bool backward, Steps steps) const {
     const auto [function, width] = entries_[height];
-    const int64_t last_tile = (vectors.last - 1) & -width;
+    // In 32 bits, since a longer division takes as long as a small kernel on older cores.
+    const int64_t last_tile =
+        vectors.last - 1 - static_cast<uint32_t>(vectors.last - 1) % static_cast<uint32_t>(width);
     Walk walk{rows.first,
               rows.last,
               backward ? last_tile : vectors.first,
@@ -95,7 +100,7 @@ void VectorKernel::run_steps(Sweep &sweep, Steps steps) const {
 
 int64_t VectorKernel::vector_grain_for(int64_t rows) const {
     const int64_t tiles = divide_up(rows, tallest_tile);
-    return std::max(entries_[rows / tiles].vectors, entries_[divide_up(rows, tiles)].vectors);
+    return std::lcm(entries_[rows / tiles].vectors, entries_[divide_up(rows, tiles)].vectors);
 }
 
 } // namespace rnnc::cpu::x64

@@ -27,9 +27,7 @@ public:
 
     void run(const Sweep &sweep) const override;
     void run_steps(Sweep &sweep, Steps steps) const override;
-    int64_t vector_grain() const override {
-        return std::ranges::max(entries_, {}, &Entry::vectors).vectors;
-    }
+    int64_t vector_grain() const override { return grain_; }
     // What is enough for a sweep of just these rows.
     int64_t vector_grain_for(int64_t rows) const;
     int64_t code_bytes() const override { return static_cast<int64_t>(code_.getSize()); }
@@ -45,6 +43,7 @@ private:
 
     Assembler code_;
     bool goes_row_by_row_;
+    int64_t grain_ = 1;
     std::array<Entry, tallest_tile + 1> entries_{}; // by height
 };
 
