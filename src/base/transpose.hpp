@@ -8,6 +8,8 @@ namespace rnnc {
 
 using Four = float __attribute__((vector_size(16)));
 
+inline constexpr int64_t longest_short_row = 32;
+
 // The rows are so short that a call of memmove for each would take most of the time.
 inline void copy_rows(const float *__restrict from, int64_t from_stride, int64_t rows,
                       int64_t columns, float *__restrict to, int64_t to_stride) {

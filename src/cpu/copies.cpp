@@ -1,5 +1,4 @@
 // The part of Runner that only moves rows: between values, and to and from the caller.
-#include "base/transpose.hpp"
 #include "cpu/runner.hpp"
 
 namespace rnnc::cpu {
@@ -81,21 +80,16 @@ void Runner::transfer(const Transfer &transfer, const Instruction &instruction,
                 visit(own[at], is_one_step ? caller_row : call_.index_of(step, caller_row));
             });
     };
-    // A row's few numbers take less time to copy than to find, so they go together if they can.
     const Range share = team_.share(positions.count);
-    const std::optional<int64_t> first =
-        is_one_step || own.width > cache_line_floats ? std::nullopt : first_index_in_order();
+    const std::optional<int64_t> first = is_one_step ? std::nullopt : first_index_in_order();
+    const Range indices{first.value_or(0) + share.first, first.value_or(0) + share.last};
     const auto load = [&](InputRows from) {
-        if (first && from.plain() != nullptr)
-            return rnnc::copy_rows(from.plain() + (*first + share.first) * own.width, own.width,
-                                   share.size(), own.width, own[share.first], own.stride);
+        if (first) return from.read(indices, own.width, own[share.first], own.stride);
         for_each([&](float *row, int64_t index) { from.read(index, own.width, row); });
     };
     // The caller's array has the padding too, which becomes zeros once all the steps are done.
     const auto store = [&](OutputRows to) {
-        if (first && to.plain() != nullptr)
-            return rnnc::copy_rows(own[share.first], own.stride, share.size(), own.width,
-                                   to.plain() + (*first + share.first) * own.width, own.width);
+        if (first) return to.write(indices, own.width, own[share.first], own.stride);
         for_each([&](const float *row, int64_t index) { to.write(index, own.width, row); });
         const RowGroup &group = positions.group;
         const int64_t steps = is_one_step ? 1 : call_.steps;

@@ -78,8 +78,7 @@ void Frame::run(const Call &call, const Machine &machine, const Schedule &alone,
         if (profile != nullptr && entry.stage == &entry.instruction->bound.back().stages.back())
             lap(*profile, program_, *entry.instruction, call.batch, 1);
     }
-    for (int64_t row = 0; row < call.batch; ++row)
-        call.output.write(row, program_.output_width, output_rows_ + row * output_stride_);
+    call.output.write(Range{0, call.batch}, program_.output_width, output_rows_, output_stride_);
 }
 
 void Frame::run_plain(const CompiledInstruction &instruction, const Job &job) {

@@ -100,7 +100,7 @@ private:
         const auto *stage = std::get_if<graph::Stage>(&instruction.work);
         std::unique_ptr<Task> task =
             stage != nullptr ? bind_stage(context_, *stage, instruction.shape) : nullptr;
-        return task ? std::move(task) : bind_plain_code(instruction);
+        return task ? std::move(task) : bind_plain_code(instruction, *context_.kernels.factory);
     }
 
     StageContext context_;

@@ -59,15 +59,61 @@ private:
     std::optional<Schedule> schedule_;
 };
 
+// An instruction that has no kernel. A copy's last two loops may go to the instruction set's copier.
+class PlainCode {
+public:
+    PlainCode(const graph::Instruction &instruction, const KernelFactory &factory)
+        : instruction_(&instruction) {
+        const auto *map = std::get_if<graph::Map>(&instruction.work);
+        if (map == nullptr || map->function != graph::Map::Function::copy ||
+            map->first.block->holds_integers || map->output.block->holds_integers ||
+            map->output.strides.back() != 1)
+            return;
+        const graph::Shape &shape = instruction.shape;
+        const size_t rank = shape.size();
+        const auto of_rows = [&](const graph::Shape &list, int64_t otherwise) {
+            return rank > 1 ? list[rank - 2] : otherwise;
+        };
+        plane_ = {of_rows(shape, 1), shape.back(), of_rows(map->first.strides, 0),
+                  map->first.strides.back(), of_rows(map->output.strides, 0)};
+        copier_ = factory.copier_for(plane_);
+        from_ = map->first.start<float>();
+        to_ = map->output.start<float>();
+        has_more_loops_ = rank > 2;
+    }
+
+    void run() const {
+        if (copier_ == nullptr) return evaluate(*instruction_);
+        has_more_loops_ ? copy_each_plane() : copier_(plane_, from_, to_);
+    }
+
+private:
+    void copy_each_plane() const {
+        const auto &map = std::get<graph::Map>(instruction_->work);
+        graph::for_each_index<2>(instruction_->shape, instruction_->shape.size() - 2,
+                                 {map.first.strides.data(), map.output.strides.data()},
+                                 [&](const auto &at) { copier_(plane_, from_ + at[0], to_ + at[1]); });
+    }
+
+    PlaneCopier *copier_ = nullptr;
+    const float *from_ = nullptr;
+    float *to_ = nullptr;
+    Plane plane_{};
+    bool has_more_loops_ = false;
+    const graph::Instruction *instruction_;
+};
+
 // Threads each run a copy of the instruction that has a part of one loop.
 class PlainTask final : public Task {
 public:
-    explicit PlainTask(const graph::Instruction &instruction) : whole_(instruction) {}
+    PlainTask(const graph::Instruction &instruction, const KernelFactory &factory)
+        : code_(instruction, factory), whole_(instruction), factory_(factory) {}
 
-    void run(bool /*backward*/) override { evaluate(whole_); }
+    void run(bool /*backward*/) override { code_.run(); }
 
     Sharing share_between(int most_threads) override {
         parts_.clear();
+        code_of_parts_.clear();
         const int64_t nanoseconds = estimated_nanoseconds();
         const std::optional<size_t> axis =
             nanoseconds >= 2 * least_nanoseconds_each ? axis_to_cut(most_threads) : std::nullopt;
@@ -75,18 +121,19 @@ public:
         const Sharing sharing = evenly(nanoseconds, most_threads);
         for (int part = 0; part < sharing.threads && sharing.threads > 1; ++part)
             add_part(*axis, share_of(whole_.shape[*axis], part, sharing.threads));
+        for (const graph::Instruction &part : parts_) code_of_parts_.emplace_back(part, factory_);
         return sharing;
     }
 
     void run_share(const Share &share, bool /*backward*/) const override {
         for (size_t part = share.thread; part < parts_.size(); part += share.threads)
-            evaluate(parts_[part]);
+            code_of_parts_[part].run();
     }
 
 private:
     int64_t estimated_nanoseconds() const {
         constexpr int64_t call = 20;
-        constexpr int64_t copied_per_nanosecond = 4;
+        constexpr int64_t copied_per_nanosecond = 8;
         constexpr int64_t library_function = 8;
         const int64_t count = graph::count_of(whole_.shape);
         if (const auto *reduce = std::get_if<graph::Reduce>(&whole_.work))
@@ -130,8 +177,11 @@ private:
         move({&reduce.input, &reduce.output});
     }
 
+    PlainCode code_;
     const graph::Instruction &whole_;
+    const KernelFactory &factory_;
     std::vector<graph::Instruction> parts_;
+    std::vector<PlainCode> code_of_parts_;
 };
 
 } // namespace
@@ -140,8 +190,9 @@ std::unique_ptr<Task> bind_chain(std::unique_ptr<LayersCall> layers) {
     return std::make_unique<ChainTask>(std::move(layers));
 }
 
-std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction) {
-    return std::make_unique<PlainTask>(instruction);
+std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction,
+                                      const KernelFactory &factory) {
+    return std::make_unique<PlainTask>(instruction, factory);
 }
 
 } // namespace rnnc::cpu

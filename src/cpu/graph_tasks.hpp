@@ -64,6 +64,7 @@ std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Stage &stag
                                  const graph::Shape &shape);
 std::unique_ptr<Task> bind_chain(std::unique_ptr<LayersCall> layers);
 // For any instruction but Layers.
-std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction);
+std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction,
+ const KernelFactory &factory);
 
 } // namespace rnnc::cpu

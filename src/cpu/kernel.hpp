@@ -114,6 +114,13 @@ struct KernelSpec {
     std::vector<GraphInput> inputs;
     std::vector<GraphStore> stores;
 
+    // Of the products from this one on.
+    int64_t weight_floats(size_t first_product = 0) const {
+        int64_t floats = 0;
+        for (const Product &product : std::span(products).subspan(first_product))
+            floats += vector_count * std::ssize(product.sums) * product.column_stride;
+        return floats;
+    }
     bool rides(int sum) const { return sum % 2 == 1 && sum < 2 * riding_sums; }
     Expr add_input(GraphInput input) {
         inputs.push_back(input);
@@ -201,6 +208,16 @@ using RowEncoder = void(const ProductFormat &format, const RowsToEncode &rows);
 // Gives the bits of Coding::encode, for whole vectors of weights.
 using WeightEncoder = void(const Coding &coding, std::span<const float> weights, void *elements);
 
+// A copy of rows x columns floats, whose target is dense along the columns.
+struct Plane {
+    int64_t rows;
+    int64_t columns;
+    int64_t from_row_stride;
+    int64_t from_column_stride;
+    int64_t to_row_stride;
+};
+using PlaneCopier = void(const Plane &plane, const float *from, float *to);
+
 // Encoding a number of the source must be spread over enough outputs. int16's costs the most.
 inline int64_t least_outputs_that_gain(Precision precision) {
     return precision == Precision::int16 ? 128 : 64;
@@ -226,6 +243,8 @@ public:
             coding.encode(weights, elements);
         };
     }
+    // Null unless it has one that is faster than plain code.
+    virtual PlaneCopier *copier_for(const Plane & /*plane*/) const { return nullptr; }
     // The name is for profilers.
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                            const std::string &name) const = 0;

@@ -20,14 +20,6 @@ void run_in_groups(const Kernel &kernel, const Sweep &sweep, const RowStrides &s
         kernel.run(sweep.for_rows(share_of(sweep.rows, part, parts), strides));
 }
 
-// A product would ask for the lines that other cores have written one after another.
-void fetch_at_once(const float *first_row, int64_t stride, int64_t rows, int64_t width) {
-    constexpr int64_t most_floats = 2048;
-    for (int64_t row = 0; rows * width <= most_floats && row < rows; ++row)
-        for (int64_t at = 0; at < width; at += cache_line_floats)
-            __builtin_prefetch(first_row + row * stride + at);
-}
-
 } // namespace
 
 Runner::Crew Runner::crew_for(int layer) const {
@@ -167,9 +159,6 @@ void Runner::run_steps(const BoundStages &bound, const Recurrence &recurrence, c
                 return stage.kernel->run_steps(sweep,
                                                {count, recurrence.reverse ? -all_rows : all_rows});
             if (std::exchange(is_within_scan_, true)) team_.barrier.wait_for(crew.threads);
-            if (crew.threads.size() > 1 && &stage == bound.stages.data())
-                fetch_at_once(first_row[copy], bound.strides[last_state_buffer], rows,
-                              program_.source.values[recurrence.state].parts.front());
             run_in_groups(*stage.kernel, sweep, bound.strides);
         }
     }

@@ -7,9 +7,12 @@ States::States(const CompiledProgram &program) : program_(program) {
         const ValuePlace &place = program.layout.placement(true).places[state.value];
         held_.push_back({place.offset, place.stride, program.layout.values[state.value].descends});
     }
-    for (const SessionState &state : program.source.states)
+    first_parts_.resize(2 * program.layers.size());
+    for (const SessionState &state : program.source.states) {
+        first_parts_[2 * state.layer + state.direction_index] = parts_.size();
         for (int index = 0; index < std::ssize(state.initial_weights); ++index)
             parts_.push_back(part_of(state, index));
+    }
 }
 
 States::Part States::part_of(const SessionState &state, int index) const {
@@ -39,20 +42,20 @@ void States::reset(Range rows) {
             std::copy_n(part.initial, part.size, row(*part.held, index) + part.offset);
 }
 
+const States::Part &States::part_of(const StateRows &which) const {
+    return parts_[first_parts_[2 * which.layer + which.direction_index] + which.state_index];
+}
+
 void States::read(const StateRows &which, OutputRows data) const {
-    const Part part =
-        part_of(program_.source.state_of(which.layer, which.direction_index), which.state_index);
-    for (int64_t index = 0; index < which.rows.size(); ++index)
-        data.write(which.first_in_data + index, part.size,
-                   row(*part.held, which.rows.first + index) + part.offset);
+    const Part &part = part_of(which);
+    data.write(Range{which.first_in_data, which.first_in_data + which.rows.size()}, part.size,
+               row(*part.held, which.rows.first) + part.offset, part.held->stride);
 }
 
 void States::write(const StateRows &which, InputRows data) {
-    const Part part =
-        part_of(program_.source.state_of(which.layer, which.direction_index), which.state_index);
-    for (int64_t index = 0; index < which.rows.size(); ++index)
-        data.read(which.first_in_data + index, part.size,
-                  row(*part.held, which.rows.first + index) + part.offset);
+    const Part &part = part_of(which);
+    data.read(Range{which.first_in_data, which.first_in_data + which.rows.size()}, part.size,
+              row(*part.held, which.rows.first) + part.offset, part.held->stride);
 }
 
 // Fills both copies, since in reverse a short row may join at an odd step or an even one.

@@ -50,10 +50,12 @@ private:
                index * held.stride;
     }
     Part part_of(const SessionState &state, int index) const;
+    const Part &part_of(const StateRows &which) const;
 
     const CompiledProgram &program_;
     std::vector<Held> held_; // as the program's states
     std::vector<Part> parts_;
+    std::vector<size_t> first_parts_; // [layer][2], for each direction
     AlignedBuffer memory_;
     int64_t capacity_ = 0;
     int64_t parity_ = 0;

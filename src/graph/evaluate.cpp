@@ -117,7 +117,7 @@ void copy_numbers(const Map &map, const Shape &shape) {
             const float *source = map.first.start<float>() + offsets[0];
             float *target = map.output.start<float>() + offsets[1];
             if (turns) return transpose(source, from.back(), columns, rows, target, to_row);
-            if (from.back() == 1 && columns <= 32)
+            if (from.back() == 1 && columns <= longest_short_row)
                 return copy_rows(source, from_row, rows, columns, target, to_row);
             for (int64_t row = 0; row < rows; ++row, source += from_row, target += to_row)
                 from.back() == 1 ? std::copy_n(source, columns, target)

@@ -1,6 +1,7 @@
 // Numbers of any type and layout: what an rnn_tensor describes. A row is one run of its last axis.
 #pragma once
 
+#include "base/transpose.hpp"
 #include "base/coding.hpp"
 #include "base/sizes.hpp"
 
@@ -170,6 +171,18 @@ public:
         if (typed_ != nullptr) return typed_->write(row, std::span(from, width));
         std::copy_n(from, width, plain_ + row * width);
     }
+    // The same for several rows, which on the engine's side lie `stride` apart.
+    void read(Range rows, int64_t width, float *to, int64_t stride) const {
+        if (are_short(rows, width))
+            return copy_rows(plain_ + rows.first * width, width, rows.size(), width, to, stride);
+        for (int64_t row = rows.first; row < rows.last; ++row, to += stride) read(row, width, to);
+    }
+    void write(Range rows, int64_t width, const float *from, int64_t stride) const {
+        if (are_short(rows, width))
+            return copy_rows(from, stride, rows.size(), width, plain_ + rows.first * width, width);
+        for (int64_t row = rows.first; row < rows.last; ++row, from += stride)
+            write(row, width, from);
+    }
     void write_zeros(int64_t row, int64_t width) const {
         if (typed_ != nullptr) return typed_->write_zeros(row);
         std::fill_n(plain_ + row * width, width, 0.0F);
@@ -177,6 +190,10 @@ public:
     // NOLINTEND(clang-analyzer-core.NullPointerArithm)
 
 private:
+    bool are_short(Range rows, int64_t width) const {
+        return typed_ == nullptr && rows.size() > 1 && width <= longest_short_row;
+    }
+
     Float *plain_ = nullptr;
     const Tensor *typed_ = nullptr;
 };

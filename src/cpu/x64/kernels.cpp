@@ -1,5 +1,6 @@
 #include "cpu/x64/kernels.hpp"
 
+#include "cpu/x64/copiers.hpp"
 #include "cpu/x64/encoders.hpp"
 #include "cpu/x64/matrix.hpp"
 #include "cpu/x64/vector_kernel.hpp"
@@ -22,6 +23,7 @@ public:
         return unit_.has_masks ? encode_rows_with_avx512 : encode_rows_with_avx2;
     }
     WeightEncoder *weight_encoder() const override { return encode_weights_with_avx2; }
+    PlaneCopier *copier_for(const Plane &plane) const override { return copier_with_avx2(plane); }
 
     ProductFormat format_for(Precision precision) const override {
         const ElementType weights = weight_type(precision);

@@ -20,7 +20,7 @@ public:
           column_bytes_(static_cast<int>(product.column_stride * float_bytes)),
           vector_bytes_(column_bytes_ * static_cast<int>(product.sums.size())),
           prefetches_(loops(product.multiplies()) && rows > 2 &&
-                      weight_bytes() >= least_prefetched_bytes) {}
+                      spec.weight_floats() * float_bytes >= least_prefetched_bytes) {}
 
     void emit(RegisterFile &registers, std::span<const int> sums,
               std::span<const Location> cold_lines) {
@@ -50,13 +50,6 @@ public:
 
 private:
     static bool loops(int64_t multiplies) { return multiplies >= 2L * unrolled_depth; }
-
-    int64_t weight_bytes() const {
-        int64_t floats = 0;
-        for (const Product &each : spec_.products)
-            floats += spec_.vector_count * std::ssize(each.sums) * each.column_stride;
-        return floats * float_bytes;
-    }
 
     void point_at_operands() {
         code_.mov(code_.columns, product_.first_column * float_bytes);

@@ -4,6 +4,9 @@
 namespace rnnc::cpu::x64 {
 namespace {
 
+// With more, the multiplies of a line take longer than fetching the next.
+constexpr int most_fetched_rows = 4;
+
 struct TileShape {
     int rows;
     int vectors;
@@ -130,6 +133,31 @@ void emit_tiles_across_the_units(Assembler &code, const KernelSpec &spec, int ro
     code.jne(loop);
 }
 
+// Where threads share a product, other cores have just written most of its source. The loop over k
+// would ask them for one line after another, and wait for each.
+void emit_fetch_of_sources(Assembler &code, const KernelSpec &spec, int rows) {
+    constexpr int64_t least_shared_floats = 1 << 13;
+    constexpr int64_t most_floats = 1 << 10;
+    if (spec.weight_floats() < least_shared_floats) return;
+    for (const Product &product : spec.products) {
+        if (product.source_step != 1 || product.format.encodes_source() ||
+            rows * product.depth > most_floats / std::ssize(spec.products) * 2)
+            continue;
+        Xbyak::Label done;
+        if (!spec.hoisted_sums.empty() && &product == spec.products.data()) {
+            code.cmp(code.byte[code.sweep + offsetof(Sweep, hoisted)], 0);
+            code.jne(done);
+        }
+        const auto [buffer, offset] = product.source;
+        code.mov(code.rax, code.buffer_start(buffer));
+        for (int row = 0; row < rows; ++row)
+            for (int64_t k = 0; k < product.depth; k += cache_line_floats)
+                code.prefetcht0(code.ptr[code.rax + (row * spec.row_strides.at(buffer) + offset + k) *
+                                                        float_bytes]);
+        code.L(done);
+    }
+}
+
 void emit_move_to_next_step(Assembler &code, const KernelSpec &spec) {
     for (int buffer = 0; buffer < weight_buffer; ++buffer) {
         if (spec.step_strides.at(buffer) == 0) continue;
@@ -160,6 +188,7 @@ void emit_tile_walk(Assembler &code, const KernelSpec &spec, int rows, int vecto
         code.kmovw(code.k2, code.eax);
     }
 
+    if (rows <= most_fetched_rows) emit_fetch_of_sources(code, spec, rows);
     Xbyak::Label step;
     Xbyak::Label done;
     code.L(step);

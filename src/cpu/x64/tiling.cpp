@@ -26,13 +26,9 @@ constexpr int64_t cost_of_a_shared_line = 200;
 // Costs count vector instructions, of which two start in a cycle.
 class TileCosts {
 public:
-    TileCosts(const VectorUnit &unit, const KernelSpec &spec) : unit_(unit), spec_(spec) {
-        int64_t floats = 0;
-        for (const Product &product : spec.products)
-            if (spec.hoisted_sums.empty() || &product != spec.products.data())
-                floats += spec.vector_count * std::ssize(product.sums) * product.column_stride;
-        weights_are_far_ = floats * float_bytes > level1_bytes;
-    }
+    TileCosts(const VectorUnit &unit, const KernelSpec &spec) : unit_(unit), spec_(spec),
+          weights_are_far_(spec.weight_floats(spec.hoisted_sums.empty() ? 0 : 1) * float_bytes >
+                           level1_bytes) {}
 
     // Of so many vectors, in tiles of this shape.
     int64_t of(int64_t vectors, int rows, int width) {
