@@ -93,6 +93,10 @@ public:
         kernel_ = kernels.kernel_for(spec);
         sweep_.rows = rows_;
         sweep_.vectors = {0, spec.vector_count};
+        blocks_ = divide_up(rows_, max_group_rows);
+        const int64_t depth = stage.product ? graph::count_of(stage.product->depth) : 0;
+        has_few_weights_ = depth * units <= turns_ * rows_ * (depth + units) ||
+                           (packed_ && packed_->memory.size() > packed_->group_size);
         estimate_time(spec);
     }
 
@@ -101,23 +105,34 @@ public:
         return kernel_->encoded_stride() * std::min(rows_, max_group_rows);
     }
 
-    // Threads take turns of the outer loops and blocks of rows if there are enough, and else units.
+    // Threads take turns of the outer loops and blocks of rows, or else units. Rows keep the data
+    // in a core's own cache, and units the weights. Returns the largest share of the work.
+    double share_between(int64_t threads) {
+        const auto largest = [&](int64_t pieces) {
+            return static_cast<double>(divide_up(pieces, threads)) / static_cast<double>(pieces);
+        };
+        blocks_ = divide_up(rows_, max_group_rows);
+        for (int64_t more = blocks_ + 1; rows_ >= more * many_rows && more < blocks_ + threads; ++more)
+            if (largest(turns_ * more) < largest(turns_ * blocks_)) blocks_ = more;
+        const double by_rows = largest(turns_ * blocks_);
+        const double by_units = static_cast<double>(units_of(0, threads).size()) /
+                                static_cast<double>(sweep_.vectors.last);
+        constexpr double locality = 1.3;
+        shares_rows_ = has_few_weights_ ? by_rows <= locality * by_units : locality * by_rows < by_units;
+        if (!shares_rows_) blocks_ = divide_up(rows_, max_group_rows);
+        return shares_rows_ ? by_rows : by_units;
+    }
+
     void run(int64_t thread, int64_t threads, float *encoded, bool backward) const {
-        const bool shares_rows = turns_ * (rows_ / many_rows + (rows_ < many_rows ? 1 : 0)) >=
-                                 (sweep_.vectors.last * lanes_ >= 256 ? 4 * threads : threads);
-        const int64_t blocks =
-            std::max(divide_up(rows_, max_group_rows),
-                     shares_rows && turns_ < threads ? std::min(rows_ / many_rows, threads) : 1);
+        const int64_t blocks = blocks_;
         Sweep sweep = sweep_;
         sweep.buffers[encoded_buffer] = encoded;
         sweep.backward = backward && packed_;
         Range own{0, turns_ * blocks};
-        if (threads > 1 && shares_rows) own = share_of(own.last, thread, threads);
-        if (threads > 1 && !shares_rows)
-            sweep.vectors = vector_share(
-                {.vector_count = sweep_.vectors.last,
-                 .vector_grain = kernel_->vector_grain()},
-                thread, threads);
+        if (shares_rows_)
+            own = share_of(own.last, thread, threads);
+        else
+            sweep.vectors = units_of(thread, threads);
         if (sweep.vectors.empty()) return;
         std::array<const int64_t *, pointer_count> strides{};
         for (size_t buffer = 0; buffer < pointer_count; ++buffer)
@@ -145,6 +160,12 @@ public:
     }
 
 private:
+    Range units_of(int64_t thread, int64_t threads) const {
+        return vector_share(
+            {.vector_count = sweep_.vectors.last, .vector_grain = kernel_->vector_grain()}, thread,
+            threads);
+    }
+
     // The longest loop along which the weights stand still.
     void choose_rows(const graph::Stage &stage, const Shape &shape, size_t first_row_axis) {
         for (size_t axis = first_row_axis; axis + 1 < shape.size(); ++axis) {
@@ -249,6 +270,9 @@ private:
     size_t row_axis_ = SIZE_MAX;
     Shape outer_;
     int64_t turns_ = 1;
+    int64_t blocks_ = 1; // of rows, in each turn
+    bool has_few_weights_ = false; // for its data, or each turn has its own
+    bool shares_rows_ = true;
     SmallVector<int64_t, pointer_count> outer_strides_; // [buffer][loop]
     RowStrides row_strides_{};
     Sweep sweep_;
@@ -286,7 +310,11 @@ public:
     }
 
     Sharing share_between(int most_threads) override {
-        return evenly(parts_.front().nanoseconds(), most_threads);
+        BoundPart &first = parts_.front();
+        const int threads = evenly(first.nanoseconds(), most_threads).threads;
+        const double share = threads > 1 ? first.share_between(threads) : 1;
+        return {share < 1 ? threads : 1,
+                static_cast<int64_t>(share * static_cast<double>(first.nanoseconds()))};
     }
 
     void run_share(const Share &share, bool backward) const override {

@@ -86,7 +86,7 @@ struct GraphStore {
 
 using RowStrides = std::array<int64_t, buffer_count>;
 
-inline constexpr int64_t many_rows = 25;
+inline constexpr int64_t many_rows = 20; // from here on, any number is a sum of fives and sixes
 
 struct KernelSpec {
     int64_t vector_count = 0;

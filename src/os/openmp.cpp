@@ -4,6 +4,7 @@
 #include "os/threads.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <omp.h>
 #else
 #include <sched.h>
@@ -27,11 +28,15 @@ void run_on_openmp(int threads, ThreadBody body) {
     if (threads > existing) threads = existing + count_startable_threads(threads - existing);
     if (threads == 1) return body(0, 1);
 
-    int granted = 1;
+    // In libgomp the last thread to leave makes a system call, which the caller's should be spared.
+    constexpr int most_spins = 256;
+    alignas(128) std::atomic<int> granted{0}; // once the caller's thread is done
 #pragma omp parallel num_threads(threads) default(none) firstprivate(body) shared(granted)
     {
-        if (omp_get_thread_num() == 0) granted = omp_get_num_threads();
-        body(omp_get_thread_num(), omp_get_num_threads());
+        const int thread = omp_get_thread_num();
+        body(thread, omp_get_num_threads());
+        if (thread == 0) granted.store(omp_get_num_threads(), std::memory_order_relaxed);
+        for (int spins = 0; thread == 1 && spins < most_spins && granted == 0; ++spins) pause_core();
     }
     if (!is_nested) last_team = granted;
 }
