@@ -14,11 +14,13 @@ from pathlib import Path
 
 import chart
 from harness import CORES, ROOT, Harness, each_peer, gains
-from problems import Problem, Shape, dtln_problem, read_shapes, shape_problem
-from roster import BINDINGS, CUDNN, DROP_IN, DTLN, ON_CPU, ON_OPENCL, PRECISIONS, cpp
+from models import find_files, model_problem, read_models
+from problems import Problem, Shape, read_shapes, shape_problem
+from roster import BINDINGS, CUDNN, DROP_IN, ON_CPU, ON_FILES, ON_OPENCL, PRECISIONS, cpp
 from streams import race_blocks, race_tract
 
 SHAPES = ROOT / "bench/shapes.tsv"
+MODELS = ROOT / "bench/models.tsv"
 BENCHMARKS: dict[str, Callable[[Harness, Namespace], None]] = {}
 Change = Callable[[Shape], Shape]
 
@@ -43,13 +45,37 @@ def device_problems(options: Namespace, change: Change = Shape.bare) -> Iterator
 
 @benchmark
 def inference(harness: Harness, options: Namespace) -> None:
-    """against the peers that scripts/install-peers has installed; also draws speed.svg"""
-    table = harness.race(problems(options, "infer", "inference"), ON_CPU)
+    """bare layers, against the peers that scripts/install-peers has installed"""
+    harness.race(problems(options, "infer", "inference"), ON_CPU)
+
+
+@benchmark
+def models(harness: Harness, options: Namespace) -> None:
+    """the files of models.tsv against ONNX Runtime and OpenVINO; also draws speed.svg"""
+    rows = read_models(options.models)
+    found = list(find_files(rows, options.model))
+    if not found:
+        sources = "".join(f"\n  {row['file']:24}{row['from']}" for row in rows)
+        sys.exit(f"fetch some of these, and give the files or their folders to --model:{sources}")
+
+    def race(task: str, files: list[tuple[dict[str, str], Path]]) -> chart.Table:
+        wanted = files if options.task in (None, task) else []
+        return harness.race((model_problem(row, path, task) for row, path in wanted), ON_FILES)
+
+    table = race("inference", [each for each in found if each[0]["carried"]])
+    table |= race("inference", [each for each in found if not each[0]["carried"]])
+    race("first_result", found)
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
     machine = ", ".join([*processor, f"{harness.threads or CORES} cores"])
-    title = f"How many times faster librnn_c is: f32 inference, {machine}"
+    title = f"How many times faster librnn_c is: whole models in f32, {machine}"
     if table:
         (options.output / "speed.svg").write_text(chart.draw(title, table), "utf-8")
+
+
+@benchmark
+def primitives(harness: Harness, options: Namespace) -> None:
+    """convolutions and matrix products, as models of their own, against oneDNN's"""
+    harness.print(harness.launch(cpp("primitives"), Path(str(harness.rounds)), harness.threads))
 
 
 @benchmark
@@ -87,22 +113,14 @@ def drop_in(harness: Harness, options: Namespace) -> None:
 
 
 @benchmark
-def dtln(harness: Harness, options: Namespace) -> None:
-    """DTLN's first network against ONNX Runtime, from Python on one thread; needs --model"""
-    if not options.model:
-        sys.exit("dtln needs --model, the path of model_1.onnx from github.com/breizhn/DTLN")
-    tasks = [each for each in ("frame", "first_load", "later_load") if options.task in (None, each)]
-    harness.race((dtln_problem(options.model, options.frames, task) for task in tasks), DTLN)
-
-
-@benchmark
 def streams(harness: Harness, options: Namespace) -> None:
     """a stack of dilated convolutions in blocks; with --model, DeepFilterNet's against tract"""
     harness.build(("scripts/build", "release", "rnn_c"))
     for line in race_blocks(harness):
         harness.print(line)
-    for line in race_tract(harness, options.model) if options.model else ():
-        harness.print(line)
+    for path in options.model:
+        for line in race_tract(harness, path):
+            harness.print(line)
 
 
 @benchmark
@@ -149,7 +167,7 @@ def loads(harness: Harness, options: Namespace) -> None:
 
 
 # Small differences need more rounds, beside a shared machine's drift. A device's calls are slow.
-ROUNDS = {"precisions": 9, "dtln": 9, "opencl": 1}
+ROUNDS = {"precisions": 9, "opencl": 1}
 SECONDS = {"bindings": 2.0}  # Java and C# compile while they run
 
 
@@ -169,8 +187,14 @@ def parse_options() -> Namespace:
     add("--threads", type=int, default=0, help="a cap for everyone")
     add("--rounds", type=int, help="the turns that each contender gets")
     add("--seconds", type=float, help="the length of a turn")
-    add("--model", type=Path, help="dtln: model_1.onnx; streams: enc.onnx")
-    add("--frames", type=Path, help="dtln: a .npy file of magnitudes, in place of random ones")
+    add(
+        "--model",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="models: files or folders; streams: enc.onnx",
+    )
+    add("--models", type=Path, default=MODELS, metavar="TABLE", help="in place of bench/models.tsv")
     add("--languages", nargs="+", choices=BINDINGS, default=BINDINGS, help="bindings: which")
     add("--output", type=Path, default=ROOT / "build/bench", help="the folder for BENCHMARK.md")
     add("--no-build", action="store_true", help="use the programs as they are")

@@ -5,18 +5,19 @@ from html import escape
 from itertools import cycle
 
 COLOURS = "#1f6fb4", "#e08a1e", "#8a8f98", "#3a9a5c", "#9467bd"
-LEFT, TOP, UNIT, BAR = 330, 70, 90, 10
-LONGEST = 5
+LEFT, TOP, UNIT, BAR = 240, 70, 48, 12
+LONGEST = 12
+# Times by a problem's name and sizes, and then by contender, with ours first.
+Table = dict[tuple[str, str], dict[str, float]]
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
 
 
-def draw(title: str, table: dict[tuple[str, str], dict[str, float]]) -> str:
-    """The table has times by (shape's name, its sizes), then by contender, with ours first."""
+def draw(title: str, table: Table) -> str:
     ours, *peers = next(iter(table.values()))
-    colours, row_height = dict(zip(peers, cycle(COLOURS))), len(peers) * (BAR + 1) + 7
+    colours, row_height = dict(zip(peers, cycle(COLOURS))), max(len(peers), 2) * (BAR + 1) + 9
     width, bottom = LEFT + LONGEST * UNIT + 70, TOP + row_height * len(table)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 30}" '
@@ -31,9 +32,8 @@ def draw(title: str, table: dict[tuple[str, str], dict[str, float]]) -> str:
         parts.append(text(LEFT + 140 * index + 18, 52, peer))
     for tick in range(LONGEST + 1):
         x, colour = LEFT + tick * UNIT, "#888" if tick == 1 else "#e4e4e4"
-        label = "1× (equal)" if tick == 1 else f"{tick}×"
         parts.append(f'<path d="M{x} {TOP - 6}V{bottom}" stroke="{colour}"/>')
-        parts.append(text(x, bottom + 16, label, 'text-anchor="middle"'))
+        parts.append(text(x, bottom + 16, f"{tick}×", 'text-anchor="middle"'))
     for row, ((name, description), times) in enumerate(table.items()):
         top = TOP + row_height * row
         parts.append(text(LEFT - 10, top + 12, name, 'text-anchor="end" font-weight="bold"'))

@@ -1,4 +1,4 @@
-"""What contenders are asked to compute: a shape of shapes.tsv, or a whole model from a file."""
+"""What contenders are asked to compute, and how a shape of shapes.tsv becomes that."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -118,23 +118,3 @@ def shape_problem(shape: Shape, task: str) -> Problem:
     results = ("output",) if task == "inference" else ("output", "hidden_weights0_gradient")
     settings = asdict(shape) | {"gates": GATES[shape.cell]}
     return Problem(shape.name, shape.describe(), task, settings, arrays, results, is_right)
-
-
-def dtln_problem(model: Path, frames_file: Path | None, task: str) -> Problem:
-    """The task is frame, first_load or later_load. The right masks are ONNX Runtime's."""
-    import onnxruntime
-
-    bins = 257
-    frames = np.load(frames_file) if frames_file else np.random.default_rng(0).random((300, bins))
-    frames = frames.astype(np.float32).reshape(-1, 1, 1, bins)
-    session = onnxruntime.InferenceSession(model)
-    spectrum, states = session.get_inputs()
-    masks, state = np.empty_like(frames), np.zeros(states.shape, np.float32)
-    for index, frame in enumerate(frames):
-        masks[index], state = session.run(None, {spectrum.name: frame, states.name: state})
-
-    def is_right(name: str, values: Array, decibels: int | None) -> bool:
-        return output_is_right(values, masks, decibels)
-
-    settings = {"model": model.resolve()}
-    return Problem("dtln", model.name, task, settings, {"input": frames}, ("output",), is_right)

@@ -92,9 +92,15 @@ DROP_IN = [
     configured(PYTORCH, "torch.nn", input_gradient="no"),
 ]
 
-DTLN = [
-    configured(python("dtln", uses_binding=True), name, library=name, threads=1)
-    for name in ("librnn_c", "ONNX Runtime")
+ON_FILES = [
+    configured(python("whole_model", uses_binding=True), "librnn_c", package="rnn_c"),
+    *(
+        configured(
+            replace(python("whole_model"), variants=ONE_THREAD_AND_ALL), name, package=module
+        )
+        for name, module in (("ONNX Runtime", "onnxruntime"), ("OpenVINO", "openvino"))
+        if find_spec(module)
+    ),
 ]
 
 BINDINGS = {

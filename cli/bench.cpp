@@ -96,8 +96,8 @@ void bench_chain(const rnn::Plan &plan, const BenchArguments &bench, const PlanA
 // Times next_call, whose first use makes a graph's code. Returns the median.
 template <class Call>
 double time_ports(const rnn::Model &model, rnn::Session &session, const Call &next_call,
-                  const std::string &what, const BenchArguments &bench, const PlanArguments &arguments,
-                  double planning, Clock::time_point start) {
+                  const std::string &what, const BenchArguments &bench,
+                  const PlanArguments &arguments, double planning, Clock::time_point start) {
     next_call();
     const double first_call = Microseconds(Clock::now() - start).count();
     for (const rnn::Port &port : model.outputs()) {

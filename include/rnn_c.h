@@ -399,9 +399,9 @@ enum {
     RNN_SESSION_STEP_MULTIPLE = 1705
 };
 rnn_status rnn_session_query(const rnn_session *session, int32_t key, int64_t *value);
-/* With RNN_OPTION_PROFILE, a table for people: each kernel's time, multiply-adds and bytes, as means
- * over the calls since the last table, or since the last new shape of a graph. Valid until the next
- * table. */
+/* With RNN_OPTION_PROFILE, a table for people: each kernel's time, multiply-adds and bytes, as
+ * means over the calls since the last table, or since the last new shape of a graph. Valid until
+ * the next table. */
 rnn_status rnn_session_take_profile(rnn_session *session, const char **table);
 void rnn_session_destroy(rnn_session *session);
 

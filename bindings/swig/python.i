@@ -65,7 +65,7 @@
 %returned(const char **RESULT, SWIG_FromCharPtr(*$1))
 %returned(void **RESULT, PyLong_FromVoidPtr(*$1))
 %apply int64_t *RESULT { int64_t *count };
-%apply const char **RESULT { const char **name };
+%apply const char **RESULT { const char **name, const char **table };
 
 /* A handle is a capsule. A call's arguments hold it, so nothing destroys it meanwhile. */
 %define %rnn_handle(NAME, CLASS)

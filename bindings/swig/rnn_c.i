@@ -75,7 +75,8 @@ typedef struct _cl_event *cl_event;
 %apply int64_t *RESULT { int64_t *value, int64_t *byte_count, int64_t *count };
 %apply double *RESULT { double *value, double *scale, double *shift, double *loss };
 %apply const char **RESULT {
-    const char **value, const char **key, const char **path, const char **name
+    const char **value, const char **key, const char **path, const char **name,
+    const char **table
 };
 %apply void **RESULT { void **data };
 

@@ -12,9 +12,9 @@ struct Options {
     std::optional<Precision> precision = std::nullopt; // in place of the model's own
     bool force_precision = false;                      // even in layers that would be faster in f32
     bool training = false;                             // calls keep what a backward call needs
-    bool recompute = false; // they keep far less, and a backward call redoes the rest
-    int64_t max_delay = 0;  // the steps by which a stream's outputs may be late
-    bool profile = false;   // for Session::take_profile()
+    bool recompute = false;        // they keep far less, and a backward call redoes the rest
+    int64_t max_delay = 0;         // the steps by which a stream's outputs may be late
+    bool profile = false;          // for Session::take_profile()
     bool fast_activations = false; // sigmoid and tanh are then within 1e-4, not 1e-6
 };
 

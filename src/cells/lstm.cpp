@@ -45,7 +45,7 @@ void forward(Step &step, const CellSetup &setup) {
     c = f * c + i * g;
     stage.write(cell_state, c);
     const Expr o = gate(output_gate, c);
-    const Expr h = o * options.output(c);
+    const Expr h = options.output.times(o, c);
 
     if (setup.projection_size == 0) return stage.write(hidden_state, h);
     stage.write(unprojected, h);

@@ -2,6 +2,7 @@
 
 #include "cpu/kernel.hpp"
 #include "cpu/lowering.hpp"
+#include "cpu/softmax.hpp"
 #include "model/constants.hpp"
 
 #include <numeric>
@@ -29,11 +30,7 @@ public:
                            },
                            [&](const Scan &scan) { add_scan(compiled, scan, is_backward); },
                            [&](const Accumulate &sums) { add_gradient_kernels(compiled, sums); },
-                           [&](const RowFunction &function) {
-                               if (function.kind == RowFunction::Kind::normalize &&
-                                   !(function.weights && function.bias))
-                                   provide_neutral_vectors(program_.source.width_of(function.to));
-                           },
+                           [&](const RowFunction &function) { provide_for(function); },
                            [&](const Segments &segments) {
                                compiled.body = compile(segments.body, is_backward);
                            },
@@ -44,6 +41,15 @@ public:
     }
 
 private:
+    void provide_for(const RowFunction &function) {
+        if (function.kind == RowFunction::Kind::normalize && !(function.weights && function.bias))
+            provide_neutral_vectors(program_.source.width_of(function.to));
+        if (function.kind == RowFunction::Kind::softmax ||
+            function.kind == RowFunction::Kind::log_softmax)
+            program_.exponentials =
+                kernels_.find_or_create(Softmax::spec(program_.lanes), "exponentials");
+    }
+
     void provide_neutral_vectors(int64_t width) {
         const size_t size = std::max<size_t>(in_whole_lines(width), program_.zeros.size());
         program_.zeros.resize(size, 0);

@@ -121,6 +121,7 @@ struct CompiledProgram {
     // The widest rows of each kind, in whole cache lines.
     int64_t partial_sum_width = 0;
     int64_t encoded_width = 0;
+    const Kernel *exponentials = nullptr; // if it has a softmax
     // For sums to start from, and in place of vectors that are not set.
     std::vector<float> zeros;
     std::vector<float> ones;

@@ -84,11 +84,12 @@ void CpuExecutor::run(const Call &call) {
     const Schedule &wanted = wanted_.choose(executable_, mean_steps, call.batch, most_threads);
     if (wanted.threads() == 1 || dispatcher_.waves_through(wanted.one_thread_nanoseconds))
         return run(call, alone_);
-    dispatcher_.govern(wanted.one_thread_nanoseconds, wanted.meetings(mean_steps), [&](int threads) {
-        run(call, threads >= wanted.threads()
-                      ? wanted
-                      : allowed_.choose(executable_, mean_steps, call.batch, threads));
-    });
+    dispatcher_.govern(
+        wanted.one_thread_nanoseconds, wanted.meetings(mean_steps), [&](int threads) {
+            run(call, threads >= wanted.threads()
+                          ? wanted
+                          : allowed_.choose(executable_, mean_steps, call.batch, threads));
+        });
 }
 
 void CpuExecutor::run(const Call &call, const Schedule &schedule) {

@@ -112,13 +112,15 @@ public:
             return static_cast<double>(divide_up(pieces, threads)) / static_cast<double>(pieces);
         };
         blocks_ = divide_up(rows_, max_group_rows);
-        for (int64_t more = blocks_ + 1; rows_ >= more * many_rows && more < blocks_ + threads; ++more)
+        for (int64_t more = blocks_ + 1; rows_ >= more * many_rows && more < blocks_ + threads;
+             ++more)
             if (largest(turns_ * more) < largest(turns_ * blocks_)) blocks_ = more;
         const double by_rows = largest(turns_ * blocks_);
         const double by_units = static_cast<double>(units_of(0, threads).size()) /
                                 static_cast<double>(sweep_.vectors.last);
         constexpr double locality = 1.3;
-        shares_rows_ = has_few_weights_ ? by_rows <= locality * by_units : locality * by_rows < by_units;
+        shares_rows_ =
+            has_few_weights_ ? by_rows <= locality * by_units : locality * by_rows < by_units;
         if (!shares_rows_) blocks_ = divide_up(rows_, max_group_rows);
         return shares_rows_ ? by_rows : by_units;
     }
@@ -259,10 +261,10 @@ private:
         constexpr int64_t operations_per_nanosecond = 6;
         int64_t depth = 0;
         for (const Product &product : spec.products) depth += product.multiplies();
-        nanoseconds_ = turns_ * spec.vector_count *
-                       (depth * std::max<int64_t>(rows_, 3) +
-                        rows_ * (std::ssize(spec.graph.nodes()) + 4)) /
-                       operations_per_nanosecond;
+        nanoseconds_ =
+            turns_ * spec.vector_count *
+            (depth * std::max<int64_t>(rows_, 3) + rows_ * (std::ssize(spec.graph.nodes()) + 4)) /
+            operations_per_nanosecond;
     }
 
     int64_t lanes_;
@@ -270,7 +272,7 @@ private:
     size_t row_axis_ = SIZE_MAX;
     Shape outer_;
     int64_t turns_ = 1;
-    int64_t blocks_ = 1; // of rows, in each turn
+    int64_t blocks_ = 1;           // of rows, in each turn
     bool has_few_weights_ = false; // for its data, or each turn has its own
     bool shares_rows_ = true;
     SmallVector<int64_t, pointer_count> outer_strides_; // [buffer][loop]
@@ -357,7 +359,7 @@ private:
 } // namespace
 
 std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Stage &stage,
-                                                const Shape &shape) {
+                                 const Shape &shape) {
     if (const std::optional<graph::Product> &product = stage.product) {
         const int64_t run = product->run_length();
         if (product->source_steps.back() > longest_stride || run > longest_stride / 16 ||

@@ -59,7 +59,8 @@ private:
     std::optional<Schedule> schedule_;
 };
 
-// An instruction that has no kernel. A copy's last two loops may go to the instruction set's copier.
+// An instruction that has no kernel. A copy's last two loops may go to the instruction set's
+// copier.
 class PlainCode {
 public:
     PlainCode(const graph::Instruction &instruction, const KernelFactory &factory)
@@ -90,9 +91,10 @@ public:
 private:
     void copy_each_plane() const {
         const auto &map = std::get<graph::Map>(instruction_->work);
-        graph::for_each_index<2>(instruction_->shape, instruction_->shape.size() - 2,
-                                 {map.first.strides.data(), map.output.strides.data()},
-                                 [&](const auto &at) { copier_(plane_, from_ + at[0], to_ + at[1]); });
+        graph::for_each_index<2>(
+            instruction_->shape, instruction_->shape.size() - 2,
+            {map.first.strides.data(), map.output.strides.data()},
+            [&](const auto &at) { copier_(plane_, from_ + at[0], to_ + at[1]); });
     }
 
     PlaneCopier *copier_ = nullptr;

@@ -65,6 +65,6 @@ std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Stage &stag
 std::unique_ptr<Task> bind_chain(std::unique_ptr<LayersCall> layers);
 // For any instruction but Layers.
 std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction,
- const KernelFactory &factory);
+                                      const KernelFactory &factory);
 
 } // namespace rnnc::cpu

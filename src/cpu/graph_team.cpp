@@ -74,7 +74,8 @@ GraphTeam::GraphTeam(std::span<const graph::Instruction> instructions,
          power *= 2) {
         const int threads = std::min(power, most_threads);
         const int64_t nanoseconds = nanoseconds_on(threads);
-        if (static_cast<double>(nanoseconds) * least_gain_of_threads >= static_cast<double>(best)) continue;
+        if (static_cast<double>(nanoseconds) * least_gain_of_threads >= static_cast<double>(best))
+            continue;
         best = nanoseconds;
         threads_ = threads;
     }

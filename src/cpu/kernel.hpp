@@ -3,8 +3,8 @@
 // the stage's graph, tile by tile.
 //
 // Every sum is taken in one order: its start, then each product from k = 0 up, or as a matrix unit
-// takes it. No tile shape, thread count or batch size changes that order, so none of them changes a
-// bit of the result.
+// or a single unit's lanes take it. No tile shape, thread count or batch size changes that order,
+// so none of them changes a bit of the result.
 //
 // Kernels load and store whole vectors, in buffers whose rows are padded to suit. Only a product's
 // source is read number by number, and so it alone may be a caller's array of any width.
@@ -62,6 +62,10 @@ struct Product {
     std::vector<Place> code_values{}; // for each gate: what a weight's code of 1 stands for
     // Where a matrix unit has left it, column by column from the sweep's first vector.
     std::optional<Place> taken{};
+
+    // For a single unit in f32. Its column is [depth], and each lane sums every so many k's. The
+    // source is dense, and is read no further than the depth.
+    bool lanes_share_depth = false;
 
     int64_t multiplies() const { return format.multiplies(depth); }
     bool operator==(const Product &) const = default;
@@ -243,6 +247,7 @@ public:
             coding.encode(weights, elements);
         };
     }
+    virtual bool may_share_depth_between_lanes() const { return false; }
     // Null unless it has one that is faster than plain code.
     virtual PlaneCopier *copier_for(const Plane & /*plane*/) const { return nullptr; }
     // The name is for profilers.

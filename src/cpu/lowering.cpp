@@ -100,6 +100,11 @@ public:
         for (size_t index = 0; index < stage.inputs.size(); ++index)
             if (const Sum *terms = std::get_if<Sum>(&stage.inputs[index]))
                 spec.inputs[index] = add_sum(*terms);
+        // A model's last layer often has one unit, which would leave all the other lanes idle.
+        if (stage.unit_count == 1 && spec.sum_starts.size() == 1 && columns_.size() == 1 &&
+            layer.precision == Precision::f32 && kernels.may_share_depth_between_lanes())
+            columns_.front().product.lanes_share_depth =
+                columns_.front().product.depth >= kernels.lanes();
         add_products();
         for (size_t index = 0; index < stage.inputs.size(); ++index)
             std::visit([&](const auto &input) { lower(input, spec.inputs[index]); },

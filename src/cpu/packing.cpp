@@ -51,6 +51,7 @@ void WeightPacker::add_columns(Product &product, std::vector<Gate> gates, Order 
     const int64_t floats_per_k = lanes_ * size_of(format.weights) / float_bytes;
     product.column_step = format.depth_per_multiply() * floats_per_k;
     product.column_stride = round_up(product.depth, format.depth_per_lane()) * floats_per_k;
+    if (product.lanes_share_depth) product.column_stride = round_up(product.depth, lanes_);
     if (product.column_stride % colliding_stride == 0) product.column_stride += cache_line_floats;
     product.first_column = take(vector_count() * std::ssize(gates) * product.column_stride);
     if (format.for_matrix_unit) // what it reads past the last column must be there, and finite
@@ -102,7 +103,9 @@ void WeightPacker::pack_columns(const Columns &columns, float *packed, int64_t v
     float *column =
         packed + product.first_column + vector * std::ssize(gates) * product.column_stride;
     for (size_t gate = 0; gate < gates.size(); ++gate, column += product.column_stride) {
-        if (product.format.weights == ElementType::f32)
+        if (product.lanes_share_depth)
+            std::ranges::copy(gates[gate].weights, column);
+        else if (product.format.weights == ElementType::f32)
             gather(columns, gate, units, {0, product.depth}, column);
         else
             pack_narrow_column(columns, gate, units, packed, column);

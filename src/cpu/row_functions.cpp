@@ -1,47 +1,12 @@
-// The part of Runner that works on whole rows. That needs no product, so it is plain code and the
-// same for every instruction set.
+// The part of Runner that works on whole rows. That needs no product, so it is mostly plain code.
 #include "cpu/runner.hpp"
+#include "cpu/softmax.hpp"
 
-#include <cfloat>
 #include <cmath>
 #include <numeric>
 
 namespace rnnc::cpu {
 namespace {
-
-void subtract(std::span<float> row, float amount) {
-    for (float &value : row) value -= amount;
-}
-
-void softmax(std::span<float> row) {
-    subtract(row, std::ranges::max(row));
-    double total = 0;
-    for (float &value : row) total += value = std::exp(value);
-    const auto scale = static_cast<float>(1 / total);
-    for (float &value : row) value *= scale;
-}
-
-void log_softmax(std::span<float> row) {
-    subtract(row, std::ranges::max(row));
-    double total = 0;
-    for (const float value : row) total += std::exp(value);
-    subtract(row, static_cast<float>(std::log(total)));
-}
-
-// An output that has underflowed counts as the least normal float, as in the cross-entropy.
-void take_back_softmax(std::span<float> gradient, const float *output) {
-    double total = 0;
-    for (size_t at = 0; at < gradient.size(); ++at)
-        total += gradient[at] * std::max(output[at], FLT_MIN);
-    const auto mean = static_cast<float>(total);
-    for (size_t at = 0; at < gradient.size(); ++at)
-        gradient[at] = std::max(output[at], FLT_MIN) * (gradient[at] - mean);
-}
-
-void take_back_log_softmax(std::span<float> gradient, const float *output) {
-    const auto total = static_cast<float>(std::accumulate(gradient.begin(), gradient.end(), 0.0));
-    for (size_t at = 0; at < gradient.size(); ++at) gradient[at] -= std::exp(output[at]) * total;
-}
 
 template <class Addend>
 double mean_of(int64_t count, Addend addend) {
@@ -109,14 +74,15 @@ void Runner::run_row_function(const RowFunction &function, int layer,
     };
     const float *weights = vector(function.weights, program_.ones);
     const float *bias = vector(function.bias, program_.zeros);
+    const auto softmax = [&] { return Softmax(*program_.exponentials, program_.lanes); };
     positions.for_each(team_.share(positions.count), [&](int64_t at, int64_t step, int64_t row) {
         const std::span<float> result(to[at], to.width);
         switch (function.kind) {
             using Kind = RowFunction::Kind;
-        case Kind::softmax: return softmax(result);
-        case Kind::softmax_gradient: return take_back_softmax(result, saved[at]);
-        case Kind::log_softmax: return log_softmax(result);
-        case Kind::log_softmax_gradient: return take_back_log_softmax(result, saved[at]);
+        case Kind::softmax: return softmax().apply(result);
+        case Kind::softmax_gradient: return Softmax::take_back(result, saved[at]);
+        case Kind::log_softmax: return softmax().apply_logarithm(result);
+        case Kind::log_softmax_gradient: return softmax().take_back_logarithm(result, saved[at]);
         case Kind::normalize:
             return normalize({from[at], to.width, function.epsilon}, weights, bias, result);
         case Kind::normalize_gradient:

@@ -33,7 +33,7 @@ struct Job {
     const Schedule &schedule;
     const Call &call; // in backward, only its sizes
     Occasion occasion;
-    int64_t parity; // says in which copy the session's states are
+    int64_t parity;             // says in which copy the session's states are
     Profile *profile = nullptr; // for the caller's own thread
 
     // In training.

@@ -156,7 +156,8 @@ void choose_schedule(Schedule &schedule, const CompiledProgram &program, const M
                      int64_t steps, int64_t batch, int most_threads) {
     const auto cycles_of = [&](int teams, int team_size, std::span<Crews> chosen) {
         const int threads = teams * team_size;
-        return (schedule.starts_threads ? start_cycles(threads) : barrier_cycles(machine, threads)) +
+        return (schedule.starts_threads ? start_cycles(threads)
+                                        : barrier_cycles(machine, threads)) +
                CostModel(program, machine, steps, divide_up(batch, teams), threads)
                    .team_cycles(team_size, schedule.most_crews, chosen);
     };
@@ -170,7 +171,8 @@ void choose_schedule(Schedule &schedule, const CompiledProgram &program, const M
             const auto teams = static_cast<int>(std::clamp<int64_t>(threads / size, 1, batch));
             if (teams < threads / size && size > 1) continue; // a smaller size has covered it
             const double cycles = cycles_of(teams, threads / teams, {});
-            if (cycles * (threads > schedule.threads() ? least_gain_of_threads : 1) >= best) continue;
+            if (cycles * (threads > schedule.threads() ? least_gain_of_threads : 1) >= best)
+                continue;
             best = cycles;
             schedule.teams = teams;
             schedule.team_size = threads / teams;

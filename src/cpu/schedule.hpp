@@ -46,8 +46,8 @@ struct Schedule {
     int most_crews; // 1: the directions always take turns
     int teams = 1;
     int team_size = 1;
-    std::vector<Crews> crews;           // for each layer
-    bool starts_threads = true;         // or else finds them running, as in a graph
+    std::vector<Crews> crews;   // for each layer
+    bool starts_threads = true; // or else finds them running, as in a graph
     // Estimates.
     int64_t nanoseconds = 0;
     int64_t one_thread_nanoseconds = 0;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <span>
 
 namespace rnnc {
@@ -86,9 +87,9 @@ Expr tanh(Expr x) {
     return rise / (rise + 2 * below);
 }
 
-// middle + height * tanh(rate * x), with tanh as a minimax fit that is within 7e-5. At its ends the
-// fit stays a few roundings inside of the range.
-Expr fitted_tanh(Expr x, float rate, float height, float middle) {
+// middle + factor * height * tanh(rate * x), with tanh as a minimax fit that is within 7e-5. At its
+// ends the fit stays a few roundings inside of the range.
+Expr fitted_tanh(Expr x, float rate, float height, float middle, std::optional<Expr> factor = {}) {
     constexpr double range = 5.2;
     constexpr double linear = 0.051400304;
     constexpr std::array above{6.30556262, 75.514738};
@@ -100,8 +101,9 @@ Expr fitted_tanh(Expr x, float rate, float height, float middle) {
     const Expr squared = x * x;
     const Expr ratio = (squared * scaled(height * above[0], -1) + scaled(height * above[1], -3)) /
                        ((squared + scaled(below[0], -2)) * squared + scaled(below[1], -4));
-    const Expr line = x * scaled(height * linear, 1);
-    return (middle == 0 ? line : line + middle) + ratio * x;
+    const Expr weighted = factor ? *factor * x : x;
+    const Expr line = weighted * scaled(height * linear, 1);
+    return (middle == 0 ? line : line + middle) + ratio * weighted;
 }
 
 Expr square(Expr x) { return x * x; }
@@ -195,6 +197,11 @@ Expr Activation::operator()(Expr x) const {
     case ActivationKind::softplus: return softplus(x);
     }
     return x;
+}
+
+Expr Activation::times(Expr factor, Expr x) const {
+    return is_fast && kind == ActivationKind::tanh ? fitted_tanh(x, 1, 1, 0, factor)
+                                                   : factor * (*this)(x);
 }
 
 Expr Activation::slope(Expr x, Expr y) const {

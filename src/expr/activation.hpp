@@ -37,6 +37,8 @@ struct Activation {
     }
 
     Expr operator()(Expr x) const;
+    // Its result times a factor that is known early, which may then cost no time.
+    Expr times(Expr factor, Expr x) const;
     // The derivative at x, where y is the activation of x. At a corner it is PyTorch's.
     Expr slope(Expr x, Expr y) const;
     bool slope_needs_only_y() const {

@@ -16,11 +16,11 @@ enum class Operation : uint8_t {
     subtract,
     multiply,
     divide,
-    multiply_add, // a * b + c
+    multiply_add,      // a * b + c
     multiply_subtract, // c - a * b
-    minimum,      // a < b ? a : b, so a NaN in b survives
-    maximum,      // a > b ? a : b
-    if_at_most,   // a <= b ? c : d
+    minimum,           // a < b ? a : b, so a NaN in b survives
+    maximum,           // a > b ? a : b
+    if_at_most,        // a <= b ? c : d
     square_root,
     power_of_two, // 2^n, from a = n + power_of_two_offset: a's bits, shifted left by 23
 };

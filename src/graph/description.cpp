@@ -24,7 +24,8 @@ int64_t bytes_reached(const View &view, const Shape &shape, const Shape &depth =
 }
 
 std::string name_of(const Node &node) {
-    const std::string &name = node.name.empty() && !node.outputs.empty() ? node.outputs.back() : node.name;
+    const std::string &name =
+        node.name.empty() && !node.outputs.empty() ? node.outputs.back() : node.name;
     return concat(escaped(node.operator_name), " ", in_quotes(name));
 }
 
@@ -50,7 +51,8 @@ int64_t Instruction::touched_bytes() const {
     const auto *stage = std::get_if<Stage>(&work);
     if (stage == nullptr) return 0;
     int64_t bytes = bytes_reached(stage->output, shape);
-    for (const View &input : stage->inputs) bytes += input.exists() ? bytes_reached(input, shape) : 0;
+    for (const View &input : stage->inputs)
+        bytes += input.exists() ? bytes_reached(input, shape) : 0;
     if (const std::optional<Product> &product = stage->product)
         bytes += bytes_reached(product->source, shape, product->depth, product->source_steps) +
                  bytes_reached(product->weights, shape, product->depth, product->weight_steps);

@@ -71,7 +71,8 @@ Program lower(const Model &model, Precision precision, bool for_training, bool f
                            {}};
         if (precision == Precision::static_int8) writer.hidden_coding = model.data_coding();
         add_more_inputs(writer, structure, results);
-        for (int direction_index = 0; direction_index < layer.direction_count(); ++direction_index) {
+        for (int direction_index = 0; direction_index < layer.direction_count();
+             ++direction_index) {
             CellOptions options = model.parameters(index, direction_index).options;
             options.gate.is_fast = options.candidate.is_fast = options.output.is_fast =
                 fast_activations;

@@ -36,7 +36,8 @@ void run_on_openmp(int threads, ThreadBody body) {
         const int thread = omp_get_thread_num();
         body(thread, omp_get_num_threads());
         if (thread == 0) granted.store(omp_get_num_threads(), std::memory_order_relaxed);
-        for (int spins = 0; thread == 1 && spins < most_spins && granted == 0; ++spins) pause_core();
+        for (int spins = 0; thread == 1 && spins < most_spins && granted == 0; ++spins)
+            pause_core();
     }
     if (!is_nested) last_team = granted;
 }

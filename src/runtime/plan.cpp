@@ -70,7 +70,8 @@ void Plan::take_graph(const Options &options) {
             const Precision own =
                 layer.precision() != Precision::f32 ? layer.precision() : precision_;
             layer.check_fits(own);
-            return engine_->compile(layer, rnnc::lower(layer, own, false, options.fast_activations), own, options);
+            return engine_->compile(layer, rnnc::lower(layer, own, false, options.fast_activations),
+                                    own, options);
         },
         executable_, structure_,
         precision_ == Precision::f32 ? 0

@@ -1,9 +1,9 @@
 // Numbers of any type and layout: what an rnn_tensor describes. A row is one run of its last axis.
 #pragma once
 
-#include "base/transpose.hpp"
 #include "base/coding.hpp"
 #include "base/sizes.hpp"
+#include "base/transpose.hpp"
 
 #include <algorithm>
 #include <array>

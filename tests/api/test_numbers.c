@@ -1,4 +1,5 @@
 /* Accuracy, saturation, NaN and the floating-point mode. */
+#include "graph.h"
 #include "trial.h"
 
 #include <fenv.h>
@@ -39,6 +40,83 @@ TEST(activations_are_within_a_millionth_everywhere) {
         }
     }
     free(values);
+}
+
+static rnn_status plan_fast(const rnn_model *model, int isa, bool trains, rnn_plan **plan) {
+    rnn_options *options = NULL;
+    OK(rnn_options_create(&options));
+    OK(rnn_options_set(options, RNN_OPTION_FAST_ACTIVATIONS, 1));
+    OK(rnn_options_set(options, RNN_OPTION_MAX_ISA, isa));
+    OK(rnn_options_set(options, RNN_OPTION_TRAINING, trains));
+    const rnn_status status = rnn_plan_create(test_engine(), model, options, plan);
+    rnn_options_destroy(options);
+    return status;
+}
+
+static rnn_session *fast_session(const rnn_model *model, int isa) {
+    rnn_plan *plan = NULL;
+    OK(plan_fast(model, isa, false, &plan));
+    rnn_session *session = session_on(plan);
+    rnn_plan_destroy(plan);
+    return session;
+}
+
+/* Every 1021st float, since the ends of the fit lie within a few roundings of the range. */
+TEST(fast_activations_are_within_their_bound_and_their_range) {
+    enum { STRIDE = 1021, SAMPLES = UINT32_MAX / STRIDE };
+    float *values = calloc(SAMPLES, sizeof *values);
+    for (uint32_t at = 0, bits = 0; at < SAMPLES; at++, bits += STRIDE)
+        memcpy(&values[at], &bits, sizeof bits);
+    memcpy(values + 1, (float[]){INFINITY, -INFINITY}, sizeof(float[2]));
+    for (int kind = RNN_TANH; kind <= RNN_SIGMOID; kind++) {
+        rnn_model *model = create_graph();
+        add_input(model, "x", RNN_TYPE_F32, ANY_SHAPE);
+        OK(rnn_model_add_node(model, kind == RNN_TANH ? "Tanh" : "Sigmoid", "x", "y", ""));
+        add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
+        FOR_EACH_ISA(isa) {
+            rnn_session *session = fast_session(model, isa);
+            bind_input(session, "x", RNN_TYPE_F32, values, SHAPE(SAMPLES));
+            OK(rnn_session_run(session, 0));
+            const float *got = copy_of_output(session, "y", RNN_TYPE_F32, SHAPE(SAMPLES));
+            double worst = 0;
+            for (int at = 0; at < SAMPLES; at++) {
+                const double wanted = reference_activation((Activation){.kind = kind}, values[at]);
+                if (isnan(wanted) ? !isnan(got[at])
+                                  : !(got[at] <= 1 && got[at] >= (kind == RNN_TANH ? -1 : 0)))
+                    fail_msg("%s(%g) is %.9g", rnn_constant_name(kind), values[at], got[at]);
+                worst = fmax(worst, fabs(got[at] - wanted));
+            }
+            assert_true(worst > 1e-6 && worst < 1e-4);
+            rnn_session_destroy(session);
+        }
+        rnn_model_destroy(model);
+    }
+    free(values);
+}
+
+TEST(every_cell_takes_fast_activations_but_does_not_train_with_them) {
+    enum { STEPS = 40, ROWS = 3, UNITS = 21, COUNT = STEPS * ROWS * UNITS };
+    for (int cell = 0; cell < cell_count(); cell += sweep_stride()) {
+        Network network = {.inputs = 7};
+        add_recurrent(&network, nth_cell(cell), UNITS, 0, RNN_FORWARD);
+        rnn_model *model = build_model(&network);
+        float *input = random_input(&network, (int64_t)STEPS * ROWS);
+        float *attention = random_floats((int64_t)STEPS * ROWS, 0.5F);
+        rnn_session *sessions[] = {create_session(model, RNN_ISA_BEST, 1),
+                                   fast_session(model, RNN_ISA_BEST)};
+        float *outputs[2];
+        for (int at = 0; at < 2; at++) {
+            outputs[at] = run_network(&network, sessions[at], STEPS, ROWS, input, attention, 0);
+            rnn_session_destroy(sessions[at]);
+        }
+        const double kept = decibels(outputs[1], outputs[0], COUNT);
+        assert_true(kept > 65 && kept < 110);
+        rnn_plan *plan = NULL;
+        REFUSED(plan_fast(model, RNN_ISA_BEST, true, &plan), RNN_UNSUPPORTED, "for inference");
+        free(outputs[0]), free(outputs[1]), free(attention), free(input);
+        rnn_model_destroy(model);
+        free_network(&network);
+    }
 }
 
 TEST(sigmoid_and_tanh_saturate_exactly_and_keep_small_values) {
@@ -209,6 +287,8 @@ TEST(the_callers_floating_point_mode_is_neither_used_nor_changed) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(activations_are_within_a_millionth_everywhere),
+        cmocka_unit_test(fast_activations_are_within_their_bound_and_their_range),
+        cmocka_unit_test(every_cell_takes_fast_activations_but_does_not_train_with_them),
         cmocka_unit_test(sigmoid_and_tanh_saturate_exactly_and_keep_small_values),
         cmocka_unit_test(softmax_takes_large_scores_and_masks),
         cmocka_unit_test(huge_pre_activations_saturate_every_cell),

@@ -146,6 +146,30 @@ TEST(stalls_cost_a_few_percent_and_threads_return_after_them) {
     assert_int_equal(caller.call(work, 0), 4);
 }
 
+// Of so many calls, how many the contest gives to threads. On one thread a call costs 1.
+int calls_on_threads(Contest &contest, int calls, float cost_on_threads) {
+    int shared = 0;
+    bool were_awake = true;
+    for (int call = 0; call < calls; ++call) {
+        const bool wants_threads = contest.wants_threads();
+        const float noise = call % 11 == 0 ? 5 : 1;
+        contest.record(noise * (!wants_threads ? 1 : were_awake ? cost_on_threads : 20));
+        shared += wants_threads ? 1 : 0;
+        were_awake = wants_threads;
+    }
+    return shared;
+}
+
+TEST(the_faster_side_takes_nearly_all_calls_and_loses_them_when_it_slows) {
+    constexpr int calls = 100'000;
+    Contest contest;
+    assert_in_range(calls_on_threads(contest, calls, 0.6F), calls - calls / 1000, calls);
+    assert_in_range(calls_on_threads(contest, calls, 1.5F), 1, calls / 500);
+    assert_in_range(calls_on_threads(contest, calls, 1), 1, calls / 1000);
+    calls_on_threads(contest, calls / 5, 0.9F);
+    assert_in_range(calls_on_threads(contest, calls, 0.9F), calls - calls / 1000, calls);
+}
+
 TEST(a_plan_holds_little_more_than_its_weights) {
     for (const int units : {27, 126, 200, 512}) {
         Network network{.inputs = units, .layer_count = 0, .layers = {}};
@@ -176,6 +200,7 @@ int main() {
         cmocka_unit_test(a_long_call_gets_threads_at_once),
         cmocka_unit_test(a_named_thread_count_holds_through_pauses),
         cmocka_unit_test(stalls_cost_a_few_percent_and_threads_return_after_them),
+        cmocka_unit_test(the_faster_side_takes_nearly_all_calls_and_loses_them_when_it_slows),
         cmocka_unit_test(a_plan_holds_little_more_than_its_weights),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

@@ -73,6 +73,14 @@ void integers_give_one_step_for_the_call(void **) {
     EXPECT(!session.stream_output("y").step_axis);
 }
 
+void a_profile_names_the_nodes(void **) {
+    const Model model = streaming(filter());
+    EXPECT_REFUSED(invalid_state, "no profile", session_of(model).take_profile());
+    Session session = session_of(model, {.profile = true, .fast_activations = true});
+    session.run(3, 1, Floats{1, 2, 3});
+    EXPECT(session.take_profile().find("Conv") != std::string::npos);
+}
+
 void a_delay_is_flushed(void **) {
     const Model model = streaming(filter("pads=[1, 1]"));
     EXPECT_REFUSED(unsupported, "looks ahead", session_of(model));
@@ -139,6 +147,7 @@ int main() {
         cmocka_unit_test(chunks_equal_the_whole_run),
         cmocka_unit_test(strides_change_the_size_of_the_output),
         cmocka_unit_test(integers_give_one_step_for_the_call),
+        cmocka_unit_test(a_profile_names_the_nodes),
         cmocka_unit_test(a_delay_is_flushed),
         cmocka_unit_test(a_row_moves_by_its_bytes),
         cmocka_unit_test(a_chain_runs_in_place_and_is_saved),

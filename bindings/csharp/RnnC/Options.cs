@@ -24,6 +24,12 @@ public sealed record Options
     /// <summary>The steps by which the outputs of a stream that looks ahead may be late.</summary>
     public int MaxDelay { get; init; }
 
+    /// <summary>Makes sigmoid and tanh faster, and within 1e-4 in place of 1e-6.</summary>
+    public bool FastActivations { get; init; }
+
+    /// <summary>Makes sessions time each kernel, for <see cref="Session.TakeProfile"/>.</summary>
+    public bool Profile { get; init; }
+
     internal PlanHandle CreatePlan(Engine engine, Model model)
     {
         Native.rnn_options_create(out var options);
@@ -37,6 +43,8 @@ public sealed record Options
             Native.rnn_options_set(options, Native.RNN_OPTION_TRAINING, Training ? 1 : 0);
             Native.rnn_options_set(options, Native.RNN_OPTION_RECOMPUTE, Recompute ? 1 : 0);
             Native.rnn_options_set(options, Native.RNN_OPTION_MAX_DELAY, MaxDelay);
+            Native.rnn_options_set(options, Native.RNN_OPTION_FAST_ACTIVATIONS, FastActivations ? 1 : 0);
+            Native.rnn_options_set(options, Native.RNN_OPTION_PROFILE, Profile ? 1 : 0);
             Native.rnn_plan_create(engine, model, options, out var plan);
             return plan;
         }

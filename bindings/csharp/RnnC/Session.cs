@@ -43,6 +43,13 @@ public sealed partial class Session : IDisposable
     /// <summary>How many threads the last call ran on.</summary>
     public int LastThreads => (int)Query(Native.RNN_SESSION_LAST_THREADS);
 
+    /// <summary>With <see cref="Options.Profile"/>, a table of each kernel's time since the last table.</summary>
+    public string TakeProfile()
+    {
+        Native.rnn_session_take_profile(this, out nint table);
+        return Text.Take(table)!;
+    }
+
     /// <summary>Runs the plan, and returns the output.</summary>
     public float[] Execute(
         int steps, int batch, ReadOnlySpan<float> input, CallFlags flags = CallFlags.None)

@@ -45,6 +45,15 @@ internal static class StreamsTests
         Same([5, 6], session.ExecuteTokens(3, 2, [1, 2, 3, 4, 5, 6]));
     }
 
+    public static void AProfileNamesTheNodes()
+    {
+        using Model model = Streaming(Filter());
+        using var plan = new Plan(model, new Options { Profile = true, FastActivations = true });
+        using var session = new Session(plan);
+        session.Execute(3, 1, [1, 2, 3]);
+        Equal(true, session.TakeProfile().Contains("Conv", StringComparison.Ordinal));
+    }
+
     public static void ADelayIsFlushed()
     {
         using Model model = Streaming(Filter(before: 1, after: 1));

@@ -48,6 +48,8 @@ class Plan(SharedHandle):
         training: bool = False,
         recompute: bool = False,
         max_delay: int = 0,
+        fast_activations: bool = False,
+        profile: bool = False,
     ) -> None:
         """Later changes to the model do not reach the plan.
 
@@ -58,6 +60,8 @@ class Plan(SharedHandle):
         training: calls keep what `Session.backward` needs.
         recompute: they keep far less, and `backward` redoes the rest.
         max_delay: the steps by which the outputs of a stream that looks ahead may be late.
+        fast_activations: sigmoid and tanh are faster, and within 1e-4 in place of 1e-6.
+        profile: sessions time each kernel, for `Session.take_profile`.
         """
         settings = {
             glue.RNN_OPTION_THREADS: threads,
@@ -66,6 +70,8 @@ class Plan(SharedHandle):
             glue.RNN_OPTION_TRAINING: bool(training),
             glue.RNN_OPTION_RECOMPUTE: bool(recompute),
             glue.RNN_OPTION_MAX_DELAY: max_delay,
+            glue.RNN_OPTION_FAST_ACTIVATIONS: bool(fast_activations),
+            glue.RNN_OPTION_PROFILE: bool(profile),
         }
         if precision is not None:
             settings[glue.RNN_OPTION_PRECISION] = Precision.of(precision)

@@ -40,6 +40,10 @@ class SessionStates(Handle):
         """After this, the library allocates nothing in calls up to these sizes."""
         glue.rnn_session_reserve(self._handle, max_steps, max_batch)
 
+    def take_profile(self) -> str:
+        """With the plan's `profile`, a table of each kernel's time since the last table."""
+        return str(glue.rnn_session_take_profile(self._handle))
+
     def set_thread_pool(self, pool: Executor | None, threads: int) -> None:
         """Calls on the CPU, and optimizer steps, take threads from `pool` in place of OpenMP's.
 

@@ -91,6 +91,13 @@ def test_integers_give_one_step_for_the_call():
     assert session.get_stream_output("y").step_axis is None
 
 
+def test_a_profile_names_the_nodes():
+    model = streaming(create_filter([2, 0]))
+    session = rnn_c.Session(rnn_c.Plan(model, profile=True, fast_activations=True))
+    run(session, [1, 2, 3])
+    assert "Conv" in session.take_profile()
+
+
 def test_a_delay_is_flushed():
     model = streaming(create_filter([1, 1]))
     with pytest.raises(rnn_c.UnsupportedError, match="looks ahead"):

@@ -15,6 +15,8 @@ pub struct Options {
     training: Option<bool>,
     recompute: Option<bool>,
     max_delay: Option<usize>,
+    fast_activations: Option<bool>,
+    profile: Option<bool>,
 }
 
 impl Options {
@@ -65,6 +67,18 @@ impl Options {
         self
     }
 
+    /// Makes sigmoid and tanh faster, and within 1e-4 in place of 1e-6.
+    pub fn fast_activations(mut self, fast: bool) -> Self {
+        self.fast_activations = Some(fast);
+        self
+    }
+
+    /// Makes sessions time each kernel, for [`Session::take_profile`](crate::Session::take_profile).
+    pub fn profile(mut self, profile: bool) -> Self {
+        self.profile = Some(profile);
+        self
+    }
+
     fn to_handle(self) -> Result<Handle<sys::rnn_options>> {
         let values = [
             (sys::RNN_OPTION_THREADS, self.threads.map(size)),
@@ -80,6 +94,11 @@ impl Options {
             (sys::RNN_OPTION_TRAINING, self.training.map(i64::from)),
             (sys::RNN_OPTION_RECOMPUTE, self.recompute.map(i64::from)),
             (sys::RNN_OPTION_MAX_DELAY, self.max_delay.map(size)),
+            (
+                sys::RNN_OPTION_FAST_ACTIVATIONS,
+                self.fast_activations.map(i64::from),
+            ),
+            (sys::RNN_OPTION_PROFILE, self.profile.map(i64::from)),
         ];
         // SAFETY: a plain call, which makes options.
         let handle =

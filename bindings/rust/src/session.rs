@@ -234,6 +234,17 @@ impl Session {
         self.query(sys::RNN_SESSION_LAST_THREADS)
     }
 
+    /// With [`Options::profile`](crate::Options::profile), a table of each kernel's time since
+    /// the last table.
+    pub fn take_profile(&mut self) -> Result<String> {
+        // SAFETY: the text is valid until the next such call, and is copied before.
+        unsafe {
+            Ok(ffi::owned_text(ffi::output(std::ptr::null(), |out| {
+                sys::rnn_session_take_profile(self.as_raw(), out)
+            })?))
+        }
+    }
+
     /// The C API's handle, which stays this value's.
     #[inline]
     pub fn as_raw(&self) -> *mut sys::rnn_session {

@@ -168,8 +168,8 @@ private:
     const Xmm &fused(const FusedForms &forms, int a, int b, int c) {
         const auto emit_with = [&](FusedForms::Form form, const Xmm &result, const Xmm &second,
                                    int third) -> const Xmm & {
-            registers_.with_operand(third,
-                                    [&](const Operand &last) { (code_.*form)(result, second, last); });
+            registers_.with_operand(
+                third, [&](const Operand &last) { (code_.*form)(result, second, last); });
             return result;
         };
         if (registers_.is_spent(b) || !registers_.is_in_register(a)) std::swap(a, b);

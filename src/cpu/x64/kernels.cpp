@@ -23,6 +23,7 @@ public:
         return unit_.has_masks ? encode_rows_with_avx512 : encode_rows_with_avx2;
     }
     WeightEncoder *weight_encoder() const override { return encode_weights_with_avx2; }
+    bool may_share_depth_between_lanes() const override { return true; }
     PlaneCopier *copier_for(const Plane &plane) const override { return copier_with_avx2(plane); }
 
     ProductFormat format_for(Precision precision) const override {

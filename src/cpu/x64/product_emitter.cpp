@@ -41,6 +41,8 @@ public:
         if (format.sums_integers()) {
             emit_integer_blocks(totals);
             registers.adopt(sums);
+        } else if (product_.lanes_share_depth) {
+            emit_dot_products();
         } else if (product_.depth == 0) {
             emit_loops_over_sweep_depth();
         } else {
@@ -69,6 +71,50 @@ private:
         }
         for (int64_t k = 0; k < multiplies; ++k) emit_multiplies(k);
         return multiplies;
+    }
+
+    // The start of a sum is in its first lane, with zeros beside it, and its end is in all of them.
+    void emit_dot_products() {
+        const int lanes = code_.unit.lanes;
+        Xbyak::Label loop;
+        code_.mov(code_.countdown, product_.depth / lanes);
+        code_.L(loop);
+        code_.vmovups(held(0), code_.ptr[code_.columns]);
+        for (int row = 0; row < rows_; ++row)
+            code_.vfmadd231ps(sum(row, 0), held(0), source(row, 0));
+        code_.add(code_.source, code_.unit.bytes());
+        code_.add(code_.columns, code_.unit.bytes());
+        code_.dec(code_.countdown);
+        code_.jnz(loop);
+        for (int row = 0; row < rows_; ++row) add_lanes(sum(row, 0));
+        for (int64_t k = 0; k < product_.depth % lanes; ++k) {
+            code_.vbroadcastss(held(0), code_.ptr[code_.columns + k * float_bytes]);
+            for (int row = 0; row < rows_; ++row) {
+                code_.vbroadcastss(streamed(), source(row, k));
+                code_.vfmadd231ps(sum(row, 0), held(0), streamed());
+            }
+        }
+    }
+
+    void add_lanes(const Xbyak::Xmm &total) {
+        const auto add_moved = [&] { code_.vaddps(total, total, streamed()); };
+        const int whole = total.getIdx();
+        const int moved = streamed().getIdx();
+        constexpr uint8_t swapping_pairs = 0x4E;
+        constexpr uint8_t swapping_neighbours = 0xB1;
+        if (code_.unit.lanes == 16) {
+            for (const uint8_t order : {swapping_pairs, swapping_neighbours}) {
+                code_.vshuff32x4(Xbyak::Zmm(moved), Xbyak::Zmm(whole), Xbyak::Zmm(whole), order);
+                add_moved();
+            }
+        } else {
+            code_.vperm2f128(Xbyak::Ymm(moved), Xbyak::Ymm(whole), Xbyak::Ymm(whole), 1);
+            add_moved();
+        }
+        for (const uint8_t order : {swapping_pairs, swapping_neighbours}) {
+            code_.vshufps(streamed(), total, total, order);
+            add_moved();
+        }
     }
 
     void emit_integer_blocks(std::span<const Location> totals) {

@@ -152,8 +152,9 @@ void emit_fetch_of_sources(Assembler &code, const KernelSpec &spec, int rows) {
         code.mov(code.rax, code.buffer_start(buffer));
         for (int row = 0; row < rows; ++row)
             for (int64_t k = 0; k < product.depth; k += cache_line_floats)
-                code.prefetcht0(code.ptr[code.rax + (row * spec.row_strides.at(buffer) + offset + k) *
-                                                        float_bytes]);
+                code.prefetcht0(
+                    code.ptr[code.rax +
+                             (row * spec.row_strides.at(buffer) + offset + k) * float_bytes]);
         code.L(done);
     }
 }

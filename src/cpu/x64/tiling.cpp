@@ -26,7 +26,8 @@ constexpr int64_t cost_of_a_shared_line = 200;
 // Costs count vector instructions, of which two start in a cycle.
 class TileCosts {
 public:
-    TileCosts(const VectorUnit &unit, const KernelSpec &spec) : unit_(unit), spec_(spec),
+    TileCosts(const VectorUnit &unit, const KernelSpec &spec)
+        : unit_(unit), spec_(spec),
           weights_are_far_(spec.weight_floats(spec.hoisted_sums.empty() ? 0 : 1) * float_bytes >
                            level1_bytes) {}
 
@@ -40,7 +41,8 @@ private:
     int64_t of_tile(int rows, int vectors) {
         int64_t &cost = known_.at(rows).at(vectors);
         if (cost != 0 || vectors == 0) return cost;
-        // With fewer instances a graph waits on its own latency. The next tile's products hide some.
+        // With fewer instances a graph waits on its own latency. The next tile's products hide
+        // some.
         cost = std::ssize(spec_.graph.nodes()) *
                std::max(rows * vectors, spec_.products.empty() || unit_.has_matrix_unit ? 4 : 2);
         for (const Product &product : spec_.products) {
@@ -76,9 +78,8 @@ Tiling tiling_within(TileCosts &costs, const VectorUnit &unit, const KernelSpec 
         int &best = tiling.widths.at(rows) = 1;
         for (int width = 2; width <= most_streams && width < 2 * count; ++width) {
             // The matrix unit's blocks of columns are powers of two.
-            const bool is_allowed = unit.has_matrix_unit
-                                        ? std::has_single_bit<unsigned>(width)
-                                        : width <= count;
+            const bool is_allowed =
+                unit.has_matrix_unit ? std::has_single_bit<unsigned>(width) : width <= count;
             if (is_allowed && (grain >= count || grain % width == 0) &&
                 rows * std::min<int64_t>(width, count) * sums <= most_sums &&
                 static_cast<double>(costs.of(count, rows, width)) * least_gain_of_width <
@@ -118,7 +119,8 @@ Tiling choose_tiling(const VectorUnit &unit, const KernelSpec &spec, Range heigh
     double least = INFINITY;
     for (int64_t grain = 1; grain <= std::min<int64_t>(most_streams, count); ++grain) {
         const Tiling tiling = tiling_within(costs, unit, spec, heights, grain);
-        const int64_t half = std::min(share_of(divide_up(count, grain), 0, 2).size() * grain, count);
+        const int64_t half =
+            std::min(share_of(divide_up(count, grain), 0, 2).size() * grain, count);
         double total = 0;
         for (int rows = first; rows < heights.last; ++rows) {
             const auto cost = [&](int64_t vectors) {

@@ -122,6 +122,16 @@ fn integers_give_one_step_for_the_call() -> Result<()> {
 }
 
 #[test]
+fn a_profile_names_the_nodes() -> Result<()> {
+    let model = streaming(filter("pads=[2, 0]")?)?;
+    let options = Options::new().profile(true).fast_activations(true);
+    let mut session = session_with(&model, options)?;
+    session.run(3, 1, &SAMPLES[..3], CallFlags::NONE)?;
+    assert!(session.take_profile()?.contains("Conv"));
+    Ok(())
+}
+
+#[test]
 fn a_delay_is_flushed() -> Result<()> {
     let model = streaming(filter("pads=[1, 1]")?)?;
     assert_refused(

@@ -45,6 +45,16 @@ public final class Options {
         return set(Native.RNN_OPTION_MAX_DELAY, steps);
     }
 
+    /** Makes sigmoid and tanh faster, and within 1e-4 in place of 1e-6. */
+    public Options fastActivations(boolean isOn) {
+        return set(Native.RNN_OPTION_FAST_ACTIVATIONS, isOn ? 1 : 0);
+    }
+
+    /** Makes sessions time each kernel, for {@link Session#takeProfile}. */
+    public Options profile(boolean isOn) {
+        return set(Native.RNN_OPTION_PROFILE, isOn ? 1 : 0);
+    }
+
     long createPlan(Engine engine, Model model) {
         long options = Native.rnn_options_create();
         try {

@@ -324,6 +324,13 @@ public final class Session extends Resource {
         return (int) query(Native.RNN_SESSION_LAST_THREADS);
     }
 
+    /** {@return with {@link Options#profile}, a table of each kernel's time since the last table} */
+    public String takeProfile() {
+        byte[][] table = new byte[1][];
+        Native.rnn_session_take_profile(this, table);
+        return Text.decode(table[0]);
+    }
+
     /** {@return the size of its record; 0 while it holds none} */
     public long recordBytes() {
         return query(Native.RNN_SESSION_RECORD_BYTES);

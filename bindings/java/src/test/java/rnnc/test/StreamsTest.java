@@ -93,6 +93,14 @@ class StreamsTest {
     }
 
     @Test
+    void aProfileNamesTheNodes() {
+        Options options = new Options().profile(true).fastActivations(true);
+        Session session = new Session(new Plan(streaming(causal()), options));
+        session.execute(3, 1, of(1, 2, 3));
+        assertEquals(true, session.takeProfile().contains("Conv"));
+    }
+
+    @Test
     void aDelayIsFlushed() {
         Model model = streaming(filter(1, 1, 1));
         assertRefused(Status.UNSUPPORTED, "looks ahead", () -> new Plan(model));
