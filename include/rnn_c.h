@@ -702,7 +702,7 @@ rnn_status rnn_session_prepare(rnn_session *session);
 /* RNN_CONTINUE, RNN_USE_LENGTHS and RNN_FLUSH mean what they do for rnn_execute. Without a step
  * axis, a run is one step. A run that fails leaves the states as they were. */
 rnn_status rnn_session_run(rnn_session *session, int32_t flags);
-/* A new tensor on the host, with what the last run gave that output, whether or not it was bound.
+/* A new tensor on the host, with what the last run gave an output that was not bound.
  * After rnn_session_prepare it has the shape that the next run will give, and holds zeros. */
 rnn_status rnn_session_copy_output(const rnn_session *session, const char *name,
                                    rnn_tensor **tensor);

@@ -85,7 +85,7 @@ public:
         waited_ = 0;
         const int allowed =
             std::min(governor_.allow(cores_, start, work, call.callers), usable_threads());
-        const bool is_close = spares_idle_time_ && allowed > 1 && work / meetings < sure_gain;
+        const bool is_close = allowed > 1 && work / meetings < sure_gain;
         Contest &contest = contests_[std::bit_width<uint64_t>(work) % contests_.size()];
         run_with(is_close && !contest.wants_threads() ? 1 : allowed);
         const int64_t end = now_in_nanoseconds();

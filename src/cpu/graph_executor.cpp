@@ -9,19 +9,23 @@ namespace {
 
 class BoundProgram final : public GraphExecutor::ProgramRunner {
 public:
-    BoundProgram(std::span<const graph::Instruction> instructions,
-                 std::vector<std::unique_ptr<Task>> tasks, const CpuGraphKernels &kernels,
-                 Dispatcher &dispatcher, bool needs_amx, Profile *profile)
-        : instructions_(instructions), tasks_(std::move(tasks)), dispatcher_(dispatcher),
+    BoundProgram(const graph::FixedProgram &program, std::vector<std::unique_ptr<Task>> tasks,
+                 const CpuGraphKernels &kernels, Dispatcher &dispatcher, bool needs_amx,
+                 Profile *profile)
+        : instructions_(program.instructions), tasks_(std::move(tasks)), dispatcher_(dispatcher),
           needs_amx_(needs_amx), profile_(profile) {
+        for (const auto *ports : {&program.movable_inputs, &program.movable_outputs})
+            for (const graph::MovablePort &port : *ports)
+                movables_.push_back({port.block.get(), port.block->address});
         if (kernels.threads() == 1) return;
         const FloatMode mode; // for the cost model's arithmetic
-        team_.emplace(instructions, tasks_, kernels.machine, kernels.threads());
+        team_.emplace(instructions_, tasks_, kernels.machine, kernels.threads());
         if (team_->threads() == 1) team_.reset();
     }
 
     void run() override {
         backward_ = !backward_;
+        follow_moved_ports();
         if (profile_ != nullptr) profile_->lap();
         // A call's threads must round alike, or its bits would depend on their shares.
         if (!team_ || dispatcher_.usable_threads() == 1 || (needs_amx_ && thread_avoids_amx()) ||
@@ -40,6 +44,19 @@ public:
     }
 
 private:
+    struct Movable {
+        const graph::Block *block;
+        const std::byte *known_address;
+    };
+
+    void follow_moved_ports() {
+        bool has_moved = false;
+        for (auto &[block, known_address] : movables_)
+            has_moved |= std::exchange(known_address, block->address) != block->address;
+        for (size_t index = 0; has_moved && index < tasks_.size(); ++index)
+            tasks_[index]->follow_blocks();
+    }
+
     void run_alone() {
         const FloatMode mode;
         dispatcher_.note_running_alone();
@@ -56,6 +73,7 @@ private:
 
     std::span<const graph::Instruction> instructions_;
     std::vector<std::unique_ptr<Task>> tasks_;
+    std::vector<Movable> movables_;
     std::optional<GraphTeam> team_;
     Dispatcher &dispatcher_;
     bool needs_amx_;
@@ -74,6 +92,7 @@ public:
         dispatcher_.use_pool(pool, needs_amx_);
     }
     int64_t bytes() const override { return GraphExecutor::bytes() + context_.encoded.bytes(); }
+    bool follows_moved_ports() const override { return true; }
     int last_threads() const override { return dispatcher_.last_threads(); }
     bool always_runs_alone() const override { return dispatcher_.usable_threads() == 1; }
 
@@ -83,8 +102,8 @@ private:
         tasks.reserve(program.instructions.size());
         for (const graph::Instruction &instruction : program.instructions)
             tasks.push_back(task_for(instruction));
-        return std::make_unique<BoundProgram>(program.instructions, std::move(tasks),
-                                              context_.kernels, dispatcher_, needs_amx_, profile());
+        return std::make_unique<BoundProgram>(program, std::move(tasks), context_.kernels,
+                                              dispatcher_, needs_amx_, profile());
     }
 
     std::unique_ptr<Task> task_for(const graph::Instruction &instruction) {

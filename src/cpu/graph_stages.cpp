@@ -1,5 +1,6 @@
 // Binds one Stage of a graph to a kernel, and shares its work between threads.
 #include "cpu/graph_tasks.hpp"
+#include "cpu/panels.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -93,16 +94,17 @@ public:
         kernel_ = kernels.kernel_for(spec);
         sweep_.rows = rows_;
         sweep_.vectors = {0, spec.vector_count};
-        blocks_ = divide_up(rows_, max_group_rows);
+        blocks_ = fewest_blocks();
         const int64_t depth = stage.product ? graph::count_of(stage.product->depth) : 0;
-        has_few_weights_ = depth * units <= turns_ * rows_ * (depth + units) ||
+        has_few_weights_ = (!panels_ && depth * units <= turns_ * rows_ * (depth + units)) ||
                            (packed_ && packed_->memory.size() > packed_->group_size);
         estimate_time(spec);
     }
 
     int64_t nanoseconds() const { return nanoseconds_; }
     int64_t encoded_size() const {
-        return kernel_->encoded_stride() * std::min(rows_, max_group_rows);
+        return panels_ ? panels_->size()
+                       : kernel_->encoded_stride() * std::min(rows_, max_group_rows);
     }
 
     // Threads take turns of the outer loops and blocks of rows, or else units. Rows keep the data
@@ -111,7 +113,7 @@ public:
         const auto largest = [&](int64_t pieces) {
             return static_cast<double>(divide_up(pieces, threads)) / static_cast<double>(pieces);
         };
-        blocks_ = divide_up(rows_, max_group_rows);
+        blocks_ = fewest_blocks();
         for (int64_t more = blocks_ + 1; rows_ >= more * many_rows && more < blocks_ + threads;
              ++more)
             if (largest(turns_ * more) < largest(turns_ * blocks_)) blocks_ = more;
@@ -121,7 +123,7 @@ public:
         constexpr double locality = 1.3;
         shares_rows_ =
             has_few_weights_ ? by_rows <= locality * by_units : locality * by_rows < by_units;
-        if (!shares_rows_) blocks_ = divide_up(rows_, max_group_rows);
+        if (!shares_rows_) blocks_ = fewest_blocks();
         return shares_rows_ ? by_rows : by_units;
     }
 
@@ -149,19 +151,27 @@ public:
                         sweep.buffers[buffer] = sweep_.buffers[buffer] + offsets[buffer] +
                                                 rows.first * row_strides_[buffer];
                 sweep.rows = rows.size();
-                kernel_->run(sweep);
+                panels_ ? panels_->run(*kernel_, sweep) : kernel_->run(sweep);
             }
         });
     }
 
+    void follow_blocks() {
+        for (size_t buffer = 0; buffer < pointer_count; ++buffer)
+            if (const auto [block, offset] = origins_[buffer]; block != nullptr)
+                sweep_.buffers[buffer] = block->elements<float>().data() + offset;
+    }
+
     void run_alone(float *encoded, bool backward) {
-        if (turns_ != 1 || rows_ > max_group_rows) return run(0, 1, encoded, backward);
+        if (turns_ != 1 || rows_ > max_group_rows || panels_) return run(0, 1, encoded, backward);
         sweep_.buffers[encoded_buffer] = encoded;
         sweep_.backward = backward && packed_;
         kernel_->run(sweep_);
     }
 
 private:
+    int64_t fewest_blocks() const { return panels_ ? 1 : divide_up(rows_, max_group_rows); }
+
     Range units_of(int64_t thread, int64_t threads) const {
         return vector_share(
             {.vector_count = sweep_.vectors.last, .vector_grain = kernel_->vector_grain()}, thread,
@@ -191,6 +201,7 @@ private:
 
     void point(Buffer buffer, const graph::View &view) {
         sweep_.buffers[buffer] = view.start<float>();
+        if (!view.block->is_constant()) origins_[buffer] = {view.block.get(), view.offset};
         for (size_t axis = 0, loop = 0; axis + 1 < view.strides.size(); ++axis)
             (axis == row_axis_ ? row_strides_[buffer]
                                : outer_strides_[buffer * outer_.size() + loop++]) =
@@ -243,6 +254,8 @@ private:
             spec.products[run].source_step =
                 product.depth.back() == 1 ? 1 : product.source_steps.back();
         }
+        if (!packed_ && runs.size() == 1)
+            panels_ = Panels::if_worthwhile(spec, *kernels.factory, rows_, units);
         spec.sum_starts.push_back(packed_ ? packed_->zeros : Place{Buffer{0}});
     }
 
@@ -278,8 +291,10 @@ private:
     SmallVector<int64_t, pointer_count> outer_strides_; // [buffer][loop]
     RowStrides row_strides_{};
     Sweep sweep_;
+    std::array<std::pair<const graph::Block *, int64_t>, pointer_count> origins_{}; // by buffer
     AlignedBuffer vectors_;
     std::shared_ptr<const PackedWeights> packed_;
+    std::optional<Panels> panels_;
     std::shared_ptr<const Kernel> kernel_;
     int64_t nanoseconds_ = 0;
 };
@@ -309,6 +324,10 @@ public:
 
     void run(bool backward) override {
         for (BoundPart &part : parts_) part.run_alone(context_.encoded.data(), backward);
+    }
+
+    void follow_blocks() override {
+        for (BoundPart &part : parts_) part.follow_blocks();
     }
 
     Sharing share_between(int most_threads) override {

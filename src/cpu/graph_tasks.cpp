@@ -78,9 +78,15 @@ public:
         plane_ = {of_rows(shape, 1), shape.back(), of_rows(map->first.strides, 0),
                   map->first.strides.back(), of_rows(map->output.strides, 0)};
         copier_ = factory.copier_for(plane_);
-        from_ = map->first.start<float>();
-        to_ = map->output.start<float>();
         has_more_loops_ = rank > 2;
+        follow_blocks();
+    }
+
+    void follow_blocks() {
+        if (copier_ == nullptr) return;
+        const auto &map = std::get<graph::Map>(instruction_->work);
+        from_ = map.first.start<float>();
+        to_ = map.output.start<float>();
     }
 
     void run() const {
@@ -112,6 +118,11 @@ public:
         : code_(instruction, factory), whole_(instruction), factory_(factory) {}
 
     void run(bool /*backward*/) override { code_.run(); }
+
+    void follow_blocks() override {
+        code_.follow_blocks();
+        for (PlainCode &part : code_of_parts_) part.follow_blocks();
+    }
 
     Sharing share_between(int most_threads) override {
         parts_.clear();

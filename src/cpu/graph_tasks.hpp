@@ -25,6 +25,9 @@ public:
     // left in cache.
     virtual void run(bool backward) = 0;
 
+    // A block of one of its views has moved.
+    virtual void follow_blocks() {}
+
     // Prepares for at most so many threads. The last call holds.
     virtual Sharing share_between(int most_threads) = 0;
     // With threads, the first calls open() before all call run_share(), and close() after. Only

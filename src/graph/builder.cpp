@@ -224,7 +224,7 @@ Value Builder::sliced(const Value &value, size_t axis, Bounds bounds) {
 
 Value Builder::activated(const Value &value, const Activation &activation) {
     Activation own = activation;
-    own.is_fast = has_fast_activations && !value.is_constant();
+    own.is_fast = choices.has_fast_activations && !value.is_constant();
     return combine(value.type, {value}, [own](std::span<const Expr> x) { return own(x[0]); });
 }
 

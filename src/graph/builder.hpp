@@ -36,6 +36,15 @@ struct Bounds {
     bool operator==(const Bounds &) const = default;
 };
 
+// What a plan's options and its engine mean for its graph.
+struct PlanChoices {
+    // The shortest run of a product's depth that may be taken in a narrow type, or 0 in f32.
+    int64_t least_narrow_run = 0;
+    bool has_fast_activations = false;
+    // A product gives the same bits when its source and its weights change places.
+    bool products_commute = false;
+};
+
 class Builder {
 public:
     virtual ~Builder() = default;
@@ -109,9 +118,7 @@ public:
     int64_t written_blocks = 0;
     const Node *node = nullptr; // at hand
     int64_t most_folded_bytes = max_folded_bytes;
-    // These two are as in PlanMemory.
-    int64_t least_narrow_run = 0;
-    bool has_fast_activations = false;
+    PlanChoices choices;
 
 private:
     Value held_as(const Value &value, DataType type);

@@ -101,6 +101,41 @@ size_t order_depth(View &source, View &weights, Depth &depth) {
     return sizes.size() - first;
 }
 
+// A product whose target is dense along the source's positions, and not along the units, would be
+// transposed afterwards. Where that costs much of its time, its two sides change places instead.
+bool gains_by_changing_sides(const Value &value, size_t product, const View &target) {
+    constexpr int64_t most_lanes = 16;
+    constexpr int64_t deepest = 128;
+    const Depth &depth = *value.depth;
+    const auto axis =
+        static_cast<size_t>(std::ranges::find(target.strides, 1) - target.strides.begin());
+    if (axis == value.rank() ||
+        round_up(value.shape[axis], most_lanes) * 4 > value.shape[axis] * 5 ||
+        value.operands[product].strides[axis] != 1 ||
+        value.operands[product + 1].strides[axis] != 0)
+        return false;
+    int64_t runs = 1; // one for each turn of all but the last loop that has several
+    for (int64_t all = 1; const int64_t size : depth.sizes) {
+        if (size > 1) runs = all;
+        all *= size;
+    }
+    // A sum keeps its bits only if no loop of the depth is turned round.
+    const auto is_forward = [](const Shape &steps) { return std::ranges::min(steps) >= 0; };
+    return !depth.sizes.empty() && !depth.multiplies_codes && count_of(depth.sizes) <= deepest &&
+           runs <= Stage::max_runs && is_forward(depth.source_steps) &&
+           is_forward(depth.weight_steps) &&
+           std::ranges::all_of(value.operands, [&](const View &each) {
+               return each.strides[axis] == 0 || each.strides[axis] == 1;
+           });
+}
+
+void change_sides(Value &value, size_t product) {
+    const auto depth = std::make_shared<Depth>(*value.depth);
+    std::swap(depth->source_steps, depth->weight_steps);
+    std::swap(value.operands[product], value.operands[product + 1]);
+    value.depth = depth;
+}
+
 } // namespace
 
 // Counters and conditions are such numbers, in every turn of a loop.
@@ -216,7 +251,7 @@ void Builder::prepare_product(Value &value, Depth &depth, const Axes &order, siz
     View &weights = *(&source + 1);
     // In a narrow type each run is rounded by itself, and only if it is dense. The runs must then
     // follow from the sizes alone, so that a chunk has the bits of a whole run.
-    depth.keeps_loops = least_narrow_run != 0 && weights.block->is_constant() &&
+    depth.keeps_loops = choices.least_narrow_run != 0 && weights.block->is_constant() &&
                         !weights.block->stays_f32 && !depth.multiplies_codes;
     const size_t run_rank = order_depth(source, weights, depth);
     const bool has_units = unit_axis < value.rank();
@@ -225,7 +260,7 @@ void Builder::prepare_product(Value &value, Depth &depth, const Axes &order, siz
     Axes all = order;
     for (size_t axis = 0; axis < depth.sizes.size(); ++axis) all.push_back(value.rank() + axis);
     if (has_many_runs || (depth.keeps_loops && depth.source_steps.back() != 1 &&
-                          depth.sizes.back() >= least_narrow_run))
+                          depth.sizes.back() >= choices.least_narrow_run))
         relay(source, value.shape, depth.sizes, depth.source_steps, all);
     if (has_many_runs) depth.keeps_loops = false;
     if (weights.block->is_constant()) return;
@@ -269,6 +304,9 @@ void Builder::lay_inputs_along_units(Value &value, const Axes &order) {
 }
 
 void Builder::store_pending(Value value, const Value &target) {
+    if (value.product && choices.products_commute && !target.view().block->holds_integers &&
+        gains_by_changing_sides(value, *value.product, target.view()))
+        change_sides(value, *value.product);
     Axes order = value.order();
     const auto suits = [&](size_t axis) {
         if (value.shape[axis] == 1 || target.view().strides[axis] != 1) return false;

@@ -191,8 +191,7 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
     builder.instructions.reserve(plan.last_instruction_count); // they are costly to move
-    builder.least_narrow_run = plan.least_narrow_run;
-    builder.has_fast_activations = plan.has_fast_activations;
+    builder.choices = plan.choices;
     Values given;
     given.reserve(inputs.size());
     for (const auto &[type, shape, block, offset] : inputs) {

@@ -62,9 +62,7 @@ struct PlanMemory {
     // Where the model is a chain.
     std::shared_ptr<const Executable> chain{};
     Structure structure{};
-    // The shortest run of a product's depth that may be taken in a narrow type, or 0 in f32.
-    int64_t least_narrow_run = 0;
-    bool has_fast_activations = false;
+    PlanChoices choices{};
 
     ResolvedModel resolved{model->network};
     // For each tensor that follows from constants alone, once it has been met. Its node is not

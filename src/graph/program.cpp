@@ -35,6 +35,37 @@ private:
     SmallVector<Range, 8> gaps_{{0, INT64_MAX}};
 };
 
+// The furthest element from a view's start, over these loops.
+int64_t reach_of(const Shape &sizes, const Shape &strides) {
+    int64_t reach = 0;
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        reach += std::max<int64_t>(strides[axis], 0) * (sizes[axis] - 1);
+    return reach;
+}
+
+// A stage loads whole vectors along its units, and so may need the block's slack. A chain is bound
+// to its addresses for good.
+bool ties_down(const Instruction &instruction, const Block &block) {
+    bool is_tied = false;
+    if (std::holds_alternative<Layers>(instruction.work))
+        instruction.for_each_view(
+            [&](const View &view, bool) { is_tied |= view.block.get() == &block; });
+    const auto *stage = std::get_if<Stage>(&instruction.work);
+    if (stage == nullptr) return is_tied;
+    const int64_t units = instruction.shape.back();
+    const int64_t overhang = round_up(units, Block::slack_bytes / sizeof(float)) - units;
+    const auto passes_end = [&](const View &view, int64_t further) {
+        return view.block.get() == &block &&
+               view.offset + reach_of(instruction.shape, view.strides) + further >= block.count;
+    };
+    for (const View &input : stage->inputs)
+        is_tied |= input.exists() && input.strides.back() != 0 && passes_end(input, overhang);
+    const std::optional<Product> &product = stage->product;
+    return is_tied ||
+           (product && passes_end(product->weights,
+                                  reach_of(product->depth, product->weight_steps) + overhang));
+}
+
 } // namespace
 
 std::vector<std::array<int64_t, 2>> Product::runs() const {
@@ -115,6 +146,23 @@ bool FixedProgram::may_fail() const {
         return (map != nullptr && map->first.block->holds_integers) ||
                (layers != nullptr && (layers->lengths.exists() || layers->vocabulary_size != 0));
     });
+}
+
+void FixedProgram::find_movable_ports(std::span<const PortValue> inputs) {
+    const auto is_free = [&](const PortValue &port) {
+        return is_worth_moving(port) && port.block->count == count_of(port.shape) &&
+               std::ranges::none_of(instructions, [&](const Instruction &instruction) {
+                   return ties_down(instruction, *port.block);
+               });
+    };
+    for (size_t index = 0; index < inputs.size(); ++index)
+        if (is_free(inputs[index])) movable_inputs.push_back({index, inputs[index].block});
+    // A run that fails leaves the outputs as they were.
+    for (size_t index = 0; index < outputs.size(); ++index)
+        if (const PortValue &output = outputs[index];
+            is_free(output) && output.block->number >= 0 && !may_fail() &&
+            std::ranges::count(outputs, output.block, &PortValue::block) == 1)
+            movable_outputs.push_back({index, output.block});
 }
 
 } // namespace rnnc::graph

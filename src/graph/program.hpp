@@ -246,6 +246,17 @@ struct PortValue {
     std::byte *start() const { return block->address + offset * (block->holds_integers ? 8 : 4); }
 };
 
+// A large port that need not be copied, since its block may lie in the caller's own memory.
+struct MovablePort {
+    size_t index;
+    std::shared_ptr<Block> block;
+};
+
+inline bool is_worth_moving(const PortValue &port) {
+    constexpr int64_t least_bytes = 8 << 10;
+    return !port.block->holds_integers && port.block->bytes() >= least_bytes;
+}
+
 struct FixedProgram {
     void remove_unused_instructions();
     // Gives each block that an instruction writes an offset in one arena, for as long as it lives.
@@ -253,6 +264,7 @@ struct FixedProgram {
     int64_t plan_memory(std::vector<std::pair<Block *, int64_t>> &offsets) const;
     // Whether some values of its inputs are refused.
     bool may_fail() const;
+    void find_movable_ports(std::span<const PortValue> inputs);
     // A line for each instruction.
     std::string describe() const;
 
@@ -261,6 +273,8 @@ struct FixedProgram {
     int64_t written_blocks = 0; // each has a number below this
     int64_t folded_bytes = 0;   // of the constants that were made for it
     uint64_t known_ports = 0;   // the inputs whose values, and not only shapes, it was made for
+    std::vector<MovablePort> movable_inputs{};
+    std::vector<MovablePort> movable_outputs{};
 };
 
 // Runs any instruction but Layers in plain code, and allocates nothing unless it is a Stage. This

@@ -154,12 +154,18 @@ Value convolve(Builder &builder, const Value &given, Value weights, std::vector<
 
     const bool is_depthwise = weights.shape[1] == 1 && weights.shape[2] == 1 &&
                               weights.count() <= most_fused_taps * weights.shape[0];
-    const Axes order = is_depthwise ? Axes{} : channels_last(given.rank());
+    // Lanes cannot run along windows that skip places.
+    constexpr int64_t channels_that_fill_lanes = 8;
+    const bool skips = windows.back().stride > 1 && weights.shape[0] >= channels_that_fill_lanes;
+    const Axes order = is_depthwise && !skips ? Axes{} : channels_last(given.rank());
     Value input = padded_for(builder, given, windows, 0, order);
+    if (is_depthwise && skips && input.view().strides.back() == 1)
+        input = builder.copied(input, order);
     // Every window would otherwise be copied: for having too many runs, or to be narrowed.
     if (!is_depthwise && weights.shape[2] > 1 && input.view().strides[1] != 1 &&
         (count_of(std::span(weights.shape).subspan(3)) > Stage::max_runs ||
-         (builder.least_narrow_run != 0 && weights.shape[2] >= builder.least_narrow_run)))
+         (builder.choices.least_narrow_run != 0 &&
+          weights.shape[2] >= builder.choices.least_narrow_run)))
         input = builder.copied(input, order);
     input = input.windows(1, weights.shape[0], weights.shape[2], weights.shape[2], 1);
     for (size_t index = 0; index < rank; ++index) {

@@ -259,6 +259,7 @@ void Session::run_ports(int32_t flags) {
         fail(RNN_INVALID_STATE, "the stream began in rnn_execute or with a layer's state, and must "
                                 "go on in rnn_execute until it is reset");
     ports_->run(*this, flags);
+    ports_->note_bound_outputs();
     if (!has_both) return;
     has_streamed_ports_ = true;
     has_streamed_layers_ = false;

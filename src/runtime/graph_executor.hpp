@@ -50,6 +50,8 @@ public:
     void use_profile(Profile *profile) { profile_ = profile; }
     virtual int64_t bytes() const;
     virtual int last_threads() const = 0;
+    // Whether a run follows the blocks of movable ports to wherever they then lie.
+    virtual bool follows_moved_ports() const { return false; }
     // Whether its runs are real time.
     virtual bool always_runs_alone() const { return false; }
 

@@ -202,7 +202,8 @@ void GraphPorts::store_outputs() const {
     std::exception_ptr lost_nan;
     for (size_t index = 0; index < bound_outputs_.size(); ++index) {
         if (!bound_outputs_[index]) continue;
-        store(result(index), *bound_outputs_[index]);
+        if (bound_outputs_[index]->data() != result(index).start())
+            store(result(index), *bound_outputs_[index]);
         try {
             bound_outputs_[index]->check_lost_no_nan("an output");
         } catch (const Error &) {

@@ -15,7 +15,7 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
       precision_(options.precision.value_or(model.precision())), ports_(model.ports()),
       input_ports_(ports_->network.inputs), fingerprint_(fingerprint_of(model, precision_)),
       wants_profile_(options.profile) {
-    if (options.profile && (options.training || engine_->query(RNN_ENGINE_KIND) != RNN_ENGINE_CPU))
+    if (options.profile && (options.training || !is_on_cpu()))
         fail(RNN_UNSUPPORTED, "RNN_OPTION_PROFILE is for inference on the CPU");
     const int64_t start = now_in_nanoseconds();
     if (model.is_chain() || options.training || options.recompute ||
@@ -73,11 +73,13 @@ void Plan::take_graph(const Options &options) {
             return engine_->compile(layer, rnnc::lower(layer, own, false, options.fast_activations),
                                     own, options);
         },
-        executable_, structure_,
-        precision_ == Precision::f32 ? 0
-        : options.force_precision    ? 2
-                                     : cache_line_floats,
-        options.fast_activations});
+        executable_,
+        structure_,
+        {.least_narrow_run = precision_ == Precision::f32 ? 0
+                             : options.force_precision    ? 2
+                                                          : cache_line_floats,
+         .has_fast_activations = options.fast_activations,
+         .products_commute = precision_ == Precision::f32 && is_on_cpu()}});
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     const graph::ResolvedGraph &resolved = graph_->resolved.graph;

@@ -130,6 +130,7 @@ private:
     void take_graph(const Options &options);
     void take_axes(const Options &options);
     int64_t bytes() const;
+    bool is_on_cpu() const { return engine_->query(RNN_ENGINE_KIND) == RNN_ENGINE_CPU; }
 
     std::shared_ptr<const Engine> engine_;
     Structure structure_;

@@ -68,6 +68,11 @@ void check_suits(const graph::Port &port, DataType type, const Tensor &tensor) {
                            : "; expected plain integers of the port's type");
 }
 
+bool may_serve_as_block(const Tensor &tensor) {
+    return tensor.type() == ElementType::f32 && tensor.is_dense() && tensor.device() == nullptr &&
+           reinterpret_cast<uintptr_t>(tensor.data()) % alignof(float) == 0;
+}
+
 void load(const Tensor &tensor, const graph::PortValue &to) {
     if (tensor.count() == 0) return;
     std::vector<std::byte> storage;

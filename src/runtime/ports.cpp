@@ -101,7 +101,8 @@ void rehearse(const GraphExecutor::Bound &program) {
 
 Ports::Ports(const Plan &plan)
     : plan_(plan), model_(plan.ports()), input_ports_(plan.input_ports()),
-      bound_inputs_(model_.network.inputs.size()), bound_outputs_(model_.network.outputs.size()) {}
+      bound_inputs_(model_.network.inputs.size()), bound_outputs_(model_.network.outputs.size()),
+      was_bound_(bound_outputs_.size()) {}
 
 std::unique_ptr<Ports> Ports::create(const Plan &plan) {
     if (plan.is_stream()) return std::make_unique<StreamPorts>(plan);
@@ -174,11 +175,20 @@ size_t Ports::carried_named(std::string_view input) const {
 void Ports::set_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
 void Ports::get_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
 
+void Ports::note_bound_outputs() {
+    for (size_t index = 0; index < bound_outputs_.size(); ++index)
+        was_bound_[index] = bound_outputs_[index] != nullptr;
+}
+
 PortValue Ports::output(std::string_view name) const {
     const size_t index = model_.output_named(name);
     if (results_ == Results::none)
         fail(RNN_INVALID_STATE, "the output is not known yet; a call of rnn_session_prepare or "
                                 "rnn_session_run must succeed first");
+    // It may have been written straight into that tensor.
+    if (results_ == Results::computed && was_bound_[index])
+        fail(RNN_INVALID_STATE, "the output ", in_quotes(name),
+             " was bound in the last run, so only that tensor has it");
     const PortValue &value = result(index);
     return results_ == Results::computed ? value : PortValue{value.type, value.shape, nullptr};
 }

@@ -1,5 +1,5 @@
 // A session's ports: the tensors that are bound to them, the states that it carries from run to
-// run, and the programs for recent shapes. Inputs are copied in before anything is written, and
+// run, and the programs for recent shapes. No input is written before it has been read, and
 // the states change only once a run has succeeded.
 #pragma once
 
@@ -14,6 +14,8 @@ class Session;
 ElementType element_type_of(graph::DataType type);
 // Between a tensor and a port's dense elements. The tensor has passed check_suits().
 void check_suits(const graph::Port &port, graph::DataType type, const Tensor &tensor);
+// Whether a program can read and write its elements where they lie.
+bool may_serve_as_block(const Tensor &tensor);
 void load(const Tensor &tensor, const graph::PortValue &to);
 void store(const graph::PortValue &from, const Tensor &tensor);
 
@@ -43,6 +45,8 @@ public:
 
     virtual void prepare(Session &session) = 0;
     virtual void run(Session &session, int32_t flags) = 0;
+    // After a run has succeeded.
+    void note_bound_outputs();
     // As of the last of those two. It has no block after prepare().
     graph::PortValue output(std::string_view name) const;
     virtual const graph::PortValue &result(size_t index) const = 0;
@@ -66,6 +70,7 @@ protected:
     const std::vector<graph::Port> &input_ports_;
     std::vector<std::shared_ptr<const Tensor>> bound_inputs_;
     std::vector<std::shared_ptr<const Tensor>> bound_outputs_;
+    std::vector<bool> was_bound_; // each output, in the last run
     enum class Results { none, shapes, computed } results_ = Results::none;
 };
 

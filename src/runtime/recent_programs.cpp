@@ -33,6 +33,8 @@ void RecentPrograms::add(Inputs inputs, const Check &check) {
     for (const graph::PortValue *input : inputs) values.push_back(*input);
     graph::FixedProgram program = plan_.lower(values);
     check(program);
+    known_ports_ |= program.known_ports;
+    if (executor_.follows_moved_ports()) program.find_movable_ports(values);
 
     std::vector<Input> own;
     own.reserve(values.size());

@@ -21,6 +21,8 @@ public:
     void add(Inputs inputs, const Check &check);
     const GraphExecutor::Bound &current() const { return entries_.front().bound; }
 
+    // The inputs whose elements find() may look at.
+    uint64_t known_ports() const { return known_ports_; }
     int64_t bytes() const { return bytes_; }
 
 private:
@@ -40,6 +42,7 @@ private:
     std::list<Entry> entries_; // from the most recent on
     int64_t bytes_ = 0;
     int64_t added_ = 0;
+    uint64_t known_ports_ = 0;
 };
 
 } // namespace rnnc

@@ -1,4 +1,5 @@
 // The ports of a graph without a step axis.
+#include "graph/lowering.hpp"
 #include "runtime/graph_ports.hpp"
 #include "runtime/recent_programs.hpp"
 #include "runtime/session.hpp"
@@ -8,6 +9,34 @@ namespace {
 
 using graph::PortValue;
 using graph::Shape;
+
+// While this lives, blocks lie in the caller's tensors.
+class Loans {
+public:
+    Loans() = default;
+    Loans(const Loans &) = delete;
+    Loans &operator=(const Loans &) = delete;
+    ~Loans() {
+        for (const auto &[block, own] : std::span(loans_).first(count_)) block->address = own;
+    }
+
+    bool try_lend(const Tensor *tensor, graph::Block &block) {
+        if (tensor == nullptr || !may_serve_as_block(*tensor) || count_ == loans_.size())
+            return false;
+        loans_.at(count_++) = {
+            &block, std::exchange(block.address, static_cast<std::byte *>(tensor->data()))};
+        return true;
+    }
+
+private:
+    struct Loan {
+        graph::Block *block;
+        std::byte *own_address;
+    };
+
+    std::array<Loan, 16> loans_{}; // any more ports are copied
+    size_t count_ = 0;
+};
 
 class WholePorts final : public GraphPorts {
 public:
@@ -71,6 +100,12 @@ private:
         PortMemory next;    // if this run gives it another shape
     };
 
+    // A large input is copied only once it is known that the program cannot do without.
+    bool is_put_off(size_t index) const {
+        return !inputs_[index].is_carried && is_worth_moving(inputs_[index].memory.value) &&
+               (programs_.known_ports() & graph::bit_of_port(index)) == 0;
+    }
+
     void provide_program() {
         for (size_t index = 0; index < inputs_.size(); ++index) {
             Input &input = inputs_[index];
@@ -78,12 +113,34 @@ private:
                 state_of(index);
             } else {
                 input.memory.take_shape(bound_input(index).shape());
-                load(bound_input(index), input.memory.value);
+                if (!is_put_off(index)) load(bound_input(index), input.memory.value);
             }
         }
-        if (!programs_.find(values_))
-            programs_.add(values_,
-                          [&](const graph::FixedProgram &program) { check_carried(program); });
+        if (programs_.find(values_)) return;
+        for (size_t index = 0; index < inputs_.size(); ++index)
+            if (is_put_off(index)) load(bound_input(index), inputs_[index].memory.value);
+        programs_.add(values_, [&](const graph::FixedProgram &program) { check_carried(program); });
+    }
+
+    // An output that is also an input is written only at the end.
+    void run_with_loans(const GraphExecutor::Bound &bound) {
+        Loans loans;
+        const std::vector<graph::MovablePort> &movable = bound.program.movable_inputs;
+        for (size_t index = 0; index < inputs_.size(); ++index) {
+            if (!is_put_off(index)) continue;
+            const auto port = std::ranges::find(movable, index, &graph::MovablePort::index);
+            if (port == movable.end() || !loans.try_lend(bound_inputs_[index].get(), *port->block))
+                load(*bound_inputs_[index], inputs_[index].memory.value);
+        }
+        for (const auto &[index, block] : bound.program.movable_outputs) {
+            const Tensor *output = bound_outputs_[index].get();
+            if (std::ranges::none_of(bound_inputs_, [&](const auto &input) {
+                    return input && output != nullptr && output->overlaps(*input);
+                }))
+                loans.try_lend(output, *block);
+        }
+        bound.run();
+        store_outputs();
     }
 
     void run_program(const int32_t *lengths) {
@@ -100,8 +157,7 @@ private:
                      in_quotes(input_ports_[input].name), " changes its shape");
             spares_[pair].next.take_shape(shape);
         }
-        programs_.current().run();
-        store_outputs();
+        run_with_loans(programs_.current());
     }
 
     void run_afresh(int64_t rows, const int32_t *lengths) {

@@ -484,8 +484,8 @@ static void check_chain(const Network *network, rnn_session *session, int flags)
         OK(rnn_session_run(session, call ? RNN_CONTINUE : 0));
         double *wanted = reference_run(network, &state, STEPS, exact, (double[STEPS]){0}, flags);
         assert_close("output", output, wanted, count_of(out));
-        assert_memory_equal(copy_of_output(session, "output", RNN_TYPE_F32, out), output,
-                            count_of(out) * sizeof *output);
+        rnn_tensor *copy = NULL;
+        REFUSED(rnn_session_copy_output(session, "output", &copy), RNN_INVALID_STATE, "was bound");
         free(wanted);
         free(exact);
         free(input);

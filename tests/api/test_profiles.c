@@ -44,7 +44,7 @@ TEST(a_stage_has_its_nodes_and_its_work) {
         }
         const char *table = NULL;
         OK(rnn_session_take_profile(session, &table));
-        const char *nodes = "MatMul \"su\\nms\", Tanh \"y\"";
+        const char *nodes = "MatMul \"su\\x0ams\", Tanh \"y\"";
         assert_int_equal(figure(table, nodes, MULTIPLY_ADDS), ROWS * DEPTH * UNITS);
         assert_int_equal(figure(table, nodes, BYTES),
                          sizeof x + sizeof weights + sizeof(float[ROWS][UNITS]));

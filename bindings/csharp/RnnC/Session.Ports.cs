@@ -37,7 +37,7 @@ public sealed partial class Session
     }
 
     /// <summary>
-    /// Returns a new tensor with what the last run gave an output, bound or not. After
+    /// Returns a new tensor with what the last run gave an output that was not bound. After
     /// <see cref="Prepare"/> it holds zeros, in the shape that the next run will give.
     /// </summary>
     public Tensor CopyOutput(string name)

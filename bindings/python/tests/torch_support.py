@@ -5,6 +5,9 @@ import torch
 from support import GRADIENT_TOLERANCE, assert_close
 from torch.nn.utils.rnn import PackedSequence
 
+# These tests are small enough to be left to torch.nn, and would then compare it with itself.
+rnn_c.torch._modules.is_faster_in_torch = lambda *sizes: False
+
 
 def create_pair(kind="LSTM", *sizes, **options):
     """Our module, and torch.nn's in float64 with the same weights."""

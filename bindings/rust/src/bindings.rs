@@ -253,7 +253,7 @@ impl Session {
         drop(self.bind());
     }
 
-    /// A new tensor on the host, with what the last run gave that output, bound or not. After
+    /// A new tensor on the host, with what the last run gave an output that was not bound. After
     /// [`Bindings::prepare`] it has the shape that the next run will give, and holds zeros.
     pub fn copy_output(&self, name: &str) -> Result<Tensor<'static>> {
         let name = c_text("the name", name)?;

@@ -11,6 +11,7 @@ from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
 from .._model import Model
+from ._crossover import is_faster_in_torch
 from ._packed import run_packed
 from ._plans import Forward, Plans
 from ._stack import Layout, Stack, Tensors, check_tensor, settings_of
@@ -27,12 +28,15 @@ class DropIn(StandIn):
         data = input.data if is_packed else input
         if is_traced() or data.numel() == 0:
             return super().forward(input, hx)
+        plans, autocasts = self._plans(), torch.is_autocast_enabled("cpu")
+        if not is_packed and not autocasts and self._is_short(plans.stack, data):
+            return super().forward(input, hx)
         has_cell = self.mode == "LSTM"
         if hx is not None and has_cell and (isinstance(hx, Tensor) or len(hx) != 2):
             raise TypeError("hx must be the pair (h_0, c_0)")
         states: Tensors = () if hx is None else hx if has_cell else (hx,)
-        plans, weights = self._plans(), self._weights()
-        if torch.is_autocast_enabled("cpu"):
+        weights = self._weights()
+        if autocasts:
             data, states = data.float(), [state.float() for state in states]
             weights = [weight.float() for weight in weights]
         run = Forward(plans, weights, self.training, self.dropout).run
@@ -70,6 +74,20 @@ class DropIn(StandIn):
         model = self._plans().stack.create_model(self._weights())
         model.set_call_flags(batch_first=self.batch_first)
         return model
+
+    def _is_short(self, stack: Stack, data: Tensor) -> bool:
+        """A wrong input gets our own error, whatever its size."""
+        shape = data.shape
+        if len(shape) not in (2, 3) or data.dtype is not torch.float32 or not data.is_cpu:
+            return False
+        steps, rows = (shape[0], 1) if len(shape) == 2 else shape[:2]
+        if self.batch_first and len(shape) == 3:
+            steps, rows = rows, steps
+        trains = self.training or (
+            torch.is_grad_enabled()
+            and any(each is not None and each.requires_grad for each in (data, *self._flat_weights))
+        )
+        return is_faster_in_torch(stack, steps, rows, trains)
 
     def _plans(self) -> Plans:
         plans = PLANS.get(self)

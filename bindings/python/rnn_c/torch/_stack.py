@@ -18,6 +18,8 @@ from .._plan import Plan
 from .._session import Session
 
 CELLS = {"LSTM": Cell.LSTM, "GRU": Cell.LBR_GRU, "RNN_TANH": Cell.VANILLA, "RNN_RELU": Cell.VANILLA}
+GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
+LARGE_LAYER = 1 << 17  # in weights
 Tensors = Sequence[Tensor]
 
 # torch.nn reads these at each call, so a program may change them between calls.
@@ -68,6 +70,9 @@ class Stack:
         if self.mode == "LSTM":
             self.state_widths[State.CELL] = self.hidden_size
         self.output_size = self.directions * self.state_widths[State.HIDDEN]
+        widest_input = max(self.input_size, self.output_size * (self.layers > 1))
+        depth = widest_input + self.state_widths[State.HIDDEN]
+        self.layer_weights = GATES[self.mode] * self.hidden_size * depth  # the largest layer's
 
         roles = {"weight_ih": Role.INPUT_WEIGHTS, "weight_hh": Role.HIDDEN_WEIGHTS}
         if module.bias:
@@ -123,11 +128,12 @@ class Stack:
         settings = ", ".join(map("{}={}".format, SETTINGS, self.settings))
         return RuntimeError(f"in a module with {settings}, {problem}")
 
-    @staticmethod
-    def create_plan(model: Model, threads: int, training: bool) -> Plan:
-        # Naming a count would stop the library from using fewer where that is better.
+    def create_plan(self, model: Model, threads: int, training: bool) -> Plan:
+        # Unless a count is named, the library leaves threads asleep between calls that are far
+        # apart. The fingerprint of large weights has woken them anyway.
         engine = Engine()
-        return Plan(model, engine, threads=threads * (threads < engine.threads), training=training)
+        names_count = threads < engine.threads or self.layer_weights >= LARGE_LAYER
+        return Plan(model, engine, threads=threads * names_count, training=training)
 
     # These two skip Session's checks of shapes, which would be much of a short call's time.
     def write_state(self, session: Session, which: State, state: Tensor) -> None:

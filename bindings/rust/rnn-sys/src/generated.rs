@@ -315,6 +315,12 @@ extern "C" {
     pub fn rnn_session_query(session: *const rnn_session, key: i32, value: *mut i64) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_session_take_profile(
+        session: *mut rnn_session,
+        table: *mut *const c_char,
+    ) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_session_destroy(session: *mut rnn_session);
 }
 pub type rnn_task_function = ::core::option::Option<unsafe extern "C" fn(argument: *mut c_void)>;

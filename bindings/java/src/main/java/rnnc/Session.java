@@ -133,7 +133,7 @@ public final class Session extends Resource {
     }
 
     /**
-     * {@return a new tensor with what the last run gave an output, bound or not} After {@link
+     * {@return a new tensor with what the last run gave an unbound output} After {@link
      * #prepare} it holds zeros, in the shape that the next run will give.
      */
     public Tensor copyOutput(String name) {

@@ -1,5 +1,5 @@
-/* Threads go through a graph without barriers, and blocks share an arena. So random graphs, with
- * branches and with tasks of every size, must give the bits of one thread, run after run. */
+/* The ways in which the CPU takes a graph's large tasks: on threads that have no barriers and share
+ * an arena, by its own copiers, and on the caller's memory. */
 #include "graph.h"
 
 enum { NODES = 24, NAME = 24 };
@@ -125,6 +125,7 @@ static int64_t compare_runs(const Graph *graph, int isa, int threads) {
     return most;
 }
 
+/* Random graphs have branches, and tasks of every size. */
 TEST(any_number_of_threads_gives_the_bits_of_one) {
     if (on_opencl()) skip();
     int shared = 0;
@@ -171,10 +172,60 @@ TEST(copies_of_every_size_move_just_their_own_elements) {
     rnn_model_destroy(model);
 }
 
+/* Large ports are used where they lie, unless a kernel would read past their end. */
+static void check_product_of_ports(rnn_session *session, int rows, int depth, int units) {
+    const Shape shapes[] = {SHAPE(rows, depth), SHAPE(depth, units), SHAPE(rows, units)};
+    const int64_t count = count_of(shapes[2]);
+    double *wanted = calloc(count, sizeof *wanted);
+    for (int run = 0; run < 3; run++) {
+        float *arrays[4];
+        for (int at = 0; at < 4; at++) {
+            const Shape shape = shapes[at < 3 ? at : 2];
+            arrays[at] = guarded_allocate(count_of(shape));
+            for (int64_t index = 0; at < 3 && index < count_of(shape); index++)
+                arrays[at][index] = random_between(-1, 1);
+            if (at < 3)
+                bind_input(session, (char[]){'a' + at, '\0'}, RNN_TYPE_F32, arrays[at], shape);
+        }
+        for (int64_t at = 0; at < count; at++) {
+            wanted[at] = arrays[2][at];
+            for (int k = 0; k < depth; k++)
+                wanted[at] += (double)arrays[0][at / units * depth + k] *
+                              arrays[1][(int64_t)k * units + at % units];
+        }
+        float *y = arrays[run == 1 ? 2 : 3];
+        bind_output(session, "y", RNN_TYPE_F32, y, shapes[2]);
+        OK(rnn_session_run(session, 0));
+        assert_close("y", y, wanted, count);
+        for (int at = 0; at < 4; at++) guarded_free(arrays[at], count_of(shapes[at < 3 ? at : 2]));
+    }
+    free(wanted);
+}
+
+TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
+    rnn_model *model = create_graph();
+    for (const char *name = "a\0b\0c\0"; *name != '\0'; name += 2)
+        add_input(model, name, RNN_TYPE_F32, ANY_SHAPE);
+    OK(rnn_model_add_node(model, "Gemm", "a,b,c", "y", ""));
+    add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
+    const int sizes[][3] = {
+        {1, 300, 208}, {64, 64, 64}, {67, 131, 97}, {25, 200, 176}, {130, 70, 129}};
+    FOR_EACH_ISA(isa) {
+        for (int threads = 1; threads <= 3; threads += 2) {
+            rnn_session *session = create_session(model, isa, threads);
+            for (int at = 0; at < COUNT(sizes); at++)
+                check_product_of_ports(session, sizes[at][0], sizes[at][1], sizes[at][2]);
+            rnn_session_destroy(session);
+        }
+    }
+    rnn_model_destroy(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_number_of_threads_gives_the_bits_of_one),
         cmocka_unit_test(copies_of_every_size_move_just_their_own_elements),
+        cmocka_unit_test(large_ports_may_move_from_run_to_run_and_end_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
