@@ -118,6 +118,36 @@ private:
     std::string name_; // of the layer at hand, for profilers
 };
 
+// Before the recurrent layer that best halves the weights.
+std::optional<Relay> find_relay(const CompiledProgram &program) {
+    const Program &source = program.source;
+    if (source.needs_all_steps || !source.backward.empty()) return std::nullopt;
+    std::optional<int> best;
+    int64_t least_excess = program.weight_bytes;
+    bool follows_a_scan = false;
+    for (int64_t index = 0, before = 0; const LayerWork &layer : program.layers) {
+        const int64_t excess = std::abs(2 * before - program.weight_bytes);
+        if (layer.is_recurrent && std::exchange(follows_a_scan, true) && excess < least_excess)
+            best = static_cast<int>(index), least_excess = excess;
+        before += layer.weight_bytes;
+        ++index;
+    }
+    if (!best) return std::nullopt;
+    const auto cut = std::ranges::find(source.forward, *best, &Instruction::layer);
+    Relay relay{static_cast<size_t>(cut - source.forward.begin()), *best, {}};
+    std::set<ValueId> written;
+    for (auto instruction = source.forward.begin(); instruction != source.forward.end();
+         ++instruction) {
+        const bool is_early = instruction < cut;
+        for (const Use &use : uses_of(*instruction)) {
+            if (is_early && use.writes) written.insert(use.view.value);
+            if (!is_early && written.erase(use.view.value) != 0)
+                relay.handed_over.push_back(use.view.value);
+        }
+    }
+    return relay;
+}
+
 } // namespace
 
 const Kernel *KernelCache::find_or_create(const KernelSpec &spec, const std::string &name) {
@@ -139,6 +169,7 @@ CompiledProgram::CompiledProgram(Program program, std::vector<LayerWork> layers,
     Compiler compiler(*this, weights, kernels);
     forward = compiler.compile(source.forward, false);
     backward = compiler.compile(source.backward, true);
+    relay = find_relay(*this);
 }
 
 Profile::Work work_of(const CompiledProgram &program, const CompiledInstruction &instruction,

@@ -85,6 +85,16 @@ private:
     std::vector<std::unique_ptr<Kernel>> kernels_;
 };
 
+// Where two threads can overlap a stack's layers in time. The first takes a chunk of steps through
+// the instructions before this one, while the second takes the chunk before through the rest.
+struct Relay {
+    static constexpr int64_t most_rows = 8;
+
+    size_t first_instruction;
+    int first_layer;
+    std::vector<ValueId> handed_over;
+};
+
 // It points into its own program, and so stays where it is.
 struct CompiledProgram {
     // `layers` has each one's precision and format. Refuses what the CPU cannot run.
@@ -116,6 +126,7 @@ struct CompiledProgram {
     std::vector<LayerWork> layers;
     std::vector<CompiledInstruction> forward;
     std::vector<CompiledInstruction> backward;
+    std::optional<Relay> relay;
 
     int64_t weight_bytes = 0;
     // The widest rows of each kind, in whole cache lines.

@@ -90,7 +90,7 @@ public:
         run_with(is_close && !contest.wants_threads() ? 1 : allowed);
         const int64_t end = now_in_nanoseconds();
         governor_.record({start, end, last_threads_, end - start - waited_});
-        if (is_close) contest.record(static_cast<float>(end - start) / static_cast<float>(work));
+        if (is_close) contest.record(end - start, work);
     }
 
     // Calls body(thread, threads granted, its barrier) on each thread.

@@ -24,6 +24,8 @@ CpuExecutable::CpuExecutable(const Model &model, const Program &program,
     }
     KernelCache kernels(factory);
     inference_ = std::make_unique<CompiledProgram>(program, layers, weights_, kernels);
+    // A profile sees only the caller's thread, which must then have a part in every layer.
+    if (options.profile) inference_->relay.reset();
     if (options.training)
         training_ = std::make_unique<CompiledProgram>(
             differentiate(program, {.recomputes = options.recompute, .uses_segments = true}),

@@ -139,12 +139,29 @@ void CpuExecutor::run_share(const Call &call, const Schedule &schedule, const Sh
                   .parity = states_.parity(),
                   .profile = share.thread == 0 ? profile_ : nullptr};
     if (job.profile != nullptr) job.profile->lap();
+    if (program_.relay && schedule.relay_steps != 0 && share.threads > 1)
+        return run_leg(job, *program_.relay, share);
     const int64_t size = std::max(share.threads / schedule.teams, 1);
     const int64_t first = share.thread / size * size;
     for (int64_t index = share.thread / size; index < schedule.teams; index += share.threads) {
         Team team({first, first + size}, share.thread, share.barrier);
         run_team(job, index, team);
     }
+}
+
+void CpuExecutor::run_leg(const Job &job, const Relay &relay, const Share &share) const {
+    const Call &call = job.call;
+    const auto memory_of = [&](int thread) {
+        Memory memory = frame_.memory();
+        scratch_.place(memory, thread, thread, call.steps, call.batch, call.result);
+        memory.arenas[session_states] = states_.region(0);
+        return memory;
+    };
+    Memory memory = memory_of(share.thread);
+    Barrier unused(nullptr, 0);
+    Team alone({0, 1}, 0, unused);
+    const RowGroup group = order_.group(call, {0, call.batch});
+    Runner(job, alone, memory, group).run_leg(relay, share, memory_of(0));
 }
 
 void CpuExecutor::run_team(const Job &job, int64_t index, Team &team) const {

@@ -68,6 +68,7 @@ private:
     // With the arguments of Scratch.
     bool has_room_for(int64_t steps, int64_t batch, int64_t group_positions) const;
     void provide(int64_t steps, int64_t batch, int64_t group_positions);
+    void run_leg(const Job &job, const Relay &relay, const Share &share) const;
     void run_team(const Job &job, int64_t index, Team &team) const;
 
     const CpuExecutable &executable_;

@@ -22,6 +22,37 @@ void Runner::run_forward() {
         if (has_head && instruction.source.rows == Rows::outputs) run(instruction);
 }
 
+// Between two chunks the threads meet twice, and meanwhile the second fetches what it needs.
+void Runner::run_leg(const Relay &relay, const Share &share, Memory first) {
+    const std::span<const CompiledInstruction> all = program_.forward;
+    const bool is_second = share.thread == 1;
+    const std::span own =
+        is_second ? all.subspan(relay.first_instruction) : all.first(relay.first_instruction);
+    const int64_t longest = sequence_.steps.last;
+    const bool has_head = call_.result != Result::every_step;
+    const auto run_chunk = [&] {
+        for (const CompiledInstruction &instruction : own)
+            if (!has_head || instruction.source.rows != Rows::outputs) run(instruction);
+    };
+    int64_t done = 0;
+    do {
+        sequence_.move_to({done, std::min(longest, done + job_.schedule.relay_steps)});
+        use_callers_arrays();
+        if (!is_second) run_chunk();
+        share.barrier.wait_for({0, 2});
+        first.arrays = memory_.arrays;
+        for (const ValueId value : relay.handed_over)
+            if (is_second && first.start_of(value) != memory_.start_of(value))
+                std::copy_n(first.start_of(value),
+                            sequence_.count * program_.layout.values[value].stride,
+                            memory_.start_of(value));
+        share.barrier.wait_for({0, 2});
+        if (is_second) run_chunk();
+    } while ((done = sequence_.steps.last) < longest);
+    for (const CompiledInstruction &instruction : own)
+        if (has_head && instruction.source.rows == Rows::outputs) run(instruction);
+}
+
 std::optional<int64_t> Runner::first_index_in_order() const {
     const RowGroup &group = sequence_.group;
     const bool rows_adjoin = group.size() == 1 || call_.index_of(0, 1) == 1;

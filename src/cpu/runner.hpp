@@ -52,6 +52,9 @@ public:
           sequence_(group, {0, group.length(0)}), one_step_each_(group.with_one_step_each()) {}
 
     void run_forward();
+    // In place of that, one thread's half of the program's relay, as a team of its own. `first` is
+    // the first thread's memory.
+    void run_leg(const Relay &relay, const Share &share, Memory first);
     void run_backward() { run(program_.backward); }
     void run(const CompiledInstruction &instruction);
 

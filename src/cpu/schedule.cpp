@@ -74,6 +74,14 @@ public:
         return total;
     }
 
+    // Of the two halves of a relay, each on a thread of its own.
+    std::array<double, 2> leg_cycles(const Relay &relay) const {
+        std::array<double, 2> legs{};
+        for (int index = 0; index < std::ssize(program_.layers); ++index)
+            legs.at(index < relay.first_layer ? 0 : 1) += layer_cycles(program_.layers[index], {});
+        return legs;
+    }
+
 private:
     double chunk_count() const {
         return real(!program_.source.needs_all_steps
@@ -134,6 +142,29 @@ private:
     int threads_;
 };
 
+// Returns the cycles, and the steps of a chunk. Short chunks leave a thread less idle at the two
+// ends, and long ones are handed over less often.
+std::pair<double, int64_t> best_relay(const CompiledProgram &program, const Relay &relay,
+                                      const Machine &machine, int64_t steps, int64_t rows) {
+    constexpr double chunk_start = 400;
+    constexpr int64_t full_tile = 6; // of the products that are hoisted
+    const auto [shorter, longer] =
+        std::ranges::minmax(CostModel(program, machine, steps, rows, 2).leg_cycles(relay));
+    double lines = 0;
+    for (const ValueId value : relay.handed_over)
+        lines += real(steps * rows * program.layout.values[value].stride) / cache_line_floats;
+    std::pair<double, int64_t> best{INFINITY, 0};
+    for (int64_t positions = full_tile; positions <= max_hoisted_positions; positions *= 2) {
+        const int64_t each = positions / rows;
+        if (each == 0 || each >= steps) continue;
+        const double chunks = real(divide_up(steps, each));
+        best = std::min(best, {longer + shorter * real(each) / real(steps) + line_transfer * lines +
+                                   chunks * (chunk_start + 2 * barrier_cycles(machine, 2)),
+                               each});
+    }
+    return best;
+}
+
 } // namespace
 
 bool should_hoist(const LayerWork &layer, int64_t rows, const Machine &machine) {
@@ -154,10 +185,12 @@ int64_t nanoseconds_to_meet(const Machine &machine, int threads) {
 
 void choose_schedule(Schedule &schedule, const CompiledProgram &program, const Machine &machine,
                      int64_t steps, int64_t batch, int most_threads) {
+    const auto joining_cycles = [&](int threads) {
+        return schedule.starts_threads ? start_cycles(threads) : barrier_cycles(machine, threads);
+    };
     const auto cycles_of = [&](int teams, int team_size, std::span<Crews> chosen) {
         const int threads = teams * team_size;
-        return (schedule.starts_threads ? start_cycles(threads)
-                                        : barrier_cycles(machine, threads)) +
+        return joining_cycles(threads) +
                CostModel(program, machine, steps, divide_up(batch, teams), threads)
                    .team_cycles(team_size, schedule.most_crews, chosen);
     };
@@ -183,10 +216,26 @@ void choose_schedule(Schedule &schedule, const CompiledProgram &program, const M
     schedule.team_size = 1;
     for (const Crews &crews : schedule.crews)
         schedule.team_size = std::max(schedule.team_size, crews.count * crews.size);
+
+    schedule.relay_steps = 0;
+    if (!program.relay || schedule.most_crews == 1 || most_threads == 1 || batch > Relay::most_rows)
+        return;
+    const auto [cycles, each] = best_relay(program, *program.relay, machine, steps, batch);
+    // A crew loses much more than a relay whenever its cores are far apart.
+    const double risk = schedule.threads() == 2
+                            ? real(schedule.meetings(steps) - 1) * barrier_cycles(machine, 2) / 2
+                            : 0;
+    if ((joining_cycles(2) + cycles) * least_gain_of_threads >= best + risk) return;
+    std::ranges::fill(schedule.crews, Crews());
+    schedule.teams = 1;
+    schedule.team_size = 2;
+    schedule.relay_steps = each;
+    schedule.nanoseconds = in_nanoseconds(joining_cycles(2) + cycles);
 }
 
 std::string Schedule::describe() const {
     std::vector<std::string> splits;
+    if (relay_steps != 0) splits.emplace_back("layers");
     if (teams > 1) splits.push_back(concat("rows by ", teams));
     if (std::ranges::max(crews, {}, &Crews::count).count > 1) splits.emplace_back("directions");
     if (const int size = std::ranges::max(crews, {}, &Crews::size).size; size > 1)

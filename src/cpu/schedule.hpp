@@ -2,7 +2,8 @@
 //
 // The rows are split between teams, which never meet. Within a team, a layer is run by a crew, or
 // by one crew for each direction. A crew splits the units, so that each member keeps its own
-// weights in its own cache, and meets after every stage. No sum is ever split.
+// weights in its own cache, and meets after every stage. A stack of small layers with few
+// rows may go as a Relay instead. No sum is ever split.
 #pragma once
 
 #include "cpu/compiled_program.hpp"
@@ -39,14 +40,16 @@ struct Schedule {
     int threads() const { return teams * team_size; }
     // About how often its threads wait for each other.
     int64_t meetings(int64_t steps) const {
+        if (relay_steps != 0) return 1 + steps / relay_steps;
         return 1 + (team_size > 1 ? steps * std::ssize(crews) : 0);
     }
     std::string describe() const;
 
-    int most_crews; // 1: the directions always take turns
+    int most_crews; // 1: the directions always take turns, and so do the layers
     int teams = 1;
     int team_size = 1;
     std::vector<Crews> crews;   // for each layer
+    int64_t relay_steps = 0;    // of a chunk, if a team of two takes the program's relay
     bool starts_threads = true; // or else finds them running, as in a graph
     // Estimates.
     int64_t nanoseconds = 0;

@@ -83,6 +83,11 @@ public:
         const int64_t teams = std::clamp<int64_t>(batch, 1, threads);
         const int64_t rows = std::min(batch + teams - 1, teams * max_group_rows);
         size_ = teams_start_ + rows_of(steps, rows, teams).size_for(program);
+        if (program.relay && threads > 1)
+            size_ = std::max(
+                size_,
+                teams_start_ +
+                    2 * rows_of(steps, std::min(batch, Relay::most_rows), 1).size_for(program));
     }
 
     int64_t size() const { return size_; }

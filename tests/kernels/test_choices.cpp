@@ -146,28 +146,33 @@ TEST(stalls_cost_a_few_percent_and_threads_return_after_them) {
     assert_int_equal(caller.call(work, 0), 4);
 }
 
-// Of so many calls, how many the contest gives to threads. On one thread a call costs 1.
-int calls_on_threads(Contest &contest, int calls, float cost_on_threads) {
+// Of so many calls of 20 microseconds, how many the contest gives to threads. Those are slow for
+// their first two milliseconds.
+int calls_on_threads(Contest &contest, int calls, int64_t percent_on_threads) {
+    constexpr int64_t work = 20 * microsecond;
     int shared = 0;
-    bool were_awake = true;
+    int64_t awake = 0;
     for (int call = 0; call < calls; ++call) {
         const bool wants_threads = contest.wants_threads();
-        const float noise = call % 11 == 0 ? 5 : 1;
-        contest.record(noise * (!wants_threads ? 1 : were_awake ? cost_on_threads : 20));
+        const int64_t percent = !wants_threads            ? 100
+                                : awake < 2 * millisecond ? 150
+                                                          : percent_on_threads;
+        const int64_t taken = work * percent / 100 * (call % 11 == 0 ? 5 : 1);
+        contest.record(taken, work);
         shared += wants_threads ? 1 : 0;
-        were_awake = wants_threads;
+        awake = wants_threads ? awake + taken : 0;
     }
     return shared;
 }
 
 TEST(the_faster_side_takes_nearly_all_calls_and_loses_them_when_it_slows) {
-    constexpr int calls = 100'000;
+    constexpr int calls = 200'000;
     Contest contest;
-    assert_in_range(calls_on_threads(contest, calls, 0.6F), calls - calls / 1000, calls);
-    assert_in_range(calls_on_threads(contest, calls, 1.5F), 1, calls / 500);
-    assert_in_range(calls_on_threads(contest, calls, 1), 1, calls / 1000);
-    calls_on_threads(contest, calls / 5, 0.9F);
-    assert_in_range(calls_on_threads(contest, calls, 0.9F), calls - calls / 1000, calls);
+    assert_in_range(calls_on_threads(contest, calls, 60), calls - calls / 1000, calls);
+    assert_in_range(calls_on_threads(contest, calls, 150), 1, calls / 200);
+    assert_in_range(calls_on_threads(contest, calls, 100), 1, calls / 200);
+    calls_on_threads(contest, calls, 90);
+    assert_in_range(calls_on_threads(contest, calls, 90), calls - calls / 100, calls);
 }
 
 TEST(a_plan_holds_little_more_than_its_weights) {

@@ -7,6 +7,7 @@ using namespace rnnc::cpu;
 namespace {
 
 constexpr int most_threads = 6;
+int relays = 0;
 
 Schedule random_schedule(const CompiledProgram &program, int64_t batch) {
     Schedule schedule(program);
@@ -65,6 +66,13 @@ void check_random_call(const Network &network, const CpuExecutable &executable) 
     for (int round = 0; round < 3; ++round)
         assert_true(outcome(executable, call,
                             random_schedule(executable.inference(), call.batch)) == alone);
+    if (executable.inference().relay && call.batch <= Relay::most_rows) {
+        Schedule relay(executable.inference());
+        relay.team_size = 2;
+        relay.relay_steps = 1 + random_below(static_cast<int>(max_hoisted_positions / call.batch));
+        assert_true(outcome(executable, call, relay) == alone);
+        ++relays;
+    }
     free(attention);
     free(input);
 }
@@ -136,12 +144,31 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
     }
 }
 
+TEST(layers_that_overlap_in_time_give_the_bits_of_one_thread) {
+    relays = 0;
+    for (int seed = 0; seed < 60; ++seed) {
+        seed_random(seed);
+        Network network = random_network(true);
+        for (int more = 0; more < 2 && network.layer_count < MAX_LAYERS; ++more)
+            add_recurrent(&network, nth_cell(random_below(cell_count())), 1 + random_below(40), 0,
+                          RNN_FORWARD);
+        rnn_model *model = build_model_in(seed % 4 == 0 ? RNN_INT8 : RNN_F32, &network);
+        rnn_plan *plan = create_plan(model, RNN_ISA_BEST, most_threads);
+        for (int round = 0; round < 3; ++round) check_random_call(network, executable_of(plan));
+        rnn_plan_destroy(plan);
+        rnn_model_destroy(model);
+        free_network(&network);
+    }
+    assert_in_range(relays, 60, 180);
+}
+
 } // namespace
 
 int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_schedule_gives_the_gradients_of_one_thread),
         cmocka_unit_test(every_schedule_gives_the_bits_of_one_thread),
+        cmocka_unit_test(layers_that_overlap_in_time_give_the_bits_of_one_thread),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -2,6 +2,7 @@ use crate::bindings::Slots;
 use crate::error::check;
 use crate::ffi::{self, count, index, size, Handle};
 use crate::loans::Loans;
+use crate::text::owned_text;
 use crate::{sys, CallFlags, Plan, Result, State, Tensor};
 
 /// The states of a batch of sequences on one plan, with scratch memory and gradients.
@@ -239,7 +240,7 @@ impl Session {
     pub fn take_profile(&mut self) -> Result<String> {
         // SAFETY: the text is valid until the next such call, and is copied before.
         unsafe {
-            Ok(ffi::owned_text(ffi::output(std::ptr::null(), |out| {
+            Ok(owned_text(ffi::output(std::ptr::null(), |out| {
                 sys::rnn_session_take_profile(self.as_raw(), out)
             })?))
         }
