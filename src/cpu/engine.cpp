@@ -17,20 +17,11 @@ namespace {
 // Of one direction, in f32.
 int64_t multiplied_bytes(const Layer &layer) { return layer.multiplied_count() * float_bytes; }
 
-bool gains(const Layer &layer, Precision precision, const KernelFactory &kernels) {
-    return layer.weight_shape(Role::input_weights).all_rows() >=
-               least_outputs_that_gain(precision) &&
-           multiplied_bytes(layer) >= kernels.least_bytes_that_gain(precision);
-}
-
-// Weights that stay in a core's own cache are read faster than such a core widens them.
-bool widening_costs_time(const Structure &structure, const ProductFormat &format,
-                         const Machine &machine) {
+int64_t multiplied_bytes(const Structure &structure) {
     int64_t bytes = 0;
     for (const Layer &layer : structure.layers)
         bytes += layer.direction_count() * multiplied_bytes(layer);
-    return machine.widening_holds_up_multiplies && !format.encodes_source() &&
-           bytes <= machine.level2_bytes * 3 / 4;
+    return bytes;
 }
 
 bool is_intel() {
@@ -80,8 +71,8 @@ public:
                                         const Options &options) const override {
         const auto compile_with = [&](const KernelFactory &kernels, KernelChoice choice) {
             choice.precision = precision;
-            choice.layer_precisions = choose_precisions(model.structure(), precision,
-                                                        options.force_precision, kernels, machine_);
+            choice.layer_precisions =
+                choose_precisions(model.structure(), precision, options, kernels, machine_);
             return std::make_unique<CpuExecutable>(model, program, kernels, std::move(choice),
                                                    machine_, options);
         };
@@ -148,8 +139,7 @@ private:
         if (options.training) return false;
         const auto kernels = x64::create_kernels(Isa::amx, inspection_);
         return std::ranges::any_of(
-            choose_precisions(model.structure(), precision, options.force_precision, *kernels,
-                              machine_),
+            choose_precisions(model.structure(), precision, options, *kernels, machine_),
             [&](Precision chosen) { return kernels->format_for(chosen).for_matrix_unit; });
     }
 
@@ -166,13 +156,21 @@ private:
 
 } // namespace
 
-std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted, bool forced,
-                                         const KernelFactory &kernels, const Machine &machine) {
-    const bool may_gain = !widening_costs_time(structure, kernels.format_for(wanted), machine);
+std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted,
+                                         const Options &options, const KernelFactory &kernels,
+                                         const Machine &machine) {
+    const int64_t all_bytes = std::max(multiplied_bytes(structure), options.graph_weight_bytes);
+    // Weights that stay in a core's own cache are read faster than such a core widens them.
+    const bool widening_costs_time = machine.widening_holds_up_multiplies &&
+                                     !kernels.format_for(wanted).encodes_source() &&
+                                     all_bytes <= machine.level2_bytes * 3 / 4;
     std::vector<Precision> precisions;
     for (const Layer &layer : structure.layers) {
-        const bool is_narrow = forced || wanted == Precision::static_int8 ||
-                               (may_gain && gains(layer, wanted, kernels));
+        const bool is_narrow =
+            options.force_precision || wanted == Precision::static_int8 ||
+            (!widening_costs_time && multiplied_bytes(layer) != 0 &&
+             gains_by(wanted, layer.weight_shape(Role::input_weights).all_rows(),
+                      multiplied_bytes(layer), all_bytes > machine.level2_bytes, kernels));
         precisions.push_back(is_narrow && multiplied_bytes(layer) != 0 ? wanted : Precision::f32);
     }
     return precisions;

@@ -10,8 +10,9 @@
 namespace rnnc::cpu {
 
 // Which layers of a narrow plan are narrow. One that would gain no time stays f32, and exact.
-std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted, bool forced,
-                                         const KernelFactory &kernels, const Machine &machine);
+std::vector<Precision> choose_precisions(const Structure &structure, Precision wanted,
+                                         const Options &options, const KernelFactory &kernels,
+                                         const Machine &machine);
 
 std::shared_ptr<const Engine> create_engine();
 

@@ -84,10 +84,10 @@ ProductFormat CpuGraphKernels::format_for(const graph::Product &product, int64_t
     const Precision precision = product.multiplies_codes ? Precision::int8 : precision_;
     if (precision == Precision::f32 || product.source_steps.back() != 1) return {};
     if (product.weights.block->stays_f32) return {};
-    const bool gains = units >= least_outputs_that_gain(precision) &&
-                       product.run_length() >= cache_line_floats &&
-                       units * graph::count_of(product.depth) * float_bytes >=
-                           factory->least_bytes_that_gain(precision);
+    const bool gains =
+        product.run_length() >= cache_line_floats &&
+        gains_by(precision, units, units * graph::count_of(product.depth) * float_bytes,
+                 options.graph_weight_bytes > machine.level2_bytes, *factory);
     if (!gains && !options.force_precision) return {};
     const std::span weights = product.weights.block->elements<const float>();
     if (product.multiplies_codes) {

@@ -222,11 +222,6 @@ struct Plane {
 };
 using PlaneCopier = void(const Plane &plane, const float *from, float *to);
 
-// Encoding a number of the source must be spread over enough outputs. int16's costs the most.
-inline int64_t least_outputs_that_gain(Precision precision) {
-    return precision == Precision::int16 ? 128 : 64;
-}
-
 class KernelFactory {
 public:
     virtual ~KernelFactory() = default;
@@ -254,6 +249,18 @@ public:
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                            const std::string &name) const = 0;
 };
+
+// Whether a product with so many outputs and weights is faster in the precision than in f32.
+// Encoding a number of the source must be spread over enough outputs, and int16's costs the most.
+// But where the model outgrows a core's cache, halving even a small product's weights repays that.
+inline bool gains_by(Precision precision, int64_t outputs, int64_t f32_bytes, bool is_out_of_cache,
+                     const KernelFactory &kernels) {
+    const bool is_int16 = precision == Precision::int16;
+    if (is_int16 && is_out_of_cache && kernels.least_bytes_that_gain(precision) != INT64_MAX)
+        return outputs >= 96 && f32_bytes >= 32 << 10;
+    return outputs >= (is_int16 ? 128 : 64) &&
+           f32_bytes >= kernels.least_bytes_that_gain(precision);
+}
 
 // A kernel for products that do not read their sources as f32. It encodes the sweep's rows, and
 // then runs the instruction set's kernel on those. Threads that share a row each encode it for

@@ -28,6 +28,9 @@ struct Options {
     int64_t max_delay = 0;
     bool profile = false;
     bool fast_activations = false;
+
+    // Not the user's: of the whole graph, for the parts of it that are compiled by themselves.
+    int64_t graph_weight_bytes = 0;
 };
 
 } // namespace rnnc

@@ -61,7 +61,8 @@ void Plan::compile_chain(const Model &model, const Options &options,
     description_ = executable_->describe(structure_);
 }
 
-void Plan::take_graph(const Options &options) {
+void Plan::take_graph(Options options) {
+    options.graph_weight_bytes = graph::count_of_weights(ports_->network) * float_bytes;
     graph_kernels_ = engine_->create_graph_kernels(precision_, options);
     graph_ = std::make_shared<graph::PlanMemory>(graph::PlanMemory{
         ports_,

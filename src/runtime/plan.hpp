@@ -127,7 +127,7 @@ public:
 private:
     void compile_chain(const Model &model, const Options &options,
                        const std::function<void(Program &)> &amend);
-    void take_graph(const Options &options);
+    void take_graph(Options options);
     void take_axes(const Options &options);
     int64_t bytes() const;
     bool is_on_cpu() const { return engine_->query(RNN_ENGINE_KIND) == RNN_ENGINE_CPU; }

@@ -72,7 +72,9 @@ TEST(weights_in_a_cores_own_cache_are_not_widened_where_that_costs_time) {
         for (int layer = 0; layer < layers; ++layer) // of 512 KiB each
             model.add_recurrent(RNN_CELL_LSTM, 128, 0, rnnc::Direction::forward);
         const Machine machine{1, 48 * kib, 1280 * kib, 32768 * kib, widening_costs};
-        return choose_precisions(model.structure(), wanted, forced, *kernels, machine)[0] == wanted;
+        return choose_precisions(model.structure(), wanted,
+                                 {.precision = wanted, .force_precision = forced}, *kernels,
+                                 machine)[0] == wanted;
     };
     for (const Precision widened : {Precision::f16, Precision::bf16}) {
         assert_false(is_narrow(1, widened, false, true));

@@ -254,8 +254,8 @@ Location location_of(const Assembler &code, const KernelSpec &spec, Place place,
 
 void emit_graph(Assembler &code, RegisterFile &registers, const KernelSpec &spec,
                 std::span<const Instance> instances) {
-    // Each instance keeps about three values alive.
-    const int64_t groups = divide_up(std::ssize(instances), code.unit.registers / 3);
+    // Each instance keeps up to five values alive.
+    const int64_t groups = divide_up(std::ssize(instances), code.unit.registers / 5);
     CodeWriter writer(code, registers, spec);
     for (int64_t group = 0; group < groups; ++group)
         writer.add_in_step(share_of(instances, group, groups));
