@@ -48,7 +48,8 @@ std::string definitions_of(const Tuning &tuning) {
                   define("SIDE", tuning.side), define("TILE_EACH", tuning.tile_each),
                   define("SLICED_ROWS", tuning.sliced_rows),
                   define("STACKED_ROWS", tuning.stacked_rows), define("PART_GAP", part_gap),
-                  define("STRIP", strip_depth), define("MOST_PARTS", most_parts));
+                  define("STRIP", strip_depth), define("MOST_PARTS", most_parts),
+                  define("READS_AHEAD", int{tuning.reads_ahead}));
 }
 
 } // namespace

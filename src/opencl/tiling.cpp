@@ -16,9 +16,13 @@ int64_t sliced_turns(const Tuning &tuning, ProductShape shape, int64_t rows) {
     const int64_t turn_rows = turn_rows_of(tuning, shape, rows);
     const int64_t start =
         loop_turns(divide_up(shape.depth * rows, tuning.items())) + loop_turns(rows * shape.gates);
-    const int64_t strip = 1 + loop_turns(shape.gates * strip_depth) +
-                          2 * loop_turns(rows * most_parts * strip_depth / tuning.items()) +
-                          loop_turns(rows * strip_depth / 4, loop_turns(4 * shape.gates));
+    const int64_t strip =
+        tuning.reads_ahead
+            ? 1 + loop_turns(shape.gates * strip_depth) +
+                  2 * loop_turns(rows * most_parts * strip_depth / tuning.items()) +
+                  loop_turns(rows * strip_depth / 4, loop_turns(4 * shape.gates))
+            : 1 + loop_turns(divide_up(parts * strip_depth, tuning.items()), loop_turns(rows)) +
+                  loop_turns(strip_depth, loop_turns(shape.gates, loop_turns(rows)));
     const int64_t finish =
         1 + loop_turns(turn_rows * shape.gates) +
         loop_turns(divide_up(turn_rows, parts), loop_turns(parts + 1, loop_turns(shape.gates))) +

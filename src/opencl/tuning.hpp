@@ -35,6 +35,9 @@ struct Tuning {
     // The kernel for many steps is built for each layer's own sizes. That shortens a step, and
     // costs a compilation.
     bool specializes;
+    // Operands wait in registers while a group meets. A CPU's driver would store each one, since it
+    // takes the items in turn.
+    bool reads_ahead;
 
     // The unit of cost is one multiply-add by every item of a group.
     double load_cost; // of a weight, straight from global memory
@@ -67,10 +70,10 @@ struct Tuning {
 inline constexpr int64_t least_items = most_parts;
 
 // clang-format off
-//                                     side  tile  sliced  stacked  held  teams  specializes  load  finish  launch
-inline constexpr Tuning nvidia_tuning {  16,    4,      4,      16,  192,  true,        true,    8,    200,   3500};
-inline constexpr Tuning gpu_tuning    {  16,    4,      4,      16,  128, false,        true,    8,    200,   3500};
-inline constexpr Tuning cpu_tuning    {  16,    4,      4,      16,  128, false,       false,    1,    100,   5000};
+//                                     side  tile  sliced  stacked  held  teams  specializes  ahead  load  finish  launch
+inline constexpr Tuning nvidia_tuning {  16,    4,      4,      16,  192,  true,        true,  true,    8,    200,   3500};
+inline constexpr Tuning gpu_tuning    {  16,    4,      4,      16,  128, false,        true,  true,    8,    200,   3500};
+inline constexpr Tuning cpu_tuning    {  16,    4,      4,      16,  128, false,       false, false,    1,    100,   5000};
 // clang-format on
 inline constexpr Tuning small_gpu_tuning = gpu_tuning.narrowed();
 

@@ -35,9 +35,11 @@ KERNEL NAME(JOB_PARAMETERS) {
     for (int at = 0; at < ROWS * GATES; ++at) sums[at] = 0;
     int done = 0;
     do {
-        // All of a strip's reads are under way before the first is needed.
         const int first_k = slice * product.part_depth + done;
         const int count = own_unit < product.units ? product.depth - first_k : 0;
+        // The scratch holds a strip of each part: [ROWS][parts][STRIP].
+#if READS_AHEAD
+        // All of a strip's reads are under way before the first is needed.
         Number weights[GATES * STRIP];
 #pragma unroll
         for (int at = 0; at < GATES * STRIP; ++at)
@@ -45,7 +47,6 @@ KERNEL NAME(JOB_PARAMETERS) {
                               ? read_weight(&product, weights_of(&job), first_k + at % STRIP,
                                             at / STRIP, own_unit)
                               : 0;
-        // The scratch holds a strip of each part: [ROWS][parts][STRIP].
         enum { strips = MOST_PARTS * STRIP, each = ROWS * strips / ITEMS };
         Number sources[each];
 #pragma unroll
@@ -66,6 +67,29 @@ KERNEL NAME(JOB_PARAMETERS) {
             add_four(scratch + at % ROWS * SLICED_PITCH + slice * (STRIP + PART_GAP) +
                          at / ROWS * 4,
                      weights + at / ROWS * 4, STRIP, GATES, sums + at % ROWS * GATES);
+#else
+        for (int at = item; at < STRIP << product.part_bits; at += ITEMS) {
+            const int k = at / STRIP * product.part_depth + done + at % STRIP;
+            local Number *place = scratch + at + at / STRIP * PART_GAP;
+#pragma unroll
+            for (int row = 0; row < ROWS; ++row)
+                place[row * SLICED_PITCH] = read_source(&product, starts[row], k, &largest[row]);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        local const Number *own_strip = scratch + slice * (STRIP + PART_GAP);
+#pragma unroll 8
+        for (int k = 0; k < min(count, STRIP); ++k) {
+#pragma unroll
+            for (int gate = 0; gate < GATES; ++gate) {
+                const Number weight =
+                    read_weight(&product, weights_of(&job), first_k + k, gate, own_unit);
+#pragma unroll
+                for (int row = 0; row < ROWS; ++row)
+                    sums[row * GATES + gate] = multiply_add(own_strip[row * SLICED_PITCH + k], weight,
+                                                            sums[row * GATES + gate]);
+            }
+        }
+#endif
         barrier(CLK_LOCAL_MEM_FENCE);
     } while ((done += STRIP) < product.part_depth);
 

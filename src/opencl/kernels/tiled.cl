@@ -10,8 +10,11 @@
 #define TILE_COLUMNS (SIDE * COLUMNS_EACH) // [GATES][TILE_UNITS]
 #define SOURCES_EACH (STRIP * TILE_ROWS / ITEMS)
 #define WEIGHTS_EACH (STRIP * TILE_COLUMNS / ITEMS)
+#define READ_STRIP                                                                                 \
+    STAGE(read_strip)                                                                              \
+    (&product, weights_of(&job), done, first_unit, starts, largest, next_sources, next_weights)
 
-// Reads this item's share of a strip, which waits in registers while the one before is multiplied.
+// Reads this item's share of a strip, which may wait in registers while the one before is multiplied.
 INLINE void STAGE(read_strip)(const Product *product, global const Weight *weights, int first_k,
                               int first_unit, local const int *starts, local const uint *largest,
                               Number *next_sources, Number *next_weights) {
@@ -63,10 +66,10 @@ KERNEL STAGE(tiled)(JOB_PARAMETERS) {
 #pragma unroll
     for (int at = 0; at < TILE_EACH * COLUMNS_EACH; ++at) sums[at] = 0, totals[at] = 0;
     Number next_sources[SOURCES_EACH], next_weights[WEIGHTS_EACH];
-    STAGE(read_strip)
-    (&product, weights_of(&job), 0, first_unit, starts, largest, next_sources, next_weights);
     int done = 0, part_end = product.part_depth;
+    if (READS_AHEAD) READ_STRIP;
     do {
+        if (!READS_AHEAD) READ_STRIP;
 #pragma unroll
         for (int turn = 0; turn < SOURCES_EACH; ++turn) {
             const int2 own = share_of(&product, turn * ITEMS + item, TILE_ROWS, STRIP);
@@ -77,8 +80,7 @@ KERNEL STAGE(tiled)(JOB_PARAMETERS) {
             columns[turn * ITEMS + item] = next_weights[turn];
         barrier(CLK_LOCAL_MEM_FENCE);
         done += STRIP;
-        STAGE(read_strip)
-        (&product, weights_of(&job), done, first_unit, starts, largest, next_sources, next_weights);
+        if (READS_AHEAD) READ_STRIP;
 #pragma unroll
         for (int k = 0; k < STRIP; ++k) {
 #pragma unroll
