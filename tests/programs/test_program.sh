@@ -20,6 +20,7 @@ mentions 'plan: cpu' env LD_LIBRARY_PATH=no-loader "$rnn" info sum --device cpu
 refuses 'expected cpu, opencl' "$rnn" info sum --device opencl:1x
 mentions 'portable kernels' "$rnn" info sum --max-isa portable
 mentions 'p99.9' "$rnn" bench sum --seconds 0.01 --steps 1
+mentions 'scan of layer 1' "$rnn" bench "$demo_model" --seconds 0.01 --profile --fast-activations
 mentions '8 steps x 3 rows' "$rnn" bench "$demo_model" --seconds 0.01 --steps 8 --batch 3
 
 # .npy in and out: a big-endian int16 array of [2, 2, 2], in Fortran's order.
