@@ -52,8 +52,9 @@ bool ties_down(const Instruction &instruction, const Block &block) {
             [&](const View &view, bool) { is_tied |= view.block.get() == &block; });
     const auto *stage = std::get_if<Stage>(&instruction.work);
     if (stage == nullptr) return is_tied;
-    const int64_t units = instruction.shape.back();
-    const int64_t overhang = round_up(units, Block::slack_bytes / sizeof(float)) - units;
+    // Where the units are no whole number of vectors, a load may start at any of them.
+    constexpr int64_t widest = Block::slack_bytes / sizeof(float);
+    const int64_t overhang = instruction.shape.back() % widest == 0 ? 0 : widest - 1;
     const auto passes_end = [&](const View &view, int64_t further) {
         return view.block.get() == &block &&
                view.offset + reach_of(instruction.shape, view.strides) + further >= block.count;

@@ -221,11 +221,42 @@ TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
     rnn_model_destroy(model);
 }
 
+// From its third shape on, a session cuts a small stage into pieces, and loads each as a vector.
+static void check_slice_near_the_end(int isa, int64_t units, int64_t gap) {
+    rnn_model *model = create_graph();
+    add_input(model, "x", RNN_TYPE_F32, ANY_SHAPE);
+    add_constant(model, "from", RNN_TYPE_S64, &(int64_t){-units - gap}, SHAPE(1));
+    add_constant(model, "to", RNN_TYPE_S64, &(int64_t){-gap}, SHAPE(1));
+    OK(rnn_model_add_node(model, "Slice", "x,from,to", "slice", ""));
+    OK(rnn_model_add_node(model, "Neg", "slice", "y", ""));
+    add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
+    rnn_session *session = create_session(model, isa, 1);
+    for (int64_t count = 4093; count <= 4096; count++) {
+        float *x = guarded_allocate(count), y[16];
+        for (int64_t at = 0; at < count; at++) x[at] = (float)at;
+        bind_input(session, "x", RNN_TYPE_F32, x, SHAPE(count));
+        bind_output(session, "y", RNN_TYPE_F32, y, SHAPE(units));
+        OK(rnn_session_run(session, 0));
+        for (int64_t at = 0; at < units; at++) assert_true(y[at] == -x[count - gap - units + at]);
+        guarded_free(x, count);
+    }
+    rnn_session_destroy(session);
+    rnn_model_destroy(model);
+}
+
+TEST(a_slice_near_the_end_of_a_large_port_is_not_read_past_it) {
+    FOR_EACH_ISA(isa) {
+        for (int units = 3; units < 16; units += 4)
+            for (int gap = 1; gap < 16; gap += 4) check_slice_near_the_end(isa, units, gap);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_number_of_threads_gives_the_bits_of_one),
         cmocka_unit_test(copies_of_every_size_move_just_their_own_elements),
         cmocka_unit_test(large_ports_may_move_from_run_to_run_and_end_anywhere),
+        cmocka_unit_test(a_slice_near_the_end_of_a_large_port_is_not_read_past_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -76,7 +76,7 @@ class DropIn(StandIn):
         return model
 
     def _is_short(self, stack: Stack, data: Tensor) -> bool:
-        """A wrong input gets our own error, whatever its size."""
+        """A dtype or a device that we refuse is refused at every size."""
         shape = data.shape
         if len(shape) not in (2, 3) or data.dtype is not torch.float32 or not data.is_cpu:
             return False
