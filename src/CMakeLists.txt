@@ -39,12 +39,13 @@ else()
     # What runs once for a model or a plan is better small than fast, unless it loops over weights.
     set(run_once ${sources})
     list(FILTER run_once INCLUDE REGEX
-        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)")
+        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)|/api/(model|opencl)|/stream_plan|/new_file|/activation")
     list(FILTER run_once EXCLUDE REGEX
         "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
     set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
     # Every operator goes through these, again for each new shape.
-    set_source_files_properties(
+    file(GLOB emitters cpu/x64/*_emitter.cpp cpu/x64/*_kernel.cpp)
+    set_source_files_properties(${emitters} cpu/graph_kernels.cpp runtime/plan.cpp
         graph/builder.cpp graph/fusion.cpp graph/lowering.cpp graph/program.cpp graph/value.cpp
         PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 endif()
