@@ -5,6 +5,7 @@ as `COMMAND FOLDER SECONDS`. The folder holds `settings`, with a key and a value
 the arrays as .npy files. The program prints samples of a call's time in nanoseconds, one on a line,
 for that many seconds. It then calls once more from the initial state, and writes each result as
 bare f32 into FOLDER/results. contenders/contender.hpp and contenders/contender.py do all that.
+One that has to refuse a problem prints only `inf`.
 """
 
 import math
@@ -122,6 +123,8 @@ class Harness:
             folder = Path(name)
             problem.write(folder, settings)
             printed = self.launch(contender, folder, settings["threads"])
+            if printed == "inf\n":  # the contender has refused the problem
+                return printed
             results = {*problem.required_results, *os.listdir(folder / "results")}
             for result in sorted(results):
                 values = np.fromfile(folder / "results" / result, np.float32)

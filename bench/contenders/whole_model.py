@@ -27,9 +27,11 @@ class WholeModel:
         self.carried = dict(pair.split("=") for pair in problem.settings["carried"].split())
         self.inputs, self.outputs = arrays_of("input"), arrays_of("output")
         self.states = {name: self.inputs.pop(name) for name in self.carried.values()}
+        self.lent: list[object] = []  # a peer does not keep alive what it is bound to
 
     def in_turns(self, call_for: Callable[[Arrays, Arrays], Call]) -> Call:
         first, second = ({name: each.copy() for name, each in self.states.items()} for _ in "12")
+        self.lent += first, second
         calls = cycle(
             call_for(
                 self.inputs | old,
@@ -54,14 +56,13 @@ def load_onnx_runtime(onnxruntime: ModuleType, whole: WholeModel, threads: int) 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = whole.threads, 4
     session = onnxruntime.InferenceSession(whole.path, options, ["CPUExecutionProvider"])
-    values = []  # a binding does not keep them alive
 
     def call_for(inputs: Arrays, outputs: Arrays) -> Call:
         binding = session.io_binding()
         for side, arrays in ("input", inputs), ("output", outputs):
             for name, array in arrays.items():
-                values.append(onnxruntime.OrtValue.ortvalue_from_numpy(array))
-                getattr(binding, f"bind_ortvalue_{side}")(name, values[-1])
+                whole.lent.append(onnxruntime.OrtValue.ortvalue_from_numpy(array))
+                getattr(binding, f"bind_ortvalue_{side}")(name, whole.lent[-1])
         return partial(session.run_with_iobinding, binding)
 
     return whole.in_turns(call_for)
@@ -89,10 +90,16 @@ def main(problem: Problem) -> None:
     whole, package = WholeModel(problem), problem.settings["package"]
     threads = int(problem.settings["threads"])
     load = partial(loaders[package], import_module(package), whole, threads)
-    if problem.settings["task"] == "first_result":
-        print(nanoseconds_of(lambda: (call := load(), call()), 1))
-    else:
-        problem.print_samples(load())
+    try:
+        if problem.settings["task"] == "first_result":
+            print(nanoseconds_of(lambda: (call := load(), call()), 1))
+        else:
+            problem.print_samples(load())
+    except RuntimeError:
+        if package != "openvino":
+            raise
+        print("inf")  # it cannot convert some exports, such as one of Silero VAD's
+        return
     call = load()
     for _ in range(int(problem.settings["calls"])):
         call()
