@@ -47,8 +47,8 @@ def load_ours(rnn_c: ModuleType, whole: WholeModel, threads: int) -> Call:
     for output, state in whole.carried.items():
         model.carry(output, state)
     session = rnn_c.Session(rnn_c.Plan(model, threads=threads))
-    for name, state in whole.states.items():
-        session.set_carried(name, state)
+    for name, values in whole.states.items():
+        session.set_carried(name, values)
     return partial(session.run, whole.inputs, continued=True, out=whole.outputs)
 
 
