@@ -75,7 +75,6 @@ const dnnl::engine &cpu() {
 Call theirs(const dnnl::primitive_desc &description, Operands &arrays) {
     dnnl::stream stream(cpu());
     std::unordered_map<int, memory> arguments;
-    std::vector<Call> calls;
     const auto add = [&](int argument, Array &array, const memory::desc &wanted) -> Call {
         memory plain(array.described(true, wanted.get_dims()), cpu(), array.numbers.data());
         memory own = arguments[argument] =

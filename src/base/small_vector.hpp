@@ -139,11 +139,15 @@ private:
         reserve(size() + (last - first));
         for (; first != last; ++first, ++size_) ::new (static_cast<void *>(end())) Element(*first);
     }
-    // This one is empty. A copy of a fixed size takes a few instructions and no loop.
+    // A copy of a fixed size takes a few instructions and no loop.
+    static void copy_few(Element *to, const Element *from) {
+        std::memcpy(static_cast<void *>(to), static_cast<const void *>(from), sizeof(Element[few]));
+    }
+    // This one is empty.
     void copy(const SmallVector &other) {
         if constexpr (is_plain) {
             if (other.size_ > few) return copy_many(other);
-            if (!other.empty()) std::memcpy(data_, other.data_, sizeof own_);
+            if (!other.empty()) copy_few(data_, other.data_);
             size_ = other.size_;
         } else {
             append(other.begin(), other.end());
@@ -159,7 +163,7 @@ private:
             data_ = std::exchange(other.data_, other.own_);
             capacity_ = std::exchange(other.capacity_, few);
         } else if constexpr (is_plain) {
-            if (!other.empty()) std::memcpy(data_, other.own_, sizeof own_);
+            if (!other.empty()) copy_few(data_, other.own_);
         } else {
             std::uninitialized_move(other.begin(), other.end(), data_);
             std::destroy(other.begin(), other.end());

@@ -68,6 +68,20 @@ void Runner::copy_rows(const Gather &gather, Rows rows, const Positions &positio
     }
 }
 
+// The caller's array has the padding too, which becomes zeros once all the steps are done.
+void Runner::zero_padding(OutputRows to, int64_t width, const Positions &positions,
+                          bool is_one_step) const {
+    const RowGroup &group = positions.group;
+    const int64_t steps = is_one_step ? 1 : call_.steps;
+    if (!is_one_step && positions.steps.last < group.length(0)) return;
+    for (int64_t row = group.size() - 1 - team_.member; row >= 0 && group.length(row) < steps;
+         row -= team_.size())
+        for (int64_t step = group.length(row); step < steps; ++step)
+            to.write_zeros(is_one_step ? group.caller_row(row)
+                                       : call_.index_of(step, group.caller_row(row)),
+                           width);
+}
+
 void Runner::transfer(const Transfer &transfer, const Instruction &instruction,
                       const Positions &positions) const {
     const Columns own = columns_of(transfer.view);
@@ -87,19 +101,10 @@ void Runner::transfer(const Transfer &transfer, const Instruction &instruction,
         if (first) return from.read(indices, own.width, own[share.first], own.stride);
         for_each([&](float *row, int64_t index) { from.read(index, own.width, row); });
     };
-    // The caller's array has the padding too, which becomes zeros once all the steps are done.
     const auto store = [&](OutputRows to) {
         if (first) return to.write(indices, own.width, own[share.first], own.stride);
         for_each([&](const float *row, int64_t index) { to.write(index, own.width, row); });
-        const RowGroup &group = positions.group;
-        const int64_t steps = is_one_step ? 1 : call_.steps;
-        if (!is_one_step && positions.steps.last < group.length(0)) return;
-        for (int64_t row = group.size() - 1 - team_.member; row >= 0 && group.length(row) < steps;
-             row -= team_.size())
-            for (int64_t step = group.length(row); step < steps; ++step)
-                to.write_zeros(is_one_step ? group.caller_row(row)
-                                           : call_.index_of(step, group.caller_row(row)),
-                               own.width);
+        zero_padding(to, own.width, positions, is_one_step);
     };
     switch (transfer.port) {
     case Port::input:

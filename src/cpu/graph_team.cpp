@@ -159,10 +159,7 @@ void GraphTeam::run(const Share &share, bool backward, Profile *profile) noexcep
                 break;
             }
             if (profile != nullptr)
-                lap(*profile, *step.instruction, *step.task,
-                    step.kind == Step::Kind::opening || step.kind == Step::Kind::closing
-                        ? 0
-                        : std::min(step.threads, share.threads));
+                lap(*profile, *step.instruction, *step.task, step.profiled_threads(share.threads));
         }
         if (!step.is_awaited || (step.threads == 1 && share.thread != 0)) continue;
         barrier.skip_to(count_after(index));

@@ -42,6 +42,11 @@ private:
         int32_t after = none;
         int32_t after_shared = none;
         bool is_awaited = false;
+
+        // A chain's opening and closing add to its time, and are no calls of their own.
+        int profiled_threads(int running) const {
+            return kind == Kind::opening || kind == Kind::closing ? 0 : std::min(threads, running);
+        }
     };
 
     void find_waits();

@@ -113,6 +113,8 @@ private:
     // copies.cpp
     void gather(const Gather &gather, Rows rows, const Positions &positions) const;
     void copy_rows(const Gather &gather, Rows rows, const Positions &positions) const;
+    void zero_padding(OutputRows to, int64_t width, const Positions &positions,
+                      bool is_one_step) const;
     void transfer(const Transfer &transfer, const Instruction &instruction,
                   const Positions &positions) const;
     void transfer_states(const Transfer &transfer, int layer) const;

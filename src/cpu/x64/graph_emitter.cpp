@@ -167,20 +167,20 @@ private:
 
     const Xmm &fused(const FusedForms &forms, int a, int b, int c) {
         const auto emit_with = [&](FusedForms::Form form, const Xmm &result, const Xmm &second,
-                                   int third) -> const Xmm & {
+                                   int third) {
             registers_.with_operand(
                 third, [&](const Operand &last) { (code_.*form)(result, second, last); });
-            return result;
+            return &result;
         };
         if (registers_.is_spent(b) || !registers_.is_in_register(a)) std::swap(a, b);
         const Xmm &factor = registers_.in_register(a);
         if (registers_.is_spent(a) && !registers_.is_spent(c))
             return registers_.is_in_register(b)
-                       ? emit_with(forms.form213, factor, registers_.in_register(b), c)
-                       : emit_with(forms.form132, factor, registers_.in_register(c), b);
-        return emit_with(forms.form231,
-                         registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c),
-                         factor, b);
+                       ? *emit_with(forms.form213, factor, registers_.in_register(b), c)
+                       : *emit_with(forms.form132, factor, registers_.in_register(c), b);
+        return *emit_with(
+            forms.form231,
+            registers_.is_spent(c) ? registers_.in_register(c) : registers_.copy_of(c), factor, b);
     }
 
     const Xmm &if_at_most(int x, int bound, int then, int otherwise) {

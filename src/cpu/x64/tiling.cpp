@@ -56,7 +56,7 @@ private:
                 const int64_t width = share_of(columns, pass, passes).size();
                 cost += depth * std::max({rows * width, sums_to_hide_latency(rows),
                                           per_load == 1 ? rows + width : per_load * width});
-                if (passes > 1) cost += 2 * rows * width; // to the stack and back
+                if (passes > 1) cost += int64_t{2} * rows * width; // to the stack and back
             }
         }
         return cost;
