@@ -14,12 +14,17 @@ static float *activate(int kind, int isa, const float *values, int count) {
     return results;
 }
 
+static float *every_nth_float(uint32_t stride, uint32_t count) {
+    float *values = calloc(count, sizeof *values);
+    for (uint32_t at = 0, bits = 0; at < count; at++, bits += stride)
+        memcpy(&values[at], &bits, sizeof bits);
+    return values;
+}
+
 /* Every 4099th float: all exponents, both signs, infinities and NaNs. */
 TEST(activations_are_within_a_millionth_everywhere) {
     enum { STRIDE = 4099, SAMPLES = UINT32_MAX / STRIDE };
-    float *values = calloc(SAMPLES, sizeof *values);
-    for (uint32_t at = 0, bits = 0; at < SAMPLES; at++, bits += STRIDE)
-        memcpy(&values[at], &bits, sizeof bits);
+    float *values = every_nth_float(STRIDE, SAMPLES);
     const float special[] = {89,      -89,      1e30F, -1e30F, INFINITY, -INFINITY,
                              FLT_MAX, -FLT_MAX, 1,     88,     -88};
     memcpy(values + 1, special, sizeof special);
@@ -64,9 +69,7 @@ static rnn_session *fast_session(const rnn_model *model, int isa) {
 /* Every 1021st float, since the ends of the fit lie within a few roundings of the range. */
 TEST(fast_activations_are_within_their_bound_and_their_range) {
     enum { STRIDE = 1021, SAMPLES = UINT32_MAX / STRIDE };
-    float *values = calloc(SAMPLES, sizeof *values);
-    for (uint32_t at = 0, bits = 0; at < SAMPLES; at++, bits += STRIDE)
-        memcpy(&values[at], &bits, sizeof bits);
+    float *values = every_nth_float(STRIDE, SAMPLES);
     memcpy(values + 1, (float[]){INFINITY, -INFINITY}, sizeof(float[2]));
     for (int kind = RNN_TANH; kind <= RNN_SIGMOID; kind++) {
         rnn_model *model = create_graph();
