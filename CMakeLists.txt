@@ -20,6 +20,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_options(-Wall -Wextra)
 
 include(GNUInstallDirs)
+include(cmake/headers.cmake)
 # By name, so that a project in C alone can link the static library.
 set(static_dependencies stdc++ m)
 if(RNN_WITH_OPENMP)

@@ -1,7 +1,5 @@
-find_package(CLI11 2 REQUIRED)
-
 # The library exports only its C API, so the program has its own build of these helpers.
-set(helpers os/file.cpp os/new_file.cpp base/text.cpp base/utf8.cpp)
+set(helpers os/linux/file.cpp os/linux/new_file.cpp base/text.cpp base/utf8.cpp)
 list(TRANSFORM helpers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(rnn_files STATIC ${helpers} csv.cpp csv_heading.cpp csv_lines.cpp npy.cpp)
 target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
@@ -10,7 +8,8 @@ add_executable(rnn main.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp c
     learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp output.cpp files.cpp
     array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp
     step_axes.cpp stream_execution.cpp whole_run.cpp)
-target_link_libraries(rnn PRIVATE rnn_files rnn_c::rnn_c CLI11::CLI11)
+target_link_libraries(rnn PRIVATE rnn_files rnn_c::rnn_c)
+rnn_use_headers(rnn PRIVATE CLI/CLI.hpp)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rnn rnn_files PROPERTIES
     UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_BATCH_SIZE 0)

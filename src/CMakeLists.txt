@@ -1,15 +1,12 @@
-find_package(nlohmann_json 3.11 REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# Each system has a folder, whose system.cmake adds its sources and says how the library is linked.
+list(FILTER sources EXCLUDE REGEX "/src/os/[^/]+/[^/]+$")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    find_package(xbyak REQUIRED)
-    set(code_generator xbyak::xbyak)
+    set(code_generator xbyak/xbyak.h)
 else()
     list(FILTER sources EXCLUDE REGEX "/cpu/x64/")
 endif()
 
-find_path(RNN_PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
-find_path(RNN_OPENCL_HEADERS CL/cl.h REQUIRED)
 file(GLOB kernels CONFIGURE_DEPENDS opencl/kernels/*.cl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
 foreach(kernel ${kernels})
@@ -39,7 +36,7 @@ else()
     # What runs once for a model or a plan is better small than fast, unless it loops over weights.
     set(run_once ${sources})
     list(FILTER run_once INCLUDE REGEX
-        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)|/api/(model|opencl)|/stream_plan|/new_file|/activation")
+        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)|/api/(model|opencl)|/stream_plan|/activation")
     list(FILTER run_once EXCLUDE REGEX
         "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
     set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
@@ -55,13 +52,11 @@ set_source_files_properties(${portable_kernels} PROPERTIES COMPILE_OPTIONS $<$<C
 
 add_library(rnn_c_objects OBJECT ${sources})
 target_include_directories(rnn_c_objects
-    PUBLIC . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR} ${RNN_OPENCL_HEADERS}
-    PRIVATE ${RNN_PROTOZERO_HEADERS})
+    PUBLIC . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR})
+rnn_use_headers(rnn_c_objects PUBLIC nlohmann/json.hpp protozero/pbf_reader.hpp CL/cl.h ${code_generator})
 target_compile_definitions(rnn_c_objects PRIVATE RNN_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(rnn_c_objects PRIVATE -ffunction-sections -fdata-sections -fno-math-errno)
-target_link_libraries(rnn_c_objects
-    PUBLIC ${openmp}
-    PRIVATE nlohmann_json::nlohmann_json ${code_generator})
+target_link_libraries(rnn_c_objects PUBLIC ${openmp})
 set_target_properties(rnn_c_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
     UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_MODE GROUP)
@@ -82,8 +77,5 @@ endforeach()
 target_link_libraries(rnn_c PRIVATE ${openmp})
 target_link_libraries(rnn_c_static INTERFACE ${static_dependencies})
 
-set(version_script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-set_target_properties(rnn_c PROPERTIES SOVERSION 1 LINK_DEPENDS ${version_script})
-# nodelete: OpenMP's threads outlive a dlclose. now: no symbol is looked up in a real-time call.
-target_link_options(rnn_c PRIVATE
-    LINKER:--version-script=${version_script},--gc-sections,-z,nodelete,-z,now)
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+include(os/${system}/system.cmake)

@@ -1,7 +1,7 @@
 // Turns the instructions of a graph into launches.
+#include "expr/printer.hpp"
 #include "graph/value.hpp"
 #include "opencl/graph_kernels.hpp"
-#include "opencl/graph_printer.hpp"
 #include "opencl/sources.hpp"
 
 #include <bit>

@@ -1,6 +1,6 @@
 #include "opencl/weights.hpp"
 
-#include "opencl/graph_printer.hpp"
+#include "expr/printer.hpp"
 #include "opencl/sources.hpp"
 
 #include <numeric>

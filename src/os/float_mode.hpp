@@ -39,8 +39,13 @@ private:
     }
     static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
     static uint64_t ours(uint64_t /*callers*/) { return uint64_t{1} << 24; } // flush to zero
+#elif defined(__wasm__)
+    // It has one mode, which keeps subnormals.
+    static uint64_t read() { return 0; }
+    static void write(uint64_t /*mode*/) {}
+    static uint64_t ours(uint64_t /*callers*/) { return 0; }
 #else
-#error "librnn_c runs on x86-64 and AArch64"
+#error "librnn_c runs on x86-64, AArch64 and WebAssembly"
 #endif
 
     uint64_t callers_ = read();

@@ -10,7 +10,7 @@ namespace rnnc {
 inline void pause_core() {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
-#else
+#elif defined(__aarch64__)
     asm volatile("yield");
 #endif
 }

@@ -56,6 +56,10 @@ INLINE float flushed(float value) { return fabs(value) < FLT_MIN ? copysign(0.0f
 // A sigmoid reaches 0 only if its quotient is flushed.
 INLINE float quotient(float dividend, float divisor) { return flushed(dividend / divisor); }
 
+// These pass on a NaN in the value.
+INLINE float at_most(float bound, float value) { return bound < value ? bound : value; }
+INLINE float at_least(float bound, float value) { return bound > value ? bound : value; }
+
 // NaN becomes the least.
 INLINE float round_within(float value, float least, float most) {
     return rint(fmin(fmax(value, least), most));

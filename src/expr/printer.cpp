@@ -1,10 +1,10 @@
-#include "opencl/graph_printer.hpp"
+#include "expr/printer.hpp"
 
 #include "base/error.hpp"
 
 #include <bit>
 
-namespace rnnc::opencl {
+namespace rnnc {
 namespace {
 
 std::string expression_of(const Node &node) {
@@ -17,8 +17,8 @@ std::string expression_of(const Node &node) {
     case Operation::divide: return concat("quotient(", a, ", ", b, ")");
     case Operation::multiply_add: return concat("times_plus(", a, ", ", b, ", ", c, ")");
     case Operation::multiply_subtract: return concat("times_plus(-(", a, "), ", b, ", ", c, ")");
-    case Operation::minimum: return concat(a, " < ", b, " ? ", a, " : ", b);
-    case Operation::maximum: return concat(a, " > ", b, " ? ", a, " : ", b);
+    case Operation::minimum: return concat("at_most(", a, ", ", b, ")");
+    case Operation::maximum: return concat("at_least(", a, ", ", b, ")");
     case Operation::if_at_most: return concat(a, " <= ", b, " ? ", c, " : ", d);
     case Operation::square_root: return concat("sqrt(", a, ")");
     case Operation::power_of_two: return concat("as_float(as_uint(", a, ") << 23)");
@@ -37,11 +37,11 @@ std::string exact_literal(float value) {
 std::string name_of_node(int node) { return concat("v", node); }
 
 std::string print_graph(const Graph &graph, std::span<const std::string> inputs,
-                        const std::function<std::string(float)> &constant) {
+                        const std::function<std::string(float)> &constant, std::string_view type) {
     std::string text;
     for (int index = 0; index < std::ssize(graph.nodes()); ++index) {
         const Node &node = graph.nodes()[index];
-        text += concat("    const float ", name_of_node(index), " = ",
+        text += concat("    const ", type, " ", name_of_node(index), " = ",
                        node.operation == Operation::input      ? inputs[node.input]
                        : node.operation == Operation::constant ? constant(node.constant)
                                                                : expression_of(node),
@@ -50,4 +50,4 @@ std::string print_graph(const Graph &graph, std::span<const std::string> inputs,
     return text;
 }
 
-} // namespace rnnc::opencl
+} // namespace rnnc
