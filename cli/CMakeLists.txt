@@ -1,5 +1,5 @@
 # The library exports only its C API, so the program has its own build of these helpers.
-set(helpers os/linux/file.cpp os/linux/new_file.cpp base/text.cpp base/utf8.cpp)
+set(helpers ${system_file_sources} base/text.cpp base/utf8.cpp)
 list(TRANSFORM helpers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(rnn_files STATIC ${helpers} csv.cpp csv_heading.cpp csv_lines.cpp npy.cpp)
 target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

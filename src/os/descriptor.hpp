@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <span>
 #include <system_error>
 #include <utility>
@@ -24,6 +25,13 @@ inline void check_regular(const struct stat &status, const char *action, std::st
              S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
 }
 
+// Makes a system call again for as long as a signal interrupts it.
+template <class Call>
+auto uninterrupted(const Call &call) {
+    for (;;)
+        if (const auto result = call(); result >= 0 || errno != EINTR) return result;
+}
+
 struct Descriptor {
     explicit Descriptor(int opened = -1) : number(opened) {}
     Descriptor(const Descriptor &) = delete;
@@ -37,7 +45,8 @@ struct Descriptor {
     // `path` is for the message.
     void write(std::span<const std::byte> bytes, std::string_view path) const {
         while (!bytes.empty()) {
-            const ssize_t written = TEMP_FAILURE_RETRY(::write(number, bytes.data(), bytes.size()));
+            const ssize_t written =
+                uninterrupted([&] { return ::write(number, bytes.data(), bytes.size()); });
             if (written < 0) fail_with_errno("write", path);
             bytes = bytes.subspan(written);
         }

@@ -1,5 +1,7 @@
 #include "os/memory.hpp"
 
+#include "os/posix/differences.hpp"
+
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,12 +9,9 @@
 namespace rnnc {
 namespace {
 
-// One system call is a third cheaper than a fault on each page. If it is refused, they still fault.
-void bring_in_pages(void *memory, size_t bytes) {
-    const auto page = static_cast<size_t>(getpagesize());
-    if (std::align(page, 8 * page, memory, bytes) != nullptr)
-        madvise(memory, bytes / page * page, MADV_POPULATE_WRITE);
-}
+// MADV_POPULATE_READ and MADV_POPULATE_WRITE of Linux 5.14, which older headers lack.
+constexpr int populate_for_reading = 22;
+constexpr int populate_for_writing = 23;
 
 // The code and constants near this function, which may be part of a far larger program.
 int bring_in_own_segments(dl_phdr_info *object, size_t /*size*/, void * /*data*/) {
@@ -29,19 +28,18 @@ int bring_in_own_segments(dl_phdr_info *object, size_t /*size*/, void * /*data*/
         const uintptr_t last = std::min(start + segment.p_memsz, here + most_library_bytes);
         if (segment.p_type == PT_LOAD && first < last)
             // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
-            madvise(reinterpret_cast<void *>(first), last - first, MADV_POPULATE_READ);
+            madvise(reinterpret_cast<void *>(first), last - first, populate_for_reading);
     }
     return 1;
 }
 
 } // namespace
 
-AlignedBuffer::AlignedBuffer(int64_t size) : size_(size) {
-    const int64_t bytes = round_up(std::max<int64_t>(size, 1) * float_bytes, cache_line_bytes);
-    data_.reset(static_cast<float *>(std::aligned_alloc(cache_line_bytes, bytes)));
-    if (!data_) fail(RNN_OUT_OF_MEMORY, "could not allocate ", bytes, " bytes");
-    bring_in_pages(data_.get(), bytes);
-    std::fill_n(data_.get(), size, 0.0F);
+// One system call is a third cheaper than a fault on each page. If it is refused, they still fault.
+void bring_in_pages(void *memory, size_t bytes) {
+    const auto page = static_cast<size_t>(getpagesize());
+    if (std::align(page, 8 * page, memory, bytes) != nullptr)
+        madvise(memory, bytes / page * page, populate_for_writing);
 }
 
 void bring_in_own_code() { dl_iterate_phdr(bring_in_own_segments, nullptr); }

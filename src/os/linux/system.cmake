@@ -1,10 +1,4 @@
-file(GLOB system_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
-target_sources(rnn_c_objects PRIVATE ${system_sources})
-set_source_files_properties(${system_sources} PROPERTIES UNITY_GROUP system)
-if(NOT RNN_UNITY_BUILD)
-    set_source_files_properties(${system_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-    set_source_files_properties(os/linux/memory.cpp PROPERTIES COMPILE_OPTIONS "")
-endif()
+include(os/posix/sources.cmake)
 
 set(version_script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(rnn_c PROPERTIES SOVERSION 1 LINK_DEPENDS ${version_script})

@@ -1,14 +1,14 @@
 #include "os/environment.hpp"
 
 #include "base/text.hpp"
+#include "os/posix/differences.hpp"
 
 #include <cstdio>
-#include <cstdlib>
 
 namespace rnnc {
 
 std::string environment_value(const char *name) {
-    const char *given = secure_getenv(name);
+    const char *given = trusted_variable(name);
     std::string value = given != nullptr ? given : "";
     for (char &letter : value)
         if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
@@ -21,11 +21,11 @@ bool environment_flag(const char *name) {
 }
 
 std::string cache_folder() {
-    if (const char *named = secure_getenv("RNN_CACHE_DIR")) return named;
-    const char *caches = secure_getenv("XDG_CACHE_HOME");
+    if (const char *named = trusted_variable("RNN_CACHE_DIR")) return named;
+    const char *caches = trusted_variable("XDG_CACHE_HOME");
     if (caches != nullptr && *caches == '/') return concat(caches, "/librnn_c");
-    const char *home = secure_getenv("HOME");
-    return home != nullptr && *home == '/' ? concat(home, "/.cache/librnn_c") : "";
+    const char *home = trusted_variable("HOME");
+    return home != nullptr && *home == '/' ? concat(home, caches_in_home, "/librnn_c") : "";
 }
 
 Verbosity verbosity_from_environment() {

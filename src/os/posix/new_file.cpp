@@ -1,6 +1,7 @@
 #include "os/new_file.hpp"
 
 #include "base/error.hpp"
+#include "os/posix/differences.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,7 +15,6 @@ namespace rnnc {
 namespace {
 
 constexpr std::string_view temporary_prefix = ".rnn-save-";
-constexpr const char *own_descriptors = "/proc/self/fd/";
 
 std::string temporary_name() { return concat(temporary_prefix, std::random_device()()); }
 
@@ -35,7 +35,7 @@ std::filesystem::path behind_links(std::filesystem::path path) {
 // A folder that cannot be read cannot be opened to sync it, and some file systems sync no folders.
 bool sync_folder(const std::filesystem::path &folder, int file_in_it) {
     const Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (opened.number < 0) return syncfs(file_in_it) == 0;
+    if (opened.number < 0) return sync_file_system(file_in_it);
     return fsync(opened.number) == 0 || errno == EINVAL;
 }
 
@@ -58,8 +58,7 @@ NewFile::~NewFile() {
 }
 
 bool NewFile::open_unnamed() {
-    if (access(own_descriptors, X_OK) != 0) return false; // it could not be given a name
-    file_.reset(open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+    file_.reset(open_unnamed_file(folder_.c_str()));
     if (file_.number < 0) return false;
     flock(file_.number, LOCK_EX);
     return true;
@@ -71,24 +70,22 @@ void NewFile::open_named() {
         temporary_ = folder_ / temporary_name();
         file_.reset(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
         if (file_.number < 0) fail_with_errno("write", path_);
-        TEMP_FAILURE_RETRY(flock(file_.number, LOCK_EX));
+        uninterrupted([&] { return flock(file_.number, LOCK_EX); });
     } while (access(temporary_.c_str(), F_OK) != 0 && errno == ENOENT);
 }
 
 void NewFile::reserve(int64_t byte_count) {
-    errno = posix_fallocate(file_.number, 0, byte_count);
+    errno = reserve_disk(file_.number, byte_count);
     if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) fail_with_errno("write", path_);
 }
 
 void NewFile::write(std::span<const std::byte> bytes) { file_.write(bytes, path_); }
 
 void NewFile::commit() {
-    if (fsync(file_.number) != 0) fail_with_errno("write", path_);
+    if (!sync_file(file_.number)) fail_with_errno("write", path_);
     if (temporary_.empty()) {
         std::filesystem::path name = folder_ / temporary_name();
-        if (linkat(AT_FDCWD, concat(own_descriptors, file_.number).c_str(), AT_FDCWD, name.c_str(),
-                   AT_SYMLINK_FOLLOW) != 0)
-            fail_with_errno("write", path_);
+        if (!name_unnamed_file(file_.number, name.c_str())) fail_with_errno("write", path_);
         temporary_ = std::move(name);
     }
     if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno("write", path_);

@@ -23,8 +23,8 @@ Source file_source(const char *path) {
     check_regular(status, "read", path);
     return {status.st_size, [file, name = std::string(path)](int64_t offset, std::span<char> into) {
                 while (!into.empty()) {
-                    const ssize_t got =
-                        TEMP_FAILURE_RETRY(pread(file->number, into.data(), into.size(), offset));
+                    const ssize_t got = uninterrupted(
+                        [&] { return pread(file->number, into.data(), into.size(), offset); });
                     if (got < 0) fail_with_errno("read", name);
                     if (got == 0) fail(RNN_IO_ERROR, in_quotes(name), " shrank while it was read");
                     into = into.subspan(got);

@@ -1,14 +1,12 @@
 #include "os/threads.hpp"
 
 #include "base/sizes.hpp"
+#include "os/posix/differences.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdlib>
-#include <fstream>
 #include <mutex>
 
 namespace rnnc {
@@ -27,26 +25,15 @@ size_t stack_bytes_in(const char *variable) {
 
 struct Probe {
     pthread_t handle;
-    pid_t id;
+    int64_t id;
     std::mutex *held_until_all_exist;
 };
 
 void *wait_for_the_rest(void *argument) {
     auto &probe = *static_cast<Probe *>(argument);
-    probe.id = gettid();
+    probe.id = own_thread_id();
     const std::lock_guard wait(*probe.held_until_all_exist);
     return nullptr;
-}
-
-// For a library that is loaded only after the fork, too late for a handler.
-bool has_forked_since_exec() {
-    constexpr unsigned forked_without_exec = 0x40; // Linux's PF_FORKNOEXEC
-    std::string status;
-    std::getline(std::ifstream("/proc/self/stat"), status, '\0');
-    // The flags are the seventh field after the program's name, which may hold anything.
-    const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
-    const int64_t flags = fields.size() > 7 ? parse_number<int64_t>(fields[7]).value_or(0) : 0;
-    return (flags & forked_without_exec) != 0;
 }
 
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { ++forks; });
@@ -73,9 +60,7 @@ int count_startable_threads(int wanted) {
     pthread_attr_destroy(&attributes);
     for (const Probe &probe : std::span(probes).first(started)) {
         pthread_join(probe.handle, nullptr);
-        // A thread counts against a limit on processes for a moment longer. Under a debugger that
-        // may last, so the wait has an end.
-        for (int turn = 0; turn < 1000 && tgkill(getpid(), probe.id, 0) == 0; ++turn) sched_yield();
+        wait_until_uncounted(probe.id);
     }
     return started;
 }
