@@ -7,6 +7,7 @@
 #include "port_arguments.hpp"
 #include "progress_bar.hpp"
 #include "stable_hash.hpp"
+#include "stable_shuffle.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -14,7 +15,6 @@
 #include <csignal>
 #include <iostream>
 #include <numbers>
-#include <random>
 
 namespace {
 
@@ -155,8 +155,7 @@ private:
     void take_step(int64_t step) {
         if (order_.empty() || step % epoch_steps_ == 0) {
             order_ = split_.training;
-            std::seed_seq seeds{int64_t{arguments_.seed}, step / epoch_steps_};
-            std::ranges::shuffle(order_, std::mt19937_64(seeds));
+            stable_shuffle(order_, arguments_.seed, step / epoch_steps_);
         }
         progress_.epoch_so_far += learner_.learn(
             batch_at(order_, step % epoch_steps_ * arguments_.batch), learning_rate(step));

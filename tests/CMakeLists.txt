@@ -41,6 +41,8 @@ target_link_libraries(call_drivers PUBLIC host_support)
 add_suite(test_rules SOURCES rules/test_rules.c LIBRARIES call_drivers rnn_c)
 
 add_suite(test_saved_models SOURCES models/test_saved_models.c LIBRARIES rnn_c)
+add_suite(test_stable_values SOURCES models/test_stable_values.cpp LIBRARIES rnn_c)
+target_include_directories(test_stable_values PRIVATE ../cli ../src)
 add_executable(write_models EXCLUDE_FROM_ALL models/write_models.c)
 target_link_libraries(write_models PRIVATE test_support rnn_c)
 

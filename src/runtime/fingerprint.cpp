@@ -7,6 +7,9 @@
 namespace rnnc {
 namespace {
 
+// size_t is narrower in WebAssembly, so its largest value cannot stand for none.
+uint64_t number_of(std::optional<size_t> axis) { return axis ? *axis : UINT64_MAX; }
+
 struct Fingerprint {
     template <class... Numbers>
     void add(Numbers... numbers) {
@@ -33,7 +36,7 @@ struct Fingerprint {
 
     void add_network(const graph::Network &network) {
         for (const graph::Port &port : network.inputs)
-            add(port.type, port.step_axis.value_or(SIZE_MAX), port.row_axis.value_or(SIZE_MAX));
+            add(port.type, number_of(port.step_axis), number_of(port.row_axis));
         for (const graph::Initializer &each : network.initializers) add_constant(each.tensor);
         for (const graph::Node &node : network.nodes) {
             add_text(node.operator_name);
