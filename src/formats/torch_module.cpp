@@ -4,7 +4,6 @@
 #include "model/constants.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace rnnc {
 namespace {
@@ -17,6 +16,31 @@ void use_tensor(TorchModule &module, const TorchTensors &tensors, const std::str
         fail(RNN_BAD_FILE, "tensor ", in_quotes(key), " is ", shape_text(tensors.shape(key)),
              "; expected ", shape_text(shape), " for ", module.describe());
     module.used_keys.insert(key);
+}
+
+// A name's first run of digits without its leading zeros, or else its first character.
+std::string_view take_piece(std::string_view &name) {
+    const size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
+    std::string_view piece = name.substr(0, std::max<size_t>(digits, 1));
+    name.remove_prefix(piece.size());
+    while (piece.size() > 1 && piece.front() == '0') piece.remove_prefix(1);
+    return piece;
+}
+
+// As people count: "layers.9" comes before "layers.10".
+bool comes_before(std::string_view left, std::string_view right) {
+    const auto is_number = [](std::string_view piece) {
+        return piece[0] >= '0' && piece[0] <= '9';
+    };
+    const bool breaks_tie = left < right;
+    while (!left.empty() && !right.empty()) {
+        const std::string_view one = take_piece(left);
+        const std::string_view other = take_piece(right);
+        if (one.size() != other.size() && is_number(one) && is_number(other))
+            return one.size() < other.size();
+        if (one != other) return one < other;
+    }
+    return left.empty() && right.empty() ? breaks_tie : left.empty();
 }
 
 bool is_recurrent_parameter(std::string_view parameter) {
@@ -159,7 +183,7 @@ std::vector<TorchModule> list_modules(const TorchTensors &tensors) {
     modules.reserve(keys_by_module.size());
     for (auto &[name, keys] : keys_by_module) modules.push_back({name, std::move(keys)});
     std::ranges::sort(modules, [](const TorchModule &left, const TorchModule &right) {
-        return strverscmp(left.name.c_str(), right.name.c_str()) < 0;
+        return comes_before(left.name, right.name);
     });
     return modules;
 }

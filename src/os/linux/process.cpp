@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "os/linux/kernel_file.hpp"
 #include "os/posix/differences.hpp"
 
 #include <sched.h>
@@ -6,7 +7,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <fstream>
 
 namespace rnnc {
 
@@ -16,8 +16,7 @@ const char *const caches_in_home = "/.cache";
 
 bool has_forked_since_exec() {
     constexpr unsigned forked_without_exec = 0x40; // Linux's PF_FORKNOEXEC
-    std::string status;
-    std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+    const std::string status = kernel_file_text("/proc/self/stat");
     // The flags are the seventh field after the program's name, which may hold anything.
     const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
     const int64_t flags = fields.size() > 7 ? parse_number<int64_t>(fields[7]).value_or(0) : 0;

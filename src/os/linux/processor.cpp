@@ -1,23 +1,26 @@
 #include "os/processor.hpp"
 
 #include "base/sizes.hpp"
+#include "os/linux/kernel_file.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 
 namespace rnnc {
 namespace {
 
 // Version 2 of cgroups has both numbers in one file, and version 1 a file for each.
 int64_t cores_granted_to(const std::string &group) {
-    int64_t quota = 0;
-    int64_t period = 0;
-    std::ifstream(concat("/sys/fs/cgroup", group, "/cpu.max")) >> quota >> period;
-    std::ifstream(concat("/sys/fs/cgroup/cpu", group, "/cpu.cfs_quota_us")) >> quota;
-    std::ifstream(concat("/sys/fs/cgroup/cpu", group, "/cpu.cfs_period_us")) >> period;
+    std::string text = kernel_file_text(concat("/sys/fs/cgroup", group, "/cpu.max"));
+    if (text.empty())
+        text =
+            concat(kernel_file_text(concat("/sys/fs/cgroup/cpu", group, "/cpu.cfs_quota_us")), " ",
+                   kernel_file_text(concat("/sys/fs/cgroup/cpu", group, "/cpu.cfs_period_us")));
+    const auto numbers = split(text, ' ');
+    const int64_t quota = parse_number<int64_t>(numbers.front()).value_or(0);
+    const int64_t period = parse_number<int64_t>(numbers.back()).value_or(0);
     return quota > 0 && period > 0 ? std::max<int64_t>(quota / period, 1) : max_threads;
 }
 
@@ -34,8 +37,8 @@ int64_t cache_bytes(int level, int64_t typical) {
 // It may be set on the process's own group, or on any above that.
 int64_t cores_in_quota() {
     int64_t cores = cores_granted_to("");
-    std::ifstream groups("/proc/self/cgroup");
-    for (std::string line; std::getline(groups, line);) {
+    const std::string groups = kernel_file_text("/proc/self/cgroup");
+    for (const std::string_view line : split(groups, '\n')) {
         const auto fields = split(line, ':'); // a number, the controllers, the group
         if (fields.size() != 3) continue;
         if (!fields[1].empty() && std::ranges::count(split(fields[1], ','), "cpu") == 0) continue;
