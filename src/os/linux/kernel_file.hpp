@@ -2,24 +2,22 @@
 // all of libstdc++'s locales into the packages, which link it statically.
 #pragma once
 
-#include "os/descriptor.hpp"
-
-#include <fcntl.h>
-
 #include <array>
+#include <cstdio>
+#include <memory>
 #include <string>
 
 namespace rnnc {
 
 // Empty if it cannot be read.
 inline std::string kernel_file_text(const std::string &path) {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    // By this name, since test_cores puts its own files in their place.
+    const std::unique_ptr<FILE, int (*)(FILE *)> file(fopen64(path.c_str(), "re"), std::fclose);
     std::string text;
-    for (std::array<char, 512> piece{};;) {
-        const ssize_t got = read(file.number, piece.data(), piece.size());
-        if (got <= 0) return text;
-        text.append(piece.data(), got);
-    }
+    std::array<char, 512> piece{};
+    while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
+        text.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
+    return text;
 }
 
 } // namespace rnnc
