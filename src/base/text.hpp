@@ -16,7 +16,7 @@ template <class Part>
 void append(std::string &text, const Part &part) {
     if constexpr (std::is_arithmetic_v<Part>) {
         std::array<char, 32> digits{};
-        const char *end = std::to_chars(digits.begin(), digits.end(), part).ptr;
+        const char *end = std::to_chars(digits.data(), digits.data() + digits.size(), part).ptr;
         text.append(digits.data(), end - digits.data());
     } else {
         text += part;
@@ -52,9 +52,22 @@ std::string shape_text(const Range &shape) {
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
     Number number{};
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+    const char *last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, number);
+    return error == std::errc() && end == last ? std::optional(number) : std::nullopt;
 }
+
+#ifdef __EMSCRIPTEN__
+// Its from_chars reads no floats, and its to_chars has large tables. These are in os/emscripten.
+template <>
+std::optional<float> parse_number(std::string_view text);
+template <>
+std::optional<double> parse_number(std::string_view text);
+template <>
+void append(std::string &text, const float &part);
+template <>
+void append(std::string &text, const double &part);
+#endif
 
 // The pieces between separators, without the blanks around them.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -154,7 +154,7 @@ void Follower::stretch_even_constants(Call &call) {
         const int64_t first =
             call.node.is("BatchNormalization") ? 1 : std::ssize(own) - std::ssize(shape);
         for (int64_t axis = std::max<int64_t>(-first, 0);
-             axis < std::min(std::ssize(shape), std::ssize(own) - first); ++axis)
+             axis < std::min<int64_t>(std::ssize(shape), std::ssize(own) - first); ++axis)
             if (probe_.as_exported(own[first + axis]) == shape[axis])
                 shape[axis] = own[first + axis];
         input = graph::scalar(numbers.front(), input.type).broadcast_to(shape);

@@ -32,7 +32,7 @@ Accesses accesses_of(const graph::Instruction &instruction, const Task &task, bo
     const auto add = [&](const graph::View &view, bool is_written) {
         if (!view.exists() || view.block->is_constant()) return;
         const auto start = reinterpret_cast<uintptr_t>(view.block->address);
-        all.push_back({start, start + view.block->bytes(), is_written});
+        all.push_back({start, start + static_cast<uintptr_t>(view.block->bytes()), is_written});
     };
     if (const auto own = reinterpret_cast<uintptr_t>(task.own_memory()))
         all.push_back({own, own + 1, true});

@@ -14,8 +14,9 @@ std::string column(std::string_view text) {
 
 std::string column(double number, int decimals) {
     std::array<char, 64> digits{};
-    const char *end =
-        std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed, decimals).ptr;
+    const char *end = std::to_chars(digits.data(), digits.data() + digits.size(), number,
+                                    std::chars_format::fixed, decimals)
+                          .ptr;
     return column({digits.data(), end});
 }
 

@@ -67,7 +67,7 @@ Evaluator::Evaluator(const Graph &graph)
     std::array<int, std::tuple_size_v<Strips>> busy_until{};
     busy_until.fill(-1);
     const auto allocate = [&](int node, int from) {
-        auto *const free =
+        const auto free = // NOLINT(readability-qualified-auto): not a pointer everywhere
             std::ranges::find_if(busy_until, [&](int until) { return until < from; });
         if (free == busy_until.end())
             fail(RNN_UNSUPPORTED, "a stage has too many live values for the portable kernels");
