@@ -32,6 +32,8 @@ rnn_status status_of_current_exception(const char *function) noexcept {
         return remember(error.status(), function, error.what());
     } catch (const std::bad_alloc &) {
         return remember(RNN_OUT_OF_MEMORY, function, "out of memory");
+    } catch (const std::length_error &) { // a vector that the address space cannot hold
+        return remember(RNN_OUT_OF_MEMORY, function, "out of memory");
     } catch (const std::exception &error) {
         return remember(RNN_INTERNAL_ERROR, function, error.what());
     } catch (...) {

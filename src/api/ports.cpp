@@ -31,6 +31,8 @@ int64_t partner_of(const rnn_model *model, int32_t side, size_t index) {
     return -1;
 }
 
+int64_t number_of(std::optional<size_t> axis) { return axis ? static_cast<int64_t>(*axis) : -1; }
+
 graph::DataType port_type_of(ElementType type) {
     using enum graph::DataType;
     constexpr std::array types{f32, bf16, f16, u8, s8, s16, s32, s64, boolean};
@@ -77,8 +79,8 @@ rnn_status rnn_model_query_port(const rnn_model *model, int32_t side, int64_t in
         case RNN_PORT_TYPE: result = static_cast<int32_t>(element_type_of(port->type)); break;
         case RNN_PORT_RANK: result = port->shape ? std::ssize(*port->shape) : -1; break;
         case RNN_PORT_CARRIED_WITH: result = partner_of(model, side, index); break;
-        case RNN_PORT_STEP_AXIS: result = static_cast<int64_t>(port->step_axis.value_or(-1)); break;
-        case RNN_PORT_ROW_AXIS: result = static_cast<int64_t>(port->row_axis.value_or(-1)); break;
+        case RNN_PORT_STEP_AXIS: result = number_of(port->step_axis); break;
+        case RNN_PORT_ROW_AXIS: result = number_of(port->row_axis); break;
         default: fail_unknown_key(key, "an RNN_PORT_* constant");
         }
     });

@@ -15,8 +15,10 @@ inline constexpr int64_t max_vocabulary = INT32_MAX;
 inline constexpr int64_t max_steps_or_rows = INT32_MAX;
 inline constexpr int64_t max_threads = 1024;
 inline constexpr int64_t max_header_bytes = int64_t{1} << 24;
-// Leaves room to add a few counts and turn them into bytes without further checks.
-inline constexpr int64_t max_elements = int64_t{1} << 48;
+// Leaves room to add a few counts and turn them into bytes without further checks. Where addresses
+// have 32 bits, a count still fits a size_t or a ptrdiff_t.
+inline constexpr int max_elements_power = sizeof(size_t) == 4 ? 30 : 48;
+inline constexpr int64_t max_elements = int64_t{1} << max_elements_power;
 
 inline void check_size(const char *name, int64_t size, int64_t least, int64_t limit) {
     if (size < least) fail(RNN_INVALID_ARGUMENT, name, " is ", size, "; expected at least ", least);
@@ -27,7 +29,7 @@ inline int64_t checked_product(int64_t left, int64_t right) {
     int64_t product = 0;
     if (__builtin_mul_overflow(left, right, &product) || product > max_elements)
         fail(RNN_LIMIT_EXCEEDED, "an array of ", left, " x ", right,
-             " elements is past the limit of 2^48");
+             " elements is past the limit of 2^", max_elements_power);
     return product;
 }
 

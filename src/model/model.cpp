@@ -25,6 +25,8 @@ int Model::add_layer(Layer layer, const CellOptions &options) {
     check_size("the number of layers", index + 1, 1, max_layers);
     for (const int input : layer.more_inputs) check_size("an earlier layer", input, -1, index - 1);
     layer.declared = layer.op->declare(layer);
+    for (const auto &[role, shape] : layer.declared.weights)
+        checked_product(shape.all_rows(), shape.columns);
     // Reserved first, so that running out of memory cannot leave the two lists unequal.
     structure_.layers.reserve(std::bit_ceil(index + 1U));
     parameters_.emplace_back(layer.direction_count(), Parameters{options, {}});
@@ -62,7 +64,6 @@ int Model::add_embedding(int64_t vocabulary_size, int64_t output_size) {
     check_is_chain();
     check_size("vocabulary_size", vocabulary_size, 1, max_vocabulary);
     check_size("output_size", output_size, 1, max_width);
-    checked_product(vocabulary_size, output_size);
     if (!structure_.layers.empty())
         fail(RNN_INVALID_STATE, "an embedding must be the first layer, but the model has ",
              counted(std::ssize(structure_.layers), "layer"), " already");
