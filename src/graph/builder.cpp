@@ -1,6 +1,8 @@
 // All of Builder but the writing of a Stage, which is in fusion.cpp.
 #include "graph/builder.hpp"
 
+#include "base/sort_few.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -143,8 +145,7 @@ void Builder::emit_map(Function function, const Value &first, const Value &secon
     Shape &shape = instruction.shape;
     const Shape &to = map.output.strides;
     Axes order = in_order(shape.size());
-    std::ranges::sort(
-        order, {}, [&](size_t axis) { return std::pair(shape[axis] != 1, -std::abs(to[axis])); });
+    sort_few(order, [&](size_t axis) { return std::pair(shape[axis] != 1, -std::abs(to[axis])); });
     const std::array strides{&map.first.strides, &map.second.strides, &map.output.strides};
     merge_loops(shape, order, strides);
     const size_t rank = shape.size();

@@ -1,5 +1,6 @@
 #include "graph/fourier.hpp"
 
+#include "base/sort_few.hpp"
 #include "graph/lowering.hpp"
 
 #include <algorithm>
@@ -43,7 +44,7 @@ Shape radices_of(int64_t length) {
             fits = fits && (least == 1 || least * prime <= largest_radix);
             least *= prime;
         }
-        std::ranges::sort(radices, std::greater());
+        sort_few(radices, std::negate());
         if (fits) return radices;
     }
 }

@@ -1,4 +1,5 @@
 // Constants, shapes, and the operators that only say where elements lie. Most are views.
+#include "base/sort_few.hpp"
 #include "graph/lowering.hpp"
 
 #include <algorithm>
@@ -114,7 +115,7 @@ Values unsqueeze(Call &call) {
     const size_t rank = result.rank() + required(call.integers(1, "axes"), "axes").size();
     check_size("a tensor's rank", static_cast<int64_t>(rank), 0, max_rank);
     Axes axes = call.axes(1, "axes", rank).value_or(Axes{});
-    std::ranges::sort(axes);
+    sort_few(axes);
     for (const size_t axis : axes) result = result.with_new_axis(axis);
     return {result};
 }

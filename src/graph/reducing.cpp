@@ -1,4 +1,5 @@
 // The operators that work along axes: reductions, orders, softmax and the normalizations.
+#include "base/sort_few.hpp"
 #include "graph/operators.hpp"
 
 #include <algorithm>
@@ -78,7 +79,7 @@ Value plain(Builder &builder, const Value &x, const Axes &axes) {
 }
 
 Value without(Value value, Axes axes) {
-    std::ranges::sort(axes, std::greater());
+    sort_few(axes, [&](size_t axis) { return value.rank() - axis; });
     for (const size_t axis : axes) value = value.picked(axis, 0);
     return value;
 }

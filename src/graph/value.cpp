@@ -1,5 +1,7 @@
 #include "graph/value.hpp"
 
+#include "base/sort_few.hpp"
+
 #include <algorithm>
 #include <numeric>
 
@@ -181,10 +183,10 @@ Axes Value::order() const {
         return {3, -std::abs(operands[*product + 1].strides[axis])};
     };
     Axes axes = in_order(rank());
-    std::ranges::sort(axes, {}, [&](size_t axis) { return std::pair(place(axis), axis); });
+    sort_few(axes, [&](size_t axis) { return std::pair(place(axis), axis); });
     // Where none has every axis, as in an outer product, the order of the shape is the likeliest.
     if (!product && extent(leader) != count())
-        std::ranges::sort(axes, {}, [&](size_t axis) { return std::pair(shape[axis] != 1, axis); });
+        sort_few(axes, [&](size_t axis) { return std::pair(shape[axis] != 1, axis); });
     return axes;
 }
 

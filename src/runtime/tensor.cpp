@@ -1,6 +1,7 @@
 #include "runtime/tensor.hpp"
 
 #include "base/number_formats.hpp"
+#include "base/sort_few.hpp"
 #include "model/constants.hpp"
 
 #include <algorithm>
@@ -37,7 +38,7 @@ void Tensor::measure() {
     extent_ = count();
     if (is_dense_) return;
     std::array<int, max_rank> axes{0, 1, 2, 3, 4, 5, 6, 7};
-    std::ranges::sort(axes, {}, [&](int axis) { return strides_.at(axis); });
+    sort_few(axes, [&](int axis) { return strides_.at(axis); });
     extent_ = 1;
     for (const int axis : axes) {
         if (shape_.at(axis) > 1 && strides_.at(axis) < extent_)
