@@ -2,11 +2,11 @@
 
 #include "base/number_formats.hpp"
 #include "formats/onnx/outline.hpp"
+#include "os/external_file.hpp"
 
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <filesystem>
 #include <utility>
 
 namespace rnnc::onnx {
@@ -80,12 +80,6 @@ Source part_of(Source whole, Range part) {
     return {part.size(), [whole = std::move(whole), part](int64_t offset, std::span<char> into) {
                 whole.read(part.first + offset, into);
             }};
-}
-
-bool is_within(const std::filesystem::path &path, const std::filesystem::path &folder) {
-    return !folder.empty() &&
-           std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-               folder.end();
 }
 
 int64_t byte_number(const TextPair &entry) {
@@ -182,33 +176,10 @@ Source StoredTensors::external_bytes(const StoredTensor &stored, int64_t byte_co
 }
 
 Source StoredTensors::open(std::string_view location) {
-    namespace files = std::filesystem;
     if (model_path_ == nullptr)
         refuse("its numbers are in the file ", in_quotes(location),
                ", which a model in memory cannot reach; load the model by its path");
-    const auto fail_outside = [&] {
-        fail(RNN_BAD_FILE, "its numbers are in ", in_quotes(location),
-             ", which is not a file within the model's folder, or within its target's if the model "
-             "is a link; put the data itself beside the model");
-    };
-    const files::path relative = files::path(location).lexically_normal();
-    if (location.empty() || location.find('\0') != std::string_view::npos ||
-        relative.is_absolute() || *relative.begin() == "..")
-        fail_outside();
-
-    // In Hugging Face's cache, the model and its data are both links into a folder of blobs.
-    std::error_code error;
-    const files::path folder =
-        files::canonical(files::absolute(model_path_, error).parent_path(), error);
-    const files::path target_folder = files::canonical(model_path_, error).parent_path();
-    const bool is_beside_link =
-        files::is_symlink(folder / relative, error) || files::exists(folder / relative, error);
-    const files::path path =
-        files::canonical((is_beside_link ? folder : target_folder) / relative, error);
-    if (error)
-        fail(RNN_IO_ERROR, "cannot open ", in_quotes(location),
-             ", which holds its numbers and belongs beside the model: ", error.message());
-    if (!is_within(path, folder) && !is_within(path, target_folder)) fail_outside();
+    const std::string path = find_external_file(model_path_, location);
     Source file = file_source(path.c_str());
     if (external_files_.insert(path).second) allow_for_file(file.size);
     return file;
