@@ -29,7 +29,9 @@ void Options::set(int32_t key, int64_t value) {
     case RNN_OPTION_FORCE_PRECISION:
         force_precision = as_flag("RNN_OPTION_FORCE_PRECISION", value);
         break;
+#ifndef RNN_WITHOUT_TRAINING
     case RNN_OPTION_TRAINING: training = as_flag("RNN_OPTION_TRAINING", value); break;
+#endif
     case RNN_OPTION_RECOMPUTE: recompute = as_flag("RNN_OPTION_RECOMPUTE", value); break;
     case RNN_OPTION_MAX_DELAY:
         check_size("RNN_OPTION_MAX_DELAY", value, 0, INT64_MAX);

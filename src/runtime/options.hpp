@@ -23,7 +23,11 @@ struct Options {
     Isa max_isa = Isa::best;
     std::optional<Precision> precision;
     bool force_precision = false;
+#ifdef RNN_WITHOUT_TRAINING
+    static constexpr bool training = false; // so that the link can drop the code for it
+#else
     bool training = false;
+#endif
     bool recompute = false;
     int64_t max_delay = 0;
     bool profile = false;

@@ -108,7 +108,11 @@ public:
     bool has_declared_form() const { return stream_->has_declared_form(); }
     bool needs_input_values() const { return stream_->needs_input_values(); }
 
+#ifdef RNN_WITHOUT_TRAINING
+    static bool is_for_training() { return false; }
+#else
     bool is_for_training() const { return weights_ != nullptr; }
+#endif
     void check_for_training() const;
     // The rest are refused for any other plan.
     const TrainedWeights &weights() const;
