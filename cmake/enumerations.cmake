@@ -1,9 +1,10 @@
 # Writes a binding's enumerations, with their comments, from those that rnn_c.h names. A project
 # includes this file and calls rnn_write_enumerations; a script runs
 #
-#   cmake -D LANGUAGE=cpp|csharp|java|python -D FOLDER=OUTPUT_FOLDER -P cmake/enumerations.cmake
+#   cmake -D LANGUAGE=NAME -D FOLDER=OUTPUT_FOLDER -P cmake/enumerations.cmake
 #
-# Rust's come from rnn-sys's build script, since that crate must build without CMake.
+# for cpp, csharp, java, python or typescript. Rust's come from rnn-sys's build script, since that
+# crate must build without CMake.
 cmake_policy(VERSION 3.25)
 
 # Each language has a `_member` and a `_type` macro. They see `type` and its `summary`. The first
@@ -97,6 +98,20 @@ endmacro()
 macro(rnn_python_type)
     if(NOT type MATCHES "^(Status|OptimizerOption)$") # these are exceptions and attributes
         string(APPEND source "\n\nclass ${type}(Constant):\n    '''${summary}'''\n\n${members}")
+    endif()
+endmacro()
+
+# A member is its name as a string. The object of the type's name maps those to the numbers.
+set(rnn_typescript_file constants.ts)
+set(rnn_typescript_frame "// Generated from rnn_c.h.\n@source@")
+macro(rnn_typescript_member)
+    string(TOLOWER ${name} name)
+    string(APPEND members "    /** ${comment} */\n    ${name}: ${value},\n")
+endmacro()
+macro(rnn_typescript_type)
+    if(NOT type MATCHES "^(Optimizer|EngineKind|Isa)") # it infers, on one kind of processor
+        string(APPEND source "\nexport const ${type} = {\n${members}} as const;\n"
+            "/** ${summary} */\nexport type ${type} = keyof typeof ${type};\n")
     endif()
 endmacro()
 
