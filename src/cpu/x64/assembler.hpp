@@ -29,7 +29,9 @@ struct Walk {
     int64_t blocks_left;
 };
 
-using WalkFunction = void(const Sweep *sweep, Walk *walk);
+// Generated code has System V's calling convention on every system. On Windows the compiler then
+// saves rsi, rdi and xmm6 to xmm15 around the call.
+using WalkFunction = __attribute__((sysv_abi)) void(const Sweep *sweep, Walk *walk);
 
 // Bytes past where a general register points.
 struct Location {

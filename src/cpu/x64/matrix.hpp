@@ -13,14 +13,15 @@ inline constexpr int most_panels = 2; // of rows, at a time
 inline constexpr int matrix_sums = 4; // panels of them, in registers
 
 // The matrix unit is this thread's between the two, with panels of this many rows.
-using ClaimFunction = void(int64_t height);
-using ReleaseFunction = void();
+using ClaimFunction = __attribute__((sysv_abi)) void(int64_t height);
+using ReleaseFunction = __attribute__((sysv_abi)) void();
 void emit_claim(Assembler &code);
 void emit_release(Assembler &code);
 
 // Multiplies whole panels of rows by a run of columns. Each result starts from zero.
-using PanelFunction = void(const float *codes, const float *columns, float *taken,
-                           int64_t column_count, int64_t height);
+using PanelFunction = __attribute__((sysv_abi)) void(const float *codes, const float *columns,
+                                                     float *taken, int64_t column_count,
+                                                     int64_t height);
 void emit_panel_product(Assembler &code, const KernelSpec &spec, const Product &product,
                         int panels);
 

@@ -181,7 +181,14 @@ void emit_tile_walk(Assembler &code, const KernelSpec &spec, int rows, int vecto
     code.mov(code.walk, code.rsi);
     code.mov(code.rax, code.rsp);
     code.and_(code.rsp, -64);
-    code.sub(code.rsp, code.spill_slot(Assembler::spill_slots + 1).offset);
+    const int frame_bytes = code.spill_slot(Assembler::spill_slots + 1).offset;
+#ifdef _WIN32
+    // A stack grows only where the page just below it is touched, so none may be skipped.
+    constexpr int page_bytes = 4096;
+    for (int depth = 0; depth < frame_bytes + page_bytes; depth += page_bytes)
+        code.test(code.ptr[code.rsp - std::min(depth, frame_bytes)], code.eax);
+#endif
+    code.sub(code.rsp, frame_bytes);
     code.mov(callers_stack, code.rax);
     code.load_constant_pool();
     if (spec.last_lanes != 0 && code.unit.has_masks) {
