@@ -6,7 +6,7 @@ namespace rnnc::opencl {
 namespace {
 
 const SharedLibrary &loader() {
-    static const SharedLibrary opened("libOpenCL.so.1");
+    static const SharedLibrary opened(opencl_loader);
     return opened;
 }
 
@@ -34,7 +34,8 @@ const std::string &loader_problem() { return loader().problem(); }
 void *find_in_loader(const char *name) {
     void *function = loader().find(name);
     if (function == nullptr)
-        fail(RNN_UNSUPPORTED, "no OpenCL 1.2 loader gives ", name, "; install ocl-icd-libopencl1");
+        fail(RNN_UNSUPPORTED, "no OpenCL 1.2 loader gives ", name, "; install ",
+             opencl_loader_source);
     return function;
 }
 

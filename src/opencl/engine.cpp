@@ -4,6 +4,7 @@
 #include "opencl/executable.hpp"
 #include "opencl/graph_kernels.hpp"
 #include "opencl/tensor_memory.hpp"
+#include "os/code.hpp"
 
 namespace rnnc::opencl {
 
@@ -48,7 +49,7 @@ int64_t DeviceEngine::query(int32_t key) const {
 std::shared_ptr<const DeviceEngine> create_engine(int32_t index, std::optional<Tuning> tuning) {
     if (!loader_problem().empty())
         fail(RNN_UNSUPPORTED, "OpenCL's loader cannot be opened (", loader_problem(),
-             "); install it (ocl-icd-libopencl1) and your GPU's OpenCL driver");
+             "); install it (", opencl_loader_source, ") and your GPU's OpenCL driver");
     const std::vector<cl_device_id> devices = list_devices();
     if (devices.empty())
         fail(RNN_UNSUPPORTED, "OpenCL finds no device; install your GPU's OpenCL driver, or "

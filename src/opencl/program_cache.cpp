@@ -3,6 +3,7 @@
 #include "opencl/sources.hpp"
 #include "os/environment.hpp"
 #include "os/file.hpp"
+#include "os/paths.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -21,7 +22,7 @@ std::string checksum_line(std::string_view binary) {
 std::string read_binary(const std::filesystem::path &path, const std::string &key) {
     constexpr int64_t largest_file = 256 << 20;
     try {
-        const Source file = file_source(path.c_str());
+        const Source file = file_source(utf8_of(path).c_str());
         const std::string text = file.text(0, std::min(file.size, largest_file));
         const size_t start = text.find('\n', key.size() + 1) + 1;
         const std::string binary = text.substr(start);
@@ -37,7 +38,7 @@ void write_binary(const std::filesystem::path &path, const std::string &key,
     std::filesystem::create_directories(path.parent_path(), ignored);
     const std::string text = key + checksum_line(binary) + binary;
     try {
-        replace_file(path.c_str(), std::array{std::as_bytes(std::span(text))});
+        replace_file(utf8_of(path).c_str(), std::array{std::as_bytes(std::span(text))});
     } catch (const Error &) { // NOLINT(bugprone-empty-catch): the next build will take longer
     }
 }

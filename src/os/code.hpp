@@ -7,6 +7,15 @@
 
 namespace rnnc {
 
+// OpenCL's loader, and what installs it.
+#ifdef _WIN32
+inline constexpr const char *opencl_loader = "OpenCL.dll";
+inline constexpr const char *opencl_loader_source = "the OpenCL runtime of your GPU's maker";
+#else
+inline constexpr const char *opencl_loader = "libOpenCL.so.1";
+inline constexpr const char *opencl_loader_source = "ocl-icd-libopencl1";
+#endif
+
 // It is never closed, since it may leave threads behind.
 class SharedLibrary {
 public:

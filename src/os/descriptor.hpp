@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <span>
 #include <system_error>
@@ -45,8 +46,10 @@ struct Descriptor {
     // `path` is for the message.
     void write(std::span<const std::byte> bytes, std::string_view path) const {
         while (!bytes.empty()) {
+            // Windows and macOS count the bytes in an int.
+            const size_t size = std::min<size_t>(bytes.size(), 1 << 30);
             const ssize_t written =
-                uninterrupted([&] { return ::write(number, bytes.data(), bytes.size()); });
+                uninterrupted([&] { return ::write(number, bytes.data(), size); });
             if (written < 0) fail_with_errno("write", path);
             bytes = bytes.subspan(written);
         }

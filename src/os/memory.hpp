@@ -34,7 +34,11 @@ public:
 
 private:
     struct Free {
+#ifdef _WIN32
+        void operator()(float *data) const { _aligned_free(data); }
+#else
         void operator()(float *data) const { std::free(data); }
+#endif
     };
     std::unique_ptr<float, Free> data_;
     int64_t size_ = 0;

@@ -6,8 +6,11 @@
 #include <algorithm>
 #include <atomic>
 #include <omp.h>
-#else
+#elif defined(__linux__)
 #include <sched.h>
+#else
+#include <algorithm>
+#include <thread>
 #endif
 
 namespace rnnc {
@@ -47,8 +50,12 @@ void run_on_openmp(int threads, ThreadBody body) {
 const bool has_openmp = false;
 
 int default_thread_count() {
+#ifdef __linux__
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+#else
+    return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+#endif
 }
 
 void run_on_openmp(int /*threads*/, ThreadBody body) { body(0, 1); }
