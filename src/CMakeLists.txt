@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 # Each system has a folder, whose system.cmake adds its sources and says how the library is linked.
 list(FILTER sources EXCLUDE REGEX "/src/os/[^/]+/[^/]+$")
+list(FILTER sources EXCLUDE REGEX "/src/(generator|cpu/portable/vector)/")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(code_generator xbyak/xbyak.h)
 else()
@@ -36,7 +37,7 @@ else()
     # What runs once for a model or a plan is better small than fast, unless it loops over weights.
     set(run_once ${sources})
     list(FILTER run_once INCLUDE REGEX
-        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering)|/api/(model|opencl)|/stream_plan|/activation")
+        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering|portable/(block_program|cover))|/api/(model|opencl)|/stream_plan|/activation")
     list(FILTER run_once EXCLUDE REGEX
         "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
     set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
@@ -46,11 +47,10 @@ else()
         graph/builder.cpp graph/fusion.cpp graph/lowering.cpp graph/program.cpp graph/value.cpp
         PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 endif()
-# A sanitized build is at -Og, to compile sooner. These kernels then take most of its tests' time.
-file(GLOB portable_kernels cpu/portable/*.cpp)
-set_source_files_properties(${portable_kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-O1>)
+include(generator/formulas.cmake)
+include(cpu/portable/vector/routines.cmake)
 
-add_library(rnn_c_objects OBJECT ${sources})
+add_library(rnn_c_objects OBJECT ${sources} ${routines} ${formulas})
 target_include_directories(rnn_c_objects
     PUBLIC . ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR})
 rnn_use_headers(rnn_c_objects PUBLIC nlohmann/json.hpp protozero/pbf_reader.hpp CL/cl.h ${code_generator})

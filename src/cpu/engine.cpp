@@ -38,7 +38,14 @@ double distance_between_cores() { return x64::widest_isa() == Isa::amx ? 3 : 1; 
 // A wider set becomes the default only once the tests have passed on a CPU that has it.
 constexpr Isa widest_tested = Isa::amx;
 
+// oneDNN's names for what lies below AVX2 also keep the static kernels to their baseline.
+bool is_capped_below_avx2() {
+    const std::string value = environment_value("RNN_MAX_ISA");
+    return value == "sse41" || value == "avx";
+}
+
 Isa isa_from_environment() {
+    if (is_capped_below_avx2()) return Isa::portable;
     const std::string value = environment_value("RNN_MAX_ISA");
     if (value.empty() || value == "all" || value == "default") return Isa::best;
     // oneDNN's names, such as AVX512_CORE_VNNI, stand for their families.
@@ -46,7 +53,6 @@ Isa isa_from_environment() {
     if (const auto isa = find_constant(Family::isa, split(value, '_').front()))
         return static_cast<Isa>(*isa);
     if (value.starts_with("avx10")) return Isa::avx512;
-    if (value == "sse41" || value == "avx") return Isa::portable;
     fail(RNN_INVALID_ARGUMENT, "RNN_MAX_ISA in the environment is ", in_quotes(value),
          "; expected portable, avx2, avx512, amx or best");
 }
@@ -84,13 +90,14 @@ public:
             choice = {Isa::avx512, "this thread's signal stack may be too small for AMX"};
         if (choice.isa == Isa::amx && !request_amx())
             choice = {Isa::avx512, "the system refuses AMX"};
-        if (choice.isa == Isa::portable) return compile_with(portable::Kernels(), choice);
+        if (choice.isa == Isa::portable)
+            return compile_with(*portable::create_kernels(vectors_), choice);
         choice.minds_signal_stacks = choice.isa == Isa::amx && is_default(options.max_isa);
         try {
             return compile_with(
                 *x64::create_kernels(choice.isa, inspection_, choice.minds_signal_stacks), choice);
         } catch (const x64::ExecutionRefused &) {
-            return compile_with(portable::Kernels(),
+            return compile_with(*portable::create_kernels(vectors_),
                                 {Isa::portable, "the system refuses executable memory"});
         }
     }
@@ -101,7 +108,7 @@ public:
         Isa isa = std::min(choose_isa(options.max_isa).isa, Isa::avx512);
         if (isa != Isa::portable && !may_execute_code(isa)) isa = Isa::portable;
         return std::make_unique<CpuGraphKernels>(isa == Isa::portable
-                                                     ? std::make_unique<portable::Kernels>()
+                                                     ? portable::create_kernels(vectors_)
                                                      : x64::create_kernels(isa, inspection_),
                                                  isa, precision, options, machine_);
     }
@@ -146,12 +153,14 @@ private:
     const Machine machine_ = Machine::detect();
     const Isa widest_ = x64::widest_isa();
     const Isa environment_cap_ = isa_from_environment();
+    const portable::Vectors vectors_ =
+        is_capped_below_avx2() ? portable::Vectors::baseline : portable::Vectors::widest;
     const x64::Inspection inspection_{environment_flag("RNN_JIT_DUMP"),
                                       environment_flag("RNN_JIT_PROFILE")};
     const std::string description_ =
-        concat("cpu with ", name_of(widest_), ", ", counted(machine_.threads, "thread"), ", ",
-               machine_.level1_bytes / 1024, " KiB of L1 and ", machine_.level2_bytes / 1024,
-               " KiB of L2 cache per core");
+        concat("cpu with ", name_of(widest_), " (static kernels for ", name_of(vectors_), "), ",
+               counted(machine_.threads, "thread"), ", ", machine_.level1_bytes / 1024,
+               " KiB of L1 and ", machine_.level2_bytes / 1024, " KiB of L2 cache per core");
 };
 
 } // namespace

@@ -19,7 +19,7 @@ public:
         constexpr int64_t deepest = 1 << 14;
         Product &product = spec.products.front();
         const int64_t lanes = factory.lanes();
-        const int64_t width = lanes * lanes / 4; // of the widest tile of six rows
+        const int64_t width = std::max<int64_t>(lanes * lanes / 4, 16); // of the tallest tile
         const Plane whole{product.depth, width, product.column_step, 1, width};
         if (rows < least_rows || units <= width || product.depth > deepest ||
             product.depth * std::abs(product.column_step) <= 2 * near_floats ||

@@ -250,6 +250,13 @@ TEST(a_row_depends_on_no_other_and_on_no_chunking) {
     free_network(&network);
 }
 
+static bool gains_in_static_kernels(int precision) {
+    const char *engine = rnn_engine_describe(test_engine());
+    if (strstr(engine, "neon") != NULL)
+        return precision == RNN_INT8 && strstr(engine, "dot products") != NULL;
+    return precision == RNN_INT8 || precision == RNN_INT16;
+}
+
 TEST(a_small_layer_stays_f32_and_the_plan_says_so) {
     if (on_opencl()) skip();
     Network network = {.inputs = 512};
@@ -260,7 +267,7 @@ TEST(a_small_layer_stays_f32_and_the_plan_says_so) {
     FOR_EACH_NARROW(precision) FOR_EACH_ISA_FOR(precision, isa) {
         rnn_plan *plan = NULL;
         OK(plan_with(model, isa, precision, 0, &plan));
-        const bool gains = isa != RNN_ISA_PORTABLE;
+        const bool gains = isa != RNN_ISA_PORTABLE || gains_in_static_kernels(precision);
         assert_int_equal(QUERY(rnn_plan_query_layer, plan, 0, RNN_LAYER_PRECISION),
                          gains ? precision : RNN_F32);
         assert_int_equal(QUERY(rnn_plan_query_layer, plan, 1, RNN_LAYER_PRECISION), RNN_F32);

@@ -16,7 +16,8 @@ namespace {
 // Packing for AVX-512 needs no more than AVX2.
 std::vector<std::unique_ptr<KernelFactory>> every_factory() {
     std::vector<std::unique_ptr<KernelFactory>> factories;
-    factories.push_back(std::make_unique<portable::Kernels>());
+    for (const auto vectors : {portable::Vectors::baseline, portable::Vectors::widest})
+        factories.push_back(portable::create_kernels(vectors));
     if (widest_isa() >= RNN_ISA_AVX2)
         for (const Isa isa : {Isa::avx2, Isa::avx512})
             factories.push_back(x64::create_kernels(isa, {}));

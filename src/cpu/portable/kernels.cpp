@@ -1,204 +1,183 @@
 #include "cpu/portable/kernels.hpp"
 
-#include "cpu/portable/evaluator.hpp"
-#include "cpu/portable/narrow_column.hpp"
+#include "cpu/portable/block_program.hpp"
 #include "cpu/row_encoder.hpp"
+#include "os/vector_features.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <span>
 
 namespace rnnc::cpu::portable {
 namespace {
 
-constexpr int tallest_tile = 4;
-constexpr size_t max_sums = 8;
-
-Lanes load(const float *from) {
-    Lanes lanes;
-    std::memcpy(&lanes, from, sizeof lanes);
-    return lanes;
-}
-
-// Its values lie in strips as [row][vector].
-struct Tile {
-    int64_t first_row;
-    int rows;
-    int64_t first_vector;
-    int vectors;
-};
-
-// One product over one tile.
-struct Multiplication {
-    const Product &product;
-    const float *source;
-    int64_t source_stride;
-    const float *columns;
-    int64_t depth;
-    const std::array<Lanes *, max_sums> &sums;
-    int vectors;
-
-    Lanes &sum(int row, int column) const {
-        const auto gates = static_cast<int>(product.sums.size());
-        return sums[product.sums[column % gates]][row * vectors + column / gates];
-    }
-
-    // `unit_weights` is the weight buffer at the tile's first unit.
-    void run_narrow(int rows, const float *unit_weights) const {
-        const auto gates = static_cast<int>(product.sums.size());
-        for (int column = 0; column < vectors * gates; ++column) {
-            NarrowColumn weights{product, columns + column * product.column_stride, {}};
-            if (product.format.sums_integers())
-                weights.code_values =
-                    load(unit_weights + product.code_values[column % gates].offset +
-                         int64_t{column / gates} * lane_count);
-            for (int row = 0; row < rows; ++row)
-                sum(row, column) =
-                    weights.add_product(sum(row, column), source + row * source_stride);
+class StaticKernel final : public Kernel {
+public:
+    StaticKernel(const KernelSpec &spec, std::span<const Piece> pieces, const Routines &routines)
+        : program_(spec, pieces, false, routines), lanes_(routines.lanes),
+          unit_count_(static_cast<Size>(spec.vector_count) * lanes_ -
+                      (spec.last_lanes != 0 ? lanes_ - spec.last_lanes : 0)),
+          grain_(spec.vector_grain != 0 ? spec.vector_grain : cache_line_floats / lanes_) {
+        if (!spec.hoisted_sums.empty())
+            hoisted_program_ = std::make_unique<BlockProgram>(spec, pieces, true, routines);
+        for (int buffer = 0; buffer < buffer_count; ++buffer) {
+            if (const auto stride = static_cast<Size>(spec.row_strides[buffer]))
+                row_strides_.push_back({buffer, stride});
+            if (const auto stride = static_cast<Size>(spec.step_strides[buffer]))
+                step_strides_.push_back({buffer, stride});
         }
     }
 
-    // Takes as many columns at a time as stay in registers, and the rest in narrower passes.
-    template <int rows, int width>
-    void run(int column = 0) const {
-        for (; column + width <= vectors * std::ssize(product.sums); column += width)
-            pass<rows, width>(column);
-        if constexpr (width > 1) run<rows, width / 2>(column);
+    void run(const Sweep &sweep) const override { run_repeatedly(sweep, {1, 0}); }
+    void run_steps(Sweep &sweep, Steps steps) const override { run_repeatedly(sweep, steps); }
+
+    int64_t vector_grain() const override { return grain_; }
+    int64_t code_bytes() const override {
+        return program_.bytes() + (hoisted_program_ ? hoisted_program_->bytes() : 0);
     }
-
-    template <int rows, int width>
-    void pass(int first) const {
-        std::array<std::array<Lanes, width>, rows> totals;
-        const auto each_total = [&](auto visit) {
-#pragma GCC unroll 8
-            for (int row = 0; row < rows; ++row)
-#pragma GCC unroll 8
-                for (int column = 0; column < width; ++column) visit(row, column);
-        };
-        each_total([&](int row, int column) { totals[row][column] = sum(row, first + column); });
-        const float *weights = columns + first * product.column_stride;
-        for (int64_t k = 0; k < depth; ++k, weights += product.column_step)
-            each_total([&](int row, int column) {
-                totals[row][column] +=
-                    broadcast(source[row * source_stride + k * product.source_step]) *
-                    load(weights + column * product.column_stride);
-            });
-        each_total([&](int row, int column) { sum(row, first + column) = totals[row][column]; });
-    }
-};
-
-class PortableKernel final : public Kernel {
-public:
-    explicit PortableKernel(const KernelSpec &spec)
-        : spec_(spec), evaluator_(spec.graph), hoisted_starts_(spec.sum_starts) {
-        for (size_t gate = 0; gate < spec.hoisted_sums.size(); ++gate)
-            hoisted_starts_[spec.products.front().sums[gate]] = spec.hoisted_sums[gate];
-
-        if (spec.sum_starts.size() > max_sums)
-            fail(RNN_UNSUPPORTED, "the portable kernels take ", max_sums,
-                 " sums in a stage at most");
-        for (int node = 0; node < std::ssize(spec.graph.nodes()); ++node)
-            if (spec.graph.nodes()[node].operation == Operation::input)
-                input_nodes_.push_back(node);
-    }
-
-    void run(const Sweep &sweep) const override {
-        const int64_t tallest = std::min<int64_t>(sweep.rows, tallest_tile);
-        const int64_t width = strip_vectors / tallest;
-        for (int64_t vector = sweep.vectors.first; vector < sweep.vectors.last; vector += width)
-            for (int64_t row = 0; row < sweep.rows; row += tallest)
-                run_tile(sweep, {row, static_cast<int>(std::min(tallest, sweep.rows - row)), vector,
-                                 static_cast<int>(std::min(width, sweep.vectors.last - vector))});
-    }
-
-    void run_steps(Sweep &sweep, Steps steps) const override {
-        run_each_step(sweep, steps, spec_.step_strides);
-    }
-
-    int64_t vector_grain() const override { return cache_line_floats / lane_count; }
-    int64_t code_bytes() const override { return 0; }
 
 private:
-    float *row_of(const Sweep &sweep, Place place, int64_t row) const {
-        return sweep.buffers[place.buffer] + row * spec_.row_strides[place.buffer] + place.offset;
+    struct Stride {
+        int buffer;
+        Size floats;
+    };
+    using Strides = SmallVector<Stride, buffer_count>;
+
+    // Some rows that passes of one height take.
+    struct Band {
+        Size rows;
+        Size height;
+        Size block_rows;
+    };
+
+    static void advance(Block &block, const Strides &strides, Size count) {
+        for (const auto [buffer, floats] : strides)
+            if (block.buffers[buffer] != nullptr) block.buffers[buffer] += count * floats;
     }
 
-    void load_input(const Sweep &sweep, const Tile &tile, const GraphInput &input,
-                    Lanes *to) const {
-        const std::vector<Place> &starts = sweep.hoisted ? hoisted_starts_ : spec_.sum_starts;
-        const Place place = input.kind == GraphInput::Kind::sum ? starts[input.sum] : input.place;
-        for (int row = 0; row < tile.rows; ++row, to += tile.vectors) {
-            const float *from = row_of(sweep, place, tile.first_row + row);
-            if (input.kind == GraphInput::Kind::per_row)
-                std::fill_n(to, tile.vectors, broadcast(*from));
-            else
-                std::memcpy(to, from + tile.first_vector * lane_count,
-                            tile.vectors * sizeof(Lanes));
-        }
+    // Of two nearly equal heights, since a short pass left over would run at half speed.
+    static std::array<Band, 2> bands_of(Size rows, const BlockProgram &program) {
+        const auto all = static_cast<uint32_t>(rows); // a longer division is slow on older cores
+        const auto tallest = static_cast<uint32_t>(program.tallest());
+        const uint32_t passes = (all + tallest - 1) / tallest;
+        const auto band = [&](uint32_t count, uint32_t height) {
+            const uint32_t most = static_cast<uint32_t>(program.most_rows()) / height;
+            return Band{static_cast<Size>(count * height), static_cast<Size>(height),
+                        static_cast<Size>(most * height)};
+        };
+        return {band(all % passes, all / passes + 1), band(passes - all % passes, all / passes)};
     }
 
-    void run_tile(const Sweep &sweep, const Tile &tile) const {
-        Evaluator::Strips strips;
-        std::array<Lanes *, max_sums> sums{};
-        for (const int node : input_nodes_) {
-            const GraphInput &input = spec_.inputs[spec_.graph.nodes()[node].input];
-            Lanes *strip = strips[evaluator_.strip_of(node)].data();
-            load_input(sweep, tile, input, strip);
-            if (input.kind == GraphInput::Kind::sum) sums[input.sum] = strip;
-        }
-        const bool skips_first = sweep.hoisted && !spec_.hoisted_sums.empty();
-        for (const Product &product : std::span(spec_.products).subspan(skips_first ? 1 : 0)) {
-            const Multiplication multiplication{
-                product,
-                row_of(sweep, product.source, tile.first_row),
-                spec_.row_strides[product.source.buffer],
-                sweep.buffers[weight_buffer] + product.first_column +
-                    tile.first_vector * std::ssize(product.sums) * product.column_stride,
-                product.depth != 0 ? product.depth : sweep.depth,
-                sums,
-                tile.vectors};
-            if (product.format.weights != ElementType::f32) {
-                multiplication.run_narrow(tile.rows, sweep.buffers[weight_buffer] +
-                                                         tile.first_vector * lane_count);
-                continue;
+    void run_repeatedly(const Sweep &sweep, Steps steps) const {
+        const BlockProgram &program =
+            sweep.hoisted && hoisted_program_ ? *hoisted_program_ : program_;
+        alignas(cache_line_bytes) std::array<float, strip_memory_floats>
+            strips;  // NOLINT(*-member-init)
+        Block block; // NOLINT(*-member-init): this is hot
+        std::ranges::copy(sweep.buffers, block.buffers);
+        block.depth = static_cast<Size>(sweep.depth);
+        const auto rows = static_cast<Size>(sweep.rows);
+        const auto first = static_cast<Size>(sweep.vectors.first);
+        const auto last = static_cast<Size>(sweep.vectors.last);
+        const Size width = program.most_vectors();
+        const bool is_one_pass_tall = rows <= program.tallest();
+        const std::array bands = is_one_pass_tall ? std::array<Band, 2>{} : bands_of(rows, program);
+
+        const auto run_vectors = [&](Size vector) {
+            const Size vectors = std::min(width, last - vector);
+            block.first_unit = vector * lanes_;
+            block.last_unit = (vector + vectors) * lanes_;
+            block.last_stored_unit = std::min(block.last_unit, unit_count_);
+            if (is_one_pass_tall) {
+                block.rows = rows;
+                return program.run(block, rows, vector, vectors, strips.data());
             }
-            switch (tile.rows) {
-            case 1: multiplication.run<1, 8>(); break;
-            case 2: multiplication.run<2, 4>(); break;
-            case 3: multiplication.run<3, 2>(); break;
-            default: multiplication.run<tallest_tile, 2>(); break;
+            // All the rows pass these weights while they are in cache.
+            for (const auto [count, height, block_rows] : bands) {
+                for (Size left = count; left > 0; left -= block_rows) {
+                    block.rows = std::min(left, block_rows);
+                    program.run(block, height, vector, vectors, strips.data());
+                    advance(block, row_strides_, block.rows);
+                }
             }
-        }
-        evaluator_.evaluate(strips, tile.rows * tile.vectors);
-        const bool is_cut =
-            spec_.last_lanes != 0 && tile.first_vector + tile.vectors == spec_.vector_count;
-        const size_t bytes =
-            (tile.vectors * lane_count - (is_cut ? lane_count - spec_.last_lanes : 0)) *
-            sizeof(float);
-        for (const GraphStore &store : spec_.stores) {
-            const Lanes *from = strips[evaluator_.strip_of(store.node)].data();
-            for (int row = 0; row < tile.rows; ++row, from += tile.vectors)
-                std::memcpy(row_of(sweep, store.place, tile.first_row + row) +
-                                tile.first_vector * lane_count,
-                            from, bytes);
+            advance(block, row_strides_, -rows);
+        };
+
+        const bool backward = sweep.backward && last - first > width;
+        const Size start = backward ? last - 1 - (last - 1 - first) % width : first;
+        for (;;) {
+            for (Size vector = start; vector >= first && vector < last;
+                 vector += backward ? -width : width)
+                run_vectors(vector);
+            if (--steps.count <= 0) return;
+            advance(block, step_strides_, static_cast<Size>(steps.rows_apart));
+            std::swap(block.buffers[last_state_buffer], block.buffers[next_state_buffer]);
         }
     }
 
-    KernelSpec spec_;
-    Evaluator evaluator_;
-    std::vector<Place> hoisted_starts_;
-    std::vector<int> input_nodes_;
+    BlockProgram program_;
+    std::unique_ptr<BlockProgram> hoisted_program_;
+    Size lanes_;
+    Size unit_count_; // that are stored
+    int64_t grain_;
+    Strides row_strides_;  // of the buffers that have one
+    Strides step_strides_; // likewise
 };
+
+class Kernels final : public KernelFactory {
+public:
+    explicit Kernels(const Routines &routines) : routines_(routines) {}
+
+    int64_t lanes() const override { return routines_.lanes; }
+    RowEncoder *row_encoder() const override { return encode_rows; }
+    PlaneCopier *copier_for(const Plane &plane) const override {
+        return routines_.copier_for(plane);
+    }
+
+    ProductFormat format_for(Precision precision) const override {
+        if (has_dots_for(precision)) return {ElementType::s8, ElementType::s8};
+        return KernelFactory::format_for(precision);
+    }
+
+    int64_t least_bytes_that_gain(Precision precision) const override {
+        if (has_dots_for(precision)) return 64 << 10;
+        return is_integer(weight_type(precision)) && routines_.multiplies_pairs ? 192 << 10
+                                                                                : INT64_MAX;
+    }
+
+    std::unique_ptr<Kernel> create(const KernelSpec &spec,
+                                   const std::string & /*name*/) const override {
+        std::vector<int> stored;
+        for (const GraphStore &store : spec.stores) stored.push_back(store.node);
+        return std::make_unique<StaticKernel>(spec, cover(spec.graph, stored), routines_);
+    }
+
+private:
+    bool has_dots_for(Precision precision) const {
+        return weight_type(precision) == ElementType::s8 && routines_.s8_by_s8 != nullptr;
+    }
+
+    Routines routines_;
+};
+
+Routines routines_for(Vectors vectors) {
+    Routines routines = baseline_routines;
+    if (vectors == Vectors::baseline) return routines;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) routines = avx2_routines;
+#elif defined(__aarch64__)
+    if (has_neon_dot_products()) {
+        routines.name = "neon with dot products";
+        routines.s8_by_s8 = &neon_dot_passes;
+    }
+#endif
+    return routines;
+}
 
 } // namespace
 
-int64_t Kernels::lanes() const { return lane_count; }
-
-RowEncoder *Kernels::row_encoder() const { return encode_rows; }
-
-std::unique_ptr<Kernel> Kernels::create(const KernelSpec &spec,
-                                        const std::string & /*name*/) const {
-    return std::make_unique<PortableKernel>(spec);
+std::unique_ptr<KernelFactory> create_kernels(Vectors vectors) {
+    return std::make_unique<Kernels>(routines_for(vectors));
 }
+
+const char *name_of(Vectors vectors) { return routines_for(vectors).name; }
 
 } // namespace rnnc::cpu::portable

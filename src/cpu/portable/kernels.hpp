@@ -1,15 +1,16 @@
-// Kernels in plain C++, for any CPU and for processes that may not generate code.
+// Kernels of code that was compiled with the library, for any processor and for processes that may
+// not generate code. routines.hpp says how they work.
 #pragma once
 
 #include "cpu/kernel.hpp"
 
 namespace rnnc::cpu::portable {
 
-class Kernels final : public KernelFactory {
-public:
-    int64_t lanes() const override;
-    RowEncoder *row_encoder() const override;
-    std::unique_ptr<Kernel> create(const KernelSpec &spec, const std::string &name) const override;
-};
+// The baseline is what every processor of this architecture has.
+enum class Vectors { baseline, widest };
+
+std::unique_ptr<KernelFactory> create_kernels(Vectors vectors);
+// Such as "neon".
+const char *name_of(Vectors vectors);
 
 } // namespace rnnc::cpu::portable

@@ -1,6 +1,6 @@
 #include "cpu/x64/kernels.hpp"
 
-#include "cpu/x64/copiers.hpp"
+#include "cpu/portable/routines.hpp"
 #include "cpu/x64/encoders.hpp"
 #include "cpu/x64/matrix.hpp"
 #include "cpu/x64/vector_kernel.hpp"
@@ -24,7 +24,9 @@ public:
     }
     WeightEncoder *weight_encoder() const override { return encode_weights_with_avx2; }
     bool may_share_depth_between_lanes() const override { return true; }
-    PlaneCopier *copier_for(const Plane &plane) const override { return copier_with_avx2(plane); }
+    PlaneCopier *copier_for(const Plane &plane) const override {
+        return portable::avx2_routines.copier_for(plane);
+    }
 
     ProductFormat format_for(Precision precision) const override {
         const ElementType weights = weight_type(precision);

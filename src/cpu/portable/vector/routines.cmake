@@ -1,0 +1,18 @@
+# The static kernels' routines, in a file for each instruction set.
+set(routines ${CMAKE_CURRENT_LIST_DIR}/baseline.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set(wider_routines ${CMAKE_CURRENT_LIST_DIR}/avx2.cpp)
+    # MinGW's GCC spills wide vectors to a stack that it has not aligned.
+    set(wider_options -mavx2 -mfma -mf16c $<$<BOOL:${MINGW}>:-Wa,-muse-unaligned-vector-move>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set(wider_routines ${CMAKE_CURRENT_LIST_DIR}/neon_dot.cpp)
+    set(wider_options $<$<NOT:$<BOOL:${APPLE}>>:-march=armv8.2-a+dotprod>) # every Mac has it
+endif()
+list(APPEND routines ${wider_routines})
+
+# They unroll their own loops, and round only where they say. A sanitized build is at -Og, to
+# compile sooner, but these would then take most of its tests' time.
+set_source_files_properties(${routines} PROPERTIES
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>;$<$<CONFIG:Sanitize>:-O1>;-ffp-contract=off"
+    SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+set_property(SOURCE ${wider_routines} APPEND PROPERTY COMPILE_OPTIONS ${wider_options})
