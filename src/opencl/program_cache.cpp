@@ -58,7 +58,7 @@ std::string definitions_of(const Tuning &tuning) {
 ProgramCache::ProgramCache(cl_context context, cl_device_id device, const Tuning &tuning,
                            std::string preamble, std::string options)
     : context_(context), device_(device), tuning_(tuning), preamble_(std::move(preamble)),
-      options_(std::move(options)), folder_(cache_folder()) {}
+      options_(std::move(options)), folder_(path_named(cache_folder())) {}
 
 const Kernel *ProgramCache::kernel(const SourceFor &source, const std::string &name) {
     const std::lock_guard lock(mutex_);

@@ -30,9 +30,10 @@ std::string find_external_file(const char *model_path, std::string_view location
         fail_outside();
 
     // In Hugging Face's cache, the model and its data are both links into a folder of blobs.
+    const files::path model = path_named(model_path);
     std::error_code error;
-    const files::path folder = real_path(files::absolute(model_path, error).parent_path(), error);
-    const files::path target_folder = real_path(model_path, error).parent_path();
+    const files::path folder = real_path(files::absolute(model, error).parent_path(), error);
+    const files::path target_folder = real_path(model, error).parent_path();
     const bool is_beside_link =
         files::is_symlink(folder / relative, error) || files::exists(folder / relative, error);
     const files::path path = real_path((is_beside_link ? folder : target_folder) / relative, error);

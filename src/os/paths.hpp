@@ -9,7 +9,7 @@ namespace rnnc {
 
 #ifdef _WIN32
 
-// It refuses text that is not UTF-8.
+// It refuses text that is not UTF-8. The path's own constructor would read it in a code page.
 std::filesystem::path path_named(std::string_view text);
 std::string utf8_of(const std::filesystem::path &path);
 // Absolute, and behind every link. MinGW's canonical() knows neither links nor network shares.
