@@ -99,6 +99,24 @@ struct ConvertArguments {
 void convert_model(const ModelArguments &model, const ConvertArguments &convert,
                    const PlanArguments &plan);
 
+struct ExportArguments {
+    std::string output; // without an ending, or with either
+    std::string name;
+    bool overwrite = false;
+    std::optional<rnn::Precision> precision;
+    std::string input; // with the other inputs that are given, it becomes a constant
+    PortArguments ports;
+    int64_t chunk = 0;
+    // The rest are for a chain's sequences.
+    int64_t steps = 0; // 0 if not given
+    int64_t batch = 1;
+    bool with_lengths = false;
+    std::optional<bool> batch_first;
+    std::optional<rnn::CallFlags> steps_flag;
+};
+void export_c(const ModelArguments &model, const ExportArguments &arguments,
+              const PlanArguments &plan);
+
 struct CreateArguments {
     std::string output;
     bool overwrite = false;

@@ -58,8 +58,8 @@ void add_stream_options(CLI::App &command, ModelArguments &model, rnn::Options &
     command
         .add_option<int64_t, int>(
             "--max-delay", options.max_delay,
-            "The steps by which a stream's outputs may be late; default: 0 with --chunk, "
-            "else any")
+            "The steps by which a stream's outputs may be late; default: 0 with --chunk "
+            "and for export-c, else any")
         ->default_str("")
         ->check(CLI::Range(0, INT32_MAX));
 }
@@ -101,7 +101,7 @@ std::string first_sequence_flag(const CLI::App &command) {
     for (const char *flag :
          {"--tokens", "--batch-first", "--steps-first", "--columns", "--delimiter", "--skip-lines",
           "--skip-footer", "--empty-lines", "--lengths", "--attention", "--every-step",
-          "--last-step", "--final-state", "--steps", "--batch"})
+          "--last-step", "--final-state", "--steps", "--batch", "--with-lengths"})
         if (const CLI::Option *option = command.get_option_no_throw(flag);
             option != nullptr && !option->empty())
             return flag;
@@ -153,14 +153,18 @@ void add_steps_options(CLI::App &command, std::optional<rnn::CallFlags> &steps_f
     group.require_option(0, 1);
 }
 
-void add_layout_options(CLI::App &command, RunArguments &run) {
+void add_order_options(CLI::App &command, std::optional<bool> &is_batch_first) {
     CLI::Option *batch_first = command.add_flag_callback(
-        "--batch-first", [&run] { run.batch_first = true; },
+        "--batch-first", [&] { is_batch_first = true; },
         "Arrays are [batch, steps, ...]; default: the model's own layout");
     command
         .add_flag_callback(
-            "--steps-first", [&run] { run.batch_first = false; }, "Arrays are [steps, batch, ...]")
+            "--steps-first", [&] { is_batch_first = false; }, "Arrays are [steps, batch, ...]")
         ->excludes(batch_first);
+}
+
+void add_layout_options(CLI::App &command, RunArguments &run) {
+    add_order_options(command, run.batch_first);
     command.add_option("--columns", run.csv.columns, "The CSV columns to read, by name or from 1")
         ->delimiter(',')
         ->allow_extra_args(false);
@@ -206,6 +210,33 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
     command
         .add_option("--pause-ms", bench.pause_milliseconds, "Milliseconds to sleep between calls")
         ->check(finite_up_to(60000));
+}
+
+void add_export_options(CLI::App &command, ExportArguments &arguments, rnn::Options &options) {
+    command.add_option("input", arguments.input,
+                       "NAME=FILE.npy or NAME=NUMBER: an input that becomes a constant, or the "
+                       "start of a carried state");
+    add_port_options(command, arguments.ports);
+    command.add_option("-o,--output", arguments.output,
+                       "The path of both files, without .c and .h; default: the model's name");
+    command.add_option("--name", arguments.name,
+                       "With which its identifiers start; default: the output's name");
+    command.add_flag("--overwrite", arguments.overwrite, "Replace the outputs if they exist");
+    add_choice(command, "--precision", arguments.precision,
+               std::map<std::string, rnn::Precision>{{"f32", rnn::Precision::f32},
+                                                     {"int8", rnn::Precision::int8}},
+               "Of the weights; default: int8 for a model that is saved so, else f32");
+    command.add_flag("--fast-activations", options.fast_activations,
+                     "Faster sigmoid and tanh, within 1e-4 in place of 1e-6");
+    command.add_option("--steps", arguments.steps, "Steps in each call of a chain; default: 1")
+        ->check(CLI::Range(1, INT32_MAX));
+    add_chunk_option(command, arguments.chunk)->excludes("--steps");
+    command.add_option("--batch", arguments.batch, "Rows in each call of a chain; default: 1")
+        ->check(CLI::Range(1, INT32_MAX));
+    command.add_flag("--with-lengths", arguments.with_lengths,
+                     "A call of a chain also takes each row's number of steps");
+    add_order_options(command, arguments.batch_first);
+    add_steps_options(command, arguments.steps_flag);
 }
 
 void add_create_options(CLI::App &command, CreateArguments &create) {
@@ -365,6 +396,17 @@ int run_program(int argc, char **argv) {
     add_layout_options(convert, convert_arguments.sample);
     convert.callback([&] { convert_model(model, convert_arguments, plan); });
 
+    ExportArguments export_arguments;
+    CLI::App &exporting =
+        *app.add_subcommand("export-c", "Write a model as one C99 file and a header");
+    add_model_options(exporting, model)->required();
+    add_export_options(exporting, export_arguments, plan.options);
+    exporting.callback([&] {
+        export_arguments.ports.sequence_flag = first_sequence_flag(exporting);
+        if (exporting.count("--max-delay") == 0) plan.options.max_delay = 0;
+        export_c(model, export_arguments, plan);
+    });
+
     CreateArguments create_arguments;
     CLI::App &create = *app.add_subcommand("create", "Make a model with random weights, to train");
     add_create_options(create, create_arguments);
@@ -380,7 +422,7 @@ int run_program(int argc, char **argv) {
     train.get_option("--threads")->default_str("0");
     train.callback([&] { train_model(model, plan, train_arguments); });
 
-    for (CLI::App *command : {&info, &run, &compare, &bench, &convert}) {
+    for (CLI::App *command : {&info, &run, &compare, &bench, &convert, &exporting}) {
         add_carry_option(*command, model);
         add_stream_options(*command, model, plan.options);
     }

@@ -164,7 +164,7 @@ void refuse_sequence_flag(const rnn::Model &model, const PortArguments &argument
              model.is_chain() ? "named inputs, --shape, --carry and axes run a model"
                               : "this model is a graph that is no chain, so it runs",
              " through its ports, in their own shapes",
-             missing == Missing::random ? "; set those with --shape NAME=SIZES" : "");
+             missing != Missing::refused ? "; set those with --shape NAME=SIZES" : "");
 }
 
 } // namespace
@@ -203,6 +203,8 @@ PortInput read_port_input(const rnn::Model &model, const std::string &first_inpu
                 fail("the model does not say the shape of the state ", in_quotes(port.name),
                      "; add --shape ", shell_word(port.name + "=SIZES"));
             input.feeds.push_back(filled(port, "0"));
+        } else if (missing == Missing::zeros) {
+            input.feeds.push_back(filled(port, "0"));
         } else if (missing == Missing::random && is_floating(port.type)) {
             std::ranges::generate(
                 input.feeds.emplace_back(filled(port, "0")).array.as_span<float>(),
@@ -210,6 +212,7 @@ PortInput read_port_input(const rnn::Model &model, const std::string &first_inpu
         } else {
             fail_as_missing(model, port, missing);
         }
+        input.feeds.back().is_given = !source.empty();
         if (port.step_axis) input.steps = input.feeds.back().array.shape[*port.step_axis];
     }
     return input;

@@ -13,6 +13,7 @@ struct Feed {
     Array array;             // for a carried port, the state at the start
     bool has_frames = false; // its first axis then counts calls; else each call gets all of it
     bool is_guessed = false; // a size that the model leaves open was taken as 1
+    bool is_given = false;   // as a file or a number
 };
 
 struct PortInput {
@@ -22,8 +23,8 @@ struct PortInput {
     std::vector<std::filesystem::path> files;
 };
 
-// What becomes of an input of floats that the command line leaves out.
-enum class Missing { refused, random };
+// What becomes of an input that the command line leaves out. Only floats can be random.
+enum class Missing { refused, random, zeros };
 
 // A stream has `open_steps` if no file and no --shape gives their number.
 PortInput read_port_input(const rnn::Model &model, const std::string &first_input,

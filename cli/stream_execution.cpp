@@ -73,7 +73,7 @@ void StreamExecution::restart() {
 void StreamExecution::call(int64_t first, int64_t count, rnn::CallFlags flags) {
     if (count != bound_steps_) bind(count);
     for (size_t index = 0; index < views_.size(); ++index) {
-        const auto &[port, array, has_frames, is_guessed] = input_.feeds[index];
+        const auto &[port, array, has_frames, is_guessed, is_given] = input_.feeds[index];
         if (!port.step_axis || array.bytes.empty()) continue;
         const int64_t start = first * stride_of(array.shape, *port.step_axis);
         array.visit(
