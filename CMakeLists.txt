@@ -46,6 +46,7 @@ endforeach()
 include(cmake/install.cmake)
 
 if(RNN_BUILD_PROGRAMS)
+    add_subdirectory(exporter)
     add_subdirectory(cli)
     add_subdirectory(examples)
     if(PROJECT_IS_TOP_LEVEL AND WIN32)

@@ -1,21 +1,18 @@
-# The library exports only its C API, so the program has its own build of these helpers.
-set(helpers ${system_file_sources} base/text.cpp base/utf8.cpp)
-list(TRANSFORM helpers PREPEND ${PROJECT_SOURCE_DIR}/src/)
-add_library(rnn_files STATIC ${helpers} csv.cpp csv_heading.cpp csv_lines.cpp npy.cpp)
+# The program links the static library, since the exporter and the helpers for files and text need
+# more of it than the C API.
+add_library(rnn_files STATIC csv.cpp csv_heading.cpp csv_lines.cpp npy.cpp)
+target_link_libraries(rnn_files PUBLIC rnn_c::rnn_c_static)
 target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 
 add_executable(rnn main.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp create.cpp train.cpp
     learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp output.cpp files.cpp
     array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp
-    step_axes.cpp stream_execution.cpp whole_run.cpp)
-target_link_libraries(rnn PRIVATE rnn_files rnn_c::rnn_c)
+    step_axes.cpp stream_execution.cpp whole_run.cpp export_c.cpp)
+target_link_libraries(rnn PRIVATE rnn_files rnn_exporter)
 rnn_use_headers(rnn PRIVATE CLI/CLI.hpp)
-file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rnn rnn_files PROPERTIES
     UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_BATCH_SIZE 0)
-set_target_properties(rnn PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-    INSTALL_RPATH "$ORIGIN/${libraries_from_programs}")
+set_target_properties(rnn PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 makes it as long to compile as the rest together.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 install(TARGETS rnn)

@@ -55,6 +55,7 @@ if(RNN_BUILD_PROGRAMS)
         add_test(NAME test_${example}
             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_${example}.sh $<TARGET_FILE:${example}>)
     endforeach()
+    add_subdirectory(exporter)
     add_subdirectory(opencl)
 endif()
 if(plain_native_build AND RNN_BUILD_PROGRAMS)
