@@ -18,11 +18,16 @@ private:
     rnn_status status_;
 };
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void
+fail_with(rnn_status status, std::initializer_list<TextPart> message) {
+    throw Error(status, concat_parts(message));
+}
+
 // Out of line and by value, so that a check which passes costs one branch.
 template <class... Parts>
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void fail(rnn_status status, Parts... parts) {
-    throw Error(status, concat(parts...));
+    fail_with(status, {parts...});
 }
 
 } // namespace rnnc

@@ -4,6 +4,12 @@
 
 namespace rnnc {
 
+std::string concat_parts(std::initializer_list<TextPart> parts) {
+    std::string text;
+    for (const TextPart &each : parts) each.append_to(text, each.part);
+    return text;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
     constexpr std::string_view blanks = " \t\r\n";
     std::vector<std::string_view> pieces;

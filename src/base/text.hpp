@@ -3,6 +3,7 @@
 
 #include <array>
 #include <charconv>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,11 +24,36 @@ void append(std::string &text, const Part &part) {
     }
 }
 
+#ifdef __EMSCRIPTEN__
+// Its to_chars has 110 KB of tables for floats, so these are in os/emscripten.
+template <>
+void append(std::string &text, const float &part);
+template <>
+void append(std::string &text, const double &part);
+#endif
+
+// Refers to anything that can be appended. The library has hundreds of messages, and so they share
+// the code that builds a string and cleans up after it.
+struct TextPart {
+    TextPart(const char *letters)
+        : part(letters), append_to([](std::string &text, const void *own) {
+              text += static_cast<const char *>(own);
+          }) {}
+    template <class Part>
+    requires(!std::is_convertible_v<const Part &, const char *>) TextPart(const Part &given)
+        : part(&given), append_to([](std::string &text, const void *own) {
+              append(text, *static_cast<const Part *>(own));
+          }) {}
+
+    const void *part;
+    void (*append_to)(std::string &text, const void *part);
+};
+
+std::string concat_parts(std::initializer_list<TextPart> parts);
+
 template <class... Parts>
 std::string concat(const Parts &...parts) {
-    std::string text;
-    (append(text, parts), ...);
-    return text;
+    return concat_parts({parts...});
 }
 
 template <class Range>
@@ -58,15 +84,11 @@ std::optional<Number> parse_number(std::string_view text) {
 }
 
 #ifdef __EMSCRIPTEN__
-// Its from_chars reads no floats, and its to_chars has large tables. These are in os/emscripten.
+// Its from_chars reads no floats, so these are in os/emscripten.
 template <>
 std::optional<float> parse_number(std::string_view text);
 template <>
 std::optional<double> parse_number(std::string_view text);
-template <>
-void append(std::string &text, const float &part);
-template <>
-void append(std::string &text, const double &part);
 #endif
 
 // The pieces between separators, without the blanks around them.

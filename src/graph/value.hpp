@@ -128,11 +128,11 @@ void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> stride
 // For what a node's inputs or attributes get wrong, and for what they may ask but is not done.
 template <class... Parts>
 [[noreturn]] void reject(const Parts &...parts) {
-    fail(RNN_INVALID_ARGUMENT, concat(parts...));
+    fail_with(RNN_INVALID_ARGUMENT, {parts...});
 }
 template <class... Parts>
 [[noreturn]] void refuse(const Parts &...parts) {
-    fail(RNN_UNSUPPORTED, concat(parts...));
+    fail_with(RNN_UNSUPPORTED, {parts...});
 }
 
 } // namespace rnnc::graph

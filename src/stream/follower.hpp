@@ -114,14 +114,16 @@ private:
     void check_is_no_length(const Fact &fact, bool is_number) const;
     void rewrite(Rewrite how) { form_.rewrites[&node()] = std::move(how); }
 
-    template <class... Parts>
-    Error refusal(const Parts &...why) const {
+    Error refusal(std::string_view why) const {
         return {RNN_UNSUPPORTED,
-                concat("the model cannot stream, since the ", node().mention(), " ", why...)};
+                concat("the model cannot stream, since the ", node().mention(), " ", why)};
+    }
+    [[noreturn, gnu::noinline]] void prevent_with(std::initializer_list<TextPart> why) const {
+        throw refusal(concat_parts(why));
     }
     template <class... Parts>
     [[noreturn]] void prevent(const Parts &...why) const {
-        throw refusal(why...);
+        prevent_with({why...});
     }
 
     // ---- stepless_rule.cpp ----
