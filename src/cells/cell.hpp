@@ -88,12 +88,22 @@ inline StepSum gate_sum(int gate) { return {input_term(gate), hidden_term(gate)}
 using GateOrder = std::array<int, 4>;
 inline constexpr GateOrder same_order{0, 1, 2, 3};
 
+#ifdef RNN_WITHOUT_TRAINING
+// It keeps nothing of the function that it is given, so that the link drops that.
+struct BackwardStep {
+    constexpr BackwardStep(void (* /*unused*/)(Step &, const CellSetup &)) {}
+    void operator()(Step & /*step*/, const CellSetup & /*setup*/) const { __builtin_trap(); }
+};
+#else
+using BackwardStep = void (*)(Step &, const CellSetup &);
+#endif
+
 struct Cell {
     int32_t constant;
     const char *name;
     Declaration (*declare)(const CellSizes &);
     void (*forward)(Step &, const CellSetup &);
-    void (*backward)(Step &, const CellSetup &);
+    BackwardStep backward;
 
     // Ours is PyTorch's order, and Keras's is oneDNN's.
     GateOrder onednn_order = same_order;

@@ -6,23 +6,25 @@ list(FILTER sources EXCLUDE REGEX
 file(GLOB system_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 list(APPEND sources ${system_sources})
 
-# What a frame runs is compiled for speed, and all the rest for size. Each function keeps its level
-# through the link, which optimizes the module as a whole.
-set(kernels "/cpu/portable/vector/")
-set(runners "/cpu/(copies|encoding_kernel|executor|frame|graph_executor|graph_tasks|row_functions|runner|scan|softmax|stages|portable/(evaluator|kernels|narrow_column))\\.cpp$|/graph/evaluate|/base/coding")
-set(calls "/runtime/(execute|graph_executor|graph_ports|layers_call|port_tensors|stream_(execute|pieces|ports|state)|tensor|whole_ports)\\.cpp$|/cpu/(packing|positions|states)\\.cpp$")
+# The kernels and the runners are compiled for speed, the rest of what a frame runs for both, and
+# everything else for size. Each function keeps its level through the link, which sees the whole.
+set(runners cpu/copies cpu/encoding_kernel cpu/executor cpu/frame cpu/graph_tasks
+    cpu/portable/kernels cpu/row_functions cpu/runner cpu/scan cpu/softmax cpu/stages)
+set(also_in_frames base/coding cpu/graph_executor cpu/graph_stages cpu/positions cpu/states
+    graph/evaluate runtime/execute runtime/graph_ports runtime/layers_call runtime/port_tensors
+    runtime/stream_execute runtime/stream_pieces runtime/stream_state runtime/whole_ports)
 foreach(source ${sources})
     get_filename_component(folder ${source} DIRECTORY)
     get_filename_component(folder ${folder} NAME)
+    string(REGEX REPLACE "^.*/src/(.*)\\.cpp$" "\\1" name ${source})
     set(level z)
-    if(source MATCHES ${runners})
+    if(name IN_LIST runners)
         set(level 2)
-    elseif(source MATCHES ${calls})
+    elseif(name IN_LIST also_in_frames)
         set(level s)
     endif()
-    if(source MATCHES ${kernels})
-        set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS -O3)
-    elseif(NOT folder STREQUAL cells) # each cell has the same private names
+    # Each cell has the same private names, and the static kernels have options of their own.
+    if(NOT folder MATCHES "^(cells|vector)$")
         set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_O${level})
         set_property(SOURCE ${source} PROPERTY COMPILE_OPTIONS)
         set_source_files_properties(
@@ -34,7 +36,7 @@ set_target_properties(rnn_c_objects PROPERTIES
     SOURCES "${sources}" UNITY_BUILD ON POSITION_INDEPENDENT_CODE OFF)
 set(code_options -Oz -flto -msimd128 -fwasm-exceptions)
 target_compile_options(rnn_c_objects PRIVATE ${code_options}
-    -fwhole-program-vtables -fvirtual-function-elimination)
+    -fno-c++-static-destructors -fwhole-program-vtables -fvirtual-function-elimination)
 target_compile_definitions(rnn_c_objects PRIVATE RNN_WITHOUT_OPENCL RNN_WITHOUT_TRAINING)
 # Emscripten makes an archive of a shared library too, and the two would have one name.
 set_target_properties(rnn_c PROPERTIES OUTPUT_NAME rnn_c_shared)
@@ -43,8 +45,10 @@ add_executable(rnn_c_module $<TARGET_OBJECTS:rnn_c_objects>)
 set_target_properties(rnn_c_module PROPERTIES
     OUTPUT_NAME rnn_c SUFFIX .wasm RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # It has no JavaScript of Emscripten's, which needs what an AudioWorklet lacks. The stack lies at
-# the start of the memory, so that an overflow traps. Below 2 GiB no address is negative in
-# JavaScript.
+# the start of the memory, so that an overflow traps; graphs that nest to the limit use 40 KiB of
+# it. So the first KiB is unused, which lets Binaryen fold sums into offsets. Below 2 GiB no address
+# is negative in JavaScript.
 target_link_options(rnn_c_module PRIVATE ${code_options} --no-entry -sSTANDALONE_WASM
     -sAUTO_NATIVE_LIBRARIES=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_HEAP=1MB
-    -sSTACK_SIZE=1MB -Wl,--stack-first -Wno-version-check)
+    -sSTACK_SIZE=512KB -Wl,--stack-first -sBINARYEN_EXTRA_PASSES=--low-memory-unused,-Oz
+    -Wno-version-check)
