@@ -20,8 +20,8 @@ let outputCells = new Map();
 const shapeText = (shape) =>
     shape === null ? "any" : `[${shape.map((size) => size ?? "?").join(", ")}]`;
 
-function field(label, value) {
-    return Object.assign(element("input"), { type: "text", value, ariaLabel: label });
+function field(label, value, placeholder = "") {
+    return Object.assign(element("input"), { type: "text", value, placeholder, ariaLabel: label });
 }
 
 function row(side, port, ...cells) {
@@ -34,7 +34,10 @@ function showPorts({ summary, inputs, outputs, fillings }) {
     inputFields = new Map(
         [...fillings].map(([name, { shape, value }]) => [
             name,
-            [field(`The shape of ${name}`, shape), field(`The value of ${name}`, value)],
+            [
+                field(`The shape of ${name}`, shape, "a scalar"),
+                field(`The value of ${name}`, value),
+            ],
         ]),
     );
     outputCells = new Map(outputs.map(({ name }) => [name, element("span")]));
