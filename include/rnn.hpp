@@ -1,4 +1,4 @@
-// librnn_c for C++20, in headers alone.
+// librnn_c for C++17 and later, in headers alone.
 //
 //   rnn::Plan plan(rnn::Engine(), rnn::Model::load("model.safetensors"));
 //   rnn::Session session(plan);

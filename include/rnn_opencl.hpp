@@ -34,7 +34,7 @@ inline Tensor wrap_tensor(const Engine &engine, ElementType type, const std::vec
                           const std::vector<int64_t> &strides, cl_mem buffer, int64_t offset = 0) {
     return Tensor(detail::create<rnn_tensor>(
         rnn_opencl_tensor_wrap, engine.raw(), detail::raw(type), shape.data(),
-        detail::strides_or_null(shape, strides), std::ssize(shape), buffer, offset));
+        detail::strides_or_null(shape, strides), detail::count_of(shape), buffer, offset));
 }
 // The tensor's buffer and offset.
 inline std::pair<cl_mem, int64_t> buffer(const Tensor &tensor) {
@@ -47,25 +47,26 @@ inline std::pair<cl_mem, int64_t> buffer(const Tensor &tensor) {
 // starts after the events of `wait`. If `done` is given, it gets an event for the work's end, which
 // the caller releases.
 inline void execute(Session &session, const Tensor &input, Tensor &output,
-                    CallFlags flags = CallFlags::none, std::span<const cl_event> wait = {},
+                    CallFlags flags = CallFlags::none, Span<const cl_event> wait = {},
                     cl_event *done = nullptr) {
     detail::check(rnn_opencl_execute(session.raw(), input.raw(), output.raw(),
-                                     session.raw_flags(flags), wait.data(), std::ssize(wait),
+                                     session.raw_flags(flags), wait.data(), detail::count_of(wait),
                                      done));
 }
 inline void backward(Session &session, const Tensor &output_gradient,
                      Tensor *input_gradient = nullptr, CallFlags flags = CallFlags::none,
-                     std::span<const cl_event> wait = {}, cl_event *done = nullptr) {
+                     Span<const cl_event> wait = {}, cl_event *done = nullptr) {
     detail::check(rnn_opencl_backward(session.raw(), nullptr, output_gradient.raw(),
                                       detail::raw_or_null(input_gradient), detail::raw(flags),
-                                      wait.data(), std::ssize(wait), done));
+                                      wait.data(), detail::count_of(wait), done));
 }
 inline void backward(Session &session, const Record &record, const Tensor &output_gradient,
                      Tensor *input_gradient = nullptr, CallFlags flags = CallFlags::none,
-                     std::span<const cl_event> wait = {}, cl_event *done = nullptr) {
+                     Span<const cl_event> wait = {}, cl_event *done = nullptr) {
     detail::check(rnn_opencl_backward(session.raw(), detail::required(record),
                                       output_gradient.raw(), detail::raw_or_null(input_gradient),
-                                      detail::raw(flags), wait.data(), std::ssize(wait), done));
+                                      detail::raw(flags), wait.data(), detail::count_of(wait),
+                                      done));
 }
 
 } // namespace rnn::opencl

@@ -19,6 +19,9 @@ add_suite(ports)
 add_suite(sessions)
 add_suite(streams)
 add_suite(training)
+add_suite(17)
+set_target_properties(test_cpp_17 PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+rnn_use_headers(test_cpp_17 PRIVATE CL/cl.h)
 
 # It needs an OpenCL device, so only bindings/cpp/test builds it and asks ctest for it.
 add_suite(opencl CONFIGURATIONS opencl)

@@ -7,9 +7,9 @@
 
 #include <rnn/enumerations.hpp>
 
-#include <concepts>
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 namespace rnn {
@@ -44,7 +44,9 @@ constexpr int32_t raw(Enumeration constant) {
 }
 
 template <class Type, class... Choices>
-concept OneOf = (std::same_as<Type, Choices> || ...);
+inline constexpr bool is_one_of = (std::is_same_v<Type, Choices> || ...);
+template <class Type, class... Choices>
+using IfOneOf = std::enable_if_t<is_one_of<Type, Choices...>, int>;
 
 } // namespace detail
 
@@ -63,19 +65,19 @@ constexpr bool has_any(CallFlags flags, CallFlags wanted) {
 }
 
 // The library's short name, such as "log_softmax"; empty for a value that it does not know.
-template <detail::OneOf<Status, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
-                        ActivationSlot, LayerOption, Convention, Role, Precision, ElementType,
-                        State, OptimizerKind, OptimizerOption, PortSide>
-              Constant>
+template <class Constant,
+          detail::IfOneOf<Constant, Status, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
+                          ActivationSlot, LayerOption, Convention, Role, Precision, ElementType,
+                          State, OptimizerKind, OptimizerOption, PortSide> = 0>
 std::string_view name(Constant constant) {
     const char *text = rnn_constant_name(detail::raw(constant));
     return text != nullptr ? text : "";
 }
 
 // Every value of an enumeration that the loaded library knows, in order: constants<Cell>().
-template <detail::OneOf<EngineKind, Isa, LayerKind, Cell, Direction, Activation, Convention, Role,
-                        Precision, ElementType, State, OptimizerKind>
-              Constant>
+template <class Constant,
+          detail::IfOneOf<Constant, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
+                          Convention, Role, Precision, ElementType, State, OptimizerKind> = 0>
 std::vector<Constant> constants() {
     constexpr std::tuple first{EngineKind::cpu,     Isa::best,           LayerKind::recurrent,
                                Cell::vanilla,       Direction::forward,  Activation::identity,

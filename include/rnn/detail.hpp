@@ -3,10 +3,10 @@
 #define RNN_DETAIL_HPP
 
 #include "error.hpp"
+#include "span.hpp"
 
 #include <cstdint>
 #include <memory>
-#include <span>
 
 namespace rnn::detail {
 

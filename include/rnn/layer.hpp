@@ -21,7 +21,15 @@ struct Layer {
     int64_t hidden_state_size; // these two for each direction and row
     int64_t cell_state_size;
 
-    bool operator==(const Layer &) const = default;
+    constexpr bool operator==(const Layer &other) const {
+        return kind == other.kind && input_size == other.input_size &&
+               output_size == other.output_size && direction_count == other.direction_count &&
+               cell == other.cell && direction == other.direction &&
+               hidden_size == other.hidden_size && projection_size == other.projection_size &&
+               hidden_state_size == other.hidden_state_size &&
+               cell_state_size == other.cell_state_size;
+    }
+    constexpr bool operator!=(const Layer &other) const { return !(*this == other); }
 };
 
 // One option of a layer with its value, from Model::layer_settings. A switch is 0 or 1.
@@ -29,7 +37,10 @@ struct LayerSetting {
     std::string_view name; // the library's, such as "gate_activation" or "clip"
     std::variant<Activation, double> value;
 
-    bool operator==(const LayerSetting &) const = default;
+    constexpr bool operator==(const LayerSetting &other) const {
+        return name == other.name && value == other.value;
+    }
+    constexpr bool operator!=(const LayerSetting &other) const { return !(*this == other); }
 };
 
 namespace detail {
@@ -43,16 +54,18 @@ std::optional<Value> unless_zero(int64_t value) {
 template <class Function, class Raw>
 Layer query_layer(Function function, const Raw *handle, int32_t layer) {
     const auto query = [&](int32_t key) { return output<int64_t>(function, handle, layer, key); };
-    return {.kind = static_cast<LayerKind>(query(RNN_LAYER_KIND)),
-            .input_size = query(RNN_LAYER_INPUT_SIZE),
-            .output_size = query(RNN_LAYER_OUTPUT_SIZE),
-            .direction_count = query(RNN_LAYER_DIRECTION_COUNT),
-            .cell = unless_zero<Cell>(query(RNN_LAYER_CELL)),
-            .direction = unless_zero<Direction>(query(RNN_LAYER_DIRECTION)),
-            .hidden_size = query(RNN_LAYER_HIDDEN_SIZE),
-            .projection_size = query(RNN_LAYER_PROJECTION_SIZE),
-            .hidden_state_size = query(RNN_LAYER_HIDDEN_STATE_SIZE),
-            .cell_state_size = query(RNN_LAYER_CELL_STATE_SIZE)};
+    Layer sizes{};
+    sizes.kind = static_cast<LayerKind>(query(RNN_LAYER_KIND));
+    sizes.input_size = query(RNN_LAYER_INPUT_SIZE);
+    sizes.output_size = query(RNN_LAYER_OUTPUT_SIZE);
+    sizes.direction_count = query(RNN_LAYER_DIRECTION_COUNT);
+    sizes.cell = unless_zero<Cell>(query(RNN_LAYER_CELL));
+    sizes.direction = unless_zero<Direction>(query(RNN_LAYER_DIRECTION));
+    sizes.hidden_size = query(RNN_LAYER_HIDDEN_SIZE);
+    sizes.projection_size = query(RNN_LAYER_PROJECTION_SIZE);
+    sizes.hidden_state_size = query(RNN_LAYER_HIDDEN_STATE_SIZE);
+    sizes.cell_state_size = query(RNN_LAYER_CELL_STATE_SIZE);
+    return sizes;
 }
 
 } // namespace detail

@@ -9,6 +9,22 @@
 #include <utility>
 
 namespace rnn {
+namespace detail {
+
+// The C API takes UTF-8 on Windows, where a path's string() may be in a code page.
+inline std::string text_of(const std::filesystem::path &path) {
+    const auto text = path.u8string();
+    return {text.begin(), text.end()};
+}
+inline std::filesystem::path path_named(std::string_view text) {
+#ifdef __cpp_lib_char8_t
+    return std::u8string(text.begin(), text.end());
+#else
+    return std::filesystem::u8path(text);
+#endif
+}
+
+} // namespace detail
 
 // How often a model runs within the one to which it was added.
 enum class PartRuns : uint8_t {
@@ -30,24 +46,27 @@ public:
     static Model load(const std::filesystem::path &path,
                       const std::optional<std::string> &selection = std::nullopt) {
         return Model(detail::create<rnn_model>(rnn_model_load,
-                                               detail::c_text("the path", path.string()),
+                                               detail::c_text("the path", detail::text_of(path)),
                                                selection_or_null(selection)));
     }
-    static Model from_bytes(std::span<const std::byte> bytes,
+    static Model from_bytes(Span<const std::byte> bytes,
                             const std::optional<std::string> &selection = std::nullopt) {
         return Model(detail::create<rnn_model>(rnn_model_load_memory, bytes.data(),
-                                               std::ssize(bytes), selection_or_null(selection)));
+                                               detail::count_of(bytes),
+                                               selection_or_null(selection)));
     }
     // Replaces the file atomically: on failure the old one is whole.
     void save(const std::filesystem::path &path) const {
-        detail::check(rnn_model_save(raw(), detail::c_text("the path", path.string())));
+        detail::check(rnn_model_save(raw(), detail::c_text("the path", detail::text_of(path))));
     }
     // The files that load read: the one named, then an ONNX file's external data.
     std::vector<std::filesystem::path> sources() const {
         std::vector<std::filesystem::path> paths(
             static_cast<size_t>(query(RNN_MODEL_SOURCE_COUNT)));
-        for (int64_t index = 0; std::filesystem::path & path : paths)
-            path = detail::output<const char *>(rnn_model_get_source, raw(), index++);
+        int64_t index = 0;
+        for (std::filesystem::path &path : paths)
+            path = detail::path_named(
+                detail::output<const char *>(rnn_model_get_source, raw(), index++));
         return paths;
     }
 
@@ -208,7 +227,7 @@ public:
             if (rnn_model_get_layer_option(raw(), layer, direction_index, key, &value) != RNN_OK)
                 continue;
             const std::string_view option = rnn_constant_name(key);
-            if (option.ends_with("activation"))
+            if (option.substr(option.rfind('_') + 1) == "activation")
                 settings.push_back({option, static_cast<Activation>(static_cast<int32_t>(value))});
             else
                 settings.push_back({option, value});
@@ -219,10 +238,10 @@ public:
     // ---- Weights ---- They are copied in, and come back out unchanged, in any convention.
 
     void set_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
-                     std::span<const float> weights) {
+                     Span<const float> weights) {
         detail::check(rnn_model_set_weights(raw(), layer, direction_index, detail::raw(role),
                                             detail::raw(convention), weights.data(),
-                                            std::ssize(weights)));
+                                            detail::count_of(weights)));
     }
     void set_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
                      const Tensor &weights) {
@@ -237,10 +256,10 @@ public:
         return values;
     }
     void read_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
-                      std::span<float> weights) const {
+                      Span<float> weights) const {
         detail::check(rnn_model_get_weights(raw(), layer, direction_index, detail::raw(role),
                                             detail::raw(convention), weights.data(),
-                                            std::ssize(weights)));
+                                            detail::count_of(weights)));
     }
     void read_weights(int32_t layer, int32_t direction_index, Role role, Convention convention,
                       Tensor &weights) const {
@@ -301,16 +320,16 @@ public:
     }
     // One scale for each output channel; the setter also takes one for all.
     void set_weight_scales(int32_t layer, int32_t direction_index, Role role, Convention convention,
-                           std::span<const float> scales) {
+                           Span<const float> scales) {
         detail::check(rnn_model_set_weight_scales(raw(), layer, direction_index, detail::raw(role),
                                                   detail::raw(convention), scales.data(),
-                                                  std::ssize(scales)));
+                                                  detail::count_of(scales)));
     }
     void read_weight_scales(int32_t layer, int32_t direction_index, Role role,
-                            Convention convention, std::span<float> scales) const {
+                            Convention convention, Span<float> scales) const {
         detail::check(rnn_model_get_weight_scales(raw(), layer, direction_index, detail::raw(role),
                                                   detail::raw(convention), scales.data(),
-                                                  std::ssize(scales)));
+                                                  detail::count_of(scales)));
     }
 
     // ---- Metadata ---- UTF-8 text of your own, such as a vocabulary, saved with the model.
@@ -331,7 +350,8 @@ public:
     // In byte order.
     std::vector<std::string> metadata_keys() const {
         std::vector<std::string> keys(static_cast<size_t>(query(RNN_MODEL_METADATA_COUNT)));
-        for (int64_t index = 0; std::string & key : keys)
+        int64_t index = 0;
+        for (std::string &key : keys)
             key = detail::output<const char *>(rnn_model_get_metadata_key, raw(), index++);
         return keys;
     }
@@ -372,7 +392,7 @@ private:
                   const std::vector<int64_t> *shape) {
         detail::check(rnn_model_add_port(raw(), detail::raw(side), name.c_str(), detail::raw(type),
                                          shape != nullptr ? shape->data() : nullptr,
-                                         shape != nullptr ? std::ssize(*shape) : -1));
+                                         shape != nullptr ? detail::count_of(*shape) : -1));
     }
     int64_t query(int32_t key) const {
         return detail::output<int64_t>(rnn_model_query, raw(), key);

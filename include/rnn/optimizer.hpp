@@ -36,11 +36,11 @@ public:
         read_moments(values);
         return values;
     }
-    void read_moments(std::span<float> moments) const {
-        detail::check(rnn_optimizer_get_moments(raw(), moments.data(), std::ssize(moments)));
+    void read_moments(Span<float> moments) const {
+        detail::check(rnn_optimizer_get_moments(raw(), moments.data(), detail::count_of(moments)));
     }
-    void set_moments(std::span<const float> moments) {
-        detail::check(rnn_optimizer_set_moments(raw(), moments.data(), std::ssize(moments)));
+    void set_moments(Span<const float> moments) {
+        detail::check(rnn_optimizer_set_moments(raw(), moments.data(), detail::count_of(moments)));
     }
 
     rnn_optimizer *raw() const noexcept { return handle_.get(); }

@@ -5,7 +5,7 @@
 
 namespace rnn {
 
-// How to compile a model, such as {.threads = 1, .training = true}.
+// How to compile a model, such as {.threads = 1, .training = true} in C++20.
 struct Options {
     int64_t threads = 0; // the most to use; 0 leaves it to the library
     Isa max_isa = Isa::best;

@@ -22,7 +22,12 @@ struct Port {
     std::optional<int32_t> step_axis = std::nullopt;
     std::optional<int32_t> row_axis = std::nullopt;
 
-    bool operator==(const Port &) const = default;
+    bool operator==(const Port &other) const {
+        return name == other.name && type == other.type && shape == other.shape &&
+               carried_with == other.carried_with && step_axis == other.step_axis &&
+               row_axis == other.row_axis;
+    }
+    bool operator!=(const Port &other) const { return !(*this == other); }
 };
 
 // Where a stream's output has its steps and its rows.
@@ -32,7 +37,11 @@ struct StreamOutput {
     int64_t steps;       // for each Session::step_multiple() of the inputs
     int64_t extra_steps; // that a whole run has beyond those; negative for fewer
 
-    bool operator==(const StreamOutput &) const = default;
+    constexpr bool operator==(const StreamOutput &other) const {
+        return step_axis == other.step_axis && row_axis == other.row_axis && steps == other.steps &&
+               extra_steps == other.extra_steps;
+    }
+    constexpr bool operator!=(const StreamOutput &other) const { return !(*this == other); }
 };
 
 // A port's name as an argument. It copies nothing, so that a real-time call allocates nothing.

@@ -40,27 +40,28 @@ public:
     // A stream's output has Plan::output_steps() for each Plan::step_multiple(). Where the sizes
     // are equal, one span or tensor may be both input and output.
 
-    std::vector<float> run(int64_t steps, int64_t batch, std::span<const float> input,
+    std::vector<float> run(int64_t steps, int64_t batch, Span<const float> input,
                            CallFlags flags = CallFlags::none) {
-        std::vector<float> output(output_count(steps, batch, std::ssize(input), flags));
+        std::vector<float> output(output_count(steps, batch, detail::count_of(input), flags));
         execute(steps, batch, input, output, flags);
         return output;
     }
-    std::vector<float> run_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
+    std::vector<float> run_tokens(int64_t steps, int64_t batch, Span<const int32_t> tokens,
                                   CallFlags flags = CallFlags::none) {
-        std::vector<float> output(output_count(steps, batch, std::ssize(tokens), flags));
+        std::vector<float> output(output_count(steps, batch, detail::count_of(tokens), flags));
         execute_tokens(steps, batch, tokens, output, flags);
         return output;
     }
-    void execute(int64_t steps, int64_t batch, std::span<const float> input,
-                 std::span<float> output, CallFlags flags = CallFlags::none) {
-        detail::check(rnn_execute(raw(), steps, batch, input.data(), std::ssize(input),
-                                  output.data(), std::ssize(output), raw_flags(flags)));
+    void execute(int64_t steps, int64_t batch, Span<const float> input, Span<float> output,
+                 CallFlags flags = CallFlags::none) {
+        detail::check(rnn_execute(raw(), steps, batch, input.data(), detail::count_of(input),
+                                  output.data(), detail::count_of(output), raw_flags(flags)));
     }
-    void execute_tokens(int64_t steps, int64_t batch, std::span<const int32_t> tokens,
-                        std::span<float> output, CallFlags flags = CallFlags::none) {
-        detail::check(rnn_execute_tokens(raw(), steps, batch, tokens.data(), std::ssize(tokens),
-                                         output.data(), std::ssize(output), raw_flags(flags)));
+    void execute_tokens(int64_t steps, int64_t batch, Span<const int32_t> tokens,
+                        Span<float> output, CallFlags flags = CallFlags::none) {
+        detail::check(rnn_execute_tokens(raw(), steps, batch, tokens.data(),
+                                         detail::count_of(tokens), output.data(),
+                                         detail::count_of(output), raw_flags(flags)));
     }
     // The input's shape gives the steps and the batch.
     void execute(const Tensor &input, Tensor &output, CallFlags flags = CallFlags::none) {
@@ -82,17 +83,18 @@ public:
     // Calls on the CPU work in this memory, and one that needs more is refused. Sessions that never
     // run at once may share it. The session keeps `owner` for as long as it uses the memory, which
     // must otherwise outlive that use. {} goes back to the session's own.
-    void set_scratch(std::span<std::byte> memory, std::shared_ptr<const void> owner = nullptr) {
-        detail::check(rnn_session_set_scratch(raw(), memory.data(), std::ssize(memory)));
+    void set_scratch(Span<std::byte> memory, std::shared_ptr<const void> owner = nullptr) {
+        detail::check(rnn_session_set_scratch(raw(), memory.data(), detail::count_of(memory)));
         scratch_owner_ = std::move(owner);
     }
     // [batch], for calls with CallFlags::use_lengths.
-    void set_lengths(std::span<const int32_t> lengths) {
-        detail::check(rnn_session_set_lengths(raw(), lengths.data(), std::ssize(lengths)));
+    void set_lengths(Span<const int32_t> lengths) {
+        detail::check(rnn_session_set_lengths(raw(), lengths.data(), detail::count_of(lengths)));
     }
     // One value for each step and row, in the input's layout.
-    void set_attention(std::span<const float> attention) {
-        detail::check(rnn_session_set_attention(raw(), attention.data(), std::ssize(attention)));
+    void set_attention(Span<const float> attention) {
+        detail::check(
+            rnn_session_set_attention(raw(), attention.data(), detail::count_of(attention)));
     }
 
     const Plan &plan() const noexcept { return plan_; }
@@ -169,14 +171,14 @@ public:
         return saved;
     }
     // Into exactly saved_bytes(row) bytes.
-    void save_state(std::span<std::byte> saved, int64_t row = all_rows) const {
-        detail::check(rnn_session_save_state(raw(), row, saved.data(), std::ssize(saved)));
+    void save_state(Span<std::byte> saved, int64_t row = all_rows) const {
+        detail::check(rnn_session_save_state(raw(), row, saved.data(), detail::count_of(saved)));
     }
     int64_t saved_bytes(int64_t row = all_rows) const {
         return detail::output<int64_t>(rnn_session_get_saved_bytes, raw(), row);
     }
-    void restore_state(std::span<const std::byte> saved, int64_t row = all_rows) {
-        detail::check(rnn_session_restore_state(raw(), row, saved.data(), std::ssize(saved)));
+    void restore_state(Span<const std::byte> saved, int64_t row = all_rows) {
+        detail::check(rnn_session_restore_state(raw(), row, saved.data(), detail::count_of(saved)));
     }
 
     // For the session's batch, or for one row while that is open. For the gradients of a record
@@ -191,27 +193,27 @@ public:
         read_state(layer, which, values);
         return values;
     }
-    void read_state(int32_t layer, State which, std::span<float> state) const {
+    void read_state(int32_t layer, State which, Span<float> state) const {
         detail::check(rnn_session_get_state(raw(), layer, detail::raw(which), state.data(),
-                                            std::ssize(state)));
+                                            detail::count_of(state)));
     }
     void read_state(int32_t layer, State which, Tensor &state) const {
         detail::check(rnn_session_get_state_tensor(raw(), layer, detail::raw(which), state.raw()));
     }
-    void read_row_state(int32_t layer, State which, int64_t row, std::span<float> state) const {
+    void read_row_state(int32_t layer, State which, int64_t row, Span<float> state) const {
         detail::check(rnn_session_get_row_state(raw(), layer, detail::raw(which), row, state.data(),
-                                                std::ssize(state)));
+                                                detail::count_of(state)));
     }
-    void set_state(int32_t layer, State which, std::span<const float> state) {
+    void set_state(int32_t layer, State which, Span<const float> state) {
         detail::check(rnn_session_set_state(raw(), layer, detail::raw(which), state.data(),
-                                            std::ssize(state)));
+                                            detail::count_of(state)));
     }
     void set_state(int32_t layer, State which, const Tensor &state) {
         detail::check(rnn_session_set_state_tensor(raw(), layer, detail::raw(which), state.raw()));
     }
-    void set_row_state(int32_t layer, State which, int64_t row, std::span<const float> state) {
+    void set_row_state(int32_t layer, State which, int64_t row, Span<const float> state) {
         detail::check(rnn_session_set_row_state(raw(), layer, detail::raw(which), row, state.data(),
-                                                std::ssize(state)));
+                                                detail::count_of(state)));
     }
 
     // ---- Training ---- All of this needs a plan with Options::training.
@@ -222,25 +224,25 @@ public:
     }
 
     // The last call's mean loss. The gradient may be left out, or be the output itself.
-    double mean_squared_error(std::span<const float> output, std::span<const float> target,
-                              std::span<float> gradient = {}) const {
-        return detail::output<double>(rnn_mean_squared_error, raw(), output.data(),
-                                      std::ssize(output), target.data(), std::ssize(target),
-                                      gradient.data(), std::ssize(gradient));
+    double mean_squared_error(Span<const float> output, Span<const float> target,
+                              Span<float> gradient = {}) const {
+        return detail::output<double>(
+            rnn_mean_squared_error, raw(), output.data(), detail::count_of(output), target.data(),
+            detail::count_of(target), gradient.data(), detail::count_of(gradient));
     }
     // A label is the index of the right output; a negative one leaves its step out.
-    double cross_entropy(std::span<const float> output, std::span<const int32_t> labels,
-                         std::span<float> gradient = {}) const {
-        return detail::output<double>(rnn_cross_entropy, raw(), output.data(), std::ssize(output),
-                                      labels.data(), std::ssize(labels), gradient.data(),
-                                      std::ssize(gradient));
+    double cross_entropy(Span<const float> output, Span<const int32_t> labels,
+                         Span<float> gradient = {}) const {
+        return detail::output<double>(
+            rnn_cross_entropy, raw(), output.data(), detail::count_of(output), labels.data(),
+            detail::count_of(labels), gradient.data(), detail::count_of(gradient));
     }
 
     // These differentiate the last recorded call. The only flag is CallFlags::accumulate.
-    void backward(std::span<const float> output_gradient, std::span<float> input_gradient = {},
+    void backward(Span<const float> output_gradient, Span<float> input_gradient = {},
                   CallFlags flags = CallFlags::none) {
-        detail::check(rnn_backward(raw(), output_gradient.data(), std::ssize(output_gradient),
-                                   input_gradient.data(), std::ssize(input_gradient),
+        detail::check(rnn_backward(raw(), output_gradient.data(), detail::count_of(output_gradient),
+                                   input_gradient.data(), detail::count_of(input_gradient),
                                    detail::raw(flags)));
     }
     void backward(const Tensor &output_gradient, Tensor *input_gradient = nullptr,
@@ -255,11 +257,11 @@ public:
         return Record(detail::create<rnn_record>(rnn_session_take_record, raw()));
     }
     // These take a record from any session on the same plan.
-    void backward(const Record &record, std::span<const float> output_gradient,
-                  std::span<float> input_gradient = {}, CallFlags flags = CallFlags::none) {
+    void backward(const Record &record, Span<const float> output_gradient,
+                  Span<float> input_gradient = {}, CallFlags flags = CallFlags::none) {
         detail::check(rnn_backward_record(raw(), record.raw(), output_gradient.data(),
-                                          std::ssize(output_gradient), input_gradient.data(),
-                                          std::ssize(input_gradient), detail::raw(flags)));
+                                          detail::count_of(output_gradient), input_gradient.data(),
+                                          detail::count_of(input_gradient), detail::raw(flags)));
     }
     void backward(const Record &record, const Tensor &output_gradient,
                   Tensor *input_gradient = nullptr, CallFlags flags = CallFlags::none) {
@@ -269,10 +271,10 @@ public:
     }
 
     void read_gradient(int32_t layer, int32_t direction_index, Role role, Convention convention,
-                       std::span<float> gradient) const {
+                       Span<float> gradient) const {
         detail::check(rnn_session_get_gradient(raw(), layer, direction_index, detail::raw(role),
                                                detail::raw(convention), gradient.data(),
-                                               std::ssize(gradient)));
+                                               detail::count_of(gradient)));
     }
     void read_gradient(int32_t layer, int32_t direction_index, Role role, Convention convention,
                        Tensor &gradient) const {
@@ -280,9 +282,9 @@ public:
                                                       detail::raw(role), detail::raw(convention),
                                                       gradient.raw()));
     }
-    void read_attention_gradient(std::span<float> gradient) const {
+    void read_attention_gradient(Span<float> gradient) const {
         detail::check(
-            rnn_session_get_attention_gradient(raw(), gradient.data(), std::ssize(gradient)));
+            rnn_session_get_attention_gradient(raw(), gradient.data(), detail::count_of(gradient)));
     }
     // All the weights' gradients in PyTorch's convention: by layer, then direction, then role.
     std::vector<float> flat_gradient() const {
@@ -290,11 +292,13 @@ public:
         read_flat_gradient(values);
         return values;
     }
-    void read_flat_gradient(std::span<float> gradient) const {
-        detail::check(rnn_session_get_flat_gradient(raw(), gradient.data(), std::ssize(gradient)));
+    void read_flat_gradient(Span<float> gradient) const {
+        detail::check(
+            rnn_session_get_flat_gradient(raw(), gradient.data(), detail::count_of(gradient)));
     }
-    void set_flat_gradient(std::span<const float> gradient) {
-        detail::check(rnn_session_set_flat_gradient(raw(), gradient.data(), std::ssize(gradient)));
+    void set_flat_gradient(Span<const float> gradient) {
+        detail::check(
+            rnn_session_set_flat_gradient(raw(), gradient.data(), detail::count_of(gradient)));
     }
 
     rnn_session *raw() const noexcept { return handle_.get(); }

@@ -3,7 +3,6 @@
 
 #include "engine.hpp"
 
-#include <ranges>
 #include <vector>
 
 namespace rnn {
@@ -12,32 +11,51 @@ namespace rnn {
 enum class Bf16 : uint16_t {};
 enum class F16 : uint16_t {};
 
+namespace detail {
+
 template <class Type>
-concept Element =
-    detail::OneOf<Type, float, Bf16, F16, uint8_t, int8_t, int16_t, int32_t, int64_t, bool>;
-
-template <Element Type>
-inline constexpr ElementType element_type_of = std::same_as<Type, float>     ? ElementType::f32
-                                               : std::same_as<Type, Bf16>    ? ElementType::bf16
-                                               : std::same_as<Type, F16>     ? ElementType::f16
-                                               : std::same_as<Type, uint8_t> ? ElementType::u8
-                                               : std::same_as<Type, int8_t>  ? ElementType::s8
-                                               : std::same_as<Type, int16_t> ? ElementType::s16
-                                               : std::same_as<Type, int32_t> ? ElementType::s32
-                                               : std::same_as<Type, int64_t> ? ElementType::s64
-                                                                             : ElementType::boolean;
-
-// A span, or a container that is no temporary.
+inline constexpr bool is_element =
+    is_one_of<Type, float, Bf16, F16, uint8_t, int8_t, int16_t, int32_t, int64_t, bool>;
+template <class Type>
+using IfElement = std::enable_if_t<is_element<Type>, int>;
+// A span of elements, or a container of them that is no temporary.
 template <class Range>
-concept Memory = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
-    std::ranges::borrowed_range<Range> && Element<std::ranges::range_value_t<Range>>;
+using IfMemory = IfElement<std::remove_const_t<ElementOf<Range>>>;
+template <class Range>
+using IfWritableMemory = IfElement<ElementOf<Range>>;
+
+} // namespace detail
+
+#ifdef RNN_CPP20
+template <class Type>
+concept Element = detail::is_element<Type>;
+template <class Range>
+concept Memory = requires {
+    typename detail::IfMemory<Range>;
+};
+#endif
+
+template <class Type, detail::IfElement<Type> = 0>
+inline constexpr ElementType element_type_of =
+    std::is_same_v<Type, float>     ? ElementType::f32
+    : std::is_same_v<Type, Bf16>    ? ElementType::bf16
+    : std::is_same_v<Type, F16>     ? ElementType::f16
+    : std::is_same_v<Type, uint8_t> ? ElementType::u8
+    : std::is_same_v<Type, int8_t>  ? ElementType::s8
+    : std::is_same_v<Type, int16_t> ? ElementType::s16
+    : std::is_same_v<Type, int32_t> ? ElementType::s32
+    : std::is_same_v<Type, int64_t> ? ElementType::s64
+                                    : ElementType::boolean;
 
 // A code stands for (code - shift) / scale.
 struct Quantization {
     double scale = 1;
     double shift = 0;
 
-    bool operator==(const Quantization &) const = default;
+    constexpr bool operator==(const Quantization &other) const {
+        return scale == other.scale && shift == other.shift;
+    }
+    constexpr bool operator!=(const Quantization &other) const { return !(*this == other); }
 };
 
 namespace detail {
@@ -53,14 +71,14 @@ inline const int64_t *strides_or_null(const std::vector<int64_t> &shape,
     return strides.data();
 }
 
-template <Memory Range>
-Handle<rnn_tensor> wrap(const Engine &engine, Range &&memory, const std::vector<int64_t> &shape,
+template <class Type>
+Handle<rnn_tensor> wrap(const Engine &engine, Span<Type> memory, const std::vector<int64_t> &shape,
                         const std::vector<int64_t> &strides) {
-    using Type = std::ranges::range_value_t<Range>;
-    return create<rnn_tensor>(rnn_tensor_wrap, engine.raw(), raw(element_type_of<Type>),
-                              shape.data(), strides_or_null(shape, strides), std::ssize(shape),
-                              const_cast<Type *>(std::ranges::data(memory)),
-                              std::ranges::ssize(memory));
+    using Plain = std::remove_const_t<Type>;
+    return create<rnn_tensor>(rnn_tensor_wrap, engine.raw(), raw(element_type_of<Plain>),
+                              shape.data(), strides_or_null(shape, strides),
+                              detail::count_of(shape), const_cast<Plain *>(memory.data()),
+                              detail::count_of(memory));
 }
 
 } // namespace detail
@@ -71,22 +89,22 @@ public:
     // Dense, in the engine's memory, and filled with zero bits.
     Tensor(const Engine &engine, ElementType type, const std::vector<int64_t> &shape)
         : handle_(detail::create<rnn_tensor>(rnn_tensor_create, engine.raw(), detail::raw(type),
-                                             shape.data(), std::ssize(shape))) {}
+                                             shape.data(), detail::count_of(shape))) {}
     explicit Tensor(detail::Handle<rnn_tensor> handle) : handle_(std::move(handle)) {}
 
     // Around your memory, which must outlive it; TensorView takes memory that is const. Strides
     // count elements, and without them it is dense. Axes may have gaps, but not overlap.
-    template <Memory Range>
-    requires std::ranges::output_range<Range, std::ranges::range_value_t<Range>>
+    template <class Range, detail::IfWritableMemory<Range> = 0>
     static Tensor wrap(const Engine &engine, Range &&memory, const std::vector<int64_t> &shape,
                        const std::vector<int64_t> &strides = {}) {
-        return Tensor(detail::wrap(engine, memory, shape, strides));
+        return Tensor(detail::wrap(engine, detail::elements_of(memory), shape, strides));
     }
 
     // Points a wrapped tensor at other memory of its type, also where it is bound. It is real time.
-    template <Memory Range>
-    requires std::ranges::output_range<Range, std::ranges::range_value_t<Range>>
-    void set_data(Range &&memory) { point_at(memory); }
+    template <class Range, detail::IfWritableMemory<Range> = 0>
+    void set_data(Range &&memory) {
+        point_at(detail::elements_of(memory));
+    }
 
     // From a tensor of the same shape, rounding to the nearest that this one can hold.
     void copy_from(const Tensor &source) { detail::check(rnn_tensor_copy(source.raw(), raw())); }
@@ -112,12 +130,12 @@ public:
     void *data() { return first_element(); }
     const void *data() const { return first_element(); }
     // The elements of a dense tensor of this type.
-    template <Element Type>
-    std::span<Type> as_span() {
+    template <class Type, detail::IfElement<Type> = 0>
+    Span<Type> as_span() {
         return dense_elements<Type>();
     }
-    template <Element Type>
-    std::span<const Type> as_span() const {
+    template <class Type, detail::IfElement<Type> = 0>
+    Span<const Type> as_span() const {
         return dense_elements<Type>();
     }
 
@@ -126,12 +144,12 @@ public:
 private:
     friend class TensorView;
 
-    template <Memory Range>
-    void point_at(Range &&memory) {
-        using Type = std::ranges::range_value_t<Range>;
-        check_holds<Type>();
-        detail::check(rnn_tensor_set_data(raw(), const_cast<Type *>(std::ranges::data(memory)),
-                                          std::ranges::ssize(memory)));
+    template <class Type>
+    void point_at(Span<Type> memory) {
+        using Plain = std::remove_const_t<Type>;
+        check_holds<Plain>();
+        detail::check(rnn_tensor_set_data(raw(), const_cast<Plain *>(memory.data()),
+                                          detail::count_of(memory)));
     }
 
     int64_t query(int32_t key) const {
@@ -141,7 +159,7 @@ private:
 
     std::vector<int64_t> axes(decltype(rnn_tensor_get_shape) read) const {
         std::vector<int64_t> values(static_cast<size_t>(rank()));
-        detail::check(read(raw(), values.data(), std::ssize(values)));
+        detail::check(read(raw(), values.data(), detail::count_of(values)));
         return values;
     }
 
@@ -154,7 +172,7 @@ private:
         return true;
     }
 
-    template <Element Type>
+    template <class Type>
     void check_holds() const {
         if (type() != element_type_of<Type>)
             throw Error(Status::invalid_argument, "the tensor holds " + std::string(name(type())) +
@@ -162,8 +180,8 @@ private:
                                                       std::string(name(element_type_of<Type>)));
     }
 
-    template <Element Type>
-    std::span<Type> dense_elements() const {
+    template <class Type>
+    Span<Type> dense_elements() const {
         check_holds<Type>();
         if (!is_dense())
             throw Error(Status::invalid_argument,
@@ -177,16 +195,16 @@ private:
 // A tensor around memory that is only read. It goes wherever a const Tensor does.
 class TensorView {
 public:
-    template <Memory Range>
+    template <class Range, detail::IfMemory<Range> = 0>
     static TensorView wrap(const Engine &engine, Range &&memory, const std::vector<int64_t> &shape,
                            const std::vector<int64_t> &strides = {}) {
-        return TensorView(detail::wrap(engine, memory, shape, strides));
+        return TensorView(detail::wrap(engine, detail::elements_of(memory), shape, strides));
     }
 
     void set_quantization(Quantization quantization) { tensor_.set_quantization(quantization); }
-    template <Memory Range>
+    template <class Range, detail::IfMemory<Range> = 0>
     void set_data(Range &&memory) {
-        tensor_.point_at(memory);
+        tensor_.point_at(detail::elements_of(memory));
     }
 
     operator const Tensor &() const noexcept { return tensor_; }
