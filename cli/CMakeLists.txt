@@ -9,6 +9,16 @@ add_executable(rnn main.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp c
     array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp
     step_axes.cpp stream_execution.cpp whole_run.cpp export_c.cpp)
 target_link_libraries(rnn PRIVATE rnn_files rnn_exporter)
+if(WIN32)
+    set(windows_sources windows/paths_from_utf8.cpp windows/streams.cpp windows/system.cpp)
+    target_sources(rnn PRIVATE ${windows_sources})
+    # Apart from the rest, since windows.h has many macros.
+    set_source_files_properties(${windows_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    target_link_options(rnn PRIVATE LINKER:--wrap=mbrtowc)
+    target_link_libraries(rnn PRIVATE rnn_utf8_manifest)
+else()
+    target_sources(rnn PRIVATE unix/system.cpp)
+endif()
 rnn_use_headers(rnn PRIVATE CLI/CLI.hpp)
 set_target_properties(rnn rnn_files PROPERTIES
     UNITY_BUILD "${RNN_UNITY_BUILD}" UNITY_BUILD_BATCH_SIZE 0)

@@ -69,8 +69,9 @@ double report(const std::vector<double> &times, const std::string &what, rnn::Se
     };
     std::printf("%zu calls of %s", times.size(), what.c_str());
     if (plan.device.kind == rnn::EngineKind::cpu)
-        std::printf("; %s, threads in the last call: %ld\n",
-                    std::string(rnn::name(session.plan().isa())).c_str(), session.last_threads());
+        std::printf("; %s, threads in the last call: %d\n",
+                    std::string(rnn::name(session.plan().isa())).c_str(),
+                    static_cast<int>(session.last_threads()));
     else
         std::puts("; opencl, with the copies to and from the device");
     std::printf(

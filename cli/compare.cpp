@@ -3,6 +3,7 @@
 #include "stopwatch.hpp"
 #include "whole_run.hpp"
 
+#include <cinttypes>
 #include <cmath>
 #include <cstdio>
 #include <functional>
@@ -64,7 +65,7 @@ std::string count_narrow_layers(const rnn::Plan &plan) {
 
 void print_row(const Contender &contender, double f32_microseconds) {
     const auto &[signal, noise, largest, changed] = contender.errors;
-    std::printf("%-12s %13s %12.1f %7.2f %11.1f %9.1f %14.2g %14ld\n",
+    std::printf("%-12s %13s %12.1f %7.2f %11.1f %9.1f %14.2g %14" PRId64 "\n",
                 std::string(rnn::name(contender.precision)).c_str(),
                 contender.narrow_layers.c_str(), contender.microseconds,
                 f32_microseconds / contender.microseconds,

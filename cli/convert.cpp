@@ -18,7 +18,7 @@ void check_in_place(const ModelArguments &model, const ConvertArguments &convert
 void convert_model(const ModelArguments &model_arguments, const ConvertArguments &convert,
                    const PlanArguments &plan) {
     rnn::Model model = model_arguments.load();
-    if (is_same_file(model.sources().front(), convert.output))
+    if (is_same_file(model.sources().front().string(), convert.output))
         check_in_place(model_arguments, convert);
     else
         refuse_to_replace(model.sources(), convert.output);

@@ -24,26 +24,20 @@ bool is_plain_text(std::string_view beginning) {
 } // namespace
 
 std::string read_file(const std::string &path) {
+    if (std::error_code absent; path != "-" && std::filesystem::is_directory(path, absent))
+        fail("it is a directory");
     const rnnc::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
     struct stat status {};
     if (file.number < 0 || fstat(file.number, &status) != 0) fail(last_system_error());
-    if (S_ISDIR(status.st_mode)) fail("it is a directory");
     std::string bytes;
     bytes.reserve(status.st_size);
     for (std::array<char, 1 << 16> piece{};;) {
-        const ssize_t got = TEMP_FAILURE_RETRY(read(file.number, piece.data(), piece.size()));
+        const ssize_t got =
+            rnnc::uninterrupted([&] { return read(file.number, piece.data(), piece.size()); });
         if (got < 0) fail(last_system_error());
         if (got == 0) return bytes;
         bytes.append(piece.data(), got);
     }
-}
-
-bool is_same_file(const std::string &source, const std::string &output) {
-    struct stat read {};
-    struct stat written {};
-    return (source == "-" ? fstat(STDIN_FILENO, &read) : stat(source.c_str(), &read)) == 0 &&
-           stat(output.c_str(), &written) == 0 && read.st_dev == written.st_dev &&
-           read.st_ino == written.st_ino;
 }
 
 void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
@@ -51,7 +45,7 @@ void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
     // A terminal may well be both read and written.
     if (std::error_code absent; !std::filesystem::is_regular_file(output, absent)) return;
     for (const std::filesystem::path &source : sources)
-        if (is_same_file(source, output))
+        if (is_same_file(source.string(), output))
             fail("the output would replace ",
                  source == "-" ? "the file on standard input" : source.string(),
                  ", which this command reads; name another file");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "failure.hpp"
+#include "system.hpp"
 
 #include <cerrno>
 #include <filesystem>
@@ -24,12 +25,12 @@ auto blame(const std::string &path, Work work) {
 }
 
 template <class Parse>
-auto with_file(const std::string &path, Parse parse) {
+auto with_file(const std::filesystem::path &file, Parse parse) {
+    const std::string path = file.string();
     return blame(path, [&] { return parse(read_file(path)); });
 }
 
-// Under any name or link. Sources that are empty are not there, and "-" is standard input.
-bool is_same_file(const std::string &source, const std::string &output);
+// Under any name or link. "-" is standard input.
 void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
                        const std::string &output);
 

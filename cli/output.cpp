@@ -4,19 +4,6 @@
 
 #include <fcntl.h>
 
-namespace {
-
-// A name such as /dev/fd/3 stands for a file that the caller holds open, and would not see
-// replaced.
-bool is_stream(const std::string &path) {
-    struct stat status {};
-    return stat(path.c_str(), &status) == 0 &&
-           (!S_ISREG(status.st_mode) || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
-            path.starts_with("/proc/"));
-}
-
-} // namespace
-
 Output::Output(std::string path) : path_(std::move(path)) {
     if (path_ == standard || is_same_file(standard, path_)) {
         path_ = "standard output";

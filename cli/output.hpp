@@ -3,12 +3,13 @@
 #pragma once
 
 #include "os/new_file.hpp"
+#include "system.hpp"
 
 #include <optional>
 
 class Output {
 public:
-    static constexpr const char *standard = "/dev/stdout";
+    static constexpr const char *standard = standard_output_name;
 
     explicit Output(std::string path);
 

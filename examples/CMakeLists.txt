@@ -6,8 +6,9 @@ if(PROJECT_IS_TOP_LEVEL)
     find_package(rnn_c REQUIRED)
 endif()
 
-add_executable(denoise denoise.c)
-target_link_libraries(denoise PRIVATE rnn_c::rnn_c)
+if(TARGET rnn_utf8_manifest)
+    link_libraries(rnn_utf8_manifest)
+endif()
 
 add_executable(detect_speech detect_speech.c)
 target_link_libraries(detect_speech PRIVATE rnn_c::rnn_c)
@@ -17,6 +18,14 @@ target_link_libraries(pronounce PRIVATE rnn_c::rnn_c)
 
 add_executable(streaming streaming.c)
 target_link_libraries(streaming PRIVATE rnn_c::rnn_c_static)
+
+# These two are written for POSIX.
+if(NOT UNIX)
+    return()
+endif()
+
+add_executable(denoise denoise.c)
+target_link_libraries(denoise PRIVATE rnn_c::rnn_c)
 
 add_executable(with_dlopen with_dlopen.c)
 target_include_directories(with_dlopen PRIVATE

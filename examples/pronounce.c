@@ -26,9 +26,13 @@ static void *allocate(int64_t count, size_t size) {
 }
 
 static double milliseconds(void) {
+#ifdef _WIN32
+    return clock() * 1e3 / CLOCKS_PER_SEC; /* which there counts real time */
+#else
     struct timespec now;
     timespec_get(&now, TIME_UTC);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+#endif
 }
 
 static const char *metadata(const rnn_model *model, const char *key) {

@@ -1,9 +1,6 @@
 file(GLOB system_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 target_sources(rnn_c_objects PRIVATE ${system_sources})
 set_source_files_properties(${system_sources} PROPERTIES UNITY_GROUP system)
-# What the rnn program compiles again, to read and write files.
-set(system_file_sources
-    os/windows/file.cpp os/windows/new_file.cpp os/windows/paths.cpp os/windows/win32.cpp PARENT_SCOPE)
 
 # Windows aligns its stack to 16 bytes, yet GCC spills wider vectors there with aligned moves.
 target_compile_options(rnn_c_objects PRIVATE -Wa,-muse-unaligned-vector-move)
