@@ -9,13 +9,22 @@ target_include_directories(test_support PUBLIC reference api ${PROJECT_SOURCE_DI
 target_compile_definitions(test_support
     PUBLIC _GNU_SOURCE HAS_OPENMP=$<BOOL:${RNN_WITH_OPENMP}> COMMITTED_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
 target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads m)
+if(WIN32)
+    target_sources(test_support PRIVATE windows/posix/posix.c)
+    target_include_directories(test_support PUBLIC windows/posix)
+    target_compile_options(test_support PUBLIC $<$<COMPILE_LANGUAGE:C,CXX>:-includeposix.h>)
+    target_compile_definitions(test_support PUBLIC TEMPORARY_FOLDER="")
+else()
+    target_compile_definitions(test_support PUBLIC TEMPORARY_FOLDER="/tmp/")
+endif()
 # Sanitized, the reference would take longer than what it checks.
 set_source_files_properties(reference/reference.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
 function(add_suite name)
     cmake_parse_arguments(PARSE_ARGV 1 suite "" "" "SOURCES;LIBRARIES")
     add_executable(${name} ${suite_SOURCES})
-    target_link_libraries(${name} PRIVATE test_support ${suite_LIBRARIES})
+    # Twice, since on Windows the library is an archive of imports, which must follow its users.
+    target_link_libraries(${name} PRIVATE ${suite_LIBRARIES} test_support ${suite_LIBRARIES})
     add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
@@ -30,10 +39,13 @@ foreach(source ${api_suites})
 endforeach()
 set_tests_properties(test_trained_models PROPERTIES SKIP_RETURN_CODE 77)
 
-foreach(suite test_choices test_operators test_packing test_schedules test_signal_stacks test_small_vector)
+foreach(suite test_choices test_operators test_packing test_schedules test_small_vector)
     add_suite(${suite} SOURCES kernels/${suite}.cpp LIBRARIES rnn_c_objects)
 endforeach()
-set_tests_properties(test_signal_stacks PROPERTIES SKIP_RETURN_CODE 77)
+if(UNIX)
+    add_suite(test_signal_stacks SOURCES kernels/test_signal_stacks.cpp LIBRARIES rnn_c_objects)
+    set_tests_properties(test_signal_stacks PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 
 add_library(call_drivers STATIC rules/session_calls.c rules/model_calls.c)
 target_include_directories(call_drivers PUBLIC rules)
@@ -46,7 +58,9 @@ target_include_directories(test_stable_values PRIVATE ../cli ../src)
 add_executable(write_models EXCLUDE_FROM_ALL models/write_models.c)
 target_link_libraries(write_models PRIVATE test_support rnn_c)
 
-if(RNN_BUILD_PROGRAMS)
+if(WIN32)
+    add_subdirectory(windows)
+elseif(RNN_BUILD_PROGRAMS)
     foreach(script test_program test_text test_output test_train test_hold_out test_named_inputs
             test_chunks)
         add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh $<TARGET_FILE:rnn>)
@@ -68,7 +82,9 @@ endif()
 
 add_subdirectory(host)
 add_subdirectory(manual)
-add_subdirectory(fuzz)
+if(UNIX)
+    add_subdirectory(fuzz)
+endif()
 
 # Made on request, once scripts/install-peers has run.
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)

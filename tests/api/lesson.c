@@ -243,7 +243,7 @@ static double bound_for(const Variable *variable, const float *gradients) {
 }
 
 static void complain(const Variable *variable, int64_t at, double got, double wanted) {
-    fail_msg("gradient %ld of the %s of layer %d, direction %d, is %.9g; expected %.9g", at,
+    fail_msg("gradient %" PRId64 " of the %s of layer %d, direction %d, is %.9g; expected %.9g", at,
              variable->name, variable->layer, variable->side, got, wanted);
 }
 

@@ -1,7 +1,11 @@
 #include "support.h"
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 int64_t query_result;
 
@@ -93,7 +97,7 @@ rnn_tensor *wrap(int type, void *data, int64_t outer, int64_t middle, int64_t wi
     const int lacking = (outer == NO_AXIS) + (middle == NO_AXIS);
     rnn_tensor *tensor = NULL;
     OK(rnn_tensor_wrap(test_engine(), type, shape + lacking, NULL, 3 - lacking, data,
-                       labs(outer * middle * width), &tensor));
+                       llabs(outer * middle * width), &tensor));
     return tensor;
 }
 
@@ -107,16 +111,38 @@ float *random_floats(int64_t count, float scale) {
     return values;
 }
 
+#ifdef _WIN32
+static size_t page_bytes(void) { return 4096; }
+
+static char *map_before_a_guard(size_t size) {
+    void *range = non_null(VirtualAlloc(NULL, size + page_bytes(), MEM_RESERVE, PAGE_NOACCESS));
+    return non_null(VirtualAlloc(range, size, MEM_COMMIT, PAGE_READWRITE));
+}
+
+static void unmap(void *pages, size_t size __attribute__((unused))) {
+    VirtualFree(pages, 0, MEM_RELEASE);
+}
+#else
+static size_t page_bytes(void) { return getpagesize(); }
+
+static char *map_before_a_guard(size_t size) {
+    char *pages =
+        mmap(NULL, size + page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(pages != MAP_FAILED);
+    assert_int_equal(mprotect(pages + size, page_bytes(), PROT_NONE), 0);
+    return pages;
+}
+
+static void unmap(void *pages, size_t size) { munmap(pages, size + page_bytes()); }
+#endif
+
 static size_t bytes_in_whole_pages(int64_t count) {
-    return (count * sizeof(float) / getpagesize() + 1) * getpagesize();
+    return (count * sizeof(float) / page_bytes() + 1) * page_bytes();
 }
 
 void *guarded_allocate(int64_t count) {
     const size_t size = bytes_in_whole_pages(count);
-    char *pages = mmap(NULL, size + getpagesize(), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    assert_true(pages != MAP_FAILED);
-    assert_int_equal(mprotect(pages + size, getpagesize(), PROT_NONE), 0);
+    char *pages = map_before_a_guard(size);
     memset(pages, 0xFF, size);
     return pages + size - count * sizeof(float);
 }
@@ -126,7 +152,7 @@ void guarded_free(void *buffer, int64_t count) {
     unsigned char *pages = (unsigned char *)buffer + count * sizeof(float) - size;
     for (const unsigned char *before = pages; before != buffer; before++)
         if (*before != 0xFF) fail_msg("memory before a buffer was written");
-    munmap(pages, size + getpagesize());
+    unmap(pages, size);
 }
 
 double decibels(const float *got, const float *wanted, int64_t count) {
@@ -144,5 +170,6 @@ void assert_close(const char *what, const float *got, const double *wanted, int6
     for (int64_t index = 0; index < count; index++) largest = fmax(largest, fabs(wanted[index]));
     for (int64_t index = 0; index < count; index++)
         if (!(fabs(got[index] - wanted[index]) <= 2e-5 * largest))
-            fail_msg("%s[%ld] is %.9g; expected %.9g", what, index, got[index], wanted[index]);
+            fail_msg("%s[%" PRId64 "] is %.9g; expected %.9g", what, index, got[index],
+                     wanted[index]);
 }

@@ -4,6 +4,7 @@
 
 #include <rnn_c.h>
 
+#include <inttypes.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>

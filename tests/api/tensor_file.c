@@ -31,7 +31,7 @@ void put_tensor(TensorFile *file, const char *name, const float *values, int64_t
         file->data_size += encode(type, values ? values[at] : 0, file->data + file->data_size);
     }
     char shape[64];
-    snprintf(shape, sizeof shape, columns ? "%ld,%ld" : "%ld", rows, columns);
+    snprintf(shape, sizeof shape, columns ? "%" PRId64 ",%" PRId64 : "%" PRId64, rows, columns);
     const size_t used = strlen(file->entries);
     snprintf(file->entries + used, sizeof file->entries - used,
              "%s\"%s\":{\"dtype\":\"%s\",\"shape\":[%s],\"data_offsets\":[%zu,%zu]}",

@@ -3,12 +3,14 @@
 
 #include <dirent.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 
 static const char *const path = "mod\xC3\xA8le 1.safetensors";
-static char directory[] = "/tmp/rnn-files-XXXXXX";
+static char directory[] = TEMPORARY_FOLDER "rnn-files-XXXXXX";
 static char bytes[1 << 16];
 static rnn_model *model;
 
@@ -18,7 +20,7 @@ static int enter_directory(void **unused __attribute__((unused))) {
 
 static int remove_directory(void **unused __attribute__((unused))) {
     unlink(path);
-    return rmdir(directory);
+    return chdir("..") || rmdir(directory);
 }
 
 static int64_t read_file(void) {
@@ -129,6 +131,7 @@ TEST(a_failed_save_leaves_the_old_file_whole) {
     const int64_t size = save_small_model();
     OK(rnn_model_load(path, NULL, &model));
     OK(rnn_model_set_metadata(model, "makes", "it longer"));
+#ifndef _WIN32 /* which has no such limit; tests/windows has its own ways to fail */
     struct rlimit before;
     getrlimit(RLIMIT_FSIZE, &before);
     signal(SIGXFSZ, SIG_IGN);
@@ -136,6 +139,7 @@ TEST(a_failed_save_leaves_the_old_file_whole) {
     const rnn_status status = rnn_model_save(model, path);
     setrlimit(RLIMIT_FSIZE, &before);
     REFUSED(status, RNN_IO_ERROR, path, "too large");
+#endif
     REFUSED(rnn_model_save(model, "no/such/folder"), RNN_IO_ERROR, "No such file");
     REFUSED(rnn_model_save(model, "."), RNN_IO_ERROR, "directory");
     OK(rnn_model_add_dense(model, 2, RNN_RELU));
@@ -145,6 +149,7 @@ TEST(a_failed_save_leaves_the_old_file_whole) {
     rnn_model_destroy(model);
 }
 
+#ifndef _WIN32
 TEST(a_save_keeps_links_and_permissions) {
     struct stat status;
     save_small_model();
@@ -156,6 +161,7 @@ TEST(a_save_keeps_links_and_permissions) {
     unlink("link");
     rnn_model_destroy(model);
 }
+#endif
 
 TEST(other_kinds_of_file_are_named) {
     const char *files[][3] = {
@@ -175,9 +181,13 @@ TEST(other_kinds_of_file_are_named) {
     }
     REFUSED(rnn_model_load("absent", NULL, &model), RNN_IO_ERROR, "\"absent\"", "No such file");
     REFUSED(rnn_model_load(".", NULL, &model), RNN_IO_ERROR, "directory");
+#ifdef _WIN32
+    REFUSED(rnn_model_load("NUL", NULL, &model), RNN_IO_ERROR, "not a regular file");
+#else
     assert_int_equal(mkfifo("pipe", 0600), 0);
     REFUSED(rnn_model_load("pipe", NULL, &model), RNN_IO_ERROR, "not a regular file");
     unlink("pipe");
+#endif
 }
 
 TEST(a_file_cut_off_anywhere_is_refused) {
@@ -258,7 +268,9 @@ int main(void) {
         cmocka_unit_test(call_flags_are_checked_saved_and_planned),
         cmocka_unit_test(metadata_stays_text),
         cmocka_unit_test(a_failed_save_leaves_the_old_file_whole),
+#ifndef _WIN32
         cmocka_unit_test(a_save_keeps_links_and_permissions),
+#endif
         cmocka_unit_test(other_kinds_of_file_are_named),
         cmocka_unit_test(a_file_cut_off_anywhere_is_refused),
         cmocka_unit_test(no_damaged_byte_of_a_header_crashes),

@@ -254,7 +254,7 @@ TEST(a_state_that_is_set_is_used_and_gives_the_open_sizes) {
     FOR_EACH_ISA(isa) {
         Stream *stream = start_stream(create_session(model, isa, 1));
         set_rows(stream, 3);
-        stream->states.calls = (1L << 53) + 1; /* which no float holds */
+        stream->states.calls = (1LL << 53) + 1; /* which no float holds */
         OK(set_carried(stream->session, "calls", RNN_TYPE_S64, &stream->states.calls, SCALAR));
         check_states(stream);
         bind_call(stream, 2);

@@ -6,7 +6,7 @@
 
 enum { STEPS = 5, BATCH = 3, WIDTH = 4 };
 
-static char path[] = "/tmp/rnn-joined-XXXXXX";
+static char path[] = TEMPORARY_FOLDER "rnn-joined-XXXXXX";
 
 static int create_file(void **unused __attribute__((unused))) { return close(mkstemp(path)); }
 static int remove_file(void **unused __attribute__((unused))) { return unlink(path); }

@@ -248,7 +248,7 @@ TEST(a_wrong_engine_or_option_is_refused_by_name) {
     REFUSED(rnn_options_set(options, RNN_OPTION_PRECISION, RNN_TYPE_S8), RNN_INVALID_ARGUMENT,
             "int8");
     REFUSED(rnn_options_set(options, RNN_OPTION_TRAINING, 2), RNN_INVALID_ARGUMENT, "0 or 1");
-    REFUSED(rnn_options_set(options, RNN_OPTION_MAX_ISA, (1L << 32) + RNN_ISA_AVX2),
+    REFUSED(rnn_options_set(options, RNN_OPTION_MAX_ISA, (1LL << 32) + RNN_ISA_AVX2),
             RNN_INVALID_ARGUMENT, "MAX_ISA");
     REFUSED(rnn_options_set(options, RNN_OPTION_THREADS, -1), RNN_INVALID_ARGUMENT,
             "THREADS is -1");

@@ -118,7 +118,7 @@ TEST(an_optimizer_trains_it_from_ones_and_zeros) {
 }
 
 TEST(it_stays_f32_in_every_precision_and_in_its_file) {
-    char path[] = "/tmp/rnn-normalization-XXXXXX";
+    char path[] = TEMPORARY_FOLDER "rnn-normalization-XXXXXX";
     close(mkstemp(path));
     Network network = {.inputs = 20};
     add_dense(&network, 24, RNN_IDENTITY);

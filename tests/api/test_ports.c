@@ -144,7 +144,7 @@ TEST(a_state_must_suit_its_input) {
 
 TEST(an_output_whose_size_depends_on_values_is_copied) {
     rnn_session *session = session_of(one_node("Range", "a,b,c", RNN_TYPE_S64, NULL));
-    const int64_t start = 1L << 40;
+    const int64_t start = 1LL << 40;
     int64_t end = start + 5;
     rnn_tensor *earlier = NULL;
     bind_input(session, "a", RNN_TYPE_S64, &start, SCALAR);
@@ -693,7 +693,7 @@ TEST(a_graph_cannot_ask_for_too_much) {
         const char *text;
     } cases[] = {{2, {1 << 14, (1 << 14) + 1}, "2^28 elements"},
                  {2, {INT64_MAX, INT64_MAX}, "2^28 elements"},
-                 {3, {0, 1L << 32, 1L << 32}, "2^28 elements"},
+                 {3, {0, 1LL << 32, 1LL << 32}, "2^28 elements"},
                  {9, {1, 1, 1, 1, 1, 1, 1, 1, 1}, "rank is 9"},
                  {2, {1 << 14, 1 << 14}, "memory"}};
     for (int at = 0; at < COUNT(cases); at++) {

@@ -293,7 +293,7 @@ static float *output_of(const rnn_model *model, const Network *network, const fl
 }
 
 TEST(a_narrow_file_is_that_small_and_gives_the_same_bits) {
-    char path[] = "/tmp/rnn-narrow-XXXXXX";
+    char path[] = TEMPORARY_FOLDER "rnn-narrow-XXXXXX";
     close(mkstemp(path));
     FOR_EACH_SEED(seed, 30) {
         seed_random(seed);
@@ -345,7 +345,8 @@ TEST(what_a_precision_cannot_do_is_refused) {
             "rnn_model_calibrate");
     OK(rnn_model_set_weights(model, 0, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, (float[]){1, NAN}, 2));
     OK(rnn_model_set_precision(model, RNN_INT8));
-    REFUSED(rnn_model_save(model, "/tmp/rnn-never-written"), RNN_NOT_FINITE, "nan", "int8");
+    REFUSED(rnn_model_save(model, TEMPORARY_FOLDER "rnn-never-written"), RNN_NOT_FINITE, "nan",
+            "int8");
     rnn_model_destroy(model);
     free_network(&network);
 }

@@ -6,7 +6,7 @@
 
 enum { WIDTH = 32, MOST_BYTES = 1 << 15 };
 
-static char path[] = "/tmp/rnn-graph-XXXXXX";
+static char path[] = TEMPORARY_FOLDER "rnn-graph-XXXXXX";
 
 static int create_file(void **unused __attribute__((unused))) { return close(mkstemp(path)); }
 static int remove_file(void **unused __attribute__((unused))) { return unlink(path); }

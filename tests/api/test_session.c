@@ -138,7 +138,7 @@ TEST(bad_calls_are_refused_and_change_nothing) {
             "rnn_execute: session is NULL");
     REFUSED(rnn_execute(session, -1, 3, input, 12, output, 24, 0), RNN_INVALID_ARGUMENT,
             "steps is -1");
-    REFUSED(rnn_execute(session, 1, 1L << 31, input, 12, output, 24, 0), RNN_LIMIT_EXCEEDED,
+    REFUSED(rnn_execute(session, 1, 1LL << 31, input, 12, output, 24, 0), RNN_LIMIT_EXCEEDED,
             "batch");
     REFUSED(rnn_execute(session, INT32_MAX, INT32_MAX, input, 12, output, 24, 0),
             RNN_LIMIT_EXCEEDED, "2^48");

@@ -236,7 +236,7 @@ TEST(axes_are_checked_and_saved) {
     REFUSED(rnn_model_carry(model, "y", "x"), RNN_INVALID_STATE, "step axis");
     assert_int_equal(QUERY(rnn_model_query_port, model, RNN_INPUT_PORT, 0, RNN_PORT_ROW_AXIS), -1);
     OK(rnn_model_set_row_axis(model, "x", 0));
-    char path[] = "/tmp/rnn-stream-XXXXXX";
+    char path[] = TEMPORARY_FOLDER "rnn-stream-XXXXXX";
     assert_int_equal(close(mkstemp(path)), 0);
     OK(rnn_model_save(model, path));
     rnn_model_destroy(model);

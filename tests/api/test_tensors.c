@@ -85,7 +85,7 @@ TEST(a_copy_follows_strides_and_leaves_the_gaps) {
     REFUSED(
         try_wrap(RNN_TYPE_F32, (int64_t[]){1, 1, 1, 1, 1, 1, 1, 1, 1}, NULL, 9, turned, 8, &target),
         RNN_LIMIT_EXCEEDED, "rank is 9");
-    REFUSED(try_wrap(RNN_TYPE_F32, (int64_t[]){1L << 40, 1L << 40}, NULL, 2, turned, 8, &target),
+    REFUSED(try_wrap(RNN_TYPE_F32, (int64_t[]){1LL << 40, 1LL << 40}, NULL, 2, turned, 8, &target),
             RNN_LIMIT_EXCEEDED, "2^48");
     REFUSED(try_wrap(RNN_F32, axes, NULL, 2, turned, 8, &target), RNN_INVALID_ARGUMENT,
             "type is 900");
@@ -103,7 +103,7 @@ typedef struct {
 
 static Pair create_pair(int64_t outer, int64_t middle, int64_t width) {
     const int lacking = outer == NO_AXIS;
-    const int64_t shape[] = {labs(outer), middle, width};
+    const int64_t shape[] = {llabs(outer), middle, width};
     const int type = RNN_TYPE_F32 + random_below(6);
     int64_t strides[3];
     int64_t extent = 1;

@@ -6,14 +6,21 @@ target_link_libraries(host_support PUBLIC test_support)
 
 add_suite(test_threads SOURCES test_threads.c LIBRARIES host_support rnn_c)
 add_suite(test_process SOURCES test_process.c LIBRARIES host_support rnn_c)
-add_suite(test_amx SOURCES test_amx.c LIBRARIES host_support rnn_c)
-set_tests_properties(test_amx PROPERTIES SKIP_RETURN_CODE 77)
+if(UNIX) # it is about signals
+    add_suite(test_amx SOURCES test_amx.c LIBRARIES host_support rnn_c)
+    set_tests_properties(test_amx PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 if(NOT RNN_WITH_OPENMP)
     return()
 endif()
 
-find_package(OpenMP REQUIRED COMPONENTS C)
-add_suite(test_openmp SOURCES test_openmp.c LIBRARIES host_support rnn_c OpenMP::OpenMP_C)
+if(WIN32)
+    # The DLL has an OpenMP of its own, so only the static library shares the host's.
+    add_suite(test_openmp SOURCES test_openmp.c LIBRARIES host_support rnn_c_static)
+else()
+    find_package(OpenMP REQUIRED COMPONENTS C)
+    add_suite(test_openmp SOURCES test_openmp.c LIBRARIES host_support rnn_c OpenMP::OpenMP_C)
+endif()
 # OpenMP then grants fewer threads than a schedule asks for.
 foreach(suite test_openmp test_schedules)
     add_test(NAME ${suite}_cut_short COMMAND ${suite})

@@ -2,6 +2,27 @@
 #include "pools.h"
 #include "workload.h"
 
+#ifdef _WIN32
+#include <windows.h>
+
+/* Wine's own code may be both, so this counts what a plan adds. */
+static size_t writable_code_bytes(void) {
+    size_t bytes = 0;
+    MEMORY_BASIC_INFORMATION region;
+    for (const char *at = NULL; VirtualQuery(at, &region, sizeof region);
+         at = (char *)region.BaseAddress + region.RegionSize)
+        if (region.State == MEM_COMMIT && region.Protect == PAGE_EXECUTE_READWRITE)
+            bytes += region.RegionSize;
+    return bytes;
+}
+
+TEST(no_memory_is_both_writable_and_executable) {
+    const size_t before = writable_code_bytes();
+    rnn_plan *plan = create_plan(workload_model, widest_isa(), 1);
+    assert_int_equal(writable_code_bytes(), before);
+    rnn_plan_destroy(plan);
+}
+#else
 #include <sys/prctl.h>
 
 static int run_in_child(rnn_session *session) { return !is_right(session); }
@@ -57,6 +78,7 @@ TEST(no_memory_is_both_writable_and_executable) {
     fclose(maps);
     rnn_plan_destroy(plan);
 }
+#endif
 
 TEST(the_environment_caps_the_instruction_set) {
     rnn_engine *engine = NULL;
@@ -82,9 +104,11 @@ TEST(the_environment_caps_the_instruction_set) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+#ifndef _WIN32
         cmocka_unit_test(a_child_leaves_its_parents_pool_alone_and_may_bring_its_own),
         cmocka_unit_test(a_child_can_call_after_a_threaded_call_and_a_fork),
         cmocka_unit_test(without_executable_memory_a_plan_runs_portably_and_says_why),
+#endif
         cmocka_unit_test(no_memory_is_both_writable_and_executable),
         cmocka_unit_test(the_environment_caps_the_instruction_set),
     };

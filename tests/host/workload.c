@@ -1,7 +1,9 @@
 #include "workload.h"
 
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 Network workload_network = {.inputs = INPUTS};
 rnn_model *workload_model;
@@ -39,6 +41,7 @@ int64_t last_threads(const rnn_session *session) {
     return QUERY(rnn_session_query, session, RNN_SESSION_LAST_THREADS);
 }
 
+#ifndef _WIN32
 int exit_status_of(int (*child)(rnn_session *), rnn_session *session) {
     const pid_t process = fork();
     if (process == 0) {
@@ -51,3 +54,4 @@ int exit_status_of(int (*child)(rnn_session *), rnn_session *session) {
     assert_true(WIFEXITED(status));
     return WEXITSTATUS(status);
 }
+#endif

@@ -239,8 +239,8 @@ int main(void) {
         cmocka_unit_test_teardown(an_audio_callback, finish_example),
         cmocka_unit_test_teardown(training, finish_example),
     };
-    char directory[] = "/tmp/rnn-manual-XXXXXX";
+    char directory[] = TEMPORARY_FOLDER "rnn-manual-XXXXXX";
     if (!mkdtemp(directory) || chdir(directory)) return 1;
     const int failures = cmocka_run_group_tests(tests, start, NULL);
-    return unlink(path) || rmdir(directory) || failures;
+    return unlink(path) || chdir("..") || rmdir(directory) || failures;
 }

@@ -15,7 +15,7 @@ static int64_t read_file(const char *path, char *bytes, size_t most) {
 /* Then nothing was lost, whether it reaches the output or not. */
 static void assert_saves_as(const rnn_model *model, const char *original) {
     static char bytes[2][1 << 14];
-    char path[] = "/tmp/rnn-saved-XXXXXX";
+    char path[] = TEMPORARY_FOLDER "rnn-saved-XXXXXX";
     close(mkstemp(path));
     OK(rnn_model_save(model, path));
     const int64_t size = read_file(path, bytes[0], sizeof bytes[0]);

@@ -15,7 +15,7 @@ static int32_t constant(int32_t first, int count) {
 }
 
 static int64_t size(void) {
-    const int64_t wild[] = {0, -1, INT64_MIN, INT64_MAX, (1L << 32) + 1};
+    const int64_t wild[] = {0, -1, INT64_MIN, INT64_MAX, (1LL << 32) + 1};
     return rarely(&choices) ? wild[pick(COUNT(wild))] : 1 + pick(9);
 }
 

@@ -58,7 +58,7 @@ static int64_t pick_size(int most) {
     if (!rarely(&choices)) return pick(most + 1);
     const bool is_negative = pick(2);
     fault_if(true, is_negative ? RNN_INVALID_ARGUMENT : RNN_LIMIT_EXCEEDED);
-    return is_negative ? -1 : 1L << 31;
+    return is_negative ? -1 : 1LL << 31;
 }
 
 static int64_t maybe_miscounted(int64_t count) {
