@@ -73,8 +73,6 @@ RNN_INLINE void transpose_tile(const float *from, Size from_column, float *to, S
     store(to + 3 * to_row, shuffled<2, 3, 6, 7>(high_ab, high_cd));
 }
 
-RNN_INLINE Size lesser(Size left, Size right) { return left < right ? left : right; }
-
 // In squares that use up whole cache lines on both sides, since long strides fill few of a cache's
 // sets.
 inline void transpose_plane(const Plane &plane, const float *from, float *to) {

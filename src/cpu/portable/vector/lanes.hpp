@@ -50,6 +50,16 @@ RNN_INLINE void store(void *to, Vector vector) {
     __builtin_memcpy(to, &vector, sizeof vector);
 }
 
+#if defined(__ARM_NEON)
+// Of memory that the routine never writes. GCC does not find this instruction by itself.
+template <class Vector>
+RNN_INLINE void load_pair(const float *&from, Vector &first, Vector &second) {
+    asm("ldp %q0, %q1, [%2], #32" : "=w"(first), "=w"(second), "+r"(from));
+}
+#endif
+
+RNN_INLINE Size lesser(Size left, Size right) { return left < right ? left : right; }
+
 RNN_INLINE float *address_of(const Operand &operand, const Block &block) {
     return block.buffers[operand.buffer] + operand.offset;
 }

@@ -18,6 +18,12 @@ struct FloatMultiplier {
 
 struct F32 : FloatMultiplier {
     RNN_INLINE static Lanes weights(const float *at, Size /*k*/) { return load(at); }
+#if defined(__ARM_NEON)
+    template <int lane>
+    RNN_INLINE static void add_lane(Sum &sum, Lanes words, Lanes weights) {
+        sum = vfmaq_laneq_f32(sum, weights, words, lane);
+    }
+#endif
 };
 
 struct F16 : FloatMultiplier {
@@ -99,6 +105,10 @@ struct S8ByS8 : IntegerMultiplier {
     RNN_INLINE static Integers weights(const float *at, Size /*k*/) { return load<Integers>(at); }
     RNN_INLINE static Sum add(Sum sum, Integers source, Integers weights) {
         return vdotq_s32(sum, as<int8x16_t>(weights), as<int8x16_t>(source));
+    }
+    template <int lane>
+    RNN_INLINE static void add_lane(Sum &sum, Integers words, Integers weights) {
+        sum = vdotq_laneq_s32(sum, as<int8x16_t>(weights), as<int8x16_t>(words), lane);
     }
 };
 #endif

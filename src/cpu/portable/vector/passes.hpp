@@ -8,39 +8,58 @@
 namespace rnnc::cpu::portable {
 namespace { // NOLINT(*-namespaces, *-anonymous-namespace-in-header)
 
-// Where one product's operands are, for a pass.
-struct Streams {
-    const float *source;
-    Size row_stride;
-    Size source_step;
-    const float *weights;
-    Size column_stride;
-    Size column_step;
-};
-
-// The shorter side's operands stay in registers while the longer side's go by.
+// Takes one product of a pass through its depth.
 template <class Multiplier, int rows, int width>
-RNN_INLINE void add_multiplies(typename Multiplier::Sum (&sums)[rows][width], Streams &at,
-                               Size count) {
+class Streams {
+public:
     using Sum = typename Multiplier::Sum;
-    const auto source = [&](int row) {
-        return Multiplier::source(at.source + row * at.row_stride);
-    };
-    for (Size k = 0; k < count; ++k, at.source += at.source_step, at.weights += at.column_step) {
-        const auto weights = [&](int column) {
-            return Multiplier::weights(at.weights + column * at.column_stride, k);
-        };
+
+    RNN_INLINE Streams(const Factors &product, const Block &block, Size first_row,
+                       Size first_column)
+        : source_step_(product.source_step), column_step_(product.column_step) {
+        sources_[0] = address_of(product.source, block) + first_row * product.source.row_stride;
+        columns_[0] = block.buffers[weight_buffer] + product.first_column +
+                      first_column * product.column_stride;
+        RNN_UNROLL (row, rows - 1) sources_[row + 1] = sources_[row] + product.source.row_stride;
+        RNN_UNROLL (column, width - 1)
+            columns_[column + 1] = columns_[column] + product.column_stride;
+    }
+
+    RNN_INLINE void add(Sum (&sums)[rows][width], Size multiplies) {
+#if defined(__ARM_NEON)
+        if constexpr (requires(Sum sum) { Multiplier::template add_lane<0>(sum, sum, sum); })
+            for (; multiplies >= lanes && source_step_ == 1 && column_step_ == lanes;
+                 multiplies -= lanes)
+                add_four(sums);
+#endif
+        for (Size k = 0; k < multiplies;
+             ++k, source_at_ += source_step_, column_at_ += column_step_)
+            add_one(sums, k);
+    }
+
+    // The words of an encoded source that are no codes.
+    RNN_INLINE float word_of(int row) const { return sources_[row][source_at_]; }
+    RNN_INLINE void skip_word() { ++source_at_; }
+
+private:
+    RNN_INLINE Sum source(int row) const { return Multiplier::source(sources_[row] + source_at_); }
+    RNN_INLINE Sum weights(int column, Size k) const {
+        return Multiplier::weights(columns_[column] + column_at_, k);
+    }
+
+    // The shorter side's operands stay in registers while the longer side's go by.
+    RNN_INLINE void add_one(Sum (&sums)[rows][width], Size k) const {
         if constexpr (rows <= width) {
             Sum held[rows];
             RNN_UNROLL (row, rows) held[row] = source(row);
             RNN_UNROLL (column, width) {
-                const Sum passing = weights(column);
+                const Sum passing = weights(column, k);
                 RNN_UNROLL (row, rows)
                     sums[row][column] = Multiplier::add(sums[row][column], held[row], passing);
             }
         } else {
             Sum held[width];
-            RNN_UNROLL (column, width) held[column] = weights(column);
+            RNN_UNROLL (column, width) held[column] = weights(column, k);
             RNN_UNROLL (row, rows) {
                 const Sum passing = source(row);
                 RNN_UNROLL (column, width)
@@ -48,59 +67,63 @@ RNN_INLINE void add_multiplies(typename Multiplier::Sum (&sums)[rows][width], St
             }
         }
     }
-}
 
-// NEON multiplies by one lane of a vector, so one load of a dense source serves four multiplies.
-// Returns how many are left.
-template <class Multiplier, int rows, int width>
-RNN_INLINE Size add_multiplies_by_lane([[maybe_unused]]
-                                       typename Multiplier::Sum (&sums)[rows][width],
-                                       [[maybe_unused]] Streams &at, Size count) {
 #if defined(__ARM_NEON)
-    using Sum = typename Multiplier::Sum;
-    if (at.source_step != 1 || at.column_step != lanes) return count;
-    for (; count >= lanes; count -= lanes, at.source += lanes, at.weights += Size{lanes} * lanes) {
+    // NEON multiplies by one lane of a vector, so one load of a dense source serves four
+    // multiplies. Its columns are loaded in pairs of k's, which move their own pointers.
+    RNN_INLINE void add_four(Sum (&sums)[rows][width]) {
         Sum words[rows];
-        RNN_UNROLL (row, rows) words[row] = load<Sum>(at.source + row * at.row_stride);
-        RNN_UNROLL (column, width) {
-            RNN_UNROLL (k, lanes) {
-                const Sum weights =
-                    load<Sum>(at.weights + column * at.column_stride + Size{k} * lanes);
+        RNN_UNROLL (row, rows) words[row] = load<Sum>(sources_[row] + source_at_);
+        source_at_ += lanes;
+        add_pair<0>(sums, words);
+        add_pair<2>(sums, words);
+    }
+
+    // A core that runs in order would wait if two multiplies for one sum followed each other.
+    template <int lane>
+    RNN_INLINE void add_pair(Sum (&sums)[rows][width], const Sum (&words)[rows]) {
+        constexpr int together = rows == 1 ? 4 : rows < 4 ? 2 : 1;
+        RNN_UNROLL (group, (width + together - 1) / together) {
+            const int first = group * together;
+            const int count = width - first < together ? width - first : together;
+            Sum even[together], odd[together];
+            RNN_UNROLL (at, count) load_pair(columns_[first + at], even[at], odd[at]);
+            RNN_UNROLL (at, count)
                 RNN_UNROLL (row, rows)
-                    sums[row][column] =
-                        Multiplier::add(sums[row][column], words[row][k] - Sum{}, weights);
-            }
+                    Multiplier::template add_lane<lane>(sums[row][first + at], words[row],
+                                                        even[at]);
+            RNN_UNROLL (at, count)
+                RNN_UNROLL (row, rows)
+                    Multiplier::template add_lane<lane + 1>(sums[row][first + at], words[row],
+                                                            odd[at]);
         }
     }
 #endif
-    return count;
-}
 
-template <class Multiplier, int rows, int width>
-RNN_INLINE void add_run(typename Multiplier::Sum (&sums)[rows][width], Streams &at, Size count) {
-    // The others widen their weights, which takes the registers that this would need.
-    if constexpr (std::is_same_v<Multiplier, F32> ||
-                  requires { requires Multiplier::depth_per_word == 4; })
-        count = add_multiplies_by_lane<Multiplier>(sums, at, count);
-    add_multiplies<Multiplier>(sums, at, count);
-}
+    const float *sources_[rows];
+    const float *columns_[width];
+    Size source_at_ = 0;
+    Size column_at_ = 0;
+    Size source_step_;
+    Size column_step_;
+};
 
 // Block by block, as cpu/product_format.hpp lays a row out.
 template <class Multiplier, int rows, int width>
-RNN_INLINE void add_integers(Lanes (&sums)[rows][width], Streams &at, Size depth, Size block_depth,
-                             const Column *columns, const float *code_values) {
+RNN_INLINE void add_integers(Lanes (&sums)[rows][width], Streams<Multiplier, rows, width> &streams,
+                             Size depth, Size block_depth, const Column *columns,
+                             const float *code_values) {
     constexpr Size per_word = Multiplier::depth_per_word;
-    for (; depth > 0; depth -= block_depth, ++at.source) {
+    for (; depth > 0; depth -= block_depth, streams.skip_word()) {
         Integers totals[rows][width]{};
-        ++at.source; // only unsigned weights need a start
-        add_run<Multiplier>(
-            totals, at, ((depth < block_depth ? depth : block_depth) + per_word - 1) / per_word);
+        streams.skip_word(); // only unsigned weights need a start
+        streams.add(totals, (lesser(depth, block_depth) + per_word - 1) / per_word);
         RNN_UNROLL (column, width) {
             const Lanes code_value = load(code_values + columns[column].code_values);
             RNN_UNROLL (row, rows)
                 sums[row][column] =
                     times_plus(__builtin_convertvector(totals[row][column], Lanes) * code_value,
-                               at.source[row * at.row_stride], sums[row][column]);
+                               streams.word_of(row), sums[row][column]);
         }
     }
 }
@@ -109,7 +132,6 @@ template <class Multiplier, int rows, int width>
 void pass(const Multiplication &multiplication, const Block &block, const Column *columns,
           Size index) {
     const Size unit = block.first_unit;
-    const float *const weights = block.buffers[weight_buffer];
     Size first_row = 0;
     do {
         Lanes sums[rows][width];
@@ -120,18 +142,13 @@ void pass(const Multiplication &multiplication, const Block &block, const Column
         }
         const Factors *product = multiplication.first_product;
         do {
-            Streams at{address_of(product->source, block) + first_row * product->source.row_stride,
-                       product->source.row_stride,
-                       product->source_step,
-                       weights + product->first_column + index * product->column_stride,
-                       product->column_stride,
-                       product->column_step};
+            Streams<Multiplier, rows, width> streams(*product, block, first_row, index);
             const Size depth = product->depth != 0 ? product->depth : block.depth;
             if constexpr (std::is_same_v<typename Multiplier::Sum, Integers>)
-                add_integers<Multiplier>(sums, at, depth, multiplication.block_depth, columns,
-                                         weights + unit);
+                add_integers(sums, streams, depth, multiplication.block_depth, columns,
+                             block.buffers[weight_buffer] + unit);
             else
-                add_run<Multiplier>(sums, at, depth);
+                streams.add(sums, depth);
         } while (++product != multiplication.last_product);
         RNN_UNROLL (column, width) {
             const Operand sum = columns[column].sum;

@@ -15,4 +15,6 @@ list(APPEND routines ${wider_routines})
 set_source_files_properties(${routines} PROPERTIES
     COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>;$<$<CONFIG:Sanitize>:-O1>;-ffp-contract=off"
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+# On Arm, GCC would move loads ahead until the sums no longer fit the registers.
+set_property(SOURCE ${routines} APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 set_property(SOURCE ${wider_routines} APPEND PROPERTY COMPILE_OPTIONS ${wider_options})
