@@ -7,6 +7,7 @@ endfunction()
 
 add_bench_program(scenarios.cpp rnn_c::rnn_c)
 add_bench_program(contenders/ours.cpp rnn_c::rnn_c)
+add_bench_program(arm/counted_calls.cpp rnn_c::rnn_c)
 
 set(onednn ${PROJECT_SOURCE_DIR}/build/peers/onednn)
 set(dnnl -L${onednn}/lib -ldnnl -Wl,-rpath,${onednn}/lib)

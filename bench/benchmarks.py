@@ -12,11 +12,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+import arm_counts
 import chart
 from harness import CORES, ROOT, Harness, each_peer, gains
 from models import find_files, model_problem, read_models
 from problems import Problem, Shape, read_shapes, shape_problem
-from roster import BINDINGS, CUDNN, DROP_IN, ON_CPU, ON_FILES, ON_OPENCL, PRECISIONS, cpp
+from roster import BINDINGS, CUDNN, DROP_IN, ON_CPU, ON_FILES, ON_OPENCL, PRECISIONS, STATIC, cpp
 from streams import race_blocks, race_tract
 
 SHAPES = ROOT / "bench/shapes.tsv"
@@ -70,6 +71,19 @@ def models(harness: Harness, options: Namespace) -> None:
     title = f"How many times faster librnn_c is: whole models in f32, {machine}"
     if table:
         (options.output / "speed.svg").write_text(chart.draw(title, table), "utf-8")
+
+
+@benchmark
+def static(harness: Harness, options: Namespace) -> None:
+    """the static kernels against generated AVX2 code, on the shapes of inference"""
+    harness.race(problems(options, "infer", "inference"), STATIC, each_peer)
+
+
+@benchmark
+def arm(harness: Harness, options: Namespace) -> None:
+    """instructions on AArch64 against ONNX Runtime's: a tiny LSTM, and the frames of --model"""
+    frames = [row for row in read_models(options.models) if row["carried"]]
+    arm_counts.count(harness, find_files(frames, options.model))
 
 
 @benchmark

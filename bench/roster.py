@@ -61,6 +61,11 @@ PYTORCH = replace(
 )
 ON_CPU = [OURS, ONEDNN, ONNX_RUNTIME, PYTORCH]
 
+STATIC = [
+    replace(OURS, name=name, command=("env", f"RNN_MAX_ISA={cap}", *OURS.command))
+    for name, cap in (("generated", "avx2"), ("static AVX2", "portable"), ("static SSE2", "sse41"))
+]
+
 ON_OPENCL = [
     configured(cpp("ours", INSTALL_OPENCL), "librnn_c", engine="opencl"),
     replace(cpp("clblast", INSTALL_OPENCL), name="CLBlast", can_run=infers_or_trains_common_cell),

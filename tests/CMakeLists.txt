@@ -38,8 +38,14 @@ foreach(source ${api_suites})
     add_suite(${suite} SOURCES ${source} LIBRARIES rnn_c)
 endforeach()
 set_tests_properties(test_trained_models PROPERTIES SKIP_RETURN_CODE 77)
+# With AVX2 the static kernels would never take their baseline.
+foreach(suite test_cells test_numbers test_graph_tasks)
+    add_test(NAME ${suite}_on_sse2 COMMAND ${suite})
+    set_tests_properties(${suite}_on_sse2 PROPERTIES ENVIRONMENT "RNN_MAX_ISA=sse41;RNN_TEST_STRIDE=5")
+endforeach()
 
-foreach(suite test_choices test_operators test_packing test_schedules test_small_vector)
+foreach(suite test_choices test_operators test_packing test_schedules test_small_vector
+        test_static_kernels)
     add_suite(${suite} SOURCES kernels/${suite}.cpp LIBRARIES rnn_c_objects)
 endforeach()
 if(UNIX)

@@ -17,7 +17,7 @@ namespace {
 
 using Inputs = std::span<const Expr>;
 
-// Each has one output, or two of which the first reads the second.
+// Each has one output, or two of which the first reads the second. A cell's has the first again.
 class Formulas {
 public:
     void add(int input_count, const std::function<Expr(Inputs)> &compute) {
@@ -43,6 +43,7 @@ public:
                 }
             }
             graph.remove_output(static_cast<int>(outputs.size()) - 1);
+            part.add_output({part, part.outputs().front()});
             add(part);
         }
     }
@@ -65,7 +66,8 @@ private:
 
     void add(Graph graph) {
         graph.prune();
-        if (graph.nodes().back().operand_count != 0 && std::ranges::count(graphs_, graph) == 0)
+        if (graph.nodes().back().operand_count != 0 &&
+            std::ranges::count(graphs_, graph.nodes(), &Graph::nodes) == 0)
             graphs_.push_back(std::move(graph));
     }
 
@@ -147,7 +149,10 @@ void print_patterns(std::ostream &out, std::span<const Graph> graphs) {
         }
         out << "};\n\n";
         const std::vector<int> &outputs = graphs[index].outputs();
-        table += concat("    {nodes_", index, ", ", outputs.size() > 1 ? outputs[1] : -1, "},\n");
+        const bool repeats = outputs.size() > 1 && outputs.back() == outputs.front();
+        const int second = outputs.size() > 1 && outputs[1] != outputs[0] ? outputs[1] : -1;
+        table +=
+            concat("    {nodes_", index, ", ", second, ", ", repeats ? "true" : "false", "},\n");
     }
     out << "constexpr Pattern patterns[]{\n" << table << "};\n";
 }

@@ -3,6 +3,8 @@
 #include "base/error.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 
 namespace rnnc::cpu::portable {
 namespace {
@@ -54,8 +56,8 @@ private:
     using Operands = SmallVector<Operand, 10>;
 
     Operand operand_at(Place place) const {
-        return {place.buffer, static_cast<Size>(place.offset),
-                static_cast<Size>(spec_.row_strides[place.buffer])};
+        return {place.buffer, static_cast<Size>(place.offset * float_bytes),
+                static_cast<Size>(spec_.row_strides[place.buffer] * float_bytes)};
     }
 
     Operand take_strip() {
@@ -66,13 +68,18 @@ private:
     }
 
     // A result goes straight to where it is stored, if whole vectors may be written there.
-    Operand place_result(int node) {
+    std::optional<Operand> take_store_of(int node) {
         for (size_t index = 0; spec_.last_lanes == 0 && index < spec_.stores.size(); ++index) {
-            if (spec_.stores[index].node != node) continue;
+            if (spec_.stores[index].node != node || is_stored_[index]) continue;
             is_stored_[index] = true;
-            return homes_[node].emplace(operand_at(spec_.stores[index].place));
+            return operand_at(spec_.stores[index].place);
         }
-        return homes_[node].emplace(take_strip());
+        return std::nullopt;
+    }
+
+    Operand place_result(int node) {
+        const std::optional<Operand> store = take_store_of(node);
+        return homes_[node].emplace(store ? *store : take_strip());
     }
 
     // A sum that no product adds to stays where it starts.
@@ -117,6 +124,8 @@ private:
             if (--reads_left_[piece.inputs[at]] == 0 && operands[at].buffer == strip_buffer)
                 is_strip_busy_[operands[at].offset] = false;
         for (const int result : piece.results) operands.push_back(place_result(result));
+        if (const int first = piece.results.front(); piece.repeats_first_result)
+            operands.push_back(take_store_of(first).value_or(home_of(first)));
         add_call(routines_.formulas[piece.formula], operands);
     }
 
@@ -141,48 +150,55 @@ private:
         program_.rows_ = room / program_.vectors_;
     }
 
-    Operand settled(Operand operand, Size vector = 0) const {
-        const Size width = program_.vectors_ * routines_.lanes;
-        if (operand.buffer == constant_buffer) operand.offset *= width;
-        if (operand.buffer == strip_buffer)
+    Operand settled(Operand operand, Size vector = 0) {
+        const Size vector_bytes = routines_.lanes * Size{sizeof(float)};
+        const Size width = program_.vectors_ * vector_bytes;
+        if (operand.buffer == constant_buffer)
+            operand.offset *= width;
+        else if (operand.buffer == strip_buffer)
             operand = {strip_buffer, operand.offset * width, std::ssize(is_strip_busy_) * width};
-        operand.offset += vector * routines_.lanes;
+        else if (std::ranges::count(program_.buffers_, operand.buffer) == 0)
+            program_.buffers_.push_back(static_cast<int>(operand.buffer));
+        operand.offset += vector * vector_bytes;
         return operand;
     }
 
     void add_products() {
         size_t columns = 0;
         for (const Product &product : products_) columns += product.sums.size() * program_.vectors_;
-        program_.columns_.reserve(columns);
+        program_.columns_.reserve(3 * columns); // so that pointers into it stay good
         program_.products_.reserve(products_.size());
         for (const Product &product : products_) {
             const auto size = [](int64_t floats) { return static_cast<Size>(floats); };
             const Factors *factors = &program_.products_.emplace_back(
-                Factors{operand_at(product.source), size(product.source_step), size(product.depth),
-                        size(product.first_column), size(product.column_stride),
-                        size(product.column_step)});
-            // A column holds the code values of only one product.
+                Factors{settled(operand_at(product.source)), size(product.source_step),
+                        size(product.depth), size(product.first_column),
+                        size(product.column_stride), size(product.column_step)});
+            // Each product of integers has code values of its own.
             if (&product == products_.data() || (&product - 1)->sums != product.sums ||
                 product.format.sums_integers())
-                start_group(product, factors);
-            program_.groups_.back().multiplication.last_product = factors + 1;
+                start_multiplication(product, factors);
+            program_.multiplications_.back().last_product = factors + 1;
         }
     }
 
-    void start_group(const Product &product, const Factors *factors) {
-        program_.groups_.push_back({{factors, factors, std::ssize(product.sums),
-                                     static_cast<Size>(product.format.block_depth())},
-                                    program_.columns_.data() + program_.columns_.size()});
-        for (Size vector = 0; vector < program_.vectors_; ++vector) {
-            for (size_t gate = 0; gate < product.sums.size(); ++gate) {
-                const int sum = product.sums[gate];
-                const int64_t code_values =
-                    product.code_values.empty() ? 0 : product.code_values[gate].offset;
-                program_.columns_.push_back(
-                    {settled(starts_[sum], vector), settled(sums_[sum], vector),
-                     static_cast<Size>(code_values) + vector * routines_.lanes});
-            }
-        }
+    const Operand *add_columns(size_t gates, const std::function<Operand(size_t)> &of_gate) {
+        const size_t first = program_.columns_.size();
+        for (Size vector = 0; vector < program_.vectors_; ++vector)
+            for (size_t gate = 0; gate < gates; ++gate)
+                program_.columns_.push_back(settled(of_gate(gate), vector));
+        return program_.columns_.data() + first;
+    }
+
+    void start_multiplication(const Product &product, const Factors *factors) {
+        const std::vector<int> &sums = product.sums;
+        program_.multiplications_.push_back(
+            {factors, factors,
+             add_columns(sums.size(), [&](size_t gate) { return starts_[sums[gate]]; }),
+             add_columns(sums.size(), [&](size_t gate) { return sums_[sums[gate]]; }),
+             add_columns(product.code_values.size(),
+                         [&](size_t gate) { return operand_at(product.code_values[gate]); }),
+             std::ssize(sums), static_cast<Size>(product.format.block_depth())});
         for (const int sum : product.sums) starts_[sum] = sums_[sum];
     }
 
@@ -193,8 +209,6 @@ private:
         for (const float constant : constants_)
             program_.constants_.insert(program_.constants_.end(),
                                        program_.vectors_ * routines_.lanes, constant);
-        // Every block moves this pointer, which therefore must not be null.
-        if (constants_.empty()) program_.constants_.resize(1);
     }
 
     BlockProgram &program_;

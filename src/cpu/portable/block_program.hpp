@@ -21,19 +21,23 @@ public:
     Size most_rows() const { return rows_; }
     Size tallest() const { return passes_.tallest; }
     int64_t bytes() const;
+    // Of the sweep's.
+    std::span<const int> buffers_in_use() const { return buffers_; }
+    std::byte *constants() const {
+        return reinterpret_cast<std::byte *>(const_cast<float *>(constants_.data()));
+    }
 
-    // The block's rows are a multiple of the height. This sets its strips and constants.
-    void run(Block &block, Size height, Size first_vector, Size vectors, float *strips) const {
-        block.buffers[strip_buffer] = strips - block.first_unit;
-        block.buffers[constant_buffer] = const_cast<float *>(constants_.data()) - block.first_unit;
-        for (const auto &[multiplication, columns] : groups_) {
+    // The block's rows are a multiple of the height.
+    void run(const Block &block, Size height, Size first_vector, Size vectors) const {
+        for (const Multiplication &multiplication : multiplications_) {
             const Passes::Pass *pass = passes_.of_height[height - 1];
             const Size count = vectors * multiplication.gates;
-            for (Size column = 0; column < count; column += pass->width) {
+            Size column = 0;
+            do {
                 while (pass->width > count - column) ++pass;
-                pass->function(multiplication, block, columns + column,
+                pass->function(multiplication, block, column,
                                first_vector * multiplication.gates + column);
-            }
+            } while ((column += pass->width) < count);
         }
         for (const auto &[formula, operands] : calls_) formula(operands, block);
     }
@@ -41,10 +45,6 @@ public:
 private:
     class Writer;
 
-    struct Group {
-        Multiplication multiplication;
-        const Column *columns;
-    };
     struct Call {
         Formula *formula;
         const Operand *operands;
@@ -53,11 +53,12 @@ private:
     const Passes &passes_;
     Size vectors_ = 0;
     Size rows_ = 0;
-    std::vector<Group> groups_;
+    SmallVector<int, buffer_count> buffers_;
+    std::vector<Multiplication> multiplications_;
     std::vector<Call> calls_;
     // What those two point into.
     std::vector<Factors> products_;
-    std::vector<Column> columns_;
+    std::vector<Operand> columns_;
     std::vector<Operand> operands_;
     std::vector<float> constants_; // each as wide as a block
 };

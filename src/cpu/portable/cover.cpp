@@ -19,6 +19,7 @@ struct Pattern {
 
     std::span<const Node> nodes;
     int second_result; // or -1
+    bool repeats_first_result;
 };
 
 #include "cpu/portable/formula_patterns.inc"
@@ -44,7 +45,7 @@ public:
             if (pattern.nodes[last].operation != nodes_[root].operation) continue;
             bound_.assign(pattern.nodes.size(), unbound);
             if (!matches(pattern, last, root)) continue;
-            Piece piece{formula, {}, {root}};
+            Piece piece{formula, {}, {root}, pattern.repeats_first_result};
             for (int index = 0; index < last; ++index)
                 if (pattern.nodes[index].operation == Operation::input)
                     piece.inputs.push_back(bound_[index]);

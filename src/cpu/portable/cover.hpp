@@ -14,6 +14,7 @@ struct Piece {
     int formula;
     SmallVector<int, 8> inputs;  // nodes of the graph
     SmallVector<int, 2> results; // likewise
+    bool repeats_first_result;   // in one more operand
 };
 
 // Each piece comes after those that compute its inputs. Together they compute the wanted nodes,

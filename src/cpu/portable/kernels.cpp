@@ -9,25 +9,81 @@
 namespace rnnc::cpu::portable {
 namespace {
 
+// Some rows that passes of one height take.
+struct Band {
+    Size rows;
+    Size height;
+    Size block_rows;
+};
+
+// Of two nearly equal heights, since a short pass left over would run at half speed.
+std::array<Band, 2> bands_of(Size rows, const BlockProgram &program) {
+    const auto all = static_cast<uint32_t>(rows); // a longer division is slow on older cores
+    const auto tallest = static_cast<uint32_t>(program.tallest());
+    const uint32_t passes = (all + tallest - 1) / tallest;
+    const auto band = [&](uint32_t count, uint32_t height) {
+        const uint32_t most = static_cast<uint32_t>(program.most_rows()) / height;
+        return Band{static_cast<Size>(count * height), static_cast<Size>(height),
+                    static_cast<Size>(most * height)};
+    };
+    return {band(all % passes, all / passes + 1), band(passes - all % passes, all / passes)};
+}
+
 class StaticKernel final : public Kernel {
 public:
     StaticKernel(const KernelSpec &spec, std::span<const Piece> pieces, const Routines &routines)
         : program_(spec, pieces, false, routines), lanes_(routines.lanes),
           unit_count_(static_cast<Size>(spec.vector_count) * lanes_ -
                       (spec.last_lanes != 0 ? lanes_ - spec.last_lanes : 0)),
-          grain_(spec.vector_grain != 0 ? spec.vector_grain : cache_line_floats / lanes_) {
+          grain_(spec.vector_grain != 0 ? spec.vector_grain : cache_line_floats / lanes_),
+          row_strides_(spec.row_strides), step_strides_(spec.step_strides) {
         if (!spec.hoisted_sums.empty())
             hoisted_program_ = std::make_unique<BlockProgram>(spec, pieces, true, routines);
-        for (int buffer = 0; buffer < buffer_count; ++buffer) {
-            if (const auto stride = static_cast<Size>(spec.row_strides[buffer]))
-                row_strides_.push_back({buffer, stride});
-            if (const auto stride = static_cast<Size>(spec.step_strides[buffer]))
-                step_strides_.push_back({buffer, stride});
-        }
     }
 
-    void run(const Sweep &sweep) const override { run_repeatedly(sweep, {1, 0}); }
-    void run_steps(Sweep &sweep, Steps steps) const override { run_repeatedly(sweep, steps); }
+    void run(const Sweep &sweep) const override {
+        const BlockProgram &program = program_for(sweep);
+        Cursor cursor(*this, program, sweep);
+        const auto rows = static_cast<Size>(sweep.rows);
+        if (rows <= program.tallest())
+            return for_each_block_of_units(sweep, program, [&](Size first, Size vectors) {
+                program.run(cursor.block_at(0, rows, first, vectors), rows, first, vectors);
+            });
+
+        // All the rows pass a block's weights while they are in cache.
+        const std::array bands = bands_of(rows, program);
+        for_each_block_of_units(sweep, program, [&](Size first, Size vectors) {
+            for (Size row = 0; const auto [count, height, block_rows] : bands)
+                for (const Size end = row + count; row < end; row = std::min(row + block_rows, end))
+                    program.run(
+                        cursor.block_at(row, std::min(block_rows, end - row), first, vectors),
+                        height, first, vectors);
+        });
+    }
+
+    // A tiny cell is one block, which then only moves on.
+    void run_steps(Sweep &sweep, Steps steps) const override {
+        const BlockProgram &program = program_for(sweep);
+        const auto rows = static_cast<Size>(sweep.rows);
+        const auto vectors = static_cast<Size>(sweep.vectors.last);
+        if (rows > program.tallest() || vectors > program.most_vectors())
+            return run_each_step(sweep, steps, step_strides_);
+
+        Cursor cursor(*this, program, sweep);
+        Block &block = cursor.block_at(0, rows, 0, vectors);
+        SmallVector<std::pair<std::byte **, Size>, buffer_count> moves;
+        for (const int buffer : program.buffers_in_use())
+            if (const int64_t floats = steps.rows_apart * step_strides_[buffer])
+                moves.push_back({&block.buffers[buffer], static_cast<Size>(floats * float_bytes)});
+        for (const Buffer state : {last_state_buffer, next_state_buffer})
+            block.buffers[state] = reinterpret_cast<std::byte *>(sweep.buffers[state]);
+        for (const std::span each_step(moves.data(), moves.size());;) {
+            program.run(block, rows, 0, vectors);
+            if (--steps.count == 0) return;
+            for (const auto &[address, bytes] : each_step) *address += bytes;
+            std::swap(block.buffers[last_state_buffer], block.buffers[next_state_buffer]);
+        }
+    }
 
     int64_t vector_grain() const override { return grain_; }
     int64_t code_bytes() const override {
@@ -35,82 +91,52 @@ public:
     }
 
 private:
-    struct Stride {
-        int buffer;
-        Size floats;
-    };
-    using Strides = SmallVector<Stride, buffer_count>;
+    // A block that goes through a sweep, with its strips.
+    class Cursor {
+    public:
+        // NOLINTNEXTLINE(*-member-init): this is hot
+        Cursor(const StaticKernel &kernel, const BlockProgram &program, const Sweep &sweep)
+            : kernel_(kernel), buffers_(program.buffers_in_use()), sweep_(sweep) {
+            block_.buffers[strip_buffer] = strips_.data();
+            block_.buffers[constant_buffer] = program.constants();
+            block_.weights = sweep.buffers[weight_buffer];
+            block_.depth = static_cast<Size>(sweep.depth);
+        }
 
-    // Some rows that passes of one height take.
-    struct Band {
-        Size rows;
-        Size height;
-        Size block_rows;
+        Block &block_at(Size first_row, Size rows, Size first_vector, Size vectors) {
+            const Size unit = first_vector * kernel_.lanes_;
+            for (const int buffer : buffers_)
+                block_.buffers[buffer] = reinterpret_cast<std::byte *>(
+                    sweep_.buffers[buffer] + first_row * kernel_.row_strides_[buffer] + unit);
+            block_.first_unit = unit;
+            block_.rows = rows;
+            block_.width = vectors * kernel_.lanes_;
+            block_.stored_width = std::min(block_.width, kernel_.unit_count_ - unit);
+            return block_;
+        }
+
+    private:
+        const StaticKernel &kernel_;
+        std::span<const int> buffers_;
+        const Sweep &sweep_;
+        Block block_;
+        alignas(cache_line_bytes) std::array<std::byte, strip_memory_floats * float_bytes> strips_;
     };
 
-    static void advance(Block &block, const Strides &strides, Size count) {
-        for (const auto [buffer, floats] : strides)
-            if (block.buffers[buffer] != nullptr) block.buffers[buffer] += count * floats;
+    const BlockProgram &program_for(const Sweep &sweep) const {
+        return sweep.hoisted && hoisted_program_ ? *hoisted_program_ : program_;
     }
 
-    // Of two nearly equal heights, since a short pass left over would run at half speed.
-    static std::array<Band, 2> bands_of(Size rows, const BlockProgram &program) {
-        const auto all = static_cast<uint32_t>(rows); // a longer division is slow on older cores
-        const auto tallest = static_cast<uint32_t>(program.tallest());
-        const uint32_t passes = (all + tallest - 1) / tallest;
-        const auto band = [&](uint32_t count, uint32_t height) {
-            const uint32_t most = static_cast<uint32_t>(program.most_rows()) / height;
-            return Band{static_cast<Size>(count * height), static_cast<Size>(height),
-                        static_cast<Size>(most * height)};
-        };
-        return {band(all % passes, all / passes + 1), band(passes - all % passes, all / passes)};
-    }
-
-    void run_repeatedly(const Sweep &sweep, Steps steps) const {
-        const BlockProgram &program =
-            sweep.hoisted && hoisted_program_ ? *hoisted_program_ : program_;
-        alignas(cache_line_bytes) std::array<float, strip_memory_floats>
-            strips;  // NOLINT(*-member-init)
-        Block block; // NOLINT(*-member-init): this is hot
-        std::ranges::copy(sweep.buffers, block.buffers);
-        block.depth = static_cast<Size>(sweep.depth);
-        const auto rows = static_cast<Size>(sweep.rows);
+    // Calls visit(first vector, vectors).
+    static void for_each_block_of_units(const Sweep &sweep, const BlockProgram &program,
+                                        auto visit) {
         const auto first = static_cast<Size>(sweep.vectors.first);
         const auto last = static_cast<Size>(sweep.vectors.last);
         const Size width = program.most_vectors();
-        const bool is_one_pass_tall = rows <= program.tallest();
-        const std::array bands = is_one_pass_tall ? std::array<Band, 2>{} : bands_of(rows, program);
-
-        const auto run_vectors = [&](Size vector) {
-            const Size vectors = std::min(width, last - vector);
-            block.first_unit = vector * lanes_;
-            block.last_unit = (vector + vectors) * lanes_;
-            block.last_stored_unit = std::min(block.last_unit, unit_count_);
-            if (is_one_pass_tall) {
-                block.rows = rows;
-                return program.run(block, rows, vector, vectors, strips.data());
-            }
-            // All the rows pass these weights while they are in cache.
-            for (const auto [count, height, block_rows] : bands) {
-                for (Size left = count; left > 0; left -= block_rows) {
-                    block.rows = std::min(left, block_rows);
-                    program.run(block, height, vector, vectors, strips.data());
-                    advance(block, row_strides_, block.rows);
-                }
-            }
-            advance(block, row_strides_, -rows);
-        };
-
         const bool backward = sweep.backward && last - first > width;
-        const Size start = backward ? last - 1 - (last - 1 - first) % width : first;
-        for (;;) {
-            for (Size vector = start; vector >= first && vector < last;
-                 vector += backward ? -width : width)
-                run_vectors(vector);
-            if (--steps.count <= 0) return;
-            advance(block, step_strides_, static_cast<Size>(steps.rows_apart));
-            std::swap(block.buffers[last_state_buffer], block.buffers[next_state_buffer]);
-        }
+        for (Size vector = backward ? last - 1 - (last - 1 - first) % width : first;
+             vector >= first && vector < last; vector += backward ? -width : width)
+            visit(vector, std::min(width, last - vector));
     }
 
     BlockProgram program_;
@@ -118,8 +144,8 @@ private:
     Size lanes_;
     Size unit_count_; // that are stored
     int64_t grain_;
-    Strides row_strides_;  // of the buffers that have one
-    Strides step_strides_; // likewise
+    RowStrides row_strides_;
+    RowStrides step_strides_;
 };
 
 class Kernels final : public KernelFactory {

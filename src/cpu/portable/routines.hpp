@@ -21,6 +21,7 @@ using Size = std::ptrdiff_t;
 inline constexpr int strip_buffer = buffer_count;
 inline constexpr int constant_buffer = buffer_count + 1;
 
+// Its sizes count bytes, which an address takes without a shift.
 struct Operand {
     Size buffer = 0;
     Size offset = 0;
@@ -28,18 +29,20 @@ struct Operand {
 };
 
 struct Block {
-    float *buffers[constant_buffer + 1]; // each at the block's first row, and at unit 0
-    Size rows;
+    std::byte *buffers[constant_buffer + 1]; // each at the block's first row and first unit
+    const float *weights;                    // at unit 0
     Size first_unit;
-    Size last_unit;        // past the end of its last vector
-    Size last_stored_unit; // less, where the stage's rows have no padding
-    Size depth;            // the sweep's
+    Size rows;
+    Size width;        // in whole vectors
+    Size stored_width; // less, at the end of rows that have no padding
+    Size depth;        // the sweep's
 };
 
-// Its operands are its inputs, and then its results. A result may lie where an input does.
+// Its operands are its inputs, and then its results. A result may lie where an input does. A cell's
+// first result is mostly both a state and an output, so its formula has a further operand for that.
 using Formula = void(const Operand *operands, const Block &block);
 
-// As a Product.
+// As a Product. Its own sizes count floats.
 struct Factors {
     Operand source;
     Size source_step;
@@ -49,24 +52,22 @@ struct Factors {
     Size column_step;
 };
 
-struct Column {
-    Operand start;
-    Operand sum;
-    Size code_values; // in the weight buffer
-};
-
 // Products that add to the same sums, which stay in registers from one to the next.
 struct Multiplication {
     const Factors *first_product;
     const Factors *last_product;
+    // These have an element for each column of a block.
+    const Operand *starts;
+    const Operand *sums;
+    const Operand *code_values; // of integer sums
     Size gates;
     Size block_depth; // of integer sums
 };
 
-// Takes the block's rows, which are a multiple of its own height, through some columns from the
-// given one on. `index` counts that column from the stage's first.
+// Takes the block's rows, which are a multiple of its own height, through some columns. The first
+// of those is counted both within the block and within the stage.
 using PassFunction = void(const Multiplication &multiplication, const Block &block,
-                          const Column *columns, Size index);
+                          Size block_column, Size stage_column);
 
 inline constexpr int tallest_pass = 6;
 inline constexpr int widest_pass = 16;
@@ -74,7 +75,7 @@ inline constexpr int widest_pass = 16;
 // For one format.
 struct Passes {
     struct Pass {
-        int width;
+        Size width;
         PassFunction *function;
     };
 

@@ -10,19 +10,18 @@ namespace { // NOLINT(*-namespaces, *-anonymous-namespace-in-header)
 template <int input_count, int result_count, void (*compute)(const Lanes *, Lanes *)>
 void over_block(const Operand *operands, const Block &block) {
     constexpr int count = input_count + result_count;
-    const Size first = block.first_unit;
-    const Size last = block.last_unit;
-    float *row[count];
+    const Size end = block.width * Size{sizeof(float)};
+    std::byte *row[count];
     RNN_UNROLL (at, count) row[at] = address_of(operands[at], block);
     for (Size rows = block.rows;;) {
-        Size unit = first;
+        Size along = 0;
         do {
             Lanes values[count];
-            RNN_UNROLL (at, input_count) values[at] = load(row[at] + unit);
+            RNN_UNROLL (at, input_count) values[at] = load(row[at] + along);
             compute(values, values + input_count);
             RNN_UNROLL (at, result_count)
-                store(row[input_count + at] + unit, values[input_count + at]);
-        } while ((unit += lanes) != last);
+                store(row[input_count + at] + along, values[input_count + at]);
+        } while ((along += vector_bytes) != end);
         if (--rows == 0) return;
         RNN_UNROLL (at, count) row[at] += operands[at].row_stride;
     }
@@ -31,30 +30,31 @@ void over_block(const Operand *operands, const Block &block) {
 #include "cpu/portable/formula_routines.inc"
 
 inline void spread(const Operand *operands, const Block &block) {
-    const float *from = address_of(operands[0], block);
-    float *to = address_of(operands[1], block);
+    const std::byte *from = address_of(operands[0], block);
+    std::byte *to = address_of(operands[1], block);
     const Size from_stride = operands[0].row_stride, to_stride = operands[1].row_stride;
-    const Size first = block.first_unit, last = block.last_unit;
+    const Size end = block.width * Size{sizeof(float)};
     for (Size rows = block.rows; rows > 0; --rows, from += from_stride, to += to_stride) {
-        const Lanes number = in_lanes(*from);
-        for (Size unit = first; unit != last; unit += lanes) store(to + unit, number);
+        const Lanes number = in_lanes(*at_unit_zero(from, block));
+        for (Size along = 0; along != end; along += vector_bytes) store(to + along, number);
     }
 }
 
 inline void store_block(const Operand *operands, const Block &block) {
-    const float *from = address_of(operands[0], block);
-    float *to = address_of(operands[1], block);
+    const std::byte *from = address_of(operands[0], block);
+    std::byte *to = address_of(operands[1], block);
     const Size from_stride = operands[0].row_stride, to_stride = operands[1].row_stride;
-    const Size first = block.first_unit, last = block.last_stored_unit;
+    const Size end = block.stored_width * Size{sizeof(float)};
     for (Size rows = block.rows; rows > 0; --rows, from += from_stride, to += to_stride) {
-        Size unit = first;
-        for (; unit + lanes <= last; unit += lanes) store(to + unit, load(from + unit));
-        if (unit == last) continue;
+        Size along = 0;
+        for (; along + vector_bytes <= end; along += vector_bytes)
+            store(to + along, load(from + along));
+        if (along == end) continue;
 #pragma GCC unroll 4
-        for (Size piece = lanes / 2; piece > 0; piece /= 2) {
-            if ((last & piece) == 0) continue;
-            __builtin_memmove(to + unit, from + unit, piece * sizeof(float));
-            unit += piece;
+        for (Size piece = vector_bytes / 2; piece >= Size{sizeof(float)}; piece /= 2) {
+            if ((end & piece) == 0) continue;
+            __builtin_memmove(to + along, from + along, piece);
+            along += piece;
         }
     }
 }

@@ -29,9 +29,11 @@ constexpr int lanes = 8;
 constexpr int lanes = 4;
 #endif
 
-using Lanes = float __attribute__((vector_size(4 * lanes)));
-using Integers = int32_t __attribute__((vector_size(4 * lanes)));
-using Bits = uint32_t __attribute__((vector_size(4 * lanes)));
+constexpr Size vector_bytes = lanes * sizeof(float);
+
+using Lanes = float __attribute__((vector_size(vector_bytes)));
+using Integers = int32_t __attribute__((vector_size(vector_bytes)));
+using Bits = uint32_t __attribute__((vector_size(vector_bytes)));
 
 template <class To, class From>
 RNN_INLINE To as(From from) {
@@ -50,18 +52,35 @@ RNN_INLINE void store(void *to, Vector vector) {
     __builtin_memcpy(to, &vector, sizeof vector);
 }
 
-#if defined(__ARM_NEON)
-// Of memory that the routine never writes. GCC does not find this instruction by itself.
-template <class Vector>
-RNN_INLINE void load_pair(const float *&from, Vector &first, Vector &second) {
-    asm("ldp %q0, %q1, [%2], #32" : "=w"(first), "=w"(second), "+r"(from));
+// GCC finds more forms of address for this than for a copy.
+RNN_INLINE void store(void *to, Lanes vector) {
+    struct [[gnu::packed, gnu::may_alias]] Unaligned {
+        Lanes vector;
+    };
+    static_cast<Unaligned *>(to)->vector = vector;
 }
+
+// Hides how an address was found, so that GCC uses it as it is, and does not find its neighbours
+// anew.
+template <class Element>
+RNN_INLINE Element *in_register(Element *address) {
+    asm("" : "+r"(address));
+    return address;
+}
+
+RNN_INLINE constexpr Size lesser(Size left, Size right) { return left < right ? left : right; }
+
+RNN_INLINE std::byte *address_of(const Operand &operand, const Block &block) {
+    Size buffer = operand.buffer, offset = operand.offset;
+#if defined(__ARM_NEON)
+    asm("" : "+r"(buffer), "+r"(offset)); // one instruction then loads both
 #endif
+    return block.buffers[buffer] + offset;
+}
 
-RNN_INLINE Size lesser(Size left, Size right) { return left < right ? left : right; }
-
-RNN_INLINE float *address_of(const Operand &operand, const Block &block) {
-    return block.buffers[operand.buffer] + operand.offset;
+// For what has no number for each unit.
+RNN_INLINE const float *at_unit_zero(const std::byte *address, const Block &block) {
+    return reinterpret_cast<const float *>(address) - block.first_unit;
 }
 
 // Subtracting zero keeps the sign of a zero, and so costs no instruction.

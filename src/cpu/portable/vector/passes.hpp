@@ -17,20 +17,23 @@ public:
     RNN_INLINE Streams(const Factors &product, const Block &block, Size first_row,
                        Size first_column)
         : source_step_(product.source_step), column_step_(product.column_step) {
-        sources_[0] = address_of(product.source, block) + first_row * product.source.row_stride;
-        columns_[0] = block.buffers[weight_buffer] + product.first_column +
-                      first_column * product.column_stride;
-        RNN_UNROLL (row, rows - 1) sources_[row + 1] = sources_[row] + product.source.row_stride;
+        const std::byte *source = address_of(product.source, block);
+        RNN_UNROLL (row, rows)
+            sources_[row] =
+                at_unit_zero(source + (first_row + row) * product.source.row_stride, block);
+        columns_[0] = block.weights + product.first_column + first_column * product.column_stride;
         RNN_UNROLL (column, width - 1)
             columns_[column + 1] = columns_[column] + product.column_stride;
     }
 
     RNN_INLINE void add(Sum (&sums)[rows][width], Size multiplies) {
 #if defined(__ARM_NEON)
-        if constexpr (requires(Sum sum) { Multiplier::template add_lane<0>(sum, sum, sum); })
-            for (; multiplies >= lanes && source_step_ == 1 && column_step_ == lanes;
-                 multiplies -= lanes)
-                add_four(sums);
+        if constexpr (requires(Sum sum) { Multiplier::template add_lane<0>(sum, sum, sum); }) {
+            if (multiplies >= 4 && source_step_ == 1 && column_step_ == lanes) {
+                for (Size fours = multiplies >> 2; fours != 0; --fours) add_four(sums);
+                multiplies &= 3;
+            }
+        }
 #endif
         for (Size k = 0; k < multiplies;
              ++k, source_at_ += source_step_, column_at_ += column_step_)
@@ -70,33 +73,41 @@ private:
 
 #if defined(__ARM_NEON)
     // NEON multiplies by one lane of a vector, so one load of a dense source serves four
-    // multiplies. Its columns are loaded in pairs of k's, which move their own pointers.
+    // multiplies, as does one of a column. A core that runs in order would wait if those four
+    // followed each other, so with few rows several columns take turns.
     RNN_INLINE void add_four(Sum (&sums)[rows][width]) {
         Sum words[rows];
         RNN_UNROLL (row, rows) words[row] = load<Sum>(sources_[row] + source_at_);
         source_at_ += lanes;
-        add_pair<0>(sums, words);
-        add_pair<2>(sums, words);
+        add_columns_from<0>(sums, words);
     }
 
-    // A core that runs in order would wait if two multiplies for one sum followed each other.
-    template <int lane>
-    RNN_INLINE void add_pair(Sum (&sums)[rows][width], const Sum (&words)[rows]) {
-        constexpr int together = rows == 1 ? 4 : rows < 4 ? 2 : 1;
-        RNN_UNROLL (group, (width + together - 1) / together) {
-            const int first = group * together;
-            const int count = width - first < together ? width - first : together;
-            Sum even[together], odd[together];
-            RNN_UNROLL (at, count) load_pair(columns_[first + at], even[at], odd[at]);
-            RNN_UNROLL (at, count)
-                RNN_UNROLL (row, rows)
-                    Multiplier::template add_lane<lane>(sums[row][first + at], words[row],
-                                                        even[at]);
-            RNN_UNROLL (at, count)
-                RNN_UNROLL (row, rows)
-                    Multiplier::template add_lane<lane + 1>(sums[row][first + at], words[row],
-                                                            odd[at]);
-        }
+    template <int first>
+    RNN_INLINE void add_columns_from(Sum (&sums)[rows][width], const Sum (&words)[rows]) {
+        constexpr int together = lesser(width - first, rows == 1 ? 3 : rows < 4 ? 2 : 1);
+        if constexpr (together == 1) add_lanes<0, first>(sums, words, next_four(first));
+        if constexpr (together == 2)
+            add_lanes<0, first>(sums, words, next_four(first), next_four(first + 1));
+        if constexpr (together == 3)
+            add_lanes<0, first>(sums, words, next_four(first), next_four(first + 1),
+                                next_four(first + 2));
+        if constexpr (first + together < width) add_columns_from<first + together>(sums, words);
+    }
+
+    RNN_INLINE float32x4x4_t next_four(int column) {
+        const float32x4x4_t weights = vld1q_f32_x4(columns_[column]);
+        columns_[column] = in_register(columns_[column] + Size{lanes} * lanes);
+        return weights;
+    }
+
+    template <int lane, int first>
+    RNN_INLINE static void add_lanes(Sum (&sums)[rows][width], const Sum (&words)[rows],
+                                     auto... weights) {
+        const Sum of_lane[]{as<Sum>(weights.val[lane])...};
+        RNN_UNROLL (at, int{sizeof...(weights)})
+            RNN_UNROLL (row, rows)
+                Multiplier::template add_lane<lane>(sums[row][first + at], words[row], of_lane[at]);
+        if constexpr (lane + 1 < lanes) add_lanes<lane + 1, first>(sums, words, weights...);
     }
 #endif
 
@@ -111,15 +122,15 @@ private:
 // Block by block, as cpu/product_format.hpp lays a row out.
 template <class Multiplier, int rows, int width>
 RNN_INLINE void add_integers(Lanes (&sums)[rows][width], Streams<Multiplier, rows, width> &streams,
-                             Size depth, Size block_depth, const Column *columns,
-                             const float *code_values) {
+                             Size depth, Size block_depth, const Block &block,
+                             const Operand *code_values) {
     constexpr Size per_word = Multiplier::depth_per_word;
     for (; depth > 0; depth -= block_depth, streams.skip_word()) {
         Integers totals[rows][width]{};
         streams.skip_word(); // only unsigned weights need a start
         streams.add(totals, (lesser(depth, block_depth) + per_word - 1) / per_word);
         RNN_UNROLL (column, width) {
-            const Lanes code_value = load(code_values + columns[column].code_values);
+            const Lanes code_value = load(address_of(code_values[column], block));
             RNN_UNROLL (row, rows)
                 sums[row][column] =
                     times_plus(__builtin_convertvector(totals[row][column], Lanes) * code_value,
@@ -129,30 +140,31 @@ RNN_INLINE void add_integers(Lanes (&sums)[rows][width], Streams<Multiplier, row
 }
 
 template <class Multiplier, int rows, int width>
-void pass(const Multiplication &multiplication, const Block &block, const Column *columns,
-          Size index) {
-    const Size unit = block.first_unit;
+void pass(const Multiplication &multiplication, const Block &block, Size block_column,
+          Size stage_column) {
+    const Operand *const starts = in_register(multiplication.starts + block_column);
     Size first_row = 0;
     do {
         Lanes sums[rows][width];
         RNN_UNROLL (column, width) {
-            const Operand &start = columns[column].start;
-            const float *from = address_of(start, block) + unit + first_row * start.row_stride;
+            const Operand &start = starts[column];
+            const std::byte *from = address_of(start, block) + first_row * start.row_stride;
             RNN_UNROLL (row, rows) sums[row][column] = load(from + row * start.row_stride);
         }
         const Factors *product = multiplication.first_product;
         do {
-            Streams<Multiplier, rows, width> streams(*product, block, first_row, index);
+            Streams<Multiplier, rows, width> streams(*product, block, first_row, stage_column);
             const Size depth = product->depth != 0 ? product->depth : block.depth;
             if constexpr (std::is_same_v<typename Multiplier::Sum, Integers>)
-                add_integers(sums, streams, depth, multiplication.block_depth, columns,
-                             block.buffers[weight_buffer] + unit);
+                add_integers(sums, streams, depth, multiplication.block_depth, block,
+                             multiplication.code_values + block_column);
             else
                 streams.add(sums, depth);
         } while (++product != multiplication.last_product);
+        const Operand *const places = in_register(multiplication.sums + block_column);
         RNN_UNROLL (column, width) {
-            const Operand sum = columns[column].sum;
-            float *to = address_of(sum, block) + unit + first_row * sum.row_stride;
+            const Operand sum = places[column];
+            std::byte *to = address_of(sum, block) + first_row * sum.row_stride;
             RNN_UNROLL (row, rows) store(to + row * sum.row_stride, sums[row][column]);
         }
         // A block of several rows always has taller passes.

@@ -10,10 +10,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 list(APPEND routines ${wider_routines})
 
-# They unroll their own loops, and round only where they say. A sanitized build is at -Og, to
+# They unroll and vectorize their own loops, and round only where they say. A sanitized build is at -Og, to
 # compile sooner, but these would then take most of its tests' time.
 set_source_files_properties(${routines} PROPERTIES
-    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>;$<$<CONFIG:Sanitize>:-O1>;-ffp-contract=off"
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>;$<$<CONFIG:Sanitize>:-O1>;-fno-tree-vectorize;-ffp-contract=off"
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 # On Arm, GCC would move loads ahead until the sums no longer fit the registers.
 set_property(SOURCE ${routines} APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
