@@ -9,6 +9,7 @@
 #include "internal_support.hpp"
 
 #include <bit>
+#include <numeric>
 
 using namespace rnnc;
 using namespace rnnc::cpu;
@@ -120,7 +121,7 @@ Expr random_expression(Graph &graph) {
         return Expr(graph, random_below(2) == 0 ? count - 1 : random_below(count));
     };
     const Expr a = any(), b = any(), c = any(), d = any();
-    Activation sigmoid(ActivationKind::sigmoid), tanh(ActivationKind::tanh);
+    rnnc::Activation sigmoid(ActivationKind::sigmoid), tanh(ActivationKind::tanh);
     sigmoid.is_fast = tanh.is_fast = random_below(2) == 0;
     switch (random_below(12)) {
     case 0: return a - b;
