@@ -17,8 +17,8 @@ namespace {
 
 constexpr std::string_view temporary_prefix = ".rnn-save-";
 
-// NOLINTNEXTLINE(performance-no-int-to-ptr): the C library gives handles as numbers
 HANDLE handle_of(const Descriptor &file) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the C library gives handles as numbers
     return reinterpret_cast<HANDLE>(_get_osfhandle(file.number));
 }
 
