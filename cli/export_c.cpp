@@ -2,6 +2,7 @@
 #include "files.hpp"
 #include "os/new_file.hpp"
 #include "port_input.hpp"
+#include "state_pairs.hpp"
 #include "step_axes.hpp"
 
 #include <algorithm>
@@ -29,7 +30,9 @@ struct Targets {
                  "src/model, whose name can stand in an #include");
         name = !arguments.name.empty() ? arguments.name : exporter::as_name(stem_of(header));
         if (name != exporter::as_name(name))
-            fail("--name is ", in_quotes(name), ", which cannot start an identifier; try `--name ",
+            fail("--name is ", in_quotes(name),
+                 "; expected a letter first, single underscores within, and at most 24 characters; "
+                 "try `--name ",
                  exporter::as_name(name), "`");
     }
 
@@ -79,6 +82,11 @@ void require_sizes(const rnn::Model &model, const Feed &feed) {
     std::optional<std::vector<int64_t>> shape = feed.port.shape;
     if (shape && feed.port.row_axis) (*shape)[*feed.port.row_axis] = 1;
     if (shape ? std::ranges::count(*shape, rnn::open_size) == 0 : feed.is_given) return;
+    const std::vector<StatePair> states = likely_states(model);
+    if (std::ranges::count(states, feed.port.name, &StatePair::input) != 0)
+        fail("the input ", in_quotes(feed.port.name),
+             " has open sizes; it looks like a state, so add `", carry_flags(states),
+             "`, or else --shape ", shell_word(feed.port.name + "=SIZES"));
     fail("the input ", in_quotes(feed.port.name), " is ",
          shape ? declared_shape_text(*shape) : "of any shape",
          ", and exported code needs fixed sizes; add --shape ",
@@ -165,4 +173,7 @@ void export_c(const ModelArguments &model_arguments, const ExportArguments &argu
     const exporter::Export result = exporter::export_model(*model.raw(), request);
     write_files(targets, result);
     report(targets, result);
+    if (const std::string flags = carry_flags(likely_states(model));
+        !request.sequences && !flags.empty())
+        std::printf("some of those look like states, which `%s` would keep\n", flags.c_str());
 }

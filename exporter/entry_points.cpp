@@ -7,6 +7,7 @@ namespace rnnc::exporter {
 namespace {
 
 using InputRole = LoweredInput::Role;
+using Parameters = std::vector<Interface::Parameter>;
 
 // In periods. Past this, nothing but the distance to a stream's end matters.
 constexpr int64_t far_periods = int64_t{1} << 30;
@@ -50,7 +51,7 @@ public:
             write_stream(*model_.form);
         } else {
             Routine routine = routine_for(model_.steady, false);
-            write_routine(api_.signature(false), routine);
+            write_routine(api_.signature(false), api_.parameters(), routine);
         }
         if (sizes_.numbers != 0) api_.scratch.add(float_type, "numbers", sizes_.numbers);
         if (sizes_.integers != 0) api_.scratch.add(int64_type, "integers", sizes_.integers);
@@ -201,20 +202,41 @@ private:
                 "", name);
     }
 
-    // Its parameters are those of run, and perhaps more.
-    void write_routine(const std::string &signature, Routine &routine,
-                       std::vector<std::string> parameters = {}, const std::string &ending = "") {
-        Code body(1);
-        routine.print(body, api_.named("status"), sizes_);
-        for (const Interface::Parameter &parameter : api_.parameters())
-            parameters.push_back(parameter.name);
+    void write_routine(const std::string &signature, const Parameters &parameters, Routine &routine,
+                       const std::string &ending = "") {
+        routine.place(sizes_);
+        const std::vector<std::string> bodies = routine.bodies(api_.named("status"));
+        const std::string body =
+            (bodies.size() == 1 ? bodies.front() : call_in_turn(bodies, parameters)) + ending;
         Code head;
         head.open(signature);
-        const std::multiset<std::string> used = words_in(body.text() + ending);
-        for (const std::string &name : parameters)
-            if (!used.contains(name)) head.line("(void)", name, ";");
-        file_.add_function(
-            concat(head.text(), body.text(), ending, "    return ", file_.status("OK"), ";\n}\n"));
+        const std::multiset<std::string> used = words_in(body);
+        for (const Interface::Parameter &parameter : parameters)
+            if (!used.contains(parameter.name)) head.line("(void)", parameter.name, ";");
+        file_.add_function(concat(head.text(), body, return_ok(), "}\n"));
+    }
+
+    std::string return_ok() const { return concat("    return ", file_.status("OK"), ";\n"); }
+
+    // Each body becomes a function of the parameters that it uses.
+    std::string call_in_turn(std::span<const std::string> bodies, const Parameters &parameters) {
+        const std::string status_type = api_.named("status");
+        Code calls(1);
+        calls.line(status_type, " status;");
+        for (const std::string &body : bodies) {
+            const std::multiset<std::string> used = words_in(body);
+            std::vector<std::string> names;
+            std::vector<std::string> declarations;
+            for (const Interface::Parameter &parameter : parameters) {
+                if (!used.contains(parameter.name)) continue;
+                names.push_back(parameter.name);
+                declarations.push_back(parameter.declaration);
+            }
+            const std::string part =
+                file_.add_kernel("part", status_type, join(declarations, ", "), body + return_ok());
+            calls.line("if ((status = ", part, "(", join(names, ", "), ")) != 0) return status;");
+        }
+        return calls.text();
     }
 
     // ---- Streams ----
@@ -272,12 +294,12 @@ private:
     void write_piece(const Piece &piece, bool is_at_an_end) {
         Routine routine = routine_for(piece, is_at_an_end);
         may_fail_ = may_fail_ || routine.may_fail();
-        std::vector<std::string> more{"first"};
-        if (is_at_an_end) more.emplace_back("is_fed");
-        std::vector<std::string> declarations;
-        for (const Interface::Parameter &parameter : api_.parameters())
-            declarations.push_back(parameter.declaration);
-        for (const std::string &name : more) declarations.push_back("int32_t " + name);
+        Parameters parameters = api_.parameters();
+        parameters.push_back({"first", "int32_t first", true});
+        if (is_at_an_end) parameters.push_back({"is_fed", "int32_t is_fed", true});
+        std::vector<std::string> declarations(parameters.size());
+        std::ranges::transform(parameters, declarations.begin(),
+                               &Interface::Parameter::declaration);
         Code ending(1);
         if (model_.edge)
             ending.line("if (state->position < ", far_periods,
@@ -288,7 +310,7 @@ private:
         write_routine(concat("NOT_INLINED static ", api_.named("status"), " ",
                              is_at_an_end ? "piece_at_an_end" : "steady_piece", "(",
                              join(declarations, ", "), ")"),
-                      routine, more, ending.text());
+                      parameters, routine, ending.text());
     }
 
     // What is done with a piece: before a stream's first step, within it, or after its last.
@@ -299,7 +321,7 @@ private:
         for (const auto &[name, declaration, is_for_flush] : api_.parameters()) {
             const bool is_output = std::ranges::count(api_.output_names, name) != 0;
             const bool is_given =
-                phase == Phase::fed || (is_for_flush && !(phase == Phase::lead && is_output));
+                phase == Phase::fed || (is_for_flush && (phase == Phase::flush || !is_output));
             arguments.push_back(is_given ? name : "NULL");
         }
         return join(arguments, ", ");

@@ -287,7 +287,8 @@ void LoweredModel::take_outputs(const graph::PortModel &ports) {
             fail(RNN_UNSUPPORTED, "the state ", in_quotes(input.name), " is ", name_of(input.type),
                  " ", shape_text(input.shape), ", but what is carried to it is ",
                  name_of(output.type), " ", shape_text(output.shape),
-                 ", and its size must be fixed");
+                 ", and its size must be fixed; where the model leaves that open, give it with "
+                 "--shape");
         output.carried_to.push_back(to);
     }
 }

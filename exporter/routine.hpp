@@ -28,11 +28,16 @@ public:
     // The note becomes a comment. With a condition, the call is made only if that holds.
     void add(KernelCall call, std::string note = "", std::string condition = "");
     bool may_fail() const;
-    // A call that fails returns its status. The sizes grow to what these calls need.
-    void print(Code &code, const std::string &status_type, ScratchSizes &sizes);
+    // The sizes grow to what these calls need.
+    void place(ScratchSizes &sizes);
+    // Once it is placed: the bodies of functions to call in turn, each of which may return a
+    // status. In one long function a compiler would keep many addresses on the stack.
+    std::vector<std::string> bodies(const std::string &status_type) const;
 
 private:
     struct Statement {
+        bool may_fail() const { return call.may_fail; }
+
         KernelCall call;
         std::string note;
         std::string condition;

@@ -67,7 +67,7 @@ std::string SourceFile::add_kernel(std::string_view kind, std::string_view resul
 
 SourceFile::Text SourceFile::text(std::string_view header_name) const {
     // Measured with GCC 12 at -O2, for a Cortex-M7.
-    constexpr double code_bytes_per_word = 1.25;
+    constexpr double code_bytes_per_word = 1.5;
     std::multiset<std::string> words = words_in(functions_);
     std::string helpers;
     const std::vector<Helper> all = all_helpers();
