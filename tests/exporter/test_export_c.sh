@@ -92,6 +92,14 @@ build "$arguments" $'*\n??.onnx'
 prints 24 ./model <<<2
 prints "" env LC_ALL=C tr -d ' -~\n' <model.h
 
+# The manual's example compiles.
+"$rnn" create amplifier --input-size 1 lstm:8 dense:1 >/dev/null
+"$rnn" export-c amplifier --steps 32 >/dev/null
+# shellcheck disable=SC2016 # the backquotes are Markdown's
+sed -n '/^```c99$/,/^```$/{/```/!p}' "$checkout/docs/microcontrollers.md" >example.c
+"$cc" -std=c99 "${strict[@]}" -c example.c
+mentions amplifier_run cat example.c
+
 # Two models link into one program, which may be C++.
 "$rnn" export-c $'*\n??.onnx' -o in.c >/dev/null
 mkdir folder && "$rnn" export-c stack -o 'folder/2 layers' >/dev/null

@@ -13,6 +13,7 @@ from chunks import CONTINUE, FLUSH
 from exported import FLUSH as FLUSH_CALL
 from exported import RESET, RUN, Exported, assert_near, shape_flags
 from onnx import numpy_helper
+from onnx_files import uniform
 from ports import Ported, query
 from test_random_graphs import RandomGraph
 
@@ -130,3 +131,33 @@ def test_integers_are_not_divided_by_zero(tmp_path):
     calls = [(RUN, {"a": [-(2**63), 7], "b": [-1, last]}) for last in (0, -2)]
     (refusal, _), (status, got) = exported.perform([(RESET, None), *calls])
     assert (refusal, status, got["y"].tolist()) == ("DIVISION_BY_ZERO", "OK", [-(2**63), -3])
+
+
+@pytest.mark.parametrize("is_carried", [False, True])
+def test_a_stream_with_a_gain_a_first_state_and_a_last(is_carried, tmp_path):
+    """Only one of its inputs has steps, and only one of its outputs."""
+    ports = (
+        "(float[T,2,3] x, float[3] gain, float[1,2,5] h) => (float[T,1,2,5] y, float[1,2,5] last)"
+    )
+    nodes = "scaled = Mul(x, gain) y, last = RNN<hidden_size=5>(scaled, w, r, , , h)"
+    data = parsed(ports, nodes, w=uniform(1, 5, 3), r=uniform(1, 5, 5))
+    given = {"gain": uniform(3)} | ({} if is_carried else {"h": uniform(1, 2, 5)})
+    frames = [given | {"x": uniform(3, 2, 3)} for _ in range(4)]
+    stream = Ported(data, {"h": "last"} if is_carried else {}, {"x": 0})
+    flags = ["--step-axis=x=0", "--chunk=3", *["--carry=last=h"] * is_carried]
+    for frame, got in zip(frames, Exported(tmp_path, data, *flags).run(frames), strict=True):
+        wanted = stream.run(frame, CONTINUE)
+        assert list(got) == (["y"] if is_carried else ["y", "last"])
+        for name in got:
+            assert_near(got[name], wanted[name])
+
+
+def test_a_long_chunk_runs_in_pieces(tmp_path):
+    ports = "(float[1,3,T] x) => (float[1,2,T] y)"
+    data = parsed(ports, "y = Conv<pads=[14,0], dilations=[7]>(x, w)", w=uniform(2, 3, 3))
+    frames = [{"x": uniform(1, 3, 300_000)} for _ in range(2)]
+    exported = Exported(tmp_path, data, "--step-axis=2", "--chunk=300000")
+    assert exported.ram_bytes < frames[0]["x"].nbytes
+    stream = Ported(data, steps={"x": 2})
+    for frame, got in zip(frames, exported.run(frames), strict=True):
+        assert_near(got["y"], stream.run(frame, CONTINUE)["y"])
