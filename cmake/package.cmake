@@ -9,10 +9,23 @@ set(CPACK_PACKAGE_FILE_NAME
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(RNN_MANYLINUX)
+    # dpkg-shlibdeps knows only this machine's libraries. libgcc-s1 was libgcc1 until Debian 11.
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.28), libgcc-s1 | libgcc1, libgomp1 (>= 4.9)")
+    string(REPLACE x86_64 amd64 architecture ${CMAKE_SYSTEM_PROCESSOR})
+    string(REPLACE aarch64 arm64 CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${architecture})
+else()
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS ocl-icd-libopencl1)
+
+if(APPLE)
+    set(CPACK_GENERATOR TGZ)
+    set(CPACK_PACKAGE_FILE_NAME ${CPACK_PACKAGE_NAME}-${PROJECT_VERSION}-macos-${CMAKE_SYSTEM_PROCESSOR})
+    set_target_properties(rnn PROPERTIES INSTALL_RPATH @loader_path/../${CMAKE_INSTALL_LIBDIR})
+endif()
 
 # The binaries hold code from these header-only libraries, so their licences go along.
 foreach(package libxbyak-dev nlohmann-json3-dev libprotozero-dev libcli11-dev)

@@ -18,7 +18,8 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
-    <glue>${project.basedir}/../../build/java/glue</glue>
+    <work>${project.basedir}/../../build/java</work>
+    <glue>${work}/glue</glue>
   </properties>
 
   <dependencies>
@@ -45,11 +46,11 @@
   </dependencies>
 
   <build>
-    <directory>${project.basedir}/../../build/java/maven</directory>
+    <directory>${work}/maven</directory>
     <resources>
       <resource>
-        <directory>${glue}/native</directory>
-        <targetPath>rnnc/native/${os.name}-${os.arch}</targetPath>
+        <directory>${glue}/runtimes</directory>
+        <targetPath>rnnc/runtimes</targetPath>
       </resource>
       <resource>
         <directory>${glue}/licenses</directory>

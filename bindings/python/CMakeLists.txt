@@ -8,6 +8,11 @@ rnn_add_glue(glue python -interface _glue)
 target_include_directories(glue PRIVATE . ../../src) # src: for its threads and its count of forks
 target_link_libraries(glue PRIVATE Python::Module)
 set_target_properties(glue PROPERTIES PREFIX "" OUTPUT_NAME _glue SUFFIX .${Python_SOABI}.so)
+# A wheel keeps to the stable ABI, and so serves every later Python. That needs SWIG 4.2.
+if(SKBUILD_SABI_VERSION)
+    target_compile_definitions(glue PRIVATE Py_LIMITED_API=0x030B0000)
+    set_target_properties(glue PROPERTIES SUFFIX .abi3.so)
+endif()
 
-install(DIRECTORY ${PROJECT_BINARY_DIR}/native/ ${PROJECT_BINARY_DIR}/constants/
+install(DIRECTORY $<TARGET_FILE_DIR:glue>/ ${PROJECT_BINARY_DIR}/constants/
     ${PROJECT_BINARY_DIR}/licenses DESTINATION rnn_c)

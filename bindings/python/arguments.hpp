@@ -12,7 +12,9 @@
 
 inline PyObject *error_classes = nullptr; // a dict, by status
 
-inline void set_error_classes(PyObject *classes) { Py_XSETREF(error_classes, Py_NewRef(classes)); }
+inline void set_error_classes(PyObject *classes) {
+    Py_DecRef(std::exchange(error_classes, Py_NewRef(classes)));
+}
 
 inline PyObject *error_class(rnn_status status) {
     PyObject *key = PyLong_FromLong(status);
@@ -26,9 +28,26 @@ inline void raise_status(rnn_status status, const char *message) {
 }
 
 inline bool refuse_type(PyObject *given, const char *name, const char *expected) {
-    PyErr_Format(PyExc_TypeError, "%s is a %s; expected %s", name, Py_TYPE(given)->tp_name,
-                 expected);
+    if (PyObject *type = PyType_GetName(Py_TYPE(given))) {
+        PyErr_Format(PyExc_TypeError, "%s is a %U; expected %s", name, type, expected);
+        Py_DECREF(type);
+    }
     return false;
+}
+
+// A call gives None, its one result, or a list of several. This takes over both references, and
+// gives null after an exception. SWIG's own function for it changed its meaning in 4.3.
+inline PyObject *with_result(PyObject *so_far, PyObject *next) {
+    PyObject *all = nullptr;
+    if (next != nullptr && so_far == Py_None)
+        all = Py_NewRef(next);
+    else if (next != nullptr && !PyList_Check(so_far))
+        all = Py_BuildValue("[OO]", so_far, next);
+    else if (next != nullptr && PyList_Append(so_far, next) == 0)
+        all = Py_NewRef(so_far);
+    Py_DECREF(so_far);
+    Py_XDECREF(next);
+    return all;
 }
 
 template <class Integer>

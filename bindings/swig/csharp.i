@@ -18,8 +18,10 @@ struct Outcome {
     char *message;
 };
 
-// For the managed side to free. The library's own text may be gone by the time that it looks.
+// The library's own text may be gone by the time that the managed side looks.
 char *copy_of(const char *text) { return text != nullptr ? strdup(text) : nullptr; }
+// On Windows .NET has another C runtime, with another heap.
+void free_copy(void *copy) { free(copy); }
 
 } // namespace
 %}
@@ -56,6 +58,8 @@ char *copy_of(const char *text) { return text != nullptr ? strdup(text) : nullpt
 %typemap(imtype, out="nint") const char * "byte[]"
 %typemap(out) const char * %{ $result = copy_of($1); %}
 %typemap(csout) const char * { return Text.Take($imcall); }
+%address(void *copy)
+void free_copy(void *copy);
 
 /* The runtime keeps a SafeHandle from being released during a call. */
 %define %rnn_handle(NAME, CLASS)

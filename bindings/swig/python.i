@@ -51,12 +51,8 @@
 %define %returned(PATTERN, MAKE)
 %typemap(in, numinputs=0) PATTERN ($*1_ltype given = 0) %{ $1 = &given; %}
 %typemap(argout) PATTERN {
-    PyObject *made = MAKE;
-    if (made == nullptr) {
-        Py_DECREF($result);
-        SWIG_fail;
-    }
-    $result = SWIG_Python_AppendOutput($result, made);
+    $result = with_result($result, MAKE);
+    if ($result == nullptr) SWIG_fail;
 }
 %enddef
 %returned(int32_t *RESULT, PyLong_FromLong(*$1))
@@ -110,7 +106,8 @@
 /* In: whether an event is wanted. Out: the event, or 0. */
 %typemap(in) cl_event *done (cl_event event = 0) %{ $1 = $input == Py_True ? &event : nullptr; %}
 %typemap(argout) cl_event *done %{
-    $result = SWIG_Python_AppendOutput($result, PyLong_FromVoidPtr(event$argnum));
+    $result = with_result($result, PyLong_FromVoidPtr(event$argnum));
+    if ($result == nullptr) SWIG_fail;
 %}
 
 %ignore rnn_session_set_thread_pool;

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Makes a package and unpacks it, then builds and runs the examples against that copy alone.
-# usage: test_installed.sh BUILD_DIRECTORY DEB|TGZ
+# usage: test_installed.sh BUILD_DIRECTORY DEB|TGZ [RUNTIME_KIB]
+# RUNTIME_KIB is the room for a C++ runtime that the library holds, beyond its own 3 MiB.
 build=$1
 kind=$2
+runtime_kib=${3:-0}
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
 
@@ -21,7 +23,7 @@ library=$(find "$PWD/moved" -name librnn_c.so.1)
 libraries=$(dirname "$library")
 export PKG_CONFIG_PATH=$libraries/pkgconfig
 
-prints "" find "$library" -size +3071k
+prints "" find "$library" -size "+$((3071 + runtime_kib))k"
 mentions 'Library soname: [librnn_c.so.1]' readelf -d "$library"
 mentions NODELETE readelf -d "$library"
 declared=$(cc -E -P moved/include/rnn_c_opencl.h | grep -o 'rnn_[a-z_]*(' | tr -d '(' | sort)

@@ -44,10 +44,10 @@ internal static class Text
     }
 
     /// <summary>Reads and frees text that the glue copied.</summary>
-    public static unsafe string? Take(nint text)
+    public static string? Take(nint text)
     {
         string? value = Marshal.PtrToStringUTF8(text);
-        NativeMemory.Free((void*)text);
+        Native.free_copy(text);
         return value;
     }
 }
