@@ -24,7 +24,24 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS ocl-icd-libopencl1)
 if(APPLE)
     set(CPACK_GENERATOR TGZ)
     set(CPACK_PACKAGE_FILE_NAME ${CPACK_PACKAGE_NAME}-${PROJECT_VERSION}-macos-${CMAKE_SYSTEM_PROCESSOR})
-    set_target_properties(rnn PROPERTIES INSTALL_RPATH @loader_path/../${CMAKE_INSTALL_LIBDIR})
+endif()
+
+if(RNN_MANYLINUX)
+    # The packaged static library must link with compilers older than its own. So it is one object,
+    # with a private copy of what it uses of GCC's libraries. objcopy can hide a unique symbol only
+    # after making it weak.
+    set(archive self_contained/librnn_c.a)
+    add_custom_command(OUTPUT ${archive} DEPENDS rnn_c_static VERBATIM
+        COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o rnn_c.o -Wl,--force-group-allocation
+            -Wl,--whole-archive $<TARGET_FILE:rnn_c_static> -Wl,--no-whole-archive -l:libstdc++.a -lgcc
+        COMMAND ${CMAKE_OBJCOPY} --strip-debug --wildcard --weaken-symbol=_Z* rnn_c.o
+        COMMAND ${CMAKE_OBJCOPY} --strip-unneeded --wildcard --keep-global-symbol=rnn_* rnn_c.o
+        COMMAND ${CMAKE_COMMAND} -E make_directory self_contained
+        COMMAND ${CMAKE_AR} rcs ${archive} rnn_c.o)
+    add_custom_target(rnn_c_self_contained ALL DEPENDS ${archive})
+    # CMake would leave the plain one in place, if the two were made in the same second.
+    install(CODE "file(REMOVE \$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}/librnn_c.a)")
+    install(FILES ${PROJECT_BINARY_DIR}/${archive} TYPE LIB)
 endif()
 
 # The binaries hold code from these header-only libraries, so their licences go along.

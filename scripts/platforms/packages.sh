@@ -34,10 +34,18 @@ on_old_glibc() {
         --library-path "$system/lib64:$scratch/gcc-$1${more_libraries:+:$more_libraries}" "${@:2}"
 }
 
-# The program in the tarball runs the model, and goes on from the checkpoint that 1.0 wrote on x86.
+# Both libraries and the program run the model, and that goes on from the checkpoint of 1.0.
 check_tarball() {
     mkdir tarball
     tar -xf "$packages"/librnn-c-*-linux-"$1".tar.gz --strip-components 1 -C tarball
+    local flags linked
+    read -ra flags < <(PKG_CONFIG_PATH=tarball/lib/pkgconfig pkg-config --static --cflags --libs rnn_c)
+    for linked in librnn_c.so librnn_c.a; do
+        "$checkout/build/toolchains/linux-$1/bin/$1-conda-linux-gnu-gcc" -o pronounce \
+            "$checkout/examples/pronounce.c" -Wl,--as-needed "${flags[@]/#-lrnn_c/-l:$linked}"
+        more_libraries=tarball/lib mentions 'N AY T' on_old_glibc "$1" ./pronounce "$demo_model" knight
+    done
+
     local rnn=(on_old_glibc "$1" "$PWD/tarball/bin/rnn")
     gives_the_scores "${rnn[@]}" run "$demo_model" --tokens "$tokens" --threads 2
 

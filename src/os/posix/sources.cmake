@@ -6,6 +6,3 @@ if(NOT RNN_UNITY_BUILD)
     set_source_files_properties(${system_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
     set_source_files_properties(os/posix/memory.cpp PROPERTIES COMPILE_OPTIONS "")
 endif()
-
-# What the rnn program compiles again, to read and write files.
-set(system_file_sources os/posix/file.cpp os/posix/new_file.cpp os/${system}/disk.cpp PARENT_SCOPE)
