@@ -95,7 +95,7 @@ Split split_examples(const Dataset &data, HoldOut hold_out, const TrainArguments
             });
         seen += std::ssize(examples);
         const int64_t due = seen * wanted / data.size() - std::ssize(split.validation);
-        const auto first_held = examples.end() - std::min(due, std::ssize(examples) - 1);
+        const auto first_held = examples.end() - std::min<int64_t>(due, std::ssize(examples) - 1);
         split.training.insert(split.training.end(), examples.begin(), first_held);
         split.validation.insert(split.validation.end(), first_held, examples.end());
     }
