@@ -12,4 +12,3 @@ add_link_options(-static)
 # A program that links this has UTF-8 in its arguments, and in the C library's names of files.
 enable_language(RC)
 add_library(rnn_utf8_manifest OBJECT ${CMAKE_CURRENT_LIST_DIR}/utf8.rc)
-target_link_libraries(rnn_utf8_manifest INTERFACE $<TARGET_OBJECTS:rnn_utf8_manifest>)
