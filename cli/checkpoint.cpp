@@ -5,9 +5,6 @@
 #include "os/file.hpp"
 #include "os/new_file.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <array>
 
@@ -27,18 +24,16 @@ Checkpoint::Checkpoint(fs::path path, RunIdentity identity)
     : folder(std::move(path)), identity_(std::move(identity)) {
     if (std::error_code error; !fs::create_directory(folder, error) && error)
         fail("cannot make the folder ", folder.string(), ": ", error.message());
-    lock_.reset(open(folder.c_str(), O_RDONLY | O_DIRECTORY));
-    if (lock_.number < 0) fail("cannot open ", folder.string(), ": ", last_system_error());
-    if (flock(lock_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        fail("another rnn train is using ", folder.string());
+    if (!lock_folder(folder, lock_)) fail("another rnn train is using ", folder.string());
 }
 
-Checkpoint::~Checkpoint() { rmdir(folder.c_str()); }
+Checkpoint::~Checkpoint() { remove_locked_folder_if_empty(folder, lock_); }
 
 std::vector<std::string> Checkpoint::files_in(const fs::path &folder) {
     std::vector<std::string> files;
     for (std::error_code absent; const fs::path &path : fs::directory_iterator(folder, absent))
-        if (is_optimizer(path) || path.filename() == "model.safetensors") files.push_back(path);
+        if (is_optimizer(path) || path.filename() == "model.safetensors")
+            files.push_back(path.string());
     return files;
 }
 
@@ -82,14 +77,14 @@ void Checkpoint::save(Learner &learner, const Progress &progress) {
     if (step == saved_step_) return;
     const std::vector<float> moments = learner.optimizer.moments();
     const std::string header = npy_header("<f4", {{std::ssize(moments)}});
-    rnnc::replace_file(optimizer_path(step).c_str(),
+    rnnc::replace_file(optimizer_path(step).string().c_str(),
                        {{std::as_bytes(std::span(header)), std::as_bytes(std::span(moments))}});
     const std::string text =
         rnnc::concat(identity_.current, " ", step, " ", progress.epoch_so_far.loss, " ",
                      progress.epoch_so_far.count, " ",
                      hold_out_names.at(static_cast<size_t>(progress.hold_out)));
     try {
-        learner.save_model(model_path(), text);
+        learner.save_model(model_path().string(), text);
     } catch (const std::runtime_error &) {
         // The model may be in place though its folder could not be synced.
         if (!fs::exists(model_path()) ||

@@ -325,6 +325,7 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
 
 int run_program(int argc, char **argv) {
     CLI::App app("Runs and trains recurrent networks with librnn_c", "rnn");
+    app.allow_windows_style_options(false); // or a path could not start with a slash
     app.set_version_flag("--version", std::string(rnn::version()));
     app.require_subcommand(1);
     app.failure_message([](const CLI::App *, const CLI::Error &error) {
@@ -443,7 +444,9 @@ int run_program(int argc, char **argv) {
 } // namespace
 
 int main(int argc, char **argv) {
+#ifndef _WIN32
     std::signal(SIGXFSZ, SIG_IGN); // a limit on file sizes then fails a write, as a full disk does
+#endif
     try {
         return run_program(argc, argv);
     } catch (const std::bad_alloc &) {

@@ -21,10 +21,15 @@ namespace {
 std::atomic<int> stopping_signal = 0;
 
 void catch_stopping_signals() {
-    for (const int number : {SIGINT, SIGTERM, SIGHUP})
+#ifdef _WIN32
+    const auto numbers = {SIGINT, SIGBREAK};
+#else
+    const auto numbers = {SIGINT, SIGTERM, SIGHUP};
+    std::signal(SIGPIPE, SIG_IGN); // Ctrl-C also ends a tee, and the checkpoint is still to come
+#endif
+    for (const int number : numbers)
         if (std::signal(number, [](int caught) { stopping_signal = caught; }) == SIG_IGN)
             std::signal(number, SIG_IGN); // as under nohup
-    std::signal(SIGPIPE, SIG_IGN); // Ctrl-C also ends a tee, and the checkpoint is still to come
 }
 
 void tell(const std::string &message) { std::cerr << "rnn: " << rnnc::escaped(message) << '\n'; }
