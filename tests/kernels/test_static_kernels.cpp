@@ -93,6 +93,13 @@ TEST(every_shape_of_pass_is_exact_in_every_format) {
     }
 }
 
+#ifdef _WIN32
+// MinGW's own fmaf is not exact.
+[[gnu::target("fma")]] float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+#else
+float fused(float a, float b, float c) { return std::fma(a, b, c); }
+#endif
+
 float value_of(const Node &node, std::span<const float> values, bool fuses) {
     const auto operand = [&](int at) { return values[node.operands.at(at)]; };
     const float a = operand(0), b = operand(1), c = operand(2), d = operand(3);
@@ -102,8 +109,8 @@ float value_of(const Node &node, std::span<const float> values, bool fuses) {
     case Operation::subtract: return a - b;
     case Operation::multiply: return product;
     case Operation::divide: return a / b;
-    case Operation::multiply_add: return fuses ? std::fma(a, b, c) : product + c;
-    case Operation::multiply_subtract: return fuses ? std::fma(-a, b, c) : c - product;
+    case Operation::multiply_add: return fuses ? fused(a, b, c) : product + c;
+    case Operation::multiply_subtract: return fuses ? fused(-a, b, c) : c - product;
     case Operation::minimum: return a < b ? a : b;
     case Operation::maximum: return a > b ? a : b;
     case Operation::if_at_most: return a <= b ? c : d;
