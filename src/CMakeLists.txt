@@ -27,7 +27,7 @@ if(RNN_UNITY_BUILD)
     endforeach()
     # test_out_of_memory links another build of this one.
     set_source_files_properties(os/openmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-    # Much as below, so that its size, which a test limits, is near a package's.
+    # Much as below, so that its size is near a package's.
     foreach(folder chain formats onnx opencl program stream)
         set_source_files_properties(
             ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/rnn_c_objects.dir/Unity/unity_${folder}_cxx.cxx
@@ -37,7 +37,7 @@ else()
     # What runs once for a model or a plan is better small than fast, unless it loops over weights.
     set(run_once ${sources})
     list(FILTER run_once INCLUDE REGEX
-        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering|portable/(block_program|cover))|/api/(model|opencl)|/stream_plan|/activation")
+        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering|portable/(block_program|cover))|/api/(model|opencl)|/os/[a-z_]*(file|environment)|/stream_plan|/activation")
     list(FILTER run_once EXCLUDE REGEX
         "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
     set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -1,10 +1,12 @@
 // The RNN_* environment variables, and the lines that RNN_VERBOSE asks for.
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace rnnc {
 
+std::optional<std::string> variable_named(const char *name);
 struct Verbosity {
     bool errors = false;
     bool executions = false;

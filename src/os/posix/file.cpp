@@ -4,16 +4,9 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <memory>
 
 namespace rnnc {
-
-Source memory_source(std::span<const char> bytes) {
-    return {std::ssize(bytes), [bytes](int64_t offset, std::span<char> into) {
-                std::copy_n(bytes.begin() + offset, into.size(), into.begin());
-            }};
-}
 
 Source file_source(const char *path) {
     // O_NONBLOCK, or opening a pipe would wait for its writer.
@@ -31,12 +24,6 @@ Source file_source(const char *path) {
                     offset += got;
                 }
             }};
-}
-
-void replace_file(const char *path, std::span<const std::span<const std::byte>> pieces) {
-    NewFile file(path);
-    for (const std::span<const std::byte> piece : pieces) file.write(piece);
-    file.commit();
 }
 
 } // namespace rnnc

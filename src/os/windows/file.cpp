@@ -27,12 +27,6 @@ void read_at(HANDLE file, int64_t offset, std::span<char> into, std::string_view
 
 } // namespace
 
-Source memory_source(std::span<const char> bytes) {
-    return {std::ssize(bytes), [bytes](int64_t offset, std::span<char> into) {
-                std::copy_n(bytes.begin() + offset, into.size(), into.begin());
-            }};
-}
-
 Source file_source(const char *path) {
     const std::filesystem::path long_form = long_form_of(path_named(path));
     Win32Handle opened = open_existing(long_form, GENERIC_READ);
@@ -44,12 +38,6 @@ Source file_source(const char *path) {
     return {size.QuadPart, [file, name = std::string(path)](int64_t offset, std::span<char> into) {
                 read_at(file.get(), offset, into, name);
             }};
-}
-
-void replace_file(const char *path, std::span<const std::span<const std::byte>> pieces) {
-    NewFile file(path);
-    for (const std::span<const std::byte> piece : pieces) file.write(piece);
-    file.commit();
 }
 
 } // namespace rnnc
