@@ -10,7 +10,7 @@
 /* Paths and their contents in turn, up to a NULL. */
 static const char *const *made_up_files;
 
-/* libstdc++ opens its streams with this. */
+/* The library opens the kernel's files with this. */
 FILE *fopen64(const char *path, const char *mode) { /* NOLINT(readability-inconsistent-*) */
     if (!made_up_files || !strstr(path, "cgroup"))
         return ((__typeof__(&fopen64))dlsym(RTLD_NEXT, "fopen64"))(path, mode);

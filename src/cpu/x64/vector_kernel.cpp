@@ -5,7 +5,7 @@
 #include "os/code.hpp"
 
 #include <atomic>
-#include <fstream>
+#include <cstdio>
 #include <numeric>
 
 namespace rnnc::cpu::x64 {
@@ -14,10 +14,13 @@ namespace {
 void dump_code(const uint8_t *code, std::span<const Symbol> symbols) {
     static std::atomic<int> kernels_dumped{0};
     const int number = kernels_dumped++;
-    for (const Symbol &symbol : symbols)
-        std::ofstream(concat(symbol.name, ".", number, ".bin"), std::ios::binary)
-            .write(reinterpret_cast<const char *>(code + symbol.offset),
-                   static_cast<std::streamsize>(symbol.size));
+    // Not a stream, which would bring 300 KB of the C++ library into the packages.
+    for (const Symbol &symbol : symbols) {
+        std::FILE *file = std::fopen(concat(symbol.name, ".", number, ".bin").c_str(), "wb");
+        if (file == nullptr) continue;
+        std::fwrite(code + symbol.offset, 1, symbol.size, file);
+        std::fclose(file);
+    }
 }
 
 } // namespace
