@@ -145,8 +145,10 @@ private:
         const Size wanted = gates == 0
                                 ? block_vectors_without_products
                                 : std::max<Size>(block_columns / std::bit_ceil<size_t>(gates), 1);
-        program_.vectors_ = static_cast<Size>(
-            std::min<int64_t>(std::min(wanted, room / program_.tallest()), spec_.vector_count));
+        // A short second block would be all overhead and latency.
+        const auto count = static_cast<Size>(spec_.vector_count);
+        program_.vectors_ =
+            std::min(count < 2 * wanted ? count : wanted, room / program_.tallest());
         program_.rows_ = room / program_.vectors_;
     }
 

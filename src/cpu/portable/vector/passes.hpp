@@ -34,10 +34,21 @@ public:
                 multiplies &= 3;
             }
         }
+#elif defined(__wasm__)
+        // A load there takes only a constant beside its address, so each other step is an addition.
+        // With more rows, the engine would move so many loads ahead that it had to spill.
+        if constexpr (std::is_same_v<Multiplier, F32> && rows == 1 && width >= 4) {
+            for (; multiplies >= 4 && source_step_ == 1 && column_step_ == lanes; multiplies -= 4) {
+                RNN_UNROLL (k, 4) add_one(sums, k, k, k * lanes);
+                RNN_UNROLL (row, rows) sources_[row] = in_register(sources_[row] + 4);
+                RNN_UNROLL (column, width)
+                    columns_[column] = in_register(columns_[column] + 4 * lanes);
+            }
+        }
 #endif
         for (Size k = 0; k < multiplies;
              ++k, source_at_ += source_step_, column_at_ += column_step_)
-            add_one(sums, k);
+            add_one(sums, k, source_at_, column_at_);
     }
 
     // The words of an encoded source that are no codes.
@@ -45,26 +56,23 @@ public:
     RNN_INLINE void skip_word() { ++source_at_; }
 
 private:
-    RNN_INLINE Sum source(int row) const { return Multiplier::source(sources_[row] + source_at_); }
-    RNN_INLINE Sum weights(int column, Size k) const {
-        return Multiplier::weights(columns_[column] + column_at_, k);
-    }
-
     // The shorter side's operands stay in registers while the longer side's go by.
-    RNN_INLINE void add_one(Sum (&sums)[rows][width], Size k) const {
+    RNN_INLINE void add_one(Sum (&sums)[rows][width], Size k, Size source_at,
+                            Size column_at) const {
         if constexpr (rows <= width) {
             Sum held[rows];
-            RNN_UNROLL (row, rows) held[row] = source(row);
+            RNN_UNROLL (row, rows) held[row] = Multiplier::source(sources_[row] + source_at);
             RNN_UNROLL (column, width) {
-                const Sum passing = weights(column, k);
+                const Sum passing = Multiplier::weights(columns_[column] + column_at, k);
                 RNN_UNROLL (row, rows)
                     sums[row][column] = Multiplier::add(sums[row][column], held[row], passing);
             }
         } else {
             Sum held[width];
-            RNN_UNROLL (column, width) held[column] = weights(column, k);
+            RNN_UNROLL (column, width)
+                held[column] = Multiplier::weights(columns_[column] + column_at, k);
             RNN_UNROLL (row, rows) {
-                const Sum passing = source(row);
+                const Sum passing = Multiplier::source(sources_[row] + source_at);
                 RNN_UNROLL (column, width)
                     sums[row][column] = Multiplier::add(sums[row][column], passing, held[column]);
             }
@@ -185,16 +193,15 @@ constexpr Passes full_passes{
 #elif defined(__AVX2__)
 template <class M>
 constexpr Passes full_passes{6,
-                             {passes_of_widths<M, 1, 8, 6, 4, 3, 2, 1>,
+                             {passes_of_widths<M, 1, 12, 8, 6, 4, 3, 2, 1>,
                               passes_of_widths<M, 2, 4, 3, 2, 1>,
                               passes_of_widths<M, 3, 4, 3, 2, 1>, passes_of_widths<M, 4, 3, 2, 1>,
                               passes_of_widths<M, 5, 2, 1>, passes_of_widths<M, 6, 2, 1>}};
 #else // a multiply and its add need a register between them
 template <class M>
-constexpr Passes full_passes{4,
+constexpr Passes full_passes{3,
                              {passes_of_widths<M, 1, 8, 6, 4, 3, 2, 1>,
-                              passes_of_widths<M, 2, 4, 2, 1>, passes_of_widths<M, 3, 3, 2, 1>,
-                              passes_of_widths<M, 4, 2, 1>}};
+                              passes_of_widths<M, 2, 4, 2, 1>, passes_of_widths<M, 3, 3, 2, 1>}};
 #endif
 
 template <class M>
