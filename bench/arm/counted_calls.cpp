@@ -118,10 +118,10 @@ public:
 
     template <class... Arguments>
     void call(Function function, Arguments... arguments) const {
-        if (void *status =
+        if (const void *status =
                 reinterpret_cast<void *(*)(Arguments...)>(table_[function])(arguments...))
             throw std::runtime_error(
-                reinterpret_cast<const char *(*)(void *)>(table_[get_error_message])(status));
+                reinterpret_cast<const char *(*)(const void *)>(table_[get_error_message])(status));
     }
     void *create(Function function, auto... arguments) const {
         void *handle = nullptr;

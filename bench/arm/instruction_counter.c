@@ -15,6 +15,7 @@ void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *block, OnExecut
                                           int flags, void *data);
 void qemu_plugin_register_vcpu_syscall_cb(uint64_t id, OnSystemCall *function);
 
+/* QEMU looks this and qemu_plugin_install up by name. NOLINTBEGIN(misc-use-internal-linkage) */
 const int qemu_plugin_version = 1; /* that of QEMU 7.2 */
 
 enum { AARCH64_GETPPID = 173 };
@@ -43,3 +44,4 @@ int qemu_plugin_install(uint64_t id) {
     qemu_plugin_register_vcpu_syscall_cb(id, print_at_marks);
     return 0;
 }
+/* NOLINTEND(misc-use-internal-linkage) */

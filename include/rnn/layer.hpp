@@ -54,7 +54,7 @@ std::optional<Value> unless_zero(int64_t value) {
 template <class Function, class Raw>
 Layer query_layer(Function function, const Raw *handle, int32_t layer) {
     const auto query = [&](int32_t key) { return output<int64_t>(function, handle, layer, key); };
-    Layer sizes{};
+    Layer sizes{}; // NOLINT(bugprone-invalid-enum-default-initialization): the kind follows
     sizes.kind = static_cast<LayerKind>(query(RNN_LAYER_KIND));
     sizes.input_size = query(RNN_LAYER_INPUT_SIZE);
     sizes.output_size = query(RNN_LAYER_OUTPUT_SIZE);

@@ -78,9 +78,9 @@ std::string shape_text(const Range &shape) {
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
     Number number{};
-    const char *last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data(), last, number);
-    return error == std::errc() && end == last ? std::optional(number) : std::nullopt;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const bool is_whole = error == std::errc() && end == text.data() + text.size();
+    return is_whole ? std::optional(number) : std::nullopt;
 }
 
 #ifdef __EMSCRIPTEN__

@@ -3,6 +3,7 @@
 // pattern by which a kernel finds it in a stage's graph.
 //
 // usage: print_formulas FOLDER
+#include "base/sort_few.hpp"
 #include "base/text.hpp"
 #include "cells/cell.hpp"
 #include "expr/printer.hpp"
@@ -49,9 +50,9 @@ public:
     }
 
     std::vector<Graph> largest_first() && {
-        std::ranges::stable_sort(graphs_, std::greater(), [](const Graph &graph) {
-            return std::ranges::count_if(graph.nodes(),
-                                         [](const Node &node) { return node.operand_count != 0; });
+        sort_few(graphs_, [](const Graph &graph) {
+            return -std::ranges::count_if(graph.nodes(),
+                                          [](const Node &node) { return node.operand_count != 0; });
         });
         return std::move(graphs_);
     }

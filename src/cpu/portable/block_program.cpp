@@ -103,7 +103,7 @@ private:
 
     // Constants and the other inputs get theirs when they are first read.
     Operand home_of(int node) {
-        if (homes_[node]) return *homes_[node];
+        if (const std::optional<Operand> &home = homes_[node]) return *home;
         const Node &leaf = spec_.graph.nodes()[node];
         if (leaf.operation == Operation::constant) {
             constants_.push_back(leaf.constant);

@@ -100,6 +100,7 @@ private:
             block_.buffers[strip_buffer] = strips_.data();
             block_.buffers[constant_buffer] = program.constants();
             block_.weights = sweep.buffers[weight_buffer];
+            // NOLINTNEXTLINE(clang-analyzer-optin.cplusplus.UninitializedObject): block_at follows
             block_.depth = static_cast<Size>(sweep.depth);
         }
 
@@ -171,8 +172,8 @@ public:
 
     std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                    const std::string & /*name*/) const override {
-        std::vector<int> stored;
-        for (const GraphStore &store : spec.stores) stored.push_back(store.node);
+        std::vector<int> stored(spec.stores.size());
+        std::ranges::transform(spec.stores, stored.begin(), &GraphStore::node);
         return std::make_unique<StaticKernel>(spec, cover(spec.graph, stored), routines_);
     }
 

@@ -39,7 +39,7 @@ void append_shortest(std::string &text, Number number) {
         if (!std::isfinite(number) || parse_number<Number>(scientific.data()) == number) break;
     }
     const char *letter = std::strchr(scientific.data(), 'e');
-    const int exponent = letter != nullptr ? std::atoi(letter + 1) : 0;
+    const auto exponent = static_cast<int>(letter ? std::strtol(letter + 1, nullptr, 10) : 0);
     std::array<char, 32> fixed{};
     const int fixed_length =
         std::snprintf(fixed.data(), fixed.size(), "%.*f", std::max(decimals - exponent, 0), number);

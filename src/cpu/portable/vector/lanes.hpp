@@ -16,9 +16,10 @@
 
 #define RNN_INLINE [[gnu::always_inline]] inline
 // An array stays in registers only if every loop over it is unrolled.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the first is a name
+// NOLINTBEGIN(bugprone-macro-parentheses): the first is a name
 #define RNN_UNROLL(index, count)                                                                   \
     _Pragma("GCC unroll 16") for (int index = 0; index < (count); ++index)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace rnnc::cpu::portable {
 namespace { // NOLINT(*-namespaces, *-anonymous-namespace-in-header): each set has its own copy
@@ -71,6 +72,7 @@ RNN_INLINE Element *in_register(Element *address) {
 RNN_INLINE constexpr Size lesser(Size left, Size right) { return left < right ? left : right; }
 
 RNN_INLINE std::byte *address_of(const Operand &operand, const Block &block) {
+    // NOLINTNEXTLINE(misc-const-correctness): on NEON the assembly may change them
     Size buffer = operand.buffer, offset = operand.offset;
 #if defined(__ARM_NEON)
     asm("" : "+r"(buffer), "+r"(offset)); // one instruction then loads both
