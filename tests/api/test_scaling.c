@@ -1,6 +1,8 @@
 /* The layer that a file's constant scale and shift becomes. */
 #include "tensor_file.h"
 
+#include <unistd.h>
+
 enum { WIDTH = 19, STEPS = 3, BATCH = 2, COUNT_OF_ALL = STEPS * BATCH * WIDTH };
 
 static float means[WIDTH], weights[WIDTH], x[COUNT_OF_ALL], dy[COUNT_OF_ALL];
@@ -86,17 +88,19 @@ TEST(neither_an_optimizer_nor_new_weights_change_it) {
 }
 
 TEST(alone_it_is_saved_as_format_2) {
+    char path[] = TEMPORARY_FOLDER "rnn-scaling-XXXXXX";
+    assert_int_equal(close(mkstemp(path)), 0);
     rnn_model *model = load_scaling();
-    OK(rnn_model_save(model, "scaling.safetensors"));
+    OK(rnn_model_save(model, path));
     rnn_model_destroy(model);
-    OK(rnn_model_load("scaling.safetensors", NULL, &model));
+    OK(rnn_model_load(path, NULL, &model));
     assert_scales(model);
     assert_int_equal(QUERY(rnn_model_query, model, RNN_MODEL_NODE_COUNT), 0);
     char header[1024] = {0};
-    FILE *file = non_null(fopen("scaling.safetensors", "rb"));
+    FILE *file = non_null(fopen(path, "rb"));
     assert_true(fread(header, 1, sizeof header - 1, file) > 8 && fclose(file) == 0);
     assert_non_null(strstr(header + 8, "\"librnn_c.format\":\"2\""));
-    assert_int_equal(remove("scaling.safetensors"), 0);
+    assert_int_equal(remove(path), 0);
     rnn_model_destroy(model);
 }
 
