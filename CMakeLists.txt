@@ -47,6 +47,8 @@ include(cmake/install.cmake)
 
 if(RNN_BUILD_PROGRAMS)
     add_subdirectory(exporter)
+    add_subdirectory(importer)
+    target_link_libraries(rnn_importer PUBLIC rnn_c::rnn_c_static)
     add_subdirectory(cli)
     add_subdirectory(examples)
     if(PROJECT_IS_TOP_LEVEL AND WIN32)

@@ -1,4 +1,4 @@
-# The program links the static library, since the exporter and the helpers for files and text need
+# The program links the static library, since the importer, the exporter and the helpers for files and text need
 # more of it than the C API.
 add_library(rnn_files STATIC csv.cpp csv_heading.cpp csv_lines.cpp npy.cpp)
 target_link_libraries(rnn_files PUBLIC rnn_c::rnn_c_static)
@@ -7,8 +7,10 @@ target_include_directories(rnn_files PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJEC
 add_executable(rnn main.cpp info.cpp run.cpp compare.cpp bench.cpp convert.cpp create.cpp train.cpp
     learner.cpp dataset.cpp hold_out.cpp checkpoint.cpp execution.cpp input.cpp output.cpp files.cpp
     array.cpp port_arguments.cpp port_execution.cpp port_input.cpp run_ports.cpp state_pairs.cpp
-    step_axes.cpp stream_execution.cpp whole_run.cpp export_c.cpp)
-target_link_libraries(rnn PRIVATE rnn_files rnn_exporter)
+    step_axes.cpp stream_execution.cpp whole_run.cpp export_c.cpp load.cpp npz.cpp
+    run_audio.cpp sound_output.cpp)
+target_link_libraries(rnn PRIVATE rnn_importer rnn_files rnn_exporter)
+include(readers/readers.cmake)
 if(WIN32)
     set(windows_sources windows/paths_from_utf8.cpp windows/streams.cpp windows/system.cpp)
     target_sources(rnn PRIVATE ${windows_sources})

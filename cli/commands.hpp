@@ -25,6 +25,9 @@ std::map<std::string, Constant> constants_by_name() {
     return by_name;
 }
 
+// Of any file that the library or the importer reads. The selection may be empty.
+rnn::Model load_model(const std::string &path, const std::string &selection);
+
 struct ModelArguments {
     rnn::Model load() const;
 
@@ -69,10 +72,16 @@ struct RunArguments {
     std::optional<bool> batch_first;
     std::optional<rnn::CallFlags> steps_flag; // every_step, last_step or final_state
     bool argmax = false;
+    std::vector<float> knobs;
     int64_t chunk = 0; // steps in each call; 0 for all
 };
 void run_model(const ModelArguments &model, const PlanArguments &plan, const RunArguments &run);
 void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArguments &run);
+// Whether it names a WAV file or a knob.
+bool is_for_samples(const RunArguments &run);
+void run_audio(const rnn::Model &model, const PlanArguments &plan, const RunArguments &run);
+// The path of a run's one output, which replaces nothing that it must not.
+std::string checked_output(const rnn::Model &model, const RunArguments &run);
 
 void compare_precisions(const ModelArguments &model, const PlanArguments &plan,
                         const RunArguments &run, double seconds);

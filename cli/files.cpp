@@ -4,6 +4,7 @@
 #include "npy.hpp"
 #include "os/file.hpp"
 #include "os/new_file.hpp"
+#include "sound_output.hpp"
 
 #include <fcntl.h>
 
@@ -26,7 +27,11 @@ bool is_plain_text(std::string_view beginning) {
 std::string read_file(const std::string &path) {
     if (std::error_code absent; path != "-" && std::filesystem::is_directory(path, absent))
         fail("it is a directory");
-    const rnnc::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
+    return read_all(
+        rnnc::Descriptor(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY)));
+}
+
+std::string read_all(const rnnc::Descriptor &file) {
     struct stat status {};
     if (file.number < 0 || fstat(file.number, &status) != 0) fail(last_system_error());
     std::string bytes;
@@ -38,6 +43,19 @@ std::string read_file(const std::string &path) {
         if (got == 0) return bytes;
         bytes.append(piece.data(), got);
     }
+}
+
+std::string start_of_file(const std::string &path) {
+    if (std::error_code absent; path == "-" || !std::filesystem::is_regular_file(path, absent))
+        return "";
+    const rnnc::Source file = rnnc::file_source(path.c_str());
+    return file.text(0, std::min<int64_t>(file.size, 4096));
+}
+
+bool has_ending(std::string_view path, std::string_view ending) {
+    return path.size() >= ending.size() &&
+           std::ranges::equal(path.substr(path.size() - ending.size()), ending, {},
+                              [](unsigned char letter) { return std::tolower(letter); });
 }
 
 void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
@@ -52,12 +70,12 @@ void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
 }
 
 void refuse_to_replace_model(const std::string &output) {
-    std::error_code absent;
-    if (!std::filesystem::is_regular_file(output, absent) || std::filesystem::is_empty(output))
-        return;
-    const rnnc::Source file = rnnc::file_source(output.c_str());
-    const std::string beginning = file.text(0, std::min<int64_t>(file.size, 4096));
-    if (!is_npy(beginning) && !is_plain_text(beginning))
+    const std::string beginning = start_of_file(output);
+    const bool is_alike = has_ending(output, ".wav")
+                              ? is_wav(beginning)
+                              : has_ending(output, ".npz") && beginning.starts_with("PK") &&
+                                    beginning.find(".npy") != std::string::npos;
+    if (!is_alike && !is_npy(beginning) && !is_plain_text(beginning))
         fail("the output would replace ", output,
              ", which holds a model or other data that is neither CSV nor .npy; name another file");
 }

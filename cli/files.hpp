@@ -13,6 +13,11 @@ inline std::string last_system_error() { return std::generic_category().message(
 
 // "-" is standard input.
 std::string read_file(const std::string &path);
+std::string read_all(const rnnc::Descriptor &file);
+// Enough to tell its kind. Empty unless it is a regular file, since a pipe can be read only once.
+std::string start_of_file(const std::string &path);
+// In any case, since Windows' programs often write capitals.
+bool has_ending(std::string_view path, std::string_view ending);
 
 // Puts a file's name before any complaint of `work`.
 template <class Work>

@@ -2,18 +2,19 @@
 
 #include <CLI/CLI.hpp>
 
+#include <cfloat>
 #include <charconv>
 #include <csignal>
 #include <iostream>
 
 namespace {
 
-// From 0. CLI::Range lets NaN pass.
-CLI::Validator finite_up_to(double most) {
+// CLI::Range lets NaN pass.
+CLI::Validator finite_within(double least, double most) {
     const auto refuse_nan = [](const std::string &text) {
         return std::isnan(std::strtod(text.c_str(), nullptr)) ? text + " is not a number" : "";
     };
-    return CLI::Range(0.0, most) & CLI::Validator(refuse_nan, "");
+    return CLI::Range(least, most) & CLI::Validator(refuse_nan, "");
 }
 
 // "cpu", "opencl", or "opencl:1" for the second device.
@@ -32,7 +33,9 @@ CLI::Option *add_model_options(CLI::App &command, ModelArguments &model) {
     command.add_option("-s,--select", model.selection,
                        "A state dict's modules to chain, such as embed,lstm,head:softmax, or an "
                        "ONNX file's recurrent nodes, such as '#0,#1'");
-    return command.add_option("model", model.path, "An ONNX or safetensors file");
+    return command.add_option(
+        "model", model.path,
+        "A file of ONNX, Keras, PyTorch, safetensors, or an audio model's JSON");
 }
 
 void add_carry_option(CLI::App &command, ModelArguments &model) {
@@ -184,7 +187,8 @@ void add_input_options(CLI::App &command, RunArguments &run) {
         "input", run.input,
         ".npy of [steps, width] or [steps, batch, width], or CSV with a line per step; "
         "token ids have no width; - is standard input. For a port: .npy of its own shape, as "
-        "NAME=FILE.npy; with --carry, one more axis in front counts frames");
+        "NAME=FILE.npy; with --carry, one more axis in front counts frames. An .npz has arrays by "
+        "the ports' names. For run, also WAV");
     add_port_options(command, run.ports);
     command.add_option("--tokens", run.tokens, "Token ids in place of a file, such as \"7 4 11\"")
         ->excludes(input);
@@ -206,10 +210,10 @@ void add_bench_options(CLI::App &command, BenchArguments &bench) {
     command.add_option("--batch", bench.batch, "Rows in each call of a chain")
         ->check(CLI::Range(1, INT32_MAX));
     command.add_option("--seconds", bench.seconds, "How long to measure")
-        ->check(finite_up_to(3600));
+        ->check(finite_within(0, 3600));
     command
         .add_option("--pause-ms", bench.pause_milliseconds, "Milliseconds to sleep between calls")
-        ->check(finite_up_to(60000));
+        ->check(finite_within(0, 60000));
 }
 
 void add_export_options(CLI::App &command, ExportArguments &arguments, rnn::Options &options) {
@@ -282,7 +286,7 @@ void add_optimizer_options(CLI::App &command, TrainArguments &train) {
     command.add_option("--learning-rate", train.learning_rate, "At its highest");
     command
         .add_option("--warmup-share", train.warmup_share, "Of the steps, over which the rate rises")
-        ->check(finite_up_to(1));
+        ->check(finite_within(0, 1));
     command.add_flag("--cosine", train.cosine, "After that, lower the rate to 0 along a cosine");
     add_number("--weight-decay", rnn::OptimizerOption::weight_decay,
                "Default: 0.01 for adamw, 0 for sgd");
@@ -302,7 +306,7 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
     command
         .add_option("--validation-share", train.validation_share,
                     "Of the examples, at their end, not to train on; default: a fair tenth")
-        ->check(finite_up_to(1));
+        ->check(finite_within(0, 1));
     command.add_option("--validation-examples", train.validation_examples, "The same as a number")
         ->check(CLI::Range(int64_t{0}, INT64_MAX))
         ->excludes("--validation-share");
@@ -320,7 +324,7 @@ void add_train_options(CLI::App &command, TrainArguments &train) {
     command
         .add_option("--save-every", train.seconds_between_checkpoints,
                     "Seconds between checkpoints")
-        ->check(finite_up_to(1e6));
+        ->check(finite_within(0, 1e6));
 }
 
 int run_program(int argc, char **argv) {
@@ -345,9 +349,15 @@ int run_program(int argc, char **argv) {
     add_model_options(run, model)->required();
     add_input_options(run, run_arguments);
     run.add_option("-o,--output", run_arguments.outputs,
-                   "Where to write .npy or, under any other ending, CSV; default: print CSV. For "
+                   "Where to write .npy, .npz, .wav or, under any other ending, CSV; default: "
+                   "print CSV. For "
                    "ports it may repeat, as NAME=FILE")
         ->allow_extra_args(false);
+    run.add_option("--knob", run_arguments.knobs,
+                   "A setting that the model takes beside each sample of a WAV file; may repeat")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(finite_within(-FLT_MAX, FLT_MAX).description(""));
     run.add_flag("--argmax", run_arguments.argmax, "Give the index of each largest output");
     add_plan_options(run, plan.options);
     run.callback([&] {
@@ -364,7 +374,7 @@ int run_program(int argc, char **argv) {
     add_machine_options(compare, plan.options);
     compare.add_option("--seconds", compare_seconds, "How long to measure")
         ->capture_default_str()
-        ->check(finite_up_to(3600));
+        ->check(finite_within(0, 3600));
     compare.callback([&] {
         run_arguments.ports.sequence_flag = first_sequence_flag(compare);
         limit_delay(compare, plan.options);

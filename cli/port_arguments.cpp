@@ -1,6 +1,7 @@
 #include "port_arguments.hpp"
 
 #include "files.hpp"
+#include "npz.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -17,17 +18,6 @@ std::optional<NamedValue> match(const std::string &text, const Ports &ports) {
             best = {index, text.substr(start.size())};
     }
     return best;
-}
-
-std::string listing(const Ports &ports) {
-    constexpr size_t most_names = 16;
-    std::vector<std::string> names;
-    for (const rnn::Port &port : ports) names.push_back(in_quotes(port.name));
-    if (names.size() > most_names) {
-        names.resize(most_names);
-        names.emplace_back("...");
-    }
-    return names.empty() ? "none" : rnnc::join(names, ", ");
 }
 
 // A mistyped name must not become a file's, but a path such as rate=0.1/y.npy is no name.
@@ -85,9 +75,19 @@ void set_axes(rnn::Model &model, const std::string &flag, const std::vector<std:
 
 } // namespace
 
+std::string listing(const Ports &ports) {
+    constexpr size_t most_names = 16;
+    std::vector<std::string> names;
+    for (const rnn::Port &port : ports) names.push_back(in_quotes(port.name));
+    if (names.size() > most_names) {
+        names.resize(most_names);
+        names.emplace_back("...");
+    }
+    return names.empty() ? "none" : rnnc::join(names, ", ");
+}
+
 rnn::Model ModelArguments::load() const {
-    rnn::Model model =
-        selection.empty() ? rnn::Model::load(path) : rnn::Model::load(path, selection);
+    rnn::Model model = load_model(path, selection);
     if (!carried.empty() && model.is_chain() && model.node_count() == 0)
         fail("--carry is for a model with ports for its states; this chain keeps its own");
     for (const std::string &pair : carried) carry(model, pair);
@@ -104,8 +104,12 @@ NamedValue parse_named(const std::string &text, const Ports &ports, const char *
     return *named;
 }
 
+bool is_file_alone(const std::string &text, const Ports &ports) {
+    return !match(text, ports) && reads_as_path(text);
+}
+
 NamedValue parse_named_or_file(const std::string &text, const Ports &ports, const char *side) {
-    if (match(text, ports) || !reads_as_path(text)) {
+    if (!is_file_alone(text, ports)) {
         NamedValue named = parse_named(text, ports, side);
         if (named.value.empty()) fail(in_quotes(text), " names no file");
         return named;
@@ -138,10 +142,9 @@ bool uses_ports(const rnn::Model &model, const std::string &first_input,
                 const PortArguments &arguments) {
     if (!model.is_chain() || !arguments.inputs.empty() || !arguments.shapes.empty()) return true;
     const Ports inputs = model.inputs();
-    if (has_carried(inputs) || has_axes(inputs)) return true;
+    if (has_carried(inputs) || has_axes(inputs) || is_npz_file(first_input)) return true;
     std::error_code absent;
-    return !std::filesystem::exists(first_input, absent) &&
-           (match(first_input, inputs) || !reads_as_path(first_input));
+    return !std::filesystem::exists(first_input, absent) && !is_file_alone(first_input, inputs);
 }
 
 void require_chain(const rnn::Model &model, std::string_view what) {

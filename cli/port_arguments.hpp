@@ -15,7 +15,11 @@ struct NamedValue {
 NamedValue parse_named(const std::string &text, const Ports &ports, const char *side);
 // The same, or a file alone, which is for the one port that is not carried.
 NamedValue parse_named_or_file(const std::string &text, const Ports &ports, const char *side);
+// With no NAME= before it.
+bool is_file_alone(const std::string &text, const Ports &ports);
 
+// Their names, for a message.
+std::string listing(const Ports &ports);
 bool has_carried(const Ports &ports);
 bool has_step_axis(const Ports &ports);
 // Of steps or of rows.

@@ -1,6 +1,7 @@
 #include "port_input.hpp"
 
 #include "files.hpp"
+#include "npz.hpp"
 #include "state_pairs.hpp"
 
 #include <algorithm>
@@ -124,33 +125,71 @@ void share_size(Ports &ports, NamedAxis named, const char *unit, std::optional<i
             (*port.shape)[*axis] = size.value_or(otherwise.value_or(rnn::open_size));
 }
 
-// For each port, a file, a number, or nothing.
-std::vector<std::string> sources_of(const Ports &ports, std::vector<std::string> arguments) {
-    std::erase(arguments, "");
-    std::vector<std::string> sources(ports.size());
-    for (const std::string &argument : arguments) {
-        const auto [index, source] = parse_named_or_file(argument, ports, "input");
-        if (!sources[index].empty())
-            fail("the input ", in_quotes(ports[index].name), " is given twice");
-        sources[index] = source;
+// What the command line has for a port.
+struct Given {
+    std::string text;                   // a file, a number, or nothing
+    std::optional<std::string> array{}; // its .npy, where that file is .npz
+};
+
+// Each array is for the port of its name, or the only one is for the only port that there is to
+// fill.
+void take_archive(const Ports &ports, const std::string &argument,
+                  const std::function<void(size_t, Given)> &give) {
+    const bool is_for_all = is_file_alone(argument, ports);
+    const std::string path = is_for_all ? argument : parse_named(argument, ports, "input").value;
+    NamedArrays arrays = blame(path, [&] { return read_npz(path); });
+    for (auto &[name, bytes] : arrays) {
+        size_t index = std::ranges::find(ports, name, &rnn::Port::name) - ports.begin();
+        if (arrays.size() == 1 && (!is_for_all || index == ports.size()))
+            index = parse_named_or_file(argument, ports, "input").index;
+        else if (!is_for_all && index != parse_named(argument, ports, "input").index)
+            continue;
+        if (index == ports.size())
+            fail(path, ": its array ", in_quotes(name),
+                 " is for none of the model's inputs, which are ", listing(ports));
+        give(index, {path, std::move(bytes)});
     }
-    if (std::ranges::count(sources, "-") > 1) fail("only one input can be standard input");
+}
+
+std::vector<Given> sources_of(const Ports &ports, std::vector<std::string> arguments) {
+    std::erase(arguments, "");
+    std::vector<Given> sources(ports.size());
+    const auto give = [&](size_t index, Given given) {
+        if (!sources[index].text.empty())
+            fail("the input ", in_quotes(ports[index].name), " is given twice");
+        sources[index] = std::move(given);
+    };
+    for (const std::string &argument : arguments) {
+        if (is_npz_file(is_file_alone(argument, ports)
+                            ? argument
+                            : parse_named(argument, ports, "input").value)) {
+            take_archive(ports, argument, give);
+        } else {
+            const auto [index, source] = parse_named_or_file(argument, ports, "input");
+            give(index, {source});
+        }
+    }
+    if (std::ranges::count(sources, "-", &Given::text) > 1)
+        fail("only one input can be standard input");
     return sources;
 }
 
 // Each port that has a file gets its shape.
 std::vector<std::optional<Feed>> read_files(const rnn::Model &model,
-                                            const std::vector<std::string> &sources, Ports &ports,
+                                            const std::vector<Given> &sources, Ports &ports,
                                             PortInput &input) {
     std::vector<std::optional<Feed>> feeds(ports.size());
     for (size_t index = 0; index < ports.size(); ++index) {
-        const std::string &source = sources[index];
+        const auto &[source, array] = sources[index];
         const bool is_number =
             rnnc::parse_number<double>(source) && !std::filesystem::exists(source);
         if (source.empty() || is_number) continue;
         input.files.emplace_back(source);
-        Feed feed = with_file(
-            source, [&](std::string_view bytes) { return from_file(model, ports[index], bytes); });
+        const auto parse = [&](std::string_view bytes) {
+            return from_file(model, ports[index], bytes);
+        };
+        Feed feed = array ? blame(source, [&, &bytes = *array] { return parse(bytes); })
+                          : with_file(source, parse);
         ports[index].shape = feed.call_shape();
         feeds[index] = std::move(feed);
     }
@@ -179,7 +218,7 @@ PortInput read_port_input(const rnn::Model &model, const std::string &first_inpu
     apply_shapes(ports, arguments.shapes);
     std::vector<std::string> given = arguments.inputs;
     given.insert(given.begin(), first_input);
-    const std::vector<std::string> sources = sources_of(ports, given);
+    const std::vector<Given> sources = sources_of(ports, given);
 
     PortInput input;
     std::vector<std::optional<Feed>> read = read_files(model, sources, ports, input);
@@ -189,7 +228,7 @@ PortInput read_port_input(const rnn::Model &model, const std::string &first_inpu
     std::mt19937 generator(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): the same input in every run
     for (size_t index = 0; index < ports.size(); ++index) {
         const rnn::Port &port = ports[index];
-        const std::string &source = sources[index];
+        const std::string &source = sources[index].text;
         if (std::optional<Feed> &feed = read[index]) {
             input.feeds.push_back(std::move(*feed));
             if (input.feeds.back().has_frames) add_frames(input, input.feeds.back());

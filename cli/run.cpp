@@ -1,5 +1,6 @@
 #include "execution.hpp"
 #include "files.hpp"
+#include "npz.hpp"
 #include "output.hpp"
 #include "step_axes.hpp"
 
@@ -70,15 +71,15 @@ void write_csv(Output &output, const Results<Number> &results, const Input &inpu
 }
 
 // In the input's layout. The padding is written as zeros, and never held.
-template <class Number>
-void write_npy(Output &output, const Results<Number> &results, const Input &input) {
+template <class Number, class Write>
+void write_npy(Write write, const Results<Number> &results, const Input &input) {
     constexpr bool is_argmax = std::is_integral_v<Number>;
     std::vector<int64_t> shape;
     if (input.has_output_per_step()) shape.push_back(input.steps);
     if (input.has_batch_axis)
         shape.insert(input.batch_first ? shape.begin() : shape.end(), input.batch);
     if (!is_argmax) shape.push_back(results.width);
-    output.write(npy_header(is_argmax ? "<i4" : "<f4", shape));
+    write(npy_header(is_argmax ? "<i4" : "<f4", shape));
 
     const std::vector<Number> padding(results.width);
     const int64_t steps = input.has_output_per_step() ? input.steps : 1;
@@ -87,35 +88,45 @@ void write_npy(Output &output, const Results<Number> &results, const Input &inpu
         const int64_t step = input.batch_first ? position % steps : position / input.batch;
         const std::span values =
             step < results.steps_of(row) ? results.at(row, step) : std::span(padding);
-        output.write({reinterpret_cast<const char *>(values.data()), values.size_bytes()});
+        write({reinterpret_cast<const char *>(values.data()), values.size_bytes()});
     }
 }
 
 } // namespace
 
+std::string checked_output(const rnn::Model &model, const RunArguments &run) {
+    std::string path = run.outputs.empty() ? "" : run.outputs.front();
+    if (path.empty() || path == "-") path = Output::standard;
+    refuse_to_replace(model.sources(), path);
+    refuse_to_replace({run.input, run.lengths, run.attention}, path);
+    if (path != Output::standard) refuse_to_replace_model(path);
+    return path;
+}
+
 void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
                const RunArguments &run) {
     const rnn::Model model = model_arguments.load();
+    if (is_for_samples(run)) return run_audio(model, plan, run);
     const bool through_ports = uses_ports(model, run.input, run.ports);
     if (run.chunk != 0) require_chunks(model_arguments, model, through_ports);
     if (through_ports) return run_ports(model, plan, run);
     if (run.outputs.size() > 1)
         fail(
             "a chain's sequences have one output; to write its ports, name the input as NAME=FILE");
-    std::string path = run.outputs.empty() ? "" : run.outputs.front();
-    if (path.empty() || path == "-") path = Output::standard;
-    refuse_to_replace(model.sources(), path);
-    refuse_to_replace({run.input, run.lengths, run.attention}, path);
-    if (path != Output::standard) refuse_to_replace_model(path);
-
+    const std::string path = checked_output(model, run);
     const Input input = read_input(model, run);
     Execution execution(plan.compile(model), input, run.chunk);
     Output output(path);
     const auto write = [&](const auto &results) {
-        if (path.ends_with(".npy"))
-            write_npy(output, results, input);
-        else
+        if (has_ending(path, ".npz")) {
+            std::string array;
+            write_npy([&](std::string_view bytes) { array += bytes; }, results, input);
+            output.write(npz_bytes({{results_among(model.outputs()).front().name, array}}));
+        } else if (has_ending(path, ".npy")) {
+            write_npy([&](std::string_view bytes) { output.write(bytes); }, results, input);
+        } else {
             write_csv(output, results, input);
+        }
     };
     if (run.argmax)
         write(compute<int32_t>(model, execution, input));

@@ -1,5 +1,6 @@
 // `rnn run` through a model's ports.
 #include "files.hpp"
+#include "npz.hpp"
 #include "output.hpp"
 #include "whole_run.hpp"
 
@@ -19,6 +20,8 @@ std::vector<Destination> destinations_of(const Ports &ports, std::vector<std::st
         if (argument.empty() || argument == "-") {
             for (const rnn::Port &port : results_among(ports))
                 destinations.push_back({port, Output::standard});
+        } else if (has_ending(argument, ".npz") && is_file_alone(argument, ports)) {
+            for (const rnn::Port &port : ports) destinations.push_back({port, argument});
         } else {
             const auto [index, path] = parse_named_or_file(argument, ports, "output");
             destinations.push_back({ports[index], path == "-" ? Output::standard : path});
@@ -42,7 +45,8 @@ void check_destinations(const std::vector<Destination> &destinations, const rnn:
         if (path == Output::standard) continue;
         refuse_to_replace_model(path);
         for (auto other = destinations.begin(); other != one; ++other)
-            if (path != "/dev/null" && resolved(path) == resolved(other->path))
+            if (path != "/dev/null" && resolved(path) == resolved(other->path) &&
+                !(path == other->path && has_ending(path, ".npz")))
                 fail("two outputs would go to ", path, "; name a file for each");
     }
 }
@@ -95,6 +99,7 @@ void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArgu
         if (run.argmax && !wanted[at].carried_with)
             results[at] = largest_indices(results[at], wanted[at], input.frames.has_value());
 
+    std::map<std::string, NamedArrays> archives;
     const bool prints_several =
         std::ranges::count(destinations, Output::standard, &Destination::path) > 1;
     for (size_t at = 0; at < wanted.size(); ++at) {
@@ -104,13 +109,17 @@ void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArgu
         if (path == Output::standard && prints_several)
             output.write(rnnc::concat("# ", rnnc::escaped(wanted[at].name), " ",
                                       rnnc::shape_text(result.shape), "\n"));
-        if (path.ends_with(".npy")) {
+        if (has_ending(path, ".npz")) {
+            archives[path][wanted[at].name] =
+                result.npy_start().append(result.bytes.data(), result.bytes.size());
+        } else if (has_ending(path, ".npy")) {
             output.write(result.npy_start());
             output.write({result.bytes.data(), result.bytes.size()});
         } else {
             write_csv(output, result);
         }
     }
+    for (auto &[path, arrays] : archives) outputs.at(path).write(npz_bytes(std::move(arrays)));
     // A full disk then shows before any file is replaced.
     for (auto &[path, output] : outputs) output.flush();
     for (auto &[path, output] : outputs) output.finish();

@@ -28,7 +28,7 @@ if(RNN_UNITY_BUILD)
     # test_out_of_memory links another build of this one.
     set_source_files_properties(os/openmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     # Much as below, so that its size, which a test limits, is near a package's.
-    foreach(folder chain formats onnx opencl program stream)
+    foreach(folder audio chain formats onnx opencl program stream)
         set_source_files_properties(
             ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/rnn_c_objects.dir/Unity/unity_${folder}_cxx.cxx
             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -5,7 +5,11 @@ project(rnn_c_python LANGUAGES CXX)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 include(../swig/glue.cmake)
 rnn_add_glue(glue python -interface _glue)
-target_include_directories(glue PRIVATE . ../../src) # src: for its threads and its count of forks
+target_include_directories(glue PRIVATE . ../.. ../../src) # for the importer, and os/threads
+set(RNN_UNITY_BUILD ON)
+add_subdirectory(../../importer importer)
+# As objects, since those come before the library on the linker's line.
+target_sources(glue PRIVATE $<TARGET_OBJECTS:rnn_importer>)
 target_link_libraries(glue PRIVATE Python::Module)
 set_target_properties(glue PROPERTIES PREFIX "" OUTPUT_NAME _glue SUFFIX .${Python_SOABI}.so)
 # A wheel keeps to the stable ABI, and so serves every later Python. That needs SWIG 4.2.

@@ -7,6 +7,7 @@
 %{
 #include "arguments.hpp"
 #include "fingerprint.hpp"
+#include "importing.hpp"
 #include "loans.hpp"
 %}
 
@@ -118,6 +119,15 @@
 %noexception lend_scratch;
 PyObject *lend_pool(PyObject *session, PyObject *executor, int32_t threads);
 PyObject *lend_scratch(PyObject *session, PyObject *memory);
+
+%ignore rnn_model_load;
+%ignore rnn_model_load_memory;
+%rename(rnn_model_load) import_file;
+%rename(rnn_model_load_memory) import_bytes;
+%rnn_handle(model, Model)
+rnn_status import_file(const char *path, const char *selection, PyObject *reader, rnn_model **model);
+rnn_status import_bytes(const void *READ, int64_t COUNT, const char *selection, PyObject *reader,
+                        rnn_model **model);
 
 %noexception address_of;
 int64_t address_of(const void *READ, int64_t COUNT);

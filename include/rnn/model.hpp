@@ -41,7 +41,7 @@ public:
     explicit Model(int64_t input_size)
         : handle_(detail::create<rnn_model>(rnn_model_create, input_size)) {}
 
-    // ---- Files ---- ONNX or safetensors. A selection is like "#0,#1" or "lstm,head:sigmoid".
+    // ---- Files ---- As rnn_model_load. A selection is like "#0,#1" or "lstm,head:sigmoid".
 
     static Model load(const std::filesystem::path &path,
                       const std::optional<std::string> &selection = std::nullopt) {
@@ -55,6 +55,8 @@ public:
                                                detail::count_of(bytes),
                                                selection_or_null(selection)));
     }
+    // Takes over a handle from the C API.
+    static Model adopt(rnn_model *handle) { return Model(detail::Handle<rnn_model>(handle)); }
     // Replaces the file atomically: on failure the old one is whole.
     void save(const std::filesystem::path &path) const {
         detail::check(rnn_model_save(raw(), detail::c_text("the path", detail::text_of(path))));

@@ -1,3 +1,4 @@
+#include "formats/file_ends.hpp"
 #include "formats/readers.hpp"
 
 #include <protozero/varint.hpp>
@@ -12,15 +13,11 @@ using namespace std::string_view_literals;
 constexpr const char *fetch_advice = "copy or download the model again";
 constexpr const char *input_advice = "it may be a model's input, but it is no model";
 constexpr const char *unpack_advice = "unpack it first";
-constexpr const char *pickle_advice =
-    "in Python, safetensors.torch.save_file(torch.load(path, \"cpu\"), new_path) converts a state "
-    "dict; of a module or a checkpoint, pass its state dict to save_file";
-constexpr const char *keras_advice =
-    "load it in Keras, and export it with tf2onnx or pass its layers' arrays to "
-    "rnn_model_set_weights, as docs/bring-your-model.md shows";
+constexpr const char *convert_advice =
+    "`rnn convert`, or Model.load and save in Python, makes of it a file that loads here";
 constexpr const char *tensorflow_advice =
-    "restore the model in TensorFlow, and export it with tf2onnx or pass its layers' arrays to "
-    "rnn_model_set_weights, as docs/bring-your-model.md shows";
+    "restore the model in TensorFlow, and save it as a .keras or .h5 file, or export it with "
+    "tf2onnx, as docs/bring-your-model.md shows";
 // These are compiled for one runtime, and no tool turns them back into recurrent ONNX nodes.
 constexpr const char *origin_advice =
     "go back to the model that it was converted from, and export that as ONNX or as a state dict "
@@ -34,24 +31,21 @@ struct ForeignKind {
     const char *advice;
 };
 
-// The first that fits is taken. JSON and XML are looked at from their first character that is no
-// blank. A zip archive ends with the names of its files.
+// The first that fits is taken. A zip archive ends with the names of its files.
 constexpr auto foreign_kinds = std::to_array<ForeignKind>({
-    {0, "PK\3\4", "/constants.pkl", "a TorchScript module",
-     "in Python, torch.onnx.export(torch.jit.load(path), example_inputs, new_path, dynamo=False) "
-     "makes ONNX of it"},
+    {0, "PK\3\4", "/constants.pkl", "a TorchScript module", convert_advice},
     {0, "PK\3\4", "/archive_format", "a program from torch.export",
      "in Python, safetensors.torch.save_file(torch.export.load(path).state_dict, new_path) keeps "
      "its weights; or export its module as ONNX"},
-    {0, "PK\3\4", "/data.pkl", "a PyTorch pickle from torch.save", pickle_advice},
-    {0, "PK\3\4", "model.weights.", "a Keras model", keras_advice},
+    {0, "PK\3\4", "/data.pkl", "a PyTorch pickle from torch.save", convert_advice},
+    {0, "PK\3\4", "model.weights.", "a Keras model", convert_advice},
     {0, "PK\3\4", ".npy", "NumPy's archive of arrays",
      "if they have the names of a PyTorch state dict, "
      "safetensors.numpy.save_file(dict(numpy.load(path)), new_path) converts it; else pass them to "
      "rnn_model_set_weights"},
     {0, "PK\3\4", "", "a zip archive", unpack_advice},
-    {0, "\x80\2\x8a\n", "", "a PyTorch pickle from an old torch.save", pickle_advice},
-    {0, "\x89HDF", "", "an HDF5 file, as from Keras", keras_advice},
+    {0, "\x80", torch_magic_number, "a PyTorch pickle from an old torch.save", convert_advice},
+    {0, "\x89HDF", "", "an HDF5 file, as from Keras", convert_advice},
     {4, "TFL3", "", "a TensorFlow Lite (LiteRT) model", origin_advice},
     {4, "ORTM", "", "a model in ONNX Runtime's own format (.ort)",
      "load the .onnx file that it was converted from"},
@@ -90,18 +84,13 @@ constexpr auto foreign_kinds = std::to_array<ForeignKind>({
     {0, "{", "\"weight_map\"", "the index of a state dict in shards",
      "in Python, join what safetensors.torch.load_file gives for each shard in one dict, and pass "
      "that to save_file"},
-    {0, "{", "\"in_shape\"", "an RTNeural model",
-     "pass its layers' arrays, which are Keras's, to rnn_model_set_weights, as "
-     "docs/bring-your-model.md shows"},
     {0, "{", "\"state_dict\"", "a PyTorch state dict as JSON",
      "in Python, make a tensor of each list in its state_dict, and pass them to "
      "safetensors.torch.save_file"},
-    {0, "{", "\"architecture\"", "a Neural Amp Modeler model (.nam)",
-     "if its architecture is LSTM, pass its weights to rnn_model_set_weights, as "
-     "docs/bring-your-model.md shows; the others are not recurrent, and cannot run here"},
     {0, "{", "\"weightsManifest\"", "a TensorFlow.js model", origin_advice},
     {0, "{", "\"itemInfoEntries\"", "the manifest of a Core ML package", origin_advice},
-    {0, "{", "\"class_name\"", "the description of a Keras model, without weights", keras_advice},
+    {0, "{", "\"class_name\"", "the description of a Keras model, without weights",
+     "in Keras, give it to model_from_json, call load_weights, and save the whole model"},
     {0, "{", "\"ir_version\"", "ONNX as JSON",
      "in Python, onnx.save(onnx.load(path, \"json\"), \"model.onnx\") converts it"},
     {0, "{", "", "JSON text",
@@ -109,24 +98,8 @@ constexpr auto foreign_kinds = std::to_array<ForeignKind>({
      "weights, pass them to rnn_model_set_weights"},
 });
 
-constexpr int64_t bytes_at_each_end = 1 << 16;
-
-bool holds(std::string_view text, std::string_view part) {
-    return text.find(part) != std::string_view::npos;
-}
-
 [[noreturn]] void refuse_kind(const char *what, const char *advice) {
     fail(RNN_BAD_FILE, "the file is neither ONNX nor safetensors, but ", what, "; ", advice);
-}
-
-// Bare weights may start with any byte, but soon have one that text does not.
-bool is_text(std::string_view head) {
-    return std::ranges::none_of(head, [](unsigned char byte) { return byte < '\t'; });
-}
-
-std::string_view without_leading_blanks(std::string_view text) {
-    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-    return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
 // A table may have a heading, and columns of names or dates.
@@ -165,14 +138,13 @@ void check_not_foreign_protobuf(const Source &source) {
 
 void refuse_foreign_file(const Source &source) {
     if (source.size == 0) fail(RNN_BAD_FILE, "the file is empty; ", fetch_advice);
-    const std::string head = source.text(0, std::min(source.size, bytes_at_each_end));
-    const std::string tail = source.text(source.size - std::ssize(head), std::ssize(head));
-    const bool is_plain_text = is_text(head);
-    const std::string_view start = is_plain_text ? without_leading_blanks(head) : head;
+    const FileEnds ends(source);
+    const bool is_plain_text = ends.are_text();
+    const std::string_view start = ends.start();
     for (const ForeignKind &kind : foreign_kinds) {
         if ((kind.signature == "{" || kind.signature == "<") && !is_plain_text) continue;
         if (start.substr(std::min(kind.offset, start.size())).starts_with(kind.signature) &&
-            (holds(head, kind.mark) || holds(tail, kind.mark)))
+            ends.hold(kind.mark))
             refuse_kind(kind.what, kind.advice);
     }
     if (is_plain_text && source.size > 2 && is_table(start))
@@ -180,7 +152,8 @@ void refuse_foreign_file(const Source &source) {
     if (source.size <= static_cast<int64_t>(sizeof(uint64_t)))
         fail(RNN_BAD_FILE, "the file is cut off after ", counted(source.size, "byte"), "; ",
              fetch_advice);
-    if (head[0] == '\x80' && head[1] >= 2 && head[1] <= 5 && tail.ends_with('.'))
+    if (ends.head[0] == '\x80' && ends.head[1] >= 2 && ends.head[1] <= 5 &&
+        ends.tail.ends_with('.'))
         refuse_kind("a Python pickle",
                     "in Python, unpickle it, and pass a PyTorch state dict to "
                     "safetensors.torch.save_file, or other arrays to rnn_model_set_weights");
@@ -188,8 +161,7 @@ void refuse_foreign_file(const Source &source) {
          is_plain_text ? ""
                        : ". If it holds bare weights, as ONNX's external data and OpenVINO's .bin "
                          "do, give the model that it came with",
-         ". From PyTorch, export ONNX or use safetensors.torch.save_file; "
-         "docs/bring-your-model.md has the other ways");
+         ". docs/bring-your-model.md lists the files that can be read");
 }
 
 } // namespace rnnc

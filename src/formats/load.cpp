@@ -9,9 +9,7 @@ namespace {
 Model load_safetensors(const Source &source, std::string_view selection) {
     SafetensorsFile file(source);
     const bool saved = is_saved_model(file);
-    if (saved && !selection.empty())
-        fail(RNN_INVALID_ARGUMENT, "selection is ", in_quotes(selection),
-             ", but a model saved by librnn_c holds its own structure; give no selection");
+    if (saved) refuse_selection(selection, "a model saved by librnn_c");
 
     Model model = saved ? read_saved_model(file) : read_state_dict(file, selection);
     blame_file("its metadata", [&] {
@@ -23,16 +21,27 @@ Model load_safetensors(const Source &source, std::string_view selection) {
 
 } // namespace
 
+void refuse_selection(std::string_view selection, const char *kind) {
+    if (!selection.empty())
+        fail(RNN_INVALID_ARGUMENT, "selection is ", in_quotes(selection), ", but ", kind,
+             " holds its own structure; give no selection");
+}
+
 Model load_model(const Source &source, std::string_view selection, const char *path) {
     const std::string first_bytes = source.text(0, std::min<int64_t>(source.size, 64));
+    std::optional<Model> model;
     if (SafetensorsFile::recognises(first_bytes)) {
-        Model model = load_safetensors(source, selection);
-        if (path != nullptr) model.add_source(path);
-        return model;
+        model = load_safetensors(source, selection);
+    } else if (onnx::recognises(first_bytes)) {
+        check_not_foreign_protobuf(source);
+        return onnx::import_model(source, path, selection);
+    } else {
+        model = read_audio_model(source);
+        if (!model) refuse_foreign_file(source);
+        refuse_selection(selection, "an audio model");
     }
-    if (!onnx::recognises(first_bytes)) refuse_foreign_file(source);
-    check_not_foreign_protobuf(source);
-    return onnx::import_model(source, path, selection);
+    if (path != nullptr) model->add_source(path);
+    return std::move(*model);
 }
 
 Model load_model_file(const char *path, std::string_view selection) {

@@ -22,8 +22,13 @@ void save_model(const Model &model, const char *path);
 // Builds a model from a plain PyTorch state dict.
 Model read_state_dict(SafetensorsFile &file, std::string_view selection);
 
-// Knows by their content the files that people take for models, but which are neither ONNX nor
-// safetensors, and says for each how its model can be brought here.
+// The JSON of RTNeural, AIDA-X, GuitarML and Neural Amp Modeler. Empty for any other file.
+std::optional<Model> read_audio_model(const Source &source);
+// Of a file that holds its own structure. `kind` is such as "a Keras model".
+void refuse_selection(std::string_view selection, const char *kind);
+
+// Knows by their content the files that people take for models, but which the library does not
+// read, and says for each how its model can be brought here.
 // Some of TensorFlow's and Core ML's files start just as ONNX does.
 void check_not_foreign_protobuf(const Source &source);
 

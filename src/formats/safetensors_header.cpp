@@ -7,8 +7,6 @@
 namespace rnnc {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::string_view metadata_key = "__metadata__";
 constexpr size_t max_dimensions = 16;
 
@@ -19,7 +17,7 @@ void check_entry_count(const SafetensorsHeader &header) {
 
 // Takes the header event by event and stops at the first that has no place in it. A document tree
 // would let a few megabytes of brackets ask for a gigabyte, and would hide repeated keys.
-class HeaderReader final : public nlohmann::json_sax<Json> {
+class HeaderReader final : public nlohmann::json_sax<nlohmann::json> {
 public:
     SafetensorsHeader header;
 
@@ -80,7 +78,7 @@ public:
     }
     bool binary(binary_t & /*bytes*/) override { refuse("binary data"); }
     bool parse_error(size_t position, const std::string & /*token*/,
-                     const Json::exception & /*error*/) override {
+                     const nlohmann::json::exception & /*error*/) override {
         fail(RNN_BAD_FILE, "the header is damaged: its JSON breaks off at byte ", position);
     }
 
@@ -107,7 +105,8 @@ private:
 
 SafetensorsHeader parse_header(std::string_view text) {
     HeaderReader reader;
-    Json::sax_parse(text, &reader);
+    // As the base class, so that this and json.cpp share the parser's code.
+    nlohmann::json::sax_parse(text, static_cast<nlohmann::json_sax<nlohmann::json> *>(&reader));
     check_entry_count(reader.header);
     return std::move(reader.header);
 }
@@ -116,11 +115,11 @@ std::string print_header(const SafetensorsHeader &header) {
     check_entry_count(header);
     // Not as one tree, since its destructor would allocate, and end the process if it could not.
     const auto member = [](std::string_view key, const std::string &value) {
-        return concat(Json(key).dump(), ":", value);
+        return concat(nlohmann::json(key).dump(), ":", value);
     };
     std::vector<std::string> metadata;
     for (const auto &[key, value] : header.metadata)
-        metadata.push_back(member(key, Json(value).dump()));
+        metadata.push_back(member(key, nlohmann::json(value).dump()));
     std::vector members{member(metadata_key, concat("{", join(metadata, ","), "}"))};
     for (const auto &[name, tensor] : header.tensors)
         members.push_back(

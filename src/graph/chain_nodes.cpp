@@ -6,6 +6,7 @@
 // stand in for their weights, and since no output reads their arithmetic, none of it is run.
 #include "graph/joining.hpp"
 #include "graph/lowering.hpp"
+#include "graph/node_writer.hpp"
 
 #include <algorithm>
 
@@ -65,19 +66,17 @@ std::set<std::string_view> computed_from_ports(const ResolvedGraph &graph) {
     return names;
 }
 
-class ChainWriter {
+class ChainWriter : NodeWriter {
 public:
-    using Name = std::string;
-    using Names = std::vector<Name>;
-
     explicit ChainWriter(const Model &model)
-        : model_(model), structure_(model.structure()), file_(model.ports()), graph_(*file_) {
-        graph_.chain.reset();
+        : NodeWriter{*model.ports()}, model_(model), structure_(model.structure()),
+          file_(model.ports()) {
+        graph.chain.reset();
         for (bool is_taken = true; is_taken;) {
-            prefix_ += '#';
+            prefix += '#';
             is_taken = false;
-            for_each_definition(graph_.network, [&](const Name &name) {
-                is_taken = is_taken || name.starts_with(prefix_);
+            for_each_definition(graph.network, [&](const Name &name) {
+                is_taken = is_taken || name.starts_with(prefix);
             });
         }
     }
@@ -91,7 +90,7 @@ public:
                 (flags & RNN_BATCH_FIRST) != 0 ? swapped("input", input_rank()) : "input";
             add("Identity", {layers(input, flags)}, "", {"output"});
         }
-        return std::move(graph_);
+        return std::move(graph);
     }
 
 private:
@@ -104,36 +103,9 @@ private:
 
     // ---- Nodes and constants ----
 
-    Name new_name() { return concat(prefix_, ++names_made_); }
-
-    Name add(std::string_view operator_name, const Names &inputs, std::string_view attributes = "",
-             const Names &outputs = {}) {
-        Node node = node_from_text(operator_name, "", new_name(), attributes);
-        node.name = node_name_;
-        node.opset = most_opset;
-        node.inputs = inputs;
-        if (!outputs.empty()) node.outputs = outputs;
-        return graph_.network.nodes.emplace_back(std::move(node)).outputs.front();
-    }
-
-    Name constant(const Value &value, const Shape &shape) {
-        return graph_.network.initializers
-            .emplace_back(Initializer{new_name(), {value.type, shape, value.view().block}})
-            .name;
-    }
-    Name integers(const Shape &values) {
-        return constant(integer_constant(values), {std::ssize(values)});
-    }
-    Name numbers(const std::vector<float> &values, const Shape &shape) {
-        return constant(float_constant(values), shape);
-    }
-
     size_t input_rank() const { return structure_.vocabulary_size() != 0 ? 2 : 3; }
     Name swapped(const Name &tensor, size_t rank = 3) {
         return add("Transpose", {tensor}, rank == 2 ? "perm=[1,0]" : "perm=[1,0,2]");
-    }
-    Name side_by_side(const Names &parts, int axis) {
-        return parts.size() == 1 ? parts.front() : add("Concat", parts, concat("axis=", axis));
     }
     Name reshaped(const Name &tensor, const Name &shape, const Names &outputs = {}) {
         return add("Reshape", {tensor, shape}, "allowzero=1", outputs);
@@ -154,7 +126,7 @@ private:
         for (int index = 0; index < std::ssize(structure_.layers); ++index) {
             const Layer &layer = structure_.layers[index];
             const bool picks = picked != 0 && index + 1 == structure_.first_head_layer();
-            node_name_ = structure_.mention(index);
+            node_name = structure_.mention(index);
             if (layer.is_recurrent()) {
                 towers = squeezed(recurrent_layer(index, layer.towers ? towers : Names(2, tensor)),
                                   picks && picked == RNN_FINAL_STATE);
@@ -165,7 +137,7 @@ private:
             }
             if (picks && picked == RNN_LAST_STEP) tensor = last_step(tensor);
         }
-        node_name_.clear();
+        node_name.clear();
         return flags == RNN_BATCH_FIRST ? swapped(tensor) : tensor;
     }
 
@@ -351,11 +323,11 @@ private:
 
     void put_zeros_for_weights() {
         std::vector<std::pair<Name, Shape>> missing;
-        std::erase_if(graph_.network.initializers, [&](const Initializer &each) {
+        std::erase_if(graph.network.initializers, [&](const Initializer &each) {
             if (!each.tensor.block) missing.emplace_back(each.name, each.tensor.shape);
             return !each.tensor.block;
         });
-        std::erase_if(graph_.network.nodes, [&](const Node &node) {
+        std::erase_if(graph.network.nodes, [&](const Node &node) {
             const Attribute *value = node.attribute("value");
             if (!node.is("Constant") || node.outputs.empty() || value == nullptr ||
                 value->tensor.block)
@@ -392,9 +364,9 @@ private:
         const ResolvedModel resolved(file_->network);
         from_ports_ = computed_from_ports(resolved.graph);
         // A node that no output needs may hold weights in a graph of its own, which are gone.
-        graph_.network.nodes.clear();
+        graph.network.nodes.clear();
         for (const ResolvedGraph::Step &step : resolved.graph.steps)
-            graph_.network.nodes.push_back(*step.node);
+            graph.network.nodes.push_back(*step.node);
         const auto gives = [](const Node &node, const Name &name) {
             return std::ranges::count(node.outputs, name) != 0;
         };
@@ -404,7 +376,7 @@ private:
             if (found == file_->network.nodes.end())
                 fail(RNN_BAD_FILE, "no node of the chain gives ", in_quotes(name));
             files_nodes_.push_back(&*found);
-            std::erase_if(graph_.network.nodes, is_it);
+            std::erase_if(graph.network.nodes, is_it);
         }
         put_zeros_for_weights();
 
@@ -414,7 +386,7 @@ private:
                 return gives(*node, links.result);
             });
         const Name outline = new_name();
-        for (Node &node : graph_.network.nodes)
+        for (Node &node : graph.network.nodes)
             if (has_head) std::ranges::replace(node.outputs, links.result, outline);
         const Name result = layers(files_input(links), links.call_flags);
         if (has_head) reshaped(result, add("Shape", {outline}), {links.result});
@@ -423,10 +395,6 @@ private:
     const Model &model_;
     const Structure &structure_;
     std::shared_ptr<const PortModel> file_;
-    PortModel graph_;
-    Name prefix_; // with which no name of the file starts
-    int64_t names_made_ = 0;
-    Name node_name_;
     std::vector<const Node *> files_nodes_; // for each recurrent layer
     size_t nodes_replaced_ = 0;
     std::set<std::string_view> from_ports_;

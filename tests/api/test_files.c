@@ -166,13 +166,13 @@ TEST(a_save_keeps_links_and_permissions) {
 TEST(other_kinds_of_file_are_named) {
     const char *files[][3] = {
         {"", "empty", "download"},
-        {"PK\3\4 archive/data.pkl", "pickle", "save_file"},
-        {"\x80\2\x8a\n legacy torch", "pickle", "save_file"},
+        {"PK\3\4 archive/data.pkl", "pickle", "rnn convert"},
+        {"\x80\2\x8a\nl\xfc\x9c\x46\xf9 j\xa8P\x19.", "pickle", "rnn convert"},
         {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer", "git lfs pull"},
         {"<!DOCTYPE html>", "web page", "download"},
-        {"\x89HDF\r\n\x1a\n keras", "HDF5", "rnn_model_set_weights"},
+        {"\x89HDF\r\n\x1a\n keras", "HDF5", "rnn convert"},
         {"\b\t\x12\apytorch", "ONNX", "cut off"},
-        {"just some words", "neither ONNX nor safetensors", "save_file"}};
+        {"just some words", "neither ONNX nor safetensors", "bring-your-model.md"}};
     for (int at = 0; at < COUNT(files); at++) {
         model = (rnn_model *)bytes;
         REFUSED(rnn_model_load_memory(files[at][0], (int64_t)strlen(files[at][0]), NULL, &model),

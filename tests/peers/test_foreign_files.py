@@ -18,6 +18,7 @@ import pytest
 import safetensors.numpy
 import safetensors.torch
 import torch
+from library import rnn
 from onnx_files import load, refusal, suggestion
 from test_onnx_advice import assert_gives, export
 from torch import nn
@@ -48,11 +49,6 @@ def as_onnx_text(form):
 
 # The advice for each of these is a line of Python.
 CONVERTED = {
-    "PyTorch pickle from torch.save": lambda module, path: torch.save(module.state_dict(), path),
-    "PyTorch pickle from an old": lambda module, path: torch.save(
-        module.state_dict(), path, _use_new_zipfile_serialization=False
-    ),
-    "TorchScript": lambda module, path: torch.jit.trace(module, torch.zeros(5, 2, 3)).save(path),
     "torch.export": as_program,
     "NumPy's archive": as_npz,
     "ONNX as text": as_onnx_text("textproto"),
@@ -68,9 +64,18 @@ def test_the_advised_line_of_python_makes_a_file_that_loads(kind, tmp_path, monk
     message = refusal(path)
     assert kind in message
     names = {"numpy": numpy, "onnx": onnx, "safetensors": safetensors, "torch": torch}
-    names |= {"path": path, "new_path": "model.onnx", "example_inputs": (torch.zeros(5, 2, 3),)}
+    names |= {"path": path, "new_path": "model.onnx"}
     exec(re.search(r"\w+\.[\w.]+\(.*\)", message.split("; ", 1)[1])[0], names)
     assert_gives(load(tmp_path / "model.onnx"), module)
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_the_program_converts_what_torch_saved(is_zip, tmp_path):
+    module, path = nn.GRU(3, 6, 2), tmp_path / "file"
+    torch.save(module.state_dict(), path, _use_new_zipfile_serialization=is_zip)
+    assert re.search("PyTorch pickle.*`rnn convert`", refusal(path))
+    rnn("convert", path, tmp_path / "converted")
+    assert_gives(load(tmp_path / "converted"), module)
 
 
 def test_an_ort_file_points_to_its_onnx_file(tmp_path):
@@ -121,18 +126,14 @@ def zip_of(*names):
 
 
 WEIGHTS = numpy.linspace(-1, 1, 100, dtype=numpy.float32).tobytes()
-NAM = {"version": "0.5.4", "architecture": "LSTM", "config": {}, "weights": [0.5] * 50_000}
 PORT = b"\x12\x0c\x0a\x0a\x0a\x08features"
 
 NAMED = [
-    (json.dumps(NAM).encode(), "Neural Amp Modeler.*rnn_model_set_weights"),
-    (b"\xef\xbb\xbf\r\n" + json.dumps(NAM, indent=1).encode(), "Neural Amp Modeler"),
-    (b'{"in_shape": [null, null, 1], "layers": []}', "RTNeural"),
-    (b'{"model_data": {}, "state_dict": {}}', "state dict as JSON"),
+    (b'{"state_dict": {}}', "state dict as JSON"),
     (b'{"architectures": ["Tagger"]}', "JSON text"),
     (b"\x1c\0\0\0TFL3" + WEIGHTS, "TensorFlow Lite"),
     (b"\x08\0\0\0TFL3" + WEIGHTS, "TensorFlow Lite"),
-    (zip_of("metadata.json", "config.json", "model.weights.h5"), "a Keras model.*tf2onnx"),
+    (zip_of("metadata.json", "config.json", "model.weights.h5"), "a Keras model.*rnn convert"),
     (zip_of("model.onnx"), "zip archive; unpack"),
     (b"\x08\x01" + PORT, "SavedModel"),
     (b"\x08\x01" + PORT + b"\xa2\x1f\x00", "Core ML"),

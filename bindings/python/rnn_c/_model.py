@@ -1,5 +1,6 @@
 import os
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from contextlib import closing
 from functools import partial
 from threading import RLock
 from typing import Any, NamedTuple, Self, overload
@@ -26,6 +27,7 @@ from ._model_state import WeightsPlace, graph_file, places_of_weights, steps_to_
 from ._node_text import attributes_text, names_text
 from ._port import Port, read_ports
 from ._tensor import Out, Tensor, as_axes, as_tensor
+from ._unpacker import Unpacker
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 PortShape = Sequence[int | None] | None
@@ -73,13 +75,20 @@ class Model(Handle):
 
     @classmethod
     def load(cls, path: Path, selection: str | None = None) -> Self:
-        """Reads ONNX or safetensors: all, or a selection such as "#0,#1" or "lstm,head:relu"."""
-        return cls.__new__(cls)._own(glue.rnn_model_load(os.fsencode(path), selection))
+        """Reads ONNX, safetensors, a file of Keras or PyTorch, or an audio model's JSON.
+
+        A selection is such as "#0,#1" or "lstm,head:relu". Keras's files need h5py.
+        """
+        with closing(Unpacker(os.fsdecode(path))) as unpacker:
+            return cls.__new__(cls)._own(
+                glue.rnn_model_load(os.fsencode(path), selection, unpacker)
+            )
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview, selection: str | None = None) -> Self:
         """As `load`, from a file's contents."""
-        return cls.__new__(cls)._own(glue.rnn_model_load_memory(data, selection))
+        with closing(Unpacker(data)) as unpacker:
+            return cls.__new__(cls)._own(glue.rnn_model_load_memory(data, selection, unpacker))
 
     def save(self, path: Path) -> None:
         """Replaces the file atomically."""

@@ -1,8 +1,7 @@
-"""The files that Keras and TensorFlow save: each is named, and its advice is followed."""
+"""The files of TensorFlow that are not read: each is named, and its advice is followed."""
 
 import keras
 import numpy as np
-import pytest
 import tensorflow as tf
 import tf2onnx
 from keras_networks import export
@@ -19,14 +18,6 @@ def network():
 def assert_export_gives(restored, original, folder):
     export(restored, folder / "model.onnx", 15)
     assert_same_numbers(run(load(folder / "model.onnx"), X), np.asarray(original(X)))
-
-
-@pytest.mark.parametrize(("name", "kind"), [("m.keras", "a Keras model"), ("m.h5", "HDF5")])
-def test_a_keras_file(name, kind, tmp_path):
-    model = network()
-    model.save(tmp_path / name)
-    assert kind in refusal(tmp_path / name)
-    assert_export_gives(keras.models.load_model(tmp_path / name), model, tmp_path)
 
 
 def test_a_checkpoint(tmp_path):
