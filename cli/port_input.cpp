@@ -131,23 +131,27 @@ struct Given {
     std::optional<std::string> array{}; // its .npy, where that file is .npz
 };
 
-// Each array is for the port of its name, or the only one is for the only port that there is to
-// fill.
-void take_archive(const Ports &ports, const std::string &argument,
+// Each array is for the port of its name, and a lone one of another name is taken as an .npy file
+// would be. NAME= picks one.
+void take_archive(const Ports &ports, const std::string &argument, const std::string &path,
                   const std::function<void(size_t, Given)> &give) {
-    const bool is_for_all = is_file_alone(argument, ports);
-    const std::string path = is_for_all ? argument : parse_named(argument, ports, "input").value;
     NamedArrays arrays = blame(path, [&] { return read_npz(path); });
+    const auto index_of = [&](const std::string &name) -> size_t {
+        return std::ranges::find(ports, name, &rnn::Port::name) - ports.begin();
+    };
+    if (argument != path ||
+        (arrays.size() == 1 && index_of(arrays.begin()->first) == ports.size())) {
+        const size_t index = parse_named_or_file(argument, ports, "input").index;
+        const auto found = arrays.size() == 1 ? arrays.begin() : arrays.find(ports[index].name);
+        if (found == arrays.end()) fail(path, ": it has no array ", in_quotes(ports[index].name));
+        return give(index, {path, std::move(found->second)});
+    }
     for (auto &[name, bytes] : arrays) {
-        size_t index = std::ranges::find(ports, name, &rnn::Port::name) - ports.begin();
-        if (arrays.size() == 1 && (!is_for_all || index == ports.size()))
-            index = parse_named_or_file(argument, ports, "input").index;
-        else if (!is_for_all && index != parse_named(argument, ports, "input").index)
-            continue;
-        if (index == ports.size())
+        if (index_of(name) == ports.size())
             fail(path, ": its array ", in_quotes(name),
-                 " is for none of the model's inputs, which are ", listing(ports));
-        give(index, {path, std::move(bytes)});
+                 " is for none of the model's inputs, which are ", listing(ports),
+                 "; to take one array alone, write NAME=", path);
+        give(index_of(name), {path, std::move(bytes)});
     }
 }
 
@@ -160,10 +164,10 @@ std::vector<Given> sources_of(const Ports &ports, std::vector<std::string> argum
         sources[index] = std::move(given);
     };
     for (const std::string &argument : arguments) {
-        if (is_npz_file(is_file_alone(argument, ports)
-                            ? argument
-                            : parse_named(argument, ports, "input").value)) {
-            take_archive(ports, argument, give);
+        const std::string path =
+            is_file_alone(argument, ports) ? argument : parse_named(argument, ports, "input").value;
+        if (is_npz_file(path)) {
+            take_archive(ports, argument, path, give);
         } else {
             const auto [index, source] = parse_named_or_file(argument, ports, "input");
             give(index, {source});

@@ -263,10 +263,11 @@ rnn_status rnn_model_set_metadata(rnn_model *model, const char *key, const char 
 rnn_status rnn_model_get_metadata(const rnn_model *model, const char *key, const char **value);
 rnn_status rnn_model_get_metadata_key(const rnn_model *model, int64_t index, const char **key);
 
-/* Reads ONNX, or safetensors: a file from rnn_model_save, or a PyTorch state dict
- * (docs/model-files.md). selection: NULL for the whole file, else a state dict's modules to chain,
- * such as "embed,lstm,head:sigmoid", or an ONNX file's recurrent nodes, such as "#0,#1". A state
- * dict of several modules needs one, and the refusal suggests it. */
+/* Reads ONNX, an audio model's JSON, or safetensors: a file from rnn_model_save, or a PyTorch state
+ * dict. `rnn convert` turns others into those (docs/bring-your-model.md). selection: NULL for the
+ * whole file, else a state dict's modules to chain, such as "embed,lstm,head:sigmoid", or an ONNX
+ * file's recurrent nodes, such as "#0,#1". A state dict of several modules needs one, and the
+ * refusal suggests it. */
 rnn_status rnn_model_load(const char *path, const char *selection, rnn_model **model);
 rnn_status rnn_model_load_memory(const void *bytes, int64_t byte_count, const char *selection,
                                  rnn_model **model);

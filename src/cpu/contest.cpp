@@ -1,5 +1,7 @@
 #include "cpu/contest.hpp"
 
+#include "base/heap_sort.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -27,7 +29,7 @@ constexpr float handicap_of_threads = 1.03F;
 
 float Contest::median() const {
     std::array sorted = latest_;
-    std::ranges::sort(sorted);
+    heap_sort(sorted);
     return sorted[timed_calls / 2];
 }
 

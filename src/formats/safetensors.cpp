@@ -1,5 +1,6 @@
 #include "formats/safetensors.hpp"
 
+#include "base/heap_sort.hpp"
 #include "base/number_formats.hpp"
 #include "base/sizes.hpp"
 #include "model/stored_constants.hpp"
@@ -38,7 +39,7 @@ void check_tensors_fill(const SafetensorsHeader &header, int64_t data_size) {
                  shape_text(tensor.offsets));
         extents.emplace_back(tensor.offsets[0], tensor.offsets[1], name);
     }
-    std::ranges::sort(extents);
+    heap_sort(extents);
     int64_t filled = 0;
     for (const auto &[first, last, name] : extents) {
         if (last > data_size)
@@ -194,7 +195,7 @@ Source SafetensorsFile::claim_vector(const std::string &name, graph::DataType ty
 void write_safetensors(const char *path, std::vector<NamedTensor> tensors, Metadata metadata) {
     SafetensorsHeader header{{}, std::move(metadata)};
     // The widest types go first, so that every tensor is aligned.
-    std::ranges::sort(tensors, {}, [](const NamedTensor &tensor) {
+    heap_sort(tensors, {}, [](const NamedTensor &tensor) {
         return std::pair(-graph::stored_size(tensor.type), std::string_view(tensor.name));
     });
     int64_t offset = 0;

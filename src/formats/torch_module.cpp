@@ -1,5 +1,6 @@
 #include "formats/torch_module.hpp"
 
+#include "base/heap_sort.hpp"
 #include "base/sizes.hpp"
 #include "model/constants.hpp"
 
@@ -182,7 +183,7 @@ std::vector<TorchModule> list_modules(const TorchTensors &tensors) {
     std::vector<TorchModule> modules;
     modules.reserve(keys_by_module.size());
     for (auto &[name, keys] : keys_by_module) modules.push_back({name, std::move(keys)});
-    std::ranges::sort(modules, [](const TorchModule &left, const TorchModule &right) {
+    heap_sort(modules, [](const TorchModule &left, const TorchModule &right) {
         return comes_before(left.name, right.name);
     });
     return modules;

@@ -1,4 +1,5 @@
 // Makes a ResolvedModel.
+#include "base/heap_sort.hpp"
 #include "graph/lowering.hpp"
 
 #include <algorithm>
@@ -104,7 +105,7 @@ private:
                 wanted.push_back(needed);
             }
         }
-        if (is_sorted) std::ranges::sort(order);
+        if (is_sorted) heap_sort(order);
         for (const size_t index : order) graph_.steps.push_back(std::move(steps_[index].step));
     }
 

@@ -1,5 +1,7 @@
 #include "program/memory_plan.hpp"
 
+#include "base/heap_sort.hpp"
+
 #include <algorithm>
 #include <climits>
 #include <numeric>
@@ -59,8 +61,7 @@ MemoryPlan::MemoryPlan(const Program &program, std::span<const int64_t> widths,
     const int end_of_forward = lifetimes.end_of_forward;
     std::vector<ValueId> by_birth(lives.size());
     std::iota(by_birth.begin(), by_birth.end(), 0);
-    std::ranges::sort(by_birth, {},
-                      [&](ValueId value) { return std::pair(lives[value].first, value); });
+    heap_sort(by_birth, {}, [&](ValueId value) { return std::pair(lives[value].first, value); });
     std::map<size_t, int> busy_until; // of the blocks in scratch
     for (const ValueId value : by_birth) {
         const auto [first, last] = lives[value];

@@ -103,7 +103,7 @@ public sealed partial class Model : IDisposable
     public IReadOnlyList<string> Sources =>
         [.. Enumerable.Range(0, (int)Query(Native.RNN_MODEL_SOURCE_COUNT)).Select(GetSource)];
 
-    /// <summary>Reads ONNX, a saved model, or a PyTorch state dict in safetensors.</summary>
+    /// <summary>Reads ONNX, a saved model, a state dict in safetensors, or an audio model.</summary>
     /// <param name="path">The file.</param>
     /// <param name="selection">The modules or nodes to chain: "lstm,head:sigmoid" or "#0,#1".</param>
     public static Model Load(string path, string? selection = null)

@@ -74,7 +74,7 @@ export class Model extends ModelPorts {
         return new Model(new Adopted(r.address(r.c.rnn_model_create_graph(r.result))));
     }
 
-    /** Reads the bytes of an ONNX file, a saved model or a PyTorch state dict in safetensors. */
+    /** Reads the bytes of ONNX, a saved model, a state dict in safetensors, or an audio model. */
     static load(bytes: Uint8Array | ArrayBuffer, options: LoadOptions = {}): Model {
         const { selection = "", externalData = {}, name = "model" } = options;
         const r = runtime();

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ._child_process import result_of_child
 from ._errors import BadFileError, Error, UnsupportedError
 
 
@@ -61,5 +62,7 @@ class Unpacker:
             raise UnsupportedError(
                 f"{self._name}a Keras file needs h5py; `pip install h5py` adds it"
             ) from error
+        # A damaged file can make the HDF5 library crash, loop or take all memory.
+        seconds = 3 + len(file) // 2**24
         with self._reading("its HDF5"):
-            return flatten(file, most_bytes)
+            return result_of_child(lambda: flatten(file, most_bytes), seconds, 4 * most_bytes)

@@ -38,7 +38,7 @@ impl Model {
         .map(Self)
     }
 
-    /// Reads a whole ONNX or safetensors file.
+    /// Reads a whole file: ONNX, safetensors, or an audio model's JSON.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_file(path.as_ref(), None)
     }

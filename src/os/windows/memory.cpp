@@ -18,6 +18,7 @@ AlignedBuffer::AlignedBuffer(int64_t size) : size_(size) {
 }
 
 // The code and constants near this function, which may be part of a far larger program.
+// NOLINTBEGIN(clang-analyzer-security.*): __ImageBase is declared as only the start of the image
 void bring_in_own_code() {
     constexpr ptrdiff_t most_library_bytes = 4 << 20;
     constexpr ptrdiff_t page_bytes = 4096;
@@ -37,5 +38,6 @@ void bring_in_own_code() {
             static_cast<void>(*static_cast<const volatile char *>(image + at));
     }
 }
+// NOLINTEND(clang-analyzer-security.*)
 
 } // namespace rnnc

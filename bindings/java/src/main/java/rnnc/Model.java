@@ -40,7 +40,7 @@ public final class Model extends Resource {
         return new Model(Native.rnn_model_create_graph(), new ReentrantLock());
     }
 
-    /** Reads ONNX, a saved model, or a PyTorch state dict in safetensors. */
+    /** Reads ONNX, a saved model, a state dict in safetensors, or an audio model. */
     public static Model load(Path path) {
         return load(path, null);
     }
