@@ -45,7 +45,7 @@ int64_t sample_rate_of(const rnn::Model &model, const Samples &samples, const st
     const std::optional<std::string> text = model.metadata("sample_rate");
     if (!text) return samples.sample_rate;
     const double rate = rnnc::parse_number<double>(*text).value_or(0);
-    if (!(rate >= 1 && rate <= INT32_MAX))
+    if (std::isnan(rate) || rate < 1 || rate > INT32_MAX)
         fail("the model's sample_rate is ", in_quotes(*text), "; expected a number of hertz");
     if (samples.sample_rate != 0 && samples.sample_rate != std::llround(rate))
         fail(path, " has a sample rate of ", samples.sample_rate, " Hz, but the model is for ",

@@ -2,7 +2,6 @@
 
 #include "files.hpp"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -20,7 +19,7 @@ void limit(int resource, int64_t most) {
 // The result, or a message, is followed by a byte with the status.
 [[noreturn]] void serve(const rnnc::Descriptor &pipe, const ChildLimits &limits,
                         const std::function<std::string()> &work) {
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    close(STDERR_FILENO);
     limit(RLIMIT_CORE, 0);
     limit(RLIMIT_CPU, limits.seconds);
 #ifndef __SANITIZE_ADDRESS__ // whose shadow memory would count

@@ -115,7 +115,7 @@ Tensors multi_head(const Call &call) {
         const Tensor kernel = call.weight("kernel", kernel_shape, folder);
         const int64_t width = graph::count_of(std::span(kernel.shape).subspan(inner_axes));
         const Name matrix = writer.add("Flatten", {kernel.name}, concat("axis=", inner_axes));
-        const Tensor y = product(writer, x, {matrix, {open_size, width}});
+        Tensor y = product(writer, x, {matrix, {open_size, width}});
         if (!call.has_weight("bias")) return y;
         const Tensor bias = call.weight(
             "bias", Shape(kernel.shape.begin() + inner_axes, kernel.shape.end()), folder);

@@ -122,6 +122,7 @@ Call Functional::call_at(const Site &site, const Call &outer) const {
 
 std::vector<const Layer *> Functional::input_layers() const {
     std::vector<const Layer *> layers;
+    layers.reserve(inputs_.size());
     for (const Reference &each : inputs_) layers.push_back(&model_.parts[each.layer]);
     return layers;
 }

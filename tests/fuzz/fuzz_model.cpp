@@ -2,6 +2,8 @@
 // seeds decide whether it is ONNX, safetensors or an audio model's JSON that is explored.
 #include "exercise.hpp"
 
+#include <initializer_list>
+
 extern "C" int LLVMFuzzerTestOneInput(const char *bytes, size_t count) {
     const bool is_onnx = count != 0 && bytes[0] == '\x08';
     for (const char *selection : {"", is_onnx ? "#0,#1" : "recurrent,head.0,head.1:relu"}) {

@@ -24,11 +24,10 @@ void Amplifier::apply(std::string_view operator_name, Names others, std::string_
 
 void Amplifier::add_dense(const FloatArray &matrix, bool is_transposed, const FloatArray *bias) {
     const int64_t units = std::ssize(matrix.values) / width;
-    with_shape(matrix, is_transposed ? graph::Shape{width, units} : graph::Shape{units, width},
-               "matrix");
-    Names weights{numbers(matrix.values, matrix.shape)};
-    if (bias != nullptr)
-        weights.push_back(numbers(with_shape(*bias, {units}, "bias").values, {units}));
+    const graph::Shape shape =
+        is_transposed ? graph::Shape{width, units} : graph::Shape{units, width};
+    Names weights{numbers(values_of(matrix, shape, "matrix"), shape)};
+    if (bias != nullptr) weights.push_back(numbers(values_of(*bias, {units}, "bias"), {units}));
     apply("Gemm", weights, is_transposed ? "" : "transB=1");
     width = units;
 }
@@ -66,12 +65,12 @@ Model Amplifier::finish(bool skips, float gain) && {
     return model;
 }
 
-const FloatArray &with_shape(const FloatArray &array, const graph::Shape &shape,
-                             std::string_view name) {
+const std::vector<float> &values_of(const FloatArray &array, const graph::Shape &shape,
+                                    std::string_view name) {
     if (array.shape != shape)
         fail(RNN_BAD_FILE, "its ", name, " is ", shape_text(array.shape), "; expected ",
              shape_text(shape));
-    return array;
+    return array.values;
 }
 
 } // namespace rnnc::audio

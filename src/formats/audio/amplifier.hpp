@@ -31,8 +31,8 @@ private:
 };
 
 // Refuses another shape, and names the array.
-const FloatArray &with_shape(const FloatArray &array, const graph::Shape &shape,
-                             std::string_view name);
+const std::vector<float> &values_of(const FloatArray &array, const graph::Shape &shape,
+                                    std::string_view name);
 
 Model read_rtneural(const Json &file);
 Model read_guitar_ml(const Json &file);

@@ -35,8 +35,7 @@ Model read_guitar_ml(const Json &file) {
                                          {Role::hidden_bias, "bias_hh"}}) {
             const std::string key = concat("rec.", name, "_l", index);
             const graph::Shape shape(layer.structure().layers[0].weight_shape(role).dimensions());
-            layer.set_weights(0, 0, role, Convention::pytorch,
-                              with_shape(take(key), shape, key).values);
+            layer.set_weights(0, 0, role, Convention::pytorch, values_of(take(key), shape, key));
         }
         amplifier.add_recurrent(layer);
     }

@@ -28,12 +28,11 @@ void add_cell(Amplifier &amplifier, bool is_lstm, int64_t units, const Arrays &w
         layer.set_weights(0, 0, role, Convention::keras, values);
     };
     const int64_t sums = (is_lstm ? 4 : 3) * units;
-    set(Role::input_weights, with_shape(weights[0], {amplifier.width, sums}, "kernel").values);
-    set(Role::hidden_weights, with_shape(weights[1], {units, sums}, "recurrent kernel").values);
+    set(Role::input_weights, values_of(weights[0], {amplifier.width, sums}, "kernel"));
+    set(Role::hidden_weights, values_of(weights[1], {units, sums}, "recurrent kernel"));
     if (weights.size() == 3) {
         const std::span<const float> biases =
-            with_shape(weights[2], is_lstm ? graph::Shape{sums} : graph::Shape{2, sums}, "bias")
-                .values;
+            values_of(weights[2], is_lstm ? graph::Shape{sums} : graph::Shape{2, sums}, "bias");
         set(Role::input_bias, biases.first(sums));
         if (!is_lstm) set(Role::hidden_bias, biases.last(sums));
     }
@@ -49,13 +48,11 @@ void add_convolution(Amplifier &amplifier, const Json &layer, int64_t units,
     const int64_t groups = layer["groups"].integer(1, amplifier.width, 1);
     if (amplifier.width % groups != 0 || units % groups != 0)
         layer["groups"].refuse("a divisor of both widths");
-    const FloatArray &kernel =
-        with_shape(weights[0], {taps, amplifier.width / groups, units}, "kernel");
-    graph::Names inputs{
-        amplifier.add("Transpose", {amplifier.numbers(kernel.values, kernel.shape)})};
+    const graph::Shape shape{taps, amplifier.width / groups, units};
+    graph::Names inputs{amplifier.add(
+        "Transpose", {amplifier.numbers(values_of(weights[0], shape, "kernel"), shape)})};
     if (weights.size() == 2)
-        inputs.push_back(
-            amplifier.numbers(with_shape(weights[1], {units}, "bias").values, {units}));
+        inputs.push_back(amplifier.numbers(values_of(weights[1], {units}, "bias"), {units}));
     amplifier.apply("Transpose");
     amplifier.apply("Unsqueeze", {amplifier.integers({0})});
     amplifier.apply("Conv", inputs,
@@ -75,7 +72,7 @@ void add_batch_norm(Amplifier &amplifier, const Json &layer, const Arrays &weigh
         for (const float neutral : {1.0F, 0.0F})
             inputs.push_back(amplifier.numbers(std::vector(amplifier.width, neutral), shape));
     for (const FloatArray &each : weights)
-        inputs.push_back(amplifier.numbers(with_shape(each, shape, "array").values, shape));
+        inputs.push_back(amplifier.numbers(values_of(each, shape, "array"), shape));
     amplifier.apply("BatchNormalization", inputs, concat("epsilon=", layer["epsilon"].number()));
 }
 
