@@ -4,6 +4,8 @@
 PATH=$(dirname "$1"):$PATH
 # shellcheck source=tests/programs/onnx.sh
 source "$(dirname "$0")/../programs/onnx.sh"
+# shellcheck source=tests/programs/wav.sh
+source "$(dirname "$0")/../programs/wav.sh"
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/../programs/support.sh"
 pages=("$checkout"/{README,CONTRIBUTING}.md "$checkout"/docs/*.md)
@@ -31,9 +33,12 @@ save frames.npy 2,1,3 {1..6}
     node filtered Conv audio w pads=1,1 && output filtered f32 any 1 any
 } | write_onnx filter.onnx
 save audio.npy 1,1,100 {1..100}
+echo '{"in_shape": [null, null, 2], "layers": [{"type": "dense", "shape": [1], "weights": [[[1], [2]]]}]}' >amp.json
+{ wav 1 1 48000 16 4 && bytes 4 1; } >in.wav
 
-# tests/opencl has the commands for a device. One example needs a model that others trained.
-examples sh "${pages[@]}" | sed ':a;/\\$/{N;s/\\\n//;ba}' | grep '^rnn ' | grep -v 'opencl\|silero' >commands
+# tests/opencl has the commands for a device, and tests/files those for Keras. One example needs a
+# model that others trained.
+examples sh "${pages[@]}" | sed ':a;/\\$/{N;s/\\\n//;ba}' | grep '^rnn ' | grep -v 'opencl\|silero\|\.h5' >commands
 bash -ex commands >output
 prints "out.npy small.safetensors trained.safetensors" xargs < <(ls out.npy {small,trained}.safetensors)
 mentions "$(sed -n 's/^rnn info filter.onnx *# //p' commands)" cat output
