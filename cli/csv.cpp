@@ -256,7 +256,8 @@ void refuse_other_than_text(std::string_view bytes) {
     for (const char *signature : {"RIFF", "FORM", "fLaC", "OggS", "ID3"})
         if (bytes.starts_with(signature))
             fail("it is audio; save the samples, or the features that the model reads, as a .npy "
-                 "array of [steps, width]");
+                 "array of [steps, width]. `rnn run` takes WAV for a model of samples: from a "
+                 "file, or with `-o FILE.wav`");
     fail("it is neither .npy nor UTF-8 text; save its numbers with numpy.save or as \"CSV UTF-8\". "
          "If it is a model, name it before the input");
 }

@@ -205,7 +205,6 @@ Input parse_input(std::string bytes, const StepKind &kind, const RunArguments &a
         if (kind.vocabulary != 0 && !arguments.batch_first && arguments.lengths.empty())
             refuse_sequence_taken_for_rows(input);
     } else {
-        refuse_wav_or_npz(bytes);
         input = from_text(bytes, kind, arguments.csv);
     }
     return input;

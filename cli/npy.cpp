@@ -82,21 +82,16 @@ size_t fortran_index(size_t index, const std::vector<int64_t> &shape) {
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(signature); }
 
-void refuse_wav_or_npz(std::string_view bytes) {
-    if (bytes.starts_with("RIFF") && bytes.find("WAVE") == 8)
-        fail("it is WAV, which only `rnn run` reads, as its one input; from a pipe it also needs "
-             "`-o FILE.wav`");
-    if (bytes.starts_with("PK\3\4"))
-        fail("it is a zip archive; .npz is read only for a model's ports, and not from a pipe");
-}
-
 std::optional<int64_t> as_whole(double number) {
     if (number != std::trunc(number) || std::abs(number) >= 0x1p63) return std::nullopt;
     return static_cast<int64_t>(number);
 }
 
 NpyView::NpyView(std::string_view bytes) {
-    refuse_wav_or_npz(bytes);
+    if (bytes.starts_with("RIFF"))
+        fail("it is audio, which only `rnn run` reads, as its one input");
+    if (bytes.starts_with("PK\3\4"))
+        fail("it is a zip archive; .npz is read only for ports, and not from a pipe");
     if (!is_npy(bytes)) fail("it is not an .npy file; write one with numpy.save");
     const auto take = [&](size_t count) {
         if (count > bytes.size()) fail("the .npy file is cut off");

@@ -8,8 +8,6 @@
 #include <vector>
 
 bool is_npy(std::string_view bytes);
-// For a reader that would otherwise find them to be neither .npy nor text.
-void refuse_wav_or_npz(std::string_view bytes);
 // Empty unless the number is an integer that 64 signed bits hold.
 std::optional<int64_t> as_whole(double number);
 

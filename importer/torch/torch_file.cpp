@@ -123,7 +123,8 @@ std::string advice_on(const Tensors &tensors, Storages &storages) {
 
 // A lone nn.LSTM or the like has its tensors at the top, and needs no words on its forward.
 void check_forward_is_known(const StateDict &dict, Storages &storages) {
-    if (dict.class_name.empty() || owner_of(dict.tensors.begin()->first).empty()) return;
+    const auto is_at_top = [](const auto &entry) { return owner_of(entry.first).empty(); };
+    if (dict.class_name.empty() || std::ranges::all_of(dict.tensors, is_at_top)) return;
     const bool is_scripted = dict.class_name.starts_with("__torch__");
     fail(RNN_INVALID_ARGUMENT, "the file is a whole ", is_scripted ? "TorchScript " : "pickled ",
          "module, ", in_quotes(dict.class_name),

@@ -119,6 +119,6 @@ def test_refusals_leave_the_old_output():
         Path("in.wav").write_bytes(content)
         assert cause in refusal("plain", "in.wav")
     assert Path("out.wav").read_bytes() == old
-    assert "only `rnn run` reads" in rnn_refusal("compare", "both", "in.wav")
+    assert "`rnn run` takes WAV" in rnn_refusal("compare", "both", "in.wav")
     write_wav(SOUND)
     assert "would replace" in rnn_refusal("run", "plain", "in.wav", "-o", "amp")

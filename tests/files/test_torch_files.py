@@ -209,6 +209,9 @@ def test_a_module_around_one_lstm_may_do_more():
     module = nn.ModuleDict({"lstm": nn.LSTM(3, 4), "squash": nn.Tanh()})
     torch.save(module, "file")
     assert suggested(assert_refused("file", "never run")) == "lstm"
+    module.register_buffer("gain", torch.ones(1))
+    torch.save(module, "file")
+    assert_refused("file", 'never run.*left over.*"gain"')
     torch.save(module.lstm, "file")
     assert_gives(load("file"), module.lstm)
 
