@@ -8,9 +8,10 @@
 using rnnc::in_quotes;
 
 // Ends the command; main prints the message, escaped. Flags that it advises stand in backquotes.
-template <class... Parts>
-[[noreturn]] void fail(const Parts &...parts) {
+// A status first is for the library's function of this name, whose inline callers find both.
+template <class First, class... Parts>
+requires(!std::is_enum_v<First>) [[noreturn]] void fail(const First &first, const Parts &...parts) {
     std::ostringstream message;
-    (message << ... << parts);
+    ((message << first) << ... << parts);
     throw std::runtime_error(message.str());
 }

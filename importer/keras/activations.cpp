@@ -22,7 +22,7 @@ constexpr auto named_functions = std::to_array<NamedFunction>({
     {"softsign", "Softsign"},
     {"softplus", "Softplus"},
     {"elu", "Elu"},
-    {"leaky_relu", "LeakyRelu"},
+    {"leaky_relu", "LeakyRelu", {2, 4, 0}},
     {"selu", "Selu"},
     {"exponential", "Exp"},
     {"softmax", "Softmax"},
@@ -48,13 +48,16 @@ CellActivation function_in(const Json &activation, const Version &version) {
     // A layer may serve as a function.
     if (activation["class_name"].text("") == "LeakyReLU")
         return {"LeakyRelu", {slope_in(activation["config"])}};
-    if (activation.is(Json::Kind::object))
-        refuse("its activation ",
-               in_quotes(
-                   activation[activation["config"].is(Json::Kind::text) ? "config" : "class_name"]
-                       .text()),
+    const bool is_described = activation.is(Json::Kind::object);
+    const std::string_view name =
+        is_described
+            ? activation[activation["config"].is(Json::Kind::text) ? "config" : "class_name"].text()
+            : activation.text("linear");
+    // Keras 3 describes TensorFlow's own functions as it does the user's, and two without a module.
+    if (is_described && !activation["module"].text("").starts_with("tensorflow.") &&
+        !name.ends_with("softmax_v2"))
+        refuse("its activation ", in_quotes(name),
                " is none of Keras's named ones, and its code is never run");
-    const std::string_view name = activation.text("linear");
     const auto *found = std::ranges::find(named_functions, name, &NamedFunction::name);
     if (found == named_functions.end() || !version.is_from(found->since))
         refuse("its activation ", in_quotes(name),
@@ -120,7 +123,8 @@ CellActivation cell_activation(const Json &activation, const Version &version) {
     for (const std::string_view known : {"Affine", "Relu", "Tanh", "Sigmoid", "HardSigmoid",
                                          "Softsign", "Softplus", "Elu", "LeakyRelu"})
         if (function.name == known) return function;
-    refuse("its activation ", in_quotes(activation.text()),
+    refuse("its activation ",
+           in_quotes(activation.is(Json::Kind::text) ? activation.text() : function.name),
            " is none that a recurrent cell has here");
 }
 

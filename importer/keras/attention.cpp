@@ -89,6 +89,9 @@ Tensors attention(const Call &call) {
 Slots multi_head_slots(const Layer &layer) {
     if (layer.config["use_gate"].flag() || layer.config["sliding_window"])
         refuse("it has a gate or a sliding window, which are not read");
+    if (const Json axes = layer.config["attention_axes"];
+        axes && integers_in(axes, 0, -graph::max_rank, graph::max_rank) != Shape{1})
+        refuse("its attention_axes are not the steps alone");
     Slots slots;
     for (const char *folder : {"query_dense/", "key_dense/", "value_dense/", "output_dense/"})
         for (const Slot &slot : kernel_and_bias(layer)) slots.push_back({slot.role, true, folder});

@@ -1,6 +1,16 @@
 #include "importer/keras/functional.hpp"
 
 namespace rnnc::importer::keras {
+namespace {
+
+// Keras numbers the tensors of a dict by their sorted keys.
+std::vector<Json> in_keras_order(const Json &value) {
+    std::vector<Json> items = value.items();
+    if (value.is(Json::Kind::object)) std::ranges::sort(items, {}, &Json::key);
+    return items;
+}
+
+} // namespace
 
 Functional::Functional(const Layer &model) : model_(model) {
     const std::vector<Layer> &layers = model.parts;
@@ -64,7 +74,7 @@ void Functional::collect(const Json &value, std::vector<Reference> &into) const 
     const std::optional<Reference> reference = as_reference(value);
     if (reference) into.push_back(*reference);
     if (!reference || value.is(Json::Kind::list))
-        for (const Json &item : value.items()) collect(item, into);
+        for (const Json &item : in_keras_order(value)) collect(item, into);
 }
 
 size_t Functional::site_of(const Reference &reference) const {
@@ -90,7 +100,7 @@ void Functional::append_tensors(Writer &writer, const Json &value, Tensors &into
     } else if (value["class_name"] && value["class_name"].text() != "__tuple__") {
         refuse("it gets a ", in_quotes(value["class_name"].text()), " as an argument");
     } else {
-        for (const Json &item : value["class_name"] ? listed(value) : value.items())
+        for (const Json &item : value["class_name"] ? listed(value) : in_keras_order(value))
             append_tensors(writer, item, into);
     }
 }
@@ -106,6 +116,13 @@ Call Functional::call_at(const Site &site, const Call &outer) const {
         if (first.is(Json::Kind::list) && first.items().size() > 3) call.options = first.items()[3];
     }
     blame_file(site.layer->mention(), [&] {
+        const Json given = site.node["args"] && !site.node["args"].items().empty()
+                               ? site.node["args"].items().front()
+                               : site.node;
+        if (given.is(Json::Kind::object) && !given["class_name"] && !given["args"] &&
+            !site.layer->config["input_layers"].is(Json::Kind::object))
+            refuse(
+                "it is given a dict in place of a list, which Keras's versions match differently");
         append_tensors(call.writer, site.node["args"] ? site.node["args"] : site.node, call.inputs);
         for (const Json &option : call.options.items()) {
             std::vector<Reference> references;

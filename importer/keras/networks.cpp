@@ -6,9 +6,18 @@
 namespace rnnc::importer::keras {
 namespace {
 
+Json declared_shape(const Layer &layer) {
+    return layer.config[layer.config["batch_shape"] ? "batch_shape" : "batch_input_shape"];
+}
+
 Tensors sequential(const Call &call) {
+    const std::vector<Layer> &layers = call.layer.parts;
+    if (call.writer.version.is_tensorflows && !call.writer.version.is_from({2, 3, 0}) &&
+        !layers.empty() && !declared_shape(layers.front()) && call.argument(0, "inputs").mask)
+        refuse(call.layer.mention(), " gets a mask but has no input shape, so whether it heeded "
+                                     "the mask depends on TensorFlow's version");
     Tensors tensors = call.inputs;
-    for (const Layer &layer : call.layer.parts)
+    for (const Layer &layer : layers)
         if (layer.class_name != "InputLayer") tensors = apply(call.of(layer, tensors));
     return tensors;
 }
@@ -16,10 +25,6 @@ Tensors sequential(const Call &call) {
 Tensors functional(const Call &call) { return Functional(call.layer).write(call); }
 
 Tensors misplaced_input(const Call & /*call*/) { reject("it is called as a layer"); }
-
-Json declared_shape(const Layer &layer) {
-    return layer.config[layer.config["batch_shape"] ? "batch_shape" : "batch_input_shape"];
-}
 
 DataType type_of(const Layer &input) {
     const Json dtype = input.config["dtype"];
@@ -73,7 +78,20 @@ bool is_stateful(const Layer &layer) {
     return layer.config["stateful"].flag() || std::ranges::any_of(layer.parts, is_stateful);
 }
 
-Tensors inputs_of(const Layer &model, const WeightFile &file) {
+// Keras 3 records the length of a Sequential model's first texts, but does not hold it to that.
+bool takes_texts_of_any_length(const Layer &model, const Version &version) {
+    const auto may_fix_length = [](const Layer &layer) {
+        const Json axis = layer.config["axis"];
+        return layer.is_model() || layer.class_name == "Flatten" || layer.class_name == "Reshape" ||
+               layer.class_name == "Permute" || layer.class_name == "PReLU" ||
+               (axis && integers_in(axis, 0, -graph::max_rank, graph::max_rank) != Shape{-1});
+    };
+    return version.is_keras_3() && model.class_name == "Sequential" && model.parts.size() > 1 &&
+           model.parts[1].class_name == "Embedding" &&
+           std::ranges::none_of(model.parts, may_fix_length);
+}
+
+Tensors inputs_of(const Layer &model, const Version &version, const WeightFile &file) {
     Tensors inputs;
     if (model.class_name == "Sequential")
         inputs = {first_input(model, file)};
@@ -81,6 +99,8 @@ Tensors inputs_of(const Layer &model, const WeightFile &file) {
         for (const Layer *layer : Functional(model).input_layers())
             inputs.push_back(
                 {Name(layer->name), sizes_in(declared_shape(*layer)), type_of(*layer)});
+    if (takes_texts_of_any_length(model, version) && inputs[0].rank() == 2)
+        inputs[0].shape[1] = open_size;
     // Keras records the first batch that it has met, but only states bind a model to it.
     if (!is_stateful(model))
         for (Tensor &input : inputs) input.shape[input.axis(0)] = open_size;
@@ -111,7 +131,7 @@ LayerKinds network_kinds() {
 
 Model write_model(const Layer &model, const Version &version, WeightFile &file) {
     Writer writer(version, file);
-    const Tensors inputs = inputs_of(model, file);
+    const Tensors inputs = inputs_of(model, version, file);
     const Tensors outputs = apply({writer, model, model.config, inputs});
 
     graph::Network &network = writer.graph.network;

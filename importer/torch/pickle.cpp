@@ -74,15 +74,16 @@ enum class Opcode : unsigned char {
 
 class Machine {
 public:
-    Machine(std::string_view &bytes, std::deque<Object> &objects)
-        : rest_(bytes), size_(bytes.size()), objects_(objects), other_(&objects.emplace_back()) {}
+    Machine(std::string_view &bytes, int64_t file_size, std::deque<Object> &objects)
+        : rest_(bytes), size_(bytes.size()), file_size_(file_size), objects_(objects),
+          other_(&objects.emplace_back()) {}
 
     const Object *run() {
         for (;; ++instructions_) {
             check_size("the number of the pickle's instructions", instructions_, 0,
-                       Pickle::max_instructions);
+                       most_instructions(file_size_));
             check_size("the depth of the pickle's stack", std::ssize(stack_) + std::ssize(marks_),
-                       0, Pickle::max_objects);
+                       0, most_objects(file_size_));
             const auto opcode = static_cast<Opcode>(take_number(1));
             if (opcode == Opcode::stop) return pop();
             if (!push_constant(opcode) && !combine(opcode)) steer(opcode);
@@ -119,7 +120,7 @@ private:
 
     Object *make(Object object) {
         check_size("the number of the pickle's objects", std::ssize(objects_), 0,
-                   Pickle::max_objects);
+                   most_objects(file_size_));
         return &objects_.emplace_back(std::move(object));
     }
     bool push(Object *object) {
@@ -135,6 +136,13 @@ private:
         if (byte_count <= sizeof(int64_t)) return push_integer(take_signed(byte_count));
         take(byte_count);
         return push(other_);
+    }
+
+    // A checkpoint may have millions, and only a module's epsilon matters.
+    bool push_float() {
+        const auto bits = static_cast<int64_t>(__builtin_bswap64(take_number(sizeof(double))));
+        return push(!stack_.empty() && stack_.back()->text == "eps" ? make({Kind::number, bits})
+                                                                    : other_);
     }
 
     size_t floor() const { return marks_.empty() ? 0 : marks_.back(); }
@@ -163,7 +171,7 @@ private:
         using enum Opcode;
         switch (opcode) {
         case none: return push(other_);
-        case float8: take(sizeof(double)); return push(other_);
+        case float8: return push_float();
         case new_true: return push_integer(1);
         case new_false: return push_integer(0);
         case int1: return push_integer(static_cast<int64_t>(take_number(1)));
@@ -285,6 +293,7 @@ private:
 
     std::string_view &rest_;
     size_t size_;
+    int64_t file_size_;
     std::deque<Object> &objects_;
     Object *other_; // which stands for all of its kind
     std::vector<Object *> stack_;
@@ -316,6 +325,7 @@ std::string Object::full_name() const {
     return concat(item(0).text.substr(0, longest), ".", item(1).text.substr(0, longest));
 }
 
-Pickle::Pickle(std::string_view &bytes) : root_(Machine(bytes, objects_).run()) {}
+Pickle::Pickle(std::string_view &bytes, int64_t file_size)
+    : root_(Machine(bytes, file_size, objects_).run()) {}
 
 } // namespace rnnc::importer::torch

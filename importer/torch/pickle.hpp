@@ -11,8 +11,9 @@ namespace rnnc::importer::torch {
 
 struct Object {
     enum class Kind : uint8_t {
-        other,      // None, a float, or an integer past 64 bits
+        other,      // None, an integer past 64 bits, or a float that is no "eps"
         integer,    // or a bool
+        number,     // a float
         text,       // or bytes
         sequence,   // a list, a tuple or a set
         dict,       // its items are keys and values in turn
@@ -30,7 +31,7 @@ struct Object {
     std::string full_name() const;
 
     Kind kind = Kind::other;
-    int64_t integer = 0;
+    int64_t integer = 0; // or the bits of a float
     std::string_view text{};
     std::vector<const Object *> items{};
     const Object *callable = nullptr;
@@ -38,13 +39,14 @@ struct Object {
     const Object *state = nullptr; // what __setstate__ would get
 };
 
+// An object takes a few bytes of an honest file, and 80 here.
+constexpr int64_t most_objects(int64_t file_size) { return (int64_t{1} << 21) + file_size / 4; }
+constexpr int64_t most_instructions(int64_t file_size) { return (int64_t{1} << 24) + file_size; }
+
 class Pickle {
 public:
-    static constexpr int64_t max_objects = int64_t{1} << 21;
-    static constexpr int64_t max_instructions = int64_t{1} << 24;
-
     // Takes one pickle from the start of the bytes, which must outlive this.
-    explicit Pickle(std::string_view &bytes);
+    Pickle(std::string_view &bytes, int64_t file_size);
     Pickle(const Pickle &) = delete;
     Pickle &operator=(const Pickle &) = delete;
 

@@ -1,8 +1,10 @@
 #include "importer/torch/state_dicts.hpp"
 
 #include "base/sizes.hpp"
+#include "formats/torch_tensors.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <unordered_set>
 
@@ -41,7 +43,8 @@ std::string class_of(const Object &module) {
 
 class Finder {
 public:
-    explicit Finder(const Object &root) : seen_{&root} {}
+    Finder(const Object &root, int64_t file_size)
+        : seen_{&root}, most_work_(2 * most_instructions(file_size)) {}
 
     void search(const Object &object, const std::string &path, int depth) {
         const auto enter = [&](const auto &key, const Object &value) {
@@ -63,8 +66,7 @@ private:
     // Objects may be shared, so the work is counted, and not the objects.
     void count_work(const Object &object) {
         work_ += 1 + std::ssize(object.items);
-        check_size("the number of entries that are searched for weights", work_, 0,
-                   Pickle::max_instructions);
+        check_size("the number of entries that are searched for weights", work_, 0, most_work_);
     }
 
     template <class Visit>
@@ -109,25 +111,35 @@ private:
     void add_whole_module(const Object &module, const std::string &path) {
         StateDict dict{path, {}, class_of(module)};
         layouts_.clear();
-        add_attributes(dict.tensors, module, "", 0);
+        add_attributes(dict, module, "", 0);
+        // A selection needs a name for a module that is all there is, unless its class says all.
+        const auto is_at_top = [](const auto &entry) { return owner_of(entry.first).empty(); };
+        if (!dict.is_torchs_own() && std::ranges::all_of(dict.tensors, is_at_top)) {
+            dict.tensors.clear();
+            add_attributes(dict, module, "module.", 0);
+        }
         dict.is_batch_first = layouts_ == std::set{true};
-        if (!dict.tensors.empty()) found.push_back(std::move(dict));
+        if (!dict.tensors.empty() && !dict.class_name.starts_with("torch.nn.modules.loss."))
+            found.push_back(std::move(dict));
     }
 
     // TorchScript has all of a module's attributes in one dict, and Python three dicts among them.
-    void add_attributes(Tensors &tensors, const Object &module, const std::string &prefix,
+    void add_attributes(StateDict &dict, const Object &module, const std::string &prefix,
                         int64_t depth) {
         check_size("the depth of its modules", depth, 0, max_module_depth);
         check_size("the length of a module's name", std::ssize(prefix), 0, max_key_bytes);
         check_size("the number of modules", ++module_count_, 0, max_tensors);
         const auto add = [&](std::string_view name, const Object &value) {
             if (is_module(value) && !is_packed(name))
-                add_attributes(tensors, value, concat(prefix, name, "."), depth + 1);
+                add_attributes(dict, value, concat(prefix, name, "."), depth + 1);
             else
-                add_tensor(tensors, concat(prefix, name), value);
+                add_tensor(dict.tensors, concat(prefix, name), value);
         };
         for_each_pair(*module.state, [&](std::string_view name, const Object &value) {
             if (name == "batch_first") layouts_.insert(value.integer != 0);
+            if (value.is(Kind::number) && !prefix.empty())
+                dict.epsilons[prefix.substr(0, prefix.size() - 1)] =
+                    std::bit_cast<double>(value.integer);
             if (is_scripted(module))
                 add(name, value);
             else if (name == "_parameters" || name == "_buffers" || name == "_modules")
@@ -136,6 +148,7 @@ private:
     }
 
     std::unordered_set<const Object *> seen_;
+    int64_t most_work_;
     std::set<bool> layouts_;
     int64_t work_ = 0;
     int64_t tensor_count_ = 0;
@@ -155,8 +168,8 @@ std::string describe(const Object &root) {
 
 } // namespace
 
-std::vector<StateDict> find_state_dicts(const Object &root) {
-    Finder finder(root);
+std::vector<StateDict> find_state_dicts(const Object &root, int64_t file_size) {
+    Finder finder(root, file_size);
     finder.search(root, "", 0);
     if (finder.found.empty() && is_scripted(root))
         fail(RNN_UNSUPPORTED,

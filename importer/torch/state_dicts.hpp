@@ -11,14 +11,17 @@ namespace rnnc::importer::torch {
 using Tensors = std::map<std::string, Tensor>;
 
 struct StateDict {
+    bool is_torchs_own() const { return class_name.starts_with("torch.nn.modules."); }
+
     std::string path; // the keys that lead to it, each with a dot behind it
     Tensors tensors{};
-    // These two only a whole module has.
+    // These three only a whole module has.
     std::string class_name{};
-    bool is_batch_first = false; // all its recurrent modules say so
+    bool is_batch_first = false;              // all its recurrent modules say so
+    std::map<std::string, double> epsilons{}; // by the names of the modules that have one
 };
 
 // In the file's order. Refuses a pickle that has none.
-std::vector<StateDict> find_state_dicts(const Object &root);
+std::vector<StateDict> find_state_dicts(const Object &root, int64_t file_size);
 
 } // namespace rnnc::importer::torch

@@ -116,30 +116,65 @@ std::string advice_on(const Tensors &tensors, Storages &storages) {
     std::vector<std::string> names;
     for (const StateDict &dict : dicts.first(std::min(dicts.size(), most_names)))
         names.push_back(in_quotes(dict.path));
+    // They are the parts of one model, unless one is a copy, such as an average of the weights.
+    const auto is_like_first = [&](const StateDict &other) {
+        return std::ranges::equal(
+            other.tensors, dicts.front().tensors, [](const auto &left, const auto &right) {
+                return left.first == right.first && left.second.shape == right.second.shape;
+            });
+    };
+    const bool has_copy = std::ranges::any_of(dicts.subspan(1), is_like_first);
     fail(RNN_INVALID_ARGUMENT, "the checkpoint holds ", dicts.size(),
          " state dicts, so a selection names each module after its own: ", join(names, ", "),
-         ". For the first, ", advice_on(keyed_by_path(dicts.first(1)), storages));
+         has_copy ? ". For the first, " : ". For them together, ",
+         advice_on(keyed_by_path(has_copy ? dicts.first(1) : dicts), storages));
 }
 
 // A lone nn.LSTM or the like has its tensors at the top, and needs no words on its forward.
 void check_forward_is_known(const StateDict &dict, Storages &storages) {
     const auto is_at_top = [](const auto &entry) { return owner_of(entry.first).empty(); };
-    if (dict.class_name.empty() || std::ranges::all_of(dict.tensors, is_at_top)) return;
+    if (dict.class_name.empty() ||
+        (dict.is_torchs_own() && std::ranges::all_of(dict.tensors, is_at_top)))
+        return;
     const bool is_scripted = dict.class_name.starts_with("__torch__");
     fail(RNN_INVALID_ARGUMENT, "the file is a whole ", is_scripted ? "TorchScript " : "pickled ",
          "module, ", in_quotes(dict.class_name),
          ", whose forward is code, and is never run. To keep that, export ",
          is_scripted ? "torch.jit.load(path)" : "the module",
-         " with torch.onnx.export. To take its weights as a state dict: ",
+         " with torch.onnx.export. Its weights load as a state dict",
+         is_scripted ? ", which knows no batch_first and no eps" : "", ": ",
          advice_on(dict.tensors, storages));
 }
 
-Model read_weights(const Object &root, Storages storages, std::string_view selection) {
-    const std::vector<StateDict> dicts = find_state_dicts(root);
+// Gives each normalization the epsilon that its module has, unless the selection names one.
+std::string with_epsilons(std::string_view selection, std::span<const StateDict> dicts) {
+    std::vector<std::string> items;
+    for (const std::string_view item : split(selection, ',')) {
+        std::string &amended = items.emplace_back(item);
+        const std::string ending = concat(".", split(item, ':').front());
+        for (const StateDict &dict : dicts)
+            for (const auto &[name, epsilon] : dict.epsilons) {
+                if (!concat(".", dict.path, name).ends_with(ending) ||
+                    amended.find('=') != std::string::npos)
+                    continue;
+                const bool is_batch_norm = dict.tensors.contains(name + ".running_mean");
+                const bool has_bias = dict.tensors.contains(name + ".bias");
+                if (amended.ends_with(":normalization"))
+                    amended += concat("=", epsilon);
+                else if (is_batch_norm || has_bias)
+                    amended += concat(is_batch_norm ? ":eps=" : ":normalization=", epsilon);
+            }
+    }
+    return join(items, ",");
+}
+
+Model read_weights(const Object &root, int64_t file_size, Storages storages,
+                   std::string_view selection) {
+    const std::vector<StateDict> dicts = find_state_dicts(root, file_size);
     if (selection.empty() && dicts.size() > 1) ask_which(dicts, storages);
     if (selection.empty()) check_forward_is_known(dicts.front(), storages);
     const Tensors tensors = dicts.size() == 1 ? dicts.front().tensors : keyed_by_path(dicts);
-    Model model = SafetensorsView(tensors, storages).read_model(selection);
+    Model model = SafetensorsView(tensors, storages).read_model(with_epsilons(selection, dicts));
     if (std::ranges::all_of(dicts, &StateDict::is_batch_first))
         model.set_call_flags(RNN_BATCH_FIRST);
     return model;
@@ -151,7 +186,7 @@ Model read_archive(Archive &archive, const std::string &folder, int64_t file_siz
                    std::string_view selection) {
     const std::string bytes = archive.read(folder + "data.pkl");
     std::string_view rest = bytes;
-    const Pickle pickle(rest);
+    const Pickle pickle(rest, file_size);
     std::map<std::string_view, std::string> unpacked;
     const auto bytes_of = [&](std::string_view key) -> std::string_view {
         if (!unpacked.contains(key)) unpacked[key] = archive.read(concat(folder, "data/", key));
@@ -159,7 +194,7 @@ Model read_archive(Archive &archive, const std::string &folder, int64_t file_siz
     };
     const std::string order = folder + "byteorder";
     return read_weights(
-        pickle.root(),
+        pickle.root(), file_size,
         {bytes_of, archive.has(order) && archive.read(order) == "big", Allowance(file_size)},
         selection);
 }
@@ -169,9 +204,9 @@ Model read_archive(Archive &archive, const std::string &folder, int64_t file_siz
 Model read_old_format(const Source &source, std::string_view selection) {
     const std::string bytes = source.text(0, source.size);
     std::string_view rest = bytes;
-    for (int skipped = 0; skipped < 3; ++skipped) const Pickle preamble(rest);
-    const Pickle pickle(rest);
-    const Pickle keys(rest);
+    for (int skipped = 0; skipped < 3; ++skipped) const Pickle preamble(rest, source.size);
+    const Pickle pickle(rest, source.size);
+    const Pickle keys(rest, source.size);
 
     std::map<std::string_view, int64_t> element_bytes;
     for (const Object &object : pickle.objects())
@@ -195,7 +230,8 @@ Model read_old_format(const Source &source, std::string_view selection) {
         places[key->text] = take(count, found->second);
     }
     const auto bytes_of = [&](std::string_view key) { return places[key]; };
-    return read_weights(pickle.root(), {bytes_of, false, Allowance(source.size)}, selection);
+    return read_weights(pickle.root(), source.size, {bytes_of, false, Allowance(source.size)},
+                        selection);
 }
 
 } // namespace rnnc::importer::torch

@@ -44,7 +44,8 @@ constexpr auto foreign_kinds = std::to_array<ForeignKind>({
      "safetensors.numpy.save_file(dict(numpy.load(path)), new_path) converts it; else pass them to "
      "rnn_model_set_weights"},
     {0, "PK\3\4", "", "a zip archive", unpack_advice},
-    {0, "\x80", torch_magic_number, "a PyTorch pickle from an old torch.save", convert_advice},
+    {2, torch_magic_number, "", "a PyTorch pickle from an old torch.save", convert_advice},
+    {11, torch_magic_number, "", "a PyTorch pickle from an old torch.save", convert_advice},
     {0, "\x89HDF", "", "an HDF5 file, as from Keras", convert_advice},
     {4, "TFL3", "", "a TensorFlow Lite (LiteRT) model", origin_advice},
     {4, "ORTM", "", "a model in ONNX Runtime's own format (.ort)",

@@ -59,6 +59,24 @@ def test_a_name_that_keras_did_not_have_yet_is_the_users_own():
     assert_refused(change_h5(change, keras_version="1.2.2"), "load it in Keras 2.2")
 
 
+def test_a_function_of_tensorflows_is_known():
+    described = {
+        "module": "tensorflow.python.ops.nn_ops",
+        "class_name": "function",
+        "config": "relu",
+    }
+    x = np.ones((1, 2, 3), "f4")
+    results = [
+        session_of(load(change_h5(setting("Dense", activation=activation)))).execute(x)
+        for activation in ("relu", described)
+    ]
+    assert_close(*results, 0)
+
+
+def test_the_first_texts_of_keras_3_fix_no_length():
+    assert load(FOLDER / "keras-3.5.0/masked_stack/model.keras").inputs[0].shape == (None, None)
+
+
 def test_the_calls_of_a_functional_model():
     def with_call(change):
         return change_h5(

@@ -115,7 +115,14 @@ def test_refusals_leave_the_old_output():
     rnn("create", "both", "--input-size", 1, "bi-gru:2")
     assert "reverse direction" in refusal("both", "in.wav")
     whole = Path("in.wav").read_bytes()
-    for content, cause in (whole[:-100], "100 bytes of its samples"), (whole[:30], "WAV file"):
+    sizes = struct.pack("<4sIQQQI", b"ds64", 28, len(whole) + 28, len(whole) - 44, len(SOUND), 0)
+    rf64 = b"RF64\xff\xff\xff\xffWAVE" + sizes + whole[12:40] + b"\xff" * 4 + whole[44:]
+    for content, cause in [
+        (whole[:-100], "100 bytes of its samples"),
+        (rf64[:-100], "100 bytes of its samples"),
+        (whole[:40] + bytes(4) + whole[44:], "recording is interrupted"),
+        (whole[:30], "WAV file"),
+    ]:
         Path("in.wav").write_bytes(content)
         assert cause in refusal("plain", "in.wav")
     assert Path("out.wav").read_bytes() == old

@@ -205,6 +205,42 @@ def test_torchscript_offers_its_weights(compiled):
     assert_gives(load("file", suggested(assert_refused("file", "TorchScript"))), Tagger())
 
 
+def test_a_whole_module_keeps_its_epsilons():
+    module = Tagger()
+    module.norm.eps = 0.5
+    for norm in module.norm, nn.BatchNorm1d(module.head.in_features, 0.25):
+        module.norm = norm.eval()
+        torch.save({"model": module, "loss": nn.CrossEntropyLoss(torch.ones(4))}, "file")
+        x = torch.randn(6, 1, 3)
+        wanted = module.head(norm(module.rnn(x)[0][:, 0])).detach().numpy()
+        assert_close(session_of(load("file", SELECTION)).execute(x.numpy())[:, 0], wanted)
+
+
+class Rectified(nn.LSTM):
+    def forward(self, x):
+        return super().forward(x)[0].relu()
+
+
+def test_a_subclass_of_lstm_may_do_more():
+    module = Rectified(3, 4)
+    torch.save(module, "file")
+    selection = suggested(assert_refused("file", "Rectified.*never run"))
+    assert_gives(load("file", selection + ",+relu"), module)
+
+
+def test_a_state_dict_for_each_part():
+    module = Tagger()
+    torch.save({name: part.state_dict() for name, part in module.named_children()}, "file")
+    assert_gives(load("file", suggested(assert_refused("file", "3 state dicts"))), module)
+
+
+def test_a_large_vocabulary_is_no_attack():
+    words = [str(number) for number in range(800_000)]
+    ids = {word: [number] for number, word in enumerate(words)}
+    torch.save({"model": Tagger().state_dict(), "ids": ids}, "file")
+    assert_gives(load("file", SELECTION), Tagger())
+
+
 def test_a_module_around_one_lstm_may_do_more():
     module = nn.ModuleDict({"lstm": nn.LSTM(3, 4), "squash": nn.Tanh()})
     torch.save(module, "file")
@@ -256,5 +292,7 @@ def test_nothing_in_a_pickle_is_called(form):
     torch.save({"trap": Trap(), "model": Tagger().state_dict()}, "file", **form)
     assert_gives(load("file", SELECTION), Tagger())
     Path("file").write_bytes(pickle.dumps(Trap()))
+    assert_refused("file", "Python pickle")
+    Path("file").write_bytes(pickle.dumps(Tagger().state_dict()))
     assert_refused("file", "Python pickle")
     assert not Path("sprung").exists()

@@ -377,6 +377,14 @@ def nested_and_shared():
     return model([x, y], [head(L.Add()([tower(x), tower(y)])), head(tower(x))])
 
 
+@case(VERSION >= (2, 4))
+def nested_dicts():
+    first, second, x, y = numbers(), numbers(), numbers(), numbers()
+    inner = model({"z": first, "a": second}, {"z": L.LSTM(2)(first), "a": L.GRU(2)(second)})
+    results = inner({"z": x, "a": y})
+    return model([x, y], [L.Dense(1)(results["z"]), L.Dense(1)(results["a"])])
+
+
 @case(not (3,) <= VERSION < (3, 5))
 def documents():
     sentence = words(4)

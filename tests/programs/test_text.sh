@@ -30,6 +30,7 @@ refuses 'no numbers' run_csv 'a,b\n'
 refuses 'CSV UTF-8' run_csv '\xff\xfe1\0,\x002\0'
 refuses 'it is audio' run_csv 'RIFF\0\0\0\0WAVE'
 refuses 'If it is a model' "$rnn" run sum dict
+refuses 'rnn: cannot open "absent": No such file' "$rnn" info absent
 refuses 'absent.csv: No such file' "$rnn" run sum absent.csv
 
 # The columns that were named, or none.

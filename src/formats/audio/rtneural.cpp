@@ -45,6 +45,7 @@ void add_convolution(Amplifier &amplifier, const Json &layer, int64_t units,
     check_count(weights, 1, 2);
     const int64_t taps = last_size(layer["kernel_size"]);
     const int64_t dilation = last_size(layer["dilation"]);
+    if (layer["strides"] && last_size(layer["strides"]) != 1) layer["strides"].refuse("1");
     const int64_t groups = layer["groups"].integer(1, amplifier.width, 1);
     if (amplifier.width % groups != 0 || units % groups != 0)
         layer["groups"].refuse("a divisor of both widths");
