@@ -2,8 +2,6 @@
 
 #include "importer/keras/layer_kinds.hpp"
 
-#include <map>
-
 namespace rnnc::importer::keras {
 namespace {
 
@@ -70,32 +68,24 @@ public:
 private:
     void add_parts(Layer &layer, int64_t depth) {
         const Json &config = layer.config;
-        const auto add = [&](const Json &entry, const char *folder) {
+        const auto add = [&](const Json &entry, const std::string &folder) {
             layer.parts.emplace_back(describe(entry, layer.name, depth)).folder = folder;
         };
-        // Keras names a folder by its class, and numbers those after the first.
         const auto add_all = [&](const Json &entries, const char *folder) {
-            std::map<std::string, int64_t> counts;
-            for (const Json &entry : entries.items()) {
-                add(entry, "");
-                Layer &part = layer.parts.back();
-                if (part.is_operation()) continue;
-                const std::string word = in_snake_case(entry["class_name"].text());
-                const int64_t number = counts[word]++;
-                part.folder = concat(folder, word, number == 0 ? "" : concat("_", number), "/");
-            }
+            for (const Json &entry : entries.items())
+                add(entry, folder + in_snake_case(entry["class_name"].text()));
         };
         if (layer.is_model()) {
             add_all(config.is(Json::Kind::list) ? config : config["layers"], "layers/");
         } else if (layer.class_name == "StackedRNNCells") {
             add_all(config["cells"], "cells/");
         } else if (layer.class_name == "RNN") {
-            add(config["cell"], "cell/");
+            add(config["cell"], "cell");
         } else if (layer.class_name == "TimeDistributed") {
-            add(config["layer"], "layer/");
+            add(config["layer"], "layer");
         } else if (layer.class_name == "Bidirectional") {
-            add(config["layer"], "forward_layer/");
-            add(config[config["backward_layer"] ? "backward_layer" : "layer"], "backward_layer/");
+            add(config["layer"], "forward_layer");
+            add(config[config["backward_layer"] ? "backward_layer" : "layer"], "backward_layer");
         }
     }
 

@@ -48,7 +48,7 @@ struct Layer {
     Slots slots{};
     // A model's layers, a wrapper's layer or its two directions, or the cells.
     std::vector<Layer> parts{};
-    std::string folder{}; // within that of the layer whose part it is
+    std::string folder{}; // within that of the layer whose part it is, and without its number
 };
 
 Layer describe_model(const Json &entry, const Version &version);

@@ -28,21 +28,30 @@ void check_role(const Slot &slot, std::string_view name) {
         reject("its weight ", in_quotes(name), " stands where its ", slot.role, " should");
 }
 
+constexpr std::string_view old_folder_of_layers = "layer_checkpoint_dependencies";
+
 // Keras 2 on Windows wrote backslashes, and the versions name some folders differently.
 std::string usual_path(std::string path) {
     std::ranges::replace(path, '\\', '/');
     std::vector<std::string_view> folders = split(path, '/');
     for (std::string_view &folder : folders) {
         if (folder.starts_with('_')) folder.remove_prefix(1);
-        if (folder == "layer_checkpoint_dependencies") folder = "layers";
+        if (folder == old_folder_of_layers) folder = "layers";
     }
     return join(folders, "/");
+}
+
+bool has_weights(const Layer &layer) {
+    return !layer.slots.empty() || std::ranges::any_of(layer.parts, has_weights);
 }
 
 class PathFinder {
 public:
     explicit PathFinder(const SafetensorsHeader &header) {
-        for (const auto &[name, entry] : header.tensors) tensors_[usual_path(name)] = name;
+        for (const auto &[name, entry] : header.tensors) {
+            tensors_[usual_path(name)] = name;
+            counts_twice_ |= name.find(old_folder_of_layers) != std::string::npos;
+        }
     }
 
     void place(Layer &layer, const std::string &folder) {
@@ -74,11 +83,19 @@ private:
         for (const auto &[own, count] : counts)
             if (!layer.slots.empty() && tensors_.contains(concat(folder, own, "vars/", count)))
                 refuse(layer.mention(), " has more weights than its class should");
-        for (Layer &part : layer.parts) place(part, folder + part.folder);
+        // Parts of one class are numbered from the second on.
+        std::map<std::string, int64_t> numbers;
+        for (Layer &part : layer.parts) {
+            if (layer.is_model() && part.is_operation()) continue;
+            int64_t &number = numbers[part.folder];
+            place(part, concat(folder, part.folder, number == 0 ? "" : concat("_", number), "/"));
+            number += counts_twice_ && layer.is_model() && has_weights(part) ? 2 : 1;
+        }
     }
 
     std::map<std::string, std::string> tensors_; // by their usual paths
     std::map<double, std::string> shared_;
+    bool counts_twice_ = false; // Keras 2.12 and 2.13 do so with each layer that has weights
 };
 
 } // namespace

@@ -222,6 +222,10 @@ def cudnn():
     def plain(kind, **options):
         return functools.partial(kind, recurrent_activation="sigmoid", **options)
 
+    if VERSION < (2, 4):  # TensorFlow 1 would look for a device even for nodes that never run
+        tf = importlib.import_module("tensorflow")
+        options = tf.ConfigProto(graph_options=tf.GraphOptions(place_pruned_graph=True))
+        keras.backend.set_session(tf.Session(config=options))
     old = L if has("CuDNNLSTM") else importlib.import_module(f"{sys.argv[1]}.src.layers")
     built = build(old.CuDNNLSTM, old.CuDNNGRU)
     TWINS[built] = build(plain(L.LSTM), plain(L.GRU, reset_after=True))
