@@ -10,6 +10,12 @@ std::vector<Json> in_keras_order(const Json &value) {
     return items;
 }
 
+bool passes_dict(const Json &node) {
+    const std::vector<Json> arguments = node["args"].items();
+    const Json &first = arguments.empty() ? node : arguments.front();
+    return first.is(Json::Kind::object) && !first["class_name"] && !first["args"];
+}
+
 } // namespace
 
 Functional::Functional(const Layer &model) : model_(model) {
@@ -105,22 +111,18 @@ void Functional::append_tensors(Writer &writer, const Json &value, Tensors &into
     }
 }
 
+Json Functional::named_arguments(const Json &node) const {
+    if (node["args"]) return node["kwargs"];
+    Json first = node;
+    while (first.kind() >= Json::Kind::list && !as_reference(first) && !first.items().empty())
+        first = first.items().front();
+    return first.is(Json::Kind::list) && first.items().size() > 3 ? first.items()[3] : Json();
+}
+
 Call Functional::call_at(const Site &site, const Call &outer) const {
-    Call call{outer.writer, *site.layer, site.layer->config, {}};
-    Json first = site.node;
-    if (site.node["args"]) {
-        call.options = site.node["kwargs"];
-    } else {
-        while (first.kind() >= Json::Kind::list && !as_reference(first) && !first.items().empty())
-            first = first.items().front();
-        if (first.is(Json::Kind::list) && first.items().size() > 3) call.options = first.items()[3];
-    }
+    Call call{outer.writer, *site.layer, site.layer->config, {}, named_arguments(site.node)};
     blame_file(site.layer->mention(), [&] {
-        const Json given = site.node["args"] && !site.node["args"].items().empty()
-                               ? site.node["args"].items().front()
-                               : site.node;
-        if (given.is(Json::Kind::object) && !given["class_name"] && !given["args"] &&
-            !site.layer->config["input_layers"].is(Json::Kind::object))
+        if (passes_dict(site.node) && !site.layer->config["input_layers"].is(Json::Kind::object))
             refuse(
                 "it is given a dict in place of a list, which Keras's versions match differently");
         append_tensors(call.writer, site.node["args"] ? site.node["args"] : site.node, call.inputs);

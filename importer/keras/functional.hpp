@@ -32,6 +32,7 @@ private:
     size_t site_of(const Reference &reference) const;
     const Tensor &tensor_of(const Reference &reference) const;
     void append_tensors(Writer &writer, const Json &value, Tensors &into) const;
+    Json named_arguments(const Json &node) const;
     Call call_at(const Site &site, const Call &outer) const;
 
     const Layer &model_;

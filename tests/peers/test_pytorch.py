@@ -101,5 +101,5 @@ def test_safetensors_reads_a_saved_model(tmp_path):
 
 def test_a_pickle_is_refused_with_advice(tmp_path):
     torch.save(nn.LSTM(2, 2).state_dict(), tmp_path / "model.pt")
-    with pytest.raises(AssertionError, match=r"PyTorch pickle.*save_file"):
+    with pytest.raises(AssertionError, match=r"PyTorch pickle.*rnn convert"):
         create("model_load", bytes(tmp_path / "model.pt"), None)
