@@ -126,8 +126,9 @@ PyObject *lend_scratch(PyObject *session, PyObject *memory);
 %rename(rnn_model_load_memory) import_bytes;
 %rnn_handle(model, Model)
 rnn_status import_file(const char *path, const char *selection, PyObject *reader, rnn_model **model);
-rnn_status import_bytes(const void *READ, int64_t COUNT, const char *selection, PyObject *reader,
-                        rnn_model **model);
+%elements((const void *bytes, int64_t byte_count))
+rnn_status import_bytes(const void *bytes, int64_t byte_count, const char *selection,
+                        PyObject *reader, rnn_model **model);
 
 %noexception address_of;
 int64_t address_of(const void *READ, int64_t COUNT);

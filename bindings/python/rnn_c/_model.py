@@ -384,10 +384,10 @@ class Model(Handle):
 
     def __setstate__(self, state: Any) -> None:
         start, steps, metadata, attributes = state
-        is_file = isinstance(start, bytes)
-        self._own(
-            glue.rnn_model_load_memory(start, None) if is_file else glue.rnn_model_create(start)
-        )
+        if isinstance(start, bytes):
+            self._own(glue.rnn_model_load_memory(start, None, Unpacker(start)))
+        else:
+            self._own(glue.rnn_model_create(start))
         vars(self).update(attributes)
         for step in steps:
             take_step(self, *step)
