@@ -38,6 +38,12 @@ std::optional<Model> imported(const Source &source, std::string_view selection,
 
 } // namespace
 
+std::string start_of_safetensors(const SafetensorsHeader &header) {
+    const std::string text = print_header(header);
+    const uint64_t length = text.size();
+    return std::string(reinterpret_cast<const char *>(&length), sizeof length) + text;
+}
+
 Model load_model(const Source &source, std::string_view selection, Unpacker &unpacker) {
     std::optional<Model> model = imported(source, selection, unpacker);
     return model ? std::move(*model) : rnnc::load_model(source, selection);

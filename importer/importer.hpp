@@ -7,8 +7,7 @@
 //   keras/    reads the configuration, finds each layer's weights, and writes the layers as nodes
 #pragma once
 
-#include "model/model.hpp"
-#include "os/file.hpp"
+#include "formats/safetensors.hpp"
 
 namespace rnnc::importer {
 
@@ -32,6 +31,9 @@ public:
     // more than `most_bytes` in all.
     virtual std::string flatten_hdf5(std::string file, int64_t most_bytes) = 0;
 };
+
+// All of a safetensors file that comes before its tensors.
+std::string start_of_safetensors(const SafetensorsHeader &header);
 
 // What a file may unpack to, so that a small one cannot ask for much.
 constexpr int64_t most_unpacked_bytes(int64_t file_size) {

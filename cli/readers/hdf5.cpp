@@ -2,7 +2,6 @@
 // a child process with limits, and only safetensors comes back from there.
 #include "readers/readers.hpp"
 
-#include "formats/safetensors.hpp"
 #include "unix/child_process.hpp"
 
 #include <hdf5.h>
@@ -55,10 +54,7 @@ public:
             if (H5Iget_type(object) == H5I_DATASET) add_entry(object, path);
         }
 
-        const std::string header = print_header(header_);
-        const uint64_t length = header.size();
-        std::string bytes =
-            std::string(reinterpret_cast<const char *>(&length), sizeof length) + header;
+        std::string bytes = rnnc::importer::start_of_safetensors(header_);
         const size_t start = bytes.size();
         bytes.resize(start + size_);
         for (const auto &[path, entry] : header_.tensors)

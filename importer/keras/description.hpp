@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/json.hpp"
+#include "graph/value.hpp"
 
 #include <tuple>
 
@@ -60,11 +61,9 @@ graph::Shape integers_in(const Json &list, size_t count, int64_t least, int64_t 
 // An array of NumPy's, as the versions write them, or plain numbers.
 FloatArray numbers_in(const Json &value);
 
-template <class... Parts>
-[[noreturn]] void refuse(const Parts &...parts) {
-    fail_with(RNN_UNSUPPORTED, {parts...});
-}
+using graph::refuse;
 
+// For what the file gets wrong.
 template <class... Parts>
 [[noreturn]] void reject(const Parts &...parts) {
     fail_with(RNN_BAD_FILE, {parts...});

@@ -39,9 +39,7 @@ public:
             size_ += bytes;
             check_size("the size of its tensors", size_, 0, max_elements);
         }
-        const std::string text = print_header(header);
-        const uint64_t length = text.size();
-        start_ = std::string(reinterpret_cast<const char *>(&length), sizeof length) + text;
+        start_ = start_of_safetensors(header);
     }
 
     Model read_model(std::string_view selection) {

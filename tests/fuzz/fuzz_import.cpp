@@ -3,7 +3,6 @@
 // bytes.
 #include "api/handles.hpp"
 #include "exercise.hpp"
-#include "formats/safetensors.hpp"
 #include "importer/importer.hpp"
 
 namespace {
@@ -47,10 +46,7 @@ public:
             const int64_t end = size + 4 * rnnc::graph::count_of(shape);
             header.tensors[name] = {"F32", shape, {std::exchange(size, end), end}};
         }
-        const std::string text = print_header(header);
-        const uint64_t length = text.size();
-        return std::string(reinterpret_cast<const char *>(&length), sizeof length) + text +
-               std::string(size, '>');
+        return rnnc::importer::start_of_safetensors(header) + std::string(size, '>');
     }
 
 private:
