@@ -4,8 +4,8 @@
 
 namespace rnnc {
 
-// For a list of any length that is seldom sorted. It takes a quarter of the
-// code of std::sort, which matters in WebAssembly.
+// For a list of any length that is seldom sorted. It takes far less code than std::sort, which
+// matters in WebAssembly.
 template <class List, class Less = std::ranges::less, class KeyOf = std::identity>
 void heap_sort(List &list, Less less = {}, KeyOf key_of = {}) {
     std::ranges::make_heap(list, less, key_of);
