@@ -129,6 +129,9 @@ private:
                         fail(RNN_INTERNAL_ERROR, "a chunk writes one of its pasts twice");
                     return exchanging(delay);
                 },
+                [](const graph::Loop &) -> KernelCall {
+                    fail(RNN_INTERNAL_ERROR, "a loop was not written out");
+                },
                 [&](const auto &work) { return kernel_for(places_, work, instruction.shape); }};
             routine.add(std::visit(call_for, instruction.work), instruction.describe());
         }

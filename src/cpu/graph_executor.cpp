@@ -116,10 +116,7 @@ private:
             }
             return bind_chain(std::move(call));
         }
-        const auto *stage = std::get_if<graph::Stage>(&instruction.work);
-        std::unique_ptr<Task> task =
-            stage != nullptr ? bind_stage(context_, *stage, instruction.shape) : nullptr;
-        return task ? std::move(task) : bind_plain_code(instruction, *context_.kernels.factory);
+        return bind_task(context_, instruction, false);
     }
 
     StageContext context_;

@@ -107,6 +107,7 @@ std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Produc
     graph::Shape key{reinterpret_cast<intptr_t>(weights.block.get()),
                      weights.offset,
                      units,
+                     product.sum_count,
                      weights.strides.back(),
                      static_cast<int64_t>(product.run_rank),
                      std::ssize(groups),
@@ -133,7 +134,7 @@ std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Produc
     if (sweeps) packed_since_sweep_ = 0;
 
     const auto result = std::make_shared<PackedWeights>();
-    const ProductFormat format = format_for(product, units);
+    const ProductFormat format = format_for(product, units * product.sum_count);
     const std::vector<float> scales(format.data ? units : 0, 1);
     int64_t group = 0;
     graph::for_each_index<1>(groups, groups.size(), {group_strides.data()}, [&](const auto &start) {
@@ -142,14 +143,17 @@ std::shared_ptr<const PackedWeights> CpuGraphKernels::packed(const graph::Produc
         result->products.clear();
         std::vector<RunOfWeights> runs;
         for (const auto &[in_source, in_weights] : product.runs()) {
-            const RunOfWeights &run =
-                runs.emplace_back(product, units, start[0] + in_weights, format.sums_integers());
-            packer.add_columns(
-                result->products.emplace_back(Product{.source = {},
-                                                      .depth = std::ssize(run.numbers) / units,
-                                                      .sums = {0},
-                                                      .format = format}),
-                {{run.numbers, scales}}, run.order);
+            Product &own = result->products.emplace_back(
+                Product{.source = {}, .depth = product.run_length(), .sums = {}, .format = format});
+            std::vector<WeightPacker::Gate> gates;
+            for (int sum = 0; sum < product.sum_count; ++sum) {
+                runs.emplace_back(product, units,
+                                  start[0] + in_weights + sum * units * weights.strides.back(),
+                                  format.sums_integers());
+                gates.push_back({runs.back().numbers, scales});
+                own.sums.push_back(sum);
+            }
+            packer.add_columns(own, std::move(gates), runs.back().order);
         }
         result->group_size = packer.size();
         if (group == 0) {

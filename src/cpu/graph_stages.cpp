@@ -1,6 +1,7 @@
 // Binds one Stage of a graph to a kernel, and shares its work between threads.
 #include "cpu/graph_tasks.hpp"
 #include "cpu/panels.hpp"
+#include "cpu/steady_weights.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -21,11 +22,20 @@ constexpr int64_t few_rows = 6;
 constexpr int64_t few_multiplies = 1 << 13;
 constexpr int64_t few_vector_operations = 1 << 11;
 constexpr int64_t widest_divisor = 1024;
+constexpr int64_t longest_looped_turn = 1000; // in nanoseconds
 constexpr size_t pointer_count = weight_buffer + 1;
 
 using BoundViews = SmallVector<const graph::View *, pointer_count>; // by buffer
 
 bool lies_along_units(const graph::View &input) { return input.exists() && is_unit_vector(input); }
+
+bool reads_own_output(const graph::Instruction &instruction) {
+    const auto &stage = std::get<graph::Stage>(instruction.work);
+    return std::ranges::any_of(stage.inputs, [&](const graph::View &input) {
+        return input.block == stage.output.block ||
+               std::ranges::count(stage.more_outputs, input.block, &graph::View::block) != 0;
+    });
+}
 
 // A mean divides by a size, and a kernel that held that constant would serve only one shape.
 const Node *constant_divisor(const graph::Stage &stage) {
@@ -43,7 +53,7 @@ class BoundPart {
 public:
     // The loops before `first_row_axis` go around the kernel.
     BoundPart(const StageContext &context, const graph::Stage &stage, const Shape &shape,
-              size_t first_row_axis)
+              size_t first_row_axis, bool shares_kernels)
         : lanes_(context.kernels.factory->lanes()) {
         CpuGraphKernels &kernels = context.kernels;
         const int64_t units = shape.back();
@@ -54,9 +64,8 @@ public:
         spec.graph = stage.graph;
         // The first buffer has the constant vectors, after zeros for a product to start from.
         const int64_t width = spec.vector_count * lanes_;
-        const Node *divisor = context.expects_many_shapes && width <= widest_divisor
-                                  ? constant_divisor(stage)
-                                  : nullptr;
+        const Node *divisor =
+            shares_kernels && width <= widest_divisor ? constant_divisor(stage) : nullptr;
         const int64_t vectors =
             std::ranges::count_if(stage.inputs, lies_along_units) + (divisor != nullptr ? 1 : 0);
         const bool needs_zeros = stage.product && !stage.product->weights.block->is_constant();
@@ -66,7 +75,7 @@ public:
         spec.inputs.reserve(stage.inputs.size());
         for (int64_t filled = 0; const graph::View &input : stage.inputs) {
             if (!input.exists()) {
-                spec.inputs.push_back({GraphInput::Kind::sum});
+                spec.inputs.push_back({GraphInput::Kind::sum, static_cast<int>(input.offset)});
             } else if (is_unit_vector(input)) {
                 std::copy_n(input.start<float>(), units, vectors_.data() + ++filled * width);
                 spec.inputs.push_back({GraphInput::Kind::per_unit, 0, {Buffer{0}, filled * width}});
@@ -82,13 +91,25 @@ public:
             spec.inputs.insert(spec.inputs.begin() + spec.graph.make_input(node),
                                {GraphInput::Kind::per_unit, 0, {Buffer{0}, vectors * width}});
         }
-        spec.stores.push_back(
-            {stage.graph.outputs().front(), place_of(stage.output, bound, false)});
+        for (size_t index = 0; const int node : stage.graph.outputs()) {
+            spec.stores.push_back(
+                {node,
+                 place_of(index == 0 ? stage.output : stage.more_outputs[index - 1], bound, true)});
+            ++index;
+        }
         if (stage.product)
             add_products(kernels, *stage.product, units,
                          place_of(stage.product->source, bound, false), spec);
         spec.row_strides = row_strides_;
-        spec.known_rows = context.expects_many_shapes && may_go_row_by_row(spec)
+        // A small cell's kernel takes its turns without returning.
+        estimate_time(spec);
+        takes_turns_ = turns_ == 1 && rows_ <= max_looped_rows &&
+                       nanoseconds_ <= longest_looped_turn && turn_steps_[weight_buffer] == 0 &&
+                       std::ranges::all_of(turn_steps_, [](int64_t step) {
+                           return std::abs(step) <= longest_stride;
+                       });
+        if (takes_turns_) spec.step_strides = turn_steps_;
+        spec.known_rows = shares_kernels && may_go_row_by_row(spec)
                               ? 1
                               : kernels.factory->fewest_rows_alike(rows_);
         kernel_ = kernels.kernel_for(spec);
@@ -96,9 +117,9 @@ public:
         sweep_.vectors = {0, spec.vector_count};
         blocks_ = fewest_blocks();
         const int64_t depth = stage.product ? graph::count_of(stage.product->depth) : 0;
-        has_few_weights_ = (!panels_ && depth * units <= turns_ * rows_ * (depth + units)) ||
+        const int64_t columns = units * (stage.product ? stage.product->sum_count : 1);
+        has_few_weights_ = (!panels_ && depth * columns <= turns_ * rows_ * (depth + columns)) ||
                            (packed_ && packed_->memory.size() > packed_->group_size);
-        estimate_time(spec);
     }
 
     int64_t nanoseconds() const { return nanoseconds_; }
@@ -127,11 +148,17 @@ public:
         return shares_rows_ ? by_rows : by_units;
     }
 
-    void run(int64_t thread, int64_t threads, float *encoded, bool backward) const {
+    void run(int64_t thread, int64_t threads, float *encoded, bool backward,
+             int64_t turn = 0) const {
+        Sweep first = at_turn(turn, encoded);
+        first.backward = backward && (packed_ || steady_);
+        if (turns_ == 1 && blocks_ == 1 && !panels_ && (threads == 1 || !shares_rows_)) {
+            if (threads != 1) first.vectors = units_of(thread, threads);
+            if (!first.vectors.empty()) kernel_->run(first);
+            return;
+        }
         const int64_t blocks = blocks_;
-        Sweep sweep = sweep_;
-        sweep.buffers[encoded_buffer] = encoded;
-        sweep.backward = backward && packed_;
+        Sweep sweep = first;
         Range own{0, turns_ * blocks};
         if (shares_rows_)
             own = share_of(own.last, thread, threads);
@@ -147,8 +174,8 @@ public:
                 if (task < own.first || task >= own.last) continue;
                 const Range rows = share_of(rows_, block, blocks);
                 for (size_t buffer = 0; buffer < pointer_count; ++buffer)
-                    if (sweep_.buffers[buffer] != nullptr)
-                        sweep.buffers[buffer] = sweep_.buffers[buffer] + offsets[buffer] +
+                    if (first.buffers[buffer] != nullptr)
+                        sweep.buffers[buffer] = first.buffers[buffer] + offsets[buffer] +
                                                 rows.first * row_strides_[buffer];
                 sweep.rows = rows.size();
                 panels_ ? panels_->run(*kernel_, sweep) : kernel_->run(sweep);
@@ -169,7 +196,25 @@ public:
         kernel_->run(sweep_);
     }
 
+    // Returns false if it must be called for each.
+    bool run_turns(int64_t first, Steps turns, float *encoded) const {
+        if (!takes_turns_) return false;
+        Sweep sweep = at_turn(first, encoded);
+        kernel_->run_steps(sweep, turns);
+        return true;
+    }
+
+    const std::optional<SteadyWeights> &steady_weights() const { return steady_; }
+
 private:
+    Sweep at_turn(int64_t turn, float *encoded) const {
+        Sweep sweep = sweep_;
+        for (size_t buffer = 0; buffer < pointer_count; ++buffer)
+            sweep.buffers[buffer] += turn * turn_steps_[buffer];
+        sweep.buffers[encoded_buffer] = encoded;
+        return sweep;
+    }
+
     int64_t fewest_blocks() const { return panels_ ? 1 : divide_up(rows_, max_group_rows); }
 
     Range units_of(int64_t thread, int64_t threads) const {
@@ -185,7 +230,8 @@ private:
                 return !view.exists() || std::abs(view.strides[axis]) <= longest_stride;
             };
             if (shape[axis] < rows_ || !is_near(stage.output) ||
-                !std::ranges::all_of(stage.inputs, is_near))
+                !std::ranges::all_of(stage.inputs, is_near) ||
+                !std::ranges::all_of(stage.more_outputs, is_near))
                 continue;
             if (stage.product &&
                 (stage.product->weights.strides[axis] != 0 || !is_near(stage.product->source)))
@@ -201,6 +247,7 @@ private:
 
     void point(Buffer buffer, const graph::View &view) {
         sweep_.buffers[buffer] = view.start<float>();
+        turn_steps_[buffer] = view.turn_step;
         if (!view.block->is_constant()) origins_[buffer] = {view.block.get(), view.offset};
         for (size_t axis = 0, loop = 0; axis + 1 < view.strides.size(); ++axis)
             (axis == row_axis_ ? row_strides_[buffer]
@@ -208,13 +255,13 @@ private:
                 view.strides[axis];
     }
 
-    // Inputs that move alike through one block share a pointer.
+    // Views that move alike through one block share a pointer.
     Place place_of(const graph::View &view, BoundViews &bound, bool may_share) {
         for (size_t buffer = 0; may_share && buffer < bound.size(); ++buffer)
             if (const graph::View *other = bound[buffer];
-                other != nullptr && other->block == view.block && other->strides == view.strides)
+                other != nullptr && share_a_pointer(*other, view))
                 return {static_cast<Buffer>(buffer), view.offset - other->offset};
-        static_assert(graph::Stage::max_distinct_views + 3 <= weight_buffer);
+        static_assert(graph::Stage::max_pointers + 1 <= weight_buffer);
         const auto buffer = static_cast<Buffer>(bound.size());
         if (buffer == weight_buffer) fail(RNN_INTERNAL_ERROR, "a stage has too many views");
         bound.push_back(&view);
@@ -241,9 +288,13 @@ private:
                 if (strides[loop] != 0)
                     strides[loop] = std::exchange(stride, stride * outer_[loop]);
             spec.products = packed_->products;
+        } else if (product.has_steady_weights) {
+            spec.products = {steady_.emplace(product, units, lanes_).columns()};
+            sweep_.buffers[weight_buffer] = steady_->data();
+            origins_[weight_buffer] = {};
         }
         for (size_t run = 0; run < runs.size(); ++run) {
-            if (!packed_)
+            if (!packed_ && !steady_)
                 spec.products.push_back({.source = {},
                                          .depth = product.depth.back(),
                                          .sums = {0},
@@ -254,9 +305,9 @@ private:
             spec.products[run].source_step =
                 product.depth.back() == 1 ? 1 : product.source_steps.back();
         }
-        if (!packed_ && runs.size() == 1)
+        if (!packed_ && !steady_ && runs.size() == 1)
             panels_ = Panels::if_worthwhile(spec, *kernels.factory, rows_, units);
-        spec.sum_starts.push_back(packed_ ? packed_->zeros : Place{Buffer{0}});
+        spec.sum_starts.assign(product.sum_count, packed_ ? packed_->zeros : Place{Buffer{0}});
     }
 
     // One kernel then serves any number of rows, and is the shortest to generate.
@@ -273,7 +324,8 @@ private:
     void estimate_time(const KernelSpec &spec) {
         constexpr int64_t operations_per_nanosecond = 6;
         int64_t depth = 0;
-        for (const Product &product : spec.products) depth += product.multiplies();
+        for (const Product &product : spec.products)
+            depth += product.multiplies() * std::ssize(product.sums);
         nanoseconds_ =
             turns_ * spec.vector_count *
             (depth * std::max<int64_t>(rows_, 3) + rows_ * (std::ssize(spec.graph.nodes()) + 4)) /
@@ -290,33 +342,39 @@ private:
     bool shares_rows_ = true;
     SmallVector<int64_t, pointer_count> outer_strides_; // [buffer][loop]
     RowStrides row_strides_{};
+    RowStrides turn_steps_{}; // of the Loop around it
+    bool takes_turns_ = false;
     Sweep sweep_;
     std::array<std::pair<const graph::Block *, int64_t>, pointer_count> origins_{}; // by buffer
     AlignedBuffer vectors_;
     std::shared_ptr<const PackedWeights> packed_;
     std::optional<Panels> panels_;
+    std::optional<SteadyWeights> steady_;
     std::shared_ptr<const Kernel> kernel_;
     int64_t nanoseconds_ = 0;
 };
 
 class BoundStage final : public Task {
 public:
-    BoundStage(StageContext &context, const graph::Stage &stage, const Shape &shape)
-        : context_(context) {
+    BoundStage(StageContext &context, const graph::Instruction &instruction, bool is_in_loop)
+        : context_(context), parts_overlap_(!is_in_loop && !reads_own_output(instruction)),
+          expects_many_shapes_(context.expects_many_shapes && !is_in_loop) {
+        const auto &stage = std::get<graph::Stage>(instruction.work);
+        const Shape &shape = instruction.shape;
         const int64_t units = shape.back();
         const int64_t rows = graph::count_of(shape) / units;
         const int64_t depth = stage.product ? graph::count_of(stage.product->depth) : 0;
-        const bool shares_kernels = context.expects_many_shapes && rows <= few_rows &&
-                                    rows * units * depth <= few_multiplies;
+        const bool shares_kernels =
+            expects_many_shapes_ && rows <= few_rows && rows * units * depth <= few_multiplies;
         const bool may_cut = !stage.product && std::ranges::none_of(stage.inputs, lies_along_units);
         if (may_cut && (shares_kernels || shape.size() == 1) && units >= many_rows * cut_row)
-            add_cut_parts(stage, shape, cut_row);
+            add_cut_parts(instruction, cut_row);
         else if (may_cut && shares_kernels)
-            add_cut_parts(stage, shape,
-                          std::min<int64_t>(std::bit_floor<uint64_t>(units),
-                                            context.kernels.factory->lanes()));
+            add_cut_parts(instruction, std::min<int64_t>(std::bit_floor<uint64_t>(units),
+                                                         context.kernels.factory->lanes()));
         else
-            parts_.emplace_back(context, stage, shape, shares_kernels ? shape.size() : 0);
+            parts_.emplace_back(context, stage, shape, shares_kernels ? shape.size() : 0,
+                                expects_many_shapes_);
         const int64_t encoded =
             in_whole_lines(parts_.front().encoded_size()) * context.kernels.threads();
         if (encoded > context.encoded.size()) context.encoded = AlignedBuffer(encoded);
@@ -342,51 +400,71 @@ public:
         float *encoded = context_.encoded_for(share.thread);
         parts_.front().run(share.thread, share.threads, encoded, backward);
         if (parts_.size() == 1) return;
-        share.barrier.wait_for({0, share.threads}); // since the two overlap
+        if (parts_overlap_) share.barrier.wait_for({0, share.threads});
         if (share.thread == 0) parts_.back().run(0, 1, encoded, backward);
     }
 
+    bool needs_beginning() const override { return parts_.front().steady_weights().has_value(); }
+    void begin_loop(int member, int members) const override {
+        if (const auto &weights = parts_.front().steady_weights()) weights->pack(member, members);
+    }
+
+    void run_turn(int64_t turn, int member, int members, int thread) const override {
+        float *encoded = context_.encoded_for(thread);
+        parts_.front().run(member, members, encoded, turn % 2 != 0, turn);
+        if (parts_.size() > 1 && member == 0) parts_.back().run(0, 1, encoded, false, turn);
+    }
+
+    void run_turns(int64_t first, Steps turns, int thread) const override {
+        if (parts_.size() > 1 ||
+            !parts_.front().run_turns(first, turns, context_.encoded_for(thread)))
+            Task::run_turns(first, turns, thread);
+    }
+
 private:
-    // The kernel's rows are pieces of the units. What is left over is the end of one more piece,
-    // whose other elements are written a second time. No stage reads the block that it writes.
-    void add_cut_parts(graph::Stage stage, Shape shape, int64_t piece) {
-        const auto change_views = [&](auto change) {
-            std::ranges::for_each(stage.inputs, change);
-            change(stage.output);
-        };
+    // The kernel's rows are pieces of the units. What is left over may be the end of one more
+    // piece, whose other elements are written a second time.
+    void add_cut_parts(graph::Instruction instruction, int64_t piece) {
+        const auto &stage = std::get<graph::Stage>(instruction.work);
+        Shape &shape = instruction.shape;
         const size_t axis = shape.size() - 1;
         const int64_t units = shape[axis];
         shape[axis] /= piece;
         shape.push_back(piece);
-        change_views([&](graph::View &view) {
+        instruction.for_each_view([&](graph::View &view, bool) {
             view.strides.push_back(view.strides[axis]);
             view.strides[axis] *= piece;
         });
         parts_.reserve(units % piece == 0 ? 1 : 2);
-        parts_.emplace_back(context_, stage, shape, axis);
+        parts_.emplace_back(context_, stage, shape, axis, expects_many_shapes_);
         if (units % piece == 0) return;
         shape[axis] = 1;
-        change_views(
-            [&](graph::View &view) { view.offset += view.strides.back() * (units - piece); });
-        parts_.emplace_back(context_, stage, shape, axis);
+        if (!parts_overlap_) shape.back() = units % piece;
+        instruction.for_each_view([&](graph::View &view, bool) {
+            view.offset += view.strides.back() * (units - shape.back());
+        });
+        parts_.emplace_back(context_, stage, shape, axis, expects_many_shapes_);
     }
 
     StageContext &context_;
+    bool parts_overlap_;
+    bool expects_many_shapes_;
     SmallVector<BoundPart, 1> parts_;
 };
 
 } // namespace
 
-std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Stage &stage,
-                                 const Shape &shape) {
-    if (const std::optional<graph::Product> &product = stage.product) {
+std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Instruction &instruction,
+                                 bool is_in_loop) {
+    if (const std::optional<graph::Product> &product =
+            std::get<graph::Stage>(instruction.work).product) {
         const int64_t run = product->run_length();
         if (product->source_steps.back() > longest_stride || run > longest_stride / 16 ||
             (!product->weights.block->is_constant() &&
              std::abs(product->weight_steps.back()) > longest_stride))
             return nullptr;
     }
-    return std::make_unique<BoundStage>(context, stage, shape);
+    return std::make_unique<BoundStage>(context, instruction, is_in_loop);
 }
 
 } // namespace rnnc::cpu

@@ -60,55 +60,87 @@ private:
 };
 
 // An instruction that has no kernel. A copy's last two loops may go to the instruction set's
-// copier.
+// copier, and a sum's last to its summer.
 class PlainCode {
 public:
     PlainCode(const graph::Instruction &instruction, const KernelFactory &factory)
         : instruction_(&instruction) {
-        const auto *map = std::get_if<graph::Map>(&instruction.work);
-        if (map == nullptr || map->function != graph::Map::Function::copy ||
-            map->first.block->holds_integers || map->output.block->holds_integers ||
-            map->output.strides.back() != 1)
-            return;
         const graph::Shape &shape = instruction.shape;
         const size_t rank = shape.size();
-        const auto of_rows = [&](const graph::Shape &list, int64_t otherwise) {
-            return rank > 1 ? list[rank - 2] : otherwise;
-        };
-        plane_ = {of_rows(shape, 1), shape.back(), of_rows(map->first.strides, 0),
-                  map->first.strides.back(), of_rows(map->output.strides, 0)};
-        copier_ = factory.copier_for(plane_);
-        has_more_loops_ = rank > 2;
-        follow_blocks();
+        if (const auto *map = std::get_if<graph::Map>(&instruction.work);
+            map != nullptr && map->function == graph::Map::Function::copy &&
+            !map->first.block->holds_integers && !map->output.block->holds_integers &&
+            map->output.strides.back() == 1) {
+            const auto of_rows = [&](const graph::Shape &list, int64_t otherwise) {
+                return rank > 1 ? list[rank - 2] : otherwise;
+            };
+            plane_ = {of_rows(shape, 1), shape.back(), of_rows(map->first.strides, 0),
+                      map->first.strides.back(), of_rows(map->output.strides, 0)};
+            use(factory.copier_for(plane_), map->first, map->output, std::max<size_t>(rank, 2) - 2);
+        } else if (const auto *reduce = std::get_if<graph::Reduce>(&instruction.work);
+                   reduce != nullptr && reduce->kind == graph::Reduce::Kind::sum &&
+                   !reduce->input.block->holds_integers) {
+            plane_ = {shape.back(), reduce->length, reduce->input.strides.back(), reduce->step,
+                      reduce->output.strides.back()};
+            use(factory.summer_for(plane_), reduce->input, reduce->output, rank - 1);
+        }
+        instruction.for_each_view([&](const graph::View &view, bool) {
+            if (view.turn_step != 0 && routine_ == nullptr && !moved_)
+                moved_ = std::make_unique<Moved>(instruction);
+        });
     }
 
     void follow_blocks() {
-        if (copier_ == nullptr) return;
-        const auto &map = std::get<graph::Map>(instruction_->work);
-        from_ = map.first.start<float>();
-        to_ = map.output.start<float>();
+        if (routine_ == nullptr) return;
+        from_ = source_->start<float>();
+        to_ = target_->start<float>();
     }
 
-    void run() const {
-        if (copier_ == nullptr) return evaluate(*instruction_);
-        has_more_loops_ ? copy_each_plane() : copier_(plane_, from_, to_);
+    void run(int64_t turn) const {
+        if (routine_ == nullptr) return evaluate(moved_ ? moved_->to(turn) : *instruction_);
+        const float *from = from_ + turn * source_->turn_step;
+        float *to = to_ + turn * target_->turn_step;
+        if (outer_rank_ == 0) return routine_(plane_, from, to);
+        graph::for_each_index<2>(
+            instruction_->shape, outer_rank_, {source_->strides.data(), target_->strides.data()},
+            [&](const auto &at) { routine_(plane_, from + at[0], to + at[1]); });
     }
 
 private:
-    void copy_each_plane() const {
-        const auto &map = std::get<graph::Map>(instruction_->work);
-        graph::for_each_index<2>(
-            instruction_->shape, instruction_->shape.size() - 2,
-            {map.first.strides.data(), map.output.strides.data()},
-            [&](const auto &at) { copier_(plane_, from_ + at[0], to_ + at[1]); });
+    // A copy of the instruction, whose views follow a loop's turns.
+    struct Moved {
+        const graph::Instruction &to(int64_t wanted) {
+            for (const auto &[view, is_written] : views)
+                view->offset += (wanted - turn) * view->turn_step;
+            turn = wanted;
+            return instruction;
+        }
+
+        explicit Moved(graph::Instruction own) : instruction(std::move(own)) {}
+
+        graph::Instruction instruction;
+        graph::Instruction::Views views = instruction.views();
+        int64_t turn = 0;
+    };
+
+    void use(PlaneCopier *routine, const graph::View &source, const graph::View &target,
+             size_t outer_rank) {
+        routine_ = routine;
+        source_ = &source;
+        target_ = &target;
+        outer_rank_ = outer_rank;
+        follow_blocks();
     }
 
-    PlaneCopier *copier_ = nullptr;
+    PlaneCopier *routine_ = nullptr;
     const float *from_ = nullptr;
     float *to_ = nullptr;
     Plane plane_{};
-    bool has_more_loops_ = false;
+    size_t outer_rank_ = 0;
+    const graph::View *source_ = nullptr;
+    const graph::View *target_ = nullptr;
     const graph::Instruction *instruction_;
+    std::unique_ptr<Moved> moved_;
 };
 
 // Threads each run a copy of the instruction that has a part of one loop.
@@ -117,7 +149,7 @@ public:
     PlainTask(const graph::Instruction &instruction, const KernelFactory &factory)
         : code_(instruction, factory), whole_(instruction), factory_(factory) {}
 
-    void run(bool /*backward*/) override { code_.run(); }
+    void run(bool /*backward*/) override { code_.run(0); }
 
     void follow_blocks() override {
         code_.follow_blocks();
@@ -139,18 +171,27 @@ public:
     }
 
     void run_share(const Share &share, bool /*backward*/) const override {
-        for (size_t part = share.thread; part < parts_.size(); part += share.threads)
-            code_of_parts_[part].run();
+        run_parts(0, share.thread, share.threads);
+    }
+
+    void run_turn(int64_t turn, int member, int members, int /*thread*/) const override {
+        members == 1 ? code_.run(turn) : run_parts(turn, member, members);
     }
 
 private:
+    void run_parts(int64_t turn, int member, int members) const {
+        for (size_t part = member; part < parts_.size(); part += members)
+            code_of_parts_[part].run(turn);
+    }
+
     int64_t estimated_nanoseconds() const {
         constexpr int64_t call = 20;
         constexpr int64_t copied_per_nanosecond = 8;
         constexpr int64_t library_function = 8;
         const int64_t count = graph::count_of(whole_.shape);
         if (const auto *reduce = std::get_if<graph::Reduce>(&whole_.work))
-            return call + count * reduce->length / 2;
+            return call +
+                   count * reduce->length / (reduce->kind == graph::Reduce::Kind::sum ? 8 : 2);
         const auto *map = std::get_if<graph::Map>(&whole_.work);
         const bool copies = map == nullptr || map->function == graph::Map::Function::copy;
         return call + (copies ? count / copied_per_nanosecond : count * library_function);
@@ -203,9 +244,15 @@ std::unique_ptr<Task> bind_chain(std::unique_ptr<LayersCall> layers) {
     return std::make_unique<ChainTask>(std::move(layers));
 }
 
-std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction,
-                                      const KernelFactory &factory) {
-    return std::make_unique<PlainTask>(instruction, factory);
+std::unique_ptr<Task> bind_task(StageContext &context, const graph::Instruction &instruction,
+                                bool is_in_loop) {
+    if (std::holds_alternative<graph::Loop>(instruction.work))
+        return bind_loop(context, instruction);
+    std::unique_ptr<Task> task = std::holds_alternative<graph::Stage>(instruction.work)
+                                     ? bind_stage(context, instruction, is_in_loop)
+                                     : nullptr;
+    return task ? std::move(task)
+                : std::make_unique<PlainTask>(instruction, *context.kernels.factory);
 }
 
 } // namespace rnnc::cpu

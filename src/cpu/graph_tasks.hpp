@@ -39,6 +39,18 @@ public:
     // nothing.
     virtual const void *own_memory() const { return nullptr; }
 
+    // The next four are for one in a Loop's body. Before the first turn, each thread that shares it
+    // calls begin_loop(), and if needs_beginning() all meet.
+    virtual bool needs_beginning() const { return false; }
+    virtual void begin_loop(int /*member*/, int /*members*/) const {}
+    // A member of those that share it, on that thread.
+    virtual void run_turn(int64_t /*turn*/, int /*member*/, int /*members*/, int /*thread*/) const {
+    }
+    // Where it is the whole body, and is not shared.
+    virtual void run_turns(int64_t first, Steps turns, int thread) const {
+        for (; turns.count-- > 0; first += turns.rows_apart) run_turn(first, 0, 1, thread);
+    }
+
     virtual Profile::Work work(const graph::Instruction &instruction) const {
         return {instruction.multiply_adds(), instruction.touched_bytes()};
     }
@@ -63,11 +75,12 @@ struct StageContext {
 };
 
 // Null for one whose strides are too long for a kernel's addresses.
-std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Stage &stage,
-                                 const graph::Shape &shape);
+std::unique_ptr<Task> bind_stage(StageContext &context, const graph::Instruction &instruction,
+                                 bool is_in_loop);
 std::unique_ptr<Task> bind_chain(std::unique_ptr<LayersCall> layers);
+std::unique_ptr<Task> bind_loop(StageContext &context, const graph::Instruction &instruction);
 // For any instruction but Layers.
-std::unique_ptr<Task> bind_plain_code(const graph::Instruction &instruction,
-                                      const KernelFactory &factory);
+std::unique_ptr<Task> bind_task(StageContext &context, const graph::Instruction &instruction,
+                                bool is_in_loop);
 
 } // namespace rnnc::cpu

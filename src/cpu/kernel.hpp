@@ -160,6 +160,7 @@ struct Sweep {
 struct Steps {
     int64_t count;
     int64_t rows_apart; // negative in reverse
+    bool swaps_states = true;
 };
 
 inline constexpr int64_t max_looped_rows = 6;
@@ -189,7 +190,8 @@ protected:
             for (int buffer = 0; buffer < weight_buffer; ++buffer)
                 if (sweep.buffers[buffer] != nullptr)
                     sweep.buffers[buffer] += steps.rows_apart * step_strides[buffer];
-            std::swap(sweep.buffers[last_state_buffer], sweep.buffers[next_state_buffer]);
+            if (steps.swaps_states)
+                std::swap(sweep.buffers[last_state_buffer], sweep.buffers[next_state_buffer]);
         }
     }
 };
@@ -245,6 +247,8 @@ public:
     virtual bool may_share_depth_between_lanes() const { return false; }
     // Null unless it has one that is faster than plain code.
     virtual PlaneCopier *copier_for(const Plane & /*plane*/) const { return nullptr; }
+    // Likewise, for the sum of each row in f64. The target has one number for a row.
+    virtual PlaneCopier *summer_for(const Plane & /*plane*/) const { return nullptr; }
     // The name is for profilers.
     virtual std::unique_ptr<Kernel> create(const KernelSpec &spec,
                                            const std::string &name) const = 0;

@@ -75,7 +75,7 @@ private:
 Expr sigmoid(Expr x) {
     const ExponentialRatio fall(-1, clamp(x, -exp_range, exp_range));
     const Expr below = fall.denominator();
-    return below / (fall.scale * fall.numerator() + below);
+    return (below / (fall.scale * fall.numerator() + below)).as(Curve::sigmoid, x);
 }
 
 // `rise` is (exp(2x) - 1) * below, in a form that keeps its relative accuracy near 0.
@@ -84,7 +84,7 @@ Expr tanh(Expr x) {
     const Expr below = ratio.denominator();
     const Expr odd_part = (ratio.scale + ratio.scale) * ratio.fraction * ratio.slope;
     const Expr rise = odd_part + (ratio.scale - 1) * below;
-    return rise / (rise + 2 * below);
+    return (rise / (rise + 2 * below)).as(Curve::tanh, x);
 }
 
 // middle + factor * height * tanh(rate * x), with tanh as a minimax fit that is within 7e-5. At its
@@ -108,6 +108,11 @@ Expr fitted_tanh(Expr x, float rate, float height, float middle, std::optional<E
 
 Expr square(Expr x) { return x * x; }
 
+// For an x that is not positive.
+Expr exponential_minus_one(Expr x) {
+    return exponential(1, clamp(x, -exp_range, 0)).minus_one().as(Curve::exponential_minus_one, x);
+}
+
 Expr softsign(Expr x) {
     const Expr finite = clamp(x, -1e30F, 1e30F);
     return finite / (1 + magnitude(finite));
@@ -119,14 +124,15 @@ Expr softplus(Expr x) {
                                        2.0F / 5,  2.0F / 3,  2.0F};
     const Expr u = exponential(-1, at_most(exp_range, magnitude(x))).value();
     const Expr ratio = u / (u + 2);
-    return at_least(0, x) + ratio * polynomial(ratio * ratio, series);
+    return (at_least(0, x) + ratio * polynomial(ratio * ratio, series)).as(Curve::softplus, x);
 }
 
 } // namespace
 
 // As a square, so that it overflows and underflows where it should.
 Expr exponential_of(Expr x) {
-    return square(exponential(0.5F, clamp(x, -2 * exp_range, 2 * exp_range)).value());
+    return square(exponential(0.5F, clamp(x, -2 * exp_range, 2 * exp_range)).value())
+        .as(Curve::exponential, x);
 }
 
 // Near 0 its Taylor series, and elsewhere formula 7.1.26 of Abramowitz and Stegun, which is
@@ -140,8 +146,8 @@ Expr error_function(Expr x) {
     const Expr size = at_most(9, magnitude(x));
     const Expr t = 1 / (0.3275911F * size + 1);
     const Expr far = 1 - t * polynomial(t, fit) * exponential(-1, square(size)).value();
-    return if_at_most(size, 0.5F, x * polynomial(square(x), series),
-                      if_at_most(x, 0, 0 - far, far));
+    return if_at_most(size, 0.5F, x * polynomial(square(x), series), if_at_most(x, 0, 0 - far, far))
+        .as(Curve::error_function, x);
 }
 
 // A float of 2^23 or more has no fraction, so adding that much rounds it away.
@@ -149,7 +155,7 @@ Expr rounded(Expr x) {
     constexpr float whole = 0x1p23F;
     const Expr size = magnitude(x);
     const Expr nearest = size + whole - whole;
-    return if_at_most(size, whole, if_at_most(0, x, nearest, -1 * nearest), x);
+    return if_at_most(size, whole, if_at_most(0, x, nearest, -1 * nearest), x).as(Curve::flat, x);
 }
 
 Activation::Activation(ActivationKind kind) : kind(kind) {
@@ -184,12 +190,11 @@ Expr Activation::operator()(Expr x) const {
     case ActivationKind::log_softmax: break;
     case ActivationKind::relu:
     case ActivationKind::leaky_relu:
-        return alpha == 0 ? at_least(0, x) : if_at_most(x, 0, alpha * x, x);
+        return alpha == 0 ? at_least(0, x).as(Curve::rectified, x) : if_at_most(x, 0, alpha * x, x);
     case ActivationKind::tanh: return is_fast ? fitted_tanh(x, 1, 1, 0) : tanh(x);
     case ActivationKind::sigmoid: return is_fast ? fitted_tanh(x, 0.5F, 0.5F, 0.5F) : sigmoid(x);
     case ActivationKind::thresholded_relu: return if_at_most(x, alpha, 0, x);
-    case ActivationKind::elu:
-        return if_at_most(x, 0, alpha * exponential(1, clamp(x, -exp_range, 0)).minus_one(), x);
+    case ActivationKind::elu: return if_at_most(x, 0, alpha * exponential_minus_one(x), x);
     case ActivationKind::hard_sigmoid: return clamp(alpha * x + beta, 0, 1);
     case ActivationKind::scaled_tanh: return alpha * tanh(beta * x);
     case ActivationKind::affine: return alpha * x + beta;

@@ -38,10 +38,34 @@ Expr Graph::add_constant(float constant) {
 Expr Graph::add_node(Operation operation, std::initializer_list<Expr> operands) {
     Node node{.operation = operation};
     for (const Expr operand : operands) node.operands.at(node.operand_count++) = node_of(operand);
-    // An equal node lies after all its operands, of which one is mostly the last node.
+    return {*this, find_or_add(node)};
+}
+
+// An equal node lies after all its operands, of which one is mostly the last node.
+int Graph::find_or_add(const Node &node) {
     for (int index = std::ranges::max(node.operands) + 1; index < std::ssize(nodes_); ++index)
-        if (nodes_[index] == node) return {*this, index};
-    return {*this, add(node)};
+        if (nodes_[index].operation == node.operation && nodes_[index].operands == node.operands)
+            return index;
+    return add(node);
+}
+
+std::vector<Expr> Graph::add_graph(const Graph &other, std::span<const Expr> inputs) {
+    std::vector<Expr> results;
+    results.reserve(other.nodes_.size());
+    for (const Node &node : other.nodes_) {
+        if (node.operand_count == 0) {
+            results.push_back(node.operation == Operation::input ? inputs[node.input]
+                                                                 : add_constant(node.constant));
+            continue;
+        }
+        Node own{.operation = node.operation, .operand_count = node.operand_count};
+        for (int at = 0; at < node.operand_count; ++at)
+            own.operands[at] = node_of(results[node.operands[at]]);
+        const Expr result(*this, find_or_add(own));
+        results.push_back(node.curve != Curve::none ? result.as(node.curve, results[node.input])
+                                                    : result);
+    }
+    return results;
 }
 
 int Graph::make_input(int node) {
@@ -73,6 +97,7 @@ std::vector<int> Graph::prune() {
         Node &node = nodes_[kept++] = nodes_[index];
         for (int at = 0; at < node.operand_count; ++at)
             node.operands[at] = new_index[node.operands[at]];
+        if (node.curve != Curve::none) node.input = new_index[node.input];
         if (node.operation != Operation::input) continue;
         kept_inputs.push_back(node.input);
         node.input = static_cast<int>(kept_inputs.size()) - 1;
@@ -89,13 +114,20 @@ Expr Expr::apply(Operation operation, std::initializer_list<Expr> operands) {
     fail(RNN_INTERNAL_ERROR, "an operation on plain numbers belongs to no graph");
 }
 
+Expr Expr::as(Curve curve, Expr argument) const {
+    const int source = graph_->node_of(argument);
+    graph_->nodes_[node_].curve = curve;
+    graph_->nodes_[node_].input = source;
+    return *this;
+}
+
 // Fusing here, and not in each engine, keeps the rounding the same on all of them.
 Expr operator+(Expr left, Expr right) {
     for (const auto &[product, addend] : {std::pair(right, left), std::pair(left, right)}) {
         if (product.graph_ == nullptr || product.is_rounded_) continue;
         Graph &graph = *product.graph_;
         const Node node = graph.nodes()[product.node_];
-        if (node.operation == Operation::multiply)
+        if (node.operation == Operation::multiply && node.curve == Curve::none)
             return graph.add_node(Operation::multiply_add,
                                   {{graph, node.operands[0]}, {graph, node.operands[1]}, addend});
     }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace rnnc {
@@ -28,11 +29,27 @@ enum class Operation : uint8_t {
 // Adding this rounds to an integer and leaves that integer's biased exponent in the low bits.
 inline constexpr float power_of_two_offset = 0x1.8p23F + 127;
 
+// A function whose derivative does not follow from the operations that compute it: they round, or
+// choose the other side at a corner than PyTorch does.
+enum class Curve : uint8_t {
+    none,
+    flat,
+    rectified,
+    magnitude,
+    sigmoid,
+    tanh,
+    softplus,
+    exponential,
+    exponential_minus_one,
+    error_function,
+};
+
 struct Node {
     Operation operation{};
+    Curve curve = Curve::none; // of which this node is the result
     int operand_count = 0;
     std::array<int, 4> operands{}; // earlier nodes
-    int input = 0;
+    int input = 0;                 // an input's number, or the node that is a curve's argument
     float constant = 0;
 
     bool operator==(const Node &) const = default;
@@ -48,6 +65,9 @@ public:
     Expr add_constant(float constant);
     Expr add_node(Operation operation, std::initializer_list<Expr> operands);
 
+    // Adds the nodes of another graph, with these for its inputs. Returns what each has become.
+    std::vector<Expr> add_graph(const Graph &other, std::span<const Expr> inputs);
+
     void remove_output(int index) { outputs_.erase(outputs_.begin() + index); }
 
     // Turns a constant into an input, and returns its number. The later inputs move up by one.
@@ -61,7 +81,10 @@ public:
     bool operator==(const Graph &) const = default;
 
 private:
+    friend class Expr;
+
     int add(const Node &node);
+    int find_or_add(const Node &node);
     int node_of(Expr value);
 
     std::vector<Node> nodes_;
@@ -83,6 +106,11 @@ public:
         result.is_rounded_ = true;
         return result;
     }
+
+    // The same, known from now on as the result of that curve.
+    Expr as(Curve curve, Expr argument) const;
+    // Null for a plain number.
+    Graph *graph() const { return graph_; }
 
     friend Expr operator+(Expr left, Expr right);
 
@@ -116,7 +144,7 @@ inline Expr square_root(Expr x) { return Expr::apply(Operation::square_root, {x}
 inline Expr at_most(Expr bound, Expr x) { return Expr::apply(Operation::minimum, {bound, x}); }
 inline Expr at_least(Expr bound, Expr x) { return Expr::apply(Operation::maximum, {bound, x}); }
 inline Expr clamp(Expr x, float least, float most) { return at_most(most, at_least(least, x)); }
-inline Expr magnitude(Expr x) { return at_least(0 - x, x); }
+inline Expr magnitude(Expr x) { return at_least(0 - x, x).as(Curve::magnitude, x); }
 inline Expr if_at_most(Expr x, Expr bound, Expr then, Expr otherwise) {
     return Expr::apply(Operation::if_at_most, {x, bound, then, otherwise});
 }

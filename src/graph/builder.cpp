@@ -84,11 +84,14 @@ void Builder::emit(Instruction &&instruction) {
     if (std::ranges::count(instruction.shape, 0) != 0) return;
     instruction.node = node;
     uint64_t ports = 0;
+    bool follows_state = false;
     bool folds = false;
-    instruction.for_each_view([&](const View &view, bool is_written) {
-        ports |= view.block->ports;
-        folds = folds || (is_written && view.block->is_constant() && view.block->count != 0);
-    });
+    const Instruction::Views views = instruction.views();
+    for (const auto &[view, is_written] : views) {
+        ports |= view->block->ports;
+        follows_state = follows_state || view->block->follows_state;
+        folds = folds || (is_written && view->block->is_constant() && view->block->count != 0);
+    }
     if (folds) {
         int64_t operations = count_of(instruction.shape);
         if (const auto *reduce = std::get_if<Reduce>(&instruction.work))
@@ -102,11 +105,12 @@ void Builder::emit(Instruction &&instruction) {
     }
     check_size("the number of operations, with every turn of a loop", std::ssize(instructions), 0,
                max_instructions - 1);
-    instruction.for_each_view([&](const View &view, bool is_written) {
-        if (is_written) view.block->ports |= ports;
-        if (is_written && view.block->number < 0) view.block->number = written_blocks++;
-        if (!view.block->is_constant()) ++view.block->emitted_views;
-    });
+    for (const auto &[view, is_written] : views) {
+        Block &block = *view->block;
+        if (is_written) block.ports |= ports, block.follows_state = follows_state;
+        if (is_written && block.number < 0) block.number = written_blocks++;
+        if (!block.is_constant()) ++block.emitted_views;
+    }
     instructions.push_back(std::move(instruction));
 }
 
@@ -118,6 +122,10 @@ Value Builder::allocate(DataType type, const Shape &shape, const Axes &order, bo
                    folded_bytes_ += Block(type, count).bytes(), 0, most_folded_bytes);
     Value value(type, shape,
                 has_memory ? Block::constant(type, count) : std::make_shared<Block>(type, count));
+    if (View &view = value.operands.front(); turns != 0 && !has_memory) {
+        view.turn_step = view.block->turn_size = count;
+        view.block->count *= turns;
+    }
     if (order.size() > 1) value.operands.front().strides = dense_strides(shape, order);
     return value;
 }
@@ -134,7 +142,7 @@ void Builder::emit_map(Function function, const Value &first, const Value &secon
     // Most of what is folded is a single size or index.
     if (target.count() == 1 && first.count() == 1 && second.count() == 1) {
         const auto only = [](const Value &value) {
-            return View{value.view().block, value.view().offset, {0}};
+            return View{value.view().block, value.view().offset, {0}, value.view().turn_step};
         };
         return emit({Map{function, only(first), only(second), only(target)}, {1}});
     }
@@ -193,7 +201,7 @@ Value Builder::dense(const Value &value) {
 Value Builder::writable(Value value, bool stays_constant) {
     const std::shared_ptr<Block> &block = value.view().block;
     // An input's block has an address already.
-    if (!value.is_pending() && block->address == nullptr &&
+    if (!choices.differentiates && !value.is_pending() && block->address == nullptr &&
         block.use_count() == block->emitted_views + 1 &&
         count_of(shape_without_repeats(value)) == value.count() && block->count == value.count())
         return value;
@@ -209,7 +217,7 @@ Value Builder::reshaped(const Value &value, const Shape &shape) {
     if (std::optional<Value> view = value.viewed_as(shape)) return *view;
     const Value whole = stored(value);
     if (std::optional<Value> view = whole.viewed_as(shape)) return *view;
-    return {value.type, shape, copied(whole, {}).view().block};
+    return reshaped(copied(whole, {}), shape);
 }
 
 Value Builder::sliced(const Value &value, size_t axis, Bounds bounds) {
@@ -307,8 +315,9 @@ Value Builder::gathered_at(const Value &far, const Value &offsets) {
 
 void Builder::scatter(Indexed::Kind kind, const Value &updates, const Value &far,
                       const Value &offsets) {
-    const std::optional<Value> view =
-        kind == Indexed::Kind::scatter ? as_view(far, offsets) : std::nullopt;
+    const std::optional<Value> view = kind == Indexed::Kind::scatter && !choices.differentiates
+                                          ? as_view(far, offsets)
+                                          : std::nullopt;
     if (view && count_of(shape_without_repeats(*view)) == view->count())
         return store(updates, *view);
     emit_indexed({kind, stored(updates).view(), far.view(), offsets.broadcast_to(far.shape).view()},

@@ -43,6 +43,12 @@ struct PlanChoices {
     bool has_fast_activations = false;
     // A product gives the same bits when its source and its weights change places.
     bool products_commute = false;
+    // A Scan is lowered for one turn, so that what needs no state can leave its loop.
+    bool finds_loops = false;
+    // The engine runs a Loop, and stages that have been merged. Otherwise loops are written out.
+    bool runs_loops = false;
+    // A backward program will read what this one writes, so nothing is overwritten.
+    bool differentiates = false;
 };
 
 class Builder {
@@ -117,6 +123,7 @@ public:
     std::vector<Instruction> instructions;
     int64_t written_blocks = 0;
     const Node *node = nullptr; // at hand
+    int64_t turns = 0;          // of the loop whose body is being written, if any
     int64_t most_folded_bytes = max_folded_bytes;
     PlanChoices choices;
 

@@ -29,15 +29,25 @@ std::string name_of(const Node &node) {
     return concat(escaped(node.operator_name), " ", in_quotes(name));
 }
 
+int64_t total_of(const Loop &loop, int64_t (Instruction::*measure)() const) {
+    int64_t total = 0;
+    for (const Instruction &each : loop.body) total += (each.*measure)();
+    return total;
+}
+
 } // namespace
 
 int64_t Instruction::multiply_adds() const {
+    if (const auto *loop = std::get_if<Loop>(&work))
+        return shape.front() * total_of(*loop, &Instruction::multiply_adds);
     const auto *stage = std::get_if<Stage>(&work);
-    return stage != nullptr && stage->product ? count_of(shape) * count_of(stage->product->depth)
-                                              : 0;
+    if (stage == nullptr || !stage->product) return 0;
+    return count_of(shape) * stage->product->sum_count * count_of(stage->product->depth);
 }
 
 int64_t Instruction::touched_bytes() const {
+    if (const auto *loop = std::get_if<Loop>(&work))
+        return shape.front() * total_of(*loop, &Instruction::touched_bytes);
     if (const auto *delay = std::get_if<Delay>(&work))
         return 2 * delay->ring->step_bytes * ((delay->taps - 1) * delay->gap + delay->count);
     if (const auto *reduce = std::get_if<Reduce>(&work))
@@ -51,16 +61,18 @@ int64_t Instruction::touched_bytes() const {
     const auto *stage = std::get_if<Stage>(&work);
     if (stage == nullptr) return 0;
     int64_t bytes = bytes_reached(stage->output, shape);
+    for (const View &output : stage->more_outputs) bytes += bytes_reached(output, shape);
     for (const View &input : stage->inputs)
         bytes += input.exists() ? bytes_reached(input, shape) : 0;
     if (const std::optional<Product> &product = stage->product)
         bytes += bytes_reached(product->source, shape, product->depth, product->source_steps) +
-                 bytes_reached(product->weights, shape, product->depth, product->weight_steps);
+                 product->sum_count *
+                     bytes_reached(product->weights, shape, product->depth, product->weight_steps);
     return bytes;
 }
 
 std::string Instruction::describe() const {
-    constexpr std::array kinds{"stage", "map", "reduce", "index", "layers", "delay"};
+    constexpr std::array kinds{"stage", "map", "reduce", "index", "layers", "delay", "loop"};
     const auto *stage = std::get_if<Stage>(&work);
     const auto *map = std::get_if<Map>(&work);
     const auto *layers = std::get_if<Layers>(&work);
@@ -71,7 +83,9 @@ std::string Instruction::describe() const {
                                      : shape));
     if (const auto *reduce = std::get_if<Reduce>(&work)) text += concat(" of ", reduce->length);
     if (stage == nullptr) return node != nullptr ? concat(text, " for ", name_of(*node)) : text;
-    if (stage->product) text += " of depth " + shape_text(stage->product->depth);
+    if (const std::optional<Product> &product = stage->product)
+        text += concat(product->sum_count > 1 ? concat(" x ", product->sum_count) : "",
+                       " of depth ", shape_text(product->depth));
     for (const Node *fused : stage->nodes)
         text += concat(fused == stage->nodes.front() ? ": " : ", ", name_of(*fused));
     return text;
@@ -79,8 +93,12 @@ std::string Instruction::describe() const {
 
 std::string FixedProgram::describe() const {
     std::string text;
-    for (const Instruction &instruction : instructions)
+    for (const Instruction &instruction : instructions) {
         text += concat("  ", instruction.describe(), "\n");
+        if (const auto *loop = std::get_if<Loop>(&instruction.work))
+            for (const Instruction &each : loop->body)
+                text += concat("    ", each.describe(), "\n");
+    }
     return text;
 }
 

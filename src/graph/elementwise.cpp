@@ -14,7 +14,9 @@ using Exprs = std::span<const Expr>;
 // Comparisons give 1 or 0, and 0 for a NaN.
 Expr is_less(Expr a, Expr b) { return if_at_most(b, a, 0, if_at_most(a, b, 1, 0)); }
 Expr is_equal(Expr a, Expr b) { return if_at_most(a, b, if_at_most(b, a, 1, 0), 0); }
-Expr sign(Expr x) { return if_at_most(x, 0, if_at_most(0, x, x, -1), if_at_most(0, x, 1, x)); }
+Expr sign(Expr x) {
+    return if_at_most(x, 0, if_at_most(0, x, x, -1), if_at_most(0, x, 1, x)).as(Curve::flat, x);
+}
 Expr floored(Expr x) {
     const Expr nearest = rounded(x);
     return if_at_most(nearest, x, nearest, nearest - 1);
@@ -194,7 +196,7 @@ Values parametric_relu(Call &call) {
     return {call.builder.combine(
         call[0].type,
         {call.floating(0), call.builder.stored(call.floating(1)).broadcast_to(call[0].shape)},
-        [](Exprs x) { return if_at_most(0, x[0], x[0], x[0] * x[1]); })};
+        [](Exprs x) { return if_at_most(x[0], 0, x[0] * x[1], x[0]); })};
 }
 
 Values gelu(Call &call) {

@@ -348,7 +348,7 @@ void run(const Stage &stage, const Shape &shape) {
     };
     for (int64_t left = count_of(shape); left > 0; --left) {
         for (size_t at = 0; at < nodes.size(); ++at) {
-            const auto &[operation, operand_count, operands, input, constant] = nodes[at];
+            const auto &[operation, curve, operand_count, operands, input, constant] = nodes[at];
             if (operation == Operation::constant)
                 values[at] = constant;
             else if (operation != Operation::input)
@@ -358,9 +358,13 @@ void run(const Stage &stage, const Shape &shape) {
                 values[at] = *element(stage.inputs[input]);
             else if (stage.product)
                 values[at] = sum_at(*stage.product, element(stage.product->source),
-                                    element(stage.product->weights));
+                                    element(stage.product->weights) +
+                                        stage.inputs[input].offset * shape.back() *
+                                            stage.product->weights.strides.back());
         }
         *element(stage.output) = values[stage.graph.outputs().front()];
+        for (size_t at = 0; at < stage.more_outputs.size(); ++at)
+            *element(stage.more_outputs[at]) = values[stage.graph.outputs()[at + 1]];
         for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0)
             if (++index[axis] != shape[axis]) break;
     }

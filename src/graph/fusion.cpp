@@ -32,12 +32,16 @@ size_t distinct_views(const Value &value, std::optional<size_t> unit_axis) {
         if (is_in_product(value, index) ||
             (operand.block->is_constant() && moving <= (unit_axis ? 0 : 1)))
             continue;
-        if (std::ranges::none_of(distinct, [&](const View *other) {
-                return other->block == operand.block && other->strides == operand.strides;
-            }))
+        if (std::ranges::none_of(
+                distinct, [&](const View *other) { return share_a_pointer(*other, operand); }))
             distinct.push_back(&operand);
     }
     return distinct.size();
+}
+
+bool follows_state(const Value &value) {
+    return std::ranges::any_of(value.operands,
+                               [](const View &each) { return each.block->follows_state; });
 }
 
 bool fits_one_stage(const Value &value) {
@@ -169,6 +173,12 @@ Value Builder::combine(DataType type, const ValueRefs &values, const Formula &fo
         others[&value - values.data()] = held;
         return Builder::combine(type, others, formula);
     };
+    // A product that needs no state must stay apart from what does, so that it can leave its loop.
+    const bool meets_state = turns != 0 && std::ranges::any_of(values, [](ValueRef each) {
+                                 return follows_state(*each);
+                             });
+    for (const ValueRef &value : values)
+        if (meets_state && value->product && !follows_state(*value)) return after_storing(value);
     for (bool has_product = false; const ValueRef &value : values) {
         // What is broadcast would be computed again for each use.
         if (value->is_pending() && (value->count() != count || (value->product && has_product)))
@@ -224,7 +234,8 @@ Value Builder::contract(Value left, Value right, size_t depth_rank) {
     result.depth = depth;
     result.term = std::make_shared<Term>(
         Term{[](std::span<const Expr> sum) { return sum.front(); }, {{nullptr, 2}}, node});
-    if (result.is_constant()) result = stored(result);
+    // A derivative needs the sums themselves.
+    if (result.is_constant() || choices.differentiates) result = stored(result);
     return result;
 }
 
@@ -332,7 +343,7 @@ void Builder::store_pending(Value value, const Value &target) {
     if (value.product) prepare_product(value, depth, order, unit_axis);
     if (has_units) lay_inputs_along_units(value, order);
     if (value.operands.size() > Stage::max_distinct_views &&
-        distinct_views(value, unit_axis) > Stage::max_distinct_views)
+        distinct_views(value, unit_axis) > Stage::max_distinct_views + (value.product ? 0 : 1))
         make_room_in_stage(value, order);
     emit_stage(value, depth, target, order, has_units);
 }

@@ -1,5 +1,6 @@
 #include "graph/lowering.hpp"
 
+#include "graph/loops.hpp"
 #include "os/float_mode.hpp"
 
 #include <algorithm>
@@ -70,7 +71,7 @@ Value value_of(const Constant &constant) {
                 constant.block ? constant.block
                                : std::make_shared<Block>(
                                      constant.type, count_of(constant.shape, max_stored_elements)));
-    value.is_static = constant.block != nullptr;
+    value.is_static = constant.block != nullptr && constant.block->is_constant();
     return value;
 }
 
@@ -125,10 +126,9 @@ void Lowering::run_step(const ResolvedGraph::Step &step) {
     if (std::ranges::all_of(step.outputs,
                             [&](int tensor) { return is_static(tensor) || !is_read(tensor); }))
         return;
-    step_ = &step;
     builder.node = step.node;
     const int64_t opset = opset_of(*step.node);
-    Call call{Attributes(*step.node), builder, *this, opset, take(step.inputs)};
+    Call call{Attributes(*step.node), builder, *this, opset, take(step.inputs), &step.graphs};
     if (const std::optional<ChainLinks> &chain = plan.model->chain;
         chain && step.node->is("Gather") && step.node->outputs.front() == chain->embedding)
         chain_tokens = call[1];
@@ -168,7 +168,6 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
     for (size_t index = 0; index < graph.initializers.size(); ++index)
         if (const int tensor = graph.initializers[index]; !is_static(tensor))
             define(tensor, value_of(graph.network->initializers[index].tensor));
-    const ResolvedGraph::Step *const outer = step_;
     for (const ResolvedGraph::Step &step : graph.steps) {
         try {
             run_step(step);
@@ -185,13 +184,13 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
                                    "recurrent node, which is not supported"));
         }
     }
-    step_ = outer;
     return take(graph.outputs);
 }
 
 FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
     builder.instructions.reserve(plan.last_instruction_count); // they are costly to move
     builder.choices = plan.choices;
+    builder.choices.finds_loops = plan.choices.finds_loops && !needs_only_shapes;
     Values given;
     given.reserve(inputs.size());
     for (const auto &[type, shape, block, offset] : inputs) {
@@ -207,7 +206,15 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         link_chain(*this, given[plan.model->input_named(plan.model->chain->sequence)], outputs);
     finish(outputs);
 
-    FixedProgram program{.instructions = {}, .outputs = {}, .known_ports = known_ports};
+    FixedProgram program = finished(builder, outputs);
+    program.known_ports = known_ports;
+    plan.last_instruction_count = program.instructions.size();
+    if (!builder.choices.differentiates) arrange(program, builder.choices);
+    return program;
+}
+
+FixedProgram finished(Builder &builder, std::span<const Value> outputs) {
+    FixedProgram program{.instructions = {}, .outputs = {}};
     for (const Value &output : outputs) {
         // An input's memory may be a carried state, which changes while the outputs are still
         // wanted.
@@ -215,7 +222,6 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         const Value own = is_input ? builder.copied(output, {}) : builder.dense(output);
         program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
     }
-    plan.last_instruction_count = builder.instructions.size();
     program.instructions = std::move(builder.instructions);
     program.written_blocks = builder.written_blocks;
     program.folded_bytes = builder.folded_bytes();

@@ -1,5 +1,5 @@
 // Turns a model's graph into a FixedProgram, for inputs of given shapes. It goes through the nodes
-// in order, and through the bodies of branches and loops as often as they would run.
+// in order, through the branches that are taken, and through the bodies of loops (loops.hpp).
 #pragma once
 
 #include "graph/operators.hpp"
@@ -36,7 +36,8 @@ struct ResolvedGraph {
 };
 
 // Refuses a node that lacks it.
-const ResolvedGraph &graph_named(const ResolvedGraph::Step &step, std::string_view name);
+const ResolvedGraph &graph_named(const Node &node, std::span<const ResolvedGraph> graphs,
+                                 std::string_view name);
 
 // The ports from the 64th on share a bit.
 inline uint64_t bit_of_port(size_t index) { return uint64_t{1} << std::min<size_t>(index, 63); }
@@ -84,8 +85,7 @@ public:
 
     FixedProgram run(std::span<const PortValue> inputs, uint64_t known_ports);
 
-    // For the operators that have graphs. `step` is theirs, from current_step().
-    const ResolvedGraph::Step &current_step() const { return *step_; }
+    // For the operators that have graphs.
     Values run_graph(const ResolvedGraph &graph, Values inputs);
 
     int64_t opset_of(const Node &node) const {
@@ -109,9 +109,11 @@ private:
 
     std::vector<std::optional<Value>> tensors_;
     std::vector<int> readers_left_;
-    const ResolvedGraph::Step *step_ = nullptr;
     int64_t nodes_lowered_ = 0;
 };
+
+// Takes the builder's instructions, as far as these outputs need them.
+FixedProgram finished(Builder &builder, std::span<const Value> outputs);
 
 Value value_of(const Constant &constant);
 // Puts the call of a chain's layers among its instructions, and its result among the outputs.

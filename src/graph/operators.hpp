@@ -23,6 +23,7 @@ public:
 };
 
 class Lowering;
+struct ResolvedGraph;
 
 // The axes of a window follow those of the rows and the channels.
 inline constexpr size_t first_spatial_axis = 2;
@@ -72,6 +73,7 @@ struct Call : Attributes {
     Lowering &lowering;
     int64_t opset;
     Values inputs;
+    const std::vector<ResolvedGraph> *graphs = nullptr; // of its attributes
     const StepWindow *step_window = nullptr;
 };
 

@@ -45,7 +45,11 @@ int64_t reach_of(const Shape &sizes, const Shape &strides) {
 
 // A stage loads whole vectors along its units, and so may need the block's slack. A chain is bound
 // to its addresses for good.
-bool ties_down(const Instruction &instruction, const Block &block) {
+bool ties_down(const Instruction &instruction, const Block &block, int64_t turns = 1) {
+    if (const auto *loop = std::get_if<Loop>(&instruction.work))
+        return std::ranges::any_of(loop->body, [&](const Instruction &each) {
+            return ties_down(each, block, instruction.shape.front());
+        });
     bool is_tied = false;
     if (std::holds_alternative<Layers>(instruction.work))
         instruction.for_each_view(
@@ -56,6 +60,7 @@ bool ties_down(const Instruction &instruction, const Block &block) {
     constexpr int64_t widest = Block::slack_bytes / sizeof(float);
     const int64_t overhang = instruction.shape.back() % widest == 0 ? 0 : widest - 1;
     const auto passes_end = [&](const View &view, int64_t further) {
+        further += std::max<int64_t>(view.turn_step, 0) * (turns - 1);
         return view.block.get() == &block &&
                view.offset + reach_of(instruction.shape, view.strides) + further >= block.count;
     };
@@ -66,6 +71,65 @@ bool ties_down(const Instruction &instruction, const Block &block) {
            (product && passes_end(product->weights,
                                   reach_of(product->depth, product->weight_steps) + overhang));
 }
+
+bool may_fail(const Instruction &instruction) {
+    const auto *map = std::get_if<Map>(&instruction.work);
+    const auto *layers = std::get_if<Layers>(&instruction.work);
+    const auto *loop = std::get_if<Loop>(&instruction.work);
+    return (map != nullptr && map->first.block->holds_integers) ||
+           (layers != nullptr && (layers->lengths.exists() || layers->vocabulary_size != 0)) ||
+           (loop != nullptr && std::ranges::any_of(loop->body, may_fail));
+}
+
+// Which blocks are read, from the last instruction backward.
+class Liveness {
+public:
+    explicit Liveness(int64_t blocks) : is_read_(blocks) {}
+
+    void read(const Block &block) {
+        if (block.number < 0 || is_read_[block.number]) return;
+        is_read_[block.number] = true;
+        ++read_count_;
+    }
+
+    void keep_needed(std::vector<Instruction> &instructions) {
+        std::vector<Instruction *> needed; // from the last on
+        needed.reserve(instructions.size());
+        for (Instruction &instruction : std::views::reverse(instructions)) {
+            if (auto *loop = std::get_if<Loop>(&instruction.work)) trim(*loop);
+            if (follow(instruction)) needed.push_back(&instruction);
+        }
+        if (needed.size() == instructions.capacity()) return;
+        std::vector<Instruction> kept;
+        kept.reserve(needed.size());
+        for (Instruction *instruction : std::views::reverse(needed))
+            kept.push_back(std::move(*instruction));
+        instructions = std::move(kept);
+    }
+
+private:
+    // Returns whether it is needed.
+    bool follow(Instruction &instruction) {
+        const Instruction::Views views = instruction.views();
+        if (std::ranges::none_of(views, [&](const auto &each) {
+                return each.second && is_read_[each.first->block->number];
+            }))
+            return false;
+        for (const auto &[view, is_written] : views)
+            if (!is_written) read(*view->block);
+        return true;
+    }
+
+    // A turn also reads what later instructions wrote in the turn before.
+    void trim(Loop &loop) {
+        for (int64_t known = -1; std::exchange(known, read_count_) != read_count_;)
+            for (Instruction &instruction : std::views::reverse(loop.body)) follow(instruction);
+        keep_needed(loop.body);
+    }
+
+    std::vector<bool> is_read_;
+    int64_t read_count_ = 0;
+};
 
 } // namespace
 
@@ -81,31 +145,44 @@ bool is_unit_vector(const View &view) {
            std::ranges::count(view.strides, 0) + 1 == std::ssize(view.strides);
 }
 
-void FixedProgram::remove_unused_instructions() {
-    std::vector<bool> is_read(written_blocks);
-    const auto read = [&](const Block &block) {
-        if (block.number >= 0) is_read[block.number] = true;
+Instruction::Views Instruction::views() {
+    Views all;
+    const auto add = [&](std::initializer_list<View *> read, View *written) {
+        for (View *view : read)
+            if (view->exists()) all.push_back({view, false});
+        if (written != nullptr && written->exists()) all.push_back({written, true});
     };
-    for (const PortValue &output : outputs) read(*output.block);
-    std::vector<Instruction *> needed; // from the last on
-    needed.reserve(instructions.size());
-    for (Instruction &instruction : std::views::reverse(instructions)) {
-        bool is_needed = false;
-        instruction.for_each_view([&](const View &view, bool is_written) {
-            is_needed = is_needed || (is_written && is_read[view.block->number]);
-        });
-        if (!is_needed) continue;
-        instruction.for_each_view([&](const View &view, bool is_written) {
-            if (!is_written) read(*view.block);
-        });
-        needed.push_back(&instruction);
+    if (auto *stage = std::get_if<Stage>(&work)) {
+        for (View &input : stage->inputs) add({&input}, nullptr);
+        if (stage->product) add({&stage->product->source, &stage->product->weights}, nullptr);
+        add({}, &stage->output);
+        for (View &output : stage->more_outputs) add({}, &output);
+    } else if (auto *map = std::get_if<Map>(&work)) {
+        add({&map->first, &map->second}, &map->output);
+    } else if (auto *reduce = std::get_if<Reduce>(&work)) {
+        add({&reduce->input, &reduce->first_totals}, &reduce->output);
+        add({}, &reduce->last_totals);
+    } else if (auto *delay = std::get_if<Delay>(&work)) {
+        add({&delay->steps}, &delay->steps);
+    } else if (auto *moved = std::get_if<Indexed>(&work)) {
+        const bool gathers = moved->kind == Indexed::Kind::gather;
+        add({&moved->offsets, gathers ? &moved->far : &moved->near},
+            gathers ? &moved->near : &moved->far);
+    } else if (auto *loop = std::get_if<Loop>(&work)) {
+        for (Instruction &each : loop->body)
+            for (const auto &view : each.views()) all.push_back(view);
+    } else {
+        auto &layers = std::get<Layers>(work);
+        for (Layers::State &state : layers.states) add({&state.initial}, &state.final);
+        add({&layers.input, &layers.lengths}, &layers.output);
     }
-    if (needed.size() == instructions.capacity()) return;
-    std::vector<Instruction> kept;
-    kept.reserve(needed.size());
-    for (Instruction *instruction : std::views::reverse(needed))
-        kept.push_back(std::move(*instruction));
-    instructions = std::move(kept);
+    return all;
+}
+
+void FixedProgram::remove_unused_instructions() {
+    Liveness liveness(written_blocks);
+    for (const PortValue &output : outputs) liveness.read(*output.block);
+    liveness.keep_needed(instructions);
 }
 
 int64_t FixedProgram::plan_memory(std::vector<std::pair<Block *, int64_t>> &offsets) const {
@@ -124,7 +201,8 @@ int64_t FixedProgram::plan_memory(std::vector<std::pair<Block *, int64_t>> &offs
     int64_t size = 0;
     for (size_t index = 0; index < instructions.size(); ++index) {
         instructions[index].for_each_view([&](const View &view, bool is_written) {
-            if (!is_written || !places[view.block->number].empty()) return;
+            if (!is_written || view.block->number < 0 || !places[view.block->number].empty())
+                return;
             const int64_t bytes = round_up(view.block->bytes() + 1, line_bytes);
             const int64_t start = gaps.take(bytes);
             places[view.block->number] = {start, start + bytes};
@@ -140,14 +218,7 @@ int64_t FixedProgram::plan_memory(std::vector<std::pair<Block *, int64_t>> &offs
     return size + Block::slack_bytes;
 }
 
-bool FixedProgram::may_fail() const {
-    return std::ranges::any_of(instructions, [](const Instruction &instruction) {
-        const auto *map = std::get_if<Map>(&instruction.work);
-        const auto *layers = std::get_if<Layers>(&instruction.work);
-        return (map != nullptr && map->first.block->holds_integers) ||
-               (layers != nullptr && (layers->lengths.exists() || layers->vocabulary_size != 0));
-    });
-}
+bool FixedProgram::may_fail() const { return std::ranges::any_of(instructions, graph::may_fail); }
 
 void FixedProgram::find_movable_ports(std::span<const PortValue> inputs) {
     const auto is_free = [&](const PortValue &port) {

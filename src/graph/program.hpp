@@ -1,14 +1,15 @@
-// What a graph becomes once the shapes of its inputs are known. Every branch, loop and computation
-// on shapes has then been folded away, and every change of layout is a view. What is left is a flat
-// list of a few kinds of instruction, each over a nest of loops of fixed sizes.
+// What a graph becomes once the shapes of its inputs are known. Every branch and computation on
+// shapes has then been folded away, and every change of layout is a view. What is left is a list of
+// a few kinds of instruction, each over a nest of loops of fixed sizes.
 //
-// Recurrence is not among them. A recurrent node becomes a model of one layer, whose program
-// (program/program.hpp) the engine runs as it does any chain's.
+// Two of them are recurrent. A Loop repeats the instructions of a cell. Layers calls a model of one
+// layer, whose program (program/program.hpp) the engine runs as it does any chain's.
 #pragma once
 
 #include "expr/graph.hpp"
 #include "model/network.hpp"
 
+#include <utility>
 #include <variant>
 
 namespace rnnc {
@@ -34,6 +35,7 @@ struct View {
     std::shared_ptr<Block> block{};
     int64_t offset = 0;
     Shape strides{};
+    int64_t turn_step = 0; // within a Loop, how much further it lies in each turn
 };
 
 // The sum of source x weights over further loops. Along the units the source stands still.
@@ -52,24 +54,38 @@ struct Product {
     size_t run_rank;
     // Both sides are whole numbers of at most 255, and the sum must be exact.
     bool multiplies_codes;
+    // So many sums are taken, each from the weights of the units that follow the last one's.
+    int64_t sum_count = 1;
+    // Within a Loop: the weights are no constant, but one matrix serves all its turns.
+    bool has_steady_weights = false;
 };
 
 // An element-wise graph of f32, which may read a product. The last axis counts the *units*. Along
 // it the output's stride is 1, and that of the inputs, and of weights that are no constant, is 0
-// or 1.
+// or 1. An input may be the very view of an output, if only that output is computed from it.
 struct Stage {
     // Views of one block with the same strides count once, and those that is_unit_vector() not at
-    // all.
+    // all. This is for the inputs, which may have one more without a product.
     static constexpr size_t max_distinct_views = 4;
+    // The same for all its views but the weights.
+    static constexpr size_t max_pointers = max_distinct_views + 2;
     static constexpr size_t max_inputs = 24;
     static constexpr int64_t max_runs = 16;
 
     Graph graph;
-    std::vector<View> inputs; // one for each input of the graph; the product's does not exist
+    // One for each input of the graph. That of a sum does not exist, and has its number as offset.
+    std::vector<View> inputs;
     std::optional<Product> product;
     View output;
     NodeList nodes{}; // that are fused in it
+    // Only merging gives it these, or several sums, and only for an engine that runs loops.
+    std::vector<View> more_outputs{};
 };
+
+inline bool share_a_pointer(const View &left, const View &right) {
+    return left.block == right.block && left.strides == right.strides &&
+           left.turn_step == right.turn_step;
+}
 
 // A constant that varies along the units alone.
 bool is_unit_vector(const View &view);
@@ -190,40 +206,31 @@ struct Delay {
     int64_t count;
 };
 
+struct Instruction;
+
+// Runs its body once for each index of its shape, which has one axis. No body holds Layers, a Delay
+// or another Loop.
+struct Loop {
+    std::vector<Instruction> body;
+    bool is_reversed = false; // the last turn comes first
+};
+
 struct Instruction {
-    using Work = std::variant<Stage, Map, Reduce, Indexed, Layers, Delay>;
+    using Work = std::variant<Stage, Map, Reduce, Indexed, Layers, Delay, Loop>;
+    using Views = SmallVector<std::pair<View *, bool>, 8>;
 
     // Calls visit(view, whether it is written) for each that exists.
     template <class Visit>
-    void for_each_view(Visit visit) const {
-        const auto read = [&](const View &view) {
-            if (view.exists()) visit(view, false);
-        };
-        const auto each = [&](std::initializer_list<const View *> inputs, const View &written) {
-            for (const View *view : inputs) read(*view);
-            if (written.exists()) visit(written, true);
-        };
-        if (const auto *stage = std::get_if<Stage>(&work)) {
-            for (const View &input : stage->inputs) read(input);
-            if (stage->product) read(stage->product->source), read(stage->product->weights);
-            each({}, stage->output);
-        } else if (const auto *map = std::get_if<Map>(&work)) {
-            each({&map->first, &map->second}, map->output);
-        } else if (const auto *reduce = std::get_if<Reduce>(&work)) {
-            each({&reduce->input, &reduce->first_totals}, reduce->output);
-            each({}, reduce->last_totals);
-        } else if (const auto *delay = std::get_if<Delay>(&work)) {
-            each({&delay->steps}, delay->steps);
-        } else if (const auto *moved = std::get_if<Indexed>(&work)) {
-            const bool gathers = moved->kind == Indexed::Kind::gather;
-            each({&moved->offsets, gathers ? &moved->far : &moved->near},
-                 gathers ? moved->near : moved->far);
-        } else {
-            const auto &layers = std::get<Layers>(work);
-            for (const Layers::State &state : layers.states) each({&state.initial}, state.final);
-            each({&layers.input, &layers.lengths}, layers.output);
-        }
+    void for_each_view(Visit visit) {
+        for (const auto &[view, is_written] : views()) visit(*view, is_written);
     }
+    template <class Visit>
+    void for_each_view(Visit visit) const {
+        for (const auto &[view, is_written] : const_cast<Instruction *>(this)->views())
+            visit(std::as_const(*view), is_written);
+    }
+    // What is read comes before what is written, but for a Loop and for Layers.
+    Views views();
 
     // These two leave out a chain's own. What is repeated or overlaps counts once.
     int64_t multiply_adds() const;
@@ -259,7 +266,7 @@ inline bool is_worth_moving(const PortValue &port) {
 
 struct FixedProgram {
     void remove_unused_instructions();
-    // Gives each block that an instruction writes an offset in one arena, for as long as it lives.
+    // Gives each numbered block that it writes an offset in one arena, for as long as it lives.
     // Returns the arena's size in bytes.
     int64_t plan_memory(std::vector<std::pair<Block *, int64_t>> &offsets) const;
     // Whether some values of its inputs are refused.
@@ -277,8 +284,8 @@ struct FixedProgram {
     std::vector<MovablePort> movable_outputs{};
 };
 
-// Runs any instruction but Layers in plain code, and allocates nothing unless it is a Stage. This
-// folds constants, and on the CPU it runs what has no kernel.
+// Runs any instruction but Layers and Loop in plain code, and allocates nothing unless it is a
+// Stage. This folds constants, and on the CPU it runs what has no kernel.
 void evaluate(const Instruction &instruction);
 
 // Calls visit(an offset for each view) for each index of the first `rank` axes, in order.

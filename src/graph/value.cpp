@@ -31,26 +31,6 @@ Shape broadcast_strides(const Shape &shape, const Shape &strides, size_t rank) {
     return result;
 }
 
-// From the last axes on, each run of old axes that is dense is cut into new ones.
-std::optional<Shape> strides_as(const Shape &shape, const Shape &strides, const Shape &wanted) {
-    Shape result(wanted.size());
-    size_t next = shape.size();
-    int64_t left = 1; // of the run at hand
-    int64_t stride = 0;
-    for (size_t axis = wanted.size(); axis-- > 0;) {
-        while (left % wanted[axis] != 0) {
-            if (shape[--next] == 1) continue;
-            if (left == 1) stride = strides[next];
-            if (strides[next] != stride * left) return std::nullopt;
-            left *= shape[next];
-        }
-        result[axis] = wanted[axis] == 1 ? 0 : stride;
-        stride *= wanted[axis];
-        left /= wanted[axis];
-    }
-    return result;
-}
-
 } // namespace
 
 size_t checked_axis(int64_t axis, size_t rank) {
@@ -95,6 +75,26 @@ Shape dense_strides(const Shape &shape, const Axes &order) {
         stride *= shape[axis];
     }
     return strides;
+}
+
+// From the last axes on, each run of old axes that is dense is cut into new ones.
+std::optional<Shape> strides_as(const Shape &shape, const Shape &strides, const Shape &wanted) {
+    Shape result(wanted.size());
+    size_t next = shape.size();
+    int64_t left = 1; // of the run at hand
+    int64_t stride = 0;
+    for (size_t axis = wanted.size(); axis-- > 0;) {
+        while (left % wanted[axis] != 0) {
+            if (shape[--next] == 1) continue;
+            if (left == 1) stride = strides[next];
+            if (strides[next] != stride * left) return std::nullopt;
+            left *= shape[next];
+        }
+        result[axis] = wanted[axis] == 1 ? 0 : stride;
+        stride *= wanted[axis];
+        left /= wanted[axis];
+    }
+    return result;
 }
 
 void merge_loops(Shape &shape, const Axes &order, std::span<Shape *const> strides) {

@@ -120,6 +120,8 @@ void check_same_type(const Value &left, const Value &right);
 Axes in_order(size_t rank);
 Shape broadcast_shape(const Shape &left, const Shape &right);
 Shape dense_strides(const Shape &shape, const Axes &order);
+// Those of the same elements in another shape of as many, if there are any.
+std::optional<Shape> strides_as(const Shape &shape, const Shape &strides, const Shape &wanted);
 
 // Puts the loops in this order, drops those of one turn, and merges those that every view takes as
 // one. At least one is left.

@@ -85,7 +85,10 @@ struct Block {
     }
 
     const bool holds_integers;
-    const int64_t count;
+    int64_t count;
+    // Of one that a loop writes: it has so many elements for each turn, and a state has as many
+    // again at its start.
+    int64_t turn_size = 0;
     std::byte *address = nullptr; // unless it is a constant, an engine gives it
     bool stays_f32 = false;       // in every precision, since it holds no weights of the model
 
@@ -93,7 +96,8 @@ struct Block {
     // of it the instructions hold.
     uint64_t ports = 0;
     int64_t emitted_views = 0;
-    int64_t number = -1; // among those that the program's instructions write
+    bool follows_state = false; // of the loop that is being written
+    int64_t number = -1;        // among those that the program's instructions write
 
 private:
     std::vector<float> own_;

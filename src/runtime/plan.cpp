@@ -80,7 +80,9 @@ void Plan::take_graph(Options options) {
                              : options.force_precision    ? 2
                                                           : cache_line_floats,
          .has_fast_activations = options.fast_activations,
-         .products_commute = precision_ == Precision::f32 && is_on_cpu()}});
+         .products_commute = precision_ == Precision::f32 && is_on_cpu(),
+         .finds_loops = true,
+         .runs_loops = is_on_cpu()}});
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     const graph::ResolvedGraph &resolved = graph_->resolved.graph;

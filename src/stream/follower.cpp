@@ -126,7 +126,8 @@ void Follower::follow_branch() {
         prevent("chooses its branch by the steps");
     if (!single_number(shorter_->inputs.front())) fail_as_probes_did();
     const graph::ResolvedGraph &branch = graph::graph_named(
-        step, single_number(shorter_->inputs.front()) != 0 ? "then_branch" : "else_branch");
+        *step.node, step.graphs,
+        single_number(shorter_->inputs.front()) != 0 ? "then_branch" : "else_branch");
     follow(branch);
     for (size_t index = 0; index < std::min(step.outputs.size(), branch.outputs.size()); ++index)
         if (step.outputs[index] != graph::ResolvedGraph::left_out)

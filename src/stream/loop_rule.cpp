@@ -87,7 +87,7 @@ void Follower::give_variable(size_t index, const LoopBody &body, Recurrence &rec
 }
 
 void Follower::looping() {
-    const ResolvedGraph &graph = graph::graph_named(*step_, "body");
+    const ResolvedGraph &graph = graph::graph_named(node(), step_->graphs, "body");
     LoopBody body{graph,
                   std::max(shorter_->inputs.size(), first_variable) - first_variable,
                   {graph.inputs[0], graph.inputs[1]}};

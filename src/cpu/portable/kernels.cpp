@@ -81,7 +81,8 @@ public:
             program.run(block, rows, 0, vectors);
             if (--steps.count == 0) return;
             for (const auto &[address, bytes] : each_step) *address += bytes;
-            std::swap(block.buffers[last_state_buffer], block.buffers[next_state_buffer]);
+            if (steps.swaps_states)
+                std::swap(block.buffers[last_state_buffer], block.buffers[next_state_buffer]);
         }
     }
 
@@ -157,6 +158,10 @@ public:
     RowEncoder *row_encoder() const override { return encode_rows; }
     PlaneCopier *copier_for(const Plane &plane) const override {
         return routines_.copier_for(plane);
+    }
+
+    PlaneCopier *summer_for(const Plane &plane) const override {
+        return routines_.summer_for(plane);
     }
 
     ProductFormat format_for(Precision precision) const override {

@@ -98,6 +98,7 @@ struct Routines {
     Formula *spread; // of a number for each row
     Formula *store;  // a copy that ends at the last stored unit
     PlaneCopier *(*copier_for)(const Plane &plane);
+    PlaneCopier *(*summer_for)(const Plane &plane);
 };
 
 // What every processor of this architecture has: SSE2, NEON or WebAssembly's SIMD.

@@ -28,6 +28,10 @@ public:
         return portable::avx2_routines.copier_for(plane);
     }
 
+    PlaneCopier *summer_for(const Plane &plane) const override {
+        return portable::avx2_routines.summer_for(plane);
+    }
+
     ProductFormat format_for(Precision precision) const override {
         const ElementType weights = weight_type(precision);
         if (weights == ElementType::bf16 && (unit_.has_bf16_dots || unit_.has_matrix_unit))

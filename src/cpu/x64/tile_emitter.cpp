@@ -166,10 +166,14 @@ void emit_move_to_next_step(Assembler &code, const KernelSpec &spec) {
                   static_cast<int>(spec.step_strides.at(buffer) * float_bytes));
         code.add(code.buffer_start(static_cast<Buffer>(buffer)), code.rax);
     }
+    Xbyak::Label done;
+    code.cmp(code.byte[code.walk + offsetof(Walk, steps.swaps_states)], 0);
+    code.je(done);
     code.mov(code.rax, code.buffer_start(last_state_buffer));
     code.mov(code.rcx, code.buffer_start(next_state_buffer));
     code.mov(code.buffer_start(last_state_buffer), code.rcx);
     code.mov(code.buffer_start(next_state_buffer), code.rax);
+    code.L(done);
 }
 
 } // namespace

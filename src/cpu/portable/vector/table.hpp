@@ -4,6 +4,7 @@
 #include "cpu/portable/vector/copiers.hpp"
 #include "cpu/portable/vector/formulas.hpp"
 #include "cpu/portable/vector/passes.hpp"
+#include "cpu/portable/vector/summers.hpp"
 
 namespace rnnc::cpu::portable {
 namespace { // NOLINT(*-namespaces, *-anonymous-namespace-in-header)
@@ -19,7 +20,7 @@ constexpr Routines routines_named(const char *name) {
         .multiplies_pairs = true,
 #endif
         .formulas = formula_routines, .spread = spread, .store = store_block,
-        .copier_for = copier_for
+        .copier_for = copier_for, .summer_for = summer_for
     };
 }
 
