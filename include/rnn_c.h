@@ -94,8 +94,15 @@ enum {
     RNN_CELL_GRU = 202,     /* resets before the product; ONNX's default */
     RNN_CELL_LBR_GRU = 203, /* "linear before reset"; PyTorch's GRU, and Keras's default */
     RNN_CELL_AUGRU = 204,   /* a GRU whose update gate takes the session's attention */
-    RNN_CELL_LBR_AUGRU = 205, /* a GRU with attention, linear before reset */
-    RNN_CELL_MGU = 206        /* the minimal gated unit */
+    RNN_CELL_LBR_AUGRU = 205,         /* a GRU with attention, linear before reset */
+    RNN_CELL_MGU = 206,               /* the minimal gated unit */
+    RNN_CELL_MIN_GRU = 207,           /* minGRU, whose gate sees only the input */
+    RNN_CELL_MIN_LSTM = 208,          /* minLSTM, whose gates see only the input */
+    RNN_CELL_LN_LSTM = 209,           /* an LSTM with layer normalization */
+    RNN_CELL_LN_GRU = 210,            /* a GRU with layer normalization */
+    RNN_CELL_SLSTM = 211,             /* xLSTM's layer with exponential gates */
+    RNN_CELL_MAMBA = 212,             /* the Mamba block */
+    RNN_CELL_CAUSAL_CONVOLUTION = 213 /* its state is its last inputs */
 };
 /* Direction: The order in which a recurrent layer reads the steps. */
 enum {
@@ -137,6 +144,8 @@ rnn_status rnn_model_add_normalization(rnn_model *model, double epsilon);
 /* The same without the statistics: x times the weights, plus the bias, and then the activation.
  * Training leaves both as they are, so this is for a constant scale and shift. */
 rnn_status rnn_model_add_scaling(rnn_model *model, int32_t activation);
+/* Adds to the last layer's output what went into the last `span` layers, which must be as wide. */
+rnn_status rnn_model_add_residual(rnn_model *model, int64_t span);
 
 /* LayerOption: A setting of one layer; one that would have no effect on it is refused. Setting an
  * activation returns its alpha and beta to their defaults, so set it first. */
@@ -157,7 +166,14 @@ enum {
     /* 1: each direction reads only the same direction of the bidirectional layer below, as in
      * oneDNN. It changes the input width, so set it before the weights, for all directions. */
     RNN_LAYER_TOWERS = 1311,
-    RNN_LAYER_EPSILON = 1312 /* what a normalization layer adds to the variance */
+    RNN_LAYER_EPSILON = 1312, /* what a normalization layer adds to the variance */
+    /* These five give a cell's weights their sizes, so set them before those, for all directions.
+     */
+    RNN_LAYER_TAPS = 1313,       /* the steps that a cell's convolution sees */
+    RNN_LAYER_HEADS = 1314,      /* into which an sLSTM's units fall; 1 by default */
+    RNN_LAYER_EXPANSION = 1315,  /* Mamba's channels for each unit; 2 by default */
+    RNN_LAYER_STATE_SIZE = 1316, /* of each of Mamba's channels; 16 by default */
+    RNN_LAYER_RANK = 1317        /* of Mamba's step sizes; by default a 16th of the units */
 };
 /* direction_index is 0, or 1 for the reverse half of a bidirectional layer. Options also take: */
 enum { RNN_ALL_DIRECTIONS = -1 };
@@ -190,7 +206,15 @@ enum {
     RNN_INITIAL_HIDDEN = 607,        /* [P], the state in which every row starts; zero until set */
     RNN_INITIAL_CELL = 608,          /* [H], the cell state in which rows start; zero until set */
     RNN_NORMALIZATION_WEIGHTS = 609, /* [I], one until set */
-    RNN_NORMALIZATION_BIAS = 610     /* [I], zero until set */
+    RNN_NORMALIZATION_BIAS = 610,    /* [I], zero until set */
+    RNN_INPUT_SCALE = 611,  /* [G*H], of a layer-normalized cell's input product; one until set */
+    RNN_HIDDEN_SCALE = 612, /* [G*H], likewise of its hidden product */
+    RNN_CONVOLUTION_WEIGHTS = 613, /* [channels*taps], of an sLSTM or Mamba; zero until set */
+    RNN_CONVOLUTION_BIAS = 614,    /* [channels], zero until set */
+    RNN_STEP_WEIGHTS = 615,        /* Mamba's matrix dt_proj */
+    RNN_STEP_BIAS = 616,           /* [channels], zero until set */
+    RNN_DECAY_WEIGHTS = 617,       /* Mamba's A_log, [channels*state_size]; zero until set */
+    RNN_SKIP_WEIGHTS = 618         /* Mamba's D, [channels]; zero until set */
 };
 /* Data is copied, and comes back out unchanged. rnn_plan_create refuses a matrix never set. */
 rnn_status rnn_model_set_weights(rnn_model *model, int32_t layer, int32_t direction_index,
@@ -233,7 +257,8 @@ enum {
     RNN_ACTIVATION_LAYER = 1202,    /* an activation alone */
     RNN_EMBEDDING_LAYER = 1203,     /* looks up a vector for each token id */
     RNN_NORMALIZATION_LAYER = 1204, /* layer normalization, across each step's numbers */
-    RNN_SCALING_LAYER = 1205        /* a scale and shift that is not trained, and an activation */
+    RNN_SCALING_LAYER = 1205,       /* a scale and shift that is not trained, and an activation */
+    RNN_RESIDUAL_LAYER = 1206       /* adds an earlier layer's input */
 };
 enum {
     RNN_LAYER_KIND = 1400,
@@ -247,7 +272,8 @@ enum {
     RNN_LAYER_PROJECTION_SIZE = 1407,
     RNN_LAYER_HIDDEN_STATE_SIZE = 1408, /* per direction and row */
     RNN_LAYER_CELL_STATE_SIZE = 1409,
-    RNN_LAYER_PRECISION = 1410 /* a plan's alone: that of the layer's products, else RNN_F32 */
+    RNN_LAYER_PRECISION = 1410, /* a plan's alone: that of the layer's products, else RNN_F32 */
+    RNN_LAYER_SPAN = 1411       /* a residual layer's */
 };
 rnn_status rnn_model_query_layer(const rnn_model *model, int32_t layer, int32_t key,
                                  int64_t *value);
@@ -650,10 +676,13 @@ rnn_status rnn_model_get_weights_tensor(const rnn_model *model, int32_t layer,
  * integer port takes plain integers of its type. A float port, f64 ones too, converts any float or
  * quantized tensor. A name is valid while the model lives. */
 
-/* PortSide: Which of a model's two lists of ports is meant. */
+/* PortSide: Which of a model's lists of named tensors is meant. */
 enum {
-    RNN_INPUT_PORT = 2400, /* what a run reads */
-    RNN_OUTPUT_PORT = 2401 /* what a run writes */
+    RNN_INPUT_PORT = 2400,  /* what a run reads */
+    RNN_OUTPUT_PORT = 2401, /* what a run writes */
+    /* Its weights, in the order of the flat gradient: a graph's floating-point initializers, or
+     * those that are set in a chain, with names such as "layers.0.0.input_weights". */
+    RNN_WEIGHT_PORT = 2402
 };
 rnn_status rnn_model_get_port_count(const rnn_model *model, int32_t side, int64_t *count);
 rnn_status rnn_model_get_port_name(const rnn_model *model, int32_t side, int64_t index,
@@ -663,7 +692,8 @@ enum {
     RNN_PORT_RANK = 2501,         /* -1 if the model does not say */
     RNN_PORT_CARRIED_WITH = 2502, /* the index of its partner on the other side, or -1 */
     RNN_PORT_STEP_AXIS = 2503,    /* that was set for an input, or -1 */
-    RNN_PORT_ROW_AXIS = 2504      /* likewise */
+    RNN_PORT_ROW_AXIS = 2504,     /* likewise */
+    RNN_PORT_IS_FROZEN = 2505     /* 1 for weights that are not trained */
 };
 rnn_status rnn_model_query_port(const rnn_model *model, int32_t side, int64_t index, int32_t key,
                                 int64_t *value);
@@ -700,8 +730,8 @@ rnn_status rnn_session_get_carried(const rnn_session *session, const char *input
  * of any input on which a shape or a branch depends. A stream's chunks may also be shorter.
  * No state changes. */
 rnn_status rnn_session_prepare(rnn_session *session);
-/* RNN_CONTINUE, RNN_USE_LENGTHS and RNN_FLUSH mean what they do for rnn_execute. Without a step
- * axis, a run is one step. A run that fails leaves the states as they were. */
+/* RNN_CONTINUE, RNN_USE_LENGTHS, RNN_FLUSH and RNN_NO_RECORD mean what they do for rnn_execute.
+ * Without a step axis, a run is one step. A run that fails leaves the states as they were. */
 rnn_status rnn_session_run(rnn_session *session, int32_t flags);
 /* A new tensor on the host, with what the last run gave an output that was not bound.
  * After rnn_session_prepare it has the shape that the next run will give, and holds zeros. */
@@ -716,6 +746,26 @@ enum {
 };
 rnn_status rnn_session_query_output(const rnn_session *session, const char *name, int32_t key,
                                     int64_t *value);
+
+/* ---- Weights by name, and training through ports ---- (docs/training.md) */
+
+/* Both copy, in the weights' own shape. A chain's are in PyTorch's convention. */
+rnn_status rnn_model_set_named_weights(rnn_model *model, const char *name,
+                                       const rnn_tensor *weights);
+rnn_status rnn_model_get_named_weights(const rnn_model *model, const char *name,
+                                       rnn_tensor *weights);
+/* With 1, plans made from now on neither compute these weights' gradient nor change them. A graph's
+ * scalars, statistics and settings are frozen until they are given 0. This is not saved. */
+rnn_status rnn_model_freeze(rnn_model *model, const char *name, int32_t is_frozen);
+/* On a training plan of a graph that is no chain. rnn_session_run_backward reads an output's
+ * gradient, and writes that of an input or of weights, until another or NULL is bound. Carried
+ * ports have gradients too. An output without one counts as zeros. */
+rnn_status rnn_session_bind_gradient(rnn_session *session, int32_t side, const char *name,
+                                     rnn_tensor *gradient);
+/* Differentiates a run of rnn_session_run, as rnn_backward does a call. record is NULL for the
+ * session's own, and flags is 0 or RNN_ACCUMULATE. Copy the outputs that were not bound before it.
+ */
+rnn_status rnn_session_run_backward(rnn_session *session, const rnn_record *record, int32_t flags);
 
 /* ---- Graphs by hand ----
  * Nodes read and write tensors by name, and are ONNX's operators in their newest form. They may be

@@ -15,6 +15,9 @@ struct rnn_engine {
 
 struct rnn_model {
     rnnc::Model model;
+    // Those that have been handed out, which must last as long as the handle.
+    mutable std::set<std::string> weight_names{};
+    mutable std::mutex names_mutex{};
 };
 
 struct rnn_options {
@@ -60,6 +63,11 @@ struct rnn_optimizer {
 };
 
 namespace rnnc {
+
+inline std::shared_ptr<const Tensor> shared(const rnn_tensor *tensor) {
+    return tensor != nullptr ? std::shared_ptr<const Tensor>(tensor->owner, &tensor->held)
+                             : nullptr;
+}
 
 // Holds a handle for one call, so that a second thread gets RNN_BUSY and corrupts nothing.
 template <class Handle>

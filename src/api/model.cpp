@@ -48,6 +48,10 @@ rnn_status rnn_model_add_scaling(rnn_model *model, int32_t activation) {
     return guarded([&] { model_of(model).add_scaling(as_activation(activation)); });
 }
 
+rnn_status rnn_model_add_residual(rnn_model *model, int64_t span) {
+    return guarded([&] { model_of(model).add_residual(span); });
+}
+
 rnn_status rnn_model_add_embedding(rnn_model *model, int64_t vocabulary_size, int64_t output_size) {
     return guarded([&] { model_of(model).add_embedding(vocabulary_size, output_size); });
 }

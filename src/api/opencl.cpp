@@ -4,6 +4,7 @@
 #include "opencl/engine.hpp"
 #include "opencl/executable.hpp"
 #include "opencl/tensor_memory.hpp"
+#include "runtime/lowered_chain.hpp"
 
 using namespace rnnc;
 using namespace rnnc::opencl;
@@ -13,6 +14,9 @@ namespace {
 template <class OnDevice, class Any>
 OnDevice &on_device(Any &any, const char *name) {
     auto *found = dynamic_cast<OnDevice *>(&any);
+    if (typeid(any) == typeid(LoweredChain) || typeid(any) == typeid(LoweredExecutor))
+        fail(RNN_UNSUPPORTED, "the ", name,
+             "'s cells run as a graph does, which has a queue of its own");
     if (found == nullptr)
         fail(RNN_INVALID_ARGUMENT, "the ", name, " is the CPU's; expected one on OpenCL");
     return *found;

@@ -8,25 +8,41 @@ using namespace rnnc;
 
 namespace {
 
+int32_t as_side(int32_t side) { return check_constant(Family::port_side, "side", side); }
+
 bool is_input_side(int32_t side) {
-    return check_constant(Family::port_side, "side", side) == RNN_INPUT_PORT;
+    if (as_side(side) == RNN_WEIGHT_PORT)
+        fail(RNN_INVALID_ARGUMENT,
+             "side is RNN_WEIGHT_PORT; add weights with rnn_model_add_constant");
+    return side == RNN_INPUT_PORT;
 }
 
 // It holds the graph, which a chain makes on request.
+std::shared_ptr<const std::vector<graph::Port>> ports_of(const rnn_model *model, int32_t side) {
+    const Model &own = required(model, "model").model;
+    if (as_side(side) != RNN_WEIGHT_PORT) {
+        const std::shared_ptr<const graph::PortModel> all = own.ports();
+        return {all, side == RNN_INPUT_PORT ? &all->network.inputs : &all->network.outputs};
+    }
+    const WeightTable table(own);
+    const auto weights = std::make_shared<std::vector<graph::Port>>();
+    for (const WeightTable::Named &each : table.named())
+        weights->push_back({each.name, graph::DataType::f32, each.shape});
+    return weights;
+}
+
 std::shared_ptr<const graph::Port> port_of(const rnn_model *model, int32_t side, int64_t index) {
-    const std::shared_ptr<const graph::PortModel> all = required(model, "model").model.ports();
-    const std::vector<graph::Port> &ports =
-        is_input_side(side) ? all->network.inputs : all->network.outputs;
-    if (index < 0 || index >= std::ssize(ports))
+    const auto ports = ports_of(model, side);
+    if (index < 0 || index >= std::ssize(*ports))
         fail(RNN_INVALID_ARGUMENT, "index is ", index, ", but the model has ",
-             counted(std::ssize(ports), constant_name(side)), ", numbered from 0");
-    return {all, &ports[index]};
+             counted(std::ssize(*ports), constant_name(side)), ", numbered from 0");
+    return {ports, &(*ports)[index]};
 }
 
 int64_t partner_of(const rnn_model *model, int32_t side, size_t index) {
     const std::shared_ptr<const graph::PortModel> all = model->model.ports();
     for (const auto &[output, input] : all->carried)
-        if (index == (is_input_side(side) ? input : output))
+        if (side != RNN_WEIGHT_PORT && index == (is_input_side(side) ? input : output))
             return static_cast<int64_t>(is_input_side(side) ? output : input);
     return -1;
 }
@@ -47,18 +63,20 @@ std::string checked_name(const char *text, const char *argument) {
     return std::string(name);
 }
 
-std::shared_ptr<const Tensor> shared(const rnn_tensor *tensor) {
-    return tensor != nullptr ? std::shared_ptr<const Tensor>(tensor->owner, &tensor->held)
-                             : nullptr;
+// Refuses a tensor of another shape.
+size_t checked_weights(const WeightTable &table, const char *name, const Tensor &tensor) {
+    const size_t entry = table.index_of(required_text(name, "name"));
+    tensor.check_holds_numbers("weights");
+    tensor.check_shape("weights", table.named()[entry].shape, "their shape in the model");
+    return entry;
 }
 
 } // namespace
 
 rnn_status rnn_model_get_port_count(const rnn_model *model, int32_t side, int64_t *count) {
     return guarded([&] {
-        const std::shared_ptr<const graph::PortModel> all = required(model, "model").model.ports();
-        required(count, "count") =
-            std::ssize(is_input_side(side) ? all->network.inputs : all->network.outputs);
+        const auto ports = ports_of(model, side);
+        required(count, "count") = std::ssize(*ports);
     });
 }
 
@@ -66,7 +84,10 @@ rnn_status rnn_model_get_port_name(const rnn_model *model, int32_t side, int64_t
                                    const char **name) {
     return guarded([&] {
         const auto port = port_of(model, side, index);
-        required(name, "name") = model->model.lasting_name(port->name);
+        const std::lock_guard lock(model->names_mutex);
+        required(name, "name") = side == RNN_WEIGHT_PORT
+                                     ? model->weight_names.insert(port->name).first->c_str()
+                                     : model->model.lasting_name(port->name);
     });
 }
 
@@ -81,6 +102,11 @@ rnn_status rnn_model_query_port(const rnn_model *model, int32_t side, int64_t in
         case RNN_PORT_CARRIED_WITH: result = partner_of(model, side, index); break;
         case RNN_PORT_STEP_AXIS: result = number_of(port->step_axis); break;
         case RNN_PORT_ROW_AXIS: result = number_of(port->row_axis); break;
+        case RNN_PORT_IS_FROZEN:
+            result = side == RNN_WEIGHT_PORT && !WeightTable(model->model).list()[index].is_trained
+                         ? 1
+                         : 0;
+            break;
         default: fail_unknown_key(key, "an RNN_PORT_* constant");
         }
     });
@@ -114,6 +140,24 @@ rnn_status rnn_model_set_step_axis(rnn_model *model, const char *input, int32_t 
 rnn_status rnn_model_set_row_axis(rnn_model *model, const char *input, int32_t axis) {
     return guarded(
         [&] { required(model, "model").model.set_row_axis(required_text(input, "input"), axis); });
+}
+
+rnn_status rnn_model_set_named_weights(rnn_model *model, const char *name,
+                                       const rnn_tensor *weights) {
+    return guarded([&] {
+        Model &own = required(model, "model").model;
+        checked_weights(WeightTable(own), name, required(weights, "weights").held);
+        own.set_named_weights(name, weights->held.read_all());
+    });
+}
+
+rnn_status rnn_model_get_named_weights(const rnn_model *model, const char *name,
+                                       rnn_tensor *weights) {
+    return guarded([&] {
+        const WeightTable table(required(model, "model").model);
+        const size_t entry = checked_weights(table, name, required(weights, "weights").held);
+        weights->held.write_all(table.named()[entry].values);
+    });
 }
 
 rnn_status rnn_model_create_graph(rnn_model **model) {

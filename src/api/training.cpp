@@ -1,6 +1,7 @@
 // The entry points for losses, backward calls, gradients and records.
 #include "api/arguments.hpp"
 #include "api/handles.hpp"
+#include "model/constants.hpp"
 #include "runtime/weight_tensors.hpp"
 
 using namespace rnnc;
@@ -116,6 +117,31 @@ rnn_status rnn_session_get_flat_gradient(const rnn_session *session, float *data
 rnn_status rnn_session_set_flat_gradient(rnn_session *session, const float *data, int64_t count) {
     return guarded([&] {
         Exclusive(session)->training().set_flat_gradient(buffer(data, "data", count, "count"));
+    });
+}
+
+rnn_status rnn_model_freeze(rnn_model *model, const char *name, int32_t is_frozen) {
+    return guarded([&] {
+        if (is_frozen != 0 && is_frozen != 1)
+            fail(RNN_INVALID_ARGUMENT, "is_frozen is ", is_frozen, "; expected 0 or 1");
+        required(model, "model").model.freeze(required_text(name, "name"), is_frozen == 1);
+    });
+}
+
+rnn_status rnn_session_bind_gradient(rnn_session *session, int32_t side, const char *name,
+                                     rnn_tensor *gradient) {
+    return guarded([&] {
+        Exclusive(session)->ports().bind_gradient(check_constant(Family::port_side, "side", side),
+                                                  required_text(name, "name"), shared(gradient));
+    });
+}
+
+rnn_status rnn_session_run_backward(rnn_session *session, const rnn_record *record, int32_t flags) {
+    return guarded([&] {
+        const Exclusive held(session);
+        Training &training = held->training();
+        held->ports().backward(training, record != nullptr ? record->record : training.own_record(),
+                               flags);
     });
 }
 

@@ -3,6 +3,7 @@
 // Cells, and cell.cpp lists them.
 #pragma once
 
+#include "cells/algebra.hpp"
 #include "expr/activation.hpp"
 #include "program/step.hpp"
 
@@ -56,6 +57,13 @@ struct CellSizes {
     int64_t input_size;
     int64_t hidden_size;
     int64_t projection_size; // 0 for none
+    std::vector<int64_t> attributes{};
+};
+
+// A layer option on which the sizes of a cell's weights depend.
+struct CellAttribute {
+    int32_t key;
+    int64_t first_value;
 };
 
 struct CellSetup : CellSizes {
@@ -68,7 +76,7 @@ struct CellSetup : CellSizes {
 // The usual start: a hidden state, and gates that each multiply it and the input.
 template <int gate_count>
 Declaration declare_gates(const CellSizes &sizes) {
-    const auto [inputs, units, projection] = sizes;
+    const auto &[inputs, units, projection, attributes] = sizes;
     const int64_t width = projection != 0 ? projection : units;
     Declaration own;
     own.add_state(State::hidden, width, Role::initial_hidden);
@@ -91,7 +99,8 @@ inline constexpr GateOrder same_order{0, 1, 2, 3};
 #ifdef RNN_WITHOUT_TRAINING
 // It keeps nothing of the function that it is given, so that the link drops that.
 struct BackwardStep {
-    constexpr BackwardStep(void (* /*unused*/)(Step &, const CellSetup &)) {}
+    constexpr BackwardStep(void (* /*unused*/)(Step &, const CellSetup &) = nullptr) {}
+    constexpr explicit operator bool() const { return true; }
     void operator()(Step & /*step*/, const CellSetup & /*setup*/) const { __builtin_trap(); }
 };
 #else
@@ -102,8 +111,16 @@ struct Cell {
     int32_t constant;
     const char *name;
     Declaration (*declare)(const CellSizes &);
-    void (*forward)(Step &, const CellSetup &);
-    BackwardStep backward;
+    // A cell has one of these two. Only a Step runs in a chain's own program.
+    void (*forward)(Step &, const CellSetup &) = nullptr;
+    void (*equations)(Algebra &, const CellSetup &) = nullptr;
+    // Without it, the gradient is derived, which takes longer.
+    BackwardStep backward{};
+
+    std::vector<CellAttribute> (*attributes)(const CellSizes &) = nullptr;
+    // Where its training does not start as an LSTM's does. `random` is between 0 and 1.
+    std::optional<double> (*first_weight)(const CellSizes &, Role, int64_t index,
+                                          double random) = nullptr;
 
     // Ours is PyTorch's order, and Keras's is oneDNN's.
     GateOrder onednn_order = same_order;
@@ -116,6 +133,8 @@ struct Cell {
     bool takes_projection = false;
     bool takes_coupled_gates = false;
     bool takes_attention = false;
+    bool takes_clip = true;
+    ActivationKind first_output_activation = ActivationKind::tanh;
 };
 
 std::span<const Cell *const> all_cells();

@@ -1,44 +1,9 @@
 #include "cpu/gradients.hpp"
 
-#include "base/number_formats.hpp"
-
-#include <numeric>
-
 namespace rnnc::cpu {
 namespace {
 
 constexpr int64_t block_floats = 8192;
-
-double sum_of_squares(const float *values, int64_t count) {
-    constexpr int64_t lanes = 8; // sums of their own, so that the compiler may use vectors
-    std::array<double, lanes> sums{};
-    const int64_t whole = count / lanes * lanes;
-    for (int64_t at = 0; at < whole; at += lanes)
-        for (int64_t lane = 0; lane < lanes; ++lane)
-            sums[lane] += double{values[at + lane]} * values[at + lane];
-    for (int64_t at = whole; at < count; ++at) sums[0] += double{values[at]} * values[at];
-    return std::accumulate(sums.begin(), sums.end(), 0.0);
-}
-
-template <bool is_adaptive>
-void descend_row(const Descent step, int64_t count, const float *__restrict gradient,
-                 float *__restrict weights, float *__restrict first, float *__restrict second) {
-    for (int64_t at = 0; at < count; ++at) {
-        const float slope = step.gradient_scale * gradient[at] + step.coupled_decay * weights[at];
-        first[at] = step.first_decay * first[at] + step.first_gain * slope;
-        float move = first[at];
-        if (is_adaptive) {
-            second[at] = step.second_decay * second[at] + step.second_gain * slope * slope;
-            move /= step.root_scale * std::sqrt(second[at]) + step.epsilon;
-        }
-        weights[at] = step.kept * weights[at] - step.rate * move;
-    }
-}
-
-float largest_of(float so_far, std::span<const float> values) {
-    const float largest = largest_magnitude(values);
-    return std::isnan(largest) ? INFINITY : std::max(so_far, largest);
-}
 
 } // namespace
 
@@ -79,7 +44,8 @@ void Gradients::sum_squares(const Team &team) {
         block.sum_of_squares = 0;
         for (int64_t index = block.rows.first; index < block.rows.last; ++index)
             block.sum_of_squares +=
-                sum_of_squares(row(block.entry, index), table_.list()[block.entry].columns());
+                sum_of_squares({row(block.entry, index),
+                                static_cast<size_t>(table_.list()[block.entry].columns())});
     }
 }
 
@@ -89,33 +55,19 @@ double Gradients::norm() const {
     return std::sqrt(total);
 }
 
-// Takes the step on a copy of each row.
-StepOutcome Gradients::try_step(std::span<const float> values, const CpuMoments &moments,
+StepOutcome Gradients::try_step(std::span<const float> values, const HostMoments &moments,
                                 const Descent &descent, size_t entry) const {
-    const int64_t rows = table_.list()[entry].rows();
-    const int64_t columns = table_.list()[entry].columns();
-    const int64_t offset = table_.list()[entry].offset;
-    std::vector<float> weights(columns);
-    std::vector<float> first(columns);
-    std::vector<float> second(columns);
+    const WeightEntry &own = table_.list()[entry];
     StepOutcome outcome;
-    for (int64_t index = 0; index < rows; ++index) {
-        const float *own_moments = moments.values.data() + offset + index * columns;
-        std::ranges::copy(share_of(values, index, rows), weights.begin());
-        std::copy_n(own_moments, columns, first.begin());
-        if (descent.is_adaptive)
-            std::copy_n(own_moments + table_.element_count(), columns, second.begin());
-        (descent.is_adaptive ? descend_row<true>
-                             : descend_row<false>)(descent, columns, row(entry, index),
-                                                   weights.data(), first.data(), second.data());
-        for (int64_t at = 0; descent.is_adaptive && at < columns; ++at)
-            first[at] /= std::sqrt(second[at]) + descent.epsilon;
-        outcome = {largest_of(outcome.weight, weights), largest_of(outcome.move, first)};
+    for (int64_t index = 0; index < own.rows(); ++index) {
+        const float *first = moments.values.data() + own.offset + index * own.columns();
+        rnnc::try_step(descent, share_of(values, index, own.rows()), row(entry, index), first,
+                       descent.is_adaptive ? first + table_.element_count() : nullptr, outcome);
     }
     return outcome;
 }
 
-void Gradients::descend(const Team &team, Model &model, CpuMoments &moments,
+void Gradients::descend(const Team &team, Model &model, HostMoments &moments,
                         const Descent &descent) const {
     for (const Block &block : share_of(std::span(blocks_), team.member, team.size())) {
         const WeightEntry &entry = table_.list()[block.entry];
@@ -125,12 +77,8 @@ void Gradients::descend(const Team &team, Model &model, CpuMoments &moments,
         for (int64_t index = block.rows.first; index < block.rows.last; ++index) {
             const int64_t start = index * entry.columns();
             float *first = moments.values.data() + entry.offset + start;
-            if (descent.is_adaptive)
-                descend_row<true>(descent, entry.columns(), row(block.entry, index),
-                                  &weights[start], first, first + table_.element_count());
-            else
-                descend_row<false>(descent, entry.columns(), row(block.entry, index),
-                                   &weights[start], first, nullptr);
+            take_step(descent, weights.subspan(start, entry.columns()), row(block.entry, index),
+                      first, descent.is_adaptive ? first + table_.element_count() : nullptr);
         }
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/team.hpp"
-#include "runtime/training_backend.hpp"
+#include "runtime/descent.hpp"
 
 namespace rnnc::cpu {
 
@@ -10,15 +10,6 @@ namespace rnnc::cpu {
 inline int64_t gradient_stride(const WeightEntry &entry) {
     return entry.shape.is_table ? entry.columns() : in_whole_lines(entry.columns());
 }
-
-struct CpuMoments final : Moments {
-    explicit CpuMoments(int64_t count) : values(count) {}
-
-    void read(float *data) const override { std::copy_n(values.data(), values.size(), data); }
-    void write(const float *data) override { std::copy_n(data, values.size(), values.data()); }
-
-    AlignedBuffer values;
-};
 
 class Gradients {
 public:
@@ -38,9 +29,10 @@ public:
     // The norm is taken in two steps, so that its sum has one order on any number of threads.
     void sum_squares(const Team &team);
     double norm() const;
-    StepOutcome try_step(std::span<const float> values, const CpuMoments &moments,
+    StepOutcome try_step(std::span<const float> values, const HostMoments &moments,
                          const Descent &descent, size_t entry) const;
-    void descend(const Team &team, Model &model, CpuMoments &moments, const Descent &descent) const;
+    void descend(const Team &team, Model &model, HostMoments &moments,
+                 const Descent &descent) const;
 
 private:
     // Some rows of an entry.

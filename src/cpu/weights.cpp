@@ -59,19 +59,19 @@ void CpuWeights::write(const Model &model) {
 }
 
 std::unique_ptr<Moments> CpuWeights::create_moments(int64_t arrays) const {
-    return std::make_unique<CpuMoments>(arrays * table_.element_count());
+    return std::make_unique<HostMoments>(arrays * table_.element_count());
 }
 
-StepOutcome CpuWeights::try_step(const Trainer &gradients, const Moments &moments,
+StepOutcome CpuWeights::try_step(const WeightGradients &gradients, const Moments &moments,
                                  const Descent &descent, size_t entry) const {
     const FloatMode mode;
     return dynamic_cast<const CpuTrainer &>(gradients).gradients().try_step(
-        values_[entry], dynamic_cast<const CpuMoments &>(moments), descent, entry);
+        values_[entry], dynamic_cast<const HostMoments &>(moments), descent, entry);
 }
 
-void CpuWeights::descend(Trainer &gradients, Moments &moments, const Descent &descent) {
+void CpuWeights::descend(WeightGradients &gradients, Moments &moments, const Descent &descent) {
     auto &trainer = dynamic_cast<CpuTrainer &>(gradients);
-    auto &own_moments = dynamic_cast<CpuMoments &>(moments);
+    auto &own_moments = dynamic_cast<HostMoments &>(moments);
     trainer.run_over_weights([&](Team &team) {
         trainer.gradients().descend(team, *own_model_, own_moments, descent);
         team.meet();

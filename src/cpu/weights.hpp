@@ -29,9 +29,9 @@ public:
     void read(Model &model) const override { model.copy_weights_from(*model_); }
     void write(const Model &model) override;
     std::unique_ptr<Moments> create_moments(int64_t arrays) const override;
-    StepOutcome try_step(const Trainer &gradients, const Moments &moments, const Descent &descent,
-                         size_t entry) const override;
-    void descend(Trainer &gradients, Moments &moments, const Descent &descent) override;
+    StepOutcome try_step(const WeightGradients &gradients, const Moments &moments,
+                         const Descent &descent, size_t entry) const override;
+    void descend(WeightGradients &gradients, Moments &moments, const Descent &descent) override;
 
 private:
     void pack(int64_t part, int64_t parts) const;

@@ -4,23 +4,26 @@
 #include "formats/saved_graph.hpp"
 #include "model/constants.hpp"
 #include "model/stored_constants.hpp"
+#include "model/weight_table.hpp"
 
 #include <algorithm>
 
 namespace rnnc {
 namespace {
 
-// A model without a graph or a scaling layer keeps the first, which every release reads.
+// A chain of the first release's layers keeps the first, which every release reads.
 constexpr int64_t first_format = 1;
 constexpr int64_t second_format = 2;
+
+bool needs_second_format(const Layer &layer) {
+    return layer.kind() >= LayerKind::scaling ||
+           (layer.is_recurrent() && layer.cell->constant > RNN_CELL_MGU);
+}
 
 std::string reserved(std::string_view name) { return concat(reserved_key_prefix, name); }
 std::string layer_name(int layer) { return concat("layers.", layer); }
 std::string direction_name(int layer, int direction_index) {
     return concat("layers.", layer, ".", direction_index);
-}
-std::string tensor_name(int layer, int direction_index, int32_t role) {
-    return concat(direction_name(layer, direction_index), ".", constant_name(role));
 }
 
 bool is_activation_key(int32_t key) {
@@ -69,6 +72,8 @@ std::string layer_text(const Layer &layer) {
         text += concat(",vocabulary_size=", layer.vocabulary_size);
     if (layer.kind() == LayerKind::embedding || layer.kind() == LayerKind::dense)
         text += concat(",output_size=", layer.unit_count);
+    if (layer.kind() == LayerKind::residual)
+        text += concat(",span=", query_layer(layer, RNN_LAYER_SPAN));
     return text;
 }
 
@@ -151,6 +156,7 @@ void add_layer(Model &model, Fields fields) {
                             fields.take_number("output_size"));
         break;
     case LayerKind::scaling: model.add_scaling(ActivationKind::identity); break;
+    case LayerKind::residual: model.add_residual(fields.take_number("span")); break;
     default: model.add_normalization(1); break; // its options follow
     }
     fields.check_all_taken();
@@ -161,14 +167,16 @@ void set_options(Model &model, int layer, int direction_index, Fields fields) {
     for (const int32_t key : constants_of(Family::layer_option)) {
         const char *name = constant_name(key);
         if (!fields.has(name)) continue;
-        model.set_option(layer, key == RNN_LAYER_TOWERS ? RNN_ALL_DIRECTIONS : direction_index, key,
+        model.set_option(layer,
+                         key == RNN_LAYER_TOWERS || key >= RNN_LAYER_TAPS ? RNN_ALL_DIRECTIONS
+                                                                          : direction_index,
+                         key,
                          is_activation_key(key) ? fields.take_constant(name, Family::activation)
                                                 : fields.take_number<double>(name));
     }
     fields.check_all_taken();
-    constexpr int32_t last_of_first_release = RNN_LAYER_EPSILON; // older files lack any later one
     for (const int32_t key : model.option_keys(layer, direction_index))
-        if (key <= last_of_first_release && !given.has(constant_name(key)))
+        if (!given.has(constant_name(key)))
             fail(RNN_BAD_FILE, "its ", constant_name(key), " is missing");
 }
 
@@ -227,7 +235,7 @@ void read_weights(SafetensorsFile &file, Model &model) {
     for_each_direction(model, [&](int layer, int index) {
         for (const int32_t constant : roles) {
             const auto role = static_cast<Role>(constant);
-            const std::string name = tensor_name(layer, index, constant);
+            const std::string name = name_of_weights(layer, index, role);
             if (!file.has(name)) continue;
             if (is_narrow(model, layer, role))
                 file.read_narrow_matrix(model, layer, index, role, name);
@@ -297,7 +305,7 @@ void save_model(const Model &model, const char *path) {
         metadata[reserved(direction_name(layer, index))] = options_text(model, layer, index);
         for (const auto &[role, weights] : model.parameters(layer, index).weights) {
             const WeightShape shape = own.weight_shape(role);
-            const std::string name = tensor_name(layer, index, static_cast<int32_t>(role));
+            const std::string name = name_of_weights(layer, index, role);
             if (!is_narrow(model, layer, role)) {
                 tensors.push_back({name, shape.dimensions(), graph::DataType::f32,
                                    std::as_bytes(std::span(weights))});
@@ -320,8 +328,7 @@ void save_model(const Model &model, const char *path) {
     if (structure.call_flags != 0)
         metadata[reserved("call_flags")] = call_flags_text(structure.call_flags);
     metadata[reserved("format")] =
-        concat(model.has_graph() ||
-                       std::ranges::count(structure.layers, LayerKind::scaling, &Layer::kind) != 0
+        concat(model.has_graph() || std::ranges::any_of(structure.layers, needs_second_format)
                    ? second_format
                    : first_format);
     if (model.is_chain()) {

@@ -104,6 +104,7 @@ void add_cells_and_their_activations(Formulas &formulas, bool is_fast) {
         formulas.add(1, [&](Inputs x) { return (*activation)(x[0]); });
     }
     for (const Cell *cell : all_cells()) {
+        if (cell->forward == nullptr) continue;
         Step step;
         cell->forward(step, setup);
         step.finish({});

@@ -249,14 +249,14 @@ void replace_loops(FixedProgram &program, Replace replace) {
 } // namespace
 
 void arrange(FixedProgram &program, const PlanChoices &choices) {
-    if (!choices.differentiates && std::ranges::none_of(program.instructions, is_loop)) return;
+    if (!choices.merges_all_stages && std::ranges::none_of(program.instructions, is_loop)) return;
     replace_loops(program, [&](Instruction loop, Instructions &list) {
         spread_out(program, std::move(loop), list);
     });
     for (Instruction &instruction : program.instructions)
         if (is_loop(instruction) && !std::get<Loop>(instruction.work).is_reversed)
             shrink_states(program, instruction);
-    if (choices.runs_loops) merge_stages(program, choices.differentiates);
+    if (choices.runs_loops) merge_stages(program, choices.merges_all_stages);
     for (Instruction &instruction : program.instructions)
         if (is_loop(instruction)) shrink_temporaries(program, instruction);
     if (!choices.runs_loops) replace_loops(program, write_out);

@@ -449,4 +449,20 @@ std::vector<float> Builder::known_numbers(const Value &value) {
     return {held.view().start<float>(), held.view().start<float>() + held.count()};
 }
 
+FixedProgram finished(Builder &builder, std::span<const Value> outputs) {
+    FixedProgram program{.instructions = {}, .outputs = {}};
+    for (const Value &output : outputs) {
+        // An input's memory may be a carried state, which changes while the outputs are still
+        // wanted.
+        const bool is_input = !output.is_constant() && output.view().block->address != nullptr;
+        const Value own = is_input ? builder.copied(output, {}) : builder.dense(output);
+        program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
+    }
+    program.instructions = std::move(builder.instructions);
+    program.written_blocks = builder.written_blocks;
+    program.folded_bytes = builder.folded_bytes();
+    program.remove_unused_instructions();
+    return program;
+}
+
 } // namespace rnnc::graph

@@ -47,6 +47,7 @@ struct PlanChoices {
     bool finds_loops = false;
     // The engine runs a Loop, and stages that have been merged. Otherwise loops are written out.
     bool runs_loops = false;
+    bool merges_all_stages = false; // and not only those of loops
     // A backward program will read what this one writes, so nothing is overwritten.
     bool differentiates = false;
 };
@@ -148,5 +149,8 @@ private:
     int64_t folded_bytes_ = 0;
     int64_t folded_operations_ = 0;
 };
+
+// Takes the builder's instructions, as far as these outputs need them.
+FixedProgram finished(Builder &builder, std::span<const Value> outputs);
 
 } // namespace rnnc::graph

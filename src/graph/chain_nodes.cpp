@@ -206,6 +206,7 @@ private:
         const std::span<const float> start = given.find(Role::initial_hidden);
         const char *cause = nullptr;
         if (layer.cell->takes_attention) cause = "attention";
+        if (layer.cell->constant > RNN_CELL_MGU) cause = "equations of its own";
         if (layer.cell->constant == RNN_CELL_MGU && !is_symmetric(given.options.gate))
             cause = "a gate activation that is not symmetric, as the sigmoid is";
         if (layer.projection_size != 0 && std::ranges::count(start, 0.0F) != std::ssize(start))

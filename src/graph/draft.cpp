@@ -62,7 +62,7 @@ void fold_in(Model &model, int index, const LayerDraft &layer) {
 } // namespace
 
 LayerDraft recurrent_draft(const Node &node, const RecurrentSettings &settings,
-                           const Values &inputs) {
+                           const Values &inputs, bool needs_constants) {
     const auto has = [&](size_t index) { return index < inputs.size() && inputs[index].exists(); };
     if (!has(input_weights_input) || !has(hidden_weights_input)) reject("it lacks its weights");
     const Shape &first = inputs[input_weights_input].shape;
@@ -79,7 +79,7 @@ LayerDraft recurrent_draft(const Node &node, const RecurrentSettings &settings,
     const auto take = [&](size_t index, const Shape &shape, std::initializer_list<Role> roles) {
         if (!has(index)) return;
         const Value &given = inputs[index];
-        if (!given.is_constant() || !is_floating(given.type))
+        if ((needs_constants && !given.is_constant()) || !is_floating(given.type))
             refuse("its input ", in_quotes(node.input(index)), " is not a floating-point constant");
         if (given.shape != shape)
             reject("its input ", in_quotes(node.input(index)), " is ", shape_text(given.shape),

@@ -28,9 +28,9 @@ struct LayerDraft {
     std::vector<double> shifts{};
 };
 
-// Of an RNN, GRU or LSTM node with these inputs, whose weights are constants.
+// Of an RNN, GRU or LSTM node with these inputs.
 LayerDraft recurrent_draft(const Node &node, const RecurrentSettings &settings,
-                           const Values &inputs);
+                           const Values &inputs, bool needs_constants = true);
 // Gives it those of the node's initial states that are constants.
 void add_initial_states(LayerDraft &layer, const Node &node, const RecurrentSettings &settings,
                         const Values &inputs);

@@ -262,6 +262,17 @@ Value arithmetic(Builder &builder, Function function, const Value &left, const V
                            [function](Exprs x) { return on_numbers(function, x[0], x[1]); });
 }
 
+Value applied(Builder &builder, Graph graph, const Values &values) {
+    ValueRefs read;
+    for (const int input : graph.prune()) read.push_back(values[input]);
+    // A constant still has the values' shape.
+    if (read.size() == 0) read.push_back(values.back());
+    return builder.combine(DataType::f32, read,
+                           [own = std::make_shared<Graph>(std::move(graph))](Exprs x) {
+                               return x.front().graph()->add_graph(*own, x)[own->outputs().front()];
+                           });
+}
+
 Value select(Builder &builder, const Value &condition, const Value &then, const Value &otherwise) {
     check_same_type(then, otherwise);
     if (condition.type != DataType::boolean)

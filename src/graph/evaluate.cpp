@@ -64,6 +64,10 @@ int64_t apply(Function function, int64_t a, int64_t b) {
         if (a < -b || a >= b)
             fail(RNN_INVALID_ARGUMENT, "the index ", a, " is outside an axis of size ", b);
         return a < 0 ? a + b : a;
+    case Function::checked_length:
+        if (a < 0 || a > b)
+            fail(RNN_INVALID_ARGUMENT, "a row's length is ", a, "; expected 0 to ", b);
+        return a;
     case Function::wrap_unsigned: return a & ((int64_t{1} << b) - 1);
     case Function::wrap_signed: return wrapping(uint64_t(a) << (64 - b)) >> (64 - b);
     default: return a;

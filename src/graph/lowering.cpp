@@ -1,6 +1,5 @@
 #include "graph/lowering.hpp"
 
-#include "graph/loops.hpp"
 #include "os/float_mode.hpp"
 
 #include <algorithm>
@@ -178,16 +177,20 @@ Values Lowering::run_graph(const ResolvedGraph &graph, Values inputs) {
                             concat("the ", step.node->mention(), ": ", error.what()));
         } catch (const NeedsValues &needed) {
             if (needed.ports != 0) throw;
-            throw NodeError(RNN_UNSUPPORTED,
-                            concat("the ", step.node->mention(),
-                                   " takes a shape, a branch or its weights from the result of a "
-                                   "recurrent node, which is not supported"));
+            throw NodeError(
+                RNN_UNSUPPORTED,
+                concat("the ", step.node->mention(),
+                       builder.choices.differentiates
+                           ? " takes a shape or a branch from weights that are trained; freeze them"
+                           : " takes a shape, a branch or its weights from the result of a "
+                             "recurrent node, which is not supported"));
         }
     }
     return take(graph.outputs);
 }
 
-FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports) {
+Passes Lowering::run(std::span<const PortValue> inputs, uint64_t known_ports,
+                     const Wishes *wishes) {
     builder.instructions.reserve(plan.last_instruction_count); // they are costly to move
     builder.choices = plan.choices;
     builder.choices.finds_loops = plan.choices.finds_loops && !needs_only_shapes;
@@ -197,6 +200,10 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
         block->ports = bit_of_port(given.size());
         Value &value = given.emplace_back(type, shape, block);
         if ((known_ports & block->ports) == 0) continue;
+        if (wishes != nullptr && wishes->inputs[given.size() - 1])
+            refuse("a shape or a branch depends on the input ",
+                   in_quotes(plan.model->network.inputs[given.size() - 1].name),
+                   ", so it has no gradient");
         value = builder.allocate(type, shape, {}, true);
         std::memcpy(value.view().block->address, block->address, value.view().block->bytes());
     }
@@ -209,32 +216,15 @@ FixedProgram Lowering::run(std::span<const PortValue> inputs, uint64_t known_por
     FixedProgram program = finished(builder, outputs);
     program.known_ports = known_ports;
     plan.last_instruction_count = program.instructions.size();
-    if (!builder.choices.differentiates) arrange(program, builder.choices);
-    return program;
+    return passes_of(std::move(program), builder, inputs, plan.trained, wishes);
 }
 
-FixedProgram finished(Builder &builder, std::span<const Value> outputs) {
-    FixedProgram program{.instructions = {}, .outputs = {}};
-    for (const Value &output : outputs) {
-        // An input's memory may be a carried state, which changes while the outputs are still
-        // wanted.
-        const bool is_input = !output.is_constant() && output.view().block->address != nullptr;
-        const Value own = is_input ? builder.copied(output, {}) : builder.dense(output);
-        program.outputs.push_back({own.type, own.shape, own.view().block, own.view().offset});
-    }
-    program.instructions = std::move(builder.instructions);
-    program.written_blocks = builder.written_blocks;
-    program.folded_bytes = builder.folded_bytes();
-    program.remove_unused_instructions();
-    return program;
-}
-
-FixedProgram lower(PlanMemory &plan, std::span<const PortValue> inputs) {
+Passes lower(PlanMemory &plan, std::span<const PortValue> inputs, const Wishes *wishes) {
     const FloatMode mode;
     for (uint64_t known_ports = 0;;) {
         try {
             Builder builder;
-            return Lowering(plan, builder).run(inputs, known_ports);
+            return Lowering(plan, builder).run(inputs, known_ports, wishes);
         } catch (const NeedsValues &needed) {
             known_ports |= needed.ports;
         }

@@ -2,6 +2,7 @@
 // in order, through the branches that are taken, and through the bodies of loops (loops.hpp).
 #pragma once
 
+#include "graph/differentiating.hpp"
 #include "graph/operators.hpp"
 
 #include <map>
@@ -64,6 +65,7 @@ struct PlanMemory {
     std::shared_ptr<const Executable> chain{};
     Structure structure{};
     PlanChoices choices{};
+    Trained trained{};
 
     ResolvedModel resolved{model->network};
     // For each tensor that follows from constants alone, once it has been met. Its node is not
@@ -76,14 +78,17 @@ struct PlanMemory {
 
 // Each input has a block with an address. The program reads the values there, as do the branches
 // and shapes that depend on them.
-FixedProgram lower(PlanMemory &plan, std::span<const PortValue> inputs);
+Passes lower(PlanMemory &plan, std::span<const PortValue> inputs, const Wishes *wishes);
 
 class Lowering {
 public:
     Lowering(PlanMemory &plan, Builder &builder);
     virtual ~Lowering() = default;
 
-    FixedProgram run(std::span<const PortValue> inputs, uint64_t known_ports);
+    Passes run(std::span<const PortValue> inputs, uint64_t known_ports, const Wishes *wishes);
+    FixedProgram run(std::span<const PortValue> inputs, uint64_t known_ports) {
+        return run(inputs, known_ports, nullptr).forward;
+    }
 
     // For the operators that have graphs.
     Values run_graph(const ResolvedGraph &graph, Values inputs);
@@ -111,9 +116,6 @@ private:
     std::vector<int> readers_left_;
     int64_t nodes_lowered_ = 0;
 };
-
-// Takes the builder's instructions, as far as these outputs need them.
-FixedProgram finished(Builder &builder, std::span<const Value> outputs);
 
 Value value_of(const Constant &constant);
 // Puts the call of a chain's layers among its instructions, and its result among the outputs.

@@ -104,6 +104,17 @@ Operators overlapping_operators();
 // Of any one type: add, subtract, multiply, divide, minimum, maximum, less or equal.
 Value arithmetic(Builder &builder, Map::Function function, const Value &left, const Value &right);
 Value select(Builder &builder, const Value &condition, const Value &then, const Value &otherwise);
+// The graph has one output, and an input for each of the values.
+Value applied(Builder &builder, Graph graph, const Values &values);
+// Less its mean along those axes, and times `scale`.
+struct Standardized {
+    Standardized(Builder &builder, const Value &given, const Axes &axes, float epsilon);
+
+    Value mean;
+    Value variance;
+    Value scale;
+    Value result;
+};
 // The axes stay, with a size of 1.
 Value reduced(Builder &builder, Reduce::Kind kind, const Value &value, const Axes &axes);
 Value gathered_elements(Builder &builder, const Value &data, const Value &indices, size_t axis);

@@ -105,7 +105,8 @@ struct Map {
         maximum,
         less,
         equal,
-        checked_index, // along an axis of the second operand's size, from whose end it may count
+        checked_index,  // along an axis of the second operand's size, from whose end it may count
+        checked_length, // from 0 to the second operand
         logarithm,
         sine,
         cosine,

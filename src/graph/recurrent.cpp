@@ -1,5 +1,7 @@
 // Recurrent nodes. Each becomes a model of one layer, which the engine compiles once for the plan.
-// In a graph that is a chain, the model's own layers stand for all of them, in one call.
+// In a graph that is a chain, the model's own layers stand for all of them, in one call. In one
+// that is trained, each becomes a Loop.
+#include "graph/cell_loop.hpp"
 #include "graph/draft.hpp"
 #include "graph/lowering.hpp"
 
@@ -53,14 +55,20 @@ void keep_codes(Call &call, Model &model, int directions) {
     }
 }
 
-Model layer_for(Call &call, const RecurrentSettings &settings) {
+LayerDraft draft_for(Call &call, const RecurrentSettings &settings, bool needs_constants) {
     Values weights(peephole_input + 1);
     for (const size_t index :
-         {input_weights_input, hidden_weights_input, bias_input, peephole_input})
-        if (call.has(index))
-            weights[index] = call.builder.known(
-                index <= hidden_weights_input ? matrix_of(call, index) : call.floating(index));
-    Model model = model_of({recurrent_draft(call.node, settings, weights)});
+         {input_weights_input, hidden_weights_input, bias_input, peephole_input}) {
+        if (!call.has(index)) continue;
+        const Value given =
+            index <= hidden_weights_input ? matrix_of(call, index) : call.floating(index);
+        weights[index] = needs_constants ? call.builder.known(given) : call.builder.stored(given);
+    }
+    return recurrent_draft(call.node, settings, weights, needs_constants);
+}
+
+Model layer_for(Call &call, const RecurrentSettings &settings) {
+    Model model = model_of({draft_for(call, settings, true)});
     if (holds_codes(call)) keep_codes(call, model, settings.direction_count());
     return model;
 }
@@ -91,21 +99,100 @@ int layer_of(const Call &call) {
     fail(RNN_BAD_FILE, "it is none of the chain's layers");
 }
 
+// Between a state as the node has it and [directions, batch, units].
+Value turned(const RecurrentSettings &settings, const Value &state) {
+    return settings.is_batch_first && state.rank() == 3 ? state.transposed({1, 0, 2}) : state;
+}
+
+Value given_state(Call &call, const RecurrentSettings &settings, size_t input, const Shape &shape) {
+    if (!call.has(input)) return {};
+    Value initial = call.builder.stored(turned(settings, call.floating(input)));
+    if (initial.shape != shape)
+        reject("its initial state ", in_quotes(call.node.input(input)), " is ",
+               shape_text(call[input].shape), "; expected ", counted(shape[0], "direction"), " of ",
+               counted(shape[1], "row"), " of ", shape[2]);
+    return initial;
+}
+
+Value given_lengths(Call &call, int64_t batch) {
+    if (call[lengths_input].shape != Shape{batch})
+        reject("its sequence_lens are ", shape_text(call[lengths_input].shape), "; expected [",
+               batch, "]");
+    return call.builder.cast(call[lengths_input], DataType::s64);
+}
+
+// The node's weights of one direction, with their gates in the cell's own order.
+std::map<Role, Value> weights_for_loop(Builder &builder, const Layer &layer,
+                                       std::span<const LayerDraft::Part> parts, int side) {
+    std::map<Role, Value> all;
+    for (const auto &[direction_index, role, weights] : parts) {
+        const WeightShape shape = layer.weight_shape(role);
+        Values gates;
+        for (int64_t gate = 0; direction_index == side && gate < shape.blocks; ++gate)
+            gates.push_back(weights.sliced(
+                0, row_in(Convention::onnx, layer, role, gate * shape.rows), shape.rows));
+        if (direction_index == side) all[role] = builder.concatenated(gates, 0);
+    }
+    return all;
+}
+
+// The sequence is [steps, batch, width].
+[[maybe_unused]] Values as_loops(Call &call, const RecurrentSettings &settings,
+                                 const Value &sequence) {
+    Builder &builder = call.builder;
+    LayerDraft draft = draft_for(call, settings, false);
+    const std::vector<LayerDraft::Part> parts = std::exchange(draft.parts, {});
+    const Model model = model_of({draft});
+    const Layer &layer = model.structure().layers.front();
+    const int64_t steps = sequence.shape[0];
+    const Shape shape{settings.direction_count(), sequence.shape[1], settings.unit_count};
+    Value is_valid;
+    if (call.has(lengths_input))
+        is_valid = arithmetic(
+            builder, Map::Function::less, along_axis(builder.counting(steps), 0, 3),
+            along_axis(builder.map(Map::Function::checked_length, given_lengths(call, shape[1]),
+                                   scalar(static_cast<double>(steps), DataType::s64)),
+                       1, 3));
+    const auto masked = [&](const Value &value) {
+        return is_valid.exists() ? select(builder, is_valid, value, scalar(0)) : value;
+    };
+    const Value input = builder.stored(masked(sequence));
+    std::vector<Values> results(1 + layer.declared.states.size());
+    for (int side = 0; side < shape[0]; ++side) {
+        CellCall own{layer,
+                     model.parameters(0, side).options,
+                     weights_for_loop(builder, layer, parts, side),
+                     settings.direction == Direction::reverse || side == 1,
+                     input,
+                     {},
+                     is_valid};
+        for (size_t index = 1; index < results.size(); ++index) {
+            const Value given =
+                given_state(call, settings, initial_hidden_input + index - 1, shape);
+            own.states.push_back(
+                (given.exists() ? given : scalar(0).broadcast_to(shape)).picked(0, side));
+        }
+        const CellResult result =
+            steps != 0 ? run_cell(builder, own)
+                       : CellResult{own.states.front().with_new_axis(0, 0), own.states};
+        results[0].push_back(masked(result.output).with_new_axis(2));
+        for (size_t index = 1; index < results.size(); ++index)
+            results[index].push_back(result.states[index - 1].with_new_axis(0));
+    }
+    Values outputs{builder.concatenated(results[0], 2)
+                       .transposed(settings.is_batch_first ? Axes{1, 0, 2, 3} : Axes{0, 2, 1, 3})};
+    for (const Values &sides : std::span(results).subspan(1))
+        outputs.push_back(turned(settings, builder.concatenated(sides, 0)));
+    return outputs;
+}
+
 // Returns the final states, in the node's layout.
 Values add_states(Call &call, const RecurrentSettings &settings, int layer, Layers &work) {
     Builder &builder = call.builder;
     const Shape shape{settings.direction_count(), work.batch, settings.unit_count};
-    const auto turned = [&](const Value &state) {
-        return settings.is_batch_first && state.rank() == 3 ? state.transposed({1, 0, 2}) : state;
-    };
     Values finals;
     for (int index = 0; index < (settings.cell == RNN_CELL_LSTM ? 2 : 1); ++index) {
-        const size_t input = initial_hidden_input + index;
-        Value initial = call.has(input) ? builder.stored(turned(call.floating(input))) : Value();
-        if (initial.exists() && initial.shape != shape)
-            reject("its initial state ", in_quotes(call.node.input(input)), " is ",
-                   shape_text(call[input].shape), "; expected ", counted(shape[0], "direction"),
-                   " of ", counted(shape[1], "row"), " of ", shape[2]);
+        Value initial = given_state(call, settings, initial_hidden_input + index, shape);
         // A chain's layers have their own constant ones, which training may have changed.
         if (call.lowering.plan.chain && initial.exists() && initial.view().block->ports == 0)
             initial = {};
@@ -116,7 +203,7 @@ Values add_states(Call &call, const RecurrentSettings &settings, int layer, Laye
                                        ? builder.dense(initial.picked(0, direction_index)).view()
                                        : View{},
                                    final.picked(0, direction_index).view()});
-        finals.push_back(turned(final));
+        finals.push_back(turned(settings, final));
     }
     return finals;
 }
@@ -137,6 +224,9 @@ Values recurrent(Call &call) {
         read != width)
         reject("its weights read ", read, " numbers, but its input has ", width);
 
+#ifndef RNN_WITHOUT_TRAINING
+    if (builder.choices.differentiates) return as_loops(call, settings, given);
+#endif
     const bool is_in_chain = call.lowering.plan.chain != nullptr;
     std::optional<Layers> alone;
     std::optional<Layers> &own = is_in_chain ? call.lowering.chain_call : alone;
@@ -150,12 +240,7 @@ Values recurrent(Call &call) {
     Layers &work = *own;
     if (work.steps != steps || work.batch != batch)
         reject("its input has other steps or rows than the chain's first layer");
-    if (call.has(lengths_input)) {
-        if (call[lengths_input].shape != Shape{batch})
-            reject("its sequence_lens are ", shape_text(call[lengths_input].shape), "; expected [",
-                   batch, "]");
-        work.lengths = builder.dense(builder.cast(call[lengths_input], DataType::s64)).view();
-    }
+    if (call.has(lengths_input)) work.lengths = builder.dense(given_lengths(call, batch)).view();
     Values outputs = add_states(call, settings, is_in_chain ? layer_of(call) : 0, work);
 
     // The layer takes its rows first where they lie so already.

@@ -157,33 +157,16 @@ Values softmax(Call &call) {
     return {call.builder.softmax(call.floating(0), axes, takes_logarithm)};
 }
 
-Value inverse_deviation(Call &call, const Value &variance) {
-    return call.builder.combine(variance.type, {variance},
-                                [epsilon = call.take_number("epsilon", 1e-5F)](Terms each) {
-                                    return 1 / square_root(each[0] + epsilon);
-                                });
+float epsilon_of(const Call &call) { return call.take_number("epsilon", 1e-5F); }
+
+Value inverse_deviation(Builder &builder, const Value &variance, float epsilon) {
+    return builder.combine(variance.type, {variance},
+                           [epsilon](Terms each) { return 1 / square_root(each[0] + epsilon); });
 }
 
-struct Standardized {
-    Standardized(Call &call, const Value &given, const Axes &axes) {
-        Builder &builder = call.builder;
-        const Value x = builder.stored(given);
-        mean = builder.stored(mean_over(builder, x, axes));
-        variance = mean_over(
-            builder,
-            builder.combine(x.type, {x, mean},
-                            [](Terms each) { return (each[0] - each[1]) * (each[0] - each[1]); }),
-            axes);
-        scale = builder.stored(inverse_deviation(call, variance));
-        result = builder.combine(x.type, {x, mean, scale},
-                                 [](Terms each) { return (each[0] - each[1]) * each[2]; });
-    }
-
-    Value mean;
-    Value variance;
-    Value scale;
-    Value result;
-};
+Standardized standardized(Call &call, const Value &x, const Axes &axes) {
+    return {call.builder, x, axes, epsilon_of(call)};
+}
 
 Value scaled_and_shifted(Builder &builder, const Value &x, const Value &scale, const Value &shift) {
     const auto fitted = [&](const Value &each) {
@@ -204,7 +187,8 @@ Value by_channel(const Call &call, size_t index, const Value &x) {
 }
 
 Values layer_normalization(Call &call) {
-    const Standardized x(call, call.floating(0), axes_from(call.take_axis(-1), call[0].rank()));
+    const Standardized x =
+        standardized(call, call.floating(0), axes_from(call.take_axis(-1), call[0].rank()));
     return {scaled_and_shifted(call.builder, x.result, call.floating(1),
                                call.has(2) ? call.floating(2) : Value()),
             x.mean, x.scale};
@@ -214,14 +198,15 @@ Values rms_normalization(Call &call) {
     Builder &builder = call.builder;
     const Value x = builder.stored(call.floating(0));
     const Value scale = inverse_deviation(
-        call, mean_over(builder, squared(builder, x), axes_from(call.take_axis(-1), x.rank())));
+        builder, mean_over(builder, squared(builder, x), axes_from(call.take_axis(-1), x.rank())),
+        epsilon_of(call));
     return {scaled_and_shifted(builder, arithmetic(builder, Map::Function::multiply, x, scale),
                                call.floating(1), {})};
 }
 
 Values instance_normalization(Call &call) {
     const Value scale = by_channel(call, 1, call[0]);
-    const Standardized x(call, call.floating(0), axes_from(2, call[0].rank()));
+    const Standardized x = standardized(call, call.floating(0), axes_from(2, call[0].rank()));
     return {scaled_and_shifted(call.builder, x.result, scale, by_channel(call, 2, call[0]))};
 }
 
@@ -234,7 +219,7 @@ Values group_normalization(Call &call) {
     shape[1] /= groups;
     shape.insert(shape.begin() + 1, groups);
     const Value x =
-        Standardized(call, builder.reshaped(call.floating(0), shape), axes_from(2, shape.size()))
+        standardized(call, builder.reshaped(call.floating(0), shape), axes_from(2, shape.size()))
             .result;
     // Before opset 21 the scale and the shift have a number for each group.
     if (call.opset < 21)
@@ -254,14 +239,14 @@ Values batch_normalization(Call &call) {
     const Value mean = by_channel(call, 3, x);
     const Value variance = by_channel(call, 4, x);
     if (!call.take_flag("training_mode")) {
-        const Value factor =
-            arithmetic(builder, Map::Function::multiply, scale, inverse_deviation(call, variance));
+        const Value factor = arithmetic(builder, Map::Function::multiply, scale,
+                                        inverse_deviation(builder, variance, epsilon_of(call)));
         return {scaled_and_shifted(builder, arithmetic(builder, Map::Function::subtract, x, mean),
                                    factor, shift)};
     }
     Axes axes = in_order(x.rank());
     axes.erase(axes.begin() + 1);
-    const Standardized own(call, x, axes);
+    const Standardized own = standardized(call, x, axes);
     const auto moved = [&, kept = call.take_number("momentum", 0.9F)](const Value &old,
                                                                       const Value &now) {
         return builder.reshaped(
@@ -312,6 +297,19 @@ Values global_pool(Call &call) {
 }
 
 } // namespace
+
+Standardized::Standardized(Builder &builder, const Value &given, const Axes &axes, float epsilon) {
+    const Value x = builder.stored(given);
+    mean = builder.stored(mean_over(builder, x, axes));
+    variance = mean_over(
+        builder,
+        builder.combine(x.type, {x, mean},
+                        [](Terms each) { return (each[0] - each[1]) * (each[0] - each[1]); }),
+        axes);
+    scale = builder.stored(inverse_deviation(builder, variance, epsilon));
+    result = builder.combine(x.type, {x, mean, scale},
+                             [](Terms each) { return (each[0] - each[1]) * each[2]; });
+}
 
 Value Builder::softmax(const Value &value, const Axes &axes, bool takes_logarithm) {
     const Value x = stored(value);

@@ -28,11 +28,16 @@ std::vector<float> draw(const Layer &layer, Role role, int64_t count, uint64_t k
         1 / std::sqrt(layer.is_recurrent() ? layer.unit_count
                                            : layer.weight_shape(Role::input_weights).columns);
     std::vector<float> weights(count, neutral_value(role));
-    if (layer.kind() == LayerKind::normalization) return weights;
-    for (int64_t index = 0; index < count; ++index)
-        weights[index] = static_cast<float>(layer.kind() == LayerKind::embedding
-                                                ? standard_normal(key, index)
-                                                : bound * (2 * random_fraction(key, index) - 1));
+    if (neutral_value(role) == 1 || role == Role::normalization_bias) return weights;
+    const CellSizes sizes = layer.cell_sizes();
+    const auto own = layer.is_recurrent() ? layer.cell->first_weight : nullptr;
+    for (int64_t index = 0; index < count; ++index) {
+        const double random = random_fraction(key, index);
+        const double usual = layer.kind() == LayerKind::embedding ? standard_normal(key, index)
+                                                                  : bound * (2 * random - 1);
+        weights[index] = static_cast<float>(
+            own != nullptr ? own(sizes, role, index, random).value_or(usual) : usual);
+    }
     return weights;
 }
 

@@ -32,13 +32,22 @@ bool has_activation(const Layer &layer, Activation CellOptions::*activation) {
     return is_output ? layer.cell->has_output_activation : layer.cell->has_gates;
 }
 
+// Where its cell keeps that option.
+std::optional<size_t> attribute_of(const Layer &layer, int32_t key) {
+    if (!layer.is_recurrent() || layer.cell->attributes == nullptr) return std::nullopt;
+    const std::vector<CellAttribute> all = layer.cell->attributes(layer.cell_sizes());
+    const auto found = std::ranges::find(all, key, &CellAttribute::key);
+    return found != all.end() ? std::optional<size_t>(found - all.begin()) : std::nullopt;
+}
+
 bool applies(const Layer &layer, const CellOptions &options, int32_t key) {
     if (const auto part = as_activation_key(key))
         return has_activation(layer, part->activation) &&
                part->field <= (options.*part->activation).parameter_count();
     if (key == RNN_LAYER_TOWERS) return layer.direction_count() == 2;
     if (key == RNN_LAYER_EPSILON) return layer.kind() == LayerKind::normalization;
-    if (key == RNN_LAYER_CLIP) return layer.is_recurrent();
+    if (key == RNN_LAYER_CLIP) return layer.is_recurrent() && layer.cell->takes_clip;
+    if (key >= RNN_LAYER_TAPS) return attribute_of(layer, key).has_value();
     return key == RNN_LAYER_COUPLED_GATES && layer.is_recurrent() &&
            layer.cell->takes_coupled_gates;
 }
@@ -92,6 +101,8 @@ double read_option(const Layer &layer, const CellOptions &options, int32_t key) 
         if (part->field == ActivationKey::kind) return static_cast<int32_t>(activation.kind);
         return part->field == ActivationKey::alpha ? activation.alpha : activation.beta;
     }
+    if (const auto index = attribute_of(layer, key))
+        return static_cast<double>(layer.attributes[*index]);
     if (key == RNN_LAYER_CLIP) return options.clip;
     if (key == RNN_LAYER_EPSILON) return options.epsilon;
     return (key == RNN_LAYER_TOWERS ? layer.towers : options.coupled_gates) ? 1 : 0;
@@ -128,6 +139,7 @@ void Model::set_option(int layer, int direction_index, int32_t key, double value
     const std::vector<int> directions = chosen_directions(layer, direction_index);
     for (const int direction : directions) check_option_applies(layer, direction, key);
     if (key == RNN_LAYER_TOWERS) return set_towers(layer, direction_index, as_flag(key, value));
+    if (key >= RNN_LAYER_TAPS) return set_attribute(layer, direction_index, key, value);
     for (const int direction : directions)
         write_option(structure_.layers[layer], parameters_[layer][direction].options, key, value);
 }
@@ -151,6 +163,25 @@ void Model::set_towers(int layer, int direction_index, bool towers) {
     changed.input_size = towers ? lower.direction_size() : lower.output_size();
     changed.declared = changed.op->declare(changed);
     upper = std::move(changed);
+}
+
+void Model::set_attribute(int layer, int direction_index, int32_t key, double value) {
+    Layer changed = structure_.layers[layer];
+    if (direction_index != RNN_ALL_DIRECTIONS && changed.direction_count() == 2)
+        fail(RNN_INVALID_ARGUMENT, "direction_index is ", direction_index,
+             "; expected RNN_ALL_DIRECTIONS, since ", constant_name(key),
+             " concerns the whole layer");
+    if (value != std::trunc(value) || std::abs(value) > INT32_MAX)
+        fail(RNN_INVALID_ARGUMENT, constant_name(key), " is ", value, "; expected a whole number");
+    changed.attributes[attribute_of(changed, key).value_or(0)] = static_cast<int64_t>(value);
+    changed.declared = changed.op->declare(changed);
+    for (const Parameters &direction : parameters_[layer])
+        for (const auto &[role, weights] : direction.weights)
+            if (changed.weight_shape(role) != structure_.layers[layer].weight_shape(role))
+                fail(RNN_INVALID_STATE, constant_name(key), " changes the size of the ",
+                     name_of(role), " of ", structure_.mention(layer),
+                     ", so set the option before those");
+    structure_.layers[layer] = std::move(changed);
 }
 
 double Model::option(int layer, int direction_index, int32_t key) const {

@@ -44,9 +44,13 @@ int Model::add_recurrent(int32_t cell, int64_t hidden_size, int64_t projection_s
     if (projection_size != 0 && !found->takes_projection)
         fail(RNN_INVALID_ARGUMENT, "projection_size is ", projection_size, "; expected 0, since ",
              found->name, " has no projection");
-    return add_layer({&recurrent_operator, structure_.output_size(), hidden_size, found,
-                      projection_size, direction},
-                     {});
+    Layer layer{&recurrent_operator, structure_.output_size(),
+                hidden_size,         found,
+                projection_size,     direction};
+    if (found->attributes != nullptr)
+        for (const CellAttribute &attribute : found->attributes(layer.cell_sizes()))
+            layer.attributes.push_back(attribute.first_value);
+    return add_layer(std::move(layer), {.output = Activation(found->first_output_activation)});
 }
 
 int Model::add_dense(int64_t output_size, ActivationKind activation) {
@@ -85,6 +89,30 @@ int Model::add_normalization(double epsilon) {
 int Model::add_scaling(ActivationKind activation) {
     const int64_t size = structure_.output_size();
     return add_layer({&scaling_operator, size, size}, {.output = Activation(activation)});
+}
+
+int Model::add_residual(int64_t span) {
+    check_is_chain();
+    const int64_t count = std::ssize(structure_.layers);
+    if (span < 1 || span > count)
+        fail(RNN_INVALID_ARGUMENT, "span is ", span, ", but the model has ",
+             counted(count, "layer"));
+    const Layer &first = structure_.layers[count - span];
+    const int64_t size = structure_.output_size();
+    if (first.vocabulary_size != 0 || first.towers)
+        fail(RNN_INVALID_ARGUMENT, structure_.mention(count - span), " reads ",
+             first.towers ? "each direction by itself" : "token ids",
+             ", so a residual cannot span it");
+    if (first.input_size != size)
+        fail(RNN_INVALID_ARGUMENT, structure_.mention(count - span), " reads ",
+             counted(first.input_size, "number"), ", but the last layer writes ", size,
+             ", so a residual cannot add the two");
+    return add_layer({.op = &residual_operator,
+                      .input_size = size,
+                      .unit_count = size,
+                      .attributes = {span},
+                      .more_inputs = {static_cast<int>(count - span - 1)}},
+                     {});
 }
 
 void Model::set_call_flags(int32_t flags) {

@@ -27,7 +27,12 @@ struct Parameters {
 float checked_epsilon(double epsilon);
 
 // What a vector holds until it is set.
-inline float neutral_value(Role role) { return role == Role::normalization_weights ? 1 : 0; }
+inline float neutral_value(Role role) {
+    return role == Role::normalization_weights || role == Role::input_scale ||
+                   role == Role::hidden_scale
+               ? 1
+               : 0;
+}
 
 using Metadata = std::map<std::string, std::string, std::less<>>;
 // A saved model keeps its structure among the user's metadata, under keys that start with this.
@@ -49,6 +54,7 @@ public:
     int add_embedding(int64_t vocabulary_size, int64_t output_size);
     int add_normalization(double epsilon);
     int add_scaling(ActivationKind activation);
+    int add_residual(int64_t span);
     // Of any operator. Its input size is the model's output size so far.
     int add_layer(Layer layer, const CellOptions &options);
 
@@ -84,12 +90,26 @@ public:
     void get_weights(int layer, int direction_index, Role role, Convention convention,
                      std::span<float> data) const;
 
+    // These are in named_weights.cpp. The weights are those of the model's WeightTable.
+    void set_named_weights(std::string_view name, std::span<const float> data);
+    void freeze(std::string_view name, bool is_frozen);
+    const std::map<std::string, bool, std::less<>> &frozen() const { return frozen_; }
+    // Of a graph that is no chain: gives each of its weights, in order, to change(their index,
+    // them).
+    void change_weights(const std::function<void(size_t, graph::Constant &)> &change);
+
     // Draws every matrix, and its biases, as PyTorch does for a new module.
     void initialize_weights(uint64_t seed);
     // These two change weights that are set, and leave them where they are in memory.
     void copy_weights_from(const Model &same_design);
     std::span<float> weights_in_place(int layer, int direction_index, Role role) {
         return parameters_[layer][direction_index].weights.at(role);
+    }
+
+    // For a copy that is kept only for its layers and options.
+    void drop_weights() {
+        for (std::vector<Parameters> &layer : parameters_)
+            for (Parameters &direction : layer) direction.weights.clear();
     }
 
     // The weights stay as they were given, until they are saved or planned.
@@ -143,6 +163,7 @@ public:
 private:
     graph::PortModel &own_ports();
     void set_towers(int layer, int direction_index, bool towers);
+    void set_attribute(int layer, int direction_index, int32_t key, double value);
     std::vector<int> chosen_directions(int layer, int direction_index) const;
     void check_option_applies(int layer, int direction_index, int32_t key) const;
     [[noreturn]] void fail_unset(int layer, int direction_index, Role role) const;
@@ -157,6 +178,7 @@ private:
     std::vector<std::vector<Parameters>> parameters_; // [layer][direction]
     std::shared_ptr<graph::PortModel> ports_;
     std::set<std::string> port_names_;
+    std::map<std::string, bool, std::less<>> frozen_; // as the user has said
     Metadata metadata_;
     std::vector<std::string> sources_;
     Precision precision_ = Precision::f32;

@@ -111,6 +111,21 @@ void for_each_constant(Network &network,
     }
 }
 
+void Constant::replace(std::span<const float> numbers) {
+    block = Block::constant(DataType::f32, std::ssize(numbers));
+    type = DataType::f32;
+    std::ranges::copy(numbers, block->elements<float>().begin());
+}
+
+void for_each_weights(Network &network, const std::function<void(Initializer &)> &visit) {
+    for (Initializer &each : network.initializers)
+        if (is_floating(each.tensor.type) && each.tensor.block && each.tensor.block->count != 0)
+            visit(each);
+    for (Node &node : network.nodes)
+        for (Attribute &attribute : node.attributes)
+            for (Network &inner : attribute.graphs) for_each_weights(inner, visit);
+}
+
 int64_t count_of_weights(const Network &network) {
     const auto weights_in = [](const Constant &constant) {
         return constant.block && !constant.block->holds_integers ? constant.block->count : 0;

@@ -104,6 +104,9 @@ private:
 };
 
 struct Constant {
+    // It then holds these, as f32. Whatever shares its old block keeps that.
+    void replace(std::span<const float> numbers);
+
     DataType type = DataType::undefined;
     Shape shape{};
     std::shared_ptr<Block> block{}; // null for a chain's weights, which its layers hold
@@ -188,6 +191,8 @@ struct Network {
 // Within branches and loops too.
 void for_each_constant(Network &network,
                        const std::function<void(Constant &, const std::string &mention)> &visit);
+// The same for the initializers that hold floating-point numbers.
+void for_each_weights(Network &network, const std::function<void(Initializer &)> &visit);
 // The elements of its constants that are no indices or shapes, within branches and loops too.
 int64_t count_of_weights(const Network &network);
 

@@ -20,6 +20,7 @@ int64_t query_layer(const Layer &layer, int32_t key) {
     case RNN_LAYER_PROJECTION_SIZE: return layer.projection_size;
     case RNN_LAYER_HIDDEN_STATE_SIZE: return layer.state_size(State::hidden);
     case RNN_LAYER_CELL_STATE_SIZE: return layer.state_size(State::cell);
+    case RNN_LAYER_SPAN: return layer.kind() == LayerKind::residual ? layer.attributes.at(0) : 0;
     default: fail_unknown_key(key, "a layer query, from RNN_LAYER_KIND on");
     }
 }

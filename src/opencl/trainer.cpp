@@ -158,7 +158,7 @@ std::unique_ptr<Moments> DeviceWeights::create_moments(int64_t arrays) const {
     return std::make_unique<DeviceMoments>(queue_, arrays * weights_.table.element_count());
 }
 
-StepOutcome DeviceWeights::try_step(const Trainer &gradients, const Moments &moments,
+StepOutcome DeviceWeights::try_step(const WeightGradients &gradients, const Moments &moments,
                                     const Descent &descent, size_t entry) const {
     const auto &trainer = dynamic_cast<const DeviceTrainer &>(gradients);
     const Queue &queue = trainer.queue();
@@ -174,7 +174,7 @@ StepOutcome DeviceWeights::try_step(const Trainer &gradients, const Moments &mom
             std::ranges::max(of_groups, {}, &StepOutcome::move).move};
 }
 
-void DeviceWeights::descend(Trainer &gradients, Moments &moments, const Descent &descent) {
+void DeviceWeights::descend(WeightGradients &gradients, Moments &moments, const Descent &descent) {
     static_assert(sizeof(Descent) == 11 * float_bytes, "kernels/optimizer.cl repeats its fields");
     const auto &trainer = dynamic_cast<DeviceTrainer &>(gradients);
     const Queue &queue = trainer.queue();

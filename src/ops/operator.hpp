@@ -15,6 +15,7 @@ enum class LayerKind : int32_t {
     embedding = RNN_EMBEDDING_LAYER,
     normalization = RNN_NORMALIZATION_LAYER,
     scaling = RNN_SCALING_LAYER,
+    residual = RNN_RESIDUAL_LAYER,
 };
 
 enum class Direction : int32_t {
@@ -53,13 +54,14 @@ struct Layer {
     Direction direction = Direction::forward;
     bool towers = false;
     int64_t vocabulary_size = 0;
-    std::vector<int64_t> attributes{}; // as its operator numbers them
+    std::vector<int64_t> attributes{}; // as its operator or its cell numbers them
     // Beside the last layer's result it reads these layers', where -1 is the model's input.
     std::vector<int> more_inputs{};
     Declaration declared{};
 
     LayerKind kind() const { return op->kind; }
     bool is_recurrent() const { return cell != nullptr; }
+    CellSizes cell_sizes() const { return {input_size, unit_count, projection_size, attributes}; }
     int direction_count() const {
         return direction == Direction::concat || direction == Direction::sum ? 2 : 1;
     }

@@ -1,19 +1,18 @@
 // A cell run over the steps, in one direction or in both.
+#include "base/error.hpp"
 #include "ops/operator.hpp"
 
 namespace rnnc {
 namespace {
 
-CellSizes cell_sizes(const Layer &layer) {
-    return {layer.input_size, layer.unit_count, layer.projection_size};
+Declaration declare_recurrent(const Layer &layer) {
+    return layer.cell->declare(layer.cell_sizes());
 }
-
-Declaration declare_recurrent(const Layer &layer) { return layer.cell->declare(cell_sizes(layer)); }
 
 Recurrence write_direction(LayerWriter &writer, int direction_index, View output) {
     const Layer &layer = writer.layer;
     const auto &[options, weights] = writer.directions[direction_index];
-    const CellSetup setup{cell_sizes(layer), options, weights};
+    const CellSetup setup{layer.cell_sizes(), options, weights};
     const View input = writer.inputs.front();
     Equations equations{
         .forward = [setup, cell = layer.cell](Step &step) { cell->forward(step, setup); },
@@ -41,6 +40,9 @@ Recurrence write_direction(LayerWriter &writer, int direction_index, View output
 // The output has a part for each direction.
 View write_recurrent(LayerWriter &writer) {
     const Layer &layer = writer.layer;
+    if (layer.cell->forward == nullptr)
+        fail(RNN_UNSUPPORTED, "layer ", writer.index, " (", layer.cell->name,
+             ") has no static int8, and is not exported as C");
     const View output =
         writer.add_value(std::vector(layer.direction_count(), layer.direction_size()),
                          layer.direction != Direction::sum && !writer.feeds_towers);

@@ -29,6 +29,7 @@ View write_residual(LayerWriter &writer) {
 } // namespace
 
 const Operator residual_operator{.name = "residual",
+                                 .kind = LayerKind::residual,
                                  .declare = [](const Layer &) { return Declaration{}; },
                                  .write = write_residual};
 

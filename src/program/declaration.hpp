@@ -5,6 +5,7 @@
 #include "rnn_c.h"
 
 #include <map>
+#include <numeric>
 #include <vector>
 
 namespace rnnc {
@@ -23,6 +24,14 @@ enum class Role : int32_t {
     initial_cell = RNN_INITIAL_CELL,
     normalization_weights = RNN_NORMALIZATION_WEIGHTS,
     normalization_bias = RNN_NORMALIZATION_BIAS,
+    input_scale = RNN_INPUT_SCALE,
+    hidden_scale = RNN_HIDDEN_SCALE,
+    convolution_weights = RNN_CONVOLUTION_WEIGHTS,
+    convolution_bias = RNN_CONVOLUTION_BIAS,
+    step_weights = RNN_STEP_WEIGHTS,
+    step_bias = RNN_STEP_BIAS,
+    decay_weights = RNN_DECAY_WEIGHTS,
+    skip_weights = RNN_SKIP_WEIGHTS,
 };
 enum class State : int32_t { hidden = RNN_HIDDEN, cell = RNN_CELL };
 
@@ -46,7 +55,8 @@ struct WeightShape {
 struct StateShape {
     State name;
     int64_t size;
-    Role initial; // the vector from which it starts
+    Role initial;               // the vector from which it starts
+    std::vector<int64_t> parts; // the sizes of the arrays that its cell keeps in it
 
     bool operator==(const StateShape &) const = default;
 };
@@ -57,12 +67,16 @@ struct Declaration {
     }
     void add_vector(Role role, int64_t blocks, int64_t size) { weights[role] = {blocks, size}; }
     void add_state(State name, int64_t size, Role initial) {
-        states.push_back({name, size, initial});
-        add_vector(initial, 1, size);
+        add_state(name, std::vector{size}, initial);
+    }
+    void add_state(State name, const std::vector<int64_t> &parts, Role initial) {
+        states.push_back(
+            {name, std::accumulate(parts.begin(), parts.end(), int64_t{0}), initial, parts});
+        add_vector(initial, 1, states.back().size);
     }
 
     std::map<Role, WeightShape> weights;
-    std::vector<StateShape> states; // the first is also the layer's output
+    std::vector<StateShape> states; // in a Step, the first is also the layer's output
 
     bool operator==(const Declaration &) const = default;
 };

@@ -30,6 +30,12 @@ private:
         return {std::move(work), origin_->layer, origin_->rows, when};
     }
     void emit(Instruction::Work work, When when = When::always, std::optional<Rows> rows = {}) {
+        if (auto *sums = std::get_if<Accumulate>(&work)) {
+            std::erase_if(sums->items, [&](const Accumulate::Item &item) {
+                return !program_.weights[item.target.entry].is_trained;
+            });
+            if (sums->items.empty()) return;
+        }
         program_.backward.push_back(instruction(std::move(work), when));
         program_.backward.back().rows = rows.value_or(origin_->rows);
     }

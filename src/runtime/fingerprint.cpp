@@ -68,6 +68,7 @@ uint64_t fingerprint_of(const Model &model, Precision precision) {
     const std::vector<Layer> &layers = model.structure().layers;
     for (int layer = 0; layer < std::ssize(layers); ++layer) {
         print.add(query_layer(layers[layer], RNN_LAYER_KIND), layers[layer].unit_count);
+        for (const int earlier : layers[layer].more_inputs) print.add(earlier);
         if (layers[layer].is_recurrent())
             print.add(query_layer(layers[layer], RNN_LAYER_CELL),
                       query_layer(layers[layer], RNN_LAYER_DIRECTION));

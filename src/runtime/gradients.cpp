@@ -11,9 +11,9 @@ void Training::check_differentiated() const {
         fail(RNN_INVALID_STATE, "the session has no such gradient yet; call rnn_backward first");
 }
 
-Trainer &Training::gradients() const {
+WeightGradients &Training::gradients() const {
     if (!has_gradients_) check_differentiated();
-    return *trainer_;
+    return *gradients_;
 }
 
 int64_t Training::checked_rows(int layer, StateGradient which, int64_t count) const {
@@ -87,7 +87,7 @@ void Training::check_flat_count(size_t count) const {
 
 void Training::get_flat_gradient(std::span<float> data) const {
     check_flat_count(data.size());
-    const Trainer &trainer = gradients();
+    const WeightGradients &trainer = gradients();
     const std::vector<WeightEntry> &table = plan().table().list();
     for (size_t index = 0; index < table.size(); ++index)
         trainer.read_gradient(index, &data[table[index].offset]);
@@ -97,7 +97,7 @@ void Training::set_flat_gradient(std::span<const float> data) {
     check_flat_count(data.size());
     const std::vector<WeightEntry> &table = plan().table().list();
     for (size_t index = 0; index < table.size(); ++index)
-        trainer_->write_gradient(index, &data[table[index].offset]);
+        gradients_->write_gradient(index, &data[table[index].offset]);
     has_gradients_ = true;
 }
 

@@ -3,6 +3,7 @@
 // and the outputs are always in the host's memory.
 #pragma once
 
+#include "graph/builder.hpp"
 #include "os/memory.hpp"
 #include "runtime/layers_call.hpp"
 
@@ -44,6 +45,9 @@ public:
     // bound before may run again.
     Bound bind(graph::FixedProgram program, const std::function<void()> &drop_all);
 
+    // Grows the arena now, so that binding this program will not.
+    void make_room_for(const graph::FixedProgram &program, const std::function<void()> &drop_all);
+
     // From now on a program should rather be quick to bind than run a little faster.
     virtual void expect_many_shapes() {}
     virtual void use_thread_pool(const ThreadPool &pool) = 0;
@@ -64,6 +68,9 @@ protected:
     }
 
 private:
+    using Offsets = std::vector<std::pair<graph::Block *, int64_t>>;
+
+    Offsets plan_arena(const graph::FixedProgram &program, const std::function<void()> &drop_all);
     // The blocks have their addresses.
     virtual std::unique_ptr<ProgramRunner> bind_program(const graph::FixedProgram &program) = 0;
     virtual void place(Tensor &tensor, const graph::View &view) {
@@ -78,6 +85,8 @@ private:
     std::map<std::shared_ptr<const Executable>, std::shared_ptr<Executor>> executors_;
     Profile *profile_ = nullptr;
 };
+
+graph::PlanChoices choices_for(const Engine &engine, Precision precision, const Options &options);
 
 // What the sessions of a plan share for their graph: kernels and packed weights. It grows as they
 // meet new shapes, and is safe to use from several threads.

@@ -49,7 +49,4 @@ protected:
     bool has_set_state_ = false;
 };
 
-// For a graph without a step axis, each run of which is whole.
-std::unique_ptr<Ports> create_whole_ports(const Plan &plan);
-
 } // namespace rnnc

@@ -10,8 +10,8 @@ namespace {
 class LossRows {
 public:
     LossRows(const Training &session, std::span<const float> output, std::span<float> gradient)
-        : call_(session.last_call()), width_(session.plan().structure().output_size()),
-          output_(output), gradient_(gradient) {
+        : call_(session.last_call()), width_(session.output_width()), output_(output),
+          gradient_(gradient) {
         check("output_count", output.size(), width_);
         if (!gradient.empty()) check("gradient_count", gradient.size(), width_);
         if (gradient.data() != output.data()) check_apart("the output", std::as_bytes(output));
@@ -130,6 +130,7 @@ double mean_squared_error(const Training &session, std::span<const float> output
 double cross_entropy(const Training &session, std::span<const float> output,
                      std::span<const int32_t> labels, std::span<float> gradient) {
     const LossRows rows(session, output, gradient);
+    session.check_has_scores();
     rows.check("label_count", labels.size(), 1);
     rows.check_apart("the labels", std::as_bytes(labels));
     const bool has_probabilities = session.last_scores().are_kept();

@@ -94,7 +94,7 @@ Descent Optimizer::descent_for(double gradient_norm) const {
 void Optimizer::step(const Training &session) {
     if (&session.plan() != plan_.get())
         fail(RNN_INVALID_ARGUMENT, "the session is on another plan than the optimizer's");
-    Trainer &gradients = session.gradients();
+    WeightGradients &gradients = session.gradients();
     values_[RNN_OPTIMIZER_GRADIENT_NORM] = plan_->descend(gradients, *moments_, [&](double norm) {
         const Descent descent = descent_for(norm);
         guard_.check(*plan_, gradients, *moments_, descent, norm);

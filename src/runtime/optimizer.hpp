@@ -12,7 +12,7 @@ namespace rnnc {
 class StepGuard {
 public:
     // While the plan's weights are locked for the step, which must follow.
-    void check(const Plan &plan, const Trainer &gradients, const Moments &moments,
+    void check(const Plan &plan, const WeightGradients &gradients, const Moments &moments,
                const Descent &descent, double gradient_norm);
     // For moments that have changed otherwise than by a step.
     void forget() { weights_version_ = -1; }
@@ -24,8 +24,8 @@ private:
     };
 
     Bounds bounds_after(const Descent &descent, double gradient_norm) const;
-    static Bounds try_out(const Plan &plan, const Trainer &gradients, const Moments &moments,
-                          const Descent &descent);
+    static Bounds try_out(const Plan &plan, const WeightGradients &gradients,
+                          const Moments &moments, const Descent &descent);
 
     Bounds bounds_;
     // The bounds hold for these two.

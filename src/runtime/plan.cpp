@@ -5,9 +5,24 @@
 #include "model/constants.hpp"
 #include "model/lowering.hpp"
 #include "runtime/fingerprint.hpp"
+#include "runtime/lowered_chain.hpp"
 #include "stream/chunk.hpp"
 
 namespace rnnc {
+namespace {
+
+void check_training_options(const Options &options, Precision precision) {
+    if (options.recompute && !options.training)
+        fail(RNN_INVALID_ARGUMENT,
+             "RNN_OPTION_RECOMPUTE has no effect without RNN_OPTION_TRAINING");
+    if (options.training && options.fast_activations)
+        fail(RNN_UNSUPPORTED, "RNN_OPTION_FAST_ACTIVATIONS is for inference, not for training");
+    if (options.training && is_integer(weight_type(precision)))
+        fail(RNN_UNSUPPORTED, "the precision is ", name_of(precision),
+             ", which is for inference; to train, set RNN_OPTION_PRECISION to f32, bf16 or f16");
+}
+
+} // namespace
 
 Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options,
            const std::function<void(Program &)> &amend)
@@ -18,16 +33,18 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
     if (options.profile && (options.training || !is_on_cpu()))
         fail(RNN_UNSUPPORTED, "RNN_OPTION_PROFILE is for inference on the CPU");
     const int64_t start = now_in_nanoseconds();
-    if (model.is_chain() || options.training || options.recompute ||
-        precision_ == Precision::static_int8)
+    check_training_options(options, precision_);
+    if (model.is_chain() || precision_ == Precision::static_int8)
         compile_chain(model, options, amend);
+    const bool trains_graph = options.training && !model.is_chain();
     // A graph then gives what its file would, as a chain does.
-    if (!model.is_chain() && precision_ == model.precision() && !model.is_rounded()) {
+    if (!model.is_chain() && !trains_graph && precision_ == model.precision() &&
+        !model.is_rounded()) {
         model.check_fits(precision_);
         ports_ = model.rounded().ports();
     }
     if (model.has_graph()) {
-        take_graph(options);
+        take_graph(trains_graph ? take_trained_weights(model) : ports_, options);
         take_axes(options);
     }
     if (engine_->verbosity.plans)
@@ -41,31 +58,55 @@ Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Optio
 void Plan::compile_chain(const Model &model, const Options &options,
                          const std::function<void(Program &)> &amend) {
     model.check_complete();
-    if (options.recompute && !options.training)
-        fail(RNN_INVALID_ARGUMENT,
-             "RNN_OPTION_RECOMPUTE has no effect without RNN_OPTION_TRAINING");
-    if (options.training && options.fast_activations)
-        fail(RNN_UNSUPPORTED, "RNN_OPTION_FAST_ACTIVATIONS is for inference, not for training");
-    if (options.training && is_integer(weight_type(precision_)))
-        fail(RNN_UNSUPPORTED, "the precision is ", name_of(precision_),
-             ", which is for inference; to train, set RNN_OPTION_PRECISION to f32, bf16 or f16");
     model.check_fits(precision_);
     // Even layers that stay f32 then give what the model's file would.
     const bool rounds = precision_ == model.precision() && precision_ != Precision::f32 &&
                         !options.training && !model.is_rounded();
-    Program program = rnnc::lower(model, precision_, options.training, options.fast_activations);
-    if (amend) amend(program);
-    executable_ = rounds ? engine_->compile(model.rounded(), program, precision_, options)
-                         : engine_->compile(model, program, precision_, options);
+    const std::optional<Model> rounded = rounds ? std::optional(model.rounded()) : std::nullopt;
+    if (must_be_lowered(structure_, options.training) && !amend &&
+        precision_ != Precision::static_int8) {
+        executable_ = std::make_shared<LoweredChain>(*engine_, rounded ? *rounded : model,
+                                                     precision_, options);
+    } else {
+        Program program =
+            rnnc::lower(model, precision_, options.training, options.fast_activations);
+        if (amend) amend(program);
+        executable_ = engine_->compile(rounded ? *rounded : model, program, precision_, options);
+    }
     weights_ = executable_->trained_weights();
     description_ = executable_->describe(structure_);
 }
 
-void Plan::take_graph(Options options) {
+std::shared_ptr<const graph::PortModel>
+Plan::take_trained_weights([[maybe_unused]] const Model &model) {
+#ifdef RNN_WITHOUT_TRAINING
+    return ports_;
+#else
+    for (const graph::Port &port : input_ports_)
+        if (port.step_axis)
+            fail(
+                RNN_UNSUPPORTED, "the input ", in_quotes(port.name),
+                " has a step axis, but a graph is trained on whole runs; carry its states instead");
+    graph_weights_ = std::make_shared<HostWeights>(model);
+    weights_ = graph_weights_.get();
+    Model changing = model;
+    changing.change_weights([&](size_t entry, graph::Constant &constant) {
+        if (table_.list()[entry].is_trained) constant.block = graph_weights_->blocks()[entry];
+    });
+    return changing.ports();
+#endif
+}
+
+void Plan::take_graph(std::shared_ptr<const graph::PortModel> lowered, Options options) {
+    const bool recomputes = options.recompute;
+    // Weights that change are never narrowed, and the graph of a chain only calls its layers.
+    const Precision precision = trains_its_graph() ? Precision::f32 : precision_;
+    options.training = trains_its_graph();
+    options.recompute = false;
     options.graph_weight_bytes = graph::count_of_weights(ports_->network) * float_bytes;
-    graph_kernels_ = engine_->create_graph_kernels(precision_, options);
+    graph_kernels_ = engine_->create_graph_kernels(precision, options);
     graph_ = std::make_shared<graph::PlanMemory>(graph::PlanMemory{
-        ports_,
+        std::move(lowered),
         [this, options](const Model &layer) {
             // A layer that its file has quantized keeps its own.
             const Precision own =
@@ -74,15 +115,8 @@ void Plan::take_graph(Options options) {
             return engine_->compile(layer, rnnc::lower(layer, own, false, options.fast_activations),
                                     own, options);
         },
-        executable_,
-        structure_,
-        {.least_narrow_run = precision_ == Precision::f32 ? 0
-                             : options.force_precision    ? 2
-                                                          : cache_line_floats,
-         .has_fast_activations = options.fast_activations,
-         .products_commute = precision_ == Precision::f32 && is_on_cpu(),
-         .finds_loops = true,
-         .runs_loops = is_on_cpu()}});
+        executable_, structure_, choices_for(*engine_, precision, options)});
+    if (trains_its_graph()) graph_->trained = {graph_weights_->trained_blocks(), recomputes};
     if (is_chain()) return;
     if (ports_->network.outputs.empty()) fail(RNN_INVALID_STATE, "the model has no output port");
     const graph::ResolvedGraph &resolved = graph_->resolved.graph;
@@ -126,15 +160,17 @@ graph::FixedProgram Plan::lower_chunk(const stream::Form &form, int64_t periods,
     return stream::lower_chunk(*graph_, form, periods, places);
 }
 
-graph::FixedProgram Plan::lower(std::span<const graph::PortValue> inputs) const {
+graph::Passes Plan::lower(std::span<const graph::PortValue> inputs,
+                          const graph::Wishes *wishes) const {
     const std::lock_guard lock(graph_mutex_);
-    return graph::lower(*graph_, inputs);
+    return graph::lower(*graph_, inputs, wishes);
 }
 
 int64_t Plan::bytes() const {
     int64_t total =
         is_chain() ? executable_->bytes() : count_of_weights(ports_->network) * float_bytes;
     if (!has_graph()) return total;
+    if (trains_its_graph()) total += graph_weights_->bytes();
     const std::lock_guard lock(graph_mutex_);
     for (const auto &[node, layer] : graph_->layers) total += layer ? layer->bytes() : 0;
     return total + graph_kernels_->bytes();
@@ -167,7 +203,8 @@ int64_t Plan::query(int32_t key) const {
     case RNN_PLAN_BYTES: return bytes();
     case RNN_PLAN_TRAINING: return is_for_training() ? 1 : 0;
     case RNN_PLAN_PARAMETER_COUNT:
-        return is_chain() ? table_.element_count() : count_of_weights(ports_->network);
+        return is_chain() || is_for_training() ? table_.element_count()
+                                               : count_of_weights(ports_->network);
     case RNN_PLAN_CALL_FLAGS: return structure_.call_flags;
     default: fail_unknown_key(key, "an RNN_PLAN_* constant");
     }
@@ -204,7 +241,7 @@ void Plan::get_weights(Model &model) const {
     weights_->read(model);
 }
 
-double Plan::descend(Trainer &gradients, Moments &moments,
+double Plan::descend(WeightGradients &gradients, Moments &moments,
                      const std::function<Descent(double)> &descent_for) {
     const WeightsLock::Changing changing(lock_);
     const double norm = gradients.gradient_norm();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "graph/differentiating.hpp"
 #include "runtime/graph_executor.hpp"
 #include "runtime/stream_plan.hpp"
 #include "runtime/training_backend.hpp"
@@ -60,6 +61,8 @@ inline int64_t checked_positions(int64_t max_steps, int64_t max_batch) {
     return checked_product(max_steps, max_batch);
 }
 
+class HostWeights;
+
 namespace stream {
 struct ChunkPlaces;
 }
@@ -97,7 +100,8 @@ public:
     bool has_graph() const { return graph_ != nullptr; }
     // These two are for a plan that has one. Any thread may use them.
     GraphKernels &graph_kernels() const { return *graph_kernels_; }
-    graph::FixedProgram lower(std::span<const graph::PortValue> inputs) const;
+    graph::Passes lower(std::span<const graph::PortValue> inputs,
+                        const graph::Wishes *wishes) const;
 
     // A graph with a step axis. The next five are for such a plan, and for any thread.
     bool is_stream() const { return stream_ != nullptr; }
@@ -113,13 +117,14 @@ public:
 #else
     bool is_for_training() const { return weights_ != nullptr; }
 #endif
+    bool trains_its_graph() const { return is_for_training() && !is_chain(); }
     void check_for_training() const;
     // The rest are refused for any other plan.
     const TrainedWeights &weights() const;
     void set_weights(const Model &model);
     void get_weights(Model &model) const;
     // Returns the gradients' norm, from which `descent_for` makes the step.
-    double descend(Trainer &gradients, Moments &moments,
+    double descend(WeightGradients &gradients, Moments &moments,
                    const std::function<Descent(double)> &descent_for);
 
     WeightsLock::Reading use_weights() const {
@@ -131,7 +136,9 @@ public:
 private:
     void compile_chain(const Model &model, const Options &options,
                        const std::function<void(Program &)> &amend);
-    void take_graph(Options options);
+    // Returns the graph with blocks that the optimizer changes in place of its trained constants.
+    std::shared_ptr<const graph::PortModel> take_trained_weights(const Model &model);
+    void take_graph(std::shared_ptr<const graph::PortModel> lowered, Options options);
     void take_axes(const Options &options);
     int64_t bytes() const;
     bool is_on_cpu() const { return engine_->query(RNN_ENGINE_KIND) == RNN_ENGINE_CPU; }
@@ -152,6 +159,7 @@ private:
     uint64_t fingerprint_ = 0;
     bool wants_profile_;
 
+    std::shared_ptr<HostWeights> graph_weights_;
     TrainedWeights *weights_ = nullptr;
     mutable WeightsLock lock_;
     int64_t weights_version_ = 0;

@@ -2,11 +2,18 @@
 
 #include "runtime/session.hpp"
 #include "runtime/stream_ports.hpp"
+#include "runtime/whole_ports.hpp"
 
 namespace rnnc {
 namespace {
 
 using graph::PortValue;
+
+[[noreturn]] void fail_without_gradients(const Plan &plan) {
+    plan.check_for_training();
+    fail(RNN_UNSUPPORTED,
+         "the model is a chain of layers, and is trained with rnn_execute and rnn_backward");
+}
 
 // A chain that no file gave ports has one on each side, and a run is a call of rnn_execute.
 class ChainPorts final : public Ports {
@@ -78,7 +85,7 @@ void check_declared_shape(const graph::Port &port, std::span<const int64_t> shap
 }
 
 void check_run_flags(int32_t flags, int32_t further) {
-    const int32_t unknown = flags & ~(RNN_CONTINUE | further);
+    const int32_t unknown = flags & ~(RNN_CONTINUE | RNN_NO_RECORD | further);
     if (unknown == RNN_USE_LENGTHS)
         fail(RNN_INVALID_ARGUMENT, "flags has RNN_USE_LENGTHS, but the model has no rows; call "
                                    "rnn_model_set_row_axis before the plan is made");
@@ -106,7 +113,8 @@ Ports::Ports(const Plan &plan)
 
 std::unique_ptr<Ports> Ports::create(const Plan &plan) {
     if (plan.is_stream()) return std::make_unique<StreamPorts>(plan);
-    if (plan.has_graph()) return create_whole_ports(plan);
+    if (plan.trains_its_graph()) return create_trained_ports(plan);
+    if (plan.has_graph()) return std::make_unique<WholePorts>(plan);
     return std::make_unique<ChainPorts>(plan);
 }
 
@@ -174,6 +182,14 @@ size_t Ports::carried_named(std::string_view input) const {
 
 void Ports::set_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
 void Ports::get_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
+
+void Ports::bind_gradient(int32_t /*side*/, std::string_view /*name*/,
+                          std::shared_ptr<const Tensor> /*tensor*/) {
+    fail_without_gradients(plan_);
+}
+void Ports::backward(Training & /*training*/, const Record & /*record*/, int32_t /*flags*/) {
+    fail_without_gradients(plan_);
+}
 
 void Ports::note_bound_outputs() {
     for (size_t index = 0; index < bound_outputs_.size(); ++index)

@@ -9,6 +9,8 @@
 namespace rnnc {
 
 class Session;
+class Training;
+struct Record;
 
 // The type of tensor that holds a port's elements. There is none for u16, and f64 gets f32.
 ElementType element_type_of(graph::DataType type);
@@ -20,7 +22,7 @@ void load(const Tensor &tensor, const graph::PortValue &to);
 void store(const graph::PortValue &from, const Tensor &tensor);
 
 void check_declared_shape(const graph::Port &port, std::span<const int64_t> shape);
-// Refuses any but RNN_CONTINUE and those.
+// Refuses any but RNN_CONTINUE, RNN_NO_RECORD and those.
 void check_run_flags(int32_t flags, int32_t further);
 // Runs it once, for the pages of its code and its memory.
 void rehearse(const GraphExecutor::Bound &program);
@@ -45,6 +47,10 @@ public:
 
     virtual void prepare(Session &session) = 0;
     virtual void run(Session &session, int32_t flags) = 0;
+    // These two are for a plan that trains its graph.
+    virtual void bind_gradient(int32_t side, std::string_view name,
+                               std::shared_ptr<const Tensor> tensor);
+    virtual void backward(Training &training, const Record &record, int32_t flags);
     // After a run has succeeded.
     void note_bound_outputs();
     // As of the last of those two. It has no block after prepare().

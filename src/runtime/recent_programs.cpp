@@ -13,47 +13,89 @@ constexpr int64_t tailored_programs = 2;
 
 } // namespace
 
-bool RecentPrograms::find(Inputs inputs) {
+bool RecentPrograms::find(Inputs inputs, int64_t variant, const graph::Wishes *wishes) {
     const auto found = std::ranges::find_if(entries_, [&](const Entry &entry) {
-        return std::ranges::equal(entry.inputs, inputs, [](const Input &own, const auto *given) {
-            return own.shape == given->shape && own.address == given->start() &&
-                   (own.elements.empty() ||
-                    std::memcmp(own.elements.data(), own.address, own.elements.size()) == 0);
-        });
+        return entry.variant == variant &&
+               (wishes != nullptr ? entry.wishes == *wishes : !entry.wishes) &&
+               std::ranges::equal(entry.inputs, inputs, [](const Input &own, const auto *given) {
+                   return own.shape == given->shape && own.address == given->start() &&
+                          (own.elements.empty() ||
+                           std::memcmp(own.elements.data(), own.address, own.elements.size()) == 0);
+               });
     });
     if (found == entries_.end()) return false;
     entries_.splice(entries_.begin(), entries_, found);
     return true;
 }
 
-void RecentPrograms::add(Inputs inputs, const Check &check) {
+void RecentPrograms::drop_all() {
+    entries_.clear();
+    bytes_ = 0;
+}
+
+// What forward keeps, and the seeds, lie outside the arena, which every other run overwrites.
+void RecentPrograms::bind_backward(graph::Passes &passes, Entry &entry) {
+    std::vector<std::pair<graph::Block *, int64_t>> offsets;
+    const auto place = [&](graph::Block &block) {
+        offsets.emplace_back(&block, entry.kept_bytes);
+        entry.kept_bytes += round_up(block.bytes(), cache_line_bytes);
+    };
+    for (const graph::PortValue &output : passes.forward.outputs)
+        if (std::exchange(output.block->number, -1) >= 0) place(*output.block);
+    for (const std::shared_ptr<graph::Block> &seed : passes.seeds)
+        if (seed) place(*seed);
+    const int64_t bytes = entry.kept_bytes + graph::Block::slack_bytes;
+    check_size("the memory for a graph's record, in bytes,", bytes, 0, max_graph_bytes);
+    ++tape_changes_;
+    if (bytes > tape_.bytes()) drop_all();
+    make_room(tape_, bytes);
+    for (const auto &[block, offset] : offsets)
+        block->address = reinterpret_cast<std::byte *>(tape_.data()) + offset;
+    executor_.make_room_for(passes.forward, [&] { drop_all(); });
+    entry.backward = executor_.bind(std::move(*passes.backward),
+                                    [&] { drop_all(); }); // NOLINT(*-optional-access)
+    entry.seeds = std::move(passes.seeds);
+}
+
+void RecentPrograms::provide(Inputs inputs, int64_t variant, const graph::Wishes *wishes) {
+    if (find(inputs, variant, wishes)) return;
     for (; entries_.size() > most_programs || bytes_ > most_program_bytes; entries_.pop_back())
         bytes_ -= entries_.back().bytes;
     std::vector<graph::PortValue> values;
     for (const graph::PortValue *input : inputs) values.push_back(*input);
-    graph::FixedProgram program = plan_.lower(values);
-    check(program);
+    graph::Passes passes = lower_(values, variant, wishes);
+    graph::FixedProgram &program = passes.forward;
     known_ports_ |= program.known_ports;
-    if (executor_.follows_moved_ports()) program.find_movable_ports(values);
 
-    std::vector<Input> own;
-    own.reserve(values.size());
+    Entry entry{{}, variant};
+    entry.inputs.reserve(values.size());
     for (const graph::PortValue &value : values) {
         const bool is_known = (program.known_ports & value.block->ports) != 0;
-        own.push_back({value.shape,
-                       value.start(),
-                       {value.start(), value.start() + (is_known ? value.block->bytes() : 0)}});
+        entry.inputs.push_back(
+            {value.shape,
+             value.start(),
+             {value.start(), value.start() + (is_known ? value.block->bytes() : 0)}});
     }
-    GraphExecutor::Bound bound = executor_.bind(std::move(program), [&] {
-        entries_.clear();
-        bytes_ = 0;
-    });
-    const int64_t bytes = bound.bytes();
-    entries_.push_front({std::move(bound), std::move(own), bytes});
-    bytes_ += bytes;
+#ifndef RNN_WITHOUT_TRAINING
+    if (wishes != nullptr) {
+        entry.wishes = *wishes;
+        bind_backward(passes, entry);
+    }
+#endif
+    entry.forward = executor_.bind(std::move(program), [&] { drop_all(); });
+    entry.bytes = entry.forward.bytes() + entry.backward.bytes();
+    bytes_ += entries_.emplace_front(std::move(entry)).bytes;
     if (++added_ == tailored_programs) executor_.expect_many_shapes();
-    if (plan_.engine().verbosity.plans)
-        print_verbose("prepare", concat("\n", current().program.describe()).c_str());
+    if (is_verbose_)
+        print_verbose("prepare",
+                      concat("\n", current().program.describe(),
+                             wishes != nullptr ? "backward:\n" : "", backward().program.describe())
+                          .c_str());
+}
+
+graph::PortValue RecentPrograms::seed(size_t output) const {
+    return {graph::DataType::f32, current().program.outputs[output].shape,
+            entries_.front().seeds[output]};
 }
 
 } // namespace rnnc

@@ -2,7 +2,8 @@
 // small model's run, and lengths tend to come again.
 #pragma once
 
-#include "runtime/plan.hpp"
+#include "graph/differentiating.hpp"
+#include "runtime/graph_executor.hpp"
 
 #include <list>
 
@@ -11,19 +12,31 @@ namespace rnnc {
 class RecentPrograms {
 public:
     using Inputs = std::span<const graph::PortValue *const>;
-    using Check = std::function<void(const graph::FixedProgram &)>;
+    // The variant is whatever else its owner's programs depend on. Wishes ask for a backward
+    // program too.
+    using Lower = std::function<graph::Passes(std::span<const graph::PortValue>, int64_t variant,
+                                              const graph::Wishes *)>;
 
-    RecentPrograms(const Plan &plan, GraphExecutor &executor) : plan_(plan), executor_(executor) {}
+    RecentPrograms(GraphExecutor &executor, Lower lower, bool is_verbose)
+        : executor_(executor), lower_(std::move(lower)), is_verbose_(is_verbose) {}
 
-    // Makes one for these inputs the current one, and allocates nothing if it is there already.
-    bool find(Inputs inputs);
-    // The same with a new one. `check` may refuse it before it is bound.
-    void add(Inputs inputs, const Check &check);
-    const GraphExecutor::Bound &current() const { return entries_.front().bound; }
+    // Makes one for these the current one, and allocates nothing if it is there already.
+    bool find(Inputs inputs, int64_t variant = 0, const graph::Wishes *wishes = nullptr);
+    // The same, but it lowers one if it must.
+    void provide(Inputs inputs, int64_t variant = 0, const graph::Wishes *wishes = nullptr);
+    const GraphExecutor::Bound &current() const { return entries_.front().forward; }
+
+    // These three are of a current one that was asked for with wishes.
+    const GraphExecutor::Bound &backward() const { return entries_.front().backward; }
+    // Where backward reads an output's gradient.
+    graph::PortValue seed(size_t output) const;
+    int64_t kept_bytes() const { return entries_.front().kept_bytes; }
+    // All forward programs keep their values in one place. This counts how often it was laid out.
+    int64_t tape_changes() const { return tape_changes_; }
 
     // The inputs whose elements find() may look at.
     uint64_t known_ports() const { return known_ports_; }
-    int64_t bytes() const { return bytes_; }
+    int64_t bytes() const { return bytes_ + tape_.bytes(); }
 
 private:
     struct Input {
@@ -32,14 +45,25 @@ private:
         std::vector<std::byte> elements; // if the program depends on them
     };
     struct Entry {
-        GraphExecutor::Bound bound;
         std::vector<Input> inputs;
-        int64_t bytes;
+        int64_t variant;
+        std::optional<graph::Wishes> wishes{};
+        GraphExecutor::Bound forward{};
+        GraphExecutor::Bound backward{};
+        std::vector<std::shared_ptr<graph::Block>> seeds{};
+        int64_t kept_bytes = 0;
+        int64_t bytes = 0;
     };
 
-    const Plan &plan_;
+    void drop_all();
+    void bind_backward(graph::Passes &passes, Entry &entry);
+
     GraphExecutor &executor_;
+    Lower lower_;
+    bool is_verbose_;
     std::list<Entry> entries_; // from the most recent on
+    AlignedBuffer tape_;
+    int64_t tape_changes_ = 0;
     int64_t bytes_ = 0;
     int64_t added_ = 0;
     uint64_t known_ports_ = 0;

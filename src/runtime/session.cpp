@@ -58,7 +58,7 @@ Session::Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> exe
       vocabulary_size_(plan_->structure().vocabulary_size()),
       uses_attention_(plan_->structure().uses_attention()),
       verbose_(plan_->engine().verbosity.executions) {
-    if (plan_->is_for_training()) training_ = std::make_unique<Training>(plan_, *executor_);
+    if (plan_->is_for_training()) training_ = std::make_unique<Training>(plan_, executor_.get());
     if (plan_->wants_profile()) {
         profile_ = std::make_unique<Profile>();
         if (executor_) executor_->use_profile(profile_.get());

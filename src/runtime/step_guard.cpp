@@ -27,7 +27,7 @@ StepGuard::Bounds StepGuard::bounds_after(const Descent &descent, double gradien
             move};
 }
 
-StepGuard::Bounds StepGuard::try_out(const Plan &plan, const Trainer &gradients,
+StepGuard::Bounds StepGuard::try_out(const Plan &plan, const WeightGradients &gradients,
                                      const Moments &moments, const Descent &descent) {
     Bounds bounds;
     for (size_t index = 0; index < plan.table().list().size(); ++index) {
@@ -35,16 +35,18 @@ StepGuard::Bounds StepGuard::try_out(const Plan &plan, const Trainer &gradients,
         const Precision precision = entry.shape.is_matrix ? plan.precision() : Precision::f32;
         const auto [weight, move] = plan.weights().try_step(gradients, moments, descent, index);
         if (weight > largest_weight(precision))
-            fail(RNN_NOT_FINITE, "the ", name_of(entry.role), " of ",
-                 plan.structure().mention(entry.layer), " would reach ", weight, ", and ",
-                 name_of(precision), " holds only ", largest_weight(precision),
-                 ", so no step was taken");
+            fail(RNN_NOT_FINITE, "the ",
+                 plan.is_chain()
+                     ? concat(name_of(entry.role), " of ", plan.structure().mention(entry.layer))
+                     : concat("weights ", in_quotes(plan.table().named()[index].name)),
+                 " would reach ", weight, ", and ", name_of(precision), " holds only ",
+                 largest_weight(precision), ", so no step was taken");
         bounds = {std::max<double>(bounds.weight, weight), std::max<double>(bounds.move, move)};
     }
     return bounds;
 }
 
-void StepGuard::check(const Plan &plan, const Trainer &gradients, const Moments &moments,
+void StepGuard::check(const Plan &plan, const WeightGradients &gradients, const Moments &moments,
                       const Descent &descent, double gradient_norm) {
     const bool is_known = weights_version_ == plan.weights_version();
     const Bounds next = is_known ? bounds_after(descent, gradient_norm) : Bounds{};

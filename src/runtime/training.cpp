@@ -3,6 +3,7 @@
 
 #include "base/clock.hpp"
 #include "model/constants.hpp"
+#include "runtime/host_weights.hpp"
 
 #include <cmath>
 
@@ -16,8 +17,9 @@ void check_apart(bool gradients_overlap) {
 } // namespace
 
 Scores::Scores(const Plan &plan)
-    : engine_(plan.engine()),
-      width_(plan.weights().design().ends_in_softmax() ? plan.structure().output_size() : 0),
+    : engine_(plan.engine()), width_(plan.is_chain() && plan.weights().design().ends_in_softmax()
+                                         ? plan.structure().output_size()
+                                         : 0),
       tensor_(ElementType::f32, std::array<int64_t, 1>{0}) {}
 
 void Scores::reserve(int64_t rows) {
@@ -59,10 +61,54 @@ int64_t Record::query(int32_t key) const {
     }
 }
 
-Training::Training(const std::shared_ptr<const Plan> &plan, Executor &executor)
-    : executor_(executor), trainer_(executor.create_trainer()), scores_(*plan),
+Training::Training(const std::shared_ptr<const Plan> &plan, Executor *executor)
+    : executor_(executor), output_width_(plan->structure().output_size()), scores_(*plan),
       final_states_(CallGradients(plan->structure(), {}).initial_states) {
     record_.plan = plan;
+    if (executor == nullptr) {
+        gradients_ = std::make_unique<HostGradients>(plan->table());
+        return;
+    }
+    std::unique_ptr<Trainer> trainer = executor->create_trainer();
+    trainer_ = trainer.get();
+    gradients_ = std::move(trainer);
+}
+
+void Training::note_run(const graph::Shape &shape, const std::string &output) {
+    output_width_ = shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1);
+    output_name_ = &output;
+    last_call_.sizes = {graph::count_of(shape) / output_width_, 1};
+}
+
+void Training::record_run(const std::function<void(std::unique_ptr<Tape> &)> &fill) {
+    record_.weights_version = -1; // until the tape is whole
+    fill(record_.tape);
+    record_.weights_version = plan().weights_version();
+}
+
+HostGradients &Training::gradients_of_graph() {
+    has_gradients_ = true;
+    return dynamic_cast<HostGradients &>(*gradients_);
+}
+
+void Training::check_has_scores() const {
+    if (output_name_ == nullptr) return;
+    const std::vector<graph::Node> &nodes = plan().ports().network.nodes;
+    std::string_view name = *output_name_;
+    for (size_t left = nodes.size(); left > 0; --left) {
+        const auto maker = std::ranges::find_if(nodes, [&](const graph::Node &node) {
+            return std::ranges::count(node.outputs, name) != 0;
+        });
+        if (maker == nodes.end()) return;
+        if (maker->is("Softmax"))
+            fail(RNN_UNSUPPORTED, "the output ", in_quotes(*output_name_), " comes from the ",
+                 maker->mention(),
+                 "; for a cross-entropy, end the graph before that, or in a LogSoftmax");
+        constexpr std::array moving{"Identity",  "Reshape", "Flatten", "Squeeze", "Unsqueeze",
+                                    "Transpose", "Slice",   "Gather",  "Cast"};
+        if (std::ranges::count(moving, maker->operator_name) == 0) return;
+        name = maker->input(0);
+    }
 }
 
 void Training::set_dropout(double probability, uint64_t seed) {
@@ -117,10 +163,7 @@ Record Training::take_record() {
     return {own.plan, own.sizes, own.started_afresh, own.weights_version, std::move(record_.tape)};
 }
 
-void Training::check_backward(const Record &record, bool wants_input_gradient,
-                              int32_t flags) const {
-    const Structure &structure = plan().structure();
-    const Call &sizes = record.sizes;
+void Training::check_record(const Record &record, int32_t flags) const {
     if (record.plan != record_.plan)
         fail(RNN_INVALID_ARGUMENT, "the record was made on another plan than the session's");
     if (record.weights_version != plan().weights_version())
@@ -129,6 +172,15 @@ void Training::check_backward(const Record &record, bool wants_input_gradient,
     if ((flags & ~RNN_ACCUMULATE) != 0)
         fail(RNN_INVALID_ARGUMENT, "flags is ", flags,
              "; expected 0 or RNN_ACCUMULATE, since the rest is the recorded call's");
+}
+
+void Training::check_backward(const Record &record, bool wants_input_gradient,
+                              int32_t flags) const {
+    const Structure &structure = plan().structure();
+    const Call &sizes = record.sizes;
+    if (trainer_ == nullptr)
+        fail(RNN_UNSUPPORTED, "the model is no chain of layers; call rnn_session_run_backward");
+    check_record(record, flags);
     if (wants_input_gradient && structure.vocabulary_size() != 0)
         fail(RNN_INVALID_ARGUMENT,
              "token ids have no gradient; pass NULL for it, with an input_count of 0");
@@ -158,7 +210,7 @@ void Training::backward(const Record &record, const BackwardRequest &request) {
                     structure.input_size);
     check_apart(
         overlap(std::as_bytes(request.output_gradient), std::as_bytes(request.input_gradient)));
-    check_outside_scratch(executor_, std::as_bytes(request.output_gradient),
+    check_outside_scratch(*executor_, std::as_bytes(request.output_gradient),
                           std::as_bytes(request.input_gradient));
     run_backward(record, request.output_gradient.data(),
                  request.input_gradient.empty() ? nullptr : request.input_gradient.data(),
@@ -172,13 +224,13 @@ void Training::backward(const Record &record, const Tensor &output_gradient,
     const Structure &structure = plan().structure();
     check_result("output_gradient", output_gradient, record.sizes, structure.output_size());
     plan().engine().check_reaches("output_gradient", output_gradient);
-    check_outside_scratch(executor_, output_gradient.host_bytes(), {});
+    check_outside_scratch(*executor_, output_gradient.host_bytes(), {});
     if (input_gradient == nullptr)
         return run_backward(record, InputRows(output_gradient), {}, flags);
     check_sequence("input_gradient", *input_gradient, record.sizes, structure.input_size);
     plan().engine().check_reaches("input_gradient", *input_gradient);
     check_apart(output_gradient.overlaps(*input_gradient));
-    check_outside_scratch(executor_, {}, input_gradient->host_bytes());
+    check_outside_scratch(*executor_, {}, input_gradient->host_bytes());
     run_backward(record, InputRows(output_gradient), OutputRows(*input_gradient), flags);
     input_gradient->check_lost_no_nan("input_gradient");
 }

@@ -40,6 +40,8 @@ private:
     Tensor tensor_;
 };
 
+class HostGradients;
+
 struct Record {
     int64_t query(int32_t key) const;
 
@@ -70,7 +72,8 @@ struct StateGradient {
 
 class Training {
 public:
-    Training(const std::shared_ptr<const Plan> &plan, Executor &executor);
+    // The executor is null unless the plan is a chain.
+    Training(const std::shared_ptr<const Plan> &plan, Executor *executor);
 
     const Plan &plan() const { return *record_.plan; }
 
@@ -79,6 +82,18 @@ public:
     // Before each call, which it gives a place for its scores. Only this may run out of memory.
     void prepare(Call &call, bool records);
     void record(const Call &call, bool starts_afresh);
+    // The next four are for the ports of a graph. The losses take its output of this shape and
+    // name.
+    void note_run(const graph::Shape &shape, const std::string &output);
+    void record_run(const std::function<void(std::unique_ptr<Tape> &)> &fill);
+    void check_record(const Record &record, int32_t flags) const;
+    // A backward call is about to fill them.
+    HostGradients &gradients_of_graph();
+
+    // Of the last call's output.
+    int64_t output_width() const { return output_width_; }
+    // Refuses a graph whose scores are lost behind a softmax.
+    void check_has_scores() const;
     // These three refuse if there is none.
     const CallShape &last_call() const;
     const Record &own_record() const;
@@ -98,10 +113,10 @@ public:
     void get_flat_gradient(std::span<float> data) const;
     void set_flat_gradient(std::span<const float> data);
     // Refuses if there are none yet.
-    Trainer &gradients() const;
+    WeightGradients &gradients() const;
 
     int64_t record_bytes() const { return record_.tape ? record_.tape->bytes() : 0; }
-    int64_t bytes() const { return trainer_->bytes() + record_bytes() + scores_.bytes(); }
+    int64_t bytes() const { return gradients_->bytes() + record_bytes() + scores_.bytes(); }
 
 private:
     void check_backward(const Record &record, bool wants_input_gradient, int32_t flags) const;
@@ -112,10 +127,13 @@ private:
     int64_t checked_rows(int layer, StateGradient which, int64_t count) const;
     void check_flat_count(size_t count) const;
 
-    const Executor &executor_;
-    std::unique_ptr<Trainer> trainer_;
-    Record record_; // without a tape until a call has recorded
+    const Executor *executor_;
+    std::unique_ptr<WeightGradients> gradients_;
+    Trainer *trainer_ = nullptr; // the same, of a chain
+    Record record_;              // without a tape until a call has recorded
     CallShape last_call_;
+    int64_t output_width_;
+    const std::string *output_name_ = nullptr; // of a graph
     Scores scores_;
 
     double dropout_probability_ = 0;

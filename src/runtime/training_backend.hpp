@@ -53,11 +53,22 @@ struct BackwardCall {
     bool accumulates;
 };
 
-// A session's weight gradients, and its scratch for the two passes.
-class Trainer {
+// A session's gradients of the weights.
+class WeightGradients {
 public:
-    virtual ~Trainer() = default;
+    virtual ~WeightGradients() = default;
 
+    // By index in the plan's WeightTable, in the model's own layout.
+    virtual void read_gradient(size_t entry, float *data) const = 0;
+    virtual void write_gradient(size_t entry, const float *data) = 0;
+    virtual double gradient_norm() = 0;
+
+    virtual int64_t bytes() const = 0;
+};
+
+// Those of a chain, with its scratch for the two passes.
+class Trainer : public virtual WeightGradients {
+public:
     // Each pass has a step that may run out of memory and changes nothing, then one that cannot.
     // The tape becomes one for this call, with the old one's memory if that is enough.
     virtual void prepare_record(const Call &call, std::unique_ptr<Tape> &tape) = 0;
@@ -66,13 +77,6 @@ public:
     virtual void backward(const Tape &tape, const BackwardCall &call) = 0;
     // Of the last backward call.
     virtual const CallGradients &call_gradients() = 0;
-
-    // By index in the executable's WeightTable, in the model's own layout.
-    virtual void read_gradient(size_t entry, float *data) const = 0;
-    virtual void write_gradient(size_t entry, const float *data) = 0;
-    virtual double gradient_norm() = 0;
-
-    virtual int64_t bytes() const = 0;
 };
 
 // An optimizer's memory: arrays in the order of the executable's WeightTable, one after another.
@@ -121,9 +125,9 @@ public:
 
     virtual std::unique_ptr<Moments> create_moments(int64_t arrays) const = 0;
     // Works out the step for one of the executable's WeightTable, and changes nothing.
-    virtual StepOutcome try_step(const Trainer &gradients, const Moments &moments,
+    virtual StepOutcome try_step(const WeightGradients &gradients, const Moments &moments,
                                  const Descent &descent, size_t entry) const = 0;
-    virtual void descend(Trainer &gradients, Moments &moments, const Descent &descent) = 0;
+    virtual void descend(WeightGradients &gradients, Moments &moments, const Descent &descent) = 0;
 };
 
 } // namespace rnnc

@@ -1,0 +1,320 @@
+#include "runtime/lowered_chain.hpp"
+
+#include "model/constants.hpp"
+#include "os/float_mode.hpp"
+
+#include <algorithm>
+
+namespace rnnc {
+namespace {
+
+[[noreturn]] void fail_for_scratch() {
+    fail(RNN_UNSUPPORTED, "the plan's cells are compiled for each call's sizes, so it takes no "
+                          "scratch from the caller");
+}
+
+// Calls use(rows that stand for these on the host).
+template <class Use>
+void on_host(InputRows rows, Use use) {
+    if (rows.on_device() == nullptr) return use(rows);
+    use(InputRows(rows.on_device()->read_all().data()));
+}
+template <class Use>
+void on_host(OutputRows rows, Use use) {
+    if (rows.on_device() == nullptr) return use(rows);
+    std::vector<float> numbers = rows.on_device()->read_all();
+    use(OutputRows(numbers.data()));
+    rows.on_device()->write_all(numbers);
+}
+
+// Calls visit(its index in the program, its index for the caller, whether it counts).
+template <class Visit>
+void for_each_position(const Call &call, Result result, Visit visit) {
+    const bool has_steps = result == Result::every_step;
+    for (int64_t step = 0; step < (has_steps ? call.steps : 1); ++step)
+        for (int64_t row = 0; row < call.batch; ++row)
+            visit(step * call.batch + row, has_steps ? call.index_of(step, row) : row,
+                  result == Result::final_state || step < call.length_of(row));
+}
+
+} // namespace
+
+void read_rows(InputRows from, const Call &call, Result result, int64_t width, float *to) {
+    on_host(from, [&](InputRows rows) {
+        for_each_position(call, result, [&](int64_t own, int64_t theirs, bool counts) {
+            counts ? rows.read(theirs, width, to + own * width)
+                   : void(std::fill_n(to + own * width, width, 0.0F));
+        });
+    });
+}
+
+void write_rows(const float *from, const Call &call, Result result, int64_t width, OutputRows to) {
+    on_host(to, [&](OutputRows rows) {
+        for_each_position(call, result, [&](int64_t own, int64_t theirs, bool counts) {
+            counts ? rows.write(theirs, width, from + own * width)
+                   : rows.write_zeros(theirs, width);
+        });
+    });
+}
+
+bool must_be_lowered(const Structure &structure, bool for_training) {
+    return std::ranges::any_of(structure.layers, [&](const Layer &layer) {
+        return layer.is_recurrent() &&
+               (layer.cell->forward == nullptr || (for_training && !layer.cell->backward));
+    });
+}
+
+LoweredChain::LoweredChain(const Engine &engine, const Model &model, Precision precision,
+                           Options options)
+    : engine(engine), design_(model), table_(design_),
+      precision_(options.training ? Precision::f32 : precision),
+      choices_(choices_for(engine, precision_, options)), recomputes_(options.recompute) {
+    choices_.merges_all_stages = choices_.runs_loops;
+    options.graph_weight_bytes = table_.element_count() * float_bytes;
+    kernels_ = engine.create_graph_kernels(precision_, options);
+#ifndef RNN_WITHOUT_TRAINING
+    if (options.training) {
+        trained_ = std::make_unique<HostWeights>(model);
+        blocks_ = trained_->blocks();
+    }
+#endif
+    for (size_t entry = blocks_.size(); entry < table_.list().size(); ++entry) {
+        graph::Constant constant;
+        constant.replace(table_.named()[entry].values);
+        blocks_.push_back(constant.block);
+    }
+    design_.drop_weights();
+}
+
+std::unique_ptr<Executor> LoweredChain::create_executor() const {
+    return std::make_unique<LoweredExecutor>(*this);
+}
+
+Precision LoweredChain::precision_of(int64_t layer) const {
+    return design_.structure().layers[layer].multiplied_count() != 0 ? precision_ : Precision::f32;
+}
+
+int64_t LoweredChain::bytes() const {
+    return table_.element_count() * float_bytes * (trained_ ? 2 : 1) + kernels_->bytes();
+}
+
+int64_t LoweredChain::scratch_bytes(int64_t /*steps*/, int64_t /*batch*/) const {
+    fail_for_scratch();
+}
+
+const char *LoweredChain::kernel_name() const { return name_of(isa()); }
+
+std::string LoweredChain::describe(const Structure &structure) const {
+    std::string text = concat(engine.description(), "; ", name_of(precision_), ", ", kernel_name(),
+                              " kernels, up to ", counted(threads(), "thread"),
+                              "\nlayers that each session fuses for the sizes of its calls:\n");
+    for (const Layer &layer : structure.layers) text += concat("  ", rnnc::describe(layer), "\n");
+    return text;
+}
+
+graph::Passes LoweredChain::lower(std::span<const graph::PortValue> inputs, int32_t steps_flag,
+                                  const graph::Wishes *wishes) const {
+    const std::lock_guard lock(mutex_);
+    const FloatMode mode;
+    graph::Builder builder;
+    builder.choices = choices_;
+    graph::Trained trained{{}, recomputes_};
+#ifndef RNN_WITHOUT_TRAINING
+    if (trained_) trained.weights = trained_->trained_blocks();
+#endif
+    return passes_of(graph::lower_chain(builder, design_, table_, blocks_, inputs, steps_flag),
+                     builder, inputs, trained, wishes);
+}
+
+LoweredExecutor::LoweredExecutor(const LoweredChain &chain)
+    : chain(chain), executor_(chain.kernels().create_executor()),
+      programs(
+          *executor_,
+          [&chain](std::span<const graph::PortValue> given, int64_t variant,
+                   const graph::Wishes *wishes) {
+              return chain.lower(given, static_cast<int32_t>(variant), wishes);
+          },
+          chain.engine.verbosity.plans) {
+    const Structure &structure = chain.design().structure();
+    size_t count = graph::first_chain_state;
+    for (int index = 0; index < std::ssize(structure.layers); ++index) {
+        const Layer &layer = structure.layers[index];
+        for (int side = 0; side < layer.direction_count(); ++side)
+            for (int number = 0; const StateShape &state : layer.declared.states)
+                states.push_back({index, side, number++, state.size,
+                                  chain.table().find(index, side, state.initial)});
+        count += structure.has_dropout_after(index) ? 1 : 0;
+    }
+    for (size_t index = 0; index < count + states.size(); ++index)
+        memories_.emplace_back(
+            index == graph::chain_last_steps ||
+                    (index == graph::chain_sequence && structure.vocabulary_size() != 0)
+                ? graph::DataType::s64
+                : graph::DataType::f32);
+    for (const PortMemory &memory : memories_) inputs.push_back(&memory.value);
+}
+
+// The largest call comes first, so that the memory does not move under the other's program.
+void LoweredExecutor::reserve(int64_t steps, int64_t batch) {
+    for (HeldState &state : states)
+        state.rows.resize(std::max<size_t>(state.rows.size(), checked_product(batch, state.size)));
+    if (steps == 0 || batch == 0) return;
+    const int32_t flags = chain.design().structure().call_flags;
+    for (const int64_t count : {steps, int64_t{1}})
+        for (const Result result : {Result::every_step, Result::last_step, Result::final_state})
+            if (result == Result::every_step || (flags & steps_flag_of(result)) != 0)
+                reserve_for({.steps = count, .batch = batch, .result = result});
+}
+
+void LoweredExecutor::reserve_for(const Call &call) {
+    reserve(0, call.batch);
+    take_shapes(call, false);
+    programs.provide(inputs, steps_flag_of(call.result));
+}
+
+void LoweredExecutor::use_scratch(std::span<std::byte> /*memory*/) { fail_for_scratch(); }
+
+LoweredExecutor::HeldState &LoweredExecutor::state_of(const StateRows &which) {
+    return *std::ranges::find_if(states, [&](const HeldState &state) {
+        return state.layer == which.layer && state.direction_index == which.direction_index &&
+               state.state_index == which.state_index;
+    });
+}
+
+void LoweredExecutor::reset_states(Range rows) {
+    for (HeldState &state : states) {
+        for (int64_t row = rows.first; row < rows.last; ++row) {
+            float *own = state.rows.data() + row * state.size;
+            state.initial ? std::ranges::copy(chain.weights(*state.initial), own).out
+                          : std::fill_n(own, state.size, 0.0F);
+        }
+    }
+}
+
+void LoweredExecutor::read_state(const StateRows &which, OutputRows data) const {
+    const HeldState &state = const_cast<LoweredExecutor *>(this)->state_of(which);
+    on_host(data, [&](OutputRows rows) {
+        rows.write({which.first_in_data, which.first_in_data + which.rows.size()}, state.size,
+                   state.rows.data() + which.rows.first * state.size, state.size);
+    });
+}
+
+void LoweredExecutor::write_state(const StateRows &which, InputRows data) {
+    HeldState &state = state_of(which);
+    on_host(data, [&](InputRows rows) {
+        rows.read({which.first_in_data, which.first_in_data + which.rows.size()}, state.size,
+                  state.rows.data() + which.rows.first * state.size, state.size);
+    });
+}
+
+// A call without steps takes one that is not valid.
+void LoweredExecutor::take_shapes(const Call &call, bool drops_out) {
+    const Structure &structure = chain.design().structure();
+    const auto take_sequence = [&](size_t input, int64_t width) {
+        memories_[input].take_shape(
+            std::array{std::max<int64_t>(call.steps, 1), call.batch, width});
+    };
+    const int64_t masks = call.lengths != nullptr || call.steps == 0 ? 1 : 0;
+    take_sequence(graph::chain_sequence, structure.input_size);
+    take_sequence(graph::chain_validity, masks);
+    memories_[graph::chain_last_steps].take_shape(std::array{call.batch, masks});
+    take_sequence(graph::chain_attention, structure.uses_attention() ? 1 : 0);
+    size_t next = graph::first_chain_state;
+    for (const HeldState &state : states)
+        memories_[next++].take_shape(std::array{call.batch, state.size});
+    for (int index = 0; index < std::ssize(structure.layers); ++index) {
+        const Layer &layer = structure.layers[index];
+        if (structure.has_dropout_after(index))
+            take_sequence(next++, !drops_out                      ? 0
+                                  : structure.feeds_towers(index) ? 2 * layer.direction_size()
+                                                                  : layer.output_size());
+    }
+}
+
+std::span<float> LoweredExecutor::numbers_of(size_t input) const {
+    return inputs[input]->block->elements<float>();
+}
+
+void LoweredExecutor::load_sequence(const Call &call) {
+    const Structure &structure = chain.design().structure();
+    const int64_t vocabulary = structure.vocabulary_size();
+    if (call.steps == 0)
+        std::ranges::fill(memories_[graph::chain_sequence].elements(), std::byte{0});
+    if (vocabulary == 0)
+        return read_rows(call.input, call, Result::every_step, structure.input_size,
+                         numbers_of(graph::chain_sequence).data());
+    std::vector<std::byte> storage;
+    const int32_t *tokens =
+        call.input.on_device() != nullptr
+            ? static_cast<const int32_t *>(call.input.on_device()->fetched(storage).data())
+            : call.tokens;
+    for_each_position(call, Result::every_step, [&](int64_t own, int64_t theirs, bool counts) {
+        const int64_t token = counts ? tokens[theirs] : 0;
+        check_size("a token id", token, 0, vocabulary - 1);
+        inputs[graph::chain_sequence]->block->elements<int64_t>()[own] = token;
+    });
+}
+
+void LoweredExecutor::load_dropout(const Call &call, const Dropout &dropout) {
+    const Structure &structure = chain.design().structure();
+    size_t next = graph::first_chain_state + states.size();
+    for (int layer = 0; layer < std::ssize(structure.layers); ++layer) {
+        if (!structure.has_dropout_after(layer)) continue;
+        const int64_t width = inputs[next]->shape.back();
+        const std::span<float> factors = numbers_of(next++);
+        for (int64_t position = 0; position * width < std::ssize(factors); ++position) {
+            const uint64_t key =
+                dropout.key_of_row(layer, position / call.batch, position % call.batch);
+            for (int64_t unit = 0; unit < width; ++unit)
+                factors[position * width + unit] =
+                    random_bits(key, unit) >> 32 < dropout.threshold() ? 0 : dropout.scale();
+        }
+    }
+}
+
+void LoweredExecutor::load(const Call &call, const Dropout &dropout) {
+    load_sequence(call);
+    const std::span<float> is_valid = numbers_of(graph::chain_validity);
+    for (int64_t at = 0; at < std::ssize(is_valid); ++at)
+        is_valid[at] = at / call.batch < call.length_of(at % call.batch) ? 1 : 0;
+    for (int64_t row = 0;
+         int64_t & last : inputs[graph::chain_last_steps]->block->elements<int64_t>())
+        last = std::max<int64_t>(call.length_of(row++) - 1, 0);
+    if (const std::span<float> attention = numbers_of(graph::chain_attention); !attention.empty()) {
+        std::ranges::fill(attention, 0.0F);
+        read_rows(call.attention, call, Result::every_step, 1, attention.data());
+    }
+    for (size_t index = 0; index < states.size(); ++index)
+        std::copy_n(states[index].rows.begin(), call.batch * states[index].size,
+                    numbers_of(graph::first_chain_state + index).begin());
+    if (dropout.probability != 0) load_dropout(call, dropout);
+}
+
+void LoweredExecutor::store(const Call &call) {
+    const auto result = [&](size_t output) {
+        return reinterpret_cast<const float *>(programs.current().program.outputs[output].start());
+    };
+    const int64_t width = chain.design().structure().output_size();
+    write_rows(result(graph::chain_result), call, call.result, width, call.output);
+    if (call.scores.exists())
+        write_rows(result(graph::chain_scores), call, call.result, width, call.scores);
+    for (size_t index = 0; index < states.size(); ++index)
+        std::copy_n(result(graph::first_final_state + index), call.batch * states[index].size,
+                    states[index].rows.begin());
+}
+
+void LoweredExecutor::run(const Call &call) {
+    reserve_for(call);
+    load(call, {});
+    programs.current().run();
+    store(call);
+}
+
+int64_t LoweredExecutor::bytes() const {
+    int64_t total = executor_->bytes() + programs.bytes();
+    for (const PortMemory &memory : memories_) total += memory.bytes();
+    for (const HeldState &state : states) total += std::ssize(state.rows) * float_bytes;
+    return total;
+}
+
+} // namespace rnnc
