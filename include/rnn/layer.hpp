@@ -20,6 +20,7 @@ struct Layer {
     int64_t projection_size;
     int64_t hidden_state_size; // these two for each direction and row
     int64_t cell_state_size;
+    int64_t span = 0; // the layers that a residual one goes round
 
     constexpr bool operator==(const Layer &other) const {
         return kind == other.kind && input_size == other.input_size &&
@@ -27,7 +28,7 @@ struct Layer {
                cell == other.cell && direction == other.direction &&
                hidden_size == other.hidden_size && projection_size == other.projection_size &&
                hidden_state_size == other.hidden_state_size &&
-               cell_state_size == other.cell_state_size;
+               cell_state_size == other.cell_state_size && span == other.span;
     }
     constexpr bool operator!=(const Layer &other) const { return !(*this == other); }
 };
@@ -65,6 +66,7 @@ Layer query_layer(Function function, const Raw *handle, int32_t layer) {
     sizes.projection_size = query(RNN_LAYER_PROJECTION_SIZE);
     sizes.hidden_state_size = query(RNN_LAYER_HIDDEN_STATE_SIZE);
     sizes.cell_state_size = query(RNN_LAYER_CELL_STATE_SIZE);
+    sizes.span = query(RNN_LAYER_SPAN);
     return sizes;
 }
 

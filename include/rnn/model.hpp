@@ -163,6 +163,8 @@ public:
     void add_normalization(double epsilon = 1e-5) {
         detail::check(rnn_model_add_normalization(raw(), epsilon));
     }
+    // Adds to the last layer's output what went into the last `span` layers, which must be as wide.
+    void add_residual(int64_t span) { detail::check(rnn_model_add_residual(raw(), span)); }
 
     int64_t input_size() const { return query(RNN_MODEL_INPUT_SIZE); }
     int64_t output_size() const { return query(RNN_MODEL_OUTPUT_SIZE); }
@@ -284,6 +286,34 @@ public:
     int64_t parameter_count() const { return query(RNN_MODEL_PARAMETER_COUNT); }
     // What they take in a saved file.
     int64_t weight_bytes() const { return query(RNN_MODEL_WEIGHT_BYTES); }
+
+    // ---- Weights by name ---- A graph's floating-point constants, or those that are set in a
+    // chain, in PyTorch's convention and with names such as "layers.0.0.input_weights".
+
+    // In the order of the flat gradient.
+    std::vector<NamedWeights> named_weights() const {
+        std::vector<NamedWeights> all;
+        for (Port &port : ports(PortSide::weight_port)) {
+            const auto is_frozen =
+                detail::output<int64_t>(rnn_model_query_port, raw(), RNN_WEIGHT_PORT,
+                                        detail::count_of(all), RNN_PORT_IS_FROZEN);
+            all.push_back({std::move(port.name), port.shape.value_or(std::vector<int64_t>()),
+                           is_frozen != 0});
+        }
+        return all;
+    }
+    // Both copy, in the weights' own shape.
+    void set_weights(PortName name, const Tensor &weights) {
+        detail::check(rnn_model_set_named_weights(raw(), name.c_str(), weights.raw()));
+    }
+    void read_weights(PortName name, Tensor &weights) const {
+        detail::check(rnn_model_get_named_weights(raw(), name.c_str(), weights.raw()));
+    }
+    // Later plans neither compute these weights' gradient nor change them. A graph's scalars,
+    // statistics and settings are frozen until they are given false. This is not saved.
+    void freeze(PortName name, bool is_frozen = true) {
+        detail::check(rnn_model_freeze(raw(), name.c_str(), is_frozen ? 1 : 0));
+    }
 
     // ---- Precisions ----
 

@@ -30,6 +30,18 @@ struct Port {
     bool operator!=(const Port &other) const { return !(*this == other); }
 };
 
+// One of a model's arrays of weights, from Model::named_weights.
+struct NamedWeights {
+    std::string name;
+    std::vector<int64_t> shape;
+    bool is_frozen;
+
+    bool operator==(const NamedWeights &other) const {
+        return name == other.name && shape == other.shape && is_frozen == other.is_frozen;
+    }
+    bool operator!=(const NamedWeights &other) const { return !(*this == other); }
+};
+
 // Where a stream's output has its steps and its rows.
 struct StreamOutput {
     std::optional<int32_t> step_axis; // none if it is of the whole stream so far
@@ -44,7 +56,8 @@ struct StreamOutput {
     constexpr bool operator!=(const StreamOutput &other) const { return !(*this == other); }
 };
 
-// A port's name as an argument. It copies nothing, so that a real-time call allocates nothing.
+// The name of a port or of weights as an argument. It copies nothing, so that a real-time call
+// allocates nothing.
 class PortName {
 public:
     PortName(const char *name) noexcept : text_(name) {}

@@ -131,7 +131,7 @@ public:
     // A stream's chunks may also be shorter.
     void prepare() { detail::check(rnn_session_prepare(raw())); }
     // With CallFlags::continue_ the carried states go on, and without it they start as zeros.
-    // The other flags are CallFlags::use_lengths and CallFlags::flush.
+    // The other flags are CallFlags::use_lengths, CallFlags::flush and CallFlags::no_record.
     void run(CallFlags flags = CallFlags::none) {
         detail::check(rnn_session_run(raw(), detail::raw(flags) & ~RNN_AS_MODEL));
     }
@@ -270,6 +270,28 @@ public:
                                            detail::raw(flags)));
     }
 
+    // For a graph that is no chain. run_backward reads an output's gradient, and writes that of an
+    // input or of weights. They stay bound as a port's tensor does, and carried ports have them
+    // too. An output without one counts as zeros.
+    void bind_output_gradient(PortName name, const Tensor &gradient) {
+        bind_gradient(PortSide::output_port, name, detail::raw_to_bind(gradient));
+    }
+    void bind_input_gradient(PortName name, Tensor &gradient) {
+        bind_gradient(PortSide::input_port, name, detail::raw_to_bind(gradient));
+    }
+    void bind_weight_gradient(PortName name, Tensor &gradient) {
+        bind_gradient(PortSide::weight_port, name, detail::raw_to_bind(gradient));
+    }
+    void unbind_gradient(PortSide side, PortName name) { bind_gradient(side, name, nullptr); }
+    // These differentiate a run through the ports. Copy the outputs that were not bound first.
+    void run_backward(CallFlags flags = CallFlags::none) {
+        detail::check(rnn_session_run_backward(raw(), nullptr, detail::raw(flags)));
+    }
+    void run_backward(const Record &record, CallFlags flags = CallFlags::none) {
+        detail::check(
+            rnn_session_run_backward(raw(), detail::required(record), detail::raw(flags)));
+    }
+
     void read_gradient(int32_t layer, int32_t direction_index, Role role, Convention convention,
                        Span<float> gradient) const {
         detail::check(rnn_session_get_gradient(raw(), layer, direction_index, detail::raw(role),
@@ -286,7 +308,7 @@ public:
         detail::check(
             rnn_session_get_attention_gradient(raw(), gradient.data(), detail::count_of(gradient)));
     }
-    // All the weights' gradients in PyTorch's convention: by layer, then direction, then role.
+    // All the weights' gradients in PyTorch's convention, in the order of Model::named_weights.
     std::vector<float> flat_gradient() const {
         std::vector<float> values(static_cast<size_t>(plan_.parameter_count()));
         read_flat_gradient(values);
@@ -320,6 +342,9 @@ private:
 
     int64_t query(int32_t key) const {
         return detail::output<int64_t>(rnn_session_query, raw(), key);
+    }
+    void bind_gradient(PortSide side, PortName name, rnn_tensor *gradient) {
+        detail::check(rnn_session_bind_gradient(raw(), detail::raw(side), name.c_str(), gradient));
     }
 
     // 0 for sizes that the library is about to refuse by name, so that no memory is spent on them.

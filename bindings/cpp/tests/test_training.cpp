@@ -134,6 +134,107 @@ void an_optimizer_steps_and_resumes(void **) {
     EXPECT(model.weights(0, 0, Role::hidden_weights, Convention::pytorch) == Floats{0});
 }
 
+// y = tanh(x w + b), with b frozen. For the x of 1, 2 the product is zero.
+Model tanh_graph() {
+    const Engine cpu;
+    const Floats w{0.5, 1, -0.25, -0.5};
+    const Floats b{0.5, -1};
+    Model model = Model::graph();
+    model.add_input("x", ElementType::f32, {open_size, 2});
+    model.add_constant("w", Tensor(cpu, ElementType::f32, {2, 2}));
+    model.add_constant("b", TensorView::wrap(cpu, b, {2}));
+    model.add_node("MatMul", {"x", "w"}, {"product"});
+    model.add_node("Add", {"product", "b"}, {"sum"});
+    model.add_node("Tanh", {"sum"}, {"y"});
+    model.add_output("y", ElementType::f32);
+    model.set_weights("w", TensorView::wrap(cpu, w, {2, 2}));
+    model.freeze("b");
+    return model;
+}
+
+bool is_near(const Tensor &tensor, const Floats &expected) {
+    return std::ranges::equal(tensor.as_span<float>(), expected, [](float left, float right) {
+        return std::abs(left - right) < 1e-5F;
+    });
+}
+
+void a_graph_has_gradients_by_name(void **) {
+    const Engine cpu;
+    Session session = session_of(tanh_graph(), {.training = true});
+    Floats x{1, 2};
+    const Floats ones{1, 1};
+    Tensor of_x(cpu, ElementType::f32, {1, 2});
+    Tensor of_w(cpu, ElementType::f32, {2, 2});
+    session.bind_input("x", Tensor::wrap(cpu, x, {1, 2}));
+    session.bind_output_gradient("y", TensorView::wrap(cpu, ones, {1, 2}));
+    session.bind_input_gradient("x", of_x);
+    session.bind_weight_gradient("w", of_w);
+    session.run();
+    x[0] = 7;
+    session.run(CallFlags::no_record);
+    session.run_backward();
+    const float p = 1 - (std::tanh(0.5F) * std::tanh(0.5F));
+    const float q = 1 - (std::tanh(1.0F) * std::tanh(1.0F));
+    EXPECT(is_near(of_x, {(p / 2) + q, (-p / 4) - (q / 2)}) && is_near(of_w, {p, q, 2 * p, 2 * q}));
+
+    const Record record = session.take_record();
+    session.run_backward(record, CallFlags::accumulate);
+    EXPECT(is_near(of_w, {2 * p, 2 * q, 4 * p, 4 * q}));
+    session.unbind_gradient(PortSide::output_port, "y");
+    EXPECT_REFUSED(invalid_state, "no output has a gradient", session.run_backward(record));
+}
+
+void a_graph_learns_and_frozen_weights_stay(void **) {
+    const Engine cpu;
+    Model model = tanh_graph();
+    EXPECT(model.named_weights() ==
+           std::vector<NamedWeights>{{"w", {2, 2}, false}, {"b", {2}, true}});
+    Session session = session_of(model, {.training = true});
+    Optimizer optimizer(session.plan(), OptimizerKind::sgd);
+    optimizer.set(OptimizerOption::learning_rate, 0.1);
+    const Floats x{1, 2};
+    Floats y(2);
+    Tensor output = Tensor::wrap(cpu, y, {1, 2});
+    session.bind_input("x", TensorView::wrap(cpu, x, {1, 2}));
+    session.bind_output("y", output);
+    session.bind_output_gradient("y", output);
+    std::vector<double> losses;
+    for (int step = 0; step < 30; ++step) {
+        session.run();
+        losses.push_back(session.mean_squared_error(y, Floats{0, 0}, y));
+        session.run_backward();
+        optimizer.step(session);
+    }
+    EXPECT(losses.back() < losses.front() / 100);
+    session.plan().read_weights(model);
+    Tensor b(cpu, ElementType::f32, {2});
+    model.read_weights("b", b);
+    EXPECT(is_near(b, {0.5, -1}));
+    model.freeze("b", false);
+    EXPECT(!model.named_weights().at(1).is_frozen);
+}
+
+void a_residual_goes_round_a_mamba_block(void **) {
+    Model model(2);
+    model.add_recurrent(Cell::mamba, 2);
+    model.set_layer_option(0, all_directions, LayerOption::state_size, 3);
+    model.initialize_weights(1);
+    const Floats input{1, 2, 3, 4};
+    Floats expected = session_of(model).run(2, 1, input);
+    for (size_t at = 0; at < input.size(); ++at) expected[at] += input[at];
+
+    model.add_residual(1);
+    EXPECT(model.layer(1).kind == LayerKind::residual && model.layer(1).span == 1);
+    Session session = session_of(model, {.training = true});
+    Floats output = session.run(2, 1, input);
+    EXPECT(is_near(Tensor::wrap(Engine(), output, {4}), expected));
+    // Four channels each keep three inputs, and a state of three.
+    EXPECT(session.state(0, State::hidden).size() == 12 &&
+           session.state(0, State::cell).size() == 12);
+    session.backward(Floats(4, 1));
+    EXPECT(session.state(0, State::initial_hidden_gradient).size() == 12);
+}
+
 } // namespace
 
 int main() {
@@ -146,6 +247,9 @@ int main() {
         cmocka_unit_test(dropout_follows_its_seed),
         cmocka_unit_test(the_attention_has_a_gradient),
         cmocka_unit_test(an_optimizer_steps_and_resumes),
+        cmocka_unit_test(a_graph_has_gradients_by_name),
+        cmocka_unit_test(a_graph_learns_and_frozen_weights_stay),
+        cmocka_unit_test(a_residual_goes_round_a_mamba_block),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
