@@ -1,14 +1,16 @@
 //! Runs through ports.
 //!
 //! The library keeps a tensor bound until it is told otherwise, which no borrow can follow. So only
-//! [`Bindings`] can start a run, and each begins with nothing bound. One that is leaked leaves
-//! pointers in the library that are dropped before anything could read them. Saving or
-//! restoring a row may read the inputs, as a run does.
+//! [`Bindings`] can start a run or a backward run, and each begins with nothing bound. One that is
+//! leaked leaves pointers in the library that are dropped before anything could read them. Saving
+//! or restoring a row may read the inputs, as a run does.
 
 use crate::error::check;
 use crate::ffi::{c_text, count, size};
 use crate::streams::row_or_all;
-use crate::{sys, CallFlags, Element, ElementType, Engine, PortSide, Result, Session, Tensor};
+use crate::{
+    sys, CallFlags, Element, ElementType, Engine, PortSide, Record, Result, Session, Tensor,
+};
 use std::ffi::CString;
 use std::{fmt, ptr};
 
@@ -19,8 +21,16 @@ pub(crate) struct Slots {
     host: Option<Engine>,
 }
 
+/// What a bound tensor is to its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Input,
+    Output,
+    Gradient(PortSide),
+}
+
 struct Slot {
-    side: PortSide,
+    place: Place,
     name: CString,
     is_bound: bool,
     wrapper: Option<Wrapper>,
@@ -43,12 +53,11 @@ impl Slot {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         check(unsafe {
-            match self.side {
-                PortSide::InputPort => {
-                    sys::rnn_session_bind_input(session, self.name.as_ptr(), tensor)
-                }
-                PortSide::OutputPort => {
-                    sys::rnn_session_bind_output(session, self.name.as_ptr(), tensor)
+            match self.place {
+                Place::Input => sys::rnn_session_bind_input(session, self.name.as_ptr(), tensor),
+                Place::Output => sys::rnn_session_bind_output(session, self.name.as_ptr(), tensor),
+                Place::Gradient(side) => {
+                    sys::rnn_session_bind_gradient(session, side as i32, self.name.as_ptr(), tensor)
                 }
             }
         })?;
@@ -86,7 +95,7 @@ impl<'run> Bindings<'run> {
     pub fn input<T: Element>(self, name: &str, data: &'run [T], shape: &[usize]) -> Result<Self> {
         let data = ptr::from_ref(data).cast_mut();
         // SAFETY: the slice is borrowed for `'run`, and an input is only read.
-        unsafe { self.bind_slice(PortSide::InputPort, name, data, shape) }
+        unsafe { self.bind_slice(Place::Input, name, data, shape) }
     }
 
     /// Likewise, in the shape that the run gives. An output need not be bound.
@@ -97,28 +106,81 @@ impl<'run> Bindings<'run> {
         shape: &[usize],
     ) -> Result<Self> {
         // SAFETY: the slice is borrowed mutably for `'run`.
-        unsafe { self.bind_slice(PortSide::OutputPort, name, data, shape) }
+        unsafe { self.bind_slice(Place::Output, name, data, shape) }
     }
 
     /// As [`input`](Self::input), in any layout, quantized, or on a device.
     pub fn input_tensor(self, name: &str, tensor: &'run Tensor<'_>) -> Result<Self> {
         // SAFETY: the tensor is borrowed for `'run`, and an input is only read.
-        unsafe { self.bind_tensor(PortSide::InputPort, name, tensor.as_raw()) }
+        unsafe { self.bind_tensor(Place::Input, name, tensor.as_raw()) }
     }
 
     /// As [`output`](Self::output), in any layout, quantized, or on a device.
     pub fn output_tensor(self, name: &str, tensor: &'run mut Tensor<'_>) -> Result<Self> {
         // SAFETY: the tensor is borrowed mutably for `'run`.
-        unsafe { self.bind_tensor(PortSide::OutputPort, name, tensor.as_raw()) }
+        unsafe { self.bind_tensor(Place::Output, name, tensor.as_raw()) }
     }
 
     /// Binds one tensor as an input and as an output, which then replaces it.
     pub fn in_place(self, input: &str, output: &str, tensor: &'run mut Tensor<'_>) -> Result<Self> {
         // SAFETY: the tensor is borrowed mutably for `'run`, and the library allows this overlap.
         unsafe {
-            self.bind_tensor(PortSide::InputPort, input, tensor.as_raw())?
-                .bind_tensor(PortSide::OutputPort, output, tensor.as_raw())
+            self.bind_tensor(Place::Input, input, tensor.as_raw())?
+                .bind_tensor(Place::Output, output, tensor.as_raw())
         }
+    }
+
+    /// Binds what [`backward`](Self::backward) reads. An output without one counts as zeros.
+    pub fn output_gradient<T: Element>(
+        self,
+        name: &str,
+        data: &'run [T],
+        shape: &[usize],
+    ) -> Result<Self> {
+        let data = ptr::from_ref(data).cast_mut();
+        // SAFETY: the slice is borrowed for `'run`, and an output's gradient is only read.
+        unsafe { self.bind_slice(Place::Gradient(PortSide::OutputPort), name, data, shape) }
+    }
+
+    /// Binds where [`backward`](Self::backward) writes an input's gradient, even a carried one's.
+    pub fn input_gradient<T: Element>(
+        self,
+        name: &str,
+        data: &'run mut [T],
+        shape: &[usize],
+    ) -> Result<Self> {
+        // SAFETY: the slice is borrowed mutably for `'run`.
+        unsafe { self.bind_slice(Place::Gradient(PortSide::InputPort), name, data, shape) }
+    }
+
+    /// Likewise, for one of the [`named_weights`](crate::Model::named_weights). An optimizer needs
+    /// none bound.
+    pub fn weight_gradient<T: Element>(
+        self,
+        name: &str,
+        data: &'run mut [T],
+        shape: &[usize],
+    ) -> Result<Self> {
+        // SAFETY: the slice is borrowed mutably for `'run`.
+        unsafe { self.bind_slice(Place::Gradient(PortSide::WeightPort), name, data, shape) }
+    }
+
+    /// As [`output_gradient`](Self::output_gradient), in any type and layout.
+    pub fn output_gradient_tensor(self, name: &str, tensor: &'run Tensor<'_>) -> Result<Self> {
+        // SAFETY: the tensor is borrowed for `'run`, and an output's gradient is only read.
+        unsafe { self.bind_tensor(Place::Gradient(PortSide::OutputPort), name, tensor.as_raw()) }
+    }
+
+    /// As [`input_gradient`](Self::input_gradient), in any type and layout.
+    pub fn input_gradient_tensor(self, name: &str, tensor: &'run mut Tensor<'_>) -> Result<Self> {
+        // SAFETY: the tensor is borrowed mutably for `'run`.
+        unsafe { self.bind_tensor(Place::Gradient(PortSide::InputPort), name, tensor.as_raw()) }
+    }
+
+    /// As [`weight_gradient`](Self::weight_gradient), in any type and layout.
+    pub fn weight_gradient_tensor(self, name: &str, tensor: &'run mut Tensor<'_>) -> Result<Self> {
+        // SAFETY: the tensor is borrowed mutably for `'run`.
+        unsafe { self.bind_tensor(Place::Gradient(PortSide::WeightPort), name, tensor.as_raw()) }
     }
 
     /// Does now what the first run would have to, and changes no state. Binding the same ports in
@@ -129,11 +191,20 @@ impl<'run> Bindings<'run> {
         check(unsafe { sys::rnn_session_prepare(self.session.as_raw()) })
     }
 
-    /// The flags are [`CallFlags::CONTINUE`], [`CallFlags::USE_LENGTHS`] and [`CallFlags::FLUSH`].
-    /// A run that fails leaves the states as they were.
+    /// The flags are [`CallFlags::CONTINUE`], [`CallFlags::USE_LENGTHS`], [`CallFlags::FLUSH`] and
+    /// [`CallFlags::NO_RECORD`]. A run that fails leaves the states as they were.
     pub fn run(self, flags: CallFlags) -> Result<()> {
         // SAFETY: all that is bound is borrowed by `self`.
         check(unsafe { sys::rnn_session_run(self.session.as_raw(), flags.bits()) })
+    }
+
+    /// Differentiates a run of a graph that is no chain: a record's, or the session's last recorded
+    /// one. Only gradients need be bound. The flags are [`CallFlags::NONE`] or
+    /// [`CallFlags::ACCUMULATE`]. Copy the outputs that were not bound first.
+    pub fn backward(self, record: Option<&Record>, flags: CallFlags) -> Result<()> {
+        let record = record.map_or(ptr::null_mut(), Record::as_raw);
+        // SAFETY: all that is bound is borrowed by `self`, and a record has copies of its inputs.
+        check(unsafe { sys::rnn_session_run_backward(self.session.as_raw(), record, flags.bits()) })
     }
 
     /// As [`Session::restore_state`]. A row needs the inputs to enter a stream that has not begun, if
@@ -147,15 +218,15 @@ impl<'run> Bindings<'run> {
     }
 
     /// # Safety
-    /// The library may read `data` for `'run`, and for an output write to it.
+    /// The library may read `data` for `'run`, and write to it if the place is one that it fills.
     unsafe fn bind_slice<T: Element>(
         mut self,
-        side: PortSide,
+        place: Place,
         name: &str,
         data: *mut [T],
         shape: &[usize],
     ) -> Result<Self> {
-        let at = self.slot(side, name)?;
+        let at = self.slot(place, name)?;
         let Slots { slots, host } = &mut self.session.slots;
         let tensor = match &mut slots[at].wrapper {
             Some(last) if last.element_type == T::TYPE && last.shape == shape => {
@@ -179,32 +250,33 @@ impl<'run> Bindings<'run> {
             }
         };
         // SAFETY: the caller's promise.
-        unsafe { self.bind_tensor(side, name, tensor) }
+        unsafe { self.bind_tensor(place, name, tensor) }
     }
 
     /// # Safety
-    /// The library may read the tensor's elements for `'run`, and for an output write to them.
+    /// The library may read the tensor's elements for `'run`, and write to them if the place is one
+    /// that it fills.
     unsafe fn bind_tensor(
         mut self,
-        side: PortSide,
+        place: Place,
         name: &str,
         tensor: *mut sys::rnn_tensor,
     ) -> Result<Self> {
-        let (at, session) = (self.slot(side, name)?, self.session.as_raw());
+        let (at, session) = (self.slot(place, name)?, self.session.as_raw());
         // SAFETY: the caller's promise; no run after `'run` finds the tensor bound.
         unsafe { self.session.slots.slots[at].bind(session, tensor) }?;
         Ok(self)
     }
 
-    fn slot(&mut self, side: PortSide, name: &str) -> Result<usize> {
+    fn slot(&mut self, place: Place, name: &str) -> Result<usize> {
         let session = self.session.as_raw();
         let slots = &mut self.session.slots.slots;
-        let is_meant = |slot: &Slot| slot.side == side && slot.name.as_bytes() == name.as_bytes();
+        let is_meant = |slot: &Slot| slot.place == place && slot.name.as_bytes() == name.as_bytes();
         if let Some(at) = slots.iter().position(is_meant) {
             return Ok(at);
         }
         let mut slot = Slot {
-            side,
+            place,
             name: c_text("the name", name)?,
             is_bound: false,
             wrapper: None,

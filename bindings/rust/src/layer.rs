@@ -29,6 +29,8 @@ pub struct Layer {
     pub hidden_state_size: usize,
     /// For each direction and row.
     pub cell_state_size: usize,
+    /// The number of layers that a residual one goes round.
+    pub span: usize,
 }
 
 impl Layer {
@@ -50,6 +52,7 @@ impl Layer {
             projection_size: size(sys::RNN_LAYER_PROJECTION_SIZE)?,
             hidden_state_size: size(sys::RNN_LAYER_HIDDEN_STATE_SIZE)?,
             cell_state_size: size(sys::RNN_LAYER_CELL_STATE_SIZE)?,
+            span: size(sys::RNN_LAYER_SPAN)?,
         })
     }
 }
@@ -96,7 +99,7 @@ impl Model {
         Activation::from_raw(self.option(layer, directions, slot as i32)? as i32)
     }
 
-    /// Sets an alpha, a beta or the clip.
+    /// Sets an option that is a number. One that gives weights their sizes comes before them.
     pub fn set_layer_option(
         &mut self,
         layer: usize,
@@ -107,7 +110,7 @@ impl Model {
         self.set_option(layer, directions, option as i32, value)
     }
 
-    /// An alpha, a beta or the clip.
+    /// An option that is a number.
     pub fn layer_option(
         &self,
         layer: usize,

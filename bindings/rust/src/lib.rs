@@ -35,7 +35,7 @@ pub use layer::{Directions, Layer};
 pub use model::Model;
 pub use optimizer::Optimizer;
 pub use plan::{Options, Plan};
-pub use ports::{PartRuns, Port};
+pub use ports::{NamedWeights, PartRuns, Port};
 pub use rnn_sys as sys;
 pub use session::Session;
 pub use streams::StreamOutput;

@@ -136,6 +136,12 @@ impl Model {
         check(unsafe { sys::rnn_model_add_normalization(self.as_raw(), epsilon) })
     }
 
+    /// Adds to the last layer's output what went into the last `span` layers, which must be as wide.
+    pub fn add_residual(&mut self, span: usize) -> Result<()> {
+        // SAFETY: a plain call.
+        check(unsafe { sys::rnn_model_add_residual(self.as_raw(), size(span)) })
+    }
+
     /// [`CallFlags::BATCH_FIRST`], and [`CallFlags::LAST_STEP`] or [`CallFlags::FINAL_STATE`], as
     /// from an ONNX file. A call follows them, unless it names a layout or steps of its own.
     pub fn call_flags(&self) -> CallFlags {

@@ -1,4 +1,4 @@
-//! A model's named inputs and outputs, and graphs by hand.
+//! A model's named inputs, outputs and weights, and graphs by hand.
 
 use crate::error::check;
 use crate::ffi::{self, c_text, count, size, Handle};
@@ -23,6 +23,18 @@ pub struct Port {
     pub step_axis: Option<usize>,
     /// From [`Model::set_row_axis`].
     pub row_axis: Option<usize>,
+}
+
+/// One of a model's arrays of weights.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NamedWeights {
+    /// A graph's own. A chain's are such as `layers.0.0.input_weights`.
+    pub name: String,
+    /// A chain's are in PyTorch's convention.
+    pub shape: Vec<usize>,
+    /// Whether training leaves them alone; see [`Model::freeze`].
+    pub is_frozen: bool,
 }
 
 /// How often a model runs within the one to which it was added.
@@ -60,10 +72,6 @@ impl Model {
     }
 
     fn ports(&self, side: PortSide, other_side: PortSide) -> Result<Vec<Port>> {
-        // SAFETY: a plain call.
-        let count = ffi::output(0, |out| unsafe {
-            sys::rnn_model_get_port_count(self.as_raw(), side as i32, out)
-        })?;
         let port_at = |at| {
             let partner = self.query_port(side, at, sys::RNN_PORT_CARRIED_WITH)?;
             let element_type = self.query_port(side, at, sys::RNN_PORT_TYPE)?;
@@ -82,7 +90,14 @@ impl Model {
                 row_axis: axis(sys::RNN_PORT_ROW_AXIS)?,
             })
         };
-        (0..count).map(port_at).collect()
+        (0..self.port_count(side)?).map(port_at).collect()
+    }
+
+    fn port_count(&self, side: PortSide) -> Result<i64> {
+        // SAFETY: a plain call.
+        ffi::output(0, |out| unsafe {
+            sys::rnn_model_get_port_count(self.as_raw(), side as i32, out)
+        })
     }
 
     fn query_port(&self, side: PortSide, at: i64, key: i32) -> Result<i64> {
@@ -113,6 +128,50 @@ impl Model {
         })?;
         let sizes = shape.into_iter().map(|size| size.try_into().ok());
         Ok(Some(sizes.collect()))
+    }
+}
+
+/// # Weights by name
+impl Model {
+    /// A graph's floating-point constants, or the weights that are set in a chain, in the order of
+    /// the flat gradient.
+    pub fn named_weights(&self) -> Result<Vec<NamedWeights>> {
+        let side = PortSide::WeightPort;
+        let weights_at = |at| {
+            let sizes = self.port_shape(side, at)?.unwrap_or_default();
+            Ok(NamedWeights {
+                name: self.port_name(side, at)?,
+                shape: sizes.into_iter().flatten().collect(),
+                is_frozen: self.query_port(side, at, sys::RNN_PORT_IS_FROZEN)? != 0,
+            })
+        };
+        (0..self.port_count(side)?).map(weights_at).collect()
+    }
+
+    /// Copies weights in, from a tensor of their shape.
+    pub fn set_named_weights(&mut self, name: &str, weights: &Tensor<'_>) -> Result<()> {
+        let name = c_text("the name", name)?;
+        // SAFETY: a plain call.
+        check(unsafe {
+            sys::rnn_model_set_named_weights(self.as_raw(), name.as_ptr(), weights.as_raw())
+        })
+    }
+
+    /// Copies weights out, into a tensor of their shape.
+    pub fn read_named_weights(&self, name: &str, weights: &mut Tensor<'_>) -> Result<()> {
+        let name = c_text("the name", name)?;
+        // SAFETY: a plain call.
+        check(unsafe {
+            sys::rnn_model_get_named_weights(self.as_raw(), name.as_ptr(), weights.as_raw())
+        })
+    }
+
+    /// Later plans neither compute frozen weights' gradient nor change them. A graph's scalars,
+    /// statistics and settings are frozen until they are given `false`. This is not saved.
+    pub fn freeze(&mut self, name: &str, is_frozen: bool) -> Result<()> {
+        let name = c_text("the name", name)?;
+        // SAFETY: a plain call.
+        check(unsafe { sys::rnn_model_freeze(self.as_raw(), name.as_ptr(), is_frozen.into()) })
     }
 }
 

@@ -258,7 +258,8 @@ impl Session {
         })
     }
 
-    /// All the weights' gradients in PyTorch's convention: by layer, then direction, then role.
+    /// All the weights' gradients in PyTorch's convention, in the order of
+    /// [`Model::named_weights`](crate::Model::named_weights).
     pub fn flat_gradient(&self) -> Result<Vec<f32>> {
         ffi::filled(&[self.plan.parameter_count()], |gradient| {
             self.read_flat_gradient(gradient)

@@ -101,6 +101,9 @@ extern "C" {
     pub fn rnn_model_add_scaling(model: *mut rnn_model, activation: i32) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_model_add_residual(model: *mut rnn_model, span: i64) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_model_set_layer_option(
         model: *mut rnn_model,
         layer: i32,
@@ -831,6 +834,42 @@ extern "C" {
         name: *const c_char,
         key: i32,
         value: *mut i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_set_named_weights(
+        model: *mut rnn_model,
+        name: *const c_char,
+        weights: *const rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_get_named_weights(
+        model: *const rnn_model,
+        name: *const c_char,
+        weights: *mut rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_model_freeze(
+        model: *mut rnn_model,
+        name: *const c_char,
+        is_frozen: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_bind_gradient(
+        session: *mut rnn_session,
+        side: i32,
+        name: *const c_char,
+        gradient: *mut rnn_tensor,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_session_run_backward(
+        session: *mut rnn_session,
+        record: *const rnn_record,
+        flags: i32,
     ) -> rnn_status;
 }
 extern "C" {

@@ -175,3 +175,128 @@ fn an_optimizer_steps_and_resumes() -> Result<()> {
     );
     Ok(())
 }
+
+/// y = tanh(x w + b), with b frozen. For the x of 1, 2 the product is zero.
+fn tanh_graph() -> Result<Model> {
+    let cpu = Engine::cpu()?;
+    let mut model = Model::new_graph()?;
+    model.add_input("x", ElementType::F32, Some(&[None, Some(2)]))?;
+    model.add_constant("w", &Tensor::new(&cpu, ElementType::F32, &[2, 2])?)?;
+    let b = TensorView::wrap(&cpu, &[0.5f32, -1.0], &[2])?;
+    model.add_constant("b", &b)?;
+    model.add_node("MatMul", &["x", "w"], &["product"], "")?;
+    model.add_node("Add", &["product", "b"], &["sum"], "")?;
+    model.add_node("Tanh", &["sum"], &["y"], "")?;
+    model.add_output("y", ElementType::F32, None)?;
+    let w = TensorView::wrap(&cpu, &[0.5f32, 1.0, -0.25, -0.5], &[2, 2])?;
+    model.set_named_weights("w", &w)?;
+    model.freeze("b", true)?;
+    Ok(model)
+}
+
+#[track_caller]
+fn assert_near(found: &[f32], expected: &[f32]) {
+    assert_eq!(found.len(), expected.len());
+    let is_near = found
+        .iter()
+        .zip(expected)
+        .all(|(a, b)| (a - b).abs() < 1e-5);
+    assert!(is_near, "{found:?} is not {expected:?}");
+}
+
+#[test]
+fn a_graph_has_gradients_by_name() -> Result<()> {
+    let mut session = training_session(&tanh_graph()?)?;
+    let mut x = [1f32, 2.0];
+    session
+        .bind()
+        .input("x", &x, &[1, 2])?
+        .run(CallFlags::NONE)?;
+    x[0] = 7.0;
+    session
+        .bind()
+        .input("x", &x, &[1, 2])?
+        .run(CallFlags::NO_RECORD)?;
+    let (mut of_x, mut of_w) = ([0f32; 2], [0f32; 4]);
+    session
+        .bind()
+        .output_gradient("y", &[1f32; 2], &[1, 2])?
+        .input_gradient("x", &mut of_x, &[1, 2])?
+        .weight_gradient("w", &mut of_w, &[2, 2])?
+        .backward(None, CallFlags::NONE)?;
+    let [p, q] = [0.5f32, -1.0].map(|b| 1.0 - b.tanh().powi(2));
+    assert_near(&of_x, &[p / 2.0 + q, -p / 4.0 - q / 2.0]);
+    assert_near(&of_w, &[p, q, 2.0 * p, 2.0 * q]);
+
+    let (cpu, record) = (Engine::cpu()?, session.take_record()?);
+    let ones = TensorView::wrap(&cpu, &[1f32; 2], &[1, 2])?;
+    let mut again = Tensor::new(&cpu, ElementType::F32, &[1, 2])?;
+    let mut sum = Tensor::new(&cpu, ElementType::F32, &[2, 2])?;
+    session
+        .bind()
+        .output_gradient_tensor("y", &ones)?
+        .input_gradient_tensor("x", &mut again)?
+        .weight_gradient_tensor("w", &mut sum)?
+        .backward(Some(&record), CallFlags::ACCUMULATE)?;
+    assert_near(again.as_slice()?, &of_x);
+    assert_near(sum.as_slice()?, &of_w.map(|once| 2.0 * once));
+
+    // A gradient does not stay bound, even if its bindings are leaked.
+    std::mem::forget(session.bind().output_gradient_tensor("y", &ones)?);
+    let unbound = session.bind().backward(Some(&record), CallFlags::NONE);
+    assert_refused(unbound, ErrorKind::InvalidState, "no output has a gradient");
+    Ok(())
+}
+
+#[test]
+fn a_graph_learns_and_frozen_weights_stay() -> Result<()> {
+    let mut model = tanh_graph()?;
+    let listed = model.named_weights()?;
+    let listed = listed
+        .iter()
+        .map(|one| (&*one.name, &*one.shape, one.is_frozen));
+    assert!(listed.eq([("w", &[2, 2][..], false), ("b", &[2], true)]));
+    let mut session = training_session(&model)?;
+    let mut optimizer = Optimizer::new(session.plan(), OptimizerKind::Sgd)?;
+    optimizer.set(OptimizerOption::LearningRate, 0.1)?;
+    let (mut y, mut losses) = ([0f32; 2], Vec::new());
+    for _ in 0..30 {
+        let bindings = session.bind().input("x", &[1f32, 2.0], &[1, 2])?;
+        bindings
+            .output("y", &mut y, &[1, 2])?
+            .run(CallFlags::NONE)?;
+        losses.push(session.mean_squared_error_in_place(&mut y, &[0.0; 2])?);
+        let bindings = session.bind().output_gradient("y", &y, &[1, 2])?;
+        bindings.backward(None, CallFlags::NONE)?;
+        optimizer.step(&mut session)?;
+    }
+    assert!(losses[29] < losses[0] / 100.0, "{losses:?}");
+    session.plan().read_weights(&mut model)?;
+    let mut b = Tensor::new(&Engine::cpu()?, ElementType::F32, &[2])?;
+    model.read_named_weights("b", &mut b)?;
+    assert_eq!(b.as_slice::<f32>()?, [0.5, -1.0]);
+    Ok(())
+}
+
+#[test]
+fn a_residual_goes_round_a_mamba_block() -> Result<()> {
+    let mut model = Model::new(2)?;
+    model.add_recurrent(Cell::Mamba, 2, Direction::Forward)?;
+    model.set_layer_option(0, Directions::All, LayerOption::StateSize, 5.0)?;
+    model.initialize_weights(1)?;
+    let input = [1.0, 2.0, 3.0, 4.0];
+    let block = session_with(&model, Options::new())?.run(2, 1, &input, CallFlags::NONE)?;
+    let expected: Vec<_> = block.iter().zip(input).map(|(y, x)| y + x).collect();
+
+    model.add_residual(1)?;
+    let layer = model.layer(1)?;
+    assert_eq!((layer.kind, layer.span), (LayerKind::Residual, 1));
+    let mut session = training_session(&model)?;
+    assert_near(&session.run(2, 1, &input, CallFlags::NONE)?, &expected);
+    // Four channels each keep three inputs, and a state of five.
+    let width = |which| session.state(0, which).map(|state| state.len());
+    assert_eq!((width(State::Hidden)?, width(State::Cell)?), (12, 20));
+    session.backward(&[1.0; 4], None, CallFlags::NONE)?;
+    assert_eq!(session.state(0, State::InitialHiddenGradient)?.len(), 12);
+    Ok(())
+}
