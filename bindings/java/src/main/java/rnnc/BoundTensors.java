@@ -7,18 +7,31 @@ import java.util.concurrent.atomic.AtomicBoolean;
 /** Keeps the memory of a session's bound tensors alive, even once they are closed or collected. */
 @SuppressWarnings("try") // a lease keeps clear from running between a call and its bookkeeping
 final class BoundTensors {
-    private record Key(PortSide side, String name) {}
+    private record Key(PortSide side, String name, boolean isGradient) {}
 
     private final Map<Key, TensorMemory> memories = new HashMap<>();
     private final AtomicBoolean isBusy = new AtomicBoolean();
 
-    void bind(Session session, PortSide side, String name, Tensor tensor) {
+    void bindInput(Session session, String name, Tensor tensor) {
+        bind(session, new Key(PortSide.INPUT_PORT, name, false), tensor,
+                () -> Native.rnn_session_bind_input(session, name, tensor));
+    }
+
+    void bindOutput(Session session, String name, Tensor tensor) {
+        bind(session, new Key(PortSide.OUTPUT_PORT, name, false), tensor,
+                () -> Native.rnn_session_bind_output(session, name, tensor));
+    }
+
+    void bindGradient(Session session, PortSide side, String name, Tensor tensor) {
+        bind(session, new Key(side, name, true), tensor,
+                () -> Native.rnn_session_bind_gradient(session, side.code(), name, tensor));
+    }
+
+    private void bind(Session session, Key key, Tensor tensor, Runnable call) {
         TensorMemory memory = tensor == null ? null : tensor.memory();
-        Key key = new Key(side, name);
         claim();
         try (Lease lease = Resource.lease(session)) {
-            if (side == PortSide.INPUT_PORT) Native.rnn_session_bind_input(session, name, tensor);
-            else Native.rnn_session_bind_output(session, name, tensor);
+            call.run();
             if (memory == null) memories.remove(key);
             else memories.put(key, memory);
         } finally {

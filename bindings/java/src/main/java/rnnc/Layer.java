@@ -23,6 +23,7 @@ public final class Layer {
     private final int projectionSize;
     private final int hiddenStateSize;
     private final int cellStateSize;
+    private final int span;
 
     private Layer(IntToLongFunction query, Precision precision) {
         kind = Codes.find(LayerKind.values(), query.applyAsLong(Native.RNN_LAYER_KIND));
@@ -38,6 +39,7 @@ public final class Layer {
         projectionSize = (int) query.applyAsLong(Native.RNN_LAYER_PROJECTION_SIZE);
         hiddenStateSize = (int) query.applyAsLong(Native.RNN_LAYER_HIDDEN_STATE_SIZE);
         cellStateSize = (int) query.applyAsLong(Native.RNN_LAYER_CELL_STATE_SIZE);
+        span = (int) query.applyAsLong(Native.RNN_LAYER_SPAN);
     }
 
     static List<Layer> list(long count, Query query, boolean isPlanned) {
@@ -121,5 +123,10 @@ public final class Layer {
     /** {@return the width of its cell state, per direction and row} */
     public int cellStateSize() {
         return cellStateSize;
+    }
+
+    /** {@return the number of layers that a residual one goes round} */
+    public int span() {
+        return span;
     }
 }

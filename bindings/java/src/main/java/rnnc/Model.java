@@ -132,6 +132,15 @@ public final class Model extends Resource {
         return this;
     }
 
+    /**
+     * Adds to the last layer's output what went into the last {@code span} layers, which must be as
+     * wide, and returns this model.
+     */
+    public Model addResidual(int span) {
+        Native.rnn_model_add_residual(this, span);
+        return this;
+    }
+
     /** Adds to a graph an input of any rank, and returns this model. */
     public Model addInput(String name, ElementType type) {
         Native.add_port_of_any_rank(this, PortSide.INPUT_PORT.code(), name, type.code());
@@ -283,6 +292,34 @@ public final class Model extends Resource {
     /** {@return one array of weights, to read or to set} */
     public Weights weights(int layer, int directionIndex, Role role, Convention convention) {
         return new Weights(this, layer, directionIndex, role, convention);
+    }
+
+    /**
+     * {@return a graph's floating-point constants, or the weights that are set in a chain} They are
+     * in the order of the flat gradient.
+     */
+    public List<NamedWeights> namedWeights() {
+        return NamedWeights.list(this);
+    }
+
+    /** Copies in one of the {@link #namedWeights}, in its own shape, and returns this model. */
+    public Model setWeights(String name, Tensor data) {
+        Native.rnn_model_set_named_weights(this, name, data);
+        return this;
+    }
+
+    /** Copies one of the {@link #namedWeights} into {@code data}, which has its shape. */
+    public void getWeights(String name, Tensor data) {
+        Native.rnn_model_get_named_weights(this, name, data);
+    }
+
+    /**
+     * Says whether later plans leave one of the {@link #namedWeights} untrained, and returns this
+     * model. A graph's scalars, statistics and settings start frozen. This is not saved.
+     */
+    public Model freeze(String name, boolean isFrozen) {
+        Native.rnn_model_freeze(this, name, isFrozen ? 1 : 0);
+        return this;
     }
 
     /** {@return the layers as they are now; none for a graph that is no chain} */

@@ -106,7 +106,7 @@ public final class Session extends Resource {
      * alive meanwhile, even if it is closed.
      */
     public void bindInput(String name, Tensor tensor) {
-        loans.bound.bind(this, PortSide.INPUT_PORT, name, tensor);
+        loans.bound.bindInput(this, name, tensor);
     }
 
     /**
@@ -114,7 +114,7 @@ public final class Session extends Resource {
      * tensor of an input, but overlaps no other. An output need not be bound.
      */
     public void bindOutput(String name, Tensor tensor) {
-        loans.bound.bind(this, PortSide.OUTPUT_PORT, name, tensor);
+        loans.bound.bindOutput(this, name, tensor);
     }
 
     /** Finds now the sizes, memory and code that runs on the bound inputs need. No state changes. */
@@ -125,7 +125,7 @@ public final class Session extends Resource {
     /**
      * Runs the plan on the bound tensors. The carried states start afresh, unless it has {@link
      * CallFlag#CONTINUE}. A run that fails leaves them as they were. The other flags are {@link
-     * CallFlag#USE_LENGTHS} and {@link CallFlag#FLUSH}.
+     * CallFlag#USE_LENGTHS}, {@link CallFlag#FLUSH} and {@link CallFlag#NO_RECORD}.
      */
     public void run(CallFlag... flags) {
         int bits = CallFlag.combine(flags) & ~Native.RNN_AS_MODEL;
@@ -421,6 +421,31 @@ public final class Session extends Resource {
                 inputGradient, CallFlag.combine(flags));
     }
 
+    /**
+     * Makes {@link #runBackward} read an output's gradient, or write that of an input or of weights.
+     * The tensor is kept as by {@link #bindInput}. Carried ports have gradients too, and an output
+     * without one counts as zeros.
+     */
+    public void bindGradient(PortSide side, String name, Tensor gradient) {
+        loans.bound.bindGradient(this, side, name, gradient);
+    }
+
+    /**
+     * Differentiates the last recorded {@link #run} of a graph that is no chain. Copy the outputs
+     * that were not bound first. The only flag is {@link CallFlag#ACCUMULATE}.
+     */
+    public void runBackward(CallFlag... flags) {
+        int bits = CallFlag.combine(flags);
+        loans.bound.use(this, () -> Native.rnn_session_run_backward(this, null, bits));
+    }
+
+    /** As {@link #runBackward(CallFlag...)}, for a run from any session on the plan. */
+    public void runBackward(Record record, CallFlag... flags) {
+        Objects.requireNonNull(record, "record");
+        int bits = CallFlag.combine(flags);
+        loans.bound.use(this, () -> Native.rnn_session_run_backward(this, record, bits));
+    }
+
     /** Moves the last call's record out, so that later calls do not replace it. */
     public Record takeRecord() {
         return new Record(Native.rnn_session_take_record(this));
@@ -445,7 +470,10 @@ public final class Session extends Resource {
         Native.rnn_session_get_attention_gradient(this, data);
     }
 
-    /** {@return all the weights' gradients in PyTorch's convention, by layer, direction and role} */
+    /**
+     * {@return all the weights' gradients in PyTorch's convention} They are in the order of {@link
+     * Model#namedWeights}.
+     */
     public float[] getFlatGradient() {
         float[] data = Buffers.floats(sizes.parameters());
         Native.rnn_session_get_flat_gradient(this, data);

@@ -136,4 +136,95 @@ class TrainingTest {
         session.backward(one);
         assertArrayEquals(new float[] {-1, 0.5f, -4, 1}, session.getFlatGradient());
     }
+
+    /** y = tanh(x w + b), with b frozen. For the x of 1, 2 the product is zero. */
+    private static Model tanhGraph(Engine engine) {
+        return Model.graph().addInput("x", ElementType.F32, -1, 2)
+                .addConstant("w", new Tensor(engine, ElementType.F32, 2, 2))
+                .addConstant("b", tensor(engine, new float[] {0.5f, -1}, 2))
+                .addNode("MatMul", List.of("x", "w"), List.of("product"))
+                .addNode("Add", List.of("product", "b"), List.of("sum"))
+                .addNode("Tanh", List.of("sum"), List.of("y")).addOutput("y", ElementType.F32)
+                .setWeights("w", tensor(engine, new float[] {0.5f, 1, -0.25f, -0.5f}, 2, 2))
+                .freeze("b", true);
+    }
+
+    @Test
+    void givesAGraphsGradientsByName() {
+        Engine engine = Engine.cpu();
+        Session run = new Session(new Plan(tanhGraph(engine), new Options().training(true)));
+        Tensor x = tensor(engine, new float[] {1, 2}, 1, 2);
+        Tensor ofX = new Tensor(engine, ElementType.F32, 1, 2);
+        Tensor ofW = new Tensor(engine, ElementType.F32, 2, 2);
+        run.bindInput("x", x);
+        try (Tensor ones = Tensor.wrap(engine, direct(1, 1), 1, 2)) {
+            run.bindGradient(PortSide.OUTPUT_PORT, "y", ones);
+        }
+        run.bindOutput("y", null); // the gradient's buffer must outlive this
+        System.gc();
+        run.bindGradient(PortSide.INPUT_PORT, "x", ofX);
+        run.bindGradient(PortSide.WEIGHT_PORT, "w", ofW);
+        run.run();
+        x.copyFrom(new float[] {7, 7});
+        run.run(CallFlag.NO_RECORD);
+        run.runBackward();
+        float p = (float) Math.pow(Math.cosh(0.5), -2);
+        float q = (float) Math.pow(Math.cosh(1), -2);
+        assertArrayEquals(new float[] {p / 2 + q, -p / 4 - q / 2}, ofX.toArray(), TOLERANCE);
+        assertArrayEquals(new float[] {p, q, 2 * p, 2 * q}, ofW.toArray(), TOLERANCE);
+
+        Record record = run.takeRecord();
+        run.runBackward(record, CallFlag.ACCUMULATE);
+        assertArrayEquals(new float[] {2 * p, 2 * q, 4 * p, 4 * q}, ofW.toArray(), TOLERANCE);
+        run.bindGradient(PortSide.OUTPUT_PORT, "y", null);
+        assertRefused(Status.INVALID_STATE, "no output has a gradient", () -> run.runBackward(record));
+    }
+
+    @Test
+    void trainsAGraphButNotItsFrozenWeights() {
+        Engine engine = Engine.cpu();
+        Model graph = tanhGraph(engine);
+        assertEquals(List.of(new NamedWeights("w", List.of(2L, 2L), false),
+                new NamedWeights("b", List.of(2L), true)), graph.namedWeights());
+        Plan trained = new Plan(graph, new Options().training(true));
+        Session run = new Session(trained);
+        Optimizer optimizer = new Optimizer(trained, OptimizerKind.SGD);
+        optimizer.setLearningRate(0.1);
+        FloatBuffer y = direct(0, 0);
+        Tensor output = Tensor.wrap(engine, y, 1, 2);
+        run.bindInput("x", tensor(engine, new float[] {1, 2}, 1, 2));
+        run.bindOutput("y", output);
+        run.bindGradient(PortSide.OUTPUT_PORT, "y", output);
+        double[] losses = new double[30];
+        for (int step = 0; step < losses.length; step++) {
+            run.run();
+            losses[step] = run.meanSquaredError(y, direct(0, 0), y);
+            run.runBackward();
+            optimizer.step(run);
+        }
+        assertTrue(losses[29] < losses[0] / 100);
+        trained.getWeights(graph);
+        Tensor b = new Tensor(engine, ElementType.F32, 2);
+        graph.getWeights("b", b);
+        assertArrayEquals(new float[] {0.5f, -1}, b.toArray());
+    }
+
+    @Test
+    void aResidualGoesRoundAMambaBlock() {
+        Model chain = new Model(2).addRecurrent(Cell.MAMBA, 2);
+        chain.setLayerOption(0, Model.ALL_DIRECTIONS, LayerOption.STATE_SIZE, 5);
+        float[] input = wave(4);
+        float[] expected = new Session(new Plan(chain.initializeWeights(1))).execute(2, 1, input);
+        for (int at = 0; at < input.length; at++) expected[at] += input[at];
+
+        Layer residual = chain.addResidual(1).layers().get(1);
+        assertEquals(List.of(LayerKind.RESIDUAL, 1), List.of(residual.kind(), residual.span()));
+        Session run = new Session(new Plan(chain, new Options().training(true)));
+        assertArrayEquals(expected, run.execute(2, 1, input), TOLERANCE);
+        // Four channels each keep three inputs, and a state of five.
+        assertEquals(12, run.getState(0, State.HIDDEN).length);
+        assertEquals(20, run.getRowState(0, State.CELL, 0).length);
+        run.backward(wave(4));
+        assertEquals(12, run.getState(0, State.INITIAL_HIDDEN_GRADIENT).length);
+    }
 }
