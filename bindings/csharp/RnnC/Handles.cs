@@ -48,7 +48,7 @@ internal sealed class SessionHandle : NativeHandle
     public GCHandle Context;
 
     /// <summary>The memory of each bound tensor, which is held until the last call has ended.</summary>
-    public readonly Dictionary<(PortSide, string), TensorMemory> Bound = [];
+    public readonly Dictionary<(PortSide, string, bool IsGradient), TensorMemory> Bound = [];
 
     protected override void Destroy()
     {

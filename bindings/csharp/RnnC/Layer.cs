@@ -19,6 +19,7 @@ public sealed class Layer
         ProjectionSize = (int)query(Native.RNN_LAYER_PROJECTION_SIZE);
         HiddenStateSize = (int)query(Native.RNN_LAYER_HIDDEN_STATE_SIZE);
         CellStateSize = (int)query(Native.RNN_LAYER_CELL_STATE_SIZE);
+        Span = (int)query(Native.RNN_LAYER_SPAN);
     }
 
     /// <summary>What it does.</summary>
@@ -53,6 +54,9 @@ public sealed class Layer
 
     /// <summary>The width of its cell state, per direction and row.</summary>
     public int CellStateSize { get; }
+
+    /// <summary>The number of layers that a residual one goes round.</summary>
+    public int Span { get; }
 
     /// <summary>Its kind and sizes, such as "Lstm 40 -> 128".</summary>
     public override string ToString()

@@ -11,6 +11,12 @@ public sealed partial class Model
     /// <summary>The ports that <see cref="Session.Run"/> writes, as they are now.</summary>
     public IReadOnlyList<Port> Outputs => Port.List(this, PortSide.OutputPort);
 
+    /// <summary>
+    /// A graph's floating-point constants, or the weights that are set in a chain, in the order of the
+    /// flat gradient.
+    /// </summary>
+    public IReadOnlyList<NamedWeights> NamedWeights => RnnC.NamedWeights.List(this);
+
     /// <summary>The number of its graph's nodes, without those within branches and loops.</summary>
     public int NodeCount => (int)Query(Native.RNN_MODEL_NODE_COUNT);
 
@@ -111,6 +117,29 @@ public sealed partial class Model
                     this, part, Argument.NotNull(name), inputNames, outputNames, eachStep ? 1 : 0);
             }
         }
+        return this;
+    }
+
+    /// <summary>
+    /// Copies in one of the <see cref="NamedWeights"/>, in its own shape, and returns this model.
+    /// </summary>
+    public Model SetWeights(string name, Tensor data)
+    {
+        Native.rnn_model_set_named_weights(this, Argument.NotNull(name), data);
+        return this;
+    }
+
+    /// <summary>Copies out one of the <see cref="NamedWeights"/>, in its own shape.</summary>
+    public void GetWeights(string name, Tensor data) =>
+        Native.rnn_model_get_named_weights(this, Argument.NotNull(name), data);
+
+    /// <summary>
+    /// Says whether later plans leave one of the <see cref="NamedWeights"/> untrained, and returns this
+    /// model. A graph's scalars, statistics and settings start frozen. This is not saved.
+    /// </summary>
+    public Model Freeze(string name, bool isFrozen = true)
+    {
+        Native.rnn_model_freeze(this, Argument.NotNull(name), isFrozen ? 1 : 0);
         return this;
     }
 

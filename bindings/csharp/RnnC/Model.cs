@@ -158,6 +158,16 @@ public sealed partial class Model : IDisposable
         return this;
     }
 
+    /// <summary>
+    /// Adds to the last layer's output what went into the last <paramref name="span"/> layers, which
+    /// must be as wide, and returns this model.
+    /// </summary>
+    public Model AddResidual(int span)
+    {
+        Native.rnn_model_add_residual(this, span);
+        return this;
+    }
+
     /// <summary>Adds the first layer of a model for token ids, and returns this model.</summary>
     public Model AddEmbedding(int vocabularySize, int outputSize)
     {

@@ -28,7 +28,8 @@ public sealed partial class Session
     /// <summary>
     /// Runs the plan on the bound tensors. The carried states start afresh, unless it has
     /// <see cref="CallFlags.Continue"/>. A run that fails leaves them as they were. The other flags are
-    /// <see cref="CallFlags.UseLengths"/> and <see cref="CallFlags.Flush"/>.
+    /// <see cref="CallFlags.UseLengths"/>, <see cref="CallFlags.Flush"/> and
+    /// <see cref="CallFlags.NoRecord"/>.
     /// </summary>
     public void Run(CallFlags flags = CallFlags.None)
     {
@@ -57,7 +58,27 @@ public sealed partial class Session
     public void SetCarried(string input, Tensor value) =>
         Native.rnn_session_set_carried(this, Argument.NotNull(input), value);
 
-    private void Bind(PortSide side, string name, Tensor? tensor)
+    /// <summary>
+    /// Makes <see cref="RunBackward"/> read an output's gradient, or write that of an input or of
+    /// weights. The tensor is kept as by <see cref="BindInput"/>. Carried ports have gradients too, and
+    /// an output without one counts as zeros.
+    /// </summary>
+    public void BindGradient(PortSide side, string name, Tensor? gradient) =>
+        Bind(side, name, gradient, isGradient: true);
+
+    /// <summary>
+    /// Differentiates a <see cref="Run"/> of a graph that is no chain. Copy the outputs that were not
+    /// bound first.
+    /// </summary>
+    /// <param name="record">From any session on the same plan; null for this one's last.</param>
+    /// <param name="flags">None, or <see cref="CallFlags.Accumulate"/>.</param>
+    public void RunBackward(Record? record = null, CallFlags flags = CallFlags.None)
+    {
+        using var claim = UseBound();
+        Native.rnn_session_run_backward(this, record, (int)flags);
+    }
+
+    private void Bind(PortSide side, string name, Tensor? tensor, bool isGradient = false)
     {
         ArgumentNullException.ThrowIfNull(name);
         using var claim = new Claim(this, usesBound: false);
@@ -66,10 +87,12 @@ public sealed partial class Session
         spare?.Hold();
         try
         {
-            if (side == PortSide.InputPort) Native.rnn_session_bind_input(this, name, tensor ?? Tensor.None);
-            else Native.rnn_session_bind_output(this, name, tensor ?? Tensor.None);
-            Handle.Bound.Remove((side, name), out spare);
-            if (tensor is not null) Handle.Bound.Add((side, name), tensor.Handle.Memory);
+            Tensor given = tensor ?? Tensor.None;
+            if (isGradient) Native.rnn_session_bind_gradient(this, (int)side, name, given);
+            else if (side == PortSide.InputPort) Native.rnn_session_bind_input(this, name, given);
+            else Native.rnn_session_bind_output(this, name, given);
+            Handle.Bound.Remove((side, name, isGradient), out spare);
+            if (tensor is not null) Handle.Bound.Add((side, name, isGradient), tensor.Handle.Memory);
         }
         finally
         {

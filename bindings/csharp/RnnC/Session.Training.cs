@@ -75,7 +75,7 @@ public sealed partial class Session
     public void GetAttentionGradient(Span<float> data) =>
         Native.rnn_session_get_attention_gradient(this, data);
 
-    /// <summary>Returns all the weights' gradients, by layer, direction and role.</summary>
+    /// <summary>Returns the gradients of all the <see cref="Model.NamedWeights"/>, in order.</summary>
     /// <remarks>They are in PyTorch's convention.</remarks>
     public float[] GetFlatGradient()
     {

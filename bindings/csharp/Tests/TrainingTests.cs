@@ -104,6 +104,80 @@ internal static class TrainingTests
         Same(session.GetFlatGradient().AsSpan(0, 24), matrix.ToArray());
     }
 
+    // y = tanh(x w + b), with b frozen. For the x of 1, 2 the product is zero.
+    private static Model TanhGraph() => Model.CreateGraph().AddInput("x", ElementType.F32, [-1, 2])
+        .AddConstant("w", new Tensor(Cpu, ElementType.F32, [2, 2]))
+        .AddConstant("b", Tensor.Wrap(Cpu, new[] { 0.5f, -1 }, [2]))
+        .AddNode("MatMul", ["x", "w"], ["product"]).AddNode("Add", ["product", "b"], ["sum"])
+        .AddNode("Tanh", ["sum"], ["y"]).AddOutput("y", ElementType.F32)
+        .SetWeights("w", Tensor.Wrap(Cpu, new[] { 0.5f, 1, -0.25f, -0.5f }, [2, 2])).Freeze("b");
+
+    public static void GivesAGraphsGradientsByName()
+    {
+        using var session = new Session(new Plan(TanhGraph(), Training));
+        float[] x = [1, 2], ofX = new float[2], ofW = new float[4];
+        session.BindInput("x", Tensor.Wrap(Cpu, x, [1, 2]));
+        session.BindGradient(PortSide.OutputPort, "y", Tensor.Wrap(Cpu, new[] { 1f, 1 }, [1, 2]));
+        session.BindGradient(PortSide.InputPort, "x", Tensor.Wrap(Cpu, ofX, [1, 2]));
+        session.BindGradient(PortSide.WeightPort, "w", Tensor.Wrap(Cpu, ofW, [2, 2]));
+        Collect(); // finalizes the tensors, whose memory must stay pinned
+        Collect();
+        session.Run();
+        x[0] = 7;
+        session.Run(CallFlags.NoRecord);
+        session.RunBackward();
+        float p = MathF.Pow(MathF.Cosh(0.5f), -2), q = MathF.Pow(MathF.Cosh(1), -2);
+        Same([p / 2 + q, -p / 4 - q / 2], ofX, Tolerance);
+        Same([p, q, 2 * p, 2 * q], ofW, Tolerance);
+
+        using Record record = session.TakeRecord();
+        session.RunBackward(record, CallFlags.Accumulate);
+        Same([2 * p, 2 * q, 4 * p, 4 * q], ofW, Tolerance);
+        session.BindGradient(PortSide.OutputPort, "y", null);
+        Refused(Status.InvalidState, "no output has a gradient", () => session.RunBackward(record));
+    }
+
+    public static void TrainsAGraphButNotItsFrozenWeights()
+    {
+        using Model graph = TanhGraph();
+        Check(graph.NamedWeights is
+            [{ Name: "w", Shape: [2, 2], IsFrozen: false }, { Name: "b", Shape: [2], IsFrozen: true }]);
+        using var plan = new Plan(graph, Training);
+        using var session = new Session(plan);
+        using var optimizer = new Optimizer(plan, OptimizerKind.Sgd) { LearningRate = 0.1 };
+        float[] y = new float[2], b = new float[2];
+        using Tensor output = Tensor.Wrap(Cpu, y, [1, 2]);
+        session.BindInput("x", Tensor.Wrap(Cpu, new[] { 1f, 2 }, [1, 2]));
+        session.BindOutput("y", output);
+        session.BindGradient(PortSide.OutputPort, "y", output);
+        var losses = new double[30];
+        for (int step = 0; step < losses.Length; step++)
+        {
+            session.Run();
+            losses[step] = session.MeanSquaredError(y, [0, 0], y);
+            session.RunBackward();
+            optimizer.Step(session);
+        }
+        Check(losses[^1] < losses[0] / 100);
+        plan.GetWeights(graph);
+        graph.GetWeights("b", Tensor.Wrap(Cpu, b, [2]));
+        Same([0.5f, -1], b);
+    }
+
+    public static void AResidualGoesRoundAMambaBlock()
+    {
+        using var model = new Model(2).AddRecurrent(Cell.Mamba, 2);
+        model.SetLayerOption(0, Model.AllDirections, LayerOption.StateSize, 5);
+        float[] block = new Session(new Plan(model.InitializeWeights(1))).Execute(2, 1, Wave(4));
+        Check(model.AddResidual(1).Layers[1] is { Kind: LayerKind.Residual, Span: 1 });
+        using var session = new Session(new Plan(model, Training));
+        Same([.. block.Zip(Wave(4), (y, x) => y + x)], session.Execute(2, 1, Wave(4)), Tolerance);
+        // Four channels each keep three inputs, and a state of five.
+        Equal((12, 20), (session.GetState(0, State.Hidden).Length, session.GetState(0, State.Cell).Length));
+        session.Backward(Wave(4));
+        Equal(12, session.GetState(0, State.InitialHiddenGradient).Length);
+    }
+
     public static void TakesAttentionAndDropout()
     {
         using var model = new Model(1).AddRecurrent(Cell.Augru, 8).AddRecurrent(Cell.Gru, 1);
