@@ -217,7 +217,7 @@ void a_graph_learns_and_frozen_weights_stay(void **) {
 void a_residual_goes_round_a_mamba_block(void **) {
     Model model(2);
     model.add_recurrent(Cell::mamba, 2);
-    model.set_layer_option(0, all_directions, LayerOption::state_size, 3);
+    model.set_layer_option(0, all_directions, LayerOption::state_size, 5);
     model.initialize_weights(1);
     const Floats input{1, 2, 3, 4};
     Floats expected = session_of(model).run(2, 1, input);
@@ -225,12 +225,13 @@ void a_residual_goes_round_a_mamba_block(void **) {
 
     model.add_residual(1);
     EXPECT(model.layer(1).kind == LayerKind::residual && model.layer(1).span == 1);
+    EXPECT(model.named_weights().at(0) == NamedWeights{"layers.0.0.input_weights", {8, 2}, false});
     Session session = session_of(model, {.training = true});
     Floats output = session.run(2, 1, input);
     EXPECT(is_near(Tensor::wrap(Engine(), output, {4}), expected));
-    // Four channels each keep three inputs, and a state of three.
+    // Four channels each keep three inputs, and a state of five.
     EXPECT(session.state(0, State::hidden).size() == 12 &&
-           session.state(0, State::cell).size() == 12);
+           session.state(0, State::cell).size() == 20);
     session.backward(Floats(4, 1));
     EXPECT(session.state(0, State::initial_hidden_gradient).size() == 12);
 }
