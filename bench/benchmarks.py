@@ -127,6 +127,15 @@ def drop_in(harness: Harness, options: Namespace) -> None:
 
 
 @benchmark
+def cells(harness: Harness, options: Namespace) -> None:
+    """your own cell and the newer ones: against built-in layers, PyTorch and their references"""
+    harness.build(("bindings/python/build",))
+    sys.path.insert(0, str(ROOT / "build/python/site"))
+    for line in import_module("cells").race_cells(harness, options.only):
+        harness.print(line)
+
+
+@benchmark
 def streams(harness: Harness, options: Namespace) -> None:
     """a stack of dilated convolutions in blocks; with --model, DeepFilterNet's against tract"""
     harness.build(("scripts/build", "release", "rnn_c"))

@@ -117,12 +117,15 @@ def microseconds(harness: Harness, calls: Mapping[str, Call]) -> dict[str, float
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(harness.rounds * 10):
         for name, each in calls.items():
+            start = time.perf_counter()
             each()
+            # Reading the clock would be much of a short call.
+            at_once = 8 if time.perf_counter() - start < 1e-3 else 1
             start, count = time.perf_counter(), 0
             while (taken := time.perf_counter() - start) < harness.seconds / 10:
-                for _ in range(8):
+                for _ in range(at_once):
                     each()
-                count += 8
+                count += at_once
             samples[name].append(taken / count * 1e6)
     return {name: statistics.median(own) for name, own in samples.items()}
 

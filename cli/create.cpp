@@ -32,16 +32,40 @@ rnn::Direction take_direction(std::string &kind) {
     return rnn::Direction::forward;
 }
 
-// KIND:SIZE, KIND:SIZE:ACTIVATION, an activation alone, or "normalization".
+// The activations have parts of their own, and so are not among these.
+rnn::LayerOption option_named(const std::string &name) {
+    std::string known;
+    for (int32_t key = RNN_LAYER_OUTPUT_ALPHA; rnn_constant_name(key) != nullptr; ++key) {
+        if (name == rnn_constant_name(key)) return static_cast<rnn::LayerOption>(key);
+        known += rnnc::concat(" ", rnn_constant_name(key));
+    }
+    fail("there is no option named \"", name, "\"; expected one of:", known);
+}
+
+// An activation, or OPTION=NUMBER.
+void add_setting(rnn::Model &model, const std::string &setting) {
+    const int32_t layer = model.layer_count() - 1;
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos)
+        return model.set_activation(layer, rnn::all_directions, rnn::ActivationSlot::output,
+                                    named<rnn::Activation>(setting, "activation"));
+    const rnn::LayerOption option = option_named(setting.substr(0, equals));
+    const std::optional<double> value = rnnc::parse_number<double>(setting.substr(equals + 1));
+    if (!value) fail("expected a number after \"", setting.substr(0, equals + 1), "\"");
+    model.set_layer_option(layer, rnn::all_directions, option, *value);
+}
+
+// KIND:SIZE and then any settings, an activation alone, "normalization", or "residual" with a span.
 void add_layer(rnn::Model &model, const std::string &layer, int64_t vocabulary) {
     std::istringstream parts(layer);
     std::string kind;
     std::string size;
-    std::string activation;
-    std::getline(std::getline(std::getline(parts, kind, ':'), size, ':'), activation);
+    std::getline(std::getline(parts, kind, ':'), size, ':');
     if (kind == "normalization") {
         if (layer != kind) fail("a normalization takes no size and no activation");
         model.add_normalization();
+    } else if (kind == "residual") {
+        model.add_residual(layer == kind ? 1 : parse_size(size));
     } else if (layer == kind) {
         model.add_activation(named<rnn::Activation>(kind, "layer without a size"));
     } else if (kind == "embedding") {
@@ -50,13 +74,11 @@ void add_layer(rnn::Model &model, const std::string &layer, int64_t vocabulary) 
         model.add_dense(parse_size(size));
     } else {
         const rnn::Direction direction = take_direction(kind);
-        const auto cell = named<rnn::Cell>(kind, "cell");
+        const auto cell =
+            kind == "conv" ? rnn::Cell::causal_convolution : named<rnn::Cell>(kind, "cell");
         model.add_recurrent(cell, parse_size(size), direction);
     }
-    if (!activation.empty())
-        model.set_activation(model.layer_count() - 1, rnn::all_directions,
-                             rnn::ActivationSlot::output,
-                             named<rnn::Activation>(activation, "activation"));
+    for (std::string setting; std::getline(parts, setting, ':');) add_setting(model, setting);
 }
 
 } // namespace

@@ -785,7 +785,8 @@ rnn_status rnn_model_add_node(rnn_model *model, const char *operator_name, const
  * names. inputs and outputs name a tensor of the model for each port of the part that is not
  * carried, in order; an empty output is left out. With each_step 0, the part's carried pairs become
  * the model's. With 1, it runs once for each index of a further first axis of those tensors, and
- * carries its pairs from each to the next, starting from zeros. */
+ * carries its pairs from each to the next. They start from zeros, unless inputs names every port,
+ * and so their first values. Likewise outputs may name their last ones. */
 rnn_status rnn_model_add_model(rnn_model *model, const rnn_model *part, const char *name,
                                const char *inputs, const char *outputs, int32_t each_step);
 

@@ -2,6 +2,7 @@
 
 #include "formats/batch_norm.hpp"
 #include "formats/suggestion.hpp"
+#include "formats/torch_cells.hpp"
 
 #include <algorithm>
 
@@ -74,7 +75,7 @@ void add_link(Model &model, const TorchTensors &tensors, const Link &link) {
         set_output_activation(model, layer, activation);
         read(layer, Role::input_weights, "weight");
         read(layer, Role::input_bias, "bias");
-    } else {
+    } else if (TorchModule own = *link.module; !read_reference_cell(own, tensors, &model)) {
         add_recurrent(model, tensors, link);
     }
 }
@@ -83,7 +84,8 @@ void add_link(Model &model, const TorchTensors &tensors, const Link &link) {
 bool leads_to_product(std::span<const Link> links) {
     const auto next =
         std::ranges::find_if(links, [](const Link &link) { return !link.is(Kind::batch_norm); });
-    return next != links.end() && (next->is_dense() || next->is(Kind::recurrent));
+    return next != links.end() &&
+           (next->is_dense() || (next->module != nullptr && next->module->is_of_torch_nn()));
 }
 
 Model build_chain(std::span<const Link> chain, const TorchTensors &tensors) {

@@ -2,6 +2,7 @@
 
 #include "base/heap_sort.hpp"
 #include "base/sizes.hpp"
+#include "formats/torch_cells.hpp"
 #include "model/constants.hpp"
 
 #include <algorithm>
@@ -10,14 +11,6 @@ namespace rnnc {
 namespace {
 
 using Kind = TorchModule::Kind;
-
-void use_tensor(TorchModule &module, const TorchTensors &tensors, const std::string &key,
-                const std::vector<int64_t> &shape) {
-    if (tensors.shape(key) != shape)
-        fail(RNN_BAD_FILE, "tensor ", in_quotes(key), " is ", shape_text(tensors.shape(key)),
-             "; expected ", shape_text(shape), " for ", module.describe());
-    module.used_keys.insert(key);
-}
 
 // A name's first run of digits without its leading zeros, or else its first character.
 std::string_view take_piece(std::string_view &name) {
@@ -146,7 +139,7 @@ std::vector<std::string> TorchModule::keys_within(const TorchTensors &tensors) c
 }
 
 int64_t TorchModule::state_size(Role state) const {
-    if (kind != Kind::recurrent) return 0;
+    if (!is_of_torch_nn()) return 0;
     if (state == Role::initial_hidden) return output_size / direction_count;
     return cell == RNN_CELL_LSTM ? hidden_size : 0;
 }
@@ -176,10 +169,19 @@ std::string TorchModule::describe() const {
     return in_quotes(name);
 }
 
+void use_tensor(TorchModule &module, const TorchTensors &tensors, const std::string &key,
+                const std::vector<int64_t> &shape) {
+    if (tensors.shape(key) != shape)
+        fail(RNN_BAD_FILE, "tensor ", in_quotes(key), " is ", shape_text(tensors.shape(key)),
+             "; expected ", shape_text(shape), " for ", module.describe());
+    module.used_keys.insert(key);
+}
+
 std::vector<TorchModule> list_modules(const TorchTensors &tensors) {
     std::map<std::string, std::vector<std::string>> keys_by_module;
     for (const std::string &key : tensors.keys_starting_with(""))
-        keys_by_module[std::string(owner_of(key))].push_back(key);
+        keys_by_module[cell_around(tensors, key).value_or(std::string(owner_of(key)))].push_back(
+            key);
     std::vector<TorchModule> modules;
     modules.reserve(keys_by_module.size());
     for (auto &[name, keys] : keys_by_module) modules.push_back({name, std::move(keys)});
@@ -191,6 +193,7 @@ std::vector<TorchModule> list_modules(const TorchTensors &tensors) {
 
 void examine(TorchModule &module, const TorchTensors &tensors) {
     for (const std::string &key : module.keys) tensors.check_not_parametrized(key);
+    if (read_reference_cell(module, tensors, nullptr)) return;
     const bool is_recurrent = std::ranges::any_of(module.keys, [](const std::string &key) {
         return is_recurrent_parameter(parameter_of(key));
     });

@@ -9,7 +9,7 @@ inline constexpr double pytorch_epsilon = 1e-5;
 
 struct TorchModule {
     enum class Kind {
-        recurrent,   // nn.RNN, nn.LSTM, nn.GRU, or one of their Cell forms
+        recurrent,   // nn.RNN, nn.LSTM, nn.GRU, one of their Cell forms, or of torch_cells.hpp
         linear,      // a matrix and a bias
         bare_matrix, // nn.Embedding, or nn.Linear without a bias: the file does not say which
         scaling,     // a vector and perhaps a bias: nn.LayerNorm, if the user says so
@@ -33,6 +33,7 @@ struct TorchModule {
     bool is_single_cell = false;
     bool has_bias = false;
 
+    bool is_of_torch_nn() const { return kind == Kind::recurrent && cell <= RNN_CELL_LBR_GRU; }
     bool is_matrix() const { return kind == Kind::linear || kind == Kind::bare_matrix; }
     bool is_norm() const { return kind == Kind::scaling || kind == Kind::batch_norm; }
     std::string key(std::string_view parameter) const;
@@ -53,6 +54,10 @@ struct TorchModule {
 std::vector<TorchModule> list_modules(const TorchTensors &tensors);
 // Fills in the kind and sizes. Refuses a module that lacks a tensor, or has one of a wrong shape.
 void examine(TorchModule &module, const TorchTensors &tensors);
+
+// Counts it among the module's, and refuses it unless it has this shape.
+void use_tensor(TorchModule &module, const TorchTensors &tensors, const std::string &key,
+                const std::vector<int64_t> &shape);
 
 // For messages: the first few, and how many more there are.
 std::string abridged(std::vector<std::string> items);

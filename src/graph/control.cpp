@@ -104,9 +104,9 @@ private:
         ResolvedGraph part{body_.network, body_.inputs, body_.initializers};
         std::vector<bool> is_read(call_.lowering.plan.resolved.readers.size());
         for (size_t index = 0; index < carried_.size(); ++index) {
-            part.outputs.push_back(is_counter(index) ? body_.outputs[index]
-                                                     : body_.inputs[index + 1]);
-            if (is_counter(index)) is_read[body_.outputs[index]] = true;
+            if (!is_counter(index)) continue;
+            part.outputs.push_back(body_.outputs[index]);
+            is_read[body_.outputs[index]] = true;
         }
         for (size_t at = body_.steps.size(); at-- > 0;) {
             const ResolvedGraph::Step &step = body_.steps[at];
@@ -129,14 +129,17 @@ private:
     Values count_turns(const ResolvedGraph &part, Values &last) const {
         std::vector<Values> counts(carried_.size());
         int64_t turns = 0;
-        for (;; last = take_turn(part, turns++, std::move(last))) {
+        for (;; ++turns) {
             for (size_t index = 0; index < last.size(); ++index)
                 if (is_counter(index) &&
                     (!last[index].is_constant() || last[index].shape != carried_[index].shape))
                     return {};
             if (!goes_on(turns, last)) break;
-            for (size_t index = 0; index < last.size(); ++index)
-                if (is_counter(index)) counts[index].push_back(last[index].with_new_axis(0));
+            const Values next = take_turn(part, turns, last);
+            for (size_t index = 0, counter = 0; index < last.size(); ++index)
+                if (is_counter(index))
+                    counts[index].push_back(
+                        std::exchange(last[index], next[counter++]).with_new_axis(0));
         }
         Values sequences{builder_.counting(turns)};
         for (const Values &each : counts)

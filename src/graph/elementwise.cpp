@@ -232,6 +232,7 @@ Expr mish(Expr x) {
     return x * activated(ActivationKind::tanh, activated(ActivationKind::softplus, x));
 }
 Expr ceiled(Expr x) { return -1 * floored(-1 * x); }
+Expr without_gradient(Expr x) { return at_least(x, x).as(Curve::flat, x); }
 Expr reciprocal(Expr x) { return 1 / x; }
 
 Values is_nan(Call &call) {
@@ -349,6 +350,7 @@ Operators elementwise_operators() {
         {"Celu", 1, "alpha", celu},
         {"HardSwish", 1, "", unary<hard_swish>},
         {"Mish", 1, "", unary<mish>},
+        {"StopGradient", 1, "", unary<without_gradient>},
         {"Dropout", 3, "ratio seed", dropout},
     });
     return list;

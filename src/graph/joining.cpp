@@ -45,10 +45,12 @@ int64_t entries_in(const Network &network, int64_t depth) {
     return count;
 }
 
-// The carried ports then come first on both sides, pair by pair, as in the body of a Scan.
-void put_carried_first(std::vector<Port> &ports, std::span<const Carry> carried,
+// The carried ports then come first on both sides, pair by pair, as in the body of a Scan. The same
+// serves for a name for each.
+template <class Item>
+void put_carried_first(std::vector<Item> &ports, std::span<const Carry> carried,
                        size_t Carry::*side) {
-    std::vector<Port> ordered;
+    std::vector<Item> ordered;
     std::vector<bool> is_carried(ports.size());
     for (const Carry &pair : carried) {
         ordered.push_back(ports[pair.*side]);
@@ -73,6 +75,23 @@ Names names_for(std::span<const Port> ports, std::string_view text, const char *
     return {names.begin(), names.end()};
 }
 
+// Sorts the ports, and returns a name for each. Those of the carried ones are empty, unless a part
+// that runs each step was given a name for every port.
+Names sort_and_name(std::vector<Port> &ports, std::span<const Carry> carried, size_t Carry::*side,
+                    std::string_view text, bool runs_each_step) {
+    const std::vector<std::string_view> given = split(text, ',');
+    put_carried_first(ports, carried, side);
+    Names names(given.begin(), given.end());
+    if (runs_each_step && names.size() == ports.size()) {
+        put_carried_first(names, carried, side);
+        return names;
+    }
+    names = names_for(std::span(ports).subspan(carried.size()), text,
+                      side == &Carry::input ? "inputs" : "outputs");
+    names.insert(names.begin(), carried.size(), "");
+    return names;
+}
+
 Node &add_node(Network &network, const char *operator_name, Names inputs, Names outputs) {
     return network.nodes.emplace_back(
         Node{"", operator_name, "", std::move(inputs), std::move(outputs), {}, most_opset});
@@ -83,28 +102,29 @@ Network inlined(Network part, size_t carried, const Names &inputs, const Names &
     Network added{{}, std::move(part.initializers), part.inputs, part.outputs};
     added.inputs.resize(carried);
     added.outputs.resize(carried);
-    for (size_t index = 0; index < inputs.size(); ++index)
-        add_node(added, "Identity", {inputs[index]}, {part.inputs[carried + index].name});
+    for (size_t index = carried; index < inputs.size(); ++index)
+        add_node(added, "Identity", {inputs[index]}, {part.inputs[index].name});
     std::ranges::move(part.nodes, std::back_inserter(added.nodes));
-    for (size_t index = 0; index < outputs.size(); ++index)
+    for (size_t index = carried; index < outputs.size(); ++index)
         if (!outputs[index].empty())
-            add_node(added, "Identity", {part.outputs[carried + index].name}, {outputs[index]});
+            add_node(added, "Identity", {part.outputs[index].name}, {outputs[index]});
     return added;
 }
 
 Network scanned(Network part, size_t carried, const std::string &name, Names inputs,
                 Names outputs) {
-    if (inputs.empty()) reject("the part has no input that could give the steps");
-    const int64_t count = std::ssize(inputs);
+    const auto count = static_cast<int64_t>(inputs.size() - carried);
+    if (count == 0) reject("the part has no input that could give the steps");
     Network added;
-    Names states;
-    for (const Port &port : std::span(part.inputs).first(carried)) {
+    for (size_t index = 0; index < carried; ++index) {
+        if (!inputs[index].empty()) continue;
+        const Port &port = part.inputs[index];
         if (!port.shape)
             reject("the part does not say the shape of its state ", in_quotes(port.name));
         Shape shape = *port.shape;
         std::ranges::replace(shape, 0, 1);
         count_of(shape);
-        const std::string &state = states.emplace_back(port.name + "/initial");
+        const std::string &state = inputs[index] = port.name + "/initial";
         added.initializers.push_back(
             {state + "/zero", {port.type, {}, Block::constant(port.type, 1)}});
         added.initializers.push_back(
@@ -112,8 +132,6 @@ Network scanned(Network part, size_t carried, const std::string &name, Names inp
              {DataType::s64, {std::ssize(shape)}, integer_constant(shape).view().block}});
         add_node(added, "Expand", {state + "/zero", state + "/shape"}, {state});
     }
-    inputs.insert(inputs.begin(), states.begin(), states.end());
-    outputs.insert(outputs.begin(), carried, "");
     Node &scan = add_node(added, "Scan", std::move(inputs), std::move(outputs));
     scan.name = name;
     scan.attributes.push_back(
@@ -169,16 +187,14 @@ void add_model(Model &model, const Model &part, const Joint &joint) {
         fail(error.status(), "in the part, ", error.what());
     }
     const size_t carried = own.carried.size();
-    put_carried_first(network.inputs, own.carried, &Carry::input);
-    put_carried_first(network.outputs, own.carried, &Carry::output);
-    const Names inputs =
-        names_for(std::span(network.inputs).subspan(carried), joint.inputs, "inputs");
-    const Names outputs =
-        names_for(std::span(network.outputs).subspan(carried), joint.outputs, "outputs");
-    for (size_t index = 0; index < inputs.size(); ++index)
+    const Names inputs = sort_and_name(network.inputs, own.carried, &Carry::input, joint.inputs,
+                                       joint.runs_each_step);
+    const Names outputs = sort_and_name(network.outputs, own.carried, &Carry::output, joint.outputs,
+                                        joint.runs_each_step);
+    for (size_t index = carried; index < inputs.size(); ++index)
         if (inputs[index].empty())
             reject("inputs has no name for the part's input ",
-                   in_quotes(network.inputs[carried + index].name));
+                   in_quotes(network.inputs[index].name));
 
     put_under(network, joint.name + "/", own.opset);
     Network added = joint.runs_each_step

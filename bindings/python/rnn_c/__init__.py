@@ -43,7 +43,7 @@ from ._layer import Layer
 from ._model import DataQuantization, Model
 from ._optimizer import Optimizer
 from ._plan import Plan
-from ._port import Port, StreamOutput
+from ._port import Port, StreamOutput, Weights
 from ._record import Record
 from ._session import Session
 from ._session_training import Loss
@@ -91,5 +91,6 @@ __all__ = [
     "StreamOutput",
     "Tensor",
     "UnsupportedError",
+    "Weights",
     "opencl",
 ]

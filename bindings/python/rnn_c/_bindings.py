@@ -97,11 +97,18 @@ class Bindings:
             self._lock.release()
 
     @contextmanager
-    def only(self, session: object, inputs: Mapping[str, Any] | None) -> Iterator[None]:
-        """Meanwhile these inputs are bound, or none, in place of the last call's."""
+    def alone(self) -> Iterator[None]:
         if not self._lock.acquire(False):
             raise BusyError(BUSY)
         try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def only(self, session: object, inputs: Mapping[str, Any] | None) -> Iterator[None]:
+        """Meanwhile these inputs are bound, or none, in place of the last call's."""
+        with self.alone():
             in_use: list[object] = []
             self._expected = {}
             if inputs is not None:
@@ -110,8 +117,6 @@ class Bindings:
                 for port in self._inputs.values():
                     port.bind_tensor(session, None)
             yield
-        finally:
-            self._lock.release()
 
     def _bind_inputs(self, session: object, inputs: Any, in_use: list[object]) -> bool:
         """Gives whether all the arrays have the forms of the call before."""

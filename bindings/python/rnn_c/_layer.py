@@ -1,6 +1,5 @@
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from . import _glue as glue
@@ -29,9 +28,13 @@ class Layer:
     cell_state_size: int
     vocabulary_size: int
     precision: Precision | None  # that of its products, in a plan
+    span: int  # a residual layer's
+    _counts: Mapping[Role, int] = field(repr=False, hash=False)
 
     @classmethod
-    def _read(cls, query: Callable[[int], int], vocabulary_size: int, in_plan: bool) -> Self:
+    def _read(
+        cls, query: Callable[[int], int], count: Callable[[Role], int], vocabulary_size: int
+    ) -> Self:
         kind = LayerKind(query(glue.RNN_LAYER_KIND))
         is_recurrent = kind == LayerKind.RECURRENT
         return cls(
@@ -46,7 +49,9 @@ class Layer:
             query(glue.RNN_LAYER_HIDDEN_STATE_SIZE),
             query(glue.RNN_LAYER_CELL_STATE_SIZE),
             vocabulary_size if kind == LayerKind.EMBEDDING else 0,
-            Precision(query(glue.RNN_LAYER_PRECISION)) if in_plan else None,
+            None,
+            query(glue.RNN_LAYER_SPAN),
+            {role: count(role) for role in Role},
         )
 
     def __str__(self) -> str:
@@ -56,37 +61,20 @@ class Layer:
     def weights_shape(self, role: Role | str, convention: Convention | str = "pytorch") -> Shape:
         """The shape of one direction's array in that role."""
         role = Role.of(role)
-        units = gate_count(self.cell) * self.hidden_size if self.cell else 0
-        outputs = self.output_size if self.kind == LayerKind.DENSE else units
-        scales = self.kind in (LayerKind.NORMALIZATION, LayerKind.SCALING)
-        normalized = self.output_size if scales else 0
-        shape: Shape = {
-            Role.INPUT_WEIGHTS: (outputs, self.input_size),
-            Role.HIDDEN_WEIGHTS: (units, self.hidden_state_size),
-            Role.INPUT_BIAS: (outputs,),
-            Role.HIDDEN_BIAS: (units,),
-            Role.PEEPHOLE_WEIGHTS: (3 * self.cell_state_size,),
-            Role.PROJECTION_WEIGHTS: (self.projection_size, self.hidden_size),
-            Role.EMBEDDING_WEIGHTS: (self.vocabulary_size, self.output_size),
-            Role.INITIAL_HIDDEN: (self.hidden_state_size,),
-            Role.INITIAL_CELL: (self.cell_state_size,),
-            Role.NORMALIZATION_WEIGHTS: (normalized,),
-            Role.NORMALIZATION_BIAS: (normalized,),
-        }[role]
-        if 0 in shape:
+        counts = self._counts
+        if counts[role] == 0:
             raise InvalidArgumentError(f"this {self.cell or self.kind} layer has no {role}")
+        channels = counts[Role.SKIP_WEIGHTS]  # Mamba's
+        rows = {
+            Role.INPUT_WEIGHTS: counts[Role.INPUT_BIAS],
+            Role.HIDDEN_WEIGHTS: counts[role] // channels if channels else counts[Role.INPUT_BIAS],
+            Role.PROJECTION_WEIGHTS: self.projection_size or self.hidden_size,
+            Role.EMBEDDING_WEIGHTS: self.vocabulary_size,
+            Role.STEP_WEIGHTS: channels,
+        }.get(role)
+        shape = (counts[role],) if rows is None else (rows, counts[role] // rows)
         is_transposed = Convention.of(convention) in (Convention.KERAS, Convention.ONEDNN)
         return shape[::-1] if is_transposed and role != Role.EMBEDDING_WEIGHTS else shape
-
-
-@cache
-def gate_count(cell: Cell) -> int:
-    """The library's own count: a layer of one input and one unit has an input weight per gate."""
-    model = glue.rnn_model_create(1)
-    glue.rnn_model_add_recurrent(model, cell, 1, 0, Direction.FORWARD)
-    return int(
-        glue.rnn_model_query_weights(model, 0, 0, Role.INPUT_WEIGHTS, glue.RNN_WEIGHTS_COUNT)
-    )
 
 
 def summarize(network: "Model | Plan") -> str:

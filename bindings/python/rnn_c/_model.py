@@ -25,7 +25,7 @@ from ._handle import Handle, Query
 from ._layer import Layer, summarize
 from ._model_state import WeightsPlace, graph_file, places_of_weights, steps_to_rebuild, take_step
 from ._node_text import attributes_text, names_text
-from ._port import Port, read_ports
+from ._port import Port, Weights, read_ports, read_weights
 from ._tensor import Out, Tensor, as_axes, as_tensor
 from ._unpacker import Unpacker
 
@@ -114,6 +114,29 @@ class Model(Handle):
         with self._lock:
             return read_ports(self._call, PortSide.OUTPUT_PORT)
 
+    @property
+    def weights(self) -> tuple[Weights, ...]:
+        """In the order of the flat gradient: a graph's initializers, or those set in a chain."""
+        with self._lock:
+            return read_weights(self._call)
+
+    def get_named_weights(self, name: str) -> Floats:
+        """A copy. A chain's are in PyTorch's convention."""
+        with self._lock:
+            shape = next((each.shape for each in self.weights if each.name == name), ())
+            tensor = as_tensor(values := np.empty(shape, np.float32))
+            self._call(glue.rnn_model_get_named_weights, name, tensor._handle)
+        return values
+
+    def set_named_weights(self, name: str, weights: ArrayLike | Tensor) -> None:
+        values = weights if isinstance(weights, Tensor) else as_floats("weights", weights)
+        tensor = as_tensor(values, read_only=True)
+        self._call(glue.rnn_model_set_named_weights, name, tensor._handle)
+
+    def freeze(self, name: str, frozen: bool = True) -> None:
+        """Later plans neither compute these weights' gradient nor change them."""
+        self._call(glue.rnn_model_freeze, name, bool(frozen))
+
     def carry(self, output: str, input: str) -> None:
         """Makes the pair a state, which starts as zeros. Each run reads what the last one wrote."""
         self._call(glue.rnn_model_carry, output, input)
@@ -156,7 +179,8 @@ class Model(Handle):
 
         inputs, outputs: a tensor for each of its ports that is not carried. None leaves one out.
         each_step: run it for each index of a further first axis, along which it carries its pairs.
-        Otherwise they become this model's.
+        The lists may then name all its ports, for those pairs' first or last values. Without
+        `each_step`, its pairs become this model's.
         """
         if not isinstance(part, Model):
             raise TypeError(f"part is a {type(part).__name__}; expected a Model")
@@ -179,7 +203,7 @@ class Model(Handle):
         *,
         projection_size: int = 0,
     ) -> int:
-        """Returns the new layer's number, as do the other four."""
+        """Returns the new layer's number, as do the other `add_` methods of layers."""
         settings = Cell.of(cell), hidden_size, projection_size, Direction.of(direction)
         return self._add(glue.rnn_model_add_recurrent, *settings)
 
@@ -200,6 +224,10 @@ class Model(Handle):
     def add_normalization(self, epsilon: float = 1e-5) -> int:
         """Layer normalization. The default is PyTorch's; Keras's is 1e-3."""
         return self._add(glue.rnn_model_add_normalization, epsilon)
+
+    def add_residual(self, span: int = 1) -> int:
+        """Adds to the last layer's output what went into the last `span` layers."""
+        return self._add(glue.rnn_model_add_residual, span)
 
     def set_call_flags(
         self, *, batch_first: bool = False, last_step: bool = False, final_state: bool = False
@@ -426,7 +454,7 @@ class Model(Handle):
 
     def _layer(self, layer: int) -> Layer:
         query = partial(self._call, glue.rnn_model_query_layer, layer)
-        return Layer._read(query, self.vocabulary_size, in_plan=False)
+        return Layer._read(query, partial(self.weight_count, layer), self.vocabulary_size)
 
     def _add_port(
         self, side: PortSide, name: str, shape: PortShape, type: ElementType | str

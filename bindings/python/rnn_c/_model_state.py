@@ -57,11 +57,16 @@ def steps_to_rebuild(model: "Model") -> Iterator[Step]:
                 yield step("add_normalization")
             case LayerKind.SCALING:
                 yield step("add_scaling")
+            case LayerKind.RESIDUAL:
+                yield step("add_residual", layer.span)
         for side in range(layer.direction_count):
             yield from option_steps(model, index, side)
     for index, role, side in places_of_weights(model):
         weights = model.get_weights(index, role, direction_index=side)
         yield step("set_weights", index, str(role), weights, direction_index=side)
+    for each in model.weights:
+        if each.frozen or not model.layers:
+            yield step("freeze", each.name, each.frozen)
     if model.precision == Precision.STATIC_INT8:
         type, scale, shift = model.data_quantization
         yield step("data_quantization", (str(type), scale, shift))
@@ -78,7 +83,7 @@ def option_steps(model: "Model", layer: int, side: int) -> Iterator[Step]:
     for option in LayerOption:
         with suppress(InvalidArgumentError):  # the layer has no such option
             value = float(model.get_layer_option(layer, option, direction_index=side))
-            where = None if option == LayerOption.TOWERS else side
+            where = None if option == LayerOption.TOWERS or option >= LayerOption.TAPS else side
             yield step("set_layer_option", layer, str(option), value, direction_index=where)
 
 

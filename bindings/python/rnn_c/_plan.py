@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -84,9 +85,12 @@ class Plan(SharedHandle):
             handle = glue.rnn_plan_create((engine or Engine())._handle, model._handle, options)
             self._inputs, self._outputs = model.inputs, model.outputs
             self._has_graph = model._has_graph
+            layers = model.layers
+            self._weights = model.weights if training and not layers else ()
         self._handle = handle
+        query = partial(glue.rnn_plan_query_layer, handle)
         self._layers = tuple(
-            Layer._read(partial(glue.rnn_plan_query_layer, handle, at), self.vocabulary_size, True)
+            replace(layers[at], precision=Precision(query(at, glue.RNN_LAYER_PRECISION)))
             for at in range(self._query(glue.RNN_PLAN_LAYER_COUNT))
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _glue as glue
-from ._arrays import FLOAT32, as_floats, as_integers
+from ._arrays import FLOAT32, Shape, as_floats, as_integers
 from ._constants import ElementType, PortSide
 from ._errors import UnsupportedError
 from ._tensor import DTYPES
@@ -25,6 +25,15 @@ class Port:
     # Those that were set for an input.
     step_axis: int | None = None
     row_axis: int | None = None
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One of a model's arrays of weights."""
+
+    name: str
+    shape: Shape
+    frozen: bool
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,19 @@ def read_ports(call: Callable[..., Any], side: PortSide) -> tuple[Port, ...]:
         )
         name = call(glue.rnn_model_get_port_name, side, index)
         return Port(name, type, shape, carried_with, step_axis, row_axis)
+
+    return tuple(map(read, range(call(glue.rnn_model_get_port_count, side))))
+
+
+def read_weights(call: Callable[..., Any]) -> tuple[Weights, ...]:
+    side = PortSide.WEIGHT_PORT
+
+    def read(index: int) -> Weights:
+        sizes = np.empty(call(glue.rnn_model_query_port, side, index, glue.RNN_PORT_RANK), np.int64)
+        call(glue.rnn_model_get_port_shape, side, index, sizes)
+        frozen = call(glue.rnn_model_query_port, side, index, glue.RNN_PORT_IS_FROZEN)
+        name = call(glue.rnn_model_get_port_name, side, index)
+        return Weights(name, tuple(sizes.tolist()), bool(frozen))
 
     return tuple(map(read, range(call(glue.rnn_model_get_port_count, side))))
 

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _glue as glue
@@ -11,6 +12,7 @@ class CallShapes(NamedTuple):
     input: Shape
     output: Shape
     batch: int
+    ports: Mapping[str, Shape] = {}  # of a graph's inputs
 
 
 class Record(SharedHandle):

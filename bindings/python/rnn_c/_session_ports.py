@@ -1,7 +1,7 @@
 """The part of Session that runs a model through its ports, and holds the states that it carries."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, overload
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _glue as glue
-from ._arrays import Shape, as_integers, wrong_shape
+from ._arrays import Shape, as_floats, as_integers, wrong_shape
 from ._bindings import Bindings, copy_output
+from ._constants import PortSide
 from ._errors import InvalidArgumentError
 from ._plan import Plan
 from ._port import Port, StreamOutput, as_elements, axis_or_none, dtype_of
-from ._record import CallShapes
+from ._record import CallShapes, Record
 from ._session_training import SessionTraining
 from ._tensor import Out, Tensor, as_tensor
 
@@ -35,6 +36,8 @@ class SessionPorts(SessionTraining):
         super()._own(handle, plan)
         self._batch_first = plan.batch_first
         self._run_records = plan.training and not plan._has_graph
+        self._trains_graph = plan.training and not plan.layers
+        self._weight_shapes = {each.name: each.shape for each in plan._weights}
         self._bindings = Bindings(plan.inputs, plan.outputs)
         self._carried = {port.name: port for port in plan.inputs if port.carried_with is not None}
         self._set_shapes: dict[str, Shape] = {}
@@ -47,6 +50,7 @@ class SessionPorts(SessionTraining):
         continued: bool = False,
         lengths: ArrayLike | None = None,
         flush: bool = False,
+        record: bool = True,
         out: Mapping[str, NDArray[Any]] | None = None,
     ) -> Arrays: ...
     @overload
@@ -57,6 +61,7 @@ class SessionPorts(SessionTraining):
         continued: bool = False,
         lengths: ArrayLike | None = None,
         flush: bool = False,
+        record: bool = True,
         out: Mapping[str, NDArray[Any] | Tensor],
     ) -> dict[str, NDArray[Any] | Tensor]: ...
     def run(
@@ -66,6 +71,7 @@ class SessionPorts(SessionTraining):
         continued: bool = False,
         lengths: ArrayLike | None = None,
         flush: bool = False,
+        record: bool = True,
         out: Any = None,
     ) -> dict[str, Any]:
         """Takes every input that is not carried, and returns every such output, without the GIL.
@@ -73,9 +79,12 @@ class SessionPorts(SessionTraining):
         continued: start from the session's states, and not from zeros.
         lengths: [rows], for a model with a row axis. Past its length, a row stands still.
         flush: the stream has ended, and its late outputs follow. The steps are counted, not read.
+        record: on a training plan, keep what `run_backward` needs.
         out: where to write some of the outputs. The others are new arrays.
         """
         flags = glue.RNN_CONTINUE if continued else 0
+        if not record:
+            flags |= glue.RNN_NO_RECORD
         if flush:
             flags |= glue.RNN_FLUSH
         if lengths is not None:
@@ -89,7 +98,46 @@ class SessionPorts(SessionTraining):
         if self._run_records:  # as a call of execute, which it is
             shape = np.shape(inputs["input"])
             batch = shape[0 if self._batch_first else 1]
-            self._note_call(CallShapes(shape, results["output"].shape, batch), True)
+            self._note_call(CallShapes(shape, results["output"].shape, batch), record)
+        elif self._trains_graph:
+            shapes = {name: self._first_shape(port) for name, port in self._carried.items()}
+            shapes |= {name: np.shape(value) for name, value in inputs.items()}
+            output = next((result.shape for result in results.values()), ())
+            self._note_call(CallShapes((), output, 1, shapes), record)
+        return results
+
+    def run_backward(
+        self,
+        gradients: Inputs,
+        *,
+        of: Iterable[str] = (),
+        out: Mapping[str, Any] | None = None,
+        record: Record | None = None,
+        accumulate: bool = False,
+    ) -> dict[str, Any]:
+        """Differentiates `record`, or else the last recorded run of a graph that is no chain.
+
+        gradients: those of some outputs, carried or not. The others count as zeros.
+        of: the inputs and weights whose gradients are returned. Optimizers get all the weights'.
+        out: more of those, with where to write each.
+        """
+        ports = self._shapes_of(record).ports
+        shapes = {**self._weight_shapes, **ports}
+        results = {name: np.empty(shapes.get(name, ()), np.float32) for name in of}
+        results |= out or {}
+        tensors = {
+            (PortSide.INPUT_PORT if name in ports else PortSide.WEIGHT_PORT, name): as_tensor(each)
+            for name, each in results.items()
+        }
+        for name, each in gradients.items():
+            values = each if isinstance(each, Tensor) else as_floats(f"gradients[{name!r}]", each)
+            tensors[PortSide.OUTPUT_PORT, name] = as_tensor(values, read_only=True)
+        flags = glue.RNN_ACCUMULATE if accumulate else 0
+        with self._bindings.alone(), ExitStack() as bound:
+            for place, tensor in tensors.items():
+                glue.rnn_session_bind_gradient(self._handle, *place, tensor._handle)
+                bound.callback(glue.rnn_session_bind_gradient, self._handle, *place, None)
+            glue.rnn_session_run_backward(self._handle, record and record._handle, flags)
         return results
 
     def prepare(self, inputs: Inputs) -> Arrays:
@@ -130,9 +178,7 @@ class SessionPorts(SessionTraining):
         # The library does not say a state's shape. It is the one with which the state starts, or
         # else the one that the last run gave it.
         port = self._carried_port(input)
-        shape = self._set_shapes.get(input, tuple(size or 1 for size in port.shape or ()))
-        if port.row_axis is not None and port.row_axis < len(shape) and (rows := self.batch):
-            shape = (*shape[: port.row_axis], rows, *shape[port.row_axis + 1 :])
+        shape = self._first_shape(port)
         with suppress(InvalidArgumentError):
             return self.get_carried(input, out=np.empty(shape, dtype_of(port)))
         shape = copy_output(self._handle, port.carried_with).shape
@@ -163,6 +209,12 @@ class SessionPorts(SessionTraining):
         which = row_or_all(row)
         with self._bindings.only(self._handle, inputs):
             glue.rnn_session_restore_state(self._handle, which, saved)
+
+    def _first_shape(self, port: Port) -> Shape:
+        shape = self._set_shapes.get(port.name, tuple(size or 1 for size in port.shape or ()))
+        if port.row_axis is not None and port.row_axis < len(shape) and (rows := self.batch):
+            return (*shape[: port.row_axis], rows, *shape[port.row_axis + 1 :])
+        return shape
 
     def _carried_port(self, input: str) -> Port:
         if input not in self._carried:

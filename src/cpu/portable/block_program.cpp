@@ -88,6 +88,7 @@ private:
         for (size_t gate = 0; is_hoisted && gate < spec_.hoisted_sums.size(); ++gate)
             starts_[spec_.products.front().sums[gate]] = operand_at(spec_.hoisted_sums[gate]);
         sums_ = starts_;
+        std::vector<bool> is_read(sums_.size());
         for (int node = 0; node < std::ssize(homes_); ++node) {
             const Node &input = spec_.graph.nodes()[node];
             if (input.operation != Operation::input ||
@@ -98,7 +99,11 @@ private:
                 return std::ranges::count(product.sums, sum) != 0;
             });
             homes_[node] = sums_[sum] = grows ? place_result(node) : starts_[sum];
+            is_read[sum] = true;
         }
+        // A gate that the graph does not need is multiplied all the same.
+        for (size_t sum = 0; sum < sums_.size(); ++sum)
+            if (!is_read[sum]) sums_[sum] = take_strip();
     }
 
     // Constants and the other inputs get theirs when they are first read.

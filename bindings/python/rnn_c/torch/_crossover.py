@@ -5,6 +5,8 @@ changed, and after each optimizer's step copy and pack them. The bounds are meas
 `bench/run drop-in`, and follow from sizes alone, so that a call always gives the same bits.
 """
 
+from torch import Tensor
+
 from ._stack import LARGE_LAYER, Stack
 
 
@@ -16,3 +18,8 @@ def is_faster_in_torch(stack: Stack, steps: int, rows: int, trains: bool) -> boo
     if trains:
         return steps < (16 if is_large else 8)
     return stack.layer_weights >= 4 * LARGE_LAYER * positions**3
+
+
+def is_step_faster_in_torch(weights: int, input: Tensor) -> bool:
+    """Of a cell module with so many weights, without a gradient. With one it always is."""
+    return input.dim() != 2 or input.shape[0] < 8 or input.shape[0] * weights < 1 << 20

@@ -1,6 +1,6 @@
 """A torch.nn recurrent module in the library's terms: its model, and a call on a session."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -55,6 +55,19 @@ def new_floats(shape: Sequence[int]) -> Tensor:
     return torch.empty(shape, dtype=torch.float32, device="cpu")
 
 
+def fingerprint_of(names: Iterable[str], weights: Tensors) -> list[int]:
+    """Reads every weight, since no counter of PyTorch's sees all the ways to change one."""
+    hashes, threads = [], torch.get_num_threads()
+    for name, tensor in zip(names, weights, strict=True):
+        check_tensor(name, tensor)
+        dense = tensor.contiguous()
+        address, count = dense.data_ptr(), dense.numel()
+        if address == 0:  # a sharded parameter, or a tensor subclass that only wraps others
+            raise TypeError(f"{name} has no memory of its own")
+        hashes.append(glue.fingerprint(address, count, threads))
+    return hashes
+
+
 class Stack:
     """The sizes of a module, without its weights."""
 
@@ -87,17 +100,8 @@ class Stack:
         ]
 
     def fingerprint(self, weights: Tensors) -> list[int]:
-        """Reads every weight, since no counter of PyTorch's sees all the ways to change one."""
         self._check_count(weights)
-        hashes, threads = [], torch.get_num_threads()
-        for place, tensor in zip(self.places, weights, strict=True):
-            check_tensor(place.name, tensor)
-            dense = tensor.contiguous()
-            address, count = dense.data_ptr(), dense.numel()
-            if address == 0:  # a sharded parameter, or a tensor subclass that only wraps others
-                raise TypeError(f"{place.name} has no memory of its own")
-            hashes.append(glue.fingerprint(address, count, threads))
-        return hashes
+        return fingerprint_of((place.name for place in self.places), weights)
 
     def create_model(self, weights: Tensors) -> Model:
         model = Model(self.input_size)

@@ -1,0 +1,206 @@
+"""Turns one step of a user's cell into a graph that runs whole sequences."""
+
+from collections.abc import Callable, Sequence
+from operator import getitem
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, fx, nn
+from torch._decomp import core_aten_decompositions
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils import _pytree as pytree
+
+from .._errors import UnsupportedError
+from .._model import Model
+from ._operators import END, RULES, Named, Writer
+from ._stack import Tensors
+
+PART = "cell"
+Step = Callable[..., list[Tensor]]
+
+
+class Form(NamedTuple):
+    """All that a trace depends on, beside the cell's code."""
+
+    input_shape: tuple[int, ...]  # of one step
+    takes_ids: bool
+    state_shapes: tuple[tuple[int, ...], ...]
+    has_lengths: bool
+    is_reversed: bool
+    trains: bool
+
+
+def state_names(count: int, prefix: str = "") -> list[str]:
+    return [f"{prefix}state{index}" for index in range(count)]
+
+
+def weights_of(cell: nn.Module) -> dict[str, Tensor]:
+    """A tensor that several modules share comes once."""
+    return dict(cell.named_parameters()) | {
+        name: buffer for name, buffer in cell.named_buffers() if buffer.is_floating_point()
+    }
+
+
+class Translator(fx.Interpreter):
+    """Runs the trace on its examples. What follows from none of its inputs stays a plain tensor."""
+
+    def __init__(self, traced: fx.GraphModule, writer: Writer) -> None:
+        super().__init__(traced)
+        self.extra_traceback = False
+        self._writer = writer
+
+    def get_attr(self, target: Any, args: Any, kwargs: Any) -> Any:
+        constant = super().get_attr(target, args, kwargs)
+        if constant.requires_grad:
+            raise UnsupportedError("the cell reads a tensor that needs a gradient, but is no parameter of it")
+        return constant
+
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        if target is getitem:
+            if args[1] >= len(args[0]):
+                return None
+            return args[0][args[1]]
+        name = getattr(target, "_opname", str(target))
+        arguments, keywords = pytree.tree_map_only(Named, lambda each: each.example, (args, kwargs))
+        is_random = torch.Tag.nondeterministic_seeded in getattr(target, "tags", ())
+        reads_only_shapes = name.endswith("_like") or name.startswith("new_")
+        reads_graph = any(isinstance(each, Named) for each in pytree.tree_leaves((args, kwargs)))
+        if not is_random and (reads_only_shapes or not reads_graph):
+            return target(*arguments, **keywords)
+        if name not in RULES:
+            raise UnsupportedError(f"the cell uses {target}, which librnn_c lacks")
+        self._writer.result = result = target(*arguments, **keywords)
+        try:
+            names = RULES[name](self._writer, *args, **kwargs)
+        except (TypeError, UnsupportedError) as error:
+            raise UnsupportedError(f"the cell uses {target} in a way that librnn_c lacks: {error}") from error
+        if isinstance(names, str):
+            return Named(names, result)
+        return [Named(*pair) for pair in zip(names, result, strict=False)]
+
+
+def trace_step(cell: nn.Module, structure: pytree.TreeSpec, examples: Tensors, trains: bool) -> fx.GraphModule:
+    """It takes the input, the states and the weights, and gives the output and the next states."""
+    names = list(weights_of(cell))
+    first_weight = 1 + structure.num_leaves
+
+    def step(*tensors: Tensor) -> list[Tensor]:
+        state = pytree.tree_unflatten(tensors[1:first_weight], structure)
+        weights = dict(zip(names, tensors[first_weight:], strict=True))
+        result = torch.func.functional_call(cell, weights, (tensors[0], state))
+        if pytree.tree_structure(result) == structure:
+            result = pytree.tree_leaves(result)[0], result
+        is_pair = isinstance(result, tuple | list) and len(result) == 2
+        if not is_pair or not isinstance(result[0], Tensor) or pytree.tree_structure(result[1]) != structure:
+            raise TypeError(
+                "the cell must return its next state, laid out as the one that it takes, or else "
+                "the pair of one output and that state"
+            )
+        return [result[0], *pytree.tree_leaves(result[1])]
+
+    decompositions = {
+        operator: parts
+        for operator, parts in core_aten_decompositions().items()
+        if getattr(operator, "_opname", None) not in RULES
+    }
+    # Taking a layer apart may change a tensor in place, so that comes first.
+    with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.random.fork_rng([]):
+        whole = make_fx(step, decompositions)(*(each.clone() for each in examples))
+        functional = make_fx(torch.func.functionalize(whole))(*(each.clone() for each in examples))
+        traced: fx.GraphModule = make_fx(functional, decompositions)(*(each.clone() for each in examples))
+    if trains:
+        check_gradients(step, traced, examples, first_weight)
+    return traced
+
+
+def check_gradients(step: Step, traced: Step, examples: Tensors, first_weight: int) -> None:
+    """A trace has only the operators, and would lose a gradient that the cell defines itself."""
+
+    def gradients_of(function: Step) -> list[Tensor]:
+        random = torch.Generator().manual_seed(0)
+        tensors = [
+            torch.randn(each.shape, generator=random, dtype=each.dtype)
+            if index < first_weight and each.is_floating_point()
+            else each.clone()
+            for index, each in enumerate(examples)
+        ]
+        leaves = [each.requires_grad_() for each in tensors if each.is_floating_point()]
+        loss = sum(each.sum() for each in leaves) * 0
+        for result in function(*(each.clone() for each in tensors)):
+            loss = loss + (result * torch.randn(result.shape, generator=random)).sum()
+        return list(torch.autograd.grad(loss, leaves))
+
+    with torch.enable_grad(), torch.autocast("cpu", enabled=False):
+        for own, found in zip(gradients_of(step), gradients_of(traced), strict=True):
+            if (own - found).abs().nan_to_num().max() > 1e-3 * max(1, own.abs().nan_to_num().max()):
+                raise UnsupportedError(
+                    "the cell's gradient is not that of its operators, as with an autograd.Function, "
+                    "a hook or no_grad within it; write it with detach()"
+                )
+
+
+def step_model(cell: nn.Module, structure: pytree.TreeSpec, form: Form) -> Model:
+    weights = weights_of(cell)
+    states = state_names(structure.num_leaves)
+    examples = [
+        torch.zeros(form.input_shape, dtype=torch.int64 if form.takes_ids else torch.float32),
+        *(torch.zeros(shape, dtype=torch.float32) for shape in form.state_shapes),
+        *(each.detach() for each in weights.values()),
+    ]
+    model = Model.graph()
+    model.add_input("input", form.input_shape, "s64" if form.takes_ids else "f32")
+    for name, shape in zip(states, form.state_shapes, strict=True):
+        model.add_input(name, shape)
+    for name, tensor in weights.items():
+        model.add_constant(f"weights/{name}", tensor.numpy(force=True))
+    names = ["input", *states, *(f"weights/{name}" for name in weights)]
+    writer = Writer(model)
+    translator = Translator(trace_step(cell, structure, examples, form.trains), writer)
+    output, *results = translator.run(*(Named(*pair) for pair in zip(names, examples, strict=True)))
+    if form.has_lengths:
+        model.add_input("is_valid", form.input_shape[:1], "bool")
+
+    def give(name: str, value: Named | Tensor, otherwise: Any) -> tuple[int, ...]:
+        shape = tuple((value.example if isinstance(value, Named) else value).shape)
+        result = writer.number(value)
+        if form.has_lengths:
+            rows = writer.shaped("is_valid", (-1, *[1] * (len(shape) - 1)))
+            result = writer.add("Where", rows, result, otherwise)
+        model.add_node("Identity", [writer.name_of(result)], name)
+        model.add_output(name)
+        return shape
+
+    give("output", output, 0)
+    for name, result, shape in zip(states, results, form.state_shapes, strict=True):
+        if (given := give(f"next_{name}", result, name)) != shape:
+            raise TypeError(f"the cell turns a state of {list(shape)} into one of {list(given)}")
+        model.carry(f"next_{name}", name)
+    return model
+
+
+def sequence_model(cell: nn.Module, structure: pytree.TreeSpec, form: Form) -> Model:
+    """Its ports are "input", "output", "state0" and so on, and "next_state0" and so on."""
+    model = Model.graph()
+    writer = Writer(model)
+
+    def in_turn(name: str) -> str:
+        return writer.sliced(name, 0, -1, -END, -1) if form.is_reversed else name
+
+    states, finals = (state_names(structure.num_leaves, prefix) for prefix in ("", "next_"))
+    model.add_input("input", (None, *form.input_shape), "s64" if form.takes_ids else "f32")
+    for name, shape in zip(states, form.state_shapes, strict=True):
+        model.add_input(name, shape)
+    inputs = [in_turn("input"), *states]
+    if form.has_lengths:
+        model.add_input("is_valid", (None, form.input_shape[0]), "bool")
+        inputs.append(in_turn("is_valid"))
+    model.add_model(step_model(cell, structure, form), PART, inputs, ["steps", *finals], each_step=True)
+    model.add_node("Identity", in_turn("steps"), "output")
+    for name in "output", *finals:
+        model.add_output(name)
+    return model
+
+
+def graph_names(names: Sequence[str]) -> list[str]:
+    """Of the cell's weights in that model."""
+    return [f"{PART}/weights/{name}" for name in names]
