@@ -233,7 +233,7 @@ def parse_options() -> Namespace:
     except (OSError, KeyError, ValueError) as error:
         parser.error(f"{options.shapes} is no table like bench/shapes.tsv: {error!r}")
     names = dict.fromkeys(shape.name for shape in table if shape.mode != "scenario")
-    if not names.keys() >= set(options.only):
+    if options.benchmark != "cells" and not names.keys() >= set(options.only):
         parser.error(f"the shapes are {', '.join(names)}")
     options.shapes = [shape for shape in table if shape.name in (options.only or names)]
     return options

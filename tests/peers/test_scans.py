@@ -136,6 +136,20 @@ def in_onnx_runtime(data, inputs):
     return dict(zip((each.name for each in session.get_outputs()), session.run(None, inputs), strict=True))
 
 
+def in_float64(data, inputs, changes):
+    """With the changes added to those inputs and weights."""
+    model = onnx.load_from_string(data)
+    wide = lambda name, values: values.astype(np.float64) + changes.get(name, 0)
+    for tensor in model.graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(wide(tensor.name, numpy_helper.to_array(tensor)), tensor.name))
+    body = next(each.g for each in model.graph.node[-1].attribute if each.name == "body")
+    for port in *model.graph.input, *model.graph.output, *body.input, *body.output:
+        if port.type.tensor_type.elem_type == TensorProto.FLOAT:
+            port.type.tensor_type.elem_type = TensorProto.DOUBLE
+    return in_onnx_runtime(model.SerializeToString(), {name: wide(name, each) for name, each in inputs.items()})
+
+
 def turn_by_turn(ported, inputs):
     """A run of one step has no loop."""
     states, steps = {name: each for name, each in inputs.items() if name.startswith("first")}, []
@@ -157,7 +171,7 @@ def test_a_random_cell_gives_onnx_runtimes_numbers_and_the_bits_of_its_turns(see
     data = cell.file(as_loop=seed % 3 == 1, reverses=seed % 3 == 2)
     # Some of these cells are chaotic, so only bits can be compared over many steps.
     short, long = cell.inputs(int(cell.random.choice([2, 7]))), cell.inputs(40)
-    wanted = in_onnx_runtime(data, short)
+    wanted = in_float64(data, short, {})
     for options in every_way():
         ported = Ported(data, **options)
         for name, got in ported.run(short).items():
@@ -178,22 +192,10 @@ def test_a_random_cells_gradients_equal_differences(seed):
         results.append(trained.backward(seeds, inputs))
 
     # Along one random direction of everything at once, in float64.
-    model = onnx.load_from_string(data)
     direction = {name: cell.random.normal(size=each.shape) for name, each in results[0].items()}
 
     def loss(distance):
-        moved = onnx.ModelProto()
-        moved.CopyFrom(model)
-        for tensor in moved.graph.initializer:
-            if tensor.name in direction:
-                values = numpy_helper.to_array(tensor) + distance * direction[tensor.name]
-                tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
-        body = next(each.g for each in moved.graph.node[-1].attribute if each.name == "body")
-        for port in *moved.graph.input, *moved.graph.output, *body.input, *body.output:
-            if port.type.tensor_type.elem_type == TensorProto.FLOAT:
-                port.type.tensor_type.elem_type = TensorProto.DOUBLE
-        feeds = {name: each + distance * direction[name] for name, each in inputs.items()}
-        outputs = in_onnx_runtime(moved.SerializeToString(), feeds)
+        outputs = in_float64(data, inputs, {name: distance * each for name, each in direction.items()})
         return sum((outputs[name] * each).sum() for name, each in seeds.items())
 
     terms = np.concatenate([(results[0][name] * each).ravel() for name, each in direction.items()])

@@ -109,7 +109,7 @@ def trace_step(cell: nn.Module, structure: pytree.TreeSpec, examples: Tensors, t
         functional = make_fx(torch.func.functionalize(whole))(*(each.clone() for each in examples))
         traced: fx.GraphModule = make_fx(functional, decompositions)(*(each.clone() for each in examples))
     if trains:
-        check_gradients(step, traced, examples, first_weight)
+        check_gradients(step, whole, examples, first_weight)
     return traced
 
 
