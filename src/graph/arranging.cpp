@@ -2,6 +2,7 @@
 #include "graph/loops.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace rnnc::graph {
 namespace {
@@ -39,10 +40,12 @@ private:
     std::vector<bool> has_;
 };
 
+// With the blocks in which it adds up all its turns.
 BlockSet states_of(const FixedProgram &program, const Instruction &loop) {
     BlockSet states(program);
     loop.for_each_view([&](const View &view, bool is_written) {
-        if (is_written && holds_state(*view.block, loop.shape.front())) states.add(*view.block);
+        if (is_written && (view.turn_step == 0 || holds_state(*view.block, loop.shape.front())))
+            states.add(*view.block);
     });
     return states;
 }
@@ -95,22 +98,51 @@ Instruction for_all_turns(Instruction instruction, int64_t turns) {
     return instruction;
 }
 
+// Adds what follows from these blocks.
+void add_results(const Instructions &body, BlockSet &blocks) {
+    for (bool has_grown = true; std::exchange(has_grown, false);)
+        for (const Instruction &instruction : body)
+            if (blocks.is_touched_by(instruction)) has_grown |= blocks.add(instruction, true);
+}
+
+// Adds what they follow from.
+void add_sources(const Instructions &body, BlockSet &blocks) {
+    for (bool has_grown = true; std::exchange(has_grown, false);)
+        for (const Instruction &instruction : std::views::reverse(body))
+            if (blocks.is_touched_by(instruction, true))
+                has_grown |= blocks.add(instruction, false);
+}
+
+// The blocks that the loop itself must write. Large element-wise work stays too, unless a product
+// waits for it: a turn's part is then in cache, and a call of its own costs nothing beside it.
+BlockSet blocks_inside(const FixedProgram &program, Instructions &body, BlockSet inside) {
+    constexpr int64_t large_turn = 4096;
+    for (Instruction &instruction : body)
+        if (swells(instruction)) inside.add(instruction, true);
+    add_results(body, inside);
+    BlockSet early(program);
+    for (Instruction &instruction : body)
+        if (product_of(instruction) != nullptr && !inside.is_touched_by(instruction))
+            early.add(instruction, true);
+    add_sources(body, early);
+    for (const Instruction &instruction : body) {
+        const auto *reduce = std::get_if<Reduce>(&instruction.work);
+        if (count_of(instruction.shape) * (reduce != nullptr ? reduce->length : 1) >= large_turn &&
+            !early.is_touched_by(instruction, true))
+            inside.add(instruction, true);
+    }
+    add_results(body, inside);
+    return inside;
+}
+
 // What needs no state goes before the loop. A product that no state needs goes after it, with all
 // that follows from it. Their weights are then read once, and not in every turn.
 void spread_out(const FixedProgram &program, Instruction whole, Instructions &list) {
     const int64_t turns = whole.shape.front();
     Instructions &body = std::get<Loop>(whole.work).body;
-    BlockSet inside = states_of(program, whole);
-    BlockSet needed = inside;
-    for (Instruction &instruction : body)
-        if (swells(instruction)) inside.add(instruction, true);
-    for (bool has_grown = true; std::exchange(has_grown, false);) {
-        for (const Instruction &instruction : body) {
-            if (inside.is_touched_by(instruction)) has_grown |= inside.add(instruction, true);
-            if (needed.is_touched_by(instruction, true))
-                has_grown |= needed.add(instruction, false);
-        }
-    }
+    BlockSet needed = states_of(program, whole);
+    const BlockSet inside = blocks_inside(program, body, needed);
+    add_sources(body, needed);
     BlockSet later(program);
     Instructions after;
     for (Instruction &instruction : std::exchange(body, {})) {

@@ -118,7 +118,7 @@ void GradientBlocks::add(Share share) {
     const std::shared_ptr<Block> block = share.place.view().block;
     if (loop_ && !((indices_.contains(block.get()) || originals_.contains(block.get())) &&
                    gradient_of(block).is_of_open_loop))
-        return put_off_.push_back(std::move(share));
+        return put_off(std::move(share));
     if (share.offsets.exists()) {
         complete(gradient_of(block));
         return builder_.scatter(Indexed::Kind::scatter_add, share.left,
@@ -142,6 +142,21 @@ void GradientBlocks::add(Share share) {
         extent += stride * (shape[axis] - 1);
     }
     add_without_overlap(share);
+}
+
+// A product is best taken over all the turns at once. Any other share of a place that stands still
+// is added up turn by turn, so that it need not be kept for each.
+void GradientBlocks::put_off(Share share) {
+    if (share.right.exists() || share.offsets.exists() || share.place.view().turn_step != 0)
+        return put_off_.push_back(std::move(share));
+    const Value total(DataType::f32, share.left.shape,
+                      std::make_shared<Block>(DataType::f32, share.left.count()));
+    gradients_.push_back({.block = total.view().block,
+                          .first_instruction = before_loop_,
+                          .size = 0,
+                          .needs_zeros = true});
+    builder_.store(added(builder_, total, share.left), total);
+    totals_.push_back({share.place, total});
 }
 
 void GradientBlocks::add_without_overlap(const Share &given) {
@@ -231,6 +246,7 @@ void GradientBlocks::open_loop(const Instruction &forward) {
         else
             gradient.size = view.block->turn_size;
     });
+    before_loop_ = builder_.instructions.size();
     loop_.emplace(builder_, turns);
 }
 
@@ -242,7 +258,8 @@ void GradientBlocks::close_loop() {
     loop_->close(true, values); // NOLINT(*-optional-access): it has been opened
     loop_.reset();
     for (Gradient &gradient : gradients_) gradient.is_of_open_loop = false;
-    for (Share &share : std::exchange(put_off_, {})) add(std::move(share));
+    for (std::vector<Share> *shares : {&totals_, &put_off_})
+        for (Share &share : std::exchange(*shares, {})) add(std::move(share));
 }
 
 void GradientBlocks::finish() {

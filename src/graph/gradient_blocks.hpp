@@ -36,7 +36,7 @@ public:
     void alias(const Block &copy, const std::shared_ptr<Block> &original);
 
     // Between these two the builder writes the turn of a loop that undoes this one. What a turn
-    // adds to a block from outside the loop is added afterwards, for all the turns at once.
+    // adds to a block from outside the loop is added only afterwards.
     void open_loop(const Instruction &forward);
     void close_loop();
 
@@ -60,6 +60,7 @@ private:
     // Whether all the place's elements have been written. Otherwise none has.
     static bool has_written(Gradient &gradient, const Value &place, bool writes_now);
 
+    void put_off(Share share);
     void add_without_overlap(const Share &share);
     Value summed(const Share &share, size_t kept_rank);
     Value summed_products(const Value &source, const Value &weights, size_t kept_rank);
@@ -69,7 +70,9 @@ private:
     std::unordered_map<const Block *, size_t> indices_;
     std::deque<Gradient> gradients_;
     std::optional<LoopWriter> loop_;
+    size_t before_loop_ = 0; // the number of instructions
     std::vector<Share> put_off_;
+    std::vector<Share> totals_;
 };
 
 } // namespace rnnc::graph

@@ -21,7 +21,9 @@ std::optional<Instruction> as_stage(const Instruction &instruction) {
     const auto *map = std::get_if<Map>(&instruction.work);
     if (map == nullptr || map->function != Map::Function::copy ||
         map->first.block->holds_integers || map->output.block->holds_integers ||
-        map->output.strides.back() != 1 || map->first.strides.back() != 1)
+        map->output.strides.back() != 1 ||
+        (map->first.strides.back() != 1 &&
+         (map->first.strides.back() != 0 || map->first.block->is_constant())))
         return std::nullopt;
     Stage stage{{}, {map->first}, {}, map->output};
     stage.graph.add_output(stage.graph.add_input());
