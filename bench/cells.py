@@ -157,7 +157,10 @@ def all_rows() -> Iterator[Row]:
     for steps in 1, 1000:
         yield f"Mamba 256, {steps} steps", partial(mamba, steps)
     for units, rows in (64, 8), (128, 32), (256, 32):
-        yield f"Convolution and GRU {units} x {rows}, training", partial(convolution_and_gru, rows, units)
+        yield (
+            f"Convolution and GRU {units} x {rows}, training",
+            partial(convolution_and_gru, rows, units),
+        )
     for kind in "LSTMCell", "GRUCell", "RNNCell":
         for units, rows in (64, 1), (64, 64), (256, 8), (256, 64), (1024, 8), (1024, 64):
             yield f"{kind} {units} x {rows}", partial(drop_in_cell, kind, units, rows)

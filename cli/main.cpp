@@ -246,9 +246,9 @@ void add_export_options(CLI::App &command, ExportArguments &arguments, rnn::Opti
 void add_create_options(CLI::App &command, CreateArguments &create) {
     command.add_option("output", create.output, "The file to write")->required();
     command
-        .add_option(
-            "layers", create.layers,
-            "Such as embedding:32 bi-lstm:128 normalization lbr_gru:64 dense:32:relu dense:10")
+        .add_option("layers", create.layers,
+                    "Such as embedding:32 bi-lstm:128 normalization lbr_gru:64 conv:64:relu:taps=5 "
+                    "residual dense:10")
         ->required();
     command.add_option("--input-size", create.input_size, "How many numbers each step has");
     command

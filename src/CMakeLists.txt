@@ -17,36 +17,36 @@ foreach(kernel ${kernels})
 endforeach()
 configure_file(opencl/sources.hpp.in opencl/sources.hpp @ONLY)
 
-if(RNN_UNITY_BUILD)
-    foreach(source ${sources})
-        get_filename_component(folder ${source} DIRECTORY)
-        get_filename_component(folder ${folder} NAME)
-        if(NOT folder STREQUAL cells) # each cell has the same private names
-            set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-        endif()
-    endforeach()
-    # test_out_of_memory links another build of this one.
-    set_source_files_properties(os/openmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-    # Much as below, so that its size, which a test limits, is near a package's.
-    foreach(folder audio chain formats onnx opencl program stream)
-        set_source_files_properties(
-            ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/rnn_c_objects.dir/Unity/unity_${folder}_cxx.cxx
-            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-    endforeach()
-else()
-    # What runs once for a model or a plan is better small than fast, unless it loops over weights.
-    set(run_once ${sources})
-    list(FILTER run_once INCLUDE REGEX
-        "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering|portable/(block_program|cover))|/api/(model|opencl)|/os/[a-z_]*(file|environment)|/stream_plan|/activation")
-    list(FILTER run_once EXCLUDE REGEX
-        "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
-    set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-    # Every operator goes through these, again for each new shape.
-    file(GLOB emitters cpu/x64/*_emitter.cpp cpu/x64/*_kernel.cpp)
-    set_source_files_properties(${emitters} cpu/graph_kernels.cpp runtime/plan.cpp
-        graph/builder.cpp graph/fusion.cpp graph/lowering.cpp graph/program.cpp graph/value.cpp
-        PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
-endif()
+# What runs once for a model or a plan is better small than fast, unless it loops over weights.
+set(run_once ${sources})
+list(FILTER run_once INCLUDE REGEX
+    "/src/(formats|program|cells|ops|model|graph|chain|stream|opencl)/|/cpu/(compiled_program|engine|executable|layout|lowering|portable/(block_program|cover))|/api/(model|opencl)|/os/[a-z_]*(file|environment)|/stream_plan|/activation|/derivative")
+list(FILTER run_once EXCLUDE REGEX
+    "/(safetensors|import|stored_tensors|draft|precision|convention|initial_weights|structure|operator|program|weights|caller_arrays|evaluate)\\.cpp$")
+# Every operator goes through these, again for each new shape.
+set(run_for_each_shape ${sources})
+list(FILTER run_for_each_shape INCLUDE REGEX
+    "/(x64/.*_(emitter|kernel)|cpu/graph_kernels|runtime/plan|graph/(builder|fusion|lowering|program|value))\\.cpp$")
+foreach(source ${sources})
+    set(level "")
+    if(CMAKE_BUILD_TYPE STREQUAL Release AND source IN_LIST run_for_each_shape)
+        set(level -O2)
+        set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ${RNN_PRECOMPILE_HEADERS})
+    elseif(CMAKE_BUILD_TYPE STREQUAL Release AND source IN_LIST run_once)
+        set(level -Os)
+    endif()
+    get_filename_component(folder ${source} DIRECTORY)
+    get_filename_component(folder ${folder} NAME)
+    set(compiled ${source})
+    if(RNN_UNITY_BUILD AND NOT folder STREQUAL cells) # each cell has the same private names
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}${level})
+        set(compiled
+            ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/rnn_c_objects.dir/Unity/unity_${folder}${level}_cxx.cxx)
+    endif()
+    set_source_files_properties(${compiled} PROPERTIES COMPILE_OPTIONS "${level}")
+endforeach()
+# test_out_of_memory links another build of this one.
+set_source_files_properties(os/openmp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(generator/formulas.cmake)
 include(cpu/portable/vector/routines.cmake)
 

@@ -37,7 +37,7 @@ foreach(source ${api_suites})
     get_filename_component(suite ${source} NAME_WE)
     add_suite(${suite} SOURCES ${source} LIBRARIES rnn_c)
 endforeach()
-set_tests_properties(test_trained_models PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(test_trained_models test_fine_tuning PROPERTIES SKIP_RETURN_CODE 77)
 # With AVX2 the static kernels would never take their baseline.
 foreach(suite test_cells test_numbers test_graph_tasks)
     add_test(NAME ${suite}_on_sse2 COMMAND ${suite})

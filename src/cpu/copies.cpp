@@ -31,15 +31,6 @@ void Runner::gather(const Gather &gather, Rows rows, const Positions &positions)
         return put_each([&, table = program_.weights.values_of(gather.table)](int64_t at, auto...) {
             return &table[token_in(from[at]) * to.width];
         });
-    case Gather::Index::shifted: {
-        int64_t source_step = 0;
-        int64_t source_start = 0;
-        return put_each([&](int64_t, int64_t step, int64_t row) -> const float * {
-            if (step + gather.shift < 0 || step + gather.shift >= group.length(row)) return nullptr;
-            while (source_step < step + gather.shift) source_start += group.rows_at(source_step++);
-            return from[source_start + row];
-        });
-    }
     default: return put_each([](auto...) -> const float * { return nullptr; });
     }
 }

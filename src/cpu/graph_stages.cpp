@@ -291,7 +291,7 @@ private:
         } else if (product.has_steady_weights) {
             spec.products = {steady_.emplace(product, units, lanes_).columns()};
             sweep_.buffers[weight_buffer] = steady_->data();
-            origins_[weight_buffer] = {};
+            origins_[weight_buffer] = {nullptr, 0};
         }
         for (size_t run = 0; run < runs.size(); ++run) {
             if (!packed_ && !steady_)

@@ -79,7 +79,7 @@ int64_t Structure::first_head_layer() const {
         const Layer &each = layers[index];
         const bool reads_earlier =
             std::ranges::any_of(each.more_inputs, [&](int input) { return input + 1 < first; });
-        if (each.is_recurrent() || each.op->reads_other_steps || reads_earlier) first = index + 1;
+        if (each.is_recurrent() || reads_earlier) first = index + 1;
     }
     return first != 0 ? first : std::ssize(layers);
 }
@@ -91,9 +91,8 @@ bool Structure::uses_attention() const {
 }
 
 bool Structure::is_forward_only() const {
-    return std::ranges::all_of(layers, [](const Layer &each) {
-        return each.direction == Direction::forward && !each.op->reads_other_steps;
-    });
+    return std::ranges::all_of(
+        layers, [](const Layer &each) { return each.direction == Direction::forward; });
 }
 
 bool Structure::has_dropout_after(int64_t index) const {

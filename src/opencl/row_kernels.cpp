@@ -40,7 +40,7 @@ void RowKernels::gather(const Queue &queue, const Gather &gather, const Matrix &
         gather.index == Gather::Index::last_step ? positions.extent.batch : positions.count();
     queue.for_each(gather_, rows * to.width, from.start, from.stride, to.start, to.stride,
                    table.start, table.rows, positions.lengths, positions.extent, to.width,
-                   static_cast<int>(gather.index), gather.shift, gather.adds);
+                   static_cast<int>(gather.index), gather.adds);
 }
 
 void RowKernels::add_to_table(const Queue &queue, const Matrix &tokens, const Matrix &deltas,

@@ -41,7 +41,6 @@ struct Operator {
 
     bool has_activation = false;
     bool is_trained = true;
-    bool reads_other_steps = false; // than the one that it computes, and not through a state
 };
 
 // What a layer is, without its weights' values.
@@ -116,6 +115,6 @@ struct LayerWriter {
 };
 
 extern const Operator recurrent_operator, dense_operator, activation_operator, embedding_operator,
-    normalization_operator, scaling_operator, residual_operator, convolution_operator;
+    normalization_operator, scaling_operator, residual_operator;
 
 } // namespace rnnc

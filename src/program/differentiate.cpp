@@ -72,8 +72,7 @@ private:
                         origin_->when);
         const auto [target, adds] = gradients_.claim(gather.from);
         if (gather.index != Index::last_step)
-            return emit(Gather{gather.index, given, target, adds, -gather.shift},
-                        when_wanted(gather.from));
+            return emit(Gather{gather.index, given, target, adds}, when_wanted(gather.from));
         emit(Gather{Index::at_last_step, given, target}, When::last_step);
         emit(Gather{Index::none, {}, target}, When::final_state);
     }

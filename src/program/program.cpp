@@ -30,7 +30,7 @@ std::string title_of(const Scan & /*scan*/) { return "scan"; }
 std::string title_of(const Segments & /*segments*/) { return "segments"; }
 std::string title_of(const Accumulate & /*accumulate*/) { return "accumulate"; }
 std::string title_of(const Gather &gather) {
-    return named(gather.index, {"copy", "shift", "pick", "spread", "look up", "zeros"});
+    return named(gather.index, {"copy", "pick", "spread", "look up", "zeros"});
 }
 std::string title_of(const RowFunction &function) {
     return named(function.kind,

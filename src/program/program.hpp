@@ -115,7 +115,6 @@ struct Scan {
 struct Gather {
     enum class Index {
         same,
-        shifted,      // `shift` steps later in the same row, or zeros past the row's ends
         last_step,    // of the row's positions
         at_last_step, // the converse: the row's own at its last step, and zeros before
         token,        // the row of `table` whose number `from` holds, as an int32_t
@@ -126,7 +125,6 @@ struct Gather {
     View from;
     View to;
     bool adds = false;
-    int64_t shift = 0;
     int table = 0;
 };
 

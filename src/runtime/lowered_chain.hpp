@@ -29,6 +29,7 @@ public:
     const char *kernel_name() const override;
 
     // Any thread may use the rest.
+    bool is_trained() const { return trained_ != nullptr; }
     graph::Passes lower(std::span<const graph::PortValue> inputs, int32_t steps_flag,
                         const graph::Wishes *wishes) const;
     const Model &design() const { return design_; }
@@ -91,12 +92,25 @@ public:
     std::vector<const graph::PortValue *> inputs;
 
 private:
+    // Sizes that have their programs, for real time. A smaller call is padded to the next of them.
+    struct Reserved {
+        int64_t steps;
+        int64_t batch;
+        bool has_masks;
+        std::vector<graph::PortValue> inputs{};
+    };
+
+    void add_reserved(Reserved sizes);
+    void use(const Reserved &sizes, Result result);
+    void take_shapes(int64_t steps, int64_t batch, bool has_masks, bool drops_out);
+    int64_t own_batch() const { return inputs[graph::chain_sequence]->shape[1]; }
     HeldState &state_of(const StateRows &which);
     std::span<float> numbers_of(size_t input) const;
     void load_sequence(const Call &call);
     void load_dropout(const Call &call, const Dropout &dropout);
 
     std::vector<PortMemory> memories_;
+    std::vector<Reserved> reserved_; // from the largest down
     std::unique_ptr<GraphExecutor> executor_;
 
 public:
@@ -110,9 +124,15 @@ inline int32_t steps_flag_of(Result result) {
                                            : 0;
 }
 
-// Between a caller's array, wherever it lies, and a program's dense [steps, batch, width]. Both
-// give zeros where the call has no output, or else no input.
-void read_rows(InputRows from, const Call &call, Result result, int64_t width, float *to);
-void write_rows(const float *from, const Call &call, Result result, int64_t width, OutputRows to);
+// A program's dense [steps, batch, width].
+struct OwnRows {
+    float *data;
+    int64_t batch;
+};
+
+// Between those and a caller's array, wherever it lies. Both give zeros where the call has no
+// output, or else no input.
+void read_rows(InputRows from, const Call &call, Result result, int64_t width, OwnRows to);
+void write_rows(OwnRows from, const Call &call, Result result, int64_t width, OutputRows to);
 
 } // namespace rnnc

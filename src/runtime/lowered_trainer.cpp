@@ -66,12 +66,13 @@ public:
         take(outputs, request.accumulates);
 
         auto next = outputs.begin();
-        const auto take_next = [&] { return reinterpret_cast<const float *>((next++)->start()); };
+        const auto take_next = [&] { return reinterpret_cast<float *>((next++)->start()); };
         if (request.input_gradient.exists())
-            write_rows(take_next(), call, Result::every_step, structure_.input_size,
+            write_rows({take_next(), call.batch}, call, Result::every_step, structure_.input_size,
                        request.input_gradient);
         if (structure_.uses_attention())
-            write_rows(take_next(), call, Result::every_step, 1, found.attention.data());
+            write_rows({take_next(), call.batch}, call, Result::every_step, 1,
+                       found.attention.data());
         for (const LoweredExecutor::HeldState &state : executor_.states) {
             const std::span rows(take_next(), call.batch * state.size);
             std::ranges::copy(rows, found.initial_states[state.layer][state.state_index].begin() +
@@ -108,7 +109,7 @@ private:
         const int64_t width = structure_.output_size();
         const std::span<float> seed = programs_.seed(seeded_).block->elements<float>();
         if (call.steps == 0) std::ranges::fill(seed, 0.0F);
-        read_rows(request.output_gradient, call, call.result, width, seed.data());
+        read_rows(request.output_gradient, call, call.result, width, {seed.data(), call.batch});
         const auto *output = reinterpret_cast<const float *>(
             programs_.current().program.outputs[graph::chain_result].start());
         for (size_t at = 0; seeded_ == graph::chain_scores && at < seed.size(); at += width)

@@ -1,16 +1,9 @@
 #include "network.h"
 
-int cell_count(void) {
-    int count = 0;
-    while (rnn_constant_name(nth_cell(count))) count++;
-    return count;
-}
-
 int64_t weight_count(const Layer *layer, int role) {
     const int64_t units = layer->units;
     switch (role) {
-    case RNN_INPUT_WEIGHTS:
-        return gate_count(layer) * units * layer->inputs * (layer->taps ? layer->taps : 1);
+    case RNN_INPUT_WEIGHTS: return gate_count(layer) * units * layer->inputs;
     case RNN_HIDDEN_WEIGHTS: return gate_count(layer) * units * side_width(layer);
     case RNN_PEEPHOLE_WEIGHTS: return 3 * units;
     case RNN_PROJECTION_WEIGHTS: return layer->projection * units;
@@ -44,7 +37,7 @@ Layer *add_layer(Network *network, Layer layer) {
     if (network->layer_count >= MAX_LAYERS) abort(); /* analyzers cannot see that cmocka stops */
     layer.inputs = layer.towers ? side_width(&network->layers[network->layer_count - 1])
                                 : network_width(network);
-    if (layer.kind == RNN_RECURRENT_LAYER || layer.kind == RNN_DENSE_LAYER || layer.taps) {
+    if (layer.kind == RNN_RECURRENT_LAYER || layer.kind == RNN_DENSE_LAYER) {
         add_weights(&layer, RNN_INPUT_WEIGHTS);
         add_weights(&layer, RNN_INPUT_BIAS);
     }

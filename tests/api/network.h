@@ -5,9 +5,8 @@
 #include "reference.h"
 #include "support.h"
 
-/* Every cell that the library has a name for, so that the sweeps take in a new one by themselves.
- */
-int cell_count(void);
+/* The cells that the reference has. test_newer_cells.c takes all the others. */
+static inline int cell_count(void) { return RNN_CELL_MGU - RNN_CELL_VANILLA + 1; }
 static inline int nth_cell(int index) { return RNN_CELL_VANILLA + index; }
 
 /* Each gets its matrices, and a different bias for every gate. */

@@ -612,7 +612,6 @@ TEST(what_needs_a_chain_is_refused_for_a_graph) {
     NEEDS_CHAIN(rnn_model_add_activation(model, RNN_RELU));
     NEEDS_CHAIN(rnn_model_add_normalization(model, 1e-5));
     NEEDS_CHAIN(rnn_model_calibrate(model, RNN_TYPE_U8, input));
-    NEEDS_CHAIN(try_plan(model, RNN_OPTION_TRAINING, 1));
     NEEDS_CHAIN(try_plan(model, RNN_OPTION_PRECISION, RNN_STATIC_INT8));
     NEEDS_CHAIN(rnn_plan_get_scratch_bytes(plan, 1, 1, &query_result));
     NEEDS_CHAIN(rnn_session_set_scratch(session, y, sizeof y));

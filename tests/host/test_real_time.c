@@ -21,7 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { STEPS = 120, BATCH = 100, UNITS = 20, CLASSES = 7, MODELS = 2 };
+enum { STEPS = 120, BATCH = 100, UNITS = 20, CLASSES = 7, MODELS = 3 };
 
 typedef struct {
     long allocations, locks, system_calls, new_pages;
@@ -101,13 +101,15 @@ static rnn_session *session_of(const rnn_model *model) {
     return session;
 }
 
-/* The first model streams numbers; the second reads tokens in both directions. */
-static rnn_session *create_session(int reads_tokens) {
+/* The first model streams numbers; the second reads tokens in both directions. The third has a cell
+ * that is compiled for each size. */
+static rnn_session *create_session(int which) {
+    const int reads_tokens = which == 1;
     rnn_model *model = NULL;
     failures |= model_create(1, &model);
     failures |=
         reads_tokens ? model_add_embedding(model, 3, 4) : model_add_dense(model, 4, RNN_RELU);
-    failures |= model_add_recurrent(model, RNN_CELL_LSTM, UNITS, 0,
+    failures |= model_add_recurrent(model, which == 2 ? RNN_CELL_LN_LSTM : RNN_CELL_LSTM, UNITS, 0,
                                     reads_tokens ? RNN_BIDIRECTIONAL_SUM : RNN_FORWARD);
     failures |= model_add_recurrent(model, RNN_CELL_AUGRU, UNITS, 0, RNN_FORWARD);
     failures |= model_add_dense(model, CLASSES, reads_tokens ? RNN_LOG_SOFTMAX : RNN_SOFTMAX);
@@ -126,8 +128,9 @@ static rnn_session *create_session(int reads_tokens) {
     return session;
 }
 
-static void make_calls(int reads_tokens, int64_t steps, int64_t batch, int flags) {
-    rnn_session *session = sessions[reads_tokens];
+static void make_calls(int which, int64_t steps, int64_t batch, int flags) {
+    const int reads_tokens = which == 1;
+    rnn_session *session = sessions[which];
     const int64_t positions = steps * batch;
     const int64_t outputs =
         (flags & (RNN_LAST_STEP | RNN_FINAL_STATE) ? batch : positions) * CLASSES;
@@ -405,7 +408,8 @@ static void *real_time_thread(void *unused) {
     counts_so_far();
     before = counts_so_far();
     for (int at = 0; at < MODELS * 7 * 4; at++)
-        make_calls(at % MODELS, sizes[at / 8][0], sizes[at / 8][1], flags[at / 2 % 4]);
+        make_calls(at % MODELS, sizes[at / MODELS / 4][0], sizes[at / MODELS / 4][1],
+                   flags[at / MODELS % 4]);
     for (int at = 0; at < 5 * stream_count; at++) run_stream(streams + at / 5, at % 5);
     for (int at = 0; at < 4; at++) run_step_stream(at % 2);
     after = counts_so_far();

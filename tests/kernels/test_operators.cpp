@@ -1,4 +1,4 @@
-// Operators and cells that no engine was written for. They reach the engines only as instructions
+// Residuals, and cells that no engine was written for. They reach the engines only as instructions
 // of a program, and must give the reference's outputs and gradients on each of them.
 #include "internal_support.hpp"
 
@@ -46,7 +46,7 @@ void backward(rnnc::Step &step, const rnnc::CellSetup &setup) {
     stage.write(hidden_state.gradient(), dh * (1 - z.value));
 }
 
-const rnnc::Cell cell{MIN_GRU_CELL, "min_gru", declare, forward, backward};
+const rnnc::Cell cell{MIN_GRU_CELL, "min_gru", declare, forward, nullptr, backward};
 
 } // namespace min_gru
 
@@ -91,27 +91,20 @@ void backward(rnnc::Step &step, const rnnc::CellSetup &setup) {
     stage.write(hidden_state.gradient(), delta * 0.0F);
 }
 
-const rnnc::Cell cell{LAGGING_CELL, "lagging", declare, forward, backward};
-const rnnc::Cell without_its_memory{LAGGING_CELL, "forgetful", declare, write_hidden, backward};
+const rnnc::Cell cell{LAGGING_CELL, "lagging", declare, forward, nullptr, backward};
+const rnnc::Cell without_its_memory{LAGGING_CELL, "forgetful", declare, write_hidden};
 
 } // namespace lagging
 
 void add_to_model(rnn_model *model, const Layer *layer) {
-    rnnc::Layer own{&rnnc::recurrent_operator, layer->inputs, layer->units};
-    rnnc::CellOptions options;
-    if (layer->kind == RNN_RECURRENT_LAYER) {
-        own.cell = layer->cell == MIN_GRU_CELL ? &min_gru::cell : &lagging::cell;
-        own.direction = static_cast<rnnc::Direction>(layer->direction);
-    } else if (layer->kind == RESIDUAL_LAYER) {
-        own.op = &rnnc::residual_operator;
-        own.more_inputs = {layer->earlier};
-    } else {
-        own.op = &rnnc::convolution_operator;
-        own.attributes = {layer->taps, layer->dilation, layer->padding};
-        options.output = rnnc::Activation(
-            static_cast<rnnc::ActivationKind>(layer->sides[0].activations[OUTPUT].kind));
+    if (layer->kind == RNN_RESIDUAL_LAYER) {
+        const int64_t count = QUERY(rnn_model_query, model, RNN_MODEL_LAYER_COUNT);
+        return OK(rnn_model_add_residual(model, count - 1 - layer->earlier));
     }
-    model->model.add_layer(own, options);
+    rnnc::Layer own{&rnnc::recurrent_operator, layer->inputs, layer->units};
+    own.cell = layer->cell == MIN_GRU_CELL ? &min_gru::cell : &lagging::cell;
+    own.direction = static_cast<rnnc::Direction>(layer->direction);
+    model->model.add_layer(own, {});
 }
 
 Layer private_layer(int kind, int units) {
@@ -122,18 +115,8 @@ Layer private_layer(int kind, int units) {
     return layer;
 }
 
-void add_convolution(Network &network, int units, int taps, int dilation, int padding,
-                     int activation = RNN_TANH) {
-    Layer layer = private_layer(CONVOLUTION_LAYER, units);
-    layer.taps = taps;
-    layer.dilation = dilation;
-    layer.padding = padding;
-    layer.sides[0].activations[OUTPUT].kind = activation;
-    add_layer(&network, layer);
-}
-
 void add_residual(Network &network, int earlier) {
-    Layer layer = private_layer(RESIDUAL_LAYER, network_width(&network));
+    Layer layer = private_layer(RNN_RESIDUAL_LAYER, network_width(&network));
     layer.earlier = earlier;
     add_layer(&network, layer);
 }
@@ -186,33 +169,8 @@ void check_both_ways(Network &network) {
     check_network(&network);
 }
 
-TEST(convolutions_of_any_taps_dilation_and_padding) {
-    struct Case {
-        int inputs, units, taps, dilation, padding, activation;
-    };
-    for (const Case each : {Case{5, 7, 3, 1, 1, RNN_TANH}, Case{16, 16, 2, 4, 4, RNN_IDENTITY},
-                            Case{1, 19, 5, 2, 0, RNN_SOFTMAX}, Case{18, 3, 1, 1, 0, RNN_ELU}}) {
-        seed_random(each.inputs);
-        Network network = network_of(each.inputs);
-        add_convolution(network, each.units, each.taps, each.dilation, each.padding,
-                        each.activation);
-        check_both_ways(network);
-    }
-}
-
-TEST(convolutions_before_and_after_recurrent_layers) {
-    seed_random(1);
-    Network network = network_of(1);
-    add_embedding(&network, 11, 6);
-    add_convolution(network, 9, 3, 1, 2);
-    add_recurrent(&network, RNN_CELL_GRU, 5, 0, RNN_BIDIRECTIONAL_CONCAT);
-    add_convolution(network, 4, 2, 2, 1);
-    add_dense(&network, 3, RNN_LOG_SOFTMAX);
-    check_both_ways(network);
-}
-
 TEST(residuals_around_each_kind_of_layer) {
-    for (int kind = 0; kind < 7; ++kind) {
+    for (int kind = 0; kind < 6; ++kind) {
         seed_random(kind);
         const int width = kind % 2 == 0 ? 10 : 16;
         Network network = network_of(width);
@@ -223,7 +181,6 @@ TEST(residuals_around_each_kind_of_layer) {
         if (kind == 3) add_dense(&network, width, RNN_SOFTMAX);
         if (kind == 4) add_normalization(&network, 1e-2);
         if (kind == 5) add_activation(&network, RNN_SIGMOID);
-        if (kind == 6) add_convolution(network, width, 3, 1, 1);
         add_residual(network, -1);
         check_both_ways(network);
     }
@@ -249,7 +206,7 @@ TEST(gradients_cross_the_segments_of_a_long_call) {
     seed_random(3);
     Network network = network_of(3);
     add_recurrent(&network, RNN_CELL_GRU, 3, 0, RNN_FORWARD);
-    add_convolution(network, 3, 2, 5, 3);
+    add_dense(&network, 3, RNN_TANH);
     add_residual(network, 0);
     rnn_model *model = build_model(&network);
     check_gradients(network, model, 90, 9, RNN_USE_LENGTHS);
@@ -282,42 +239,35 @@ TEST(a_step_that_leaves_a_state_unwritten_is_refused) {
     rnn_model_destroy(model);
 }
 
-TEST(a_residual_of_what_is_no_result_of_its_width_is_refused) {
+TEST(a_residual_of_token_ids_or_of_towers_is_refused) {
     const auto assert_refused = [](Network &network, const char *cause) {
         rnn_model *model = build_model(&network);
-        assert_plan_refused(model, RNN_INVALID_ARGUMENT, cause);
+        assert_int_equal(rnn_model_add_residual(model, 1), RNN_INVALID_ARGUMENT);
+        assert_contains(rnn_last_error(), cause);
         rnn_model_destroy(model);
         free_network(&network);
     };
-    Network narrower = network_of(4);
-    add_dense(&narrower, 5, RNN_TANH);
-    add_residual(narrower, -1);
-    assert_refused(narrower, "of 5 units");
-
     Network tokens = network_of(1);
     add_embedding(&tokens, 3, 1);
-    add_residual(tokens, -1);
     assert_refused(tokens, "token ids");
 
     Network towers = network_of(4);
     add_recurrent(&towers, RNN_CELL_GRU, 2, 0, RNN_BIDIRECTIONAL_SUM);
     add_towers(&towers, RNN_CELL_GRU, 2, 0, RNN_BIDIRECTIONAL_CONCAT);
-    add_residual(towers, 0);
-    assert_refused(towers, "towers");
+    assert_refused(towers, "each direction by itself");
 }
 
 TEST(a_plan_describes_its_program) {
     Network network = network_of(4);
-    add_convolution(network, 4, 2, 1, 1);
+    add_dense(&network, 4, RNN_TANH);
     add_recurrent(&network, RNN_CELL_LSTM, 4, 0, RNN_FORWARD);
     rnn_model *model = build_model(&network);
     for (const Purpose purpose : {INFERENCE, TRAINING}) {
         rnn_plan *plan = create_plan_for(purpose, model, RNN_ISA_BEST, 1);
         const char *text = rnn_plan_describe(plan);
-        assert_contains(text, "  %1.1[4] = shift (%0)\n");
-        assert_contains(text, "= stage of 1 product (%1)\n  scan of layer 1:\n");
-        assert_contains(text, "  %7[4] = copy (%5.0) for the final state\n");
-        assert_int_equal(strstr(text, "accumulate (%1, ") != nullptr, purpose == TRAINING);
+        assert_contains(text, "= stage of 1 product (%0)\n  scan of layer 1:\n");
+        assert_contains(text, "  %6[4] = copy (%4.0) for the final state\n");
+        assert_int_equal(strstr(text, "accumulate (%0, ") != nullptr, purpose == TRAINING);
         rnn_plan_destroy(plan);
     }
     rnn_model_destroy(model);
@@ -328,14 +278,12 @@ TEST(a_plan_describes_its_program) {
 
 int main() {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(convolutions_of_any_taps_dilation_and_padding),
-        cmocka_unit_test(convolutions_before_and_after_recurrent_layers),
         cmocka_unit_test(residuals_around_each_kind_of_layer),
         cmocka_unit_test(residuals_that_cross_and_one_in_the_head),
         cmocka_unit_test(gradients_cross_the_segments_of_a_long_call),
         cmocka_unit_test(cells_of_other_shapes_than_the_built_in_ones),
         cmocka_unit_test(a_step_that_leaves_a_state_unwritten_is_refused),
-        cmocka_unit_test(a_residual_of_what_is_no_result_of_its_width_is_refused),
+        cmocka_unit_test(a_residual_of_token_ids_or_of_towers_is_refused),
         cmocka_unit_test(a_plan_describes_its_program),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

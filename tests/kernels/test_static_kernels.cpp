@@ -206,6 +206,7 @@ TEST(any_graph_gives_the_bits_of_its_nodes_taken_one_by_one) {
 
 TEST(a_cells_stage_takes_a_formula_for_each_output_at_most) {
     for (const Cell *cell : all_cells()) {
+        if (cell->forward == nullptr) continue;
         for (const bool is_fast : {false, true}) {
             CellSetup setup{{3, 5, 0}, {}, {}};
             CellOptions &options = setup.options;

@@ -17,5 +17,7 @@ target_include_directories(manual_examples INTERFACE ${CMAKE_CURRENT_BINARY_DIR}
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_suite(test_examples SOURCES test_examples.c LIBRARIES manual_examples host_support rnn_c)
 if(RNN_BUILD_PROGRAMS AND UNIX)
+    add_executable(own_cell own_cell.c)
+    target_link_libraries(own_cell PRIVATE manual_examples rnn_c)
     add_test(NAME test_pages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_pages.sh $<TARGET_FILE:rnn>)
 endif()

@@ -225,6 +225,44 @@ TEST(training) {
     rnn_optimizer_destroy(optimizer);
 }
 
+/* The target is twice the input, and 1 more. */
+static bool next_pair(float *input, float *target) {
+    static int pairs;
+    for (int at = 0; at < 4; at++) target[at] = 2 * (input[at] = random_between(-1, 1)) + 1;
+    return pairs++ < 100;
+}
+
+TEST(training_a_graph) {
+    const int64_t count = 4;
+    float target[4];
+    float dy[4];
+    double loss = INFINITY;
+    rnn_optimizer *optimizer = NULL;
+    rnn_tensor *input = wrap_shaped(RNN_TYPE_F32, x, SHAPE(4));
+    rnn_tensor *output = wrap_shaped(RNN_TYPE_F32, y, SHAPE(4));
+    rnn_tensor *gradient = wrap_shaped(RNN_TYPE_F32, dy, SHAPE(4));
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    OK(rnn_options_create(&options));
+    model = create_graph();
+    add_input(model, "x", RNN_TYPE_F32, SHAPE(4));
+    add_constant(model, "scale", RNN_TYPE_F32, (float[]){1.95F}, SHAPE(1));
+    add_constant(model, "bias", RNN_TYPE_F32, (float[]){1}, SHAPE(1));
+    OK(rnn_model_add_node(model, "Mul", "x,scale", "scaled", NULL));
+    OK(rnn_model_add_node(model, "Add", "scaled,bias", "y", NULL));
+    add_output(model, "y", RNN_TYPE_F32, SHAPE(4));
+#include "training_2.inc"
+    rnn_tensor *first = wrap_shaped(RNN_TYPE_F32, dy, SHAPE(1));
+    OK(rnn_model_get_named_weights(model, "scale", first));
+    assert_float_equal(dy[0], 2, 0.01);
+    OK(rnn_model_get_named_weights(model, "bias", first));
+    assert_true(dy[0] == 1 && loss < 1e-4);
+    rnn_tensor_destroy(first);
+    rnn_tensor_destroy(input);
+    rnn_tensor_destroy(output);
+    rnn_tensor_destroy(gradient);
+    rnn_optimizer_destroy(optimizer);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_readme_runs_a_file, finish_example),
@@ -238,6 +276,7 @@ int main(void) {
         cmocka_unit_test_teardown(samples_in_a_tensor, finish_example),
         cmocka_unit_test_teardown(an_audio_callback, finish_example),
         cmocka_unit_test_teardown(training, finish_example),
+        cmocka_unit_test_teardown(training_a_graph, finish_example),
     };
     char directory[] = TEMPORARY_FOLDER "rnn-manual-XXXXXX";
     if (!mkdtemp(directory) || chdir(directory)) return 1;

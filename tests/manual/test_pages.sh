@@ -63,4 +63,4 @@ for page in "${pages[@]}"; do
 done
 # The manual's C++ is quoted from the source.
 prints "" comm -23 <(examples cpp "${pages[@]}" | sed 's/^ *//' | sort -u) \
-    <(sed 's/^ *//' "$checkout"/src/{cells/mgu,ops/convolution}.cpp | sort -u)
+    <(sed 's/^ *//' "$checkout"/src/cells/causal_convolution.cpp | sort -u)

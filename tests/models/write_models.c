@@ -1,4 +1,4 @@
-/* Writes those of the committed models that are missing. usage: write_models FOLDER */
+/* Writes those of the committed chains that are missing. usage: write_models tests/models */
 #include "fixed_call.h"
 #include "tensor_file.h"
 
@@ -101,10 +101,25 @@ static void write_model_settings(void) {
     write_model("metadata", model);
 }
 
+static void write_newer_cells(void) {
+    for (int cell = nth_cell(cell_count()); rnn_constant_name(cell); cell++) {
+        rnn_model *model = NULL;
+        OK(rnn_model_create(4, &model));
+        OK(rnn_model_add_recurrent(model, cell, 4, 0, RNN_FORWARD));
+        if (cell >= RNN_CELL_SLSTM)
+            OK(rnn_model_set_layer_option(model, 0, RNN_ALL_DIRECTIONS, RNN_LAYER_TAPS, 2));
+        if (cell == RNN_CELL_CAUSAL_CONVOLUTION) OK(rnn_model_add_residual(model, 1));
+        OK(rnn_model_initialize_weights(model, cell));
+        write_model(rnn_constant_name(cell), model);
+    }
+}
+
 int main(int argc, char **argv) {
-    if (argc != 2 || chdir(argv[1]) != 0) return 2;
+    if (argc != 2 || chdir(argv[1]) != 0 || chdir("format-1") != 0) return 2;
     write_recurrent_layers();
     write_other_layers();
     write_model_settings();
+    if (chdir("../format-2") != 0) return 2;
+    write_newer_cells();
     return 0;
 }

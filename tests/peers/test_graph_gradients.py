@@ -39,7 +39,9 @@ class Case(nn.Module):
 
 def recurrent(x, layer, *states):
     y, final = layer(x, states if len(states) == 2 else states[0] if states else None)
-    return torch.cat([y.flatten(), *(each.flatten() for each in ([final] if torch.is_tensor(final) else final))])
+    return torch.cat(
+        [y.flatten(), *(each.flatten() for each in ([final] if torch.is_tensor(final) else final))]
+    )
 
 
 def packed(x, layer):
@@ -107,7 +109,11 @@ CASES = {
     "einsum": ((2, 3, 4), lambda x, w: torch.einsum("bij,jik->bk", x, w), [(4, 3, 5)]),
     "outer": ((6,), lambda x, w: torch.einsum("i,j->ij", x, w), [(9,)]),
     "conv": ((2, 5, 23), apply, [nn.Conv1d(5, 18, 3, padding=1)]),
-    "conv_strided": ((2, 4, 41), apply, [nn.Conv1d(4, 6, 5, stride=3, dilation=2, padding=4, groups=2)]),
+    "conv_strided": (
+        (2, 4, 41),
+        apply,
+        [nn.Conv1d(4, 6, 5, stride=3, dilation=2, padding=4, groups=2)],
+    ),
     "conv_of_samples": ((2, 1, 200), apply, [nn.Conv1d(1, 9, 31, stride=4)]),
     "conv_depthwise": ((2, 10, 17), apply, [nn.Conv1d(10, 10, 4, padding=3, groups=10)]),
     "conv_reflecting": ((2, 3, 9), apply, [nn.Conv1d(3, 4, 5, padding=2, padding_mode="reflect")]),
@@ -129,17 +135,36 @@ CASES = {
     "softmax": ((3, 5, 9), lambda x: x.softmax(1) + x.log_softmax(2), []),
     "sums": ((3, 5, 9), lambda x: x.sum(0) * x.mean((0, 2))[:, None] + x.logsumexp(0), []),
     "variance": ((3, 9), lambda x: x.std(1) + x.norm(1, 1) + x.norm(2, 1), []),
-    "tied_extremes": ((3, 9), lambda x: x.clamp(-0.2, 0.2).amin(1) + torch.cat([x, x], 1).amax(1), []),
+    "tied_extremes": (
+        (3, 9),
+        lambda x: x.clamp(-0.2, 0.2).amin(1) + torch.cat([x, x], 1).amax(1),
+        [],
+    ),
     "product": ((9, 3), lambda x: (x * (x > -0.5)).prod(1), []),
     "running_sum": ((3, 9), lambda x: x.cumsum(1) * x.cumsum(0), []),
     "top": ((3, 9), lambda x: x.topk(3)[0], []),
-    "layout": ((4, 6), lambda x: torch.cat([x.t()[::2].flip(0), x[1:, 2:].repeat(2, 1)]).reshape(6, 6).tril(), []),
+    "layout": (
+        (4, 6),
+        lambda x: torch.cat([x.t()[::2].flip(0), x[1:, 2:].repeat(2, 1)]).reshape(6, 6).tril(),
+        [],
+    ),
     "overlapping_slices": ((4, 9), lambda x: x[:, :5] * x[:, 3:8] * x[1, 2:7], []),
     "pads": ((2, 3, 6), lambda x: F.pad(x, (2, -1)) * F.pad(x, (0, 1), mode="replicate"), []),
     "gather": ((3, 4), lambda x, w: x.gather(1, INDICES) * w[INDICES + (x > 0)].sum(2), [(5, 6)]),
     "scatter_add": ((3, 4), lambda x, w: (x * x).scatter_add(1, INDICES, w * x), [(3, 4)]),
     "assignment": ((3, 5), assigned, [(3, 2)]),
-    "spectrogram": ((2, 64), lambda x: torch.stft(x, 16, 4, window=torch.hann_window(16, dtype=x.dtype), center=False, return_complex=False), []),
+    "spectrogram": (
+        (2, 64),
+        lambda x: torch.stft(
+            x,
+            16,
+            4,
+            window=torch.hann_window(16, dtype=x.dtype),
+            center=False,
+            return_complex=False,
+        ),
+        [],
+    ),
     "attention": ((5, 2, 8), attention, [nn.MultiheadAttention(8, 2)]),
     "lstm": ((6, 3, 5), recurrent, [nn.LSTM(5, 19, 2, bidirectional=True)]),
     "lstm_states": ((6, 3, 5), recurrent, [nn.LSTM(5, 8), (1, 3, 8), (1, 3, 8)]),

@@ -66,7 +66,9 @@ class RandomCell:
             case 4:
                 return add("Softmax", self.pick())
             case 5:
-                return add("Mul", add("Sin", self.pick()), add("Exp", add("Tanh", self.weights(width))))
+                return add(
+                    "Mul", add("Sin", self.pick()), add("Exp", add("Tanh", self.weights(width)))
+                )
             case _:
                 return add("Sub", self.pick(), add("Sigmoid", self.pick()))
 
@@ -81,7 +83,11 @@ class RandomCell:
         few = add("Tanh", add("MatMul", self.pick(), self.weights(self.width, 4)))
         inflow = add("Mul", add("Unsqueeze", self.pick(), axes[1]), add("Unsqueeze", few, axes[0]))
         matrix = add("Add", add("Mul", "m", add("Sigmoid", self.weights(self.width, 4))), inflow)
-        self.pool.append(add("ReduceSum", add("Mul", matrix, add("Unsqueeze", few, axes[0])), axes[1], keepdims=0))
+        self.pool.append(
+            add(
+                "ReduceSum", add("Mul", matrix, add("Unsqueeze", few, axes[0])), axes[1], keepdims=0
+            )
+        )
         return add("Identity", matrix)
 
     @property
@@ -90,7 +96,9 @@ class RandomCell:
         return shapes | ({"m": (self.rows, self.width, 4)} if self.has_matrix else {})
 
     def file(self, as_loop=False, reverses=False):
-        ports = lambda names: [helper.make_tensor_value_info(each, TensorProto.FLOAT, None) for each in names]
+        ports = lambda names: [
+            helper.make_tensor_value_info(each, TensorProto.FLOAT, None) for each in names
+        ]
         shapes = [*self.states.values(), *[(self.rows, self.width)] * 2]
         results = [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
@@ -102,7 +110,11 @@ class RandomCell:
             picks.append(helper.make_node("Identity", ["goes"], ["goes_on"]))
             turn, goes, goes_on = (
                 helper.make_tensor_value_info(name, kind, [])
-                for name, kind in [("turn", TensorProto.INT64), ("goes", TensorProto.BOOL), ("goes_on", TensorProto.BOOL)]
+                for name, kind in [
+                    ("turn", TensorProto.INT64),
+                    ("goes", TensorProto.BOOL),
+                    ("goes_on", TensorProto.BOOL),
+                ]
             )
             body = helper.make_graph(
                 picks + self.nodes, "step", [turn, goes, *ports(self.states)], [goes_on, *results]
@@ -110,30 +122,51 @@ class RandomCell:
             nodes = [
                 helper.make_node("Shape", ["xs"], ["shape"]),
                 helper.make_node("Gather", ["shape", self.constant(np.array(0))], ["steps"]),
-                helper.make_node("Loop", ["steps", self.constant(np.array(True)), *firsts], [*lasts, "y", "w"], body=body),
+                helper.make_node(
+                    "Loop",
+                    ["steps", self.constant(np.array(True)), *firsts],
+                    [*lasts, "y", "w"],
+                    body=body,
+                ),
             ]
         else:
             body = helper.make_graph(self.nodes, "step", ports([*self.states, "x", "z"]), results)
-            turned = {f"scan_{side}_directions": [1, int(side == "input")] for side in ("input", "output")}
+            turned = {
+                f"scan_{side}_directions": [1, int(side == "input")] for side in ("input", "output")
+            }
             nodes = [
                 helper.make_node(
-                    "Scan", [*firsts, "xs", "zs"], [*lasts, "y", "w"], body=body, num_scan_inputs=2, **(turned if reverses else {})
+                    "Scan",
+                    [*firsts, "xs", "zs"],
+                    [*lasts, "y", "w"],
+                    body=body,
+                    num_scan_inputs=2,
+                    **(turned if reverses else {}),
                 )
             ]
-        graph = helper.make_graph(nodes, "cell", ports(["xs", "zs", *firsts]), ports(["y", "w", *lasts]), self.constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9).SerializeToString()
+        graph = helper.make_graph(
+            nodes, "cell", ports(["xs", "zs", *firsts]), ports(["y", "w", *lasts]), self.constants
+        )
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9
+        ).SerializeToString()
 
     def inputs(self, steps):
         shapes = dict.fromkeys(["xs", "zs"], (steps, self.rows, self.width))
         shapes |= {f"first_{name}": shape for name, shape in self.states.items()}
-        return {name: self.random.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
+        return {
+            name: self.random.uniform(-1, 1, shape).astype(np.float32)
+            for name, shape in shapes.items()
+        }
 
 
 def in_onnx_runtime(data, inputs):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(data, options)
-    return dict(zip((each.name for each in session.get_outputs()), session.run(None, inputs), strict=True))
+    return dict(
+        zip((each.name for each in session.get_outputs()), session.run(None, inputs), strict=True)
+    )
 
 
 def in_float64(data, inputs, changes):
@@ -142,12 +175,18 @@ def in_float64(data, inputs, changes):
     wide = lambda name, values: values.astype(np.float64) + changes.get(name, 0)
     for tensor in model.graph.initializer:
         if tensor.data_type == TensorProto.FLOAT:
-            tensor.CopyFrom(numpy_helper.from_array(wide(tensor.name, numpy_helper.to_array(tensor)), tensor.name))
+            tensor.CopyFrom(
+                numpy_helper.from_array(
+                    wide(tensor.name, numpy_helper.to_array(tensor)), tensor.name
+                )
+            )
     body = next(each.g for each in model.graph.node[-1].attribute if each.name == "body")
     for port in *model.graph.input, *model.graph.output, *body.input, *body.output:
         if port.type.tensor_type.elem_type == TensorProto.FLOAT:
             port.type.tensor_type.elem_type = TensorProto.DOUBLE
-    return in_onnx_runtime(model.SerializeToString(), {name: wide(name, each) for name, each in inputs.items()})
+    return in_onnx_runtime(
+        model.SerializeToString(), {name: wide(name, each) for name, each in inputs.items()}
+    )
 
 
 def turn_by_turn(ported, inputs):
@@ -162,7 +201,9 @@ def turn_by_turn(ported, inputs):
 def every_way():
     if DEVICE:
         return [{}]
-    return [{"max_isa": isa, "threads": threads} for isa in instruction_sets() for threads in (1, 2, 3)]
+    return [
+        {"max_isa": isa, "threads": threads} for isa in instruction_sets() for threads in (1, 2, 3)
+    ]
 
 
 @pytest.mark.parametrize("seed", range(6 if DEVICE else 90))
@@ -184,7 +225,11 @@ def test_a_random_cell_gives_onnx_runtimes_numbers_and_the_bits_of_its_turns(see
 def test_a_random_cells_gradients_equal_differences(seed):
     cell = RandomCell(seed)
     data, inputs = cell.file(as_loop=seed % 3 == 1, reverses=seed % 3 == 2), cell.inputs(5)
-    seeds = {name: cell.random.normal(size=each.shape) for name, each in in_onnx_runtime(data, inputs).items() if name != "w"}
+    seeds = {
+        name: cell.random.normal(size=each.shape)
+        for name, each in in_onnx_runtime(data, inputs).items()
+        if name != "w"
+    }
     results = []
     for options in [*every_way()[-2:], {"recompute": 1}]:
         trained = Trained(data, **options)
@@ -195,18 +240,24 @@ def test_a_random_cells_gradients_equal_differences(seed):
     direction = {name: cell.random.normal(size=each.shape) for name, each in results[0].items()}
 
     def loss(distance):
-        outputs = in_float64(data, inputs, {name: distance * each for name, each in direction.items()})
+        outputs = in_float64(
+            data, inputs, {name: distance * each for name, each in direction.items()}
+        )
         return sum((outputs[name] * each).sum() for name, each in seeds.items())
 
     terms = np.concatenate([(results[0][name] * each).ravel() for name, each in direction.items()])
-    assert abs(terms.sum() - (loss(1e-6) - loss(-1e-6)) / 2e-6) <= 5e-5 * max(1, np.linalg.norm(terms))
+    assert abs(terms.sum() - (loss(1e-6) - loss(-1e-6)) / 2e-6) <= 5e-5 * max(
+        1, np.linalg.norm(terms)
+    )
     for other in results[1:]:
         for name, gradient in results[0].items():
             np.testing.assert_array_equal(other[name], gradient)
 
 
 def parsed(text):
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {text}').SerializeToString()
+    return onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["" : 20]> {text}'
+    ).SerializeToString()
 
 
 def test_a_body_is_lowered_once_however_many_its_turns():
@@ -256,7 +307,11 @@ def test_a_failure_within_a_loop_names_its_node():
             }> (first, moves)
         }""")
     ported = Ported(data)
-    inputs = {"moves": np.array([1, 2, -3]), "first": np.array(0), "table": np.float32([5, 6, 7, 8])}
+    inputs = {
+        "moves": np.array([1, 2, -3]),
+        "first": np.array(0),
+        "table": np.float32([5, 6, 7, 8]),
+    }
     assert ported.run(inputs)["ys"].tolist() == [6, 8, 5]
     with pytest.raises(Refused, match='"Gather" node.* 6 is outside') as refusal:
         ported.run(inputs | {"moves": np.array([1, 2, 3])})
@@ -265,7 +320,11 @@ def test_a_failure_within_a_loop_names_its_node():
 
 @pytest.mark.parametrize("precision", ["F16", "BF16", "INT8", "INT16"])
 def test_a_narrow_cell_has_the_bits_of_its_turns(precision):
-    cell = next(each for each in map(RandomCell, range(99)) if each.width == 80 and "Split" in str(each.nodes))
+    cell = next(
+        each
+        for each in map(RandomCell, range(99))
+        if each.width == 80 and "Split" in str(each.nodes)
+    )
     data, inputs = cell.file(), cell.inputs(9)
     ported = Ported(data, precision=precision, force_precision=1)
     got, wanted = ported.run(inputs), Ported(data).run(inputs)

@@ -28,7 +28,9 @@ refuses 'would be lost' "$rnn" create start --input-size 4 lstm:1
 refuses 'layer "lstn:3": there is no cell named "lstn"' "$rnn" create new --input-size 4 lstn:3
 refuses 'layer "dense:": expected a size' "$rnn" create new --input-size 4 dense:
 refuses 'needs --vocabulary-size' "$rnn" create new --input-size 4 embedding:3
-refuses 'no activation named "relu:x"' "$rnn" create new --input-size 4 dense:2:relu:x
+refuses 'no activation named "x"' "$rnn" create new --input-size 4 dense:2:relu:x
+refuses 'no option named "tap"' "$rnn" create new --input-size 4 conv:2:tap=2
+refuses 'a residual cannot add the two' "$rnn" create new --input-size 4 conv:2 residual
 
 data=(x.npy y.npy --lengths lengths --loss cross_entropy)
 train=("$rnn" train start "${data[@]}" --batch 16 --learning-rate 0.02 --dropout 0.1 --cosine)
@@ -39,6 +41,11 @@ mentions 'metadata unit: m' "$rnn" info whole
 [[ ! -e whole.checkpoint && $("$rnn" info whole) != *rnn_train* ]] || stop 'a checkpoint is left'
 refuses 'would be lost' "${train[@]}" -o whole
 mentions 'left' script -qec "${train[*]@Q} --epochs 1 -o shown" /dev/null
+
+"$rnn" create newer --vocabulary-size 4 embedding:8 conv:8:relu:taps=2 mamba:8:state_size=4 residual:2 dense:4
+mentions 'layer 2: mamba 8 -> 8' "$rnn" info newer
+"$rnn" train newer "${data[@]}" --batch 16 --learning-rate 0.02 --epochs 20 -o taught >taught.log
+prints $'3\n0\n2' tail -n 3 <("$rnn" run taught --tokens '3 0 2 1' --argmax)
 
 # interrupt SIGNAL: stops a run as soon as it has saved a later step than the last one did.
 interrupt() {

@@ -218,18 +218,6 @@ static void normalize_row(const Layer *layer, double *row) {
                  (bias ? bias[j] : 0);
 }
 
-static double convolve(const Layer *layer, long length, const double *input, long t, long unit) {
-    const float *bias = WEIGHTS(layer->sides, RNN_INPUT_BIAS);
-    double sum = bias ? bias[unit] : 0;
-    for (long tap = 0; tap < layer->taps; tap++) {
-        const long from = t + tap * layer->dilation - layer->padding;
-        if (from >= 0 && from < length)
-            sum += affine(layer->grid, WEIGHTS(layer->sides, RNN_INPUT_WEIGHTS), NULL,
-                          unit * layer->taps + tap, input + from * layer->inputs, layer->inputs);
-    }
-    return sum;
-}
-
 static double *run_stateless(const Layer *layer, long length, const double *input,
                              const double *earlier) {
     const Side *side = &layer->sides[0];
@@ -243,8 +231,7 @@ static double *run_stateless(const Layer *layer, long length, const double *inpu
                 y[j] = WEIGHTS(side, RNN_EMBEDDING_WEIGHTS)[(long)x[0] * layer->units + j];
                 break;
             case RNN_DENSE_LAYER: y[j] = from_input((Step){layer, side, x}, 0, j); break;
-            case CONVOLUTION_LAYER: y[j] = convolve(layer, length, input, t, j); break;
-            case RESIDUAL_LAYER: y[j] = x[j] + earlier[t * layer->units + j]; break;
+            case RNN_RESIDUAL_LAYER: y[j] = x[j] + earlier[t * layer->units + j]; break;
             default: y[j] = x[j];
             }
         }
@@ -277,7 +264,7 @@ double *reference_run(const Network *network, RowState *state, int length, const
                 ? run_recurrent(layer, state->hidden[index], state->cell[index], length, values,
                                 attention)
                 : run_stateless(layer, length, values,
-                                inputs[layer->kind == RESIDUAL_LAYER ? layer->earlier + 1 : 0]);
+                                inputs[layer->kind == RNN_RESIDUAL_LAYER ? layer->earlier + 1 : 0]);
         if ((flags & RNN_FINAL_STATE) && is_last_recurrent(network, index)) {
             free(values);
             values = copy_of(state->hidden[index], side_count(layer) * width);

@@ -14,9 +14,7 @@ enum {
     ROLE_COUNT = LAST_ROLE - RNN_INPUT_WEIGHTS + 1
 };
 enum { GATE, CANDIDATE, OUTPUT };
-/* Kinds of layer and cells that the C API has no name for. tests/kernels/test_operators.cpp makes
- * them. */
-enum { CONVOLUTION_LAYER = 1, RESIDUAL_LAYER };
+/* Cells that the C API has no name for. tests/kernels/test_operators.cpp makes them. */
 enum { MIN_GRU_CELL = 1, LAGGING_CELL };
 
 typedef struct {
@@ -44,8 +42,7 @@ typedef struct Layer {
     Side sides[2];
     Grid grid;
     double epsilon;
-    int taps, dilation, padding; /* a convolution's */
-    int earlier;                 /* the layer whose result a residual adds, or -1 for the input */
+    int earlier; /* the layer whose result a residual adds, or -1 for the input */
     void (*add_to)(rnn_model *, const struct Layer *); /* where the C API cannot */
 } Layer;
 

@@ -26,6 +26,7 @@ export interface Exports {
     rnn_model_add_embedding(model: Address, vocabularySize: number, outputSize: number): Status;
     rnn_model_add_normalization(model: Address, epsilon: number): Status;
     rnn_model_add_scaling(model: Address, activation: number): Status;
+    rnn_model_add_residual(model: Address, span: number): Status;
     rnn_model_set_layer_option(
         model: Address,
         layer: number,

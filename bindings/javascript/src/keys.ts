@@ -39,6 +39,7 @@ export const LAYER_HIDDEN_SIZE = 1406;
 export const LAYER_PROJECTION_SIZE = 1407;
 export const LAYER_HIDDEN_STATE_SIZE = 1408;
 export const LAYER_CELL_STATE_SIZE = 1409;
+export const LAYER_SPAN = 1411;
 
 export const WEIGHTS_COUNT = 1800;
 export const WEIGHTS_ARE_SET = 1801;

@@ -18,6 +18,8 @@ export interface Layer {
     /** For each direction and row. */
     readonly hiddenStateSize: number;
     readonly cellStateSize: number;
+    /** The layers that a residual one goes round. */
+    readonly span: number;
 }
 
 /** @internal */
@@ -37,5 +39,6 @@ export function readLayer(model: Address, layer: number): Layer {
         projectionSize: query(keys.LAYER_PROJECTION_SIZE),
         hiddenStateSize: query(keys.LAYER_HIDDEN_STATE_SIZE),
         cellStateSize: query(keys.LAYER_CELL_STATE_SIZE),
+        span: query(keys.LAYER_SPAN),
     });
 }

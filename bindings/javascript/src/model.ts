@@ -255,6 +255,11 @@ export class Model extends ModelPorts {
         );
     }
 
+    /** Adds to the last layer's output what went into the last `span` layers. */
+    addResidual(span = 1): number {
+        return this.#addLayer((c) => c.rnn_model_add_residual(this.handle, int64("span", span)));
+    }
+
     /** For all directions, unless one is named. */
     setLayerOption(
         layer: number,

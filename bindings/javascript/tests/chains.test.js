@@ -16,6 +16,17 @@ test("a cell built by hand computes its equation", () => {
     assertClose(sessionOf(model).execute([1, 4]), [0.75, 0.75]);
 });
 
+test("a causal convolution in a residual keeps its past between calls", () => {
+    const model = new Model(1);
+    model.addRecurrent("causal_convolution", 1);
+    model.setLayerOption(0, "taps", 2);
+    model.setWeights(0, "input_weights", [10, 100]);
+    assert.equal(model.layers[model.addResidual()].span, 1);
+    const session = sessionOf(model);
+    assertClose(session.execute([1, 2]), [101, 212]);
+    assertClose(session.execute([3], { continued: true }), [323]);
+});
+
 test("a model tells its layers, weights and metadata", () => {
     const model = new Model(1);
     assert.equal(model.addEmbedding(7, 2), 0);
@@ -38,6 +49,7 @@ test("a model tells its layers, weights and metadata", () => {
         projectionSize: 3,
         hiddenStateSize: 3,
         cellStateSize: 4,
+        span: 0,
     });
     assert.deepEqual([model.vocabularySize, model.outputSize, model.forwardOnly], [7, 2, false]);
     assert.equal(model.getLayerOption(2, "epsilon"), 0.5);

@@ -16,7 +16,11 @@ class Normalized(nn.Module):
         super().__init__()
         shapes = {"kernel": (inputs, gates * units), "recurrent_kernel": (units, gates * units)}
         shapes |= {"bias": (gates * units,), "gamma": (2, gates * units)}
-        shapes |= {"gamma_h": (units,), "beta_h": (units,)} if gates == 4 else {"recurrent_bias": (gates * units,)}
+        shapes |= (
+            {"gamma_h": (units,), "beta_h": (units,)}
+            if gates == 4
+            else {"recurrent_bias": (gates * units,)}
+        )
         for name, shape in shapes.items():
             self.register_parameter(name, nn.Parameter(0.5 * torch.randn(shape)))
 
@@ -31,7 +35,10 @@ class Normalized(nn.Module):
                 c = f.sigmoid() * c + i.sigmoid() * g.tanh()
                 h = o.sigmoid() * F.layer_norm(c, c.shape[1:], self.gamma_h, self.beta_h).tanh()
             else:
-                (p_z, p_r, p_n), (q_z, q_r, q_n) = p.chunk(3, 1), (q + self.recurrent_bias).chunk(3, 1)
+                (p_z, p_r, p_n), (q_z, q_r, q_n) = (
+                    p.chunk(3, 1),
+                    (q + self.recurrent_bias).chunk(3, 1),
+                )
                 z = (p_z + q_z).sigmoid()
                 h = z * h + (1 - z) * (p_n + (p_r + q_r).sigmoid() * q_n).tanh()
             outputs.append(h)
@@ -39,7 +46,9 @@ class Normalized(nn.Module):
 
 
 def slstm(**settings):
-    return sLSTMLayer(sLSTMLayerConfig(embedding_dim=12, backend="vanilla", dtype="float32", **settings))
+    return sLSTMLayer(
+        sLSTMLayerConfig(embedding_dim=12, backend="vanilla", dtype="float32", **settings)
+    )
 
 
 # Each takes [batch, steps, 12].
@@ -52,7 +61,9 @@ REFERENCES = {
     "slstm": lambda: slstm(num_heads=3),
     "slstm_without_convolution": lambda: slstm(num_heads=1, conv1d_kernel_size=0),
     "mamba": lambda: MambaBlock(MambaConfig(12, 1)),
-    "mamba_with_biases": lambda: MambaBlock(MambaConfig(12, 1, dt_rank=3, d_state=5, expand_factor=3, d_conv=2, bias=True)),
+    "mamba_with_biases": lambda: MambaBlock(
+        MambaConfig(12, 1, dt_rank=3, d_state=5, expand_factor=3, d_conv=2, bias=True)
+    ),
 }
 
 

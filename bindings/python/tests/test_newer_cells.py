@@ -17,7 +17,9 @@ X = uniform(3, 9, 12)
 
 def loaded(tensors, selection=None):
     tensors = tensors.state_dict() if isinstance(tensors, nn.Module) else tensors
-    return Model.from_bytes(save({name: each.contiguous() for name, each in tensors.items()}), selection)
+    return Model.from_bytes(
+        save({name: each.contiguous() for name, each in tensors.items()}), selection
+    )
 
 
 def flat_weights(model):
@@ -43,7 +45,11 @@ def test_a_reference_loads_and_has_its_outputs_and_gradients(name, engine):
     y = twin(x)
     seed = uniform(*y.shape, seed=1)
     y.backward(torch.tensor(seed, dtype=y.dtype))
-    options = {"engine": Engine("opencl")} if engine == "opencl" else {"max_isa": "portable" if engine == "portable" else "best"}
+    options = (
+        {"engine": Engine("opencl")}
+        if engine == "opencl"
+        else {"max_isa": "portable" if engine == "portable" else "best"}
+    )
     assert_close(Session(Plan(model, **options)).execute(X, batch_first=True), y.detach())
 
     session = Session(Plan(model, **options, training=True))
@@ -59,13 +65,20 @@ def test_a_reference_loads_and_has_its_outputs_and_gradients(name, engine):
 def test_the_slstm_of_the_cuda_back_end_is_the_same_model():
     module = create_reference("slstm")
     cell, tensors = module.slstm_cell, module.state_dict()
-    tensors["slstm_cell._recurrent_kernel_"] = cell._recurrent_kernel_int2ext(cell._recurrent_kernel_).reshape(3, 4, 16)
+    tensors["slstm_cell._recurrent_kernel_"] = cell._recurrent_kernel_int2ext(
+        cell._recurrent_kernel_
+    ).reshape(3, 4, 16)
     tensors["slstm_cell._bias_"] = cell._bias_int2ext(cell._bias_).flatten()
     np.testing.assert_array_equal(flat_weights(loaded(tensors)), flat_weights(loaded(module)))
 
 
 def test_cells_within_a_larger_state_dict():
-    parts = {"norm": nn.BatchNorm1d(12), "first": create_reference("mamba"), "second": create_reference("ln_gru"), "head": nn.Linear(19, 2)}
+    parts = {
+        "norm": nn.BatchNorm1d(12),
+        "first": create_reference("mamba"),
+        "second": create_reference("ln_gru"),
+        "head": nn.Linear(19, 2),
+    }
     module = nn.ModuleDict(parts).eval()
     module.norm.running_mean += 0.3
     x = module.norm(torch.tensor(X).transpose(1, 2)).transpose(1, 2)
@@ -87,9 +100,13 @@ def test_a_causal_convolution_in_a_residual():
     model.set_layer_option(0, "output_activation", "relu")
     model.add_residual()
     model.initialize_weights()
-    weight, bias = (torch.tensor(model.get_weights(0, role)) for role in ("input_weights", "input_bias"))
+    weight, bias = (
+        torch.tensor(model.get_weights(0, role)) for role in ("input_weights", "input_bias")
+    )
     sums = F.conv1d(F.pad(torch.tensor(X).transpose(1, 2), (3, 0)), weight.reshape(12, 12, 4), bias)
-    assert_close(Session(Plan(model)).execute(X, batch_first=True), X + sums.relu().transpose(1, 2).numpy())
+    assert_close(
+        Session(Plan(model)).execute(X, batch_first=True), X + sums.relu().transpose(1, 2).numpy()
+    )
 
 
 def test_a_pickle_keeps_sizes_residuals_and_what_is_frozen():

@@ -60,10 +60,14 @@ class Assorted(nn.Module):
 
     def forward(self, x, h):
         y = F.gelu(self.first(x)) + F.elu(self.second(h)) - F.logsigmoid(self.third(h)) * self.gain
-        y = (y - y.mean(-1, keepdim=True)) / (y.std(-1, keepdim=True) + 1) + F.rms_norm(y, (6,), eps=0.1)
+        y = (y - y.mean(-1, keepdim=True)) / (y.std(-1, keepdim=True) + 1) + F.rms_norm(
+            y, (6,), eps=0.1
+        )
         y[:, :2] *= 1 - F.hardsigmoid(h[:, -2:])
         y = torch.where(y > 0, y.softmax(1), y.clamp(min=-0.8).flip(1)) + torch.ones_like(y) / 4
-        return F.leaky_relu(torch.stack([y, h.abs().cumsum(1) ** 2 / 50]).amax(0) - F.pad(x, (1, 0)).amin(1, True)).tanh()
+        return F.leaky_relu(
+            torch.stack([y, h.abs().cumsum(1) ** 2 / 50]).amax(0) - F.pad(x, (1, 0)).amin(1, True)
+        ).tanh()
 
 
 class OfTokens(nn.Module):
@@ -101,7 +105,9 @@ def in_a_loop(cell, x, state, lengths=None, reverse=False):
         has_output = len(tree_leaves(result)) > len(tree_leaves(state))
         output, new = result if has_output else (tree_leaves(result)[0], result)
         goes = torch.tensor(lengths or [len(x)] * x.shape[1]) > step
-        choose = lambda then, otherwise, goes=goes: torch.where(goes.view(-1, *[1] * (then.dim() - 1)), then, otherwise)
+        choose = lambda then, otherwise, goes=goes: torch.where(
+            goes.view(-1, *[1] * (then.dim() - 1)), then, otherwise
+        )
         outputs[step], state = choose(output, 0), tree_map(choose, new, state)
     return torch.stack([outputs[step] for step in range(len(x))]), state
 
@@ -110,16 +116,28 @@ def compare(module, x, state, **settings):
     """The module's results and gradients with those of its cell in a loop, in float64."""
     twin = copy.deepcopy(module.cell).double()
     twin.zero_grad(), module.zero_grad()
-    leaf = lambda each, dtype: each.to(dtype, copy=True).requires_grad_() if each.is_floating_point() else each
-    ours, theirs = (tree_map(lambda each, dtype=dtype: leaf(each, dtype), (x, state)) for dtype in (torch.float32, torch.float64))
-    got, wanted = tree_leaves(module(*ours, **settings)), tree_leaves(in_a_loop(twin, *theirs, **settings, reverse=module.reverse))
+    leaf = (
+        lambda each, dtype: each.to(dtype, copy=True).requires_grad_()
+        if each.is_floating_point()
+        else each
+    )
+    ours, theirs = (
+        tree_map(lambda each, dtype=dtype: leaf(each, dtype), (x, state))
+        for dtype in (torch.float32, torch.float64)
+    )
+    got, wanted = (
+        tree_leaves(module(*ours, **settings)),
+        tree_leaves(in_a_loop(twin, *theirs, **settings, reverse=module.reverse)),
+    )
     with torch.no_grad():
         unrecorded = tree_leaves(module(x, state, **settings))
     for own, plain, right in zip(got, unrecorded, wanted, strict=True):
         assert_close(own.detach(), right.detach())
         assert_close(plain, right.detach())
     loss_of(got).backward(), loss_of(wanted).backward()
-    assert_same_gradients([*tree_leaves(ours), *module.parameters()], [*tree_leaves(theirs), *twin.parameters()])
+    assert_same_gradients(
+        [*tree_leaves(ours), *module.parameters()], [*tree_leaves(theirs), *twin.parameters()]
+    )
 
 
 @pytest.mark.parametrize("name", CELLS)
@@ -145,14 +163,23 @@ def test_other_sizes_the_layout_and_the_default_state():
     module = pickle.loads(pickle.dumps(trace_cell(cell, x[0], state, batch_first=True)))
     for rows, steps in (1, 1), (4, 9):
         x, zeros = torch.randn(rows, steps, 5), (torch.zeros(rows, 6),) * 2
-        assert_close(module(x)[0].detach().transpose(0, 1), in_a_loop(cell, x.transpose(0, 1), zeros)[0].detach())
+        assert_close(
+            module(x)[0].detach().transpose(0, 1),
+            in_a_loop(cell, x.transpose(0, 1), zeros)[0].detach(),
+        )
 
 
 def test_weights_never_go_stale():
     cell, x, state = create("matrix")
     module = trace_cell(cell, x[0], state)
     optimizer = torch.optim.SGD(module.parameters(), 0.01)
-    for change in lambda: None, optimizer.step, lambda: cell.scale.mul_(2), lambda: cell.decay.data.neg_(), lambda: cell.decay.requires_grad_(False):
+    for change in (
+        lambda: None,
+        optimizer.step,
+        lambda: cell.scale.mul_(2),
+        lambda: cell.decay.data.neg_(),
+        lambda: cell.decay.requires_grad_(False),
+    ):
         change()
         compare(module, x, state)
 
@@ -171,7 +198,9 @@ def test_its_model_runs_and_streams_without_torch(tmp_path):
     module = trace_cell(cell, x[0], state)
     module.to_model().save(tmp_path / "cell.safetensors")
     session = rnn_c.Session(rnn_c.Plan(rnn_c.Model.load(tmp_path / "cell.safetensors")))
-    chunks = [session.run({"input": part.numpy()}, continued=True)["output"] for part in x.split([1, 5])]
+    chunks = [
+        session.run({"input": part.numpy()}, continued=True)["output"] for part in x.split([1, 5])
+    ]
     assert_close(np.concatenate(chunks), module(x)[0].detach(), GRADIENT_TOLERANCE)
 
 
@@ -179,7 +208,11 @@ def test_its_model_runs_and_streams_without_torch(tmp_path):
     ("step", "error", "message"),
     [
         (lambda x, h: torch.lgamma(x + h), rnn_c.UnsupportedError, "uses aten.lgamma"),
-        (lambda x, h: F.dropout(x + h), rnn_c.UnsupportedError, "uses aten.(native_dropout|bernoulli|rand)"),
+        (
+            lambda x, h: F.dropout(x + h),
+            rnn_c.UnsupportedError,
+            "uses aten.(native_dropout|bernoulli|rand)",
+        ),
         (lambda x, h: h + torch.randn(2, 3), rnn_c.UnsupportedError, "uses aten.randn"),
         (lambda x, h: x.div(h, rounding_mode="floor"), rnn_c.UnsupportedError, "aten.div.* rounds"),
         (lambda x, h: x * OUTSIDE, rnn_c.UnsupportedError, "is no parameter"),

@@ -1,14 +1,14 @@
 // The program's Gather and RowFunction. Unless it says otherwise, a kernel has an item for each
 // unit of each position.
 
-enum { SAME, SHIFTED, LAST_STEP, AT_LAST_STEP, TOKEN, NONE }; // as Gather::Index
+enum { SAME, LAST_STEP, AT_LAST_STEP, TOKEN, NONE }; // as Gather::Index
 
 // For the last step it has an item for each unit of each row, and leaves alone a row that ends in
 // another chunk. An id outside the table, which only a tensor on the device can bring, gives NaN.
 KERNEL gather(global const float *from, long from_offset, int from_stride, global float *to,
               long to_offset, int to_stride, global const float *table, long table_offset,
               int table_rows, global const int *lengths, Extent extent, int width, int index,
-              int shift, int adds) {
+              int adds) {
     if (get_global_id(0) >= (index == LAST_STEP ? 1 : extent.steps) * extent.batch * width) return;
     const int position = (int)get_global_id(0) / width;
     const int unit = (int)get_global_id(0) % width;
@@ -17,9 +17,9 @@ KERNEL gather(global const float *from, long from_offset, int from_stride, globa
     if (index == LAST_STEP && (length > extent.steps || (length <= 0 && extent.first_step != 0)))
         return;
     const int step = position / extent.batch;
-    const long source_step = index == LAST_STEP ? length - 1 : (long)step + shift;
-    const bool exists = index != NONE && step < length && source_step >= 0 &&
-                        source_step < length && (index != AT_LAST_STEP || step == length - 1);
+    const long source_step = index == LAST_STEP ? length - 1 : step;
+    const bool exists = index != NONE && step < length &&
+                        (index != AT_LAST_STEP || step == length - 1);
     float value = 0;
     if (exists) {
         const long source_row = index == AT_LAST_STEP ? row : source_step * extent.batch + row;

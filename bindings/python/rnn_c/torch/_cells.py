@@ -35,7 +35,9 @@ class DropInCell(nn.RNNCellBase, metaclass=EqualsOriginal):
         if is_step_faster_in_torch(self.weight_hh.numel() + self.weight_ih.numel(), input):
             return False
         tensors = input, *states, self.weight_ih, self.weight_hh
-        if torch.is_grad_enabled() and any(each.requires_grad for each in (*tensors, *self.parameters())):
+        if torch.is_grad_enabled() and any(
+            each.requires_grad for each in (*tensors, *self.parameters())
+        ):
             return False
         return not torch.is_autocast_enabled("cpu") and all(
             each.dim() == 2 and each.dtype is torch.float32 and each.is_cpu for each in tensors

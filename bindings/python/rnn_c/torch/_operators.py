@@ -93,7 +93,9 @@ def along(operator: str) -> Rule:
     return rule
 
 
-def variance(w: Writer, x: Named, dim: Any = None, correction: Any = None, keepdim: bool = False) -> str:
+def variance(
+    w: Writer, x: Named, dim: Any = None, correction: Any = None, keepdim: bool = False
+) -> str:
     mean = along("ReduceMean")(w, x, dim, True)
     result = w.result[0] if isinstance(w.result, tuple) else w.result
     count = x.example.numel() // result.numel() - (1 if correction is None else correction)
@@ -111,15 +113,21 @@ def split(w: Writer, x: Named, _sizes: Any, dim: int = 0) -> list[str]:
     return [w.sliced(x, dim, start, end) for start, end in zip(ends, ends[1:], strict=False)]
 
 
-def cut(w: Writer, x: Named, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> str:
+def cut(
+    w: Writer, x: Named, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> str:
     return w.sliced(x, dim, start or 0, END if end is None else min(end, END), step)
 
 
-def put_slice(w: Writer, x: Any, part: Any, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> str:
+def put_slice(
+    w: Writer, x: Any, part: Any, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> str:
     if step != 1:
         raise UnsupportedError("it assigns to a slice with a step")
     start, end, _ = slice(start, end).indices(w.result.shape[dim])
-    return w.add("Concat", w.sliced(x, dim, 0, start), part, w.sliced(x, dim, max(start, end), END), axis=dim)
+    return w.add(
+        "Concat", w.sliced(x, dim, 0, start), part, w.sliced(x, dim, max(start, end), END), axis=dim
+    )
 
 
 def put_index(w: Writer, x: Any, part: Any, dim: int, index: int) -> str:
@@ -127,7 +135,9 @@ def put_index(w: Writer, x: Any, part: Any, dim: int, index: int) -> str:
     return put_slice(w, x, w.add("Unsqueeze", part, [dim]), dim, index, index + 1)
 
 
-def product_plus(w: Writer, bias: Any, left: Any, right: Any, beta: float = 1, alpha: float = 1) -> str:
+def product_plus(
+    w: Writer, bias: Any, left: Any, right: Any, beta: float = 1, alpha: float = 1
+) -> str:
     product = w.scaled(w.add("MatMul", left, right), alpha)
     return product if beta == 0 else w.add("Add", product, w.scaled(bias, beta))
 
@@ -135,10 +145,16 @@ def product_plus(w: Writer, bias: Any, left: Any, right: Any, beta: float = 1, a
 def softplus(w: Writer, x: Named, beta: float = 1, threshold: float = 20) -> str:
     smooth = w.scaled(w.add("Softplus", scaled := w.scaled(x, beta)), 1 / beta)
     # From 20 on the two are the same in float32.
-    return smooth if threshold >= 20 else w.add("Where", w.add("Greater", scaled, threshold), x, smooth)
+    return (
+        smooth
+        if threshold >= 20
+        else w.add("Where", w.add("Greater", scaled, threshold), x, smooth)
+    )
 
 
-def layer_norm(w: Writer, x: Named, shape: Any, weight: Any, bias: Any, epsilon: float) -> list[str]:
+def layer_norm(
+    w: Writer, x: Named, shape: Any, weight: Any, bias: Any, epsilon: float
+) -> list[str]:
     scale = torch.ones(shape) if weight is None else weight
     return [w.add("LayerNormalization", x, scale, bias, axis=-len(shape), epsilon=epsilon)]
 
@@ -185,9 +201,13 @@ def clip(w: Writer, x: Any, least: Any = None, most: Any = None) -> str:
     return w.add("Clip", x, least, most)
 
 
-def embedding(w: Writer, table: Any, ids: Any, padding: int = -1, rescales: bool = False, *_: Any) -> str:
+def embedding(
+    w: Writer, table: Any, ids: Any, padding: int = -1, rescales: bool = False, *_: Any
+) -> str:
     if padding >= 0 or rescales:
-        raise UnsupportedError("it has padding_idx or scale_grad_by_freq, which change its gradient")
+        raise UnsupportedError(
+            "it has padding_idx or scale_grad_by_freq, which change its gradient"
+        )
     return w.add("Gather", table, ids)
 
 
@@ -212,7 +232,9 @@ RULES: dict[str, Rule] = {
     },
     **dict.fromkeys(("mm", "bmm", "mv", "dot"), plain("MatMul")),
     **dict.fromkeys(("view", "_unsafe_view", "squeeze", "unsqueeze", "clone", "alias"), reshape),
-    **dict.fromkeys(("split", "unsafe_split", "split_with_sizes", "unsafe_split_with_sizes"), split),
+    **dict.fromkeys(
+        ("split", "unsafe_split", "split_with_sizes", "unsafe_split_with_sizes"), split
+    ),
     **dict.fromkeys(("bitwise_not", "logical_not"), plain("Not")),
     **dict.fromkeys(("bitwise_and", "logical_and"), plain("And")),
     **dict.fromkeys(("bitwise_or", "logical_or"), plain("Or")),
@@ -236,16 +258,21 @@ RULES: dict[str, Rule] = {
     "native_group_norm": group_norm,
     "detach": lambda w, x: w.add("StopGradient", x) if x.example.is_floating_point() else x.name,
     "hardswish": plain("HardSwish"),
-    "copy": lambda w, _, source, *__: expand(w, w.number(source) if w.result.is_floating_point() else source),
+    "copy": lambda w, _, source, *__: expand(
+        w, w.number(source) if w.result.is_floating_point() else source
+    ),
     "ne": lambda w, left, right: w.add("Not", arithmetic("Equal")(w, left, right)),
-    "where": lambda w, chosen, then, otherwise: w.add("Where", chosen, w.number(then), w.number(otherwise)),
+    "where": lambda w, chosen, then, otherwise: w.add(
+        "Where", chosen, w.number(then), w.number(otherwise)
+    ),
     "hardtanh": lambda w, x, least=-1, most=1: clip(w, x, least, most),
     "rsqrt": lambda w, x: w.add("Reciprocal", w.add("Sqrt", x)),
     "silu": lambda w, x: w.add("Mul", x, w.add("Sigmoid", x)),
     "log_sigmoid_forward": lambda w, x: [w.add("Neg", w.add("Softplus", w.add("Neg", x)))],
     "leaky_relu": lambda w, x, slope=0.01: w.add("LeakyRelu", x, alpha=slope),
     "elu": lambda w, x, alpha=1, scale=1, rate=1: w.scaled(
-        w.add("Where", w.add("Greater", x, 0), x, w.add("Elu", w.scaled(x, rate), alpha=alpha)), scale
+        w.add("Where", w.add("Greater", x, 0), x, w.add("Elu", w.scaled(x, rate), alpha=alpha)),
+        scale,
     ),
     "gelu": lambda w, x, approximate="none": w.add("Gelu", x, approximate=approximate),
     "log2": lambda w, x: w.scaled(w.add("Log", x), 1 / math.log(2)),
@@ -256,6 +283,8 @@ RULES: dict[str, Rule] = {
     "select": lambda w, x, dim, index: w.add("Gather", x, torch.tensor(index), axis=dim),
     "index_select": lambda w, x, dim, indices: w.add("Gather", x, indices, axis=dim),
     "embedding": embedding,
-    "flip": lambda w, x, dims: w.add("Slice", x, *([each] * len(dims) for each in (-1, -END)), dims, [-1] * len(dims)),
+    "flip": lambda w, x, dims: w.add(
+        "Slice", x, *([each] * len(dims) for each in (-1, -END)), dims, [-1] * len(dims)
+    ),
     "cat": lambda w, parts, dim=0: w.add("Concat", *map(w.number, parts), axis=dim),
 }

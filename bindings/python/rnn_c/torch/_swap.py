@@ -29,7 +29,9 @@ def swap_modules(model: Module) -> Module:
             warnings.warn(f"{name or 'the model'} is not swapped: {obstacle}", stacklevel=2)
             continue
         # A cell leaves to torch.nn what we do not take.
-        for parameter_name, parameter in module.named_parameters(prefix=name) if isinstance(module, nn.RNNBase) else ():
+        for parameter_name, parameter in (
+            module.named_parameters(prefix=name) if isinstance(module, nn.RNNBase) else ()
+        ):
             check_tensor(parameter_name, parameter)
         found.append(module)
     for module in found:

@@ -65,7 +65,11 @@ class Runner:
             return self._forward(call, weights)
 
     def backward(
-        self, call: Call, tensors: Tensors, gradients: Sequence[Tensor | None], wanted: Sequence[bool]
+        self,
+        call: Call,
+        tensors: Tensors,
+        gradients: Sequence[Tensor | None],
+        wanted: Sequence[bool],
     ) -> list[Tensor | None]:
         """The tensors are the input, the states and the weights."""
         weights = tensors[1 + len(self._states) :]
@@ -126,7 +130,9 @@ class Runner:
 
 class Scan(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, runner: Runner, call: Call, first_weight: int, *tensors: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        context: Any, runner: Runner, call: Call, first_weight: int, *tensors: Tensor
+    ) -> tuple[Tensor, ...]:
         context.runner, context.call = runner, call
         context.save_for_backward(*tensors)
         context.set_materialize_grads(False)
@@ -147,7 +153,9 @@ RUNNERS: WeakKeyDictionary[nn.Module, dict[Key, Runner]] = WeakKeyDictionary()
 class TracedCell(nn.Module):
     """Get one from `trace_cell`. It shares the parameters of its `cell`."""
 
-    def __init__(self, cell: nn.Module, input: Tensor, state: Any, batch_first: bool, reverse: bool) -> None:
+    def __init__(
+        self, cell: nn.Module, input: Tensor, state: Any, batch_first: bool, reverse: bool
+    ) -> None:
         super().__init__()
         self.cell = cell
         self.batch_first = batch_first
@@ -163,19 +171,31 @@ class TracedCell(nn.Module):
         lengths: one for each row. Past it, a row's output is 0 and its state stands still.
         """
         if is_traced():
-            raise NotImplementedError("a traced cell cannot be traced again; trace a loop over its `cell`")
+            raise NotImplementedError(
+                "a traced cell cannot be traced again; trace a loop over its `cell`"
+            )
         steps = input.transpose(0, 1) if self.batch_first else input
         if steps.dim() != self._first_input.dim() + 1 or steps.numel() == 0:
-            raise ValueError(f"input is {list(input.shape)}; expected steps and rows, then {list(self._first_input.shape[1:])}")
-        states, structure = pytree.tree_flatten(self._zeros(steps.shape[1]) if state is None else state)
+            raise ValueError(
+                f"input is {list(input.shape)}; expected steps and rows, then {list(self._first_input.shape[1:])}"
+            )
+        states, structure = pytree.tree_flatten(
+            self._zeros(steps.shape[1]) if state is None else state
+        )
         if torch.is_autocast_enabled("cpu"):
-            steps, *states = (each.float() if each.is_floating_point() else each for each in (steps, *states))
+            steps, *states = (
+                each.float() if each.is_floating_point() else each for each in (steps, *states)
+            )
         inputs = {}
         if lengths is not None:
             is_valid = validity_of(lengths, *steps.shape[:2])
-            steps = steps.masked_fill(~is_valid.reshape(*is_valid.shape, *[1] * (steps.dim() - 2)), 0)
+            steps = steps.masked_fill(
+                ~is_valid.reshape(*is_valid.shape, *[1] * (steps.dim() - 2)), 0
+            )
             inputs["is_valid"] = is_valid.numpy()
-        for name, tensor in zip(["input", *state_names(len(states))], (steps, *states), strict=True):
+        for name, tensor in zip(
+            ["input", *state_names(len(states))], (steps, *states), strict=True
+        ):
             if name != "input" or tensor.dtype is not torch.int64:
                 check_tensor(name, tensor)
             inputs[name] = tensor.numpy(force=True)
@@ -198,7 +218,9 @@ class TracedCell(nn.Module):
             output, *finals = Scan.apply(runner, call, 1 + len(states), *tensors)  # type: ignore[no-untyped-call]
         else:
             output, *finals = runner.forward(call, tensors[1 + len(states) :])
-        return output.transpose(0, 1) if self.batch_first else output, pytree.tree_unflatten(finals, structure)
+        return output.transpose(0, 1) if self.batch_first else output, pytree.tree_unflatten(
+            finals, structure
+        )
 
     def to_model(self, rows: int = 1) -> Model:
         """A copy as an `rnn_c.Model` for so many rows: to save it, and run it without torch.
@@ -218,11 +240,15 @@ class TracedCell(nn.Module):
 
     def _form(self, step: Tensor, states: Tensors, has_lengths: bool, trains: bool) -> Form:
         shapes = tuple(tuple(each.shape) for each in states)
-        return Form(tuple(step.shape), step.dtype is torch.int64, shapes, has_lengths, self.reverse, trains)
+        return Form(
+            tuple(step.shape), step.dtype is torch.int64, shapes, has_lengths, self.reverse, trains
+        )
 
     def _runner(self, key: Key, structure: pytree.TreeSpec) -> Runner:
         runners = RUNNERS.setdefault(self, {})
-        runner = runners.pop(key, None) or Runner(sequence_model(self.cell, structure, key.form), key)
+        runner = runners.pop(key, None) or Runner(
+            sequence_model(self.cell, structure, key.form), key
+        )
         runners[key] = runner
         if len(runners) > MOST_RUNNERS:
             runners.pop(next(iter(runners)), None)
@@ -231,8 +257,14 @@ class TracedCell(nn.Module):
 
 def validity_of(lengths: Any, steps: int, rows: int) -> Tensor:
     lengths = torch.as_tensor(lengths, device="cpu")
-    if lengths.shape != (rows,) or lengths.is_floating_point() or ((lengths < 0) | (lengths > steps)).any():
-        raise ValueError(f"lengths is {lengths.tolist()}; expected {rows} whole numbers from 0 to {steps}")
+    if (
+        lengths.shape != (rows,)
+        or lengths.is_floating_point()
+        or ((lengths < 0) | (lengths > steps)).any()
+    ):
+        raise ValueError(
+            f"lengths is {lengths.tolist()}; expected {rows} whole numbers from 0 to {steps}"
+        )
     return torch.arange(steps, device="cpu")[:, None] < lengths
 
 

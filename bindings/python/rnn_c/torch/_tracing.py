@@ -52,7 +52,9 @@ class Translator(fx.Interpreter):
     def get_attr(self, target: Any, args: Any, kwargs: Any) -> Any:
         constant = super().get_attr(target, args, kwargs)
         if constant.requires_grad:
-            raise UnsupportedError("the cell reads a tensor that needs a gradient, but is no parameter of it")
+            raise UnsupportedError(
+                "the cell reads a tensor that needs a gradient, but is no parameter of it"
+            )
         return constant
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
@@ -73,13 +75,17 @@ class Translator(fx.Interpreter):
         try:
             names = RULES[name](self._writer, *args, **kwargs)
         except (TypeError, UnsupportedError) as error:
-            raise UnsupportedError(f"the cell uses {target} in a way that librnn_c lacks: {error}") from error
+            raise UnsupportedError(
+                f"the cell uses {target} in a way that librnn_c lacks: {error}"
+            ) from error
         if isinstance(names, str):
             return Named(names, result)
         return [Named(*pair) for pair in zip(names, result, strict=False)]
 
 
-def trace_step(cell: nn.Module, structure: pytree.TreeSpec, examples: Tensors, trains: bool) -> fx.GraphModule:
+def trace_step(
+    cell: nn.Module, structure: pytree.TreeSpec, examples: Tensors, trains: bool
+) -> fx.GraphModule:
     """It takes the input, the states and the weights, and gives the output and the next states."""
     names = list(weights_of(cell))
     first_weight = 1 + structure.num_leaves
@@ -91,7 +97,11 @@ def trace_step(cell: nn.Module, structure: pytree.TreeSpec, examples: Tensors, t
         if pytree.tree_structure(result) == structure:
             result = pytree.tree_leaves(result)[0], result
         is_pair = isinstance(result, tuple | list) and len(result) == 2
-        if not is_pair or not isinstance(result[0], Tensor) or pytree.tree_structure(result[1]) != structure:
+        if (
+            not is_pair
+            or not isinstance(result[0], Tensor)
+            or pytree.tree_structure(result[1]) != structure
+        ):
             raise TypeError(
                 "the cell must return its next state, laid out as the one that it takes, or else "
                 "the pair of one output and that state"
@@ -107,7 +117,9 @@ def trace_step(cell: nn.Module, structure: pytree.TreeSpec, examples: Tensors, t
     with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.random.fork_rng([]):
         whole = make_fx(step, decompositions)(*(each.clone() for each in examples))
         functional = make_fx(torch.func.functionalize(whole))(*(each.clone() for each in examples))
-        traced: fx.GraphModule = make_fx(functional, decompositions)(*(each.clone() for each in examples))
+        traced: fx.GraphModule = make_fx(functional, decompositions)(
+            *(each.clone() for each in examples)
+        )
     if trains:
         check_gradients(step, whole, examples, first_weight)
     return traced
@@ -194,7 +206,9 @@ def sequence_model(cell: nn.Module, structure: pytree.TreeSpec, form: Form) -> M
     if form.has_lengths:
         model.add_input("is_valid", (None, form.input_shape[0]), "bool")
         inputs.append(in_turn("is_valid"))
-    model.add_model(step_model(cell, structure, form), PART, inputs, ["steps", *finals], each_step=True)
+    model.add_model(
+        step_model(cell, structure, form), PART, inputs, ["steps", *finals], each_step=True
+    )
     model.add_node("Identity", in_turn("steps"), "output")
     for name in "output", *finals:
         model.add_output(name)
