@@ -199,10 +199,10 @@ constexpr auto references = std::to_array<Reference>({
 });
 
 const Reference *reference_of(const TorchModule &module, const TorchTensors &tensors) {
-    const auto *found = std::ranges::find_if(references, [&](const Reference &each) {
-        return tensors.has(module.key(each.marks[0])) && tensors.has(module.key(each.marks[1]));
-    });
-    return found != references.end() ? found : nullptr;
+    for (const Reference &each : references)
+        if (tensors.has(module.key(each.marks[0])) && tensors.has(module.key(each.marks[1])))
+            return &each;
+    return nullptr;
 }
 
 } // namespace

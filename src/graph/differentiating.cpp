@@ -277,7 +277,9 @@ Passes passes_of(FixedProgram forward, Builder &builder, std::span<const PortVal
                  const Trained &trained, const Wishes *wishes) {
     Passes passes{std::move(forward)};
     const PlanChoices choices = builder.choices;
-#ifndef RNN_WITHOUT_TRAINING
+#ifdef RNN_WITHOUT_TRAINING
+    wishes = nullptr; // so that the link drops all the rules
+#endif
     if (wishes != nullptr) {
         builder.instructions.clear();
         builder.choices.differentiates = false;
@@ -285,7 +287,6 @@ Passes passes_of(FixedProgram forward, Builder &builder, std::span<const PortVal
         arrange(*passes.backward, choices);
         keep_for(*passes.backward, passes.forward);
     }
-#endif
     arrange(passes.forward, choices);
     return passes;
 }

@@ -5,15 +5,18 @@
 namespace rnnc::graph {
 namespace {
 
-// Which of the blocks that are numbered from `first` on differ from turn to turn.
-std::vector<bool> find_changing(const std::vector<Instruction> &body, int64_t first, int64_t end) {
+// Which of the blocks that are numbered from `first` on differ from turn to turn. A state does,
+// even if it follows from nothing but itself.
+std::vector<bool> find_changing(const std::vector<Instruction> &body, int64_t turns, int64_t first,
+                                int64_t end) {
     std::vector<bool> changes(end - first);
     for (bool has_grown = true; std::exchange(has_grown, false);) {
         for (const Instruction &instruction : body) {
             bool reads_changing = false;
             instruction.for_each_view([&](const View &view, bool is_written) {
                 const int64_t own = view.block->number - first;
-                reads_changing |= own >= 0 ? changes[own] : view.turn_step != 0;
+                reads_changing |= own >= 0 ? changes[own] || holds_state(*view.block, turns)
+                                           : view.turn_step != 0;
                 if (!is_written || own < 0 || !reads_changing || changes[own]) return;
                 changes[own] = has_grown = true;
             });
@@ -129,7 +132,7 @@ LoopWriter::~LoopWriter() {
 void LoopWriter::close(bool is_reversed, std::span<Value *const> values) {
     const int64_t turns = builder_.turns;
     const std::vector<bool> changes =
-        find_changing(builder_.instructions, first_block_, builder_.written_blocks);
+        find_changing(builder_.instructions, turns, first_block_, builder_.written_blocks);
     const auto is_steady = [&](const Block &block) {
         return block.number >= first_block_ && !changes[block.number - first_block_];
     };

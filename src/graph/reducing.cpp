@@ -49,9 +49,11 @@ Value first_norm(Builder &builder, const Value &x, const Axes &axes) {
                     axes);
 }
 
+// The root is not taken of 0, where its slope is infinite. A norm's gradient is then 0 there.
 Value second_norm(Builder &builder, const Value &x, const Axes &axes) {
-    return builder.combine(x.type, {sum_of_squares(builder, x, axes)},
-                           [](Terms sum) { return square_root(sum[0]); });
+    return builder.combine(x.type, {sum_of_squares(builder, x, axes)}, [](Terms sum) {
+        return if_at_most(sum[0], 0, 0, square_root(if_at_most(sum[0], 0, 1, sum[0])));
+    });
 }
 
 Value log_of_sum(Builder &builder, const Value &x, const Axes &axes) {

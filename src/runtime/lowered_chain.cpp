@@ -78,6 +78,9 @@ LoweredChain::LoweredChain(const Engine &engine, const Model &model, Precision p
     : engine(engine), design_(model), table_(design_),
       precision_(options.training ? Precision::f32 : precision),
       choices_(choices_for(engine, precision_, options)), recomputes_(options.recompute) {
+    if (precision_ != precision && options.force_precision)
+        fail(RNN_UNSUPPORTED, "the plan's cells are trained in f32, so ", name_of(precision),
+             " cannot be forced");
     choices_.merges_all_stages = choices_.runs_loops;
     options.graph_weight_bytes = table_.element_count() * float_bytes;
     kernels_ = engine.create_graph_kernels(precision_, options);
@@ -198,6 +201,7 @@ void LoweredExecutor::use(const Reserved &sizes, Result result) {
     for (size_t index = 0; index < memories_.size(); ++index)
         memories_[index].value = sizes.inputs[index];
     programs.provide(inputs, steps_flag_of(result));
+    programs.keep_current();
 }
 
 void LoweredExecutor::reserve_for(const Call &call) {

@@ -101,7 +101,12 @@ void Plan::take_graph(std::shared_ptr<const graph::PortModel> lowered, Options o
     const bool recomputes = options.recompute;
     // Weights that change are never narrowed, and the graph of a chain only calls its layers.
     const Precision precision = trains_its_graph() ? Precision::f32 : precision_;
+#ifndef RNN_WITHOUT_TRAINING
     options.training = trains_its_graph();
+#endif
+    if (precision != precision_ && options.force_precision)
+        fail(RNN_UNSUPPORTED, "a graph is trained in f32, so ", name_of(precision_),
+             " cannot be forced");
     options.recompute = false;
     options.graph_weight_bytes = graph::count_of_weights(ports_->network) * float_bytes;
     graph_kernels_ = engine_->create_graph_kernels(precision, options);

@@ -6,7 +6,7 @@ namespace rnnc {
 namespace {
 
 // Beside the current one.
-constexpr size_t most_programs = 512;
+constexpr int64_t most_programs = 512;
 constexpr int64_t most_program_bytes = int64_t{16} << 20;
 // Most sessions meet one shape, or in a stream another for the first or the last call.
 constexpr int64_t tailored_programs = 2;
@@ -30,7 +30,22 @@ bool RecentPrograms::find(Inputs inputs, int64_t variant, const graph::Wishes *w
 
 void RecentPrograms::drop_all() {
     entries_.clear();
-    bytes_ = 0;
+    bytes_ = spare_count_ = spare_bytes_ = 0;
+}
+
+void RecentPrograms::drop_oldest() {
+    auto oldest = std::prev(entries_.end());
+    while (oldest->is_kept) --oldest;
+    --spare_count_;
+    spare_bytes_ -= oldest->bytes;
+    bytes_ -= oldest->bytes;
+    entries_.erase(oldest);
+}
+
+void RecentPrograms::keep_current() {
+    if (std::exchange(entries_.front().is_kept, true)) return;
+    --spare_count_;
+    spare_bytes_ -= entries_.front().bytes;
 }
 
 // What forward keeps, and the seeds, lie outside the arena, which every other run overwrites.
@@ -59,8 +74,7 @@ void RecentPrograms::bind_backward(graph::Passes &passes, Entry &entry) {
 
 void RecentPrograms::provide(Inputs inputs, int64_t variant, const graph::Wishes *wishes) {
     if (find(inputs, variant, wishes)) return;
-    for (; entries_.size() > most_programs || bytes_ > most_program_bytes; entries_.pop_back())
-        bytes_ -= entries_.back().bytes;
+    while (spare_count_ > most_programs || spare_bytes_ > most_program_bytes) drop_oldest();
     std::vector<graph::PortValue> values;
     for (const graph::PortValue *input : inputs) values.push_back(*input);
     graph::Passes passes = lower_(values, variant, wishes);
@@ -84,6 +98,8 @@ void RecentPrograms::provide(Inputs inputs, int64_t variant, const graph::Wishes
 #endif
     entry.forward = executor_.bind(std::move(program), [&] { drop_all(); });
     entry.bytes = entry.forward.bytes() + entry.backward.bytes();
+    ++spare_count_;
+    spare_bytes_ += entry.bytes;
     bytes_ += entries_.emplace_front(std::move(entry)).bytes;
     if (++added_ == tailored_programs) executor_.expect_many_shapes();
     if (is_verbose_)

@@ -24,6 +24,8 @@ public:
     bool find(Inputs inputs, int64_t variant = 0, const graph::Wishes *wishes = nullptr);
     // The same, but it lowers one if it must.
     void provide(Inputs inputs, int64_t variant = 0, const graph::Wishes *wishes = nullptr);
+    // The current one is then not dropped for want of room, and takes none from the others.
+    void keep_current();
     const GraphExecutor::Bound &current() const { return entries_.front().forward; }
 
     // These three are of a current one that was asked for with wishes.
@@ -53,9 +55,11 @@ private:
         std::vector<std::shared_ptr<graph::Block>> seeds{};
         int64_t kept_bytes = 0;
         int64_t bytes = 0;
+        bool is_kept = false;
     };
 
     void drop_all();
+    void drop_oldest();
     void bind_backward(graph::Passes &passes, Entry &entry);
 
     GraphExecutor &executor_;
@@ -65,6 +69,8 @@ private:
     AlignedBuffer tape_;
     int64_t tape_changes_ = 0;
     int64_t bytes_ = 0;
+    int64_t spare_count_ = 0; // these two are of those that are not kept
+    int64_t spare_bytes_ = 0;
     int64_t added_ = 0;
     uint64_t known_ports_ = 0;
 };

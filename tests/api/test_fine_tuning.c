@@ -70,12 +70,27 @@ static double loss_after_move(const char *name, Shape shape, const float *direct
     return loss;
 }
 
-/* Each array of weights is moved both ways along its own gradient, whose length the slope must be.
- * The move is short enough to pass few kinks, and long enough for the loss to show it in f32. */
+/* The weights are moved both ways along their own gradient, whose length the slope must be. A long
+ * move passes kinks, and a short one drowns in the rounding of the loss. Returns whether the move
+ * that agreed stood well above that. */
+static bool check_slope(const char *name, Shape shape, const float *gradient, double length) {
+    const double rounding = 3e-7 * find_loss();
+    const double steps[] = {3e-3, 1e-3, 3e-4, 1e-4, 3e-5};
+    for (int at = 0; at < COUNT(steps); at++) {
+        const double scale = length == 0 ? 0 : steps[at] / length;
+        const double foretold = 2 * steps[at] * length;
+        const double rise = loss_after_move(name, shape, gradient, scale) -
+                            loss_after_move(name, shape, gradient, -scale);
+        if (fabs(rise - foretold) <= 0.01 * foretold + rounding) return foretold > 30 * rounding;
+    }
+    fail_msg("no slope along %s is its gradient's length, %g", name, length);
+    return false;
+}
+
 TEST(its_first_gradients_equal_finite_differences) {
     const int64_t total = QUERY(rnn_plan_query, plan, RNN_PLAN_PARAMETER_COUNT);
     float *flat = non_null(calloc(total, sizeof *flat));
-    const double loss = find_loss();
+    find_loss();
     OK(rnn_session_run_backward(session, NULL, 0));
     OK(rnn_session_get_flat_gradient(session, flat, total));
     const int64_t arrays = QUERY(rnn_model_get_port_count, model, RNN_WEIGHT_PORT);
@@ -89,21 +104,14 @@ TEST(its_first_gradients_equal_finite_differences) {
         OK(rnn_model_get_port_shape(model, RNN_WEIGHT_PORT, index, shape.sizes, shape.rank));
         double length = 0;
         for (int64_t at = 0; at < count_of(shape); at++) length = hypot(length, gradient[at]);
-        if (QUERY(rnn_model_query_port, model, RNN_WEIGHT_PORT, index, RNN_PORT_IS_FROZEN)) {
+        if (QUERY(rnn_model_query_port, model, RNN_WEIGHT_PORT, index, RNN_PORT_IS_FROZEN))
             assert_true(length == 0);
-        } else {
-            const double step = fmin(0.003, 1e-4 * loss / length);
-            const double scale = length == 0 ? 0 : step / length;
-            const double rise = loss_after_move(name, shape, gradient, scale) -
-                                loss_after_move(name, shape, gradient, -scale);
-            if (!(fabs(rise - 2 * step * length) <= 0.02 * fabs(rise) + 3e-7 * loss))
-                fail_msg("%s: the slope is %g, and the gradient %g", name, rise / 2 / step, length);
-            checked += fabs(rise) > 1e-5 * loss;
-        }
+        else
+            checked += check_slope(name, shape, gradient, length);
         gradient += count_of(shape);
     }
     assert_int_equal(gradient - flat, total);
-    assert_true(checked > 100);
+    assert_in_range(checked, 140, arrays);
     free(flat);
 }
 

@@ -21,11 +21,11 @@ static rnn_model *create_layer(int cell, int direction) {
     return model;
 }
 
-/* The cell in both directions and in a residual, then an older cell, and a head. */
+/* The cell in both directions, an older cell, a residual round the two, and a head. */
 static rnn_model *create_stack(int cell) {
     rnn_model *model = create_layer(cell, RNN_BIDIRECTIONAL_SUM);
-    OK(rnn_model_add_residual(model, 1));
-    OK(rnn_model_add_recurrent(model, RNN_CELL_LBR_GRU, 4, 0, RNN_FORWARD));
+    OK(rnn_model_add_recurrent(model, RNN_CELL_LBR_GRU, WIDTH, 0, RNN_FORWARD));
+    OK(rnn_model_add_residual(model, 2));
     OK(rnn_model_add_dense(model, WIDTH, RNN_LOG_SOFTMAX));
     OK(rnn_model_initialize_weights(model, cell));
     return model;
@@ -106,7 +106,9 @@ TEST(a_reserved_session_pads_smaller_calls_to_the_same_results) {
     const int all_flags[] = {0, RNN_USE_LENGTHS, RNN_LAST_STEP, RNN_FINAL_STATE};
     const int cells[] = {RNN_CELL_LN_GRU, RNN_CELL_MAMBA};
     for (int at = 0; at < COUNT(cells); at++) {
-        rnn_model *model = create_stack(cells[at]);
+        rnn_model *model = create_layer(cells[at], RNN_BIDIRECTIONAL_SUM);
+        OK(rnn_model_add_recurrent(model, RNN_CELL_LBR_GRU, WIDTH, 0, RNN_FORWARD));
+        OK(rnn_model_initialize_weights(model, 1));
         rnn_session *plain = create_session(model, RNN_ISA_BEST, 1);
         rnn_session *reserved = create_session(model, RNN_ISA_BEST, 1);
         OK(rnn_session_reserve(reserved, STEPS + 1, ROWS + 1));
@@ -120,7 +122,7 @@ TEST(a_reserved_session_pads_smaller_calls_to_the_same_results) {
             run(plain, steps, ROWS, input, outputs[0], flags);
             run(reserved, steps, ROWS, input, outputs[1], flags);
             assert_agree(cells[at], outputs[1], outputs[0], ALL);
-            for (int layer = 0; layer <= 2; layer += 2) {
+            for (int layer = 0; layer < 2; layer++) {
                 const int64_t count =
                     QUERY(rnn_model_query_layer, model, layer, RNN_LAYER_HIDDEN_STATE_SIZE) * ROWS *
                     (layer == 0 ? 2 : 1);
@@ -165,6 +167,7 @@ TEST(narrow_types_stay_near) {
         for (int at = 0; at < (on_opencl() ? 2 : COUNT(precisions)); at++) {
             OK(rnn_model_set_precision(model, precisions[at]));
             rnn_session *session = create_session(model, RNN_ISA_BEST, 1);
+            OK(rnn_session_reserve(session, STEPS, ROWS));
             run(session, STEPS, ROWS, input, outputs[at != 0], 0);
             if (at != 0) assert_true(decibels(outputs[1], outputs[0], ALL) > 25);
             rnn_session_destroy(session);
@@ -230,7 +233,7 @@ TEST(gradients_foretell_the_loss_with_lengths_and_dropout) {
 TEST(frozen_weights_stay_and_have_no_gradient) {
     const int cells[] = {RNN_CELL_LSTM, RNN_CELL_LN_GRU};
     for (int at = 0; at < COUNT(cells); at++) {
-        rnn_model *model = create_layer(cells[at], RNN_FORWARD);
+        rnn_model *model = create_stack(cells[at]);
         const int64_t count =
             QUERY(rnn_model_query_weights, model, 0, 0, RNN_INPUT_WEIGHTS, RNN_WEIGHTS_COUNT);
         float before[2][4 * WIDTH * WIDTH];

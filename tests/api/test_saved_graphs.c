@@ -138,11 +138,12 @@ TEST(no_damage_crashes_a_load_or_a_run) {
         int64_t header_size = 0;
         int loaded = 0;
         memcpy(&header_size, whole, sizeof header_size);
+        const bool has_graph = strstr(whole + sizeof header_size, "\"graph\":") != NULL;
         FOR_EACH_SEED(seed, TRIES) {
             seed_random(seed);
             memcpy(bytes, whole, size);
             /* Few changes to the header get as far as the graph. */
-            const int first = seed % 8 == 0 ? 0 : 8 + (int)header_size;
+            const int first = seed % 8 == 0 || !has_graph ? 0 : 8 + (int)header_size;
             for (int left = 1 + random_below(2); left > 0; left--) {
                 const int values[] = {random_below(256), random_below(18), random_below(4),
                                       whole[random_below(size)]};

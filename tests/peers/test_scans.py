@@ -96,9 +96,9 @@ class RandomCell:
         return shapes | ({"m": (self.rows, self.width, 4)} if self.has_matrix else {})
 
     def file(self, as_loop=False, reverses=False):
-        ports = lambda names: [
-            helper.make_tensor_value_info(each, TensorProto.FLOAT, None) for each in names
-        ]
+        def ports(names):
+            return [helper.make_tensor_value_info(each, TensorProto.FLOAT, None) for each in names]
+
         shapes = [*self.states.values(), *[(self.rows, self.width)] * 2]
         results = [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
@@ -172,7 +172,10 @@ def in_onnx_runtime(data, inputs):
 def in_float64(data, inputs, changes):
     """With the changes added to those inputs and weights."""
     model = onnx.load_from_string(data)
-    wide = lambda name, values: values.astype(np.float64) + changes.get(name, 0)
+
+    def wide(name, values):
+        return values.astype(np.float64) + changes.get(name, 0)
+
     for tensor in model.graph.initializer:
         if tensor.data_type == TensorProto.FLOAT:
             tensor.CopyFrom(
@@ -228,7 +231,7 @@ def test_a_random_cells_gradients_equal_differences(seed):
     seeds = {
         name: cell.random.normal(size=each.shape)
         for name, each in in_onnx_runtime(data, inputs).items()
-        if name != "w"
+        if name == "y" or cell.random.random() < 0.4
     }
     results = []
     for options in [*every_way()[-2:], {"recompute": 1}]:
@@ -258,6 +261,24 @@ def parsed(text):
     return onnx.parser.parse_model(
         f'<ir_version: 9, opset_import: ["" : 20]> {text}'
     ).SerializeToString()
+
+
+def test_a_state_without_a_gradient_passes_none():
+    trained = Trained(
+        parsed("""
+        g (float[4, 2] xs, float[2] first) => (float[2] last, float[4, 2] ys) {
+            last, ys = Scan <num_scan_inputs = 1, body = step (float[2] h, float[2] x) => (float[2] next, float[2] y) {
+                half = Constant <value_float = 0.5> ()
+                kept = Mul(h, half)
+                next = Add(kept, x)
+                y = Mul(x, x)
+            }> (first, xs)
+        }""")
+    )
+    inputs = {"xs": np.arange(8, dtype=np.float32).reshape(4, 2), "first": np.ones(2, np.float32)}
+    trained.run(inputs)
+    found = trained.backward({"ys": np.ones((4, 2))}, inputs)
+    np.testing.assert_equal(found, {"xs": 2 * inputs["xs"], "first": np.zeros(2)})
 
 
 def test_a_body_is_lowered_once_however_many_its_turns():

@@ -21,7 +21,8 @@ test("a causal convolution in a residual keeps its past between calls", () => {
     model.addRecurrent("causal_convolution", 1);
     model.setLayerOption(0, "taps", 2);
     model.setWeights(0, "input_weights", [10, 100]);
-    assert.equal(model.layers[model.addResidual()].span, 1);
+    model.addResidual();
+    assert.equal(model.layers[1].span, 1);
     const session = sessionOf(model);
     assertClose(session.execute([1, 2]), [101, 212]);
     assertClose(session.execute([3], { continued: true }), [323]);

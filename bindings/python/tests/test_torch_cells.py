@@ -1,5 +1,6 @@
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -105,9 +106,10 @@ def in_a_loop(cell, x, state, lengths=None, reverse=False):
         has_output = len(tree_leaves(result)) > len(tree_leaves(state))
         output, new = result if has_output else (tree_leaves(result)[0], result)
         goes = torch.tensor(lengths or [len(x)] * x.shape[1]) > step
-        choose = lambda then, otherwise, goes=goes: torch.where(
-            goes.view(-1, *[1] * (then.dim() - 1)), then, otherwise
-        )
+
+        def choose(then, otherwise, goes=goes):
+            return torch.where(goes.view(-1, *[1] * (then.dim() - 1)), then, otherwise)
+
         outputs[step], state = choose(output, 0), tree_map(choose, new, state)
     return torch.stack([outputs[step] for step in range(len(x))]), state
 
@@ -116,11 +118,10 @@ def compare(module, x, state, **settings):
     """The module's results and gradients with those of its cell in a loop, in float64."""
     twin = copy.deepcopy(module.cell).double()
     twin.zero_grad(), module.zero_grad()
-    leaf = (
-        lambda each, dtype: each.to(dtype, copy=True).requires_grad_()
-        if each.is_floating_point()
-        else each
-    )
+
+    def leaf(each, dtype):
+        return each.to(dtype, copy=True).requires_grad_() if each.is_floating_point() else each
+
     ours, theirs = (
         tree_map(lambda each, dtype=dtype: leaf(each, dtype), (x, state))
         for dtype in (torch.float32, torch.float64)
@@ -156,6 +157,97 @@ def test_lengths_and_directions(reverse):
     assert torch.equal(module(x, state, [6, 0, 4])[0], clean)
     with pytest.raises(ValueError, match=r"lengths is \[7, 0, 4\]"):
         module(x, state, [7, 0, 4])
+
+
+class Step(nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        torch.manual_seed(0)
+        self.step, self.linear, self.norm = step, nn.Linear(4, 4), nn.BatchNorm1d(4).eval()
+        self.register_buffer("mask", torch.tensor([True, False, True, True]))
+        self.register_buffer("level", torch.zeros(4))
+        self.gain, self.cached = 1.0, None
+
+    def forward(self, x, state):
+        return self.step(self, x, state)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda s, x, h: s.linear(x) + h * h.norm(dim=1, keepdim=True) * h.std(1, keepdim=True) / 9,
+        lambda s, x, h: F.normalize(s.linear(x)) + h.norm(1, dim=1, keepdim=True) / 9,
+        lambda s, x, h: torch.maximum(h, s.linear(x).relu()) + F.relu6(h) + h.clamp(0, 1),
+        lambda s, x, h: s.linear(x) + h * ((x > 0) + (h > 0)) + (x > 0).cumsum(1),
+        lambda s, x, h: torch.where((x > 0) * (h > 0), x, s.linear(h)) + torch.logical_and(x, h),
+        lambda s, x, h: (s.linear(h + x) * 1e-6).expm1() * 1e6 + (x * 1e-6).log1p() * 1e6,
+        lambda s, x, h: s.linear(h + x).tanh().expm1() + (h + x).abs().log1p(),
+        lambda s, x, h: s.norm(s.linear(x)) + h[:, [2, 0, 1, 3]] - (x + h).max(1, True)[0],
+        lambda s, x, h: h.clone().mul_(0.5).add_(s.linear(x)) * s.mask,
+    ],
+)
+def test_from_a_state_of_zeros_where_functions_have_kinks(step):
+    cell, x, h = Step(step), torch.randn(4, 3, 4), torch.zeros(3, 4)
+    compare(trace_cell(cell, x[0], h), x, h)
+
+
+def test_a_state_that_the_loss_does_not_use():
+    def step(s, x, state):
+        h = (s.linear(state[0]) + x).tanh()
+        return h, 0.9 * state[1] + 0.1 * h
+
+    cell, x, state = Step(step), torch.randn(20, 3, 4), (torch.randn(3, 4), torch.randn(3, 4))
+    twin = copy.deepcopy(cell)
+    loss_of(trace_cell(cell, x[0], state)(x, state)[:1]).backward()
+    loss_of(in_a_loop(twin, x, state)[:1]).backward()
+    assert_same_gradients(cell.linear.parameters(), twin.linear.parameters())
+
+
+def test_the_padding_reaches_no_gradient():
+    cell = Step(lambda s, x, h: (s.linear(x.log()) + h / x).tanh())
+    x, h = torch.rand(4, 3, 4) + 0.5, torch.randn(3, 4)
+    compare(trace_cell(cell, x[0], h), x, h, lengths=[0, 4, 1])
+
+
+def test_masks_numbers_and_caches_never_go_stale():
+    def step(s, x, h):
+        s.cached = s.linear.bias.exp() if s.cached is None else s.cached
+        return (x * s.cached + h * s.mask * s.gain).tanh()
+
+    cell, x, h = Step(step), torch.randn(4, 3, 4), torch.randn(3, 4)
+    module = trace_cell(cell, x[0], h)
+    for change in (
+        cell.mask.logical_not_,
+        cell.linear.bias.data.neg_,
+        partial(setattr, cell, "gain", 2),
+    ):
+        module(x, h), change()
+        assert_close(module(x, h)[0].detach(), in_a_loop(copy.deepcopy(cell), x, h)[0].detach())
+
+
+@pytest.mark.parametrize("name", ["level", "gain"])
+def test_a_cell_that_changes_itself_is_refused(name):
+    def step(s, x, h):
+        setattr(s, name, getattr(s, name) + 1)
+        return x + h * getattr(s, name)
+
+    with pytest.raises(rnn_c.UnsupportedError, match=f"changes its {name} in each step"):
+        trace_cell(Step(step), torch.ones(3, 4), torch.ones(3, 4))
+
+
+def test_a_dict_of_states_may_come_in_any_order():
+    cell = Step(lambda s, x, h: (h["a"] * x + h["b"], {"a": h["a"] / 2, "b": h["b"] + x}))
+    x, a, b = torch.randn(4, 3, 4), torch.randn(3, 4), torch.randn(3, 4)
+    module = trace_cell(cell, x[0], {"a": a, "b": b})
+    assert torch.equal(module(x, {"a": a, "b": b})[0], module(x, {"b": b, "a": a})[0])
+    with pytest.raises(TypeError, match="not laid out as the example"):
+        module(x, (a, b))
+
+
+def test_a_negative_token_id_is_refused():
+    cell, ids, state = create("tokens")
+    with pytest.raises(rnn_c.Error, match="index"):
+        trace_cell(cell, ids[0], state)(ids - 7, state)
 
 
 def test_other_sizes_the_layout_and_the_default_state():
@@ -238,13 +330,20 @@ def test_a_detached_value_passes_no_gradient():
     compare(trace_cell(cell, x[0], h), x, h)
 
 
-def test_a_gradient_that_the_cell_defines_itself_is_refused():
-    class Spike(torch.autograd.Function):
-        forward = staticmethod(lambda context, x: (x > 0).float())
-        backward = staticmethod(lambda context, gradient: gradient)
+class Spike(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: (x > 0).float())
+    backward = staticmethod(lambda context, gradient: gradient)
 
+
+class Clipped(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x.clone())
+    backward = staticmethod(lambda context, gradient: gradient.clamp(-50, 50))
+
+
+@pytest.mark.parametrize("function", [Spike, Clipped])
+def test_a_gradient_that_the_cell_defines_itself_is_refused(function):
     cell = nn.Module()
-    cell.forward = lambda x, h: Spike.apply(x + h)
+    cell.forward = lambda x, h: function.apply(x + h)
     x, h = torch.randn(3, 2, 3), torch.randn(2, 3)
     module = trace_cell(cell, x[0], h)
     assert torch.equal(module(x, h)[0], in_a_loop(cell, x, h)[0])

@@ -93,14 +93,97 @@ def along(operator: str) -> Rule:
     return rule
 
 
-def variance(
-    w: Writer, x: Named, dim: Any = None, correction: Any = None, keepdim: bool = False
+def spread(operator: str, power: float) -> Rule:
+    def rule(
+        w: Writer, x: Named, dim: Any = None, correction: Any = None, keepdim: bool = False
+    ) -> str:
+        mean = along("ReduceMean")(w, x, dim, True)
+        result = w.result[0] if isinstance(w.result, tuple) else w.result
+        count = x.example.numel() // result.numel() - (1 if correction is None else correction)
+        centred = Named(w.add("Sub", x, mean), x.example)
+        return w.add("Div", along(operator)(w, centred, dim, keepdim), max(count, 0) ** power)
+
+    return rule
+
+
+variance = spread("ReduceSumSquare", 1)
+
+
+def norm(
+    w: Writer, x: Named, order: float = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> str:
-    mean = along("ReduceMean")(w, x, dim, True)
-    result = w.result[0] if isinstance(w.result, tuple) else w.result
-    count = x.example.numel() // result.numel() - (1 if correction is None else correction)
-    centred = Named(w.add("Sub", x, mean), x.example)
-    return w.add("Div", along("ReduceSumSquare")(w, centred, dim, keepdim), count)
+    if order not in (1, 2):
+        raise UnsupportedError(f"its order is {order}")
+    return str(along(f"ReduceL{order:g}")(w, x, dim, keepdim))
+
+
+def extreme(operator: str) -> Rule:
+    """As in PyTorch, the sides of a tie share the gradient."""
+
+    def rule(w: Writer, left: Any, right: Any) -> str:
+        sides = w.number(left), w.number(right)
+        return w.add(
+            "Where", w.add("Equal", *sides), w.add("Mean", *sides), w.add(operator, *sides)
+        )
+
+    return rule
+
+
+def extreme_along(operator: str) -> Rule:
+    def rule(w: Writer, x: Named, dim: int | None = None, keepdim: bool = False) -> Any:
+        if dim is None:
+            return along(f"Reduce{operator}")(w, x)
+        places = w.add(f"Arg{operator}", x, axis=dim)
+        both = w.add("GatherElements", x, places, axis=dim), places
+        return [w.shaped(each, w.result[0].shape) for each in both]
+
+    return rule
+
+
+def exponential_minus_one(w: Writer, x: Named) -> str:
+    """An ELU has it below 0, with all its digits."""
+    above = w.add("Mul", w.add("Neg", w.add("Elu", w.add("Neg", x))), w.add("Exp", x))
+    return w.add("Where", w.add("Greater", x, 0), above, w.add("Elu", x))
+
+
+def logarithm_of_one_plus(w: Writer, x: Named) -> str:
+    """Near 0 it adds what the sum with 1 has rounded away."""
+    total = w.add("Add", w.number(x), 1)
+    lost = w.add("Sub", w.number(x), w.add("Sub", total, 1))
+    kept = w.add("Where", w.add("Less", w.add("Abs", x), 0.5), lost, 0)
+    return w.add(
+        "Add",
+        w.add("Log", total),
+        w.add("StopGradient", w.add("Div", kept, w.add("Max", total, 0.5))),
+    )
+
+
+def batch_norm(
+    w: Writer, x: Named, weight: Any, bias: Any, mean: Any, variance: Any, *settings: Any
+) -> list[str]:
+    is_training, _, epsilon = settings
+    if is_training:
+        raise UnsupportedError("it is in training mode")
+    scale = torch.ones(x.example.shape[1]) if weight is None else weight
+    shift = torch.zeros(x.example.shape[1]) if bias is None else bias
+    return [w.add("BatchNormalization", x, scale, shift, mean, variance, epsilon=epsilon)]
+
+
+def index(w: Writer, x: Any, indices: Sequence[Any]) -> str:
+    axes = [axis for axis, each in enumerate(indices) if each is not None]
+    chosen = indices[axes[0]]
+    if len(axes) > 1 or getattr(chosen, "example", chosen).dtype in (torch.bool, torch.uint8):
+        raise UnsupportedError("it has a mask, or indices for several axes")
+    return w.add("Gather", x, chosen, axis=axes[0])
+
+
+def logical(operator: str) -> Rule:
+    def rule(w: Writer, *inputs: Any) -> str:
+        if w.result.dtype is not torch.bool:
+            raise UnsupportedError("it works on the bits of integers")
+        return w.add(operator, *(w.add("Cast", each, to=ONNX_TYPES[torch.bool]) for each in inputs))
+
+    return rule
 
 
 def variance_and_mean(w: Writer, x: Named, dim: Any = None, **settings: Any) -> list[str]:
@@ -198,7 +281,13 @@ def expand(w: Writer, x: Any, *_: Any, **__: Any) -> str:
 
 
 def clip(w: Writer, x: Any, least: Any = None, most: Any = None) -> str:
-    return w.add("Clip", x, least, most)
+    return w.add("Clip", *map(w.number, (x, least, most)))
+
+
+def hard_tanh(w: Writer, x: Named, least: float = -1, most: float = 1) -> str:
+    """Unlike a clamp, it has no gradient at its bounds."""
+    below = w.add("Where", w.add("LessOrEqual", x, least), least, x)
+    return w.add("Where", w.add("GreaterOrEqual", x, most), most, below)
 
 
 def embedding(
@@ -208,7 +297,9 @@ def embedding(
         raise UnsupportedError(
             "it has padding_idx or scale_grad_by_freq, which change its gradient"
         )
-    return w.add("Gather", table, ids)
+    # ONNX would count a negative id from the end, so it is put out of range.
+    size = torch.tensor(getattr(table, "example", table).shape[0])
+    return w.add("Gather", table, w.add("Where", w.add("Less", ids, size * 0), size, ids))
 
 
 # An operator that is not here is first taken apart into PyTorch's core operators.
@@ -217,8 +308,6 @@ RULES: dict[str, Rule] = {
     **{
         name: arithmetic(operator)
         for name, operator in {
-            "minimum": "Min",
-            "maximum": "Max",
             "eq": "Equal",
             "lt": "Less",
             "gt": "Greater",
@@ -228,20 +317,34 @@ RULES: dict[str, Rule] = {
     },
     **{
         name: plain(name.title())
-        for name in "abs ceil cos erf exp floor log mish neg reciprocal relu sigmoid sign sin sqrt tanh".split()
+        for name in ("abs", "ceil", "cos", "erf", "exp", "floor", "log", "mish", "neg")
+    },
+    **{
+        name: plain(name.title())
+        for name in ("reciprocal", "relu", "sigmoid", "sign", "sin", "sqrt", "tanh")
     },
     **dict.fromkeys(("mm", "bmm", "mv", "dot"), plain("MatMul")),
     **dict.fromkeys(("view", "_unsafe_view", "squeeze", "unsqueeze", "clone", "alias"), reshape),
     **dict.fromkeys(
         ("split", "unsafe_split", "split_with_sizes", "unsafe_split_with_sizes"), split
     ),
-    **dict.fromkeys(("bitwise_not", "logical_not"), plain("Not")),
-    **dict.fromkeys(("bitwise_and", "logical_and"), plain("And")),
-    **dict.fromkeys(("bitwise_or", "logical_or"), plain("Or")),
+    **dict.fromkeys(("bitwise_not", "logical_not"), logical("Not")),
+    **dict.fromkeys(("bitwise_and", "logical_and"), logical("And")),
+    **dict.fromkeys(("bitwise_or", "logical_or"), logical("Or")),
     "sum": along("ReduceSum"),
     "mean": along("ReduceMean"),
     "amax": along("ReduceMax"),
     "amin": along("ReduceMin"),
+    "minimum": extreme("Min"),
+    "maximum": extreme("Max"),
+    "min": extreme_along("Min"),
+    "max": extreme_along("Max"),
+    "linalg_vector_norm": norm,
+    "expm1": exponential_minus_one,
+    "log1p": logarithm_of_one_plus,
+    "native_batch_norm": batch_norm,
+    "index": index,
+    "std": spread("ReduceL2", 0.5),
     "var": variance,
     "var_mean": variance_and_mean,
     "addmm": product_plus,
@@ -265,7 +368,7 @@ RULES: dict[str, Rule] = {
     "where": lambda w, chosen, then, otherwise: w.add(
         "Where", chosen, w.number(then), w.number(otherwise)
     ),
-    "hardtanh": lambda w, x, least=-1, most=1: clip(w, x, least, most),
+    "hardtanh": hard_tanh,
     "rsqrt": lambda w, x: w.add("Reciprocal", w.add("Sqrt", x)),
     "silu": lambda w, x: w.add("Mul", x, w.add("Sigmoid", x)),
     "log_sigmoid_forward": lambda w, x: [w.add("Neg", w.add("Softplus", w.add("Neg", x)))],
@@ -278,7 +381,7 @@ RULES: dict[str, Rule] = {
     "log2": lambda w, x: w.scaled(w.add("Log", x), 1 / math.log(2)),
     "_softmax": lambda w, x, dim, _: w.add("Softmax", x, axis=dim),
     "_log_softmax": lambda w, x, dim, _: w.add("LogSoftmax", x, axis=dim),
-    "cumsum": lambda w, x, dim: w.add("CumSum", x, torch.tensor(dim)),
+    "cumsum": lambda w, x, dim: w.add("CumSum", w.number(x), torch.tensor(dim)),
     "permute": lambda w, x, dims: w.add("Transpose", x, perm=[dim % len(dims) for dim in dims]),
     "select": lambda w, x, dim, index: w.add("Gather", x, torch.tensor(index), axis=dim),
     "index_select": lambda w, x, dim, indices: w.add("Gather", x, indices, axis=dim),

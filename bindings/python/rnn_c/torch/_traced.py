@@ -17,6 +17,7 @@ from .._model import Model
 from .._plan import Plan
 from .._record import Record
 from .._session import Session
+from ._hidden_state import constants_of
 from ._modules import is_traced
 from ._stack import Tensors, check_tensor, fingerprint_of, new_floats
 from ._tracing import Form, graph_names, sequence_model, state_names, weights_of
@@ -30,7 +31,7 @@ class Key(NamedTuple):
     form: Form
     names: tuple[str, ...]  # of the weights
     trained: tuple[bool, ...] | None  # for each; None without autograd
-    modes: tuple[bool, ...]  # whether each module of the cell is in training mode
+    constants: str  # its other attributes, such as whether it is in training mode
     threads: int
 
 
@@ -49,6 +50,7 @@ class Runner:
         self._model = model
         self._key = key
         self._names = graph_names(key.names)
+        self._unused = set(self._names) - {each.name for each in model.weights}
         self._trained = key.trained or (False,) * len(key.names)
         self._states = state_names(len(key.form.state_shapes))
         self._fingerprint: list[int] = []
@@ -83,7 +85,7 @@ class Runner:
         found = {
             name: new_floats(tensor.shape)
             for name, tensor, is_wanted in zip(names, tensors, wanted, strict=True)
-            if is_wanted and given and tensor.numel()
+            if is_wanted and given and tensor.numel() and name not in self._unused
         }
         with self._lock:
             is_in_session = self._in_session is not None and self._in_session() is call
@@ -115,7 +117,8 @@ class Runner:
         self._fingerprint, self._in_session = [], None
         self._version += 1
         for index, tensor in enumerate(weights):
-            if old[index] != fingerprint[index] and tensor.numel():
+            is_read = tensor.numel() and self._names[index] not in self._unused
+            if is_read and old[index] != fingerprint[index]:
                 self._model.set_named_weights(self._names[index], tensor.numpy(force=True))
                 keeps_plan &= self._trained[index]
         if keeps_plan:
@@ -179,9 +182,13 @@ class TracedCell(nn.Module):
             raise ValueError(
                 f"input is {list(input.shape)}; expected steps and rows, then {list(self._first_input.shape[1:])}"
             )
-        states, structure = pytree.tree_flatten(
-            self._zeros(steps.shape[1]) if state is None else state
-        )
+        structure = pytree.tree_structure(self._first_state)
+        try:
+            states = structure.flatten_up_to(
+                self._zeros(steps.shape[1]) if state is None else state
+            )
+        except ValueError as error:
+            raise TypeError(f"state is not laid out as the example was: {error}") from error
         if torch.is_autocast_enabled("cpu"):
             steps, *states = (
                 each.float() if each.is_floating_point() else each for each in (steps, *states)
@@ -189,9 +196,9 @@ class TracedCell(nn.Module):
         inputs = {}
         if lengths is not None:
             is_valid = validity_of(lengths, *steps.shape[:2])
-            steps = steps.masked_fill(
-                ~is_valid.reshape(*is_valid.shape, *[1] * (steps.dim() - 2)), 0
-            )
+            # The cell runs on the padding too, and a NaN from there would reach the gradients.
+            filler = steps[0, is_valid[0].byte().argmax()].detach() if is_valid.any() else 1
+            steps = steps.where(is_valid.reshape(*is_valid.shape, *[1] * (steps.dim() - 2)), filler)
             inputs["is_valid"] = is_valid.numpy()
         for name, tensor in zip(
             ["input", *state_names(len(states))], (steps, *states), strict=True
@@ -210,7 +217,7 @@ class TracedCell(nn.Module):
             self._form(steps[0], states, lengths is not None, differentiates),
             tuple(weights),
             tuple(each.requires_grad for each in weights.values()) if differentiates else None,
-            tuple(module.training for module in self.cell.modules()),
+            repr(constants_of(self.cell)),
             torch.get_num_threads(),
         )
         runner = self._runner(key, structure)
@@ -278,9 +285,17 @@ def trace_cell(
     rows first; a state is a tensor, or a tuple of them. An operator that the library lacks raises
     `UnsupportedError` with its name.
 
-    The step is traced again for each number of rows and for `train()` and `eval()`. Any other
-    attribute keeps the value that it had then; trace the cell anew after you change one.
+    The step is traced again for each number of rows, for `train()` and `eval()`, and when a number
+    or a tensor among its modules' attributes has changed. After any other change, trace it anew.
     """
+    for example in pytree.tree_leaves(state):
+        if not isinstance(example, Tensor):
+            raise TypeError(
+                f"state holds {type(example).__name__}; expected tensors, such as zeros"
+            )
+        check_tensor("state", example)
+    for name, tensor in weights_of(cell).items():
+        check_tensor(name, tensor)
     module = TracedCell(cell, input, state, batch_first, reverse)
     module.to_model(input.shape[0])
     return module

@@ -1,6 +1,7 @@
 """Turns one step of a user's cell into a graph that runs whole sequences."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from torch.utils import _pytree as pytree
 
 from .._errors import UnsupportedError
 from .._model import Model
-from ._operators import END, RULES, Named, Writer
+from ._hidden_state import attributes_kept, check_keeps_no_state, refuse_change
+from ._operators import END, ONNX_TYPES, RULES, Named, Writer
 from ._stack import Tensors
 
 PART = "cell"
@@ -79,6 +81,9 @@ class Translator(fx.Interpreter):
                 f"the cell uses {target} in a way that librnn_c lacks: {error}"
             ) from error
         if isinstance(names, str):
+            # Many rules compute in floats, whatever they are given.
+            if result.dtype in ONNX_TYPES and not result.is_floating_point():
+                names = self._writer.add("Cast", names, to=ONNX_TYPES[result.dtype])
             return Named(names, result)
         return [Named(*pair) for pair in zip(names, result, strict=False)]
 
@@ -90,10 +95,21 @@ def trace_step(
     names = list(weights_of(cell))
     first_weight = 1 + structure.num_leaves
 
-    def step(*tensors: Tensor) -> list[Tensor]:
-        state = pytree.tree_unflatten(tensors[1:first_weight], structure)
+    def call(*tensors: Tensor) -> Any:
+        # These are copies, which the cell may change in place.
+        input, *states = (each.clone() for each in tensors[:first_weight])
         weights = dict(zip(names, tensors[first_weight:], strict=True))
-        result = torch.func.functional_call(cell, weights, (tensors[0], state))
+        arguments = input, pytree.tree_unflatten(states, structure)
+        versions = [each._version for each in weights.values()]
+        result = torch.func.functional_call(cell, weights, arguments)
+        for name, tensor, version in zip(names, tensors[first_weight:], versions, strict=True):
+            if weights[name] is not tensor or tensor._version != version:
+                raise refuse_change(name)
+        return result
+
+    def step(*tensors: Tensor) -> list[Tensor]:
+        with attributes_kept(cell):
+            result = call(*tensors)
         if pytree.tree_structure(result) == structure:
             result = pytree.tree_leaves(result)[0], result
         is_pair = isinstance(result, tuple | list) and len(result) == 2
@@ -114,33 +130,58 @@ def trace_step(
         if getattr(operator, "_opname", None) not in RULES
     }
     # Taking a layer apart may change a tensor in place, so that comes first.
-    with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.random.fork_rng([]):
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.random.fork_rng([]),
+    ):
+        check_keeps_no_state(cell, lambda: call(*with_random_data(examples, first_weight)))
         whole = make_fx(step, decompositions)(*(each.clone() for each in examples))
         functional = make_fx(torch.func.functionalize(whole))(*(each.clone() for each in examples))
         traced: fx.GraphModule = make_fx(functional, decompositions)(
             *(each.clone() for each in examples)
         )
     if trains:
-        check_gradients(step, whole, examples, first_weight)
+        may_train = [True] * first_weight + [
+            isinstance(each, nn.Parameter) for each in weights_of(cell).values()
+        ]
+        check_gradients(step, whole, examples, first_weight, may_train)
     return traced
 
 
-def check_gradients(step: Step, traced: Step, examples: Tensors, first_weight: int) -> None:
+def with_random_data(
+    examples: Tensors, first_weight: int, random: torch.Generator | None = None
+) -> list[Tensor]:
+    return [
+        torch.randn(each.shape, generator=random, dtype=each.dtype)
+        if index < first_weight and each.is_floating_point()
+        else each.clone()
+        for index, each in enumerate(examples)
+    ]
+
+
+def check_gradients(
+    step: Step, traced: Step, examples: Tensors, first_weight: int, may_train: list[bool]
+) -> None:
     """A trace has only the operators, and would lose a gradient that the cell defines itself."""
 
     def gradients_of(function: Step) -> list[Tensor]:
         random = torch.Generator().manual_seed(0)
-        tensors = [
-            torch.randn(each.shape, generator=random, dtype=each.dtype)
-            if index < first_weight and each.is_floating_point()
-            else each.clone()
-            for index, each in enumerate(examples)
+        tensors = with_random_data(examples, first_weight, random)
+        leaves = [
+            each.requires_grad_()
+            for each in compress(tensors, may_train)
+            if each.is_floating_point()
         ]
-        leaves = [each.requires_grad_() for each in tensors if each.is_floating_point()]
         loss = sum(each.sum() for each in leaves) * 0
         for result in function(*(each.clone() for each in tensors)):
             loss = loss + (result * torch.randn(result.shape, generator=random)).sum()
-        return list(torch.autograd.grad(loss, leaves))
+        # The large one finds a gradient that is clipped.
+        return [
+            *torch.autograd.grad(loss, leaves, retain_graph=True),
+            *torch.autograd.grad(1e6 * loss, leaves),
+        ]
 
     with torch.enable_grad(), torch.autocast("cpu", enabled=False):
         for own, found in zip(gradients_of(step), gradients_of(traced), strict=True):
@@ -163,11 +204,13 @@ def step_model(cell: nn.Module, structure: pytree.TreeSpec, form: Form) -> Model
     model.add_input("input", form.input_shape, "s64" if form.takes_ids else "f32")
     for name, shape in zip(states, form.state_shapes, strict=True):
         model.add_input(name, shape)
-    for name, tensor in weights.items():
-        model.add_constant(f"weights/{name}", tensor.numpy(force=True))
     names = ["input", *states, *(f"weights/{name}" for name in weights)]
+    traced = trace_step(cell, structure, examples, form.trains)
+    for name, example, node in zip(names, examples, traced.graph.nodes, strict=False):
+        if name.startswith("weights/") and node.users:
+            model.add_constant(name, example.numpy(force=True))
     writer = Writer(model)
-    translator = Translator(trace_step(cell, structure, examples, form.trains), writer)
+    translator = Translator(traced, writer)
     output, *results = translator.run(*(Named(*pair) for pair in zip(names, examples, strict=True)))
     if form.has_lengths:
         model.add_input("is_valid", form.input_shape[:1], "bool")
