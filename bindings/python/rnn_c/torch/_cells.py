@@ -14,8 +14,14 @@ from ._stand_in import EqualsOriginal
 
 
 class DropInCell(nn.RNNCellBase, metaclass=EqualsOriginal):
-    @torch.compiler.disable  # type: ignore[misc]
     def forward(self, input: Tensor, hx: Any = None) -> Any:
+        # A small step is so short that any further check would show.
+        if type(input) is Tensor and is_step_faster_in_torch(self, input):
+            return super().forward(input, hx)
+        return self._larger_step(input, hx)
+
+    @torch.compiler.disable  # type: ignore[misc]
+    def _larger_step(self, input: Tensor, hx: Any) -> Any:
         has_cell = isinstance(self, nn.LSTMCell)
         states: Tensors = () if hx is None else hx if has_cell else (hx,)
         if is_traced() or not self._repays(input, states):
@@ -32,7 +38,7 @@ class DropInCell(nn.RNNCellBase, metaclass=EqualsOriginal):
 
     def _repays(self, input: Tensor, states: Tensors) -> bool:
         """What is out of the ordinary goes to torch.nn, which also has the errors for it."""
-        if is_step_faster_in_torch(self.weight_hh.numel() + self.weight_ih.numel(), input):
+        if is_step_faster_in_torch(self, input):
             return False
         tensors = input, *states, self.weight_ih, self.weight_hh
         if torch.is_grad_enabled() and any(

@@ -5,7 +5,7 @@ changed, and after each optimizer's step copy and pack them. The bounds are meas
 `bench/run drop-in`, and follow from sizes alone, so that a call always gives the same bits.
 """
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from ._stack import LARGE_LAYER, Stack
 
@@ -20,6 +20,8 @@ def is_faster_in_torch(stack: Stack, steps: int, rows: int, trains: bool) -> boo
     return stack.layer_weights >= 4 * LARGE_LAYER * positions**3
 
 
-def is_step_faster_in_torch(weights: int, input: Tensor) -> bool:
-    """Of a cell module with so many weights, without a gradient. With one it always is."""
-    return input.dim() != 2 or input.shape[0] < 8 or input.shape[0] * weights < 1 << 20
+def is_step_faster_in_torch(cell: nn.RNNCellBase, input: Tensor) -> bool:
+    """Without a gradient, as `bench/run cells` measures. With one it always is."""
+    if len(shape := input.shape) != 2 or shape[0] < 8:
+        return True
+    return shape[0] * (cell.weight_ih.numel() + cell.weight_hh.numel()) < 3 << 20
