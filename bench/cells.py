@@ -86,7 +86,7 @@ def normalized_lstm(rows: int, trains: bool) -> dict[str, Call]:
     with torch.no_grad():
         check(traced(x[:10], state)[0].numpy(), in_a_loop(cell, x[:10], state).numpy())
     torch.compiler.reset()
-    forwards = {
+    forwards: dict[str, Callable[[], Tensor]] = {
         "traced": lambda: traced(x, state)[0],
         "Python loop": partial(in_a_loop, cell, x, state),
         "torch.compile": partial(in_a_loop, torch.compile(cell, dynamic=False), x, state),

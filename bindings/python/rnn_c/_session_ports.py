@@ -134,9 +134,9 @@ class SessionPorts(SessionTraining):
             tensors[PortSide.OUTPUT_PORT, name] = as_tensor(values, read_only=True)
         flags = glue.RNN_ACCUMULATE if accumulate else 0
         with self._bindings.alone(), ExitStack() as bound:
-            for place, tensor in tensors.items():
-                glue.rnn_session_bind_gradient(self._handle, *place, tensor._handle)
-                bound.callback(glue.rnn_session_bind_gradient, self._handle, *place, None)
+            for (side, name), tensor in tensors.items():
+                glue.rnn_session_bind_gradient(self._handle, side, name, tensor._handle)
+                bound.callback(glue.rnn_session_bind_gradient, self._handle, side, name, None)
             glue.rnn_session_run_backward(self._handle, record and record._handle, flags)
         return results
 

@@ -112,13 +112,13 @@ class Runner:
         return [torch.from_numpy(result) for result in results.values()]
 
     def _take_weights(self, weights: Tensors, fingerprint: list[int]) -> None:
-        old = self._fingerprint or [None] * len(weights)
+        old = self._fingerprint
         keeps_plan = bool(self._fingerprint)
         self._fingerprint, self._in_session = [], None
         self._version += 1
         for index, tensor in enumerate(weights):
             is_read = tensor.numel() and self._names[index] not in self._unused
-            if is_read and old[index] != fingerprint[index]:
+            if is_read and (not old or old[index] != fingerprint[index]):
                 self._model.set_named_weights(self._names[index], tensor.numpy(force=True))
                 keeps_plan &= self._trained[index]
         if keeps_plan:
@@ -272,7 +272,7 @@ def validity_of(lengths: Any, steps: int, rows: int) -> Tensor:
         raise ValueError(
             f"lengths is {lengths.tolist()}; expected {rows} whole numbers from 0 to {steps}"
         )
-    return torch.arange(steps, device="cpu")[:, None] < lengths
+    return torch.arange(steps, device="cpu")[:, None].lt(lengths)
 
 
 def trace_cell(

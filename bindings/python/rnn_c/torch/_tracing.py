@@ -126,7 +126,7 @@ def trace_step(
 
     decompositions = {
         operator: parts
-        for operator, parts in core_aten_decompositions().items()
+        for operator, parts in core_aten_decompositions().items()  # type: ignore[no-untyped-call]
         if getattr(operator, "_opname", None) not in RULES
     }
     # Taking a layer apart may change a tensor in place, so that comes first.
@@ -174,7 +174,7 @@ def check_gradients(
             for each in compress(tensors, may_train)
             if each.is_floating_point()
         ]
-        loss = sum(each.sum() for each in leaves) * 0
+        loss = torch.stack([each.sum() for each in leaves]).sum() * 0
         for result in function(*(each.clone() for each in tensors)):
             loss = loss + (result * torch.randn(result.shape, generator=random)).sum()
         # The large one finds a gradient that is clipped.
@@ -185,7 +185,8 @@ def check_gradients(
 
     with torch.enable_grad(), torch.autocast("cpu", enabled=False):
         for own, found in zip(gradients_of(step), gradients_of(traced), strict=True):
-            if (own - found).abs().nan_to_num().max() > 1e-3 * max(1, own.abs().nan_to_num().max()):
+            largest = own.abs().nan_to_num().max().clamp(min=1)
+            if (own - found).abs().nan_to_num().max() > 1e-3 * largest:
                 raise UnsupportedError(
                     "the cell's gradient is not that of its operators, as with an autograd.Function, "
                     "a hook or no_grad within it; write it with detach()"
