@@ -91,23 +91,14 @@ public:
             spec.inputs.insert(spec.inputs.begin() + spec.graph.make_input(node),
                                {GraphInput::Kind::per_unit, 0, {Buffer{0}, vectors * width}});
         }
-        for (size_t index = 0; const int node : stage.graph.outputs()) {
-            spec.stores.push_back(
-                {node,
-                 place_of(index == 0 ? stage.output : stage.more_outputs[index - 1], bound, true)});
-            ++index;
-        }
+        add_stores(stage, bound, spec);
         if (stage.product)
             add_products(kernels, *stage.product, units,
                          place_of(stage.product->source, bound, false), spec);
         spec.row_strides = row_strides_;
         // A small cell's kernel takes its turns without returning.
         estimate_time(spec);
-        takes_turns_ = turns_ == 1 && rows_ <= max_looped_rows &&
-                       nanoseconds_ <= longest_looped_turn && turn_steps_[weight_buffer] == 0 &&
-                       std::ranges::all_of(turn_steps_, [](int64_t step) {
-                           return std::abs(step) <= longest_stride;
-                       });
+        takes_turns_ = may_take_turns();
         if (takes_turns_) spec.step_strides = turn_steps_;
         spec.known_rows = shares_kernels && may_go_row_by_row(spec)
                               ? 1
@@ -157,30 +148,7 @@ public:
             if (!first.vectors.empty()) kernel_->run(first);
             return;
         }
-        const int64_t blocks = blocks_;
-        Sweep sweep = first;
-        Range own{0, turns_ * blocks};
-        if (shares_rows_)
-            own = share_of(own.last, thread, threads);
-        else
-            sweep.vectors = units_of(thread, threads);
-        if (sweep.vectors.empty()) return;
-        std::array<const int64_t *, pointer_count> strides{};
-        for (size_t buffer = 0; buffer < pointer_count; ++buffer)
-            strides[buffer] = outer_strides_.data() + buffer * outer_.size();
-        int64_t task = 0;
-        graph::for_each_index(outer_, outer_.size(), strides, [&](const auto &offsets) {
-            for (int64_t block = 0; block < blocks; ++block, ++task) {
-                if (task < own.first || task >= own.last) continue;
-                const Range rows = share_of(rows_, block, blocks);
-                for (size_t buffer = 0; buffer < pointer_count; ++buffer)
-                    if (first.buffers[buffer] != nullptr)
-                        sweep.buffers[buffer] = first.buffers[buffer] + offsets[buffer] +
-                                                rows.first * row_strides_[buffer];
-                sweep.rows = rows.size();
-                panels_ ? panels_->run(*kernel_, sweep) : kernel_->run(sweep);
-            }
-        });
+        run_blocks(first, thread, threads);
     }
 
     void follow_blocks() {
@@ -207,6 +175,40 @@ public:
     const std::optional<SteadyWeights> &steady_weights() const { return steady_; }
 
 private:
+    void run_blocks(const Sweep &first, int64_t thread, int64_t threads) const {
+        const int64_t blocks = blocks_;
+        Sweep sweep = first;
+        Range own{0, turns_ * blocks};
+        if (shares_rows_)
+            own = share_of(own.last, thread, threads);
+        else
+            sweep.vectors = units_of(thread, threads);
+        if (sweep.vectors.empty()) return;
+        std::array<const int64_t *, pointer_count> strides{};
+        for (size_t buffer = 0; buffer < pointer_count; ++buffer)
+            strides[buffer] = outer_strides_.data() + buffer * outer_.size();
+        int64_t task = 0;
+        graph::for_each_index(outer_, outer_.size(), strides, [&](const auto &offsets) {
+            for (int64_t block = 0; block < blocks; ++block, ++task) {
+                if (task < own.first || task >= own.last) continue;
+                const Range rows = share_of(rows_, block, blocks);
+                for (size_t buffer = 0; buffer < pointer_count; ++buffer)
+                    if (first.buffers[buffer] != nullptr)
+                        sweep.buffers[buffer] = first.buffers[buffer] + offsets[buffer] +
+                                                rows.first * row_strides_[buffer];
+                sweep.rows = rows.size();
+                panels_ ? panels_->run(*kernel_, sweep) : kernel_->run(sweep);
+            }
+        });
+    }
+
+    bool may_take_turns() const {
+        return turns_ == 1 && rows_ <= max_looped_rows && nanoseconds_ <= longest_looped_turn &&
+               turn_steps_[weight_buffer] == 0 &&
+               std::ranges::all_of(turn_steps_,
+                                   [](int64_t step) { return std::abs(step) <= longest_stride; });
+    }
+
     Sweep at_turn(int64_t turn, float *encoded) const {
         Sweep sweep = sweep_;
         for (size_t buffer = 0; buffer < pointer_count; ++buffer)
@@ -267,6 +269,14 @@ private:
         bound.push_back(&view);
         point(buffer, view);
         return {buffer};
+    }
+
+    void add_stores(const graph::Stage &stage, BoundViews &bound, KernelSpec &spec) {
+        for (size_t index = 0; const int node : stage.graph.outputs()) {
+            const graph::View &output = index == 0 ? stage.output : stage.more_outputs[index - 1];
+            spec.stores.push_back({node, place_of(output, bound, true)});
+            ++index;
+        }
     }
 
     void add_products(CpuGraphKernels &kernels, const graph::Product &product, int64_t units,

@@ -54,6 +54,8 @@ SmallVector<int, 4> causes_of(const Node &node) {
     return operands;
 }
 
+void add_to(std::optional<Expr> &total, Expr part) { total = total ? *total + part : part; }
+
 } // namespace
 
 std::optional<Graph> derivative_of(const Graph &forward, int input, bool may_read_output) {
@@ -91,8 +93,7 @@ std::optional<Graph> derivative_of(const Graph &forward, int input, bool may_rea
                 node.curve != Curve::none
                     ? through_curve(node.curve, values[node.input], values[at], *own)
                     : through_operation(node.operation, index, operands, values[at], *own);
-            std::optional<Expr> &total = gradients[causes[index]];
-            total = total ? *total + part : part;
+            add_to(gradients[causes[index]], part);
         }
     }
     return graph;

@@ -86,7 +86,7 @@ Instruction for_all_turns(Instruction instruction, int64_t turns) {
     // A stage's last axis stays its units, unless the turns can take the place of a single one.
     const bool keeps_units = std::holds_alternative<Stage>(instruction.work) &&
                              (product_of(instruction) != nullptr || shape.back() == 1) &&
-                             !(has_dense_turns && count_of(shape) == turns);
+                             (!has_dense_turns || count_of(shape) != turns);
     const int64_t units = shape.back();
     Shape unit_strides;
     for (const Shape *each : strides) unit_strides.push_back(each->back());

@@ -244,8 +244,8 @@ void keep_for(const FixedProgram &backward, FixedProgram &forward) {
     }
 }
 
-void derive_backward(Passes &passes, Builder &builder, std::span<const PortValue> inputs,
-                     const Trained &trained, const Wishes &wishes) {
+FixedProgram derive_backward(Passes &passes, Builder &builder, std::span<const PortValue> inputs,
+                             const Trained &trained, const Wishes &wishes) {
     std::vector<std::shared_ptr<Block>> wanted;
     for (size_t index = 0; index < inputs.size(); ++index)
         if (wishes.inputs[index]) wanted.push_back(inputs[index].block);
@@ -268,7 +268,7 @@ void derive_backward(Passes &passes, Builder &builder, std::span<const PortValue
         results.push_back(block->count != 0 ? deriver.gradients.whole(block) : float_constant({}));
     builder.node = nullptr;
     deriver.gradients.finish();
-    passes.backward = finished(builder, results);
+    return finished(builder, results);
 }
 
 } // namespace
@@ -283,9 +283,10 @@ Passes passes_of(FixedProgram forward, Builder &builder, std::span<const PortVal
     if (wishes != nullptr) {
         builder.instructions.clear();
         builder.choices.differentiates = false;
-        derive_backward(passes, builder, inputs, trained, *wishes);
-        arrange(*passes.backward, choices);
-        keep_for(*passes.backward, passes.forward);
+        FixedProgram &backward =
+            passes.backward.emplace(derive_backward(passes, builder, inputs, trained, *wishes));
+        arrange(backward, choices);
+        keep_for(backward, passes.forward);
     }
     arrange(passes.forward, choices);
     return passes;

@@ -140,6 +140,23 @@ void change_sides(Value &value, size_t product) {
     value.depth = depth;
 }
 
+// One that cannot join a formula of so many elements as it is, or null.
+const ValueRef *first_to_store(const ValueRefs &values, int64_t count, bool is_in_loop) {
+    // A product that needs no state must stay apart from what does, so that it can leave its loop.
+    const bool meets_state = is_in_loop && std::ranges::any_of(values, [](ValueRef each) {
+                                 return follows_state(*each);
+                             });
+    for (const ValueRef &value : values)
+        if (meets_state && value->product && !follows_state(*value)) return &value;
+    for (bool has_product = false; const ValueRef &value : values) {
+        // What is broadcast would be computed again for each use.
+        if (value->is_pending() && (value->count() != count || (value->product && has_product)))
+            return &value;
+        has_product = has_product || value->product.has_value();
+    }
+    return nullptr;
+}
+
 } // namespace
 
 // Counters and conditions are such numbers, in every turn of a loop.
@@ -173,18 +190,8 @@ Value Builder::combine(DataType type, const ValueRefs &values, const Formula &fo
         others[&value - values.data()] = held;
         return Builder::combine(type, others, formula);
     };
-    // A product that needs no state must stay apart from what does, so that it can leave its loop.
-    const bool meets_state = turns != 0 && std::ranges::any_of(values, [](ValueRef each) {
-                                 return follows_state(*each);
-                             });
-    for (const ValueRef &value : values)
-        if (meets_state && value->product && !follows_state(*value)) return after_storing(value);
-    for (bool has_product = false; const ValueRef &value : values) {
-        // What is broadcast would be computed again for each use.
-        if (value->is_pending() && (value->count() != count || (value->product && has_product)))
-            return after_storing(value);
-        has_product = has_product || value->product.has_value();
-    }
+    if (const ValueRef *apart = first_to_store(values, count, turns != 0))
+        return after_storing(*apart);
     const ValueRef &largest = *std::ranges::max_element(values, {}, [](ValueRef value) {
         return value->is_pending() ? value->operands.size() : 0;
     });

@@ -253,6 +253,7 @@ void GradientBlocks::open_loop(const Instruction &forward) {
 void GradientBlocks::close_loop() {
     std::vector<Value *> values;
     for (Share &share : put_off_)
+        // NOLINTNEXTLINE(misc-const-correctness): closing the loop changes them
         for (Value *value : {&share.place, &share.left, &share.right, &share.offsets})
             if (value->exists()) values.push_back(value);
     loop_->close(true, values); // NOLINT(*-optional-access): it has been opened

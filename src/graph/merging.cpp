@@ -177,6 +177,7 @@ private:
                 return view;
             };
             std::vector<Expr> inputs;
+            inputs.reserve(old.inputs.size());
             for (const View &input : old.inputs) inputs.push_back(input_for(cut, moved(input)));
             const std::vector<Expr> nodes = cut.graph.add_graph(old.graph, inputs);
             for (const int node : old.graph.outputs()) cut.graph.add_output(nodes[node]);
@@ -188,9 +189,23 @@ private:
         return true;
     }
 
-    bool is_same_or_apart(const View &left, const View &right) const {
-        return left == right || lie_apart(left, right, whole_.shape) ||
-               lie_in_other_turns(left, right);
+    bool is_same_or_apart(const View &view, std::span<const View> others) const {
+        return std::ranges::all_of(others, [&](const View &other) {
+            return view == other || lie_apart(view, other, whole_.shape) ||
+                   lie_in_other_turns(view, other);
+        });
+    }
+
+    // The parts of a read count as one, and only if none of a block's is left.
+    bool count_passed(std::vector<const Block *> passed, const Stage &reader, int64_t parts) {
+        for (const Block *block : passed) {
+            const auto all = std::ranges::count_if(
+                reader.inputs, [&](const View &input) { return input.block.get() == block; });
+            if (parts != 1 && std::ranges::count(passed, block) != all) return false;
+        }
+        std::ranges::sort(passed);
+        for (size_t at = 0; at < passed.size(); at += parts) passed_on.push_back(passed[at]);
+        return true;
     }
 
     // The next has its shape, and has been cut into so many parts for that.
@@ -201,31 +216,22 @@ private:
         std::vector<Expr> inputs;
         std::vector<const Block *> passed;
         for (const View &input : added.inputs) {
-            for (const View &output : outputs)
-                if (!is_same_or_apart(input, output)) return false;
+            if (!is_same_or_apart(input, outputs)) return false;
             const auto at = std::ranges::find(outputs, input) - outputs.begin();
             const bool is_passed = at < std::ssize(outputs);
             if (is_passed) passed.push_back(input.block.get());
             inputs.push_back(is_passed ? Expr(own.graph, own.graph.outputs()[at])
                                        : input_for(own, input));
         }
-        // The parts of a read count as one, and only if none of a block's is left.
-        for (const Block *block : passed) {
-            const auto all = std::ranges::count_if(
-                added.inputs, [&](const View &input) { return input.block.get() == block; });
-            if (parts != 1 && std::ranges::count(passed, block) != all) return false;
-        }
-        std::ranges::sort(passed);
-        for (size_t at = 0; at < passed.size(); at += parts) passed_on.push_back(passed[at]);
+        if (!count_passed(std::move(passed), added, parts)) return false;
 
         const std::vector<Expr> nodes = own.graph.add_graph(added.graph, inputs);
         for (size_t index = 0; const View &written : outputs_of(added)) {
             if (own.product && !(lie_in_other_turns(written, own.product->source) &&
                                  lie_in_other_turns(written, own.product->weights)))
                 return false;
-            for (const std::vector<View> *views : {&own.inputs, &outputs})
-                for (const View &view : *views)
-                    if (!is_same_or_apart(written, view)) return false;
+            if (!is_same_or_apart(written, own.inputs) || !is_same_or_apart(written, outputs))
+                return false;
             if (const auto old = std::ranges::find(outputs, written); old != outputs.end()) {
                 own.graph.remove_output(static_cast<int>(old - outputs.begin()));
                 outputs.erase(old);
@@ -278,45 +284,49 @@ private:
     Instruction whole_;
 };
 
-// Each stage takes in the later ones that can move up to it. On the way a group may have too many
-// pointers, until the last reader of an output has joined.
+// The stage at `first` takes in the later ones that can move up to it, and marks them. On the way a
+// group may have too many pointers, until the last reader of an output has joined.
+std::optional<Instruction> grown(const std::vector<Instruction> &list, size_t first,
+                                 std::vector<bool> &is_taken, std::vector<int64_t> &reads) {
+    std::optional<Instruction> start = as_stage(list[first]);
+    if (!start) return std::nullopt;
+    Group group(std::move(*start));
+    std::optional<Instruction> largest;
+    std::vector<size_t> members;
+    std::vector<size_t> passed;
+    size_t counted_reads = 0;
+    std::vector<const Block *> saved_reads;
+    for (size_t at = first + 1; at < list.size() && passed.size() < most_passed; ++at) {
+        if (is_taken[at]) continue;
+        const auto blocks_it = [&](size_t other) { return must_keep_order(list[other], list[at]); };
+        std::optional<Instruction> next = as_stage(list[at]);
+        if (!next || std::ranges::any_of(passed, blocks_it) || !group.try_add(std::move(*next))) {
+            passed.push_back(at);
+            continue;
+        }
+        members.push_back(at);
+        // A copy names what it reads twice.
+        if (const auto *map = std::get_if<Map>(&list[at].work);
+            map != nullptr && group.passed_on.size() != counted_reads)
+            group.passed_on.push_back(map->first.block.get());
+        counted_reads = group.passed_on.size();
+        std::optional<Instruction> result = group.finished(reads);
+        if (!result) continue;
+        largest = std::move(result);
+        saved_reads = group.passed_on;
+        for (const size_t member : members) is_taken[member] = true;
+    }
+    for (const Block *block : saved_reads) --reads[block->number];
+    return largest;
+}
+
 void merge_within(std::vector<Instruction> &list, std::vector<int64_t> &reads) {
     std::vector<Instruction> merged;
     std::vector<bool> is_taken(list.size());
     for (size_t first = 0; first < list.size(); ++first) {
         if (is_taken[first]) continue;
-        std::optional<Instruction> start = as_stage(list[first]);
-        merged.push_back(std::move(list[first]));
-        if (!start) continue;
-        Group group(std::move(*start));
-        std::vector<size_t> members;
-        std::vector<size_t> passed;
-        size_t counted_reads = 0;
-        std::vector<const Block *> saved_reads;
-        for (size_t at = first + 1; at < list.size() && passed.size() < most_passed; ++at) {
-            if (is_taken[at]) continue;
-            const auto blocks_it = [&](size_t other) {
-                return must_keep_order(list[other], list[at]);
-            };
-            std::optional<Instruction> next = as_stage(list[at]);
-            if (!next || std::ranges::any_of(passed, blocks_it) ||
-                !group.try_add(std::move(*next))) {
-                passed.push_back(at);
-                continue;
-            }
-            members.push_back(at);
-            // A copy names what it reads twice.
-            if (const auto *map = std::get_if<Map>(&list[at].work);
-                map != nullptr && group.passed_on.size() != counted_reads)
-                group.passed_on.push_back(map->first.block.get());
-            counted_reads = group.passed_on.size();
-            std::optional<Instruction> result = group.finished(reads);
-            if (!result) continue;
-            merged.back() = std::move(*result);
-            saved_reads = group.passed_on;
-            for (const size_t member : members) is_taken[member] = true;
-        }
-        for (const Block *block : saved_reads) --reads[block->number];
+        std::optional<Instruction> larger = grown(list, first, is_taken, reads);
+        merged.push_back(std::move(larger ? *larger : list[first]));
     }
     list = std::move(merged);
 }

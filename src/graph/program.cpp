@@ -145,12 +145,20 @@ bool is_unit_vector(const View &view) {
            std::ranges::count(view.strides, 0) + 1 == std::ssize(view.strides);
 }
 
+namespace {
+
+void add_views(Instruction::Views &all, std::initializer_list<View *> read, View *written) {
+    for (View *view : read)
+        if (view->exists()) all.push_back({view, false});
+    if (written != nullptr && written->exists()) all.push_back({written, true});
+}
+
+} // namespace
+
 Instruction::Views Instruction::views() {
     Views all;
     const auto add = [&](std::initializer_list<View *> read, View *written) {
-        for (View *view : read)
-            if (view->exists()) all.push_back({view, false});
-        if (written != nullptr && written->exists()) all.push_back({written, true});
+        add_views(all, read, written);
     };
     if (auto *stage = std::get_if<Stage>(&work)) {
         for (View &input : stage->inputs) add({&input}, nullptr);
@@ -170,7 +178,7 @@ Instruction::Views Instruction::views() {
             gathers ? &moved->near : &moved->far);
     } else if (auto *loop = std::get_if<Loop>(&work)) {
         for (Instruction &each : loop->body)
-            for (const auto &view : each.views()) all.push_back(view);
+            std::ranges::copy(each.views(), std::back_inserter(all));
     } else {
         auto &layers = std::get<Layers>(work);
         for (Layers::State &state : layers.states) add({&state.initial}, &state.final);

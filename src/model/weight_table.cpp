@@ -96,7 +96,12 @@ WeightTable::WeightTable(const Model &model) {
     for_each_weights(const_cast<graph::Network &>(network), [&](const graph::Initializer &each) {
         const auto &[type, shape, block, message] = each.tensor;
         add(model,
-            {-1, 0, {}, {1, block->count}, 0, !shape.empty() && !settings.contains(each.name)},
+            {-1,
+             0,
+             Role::input_weights,
+             {1, block->count},
+             0,
+             !shape.empty() && !settings.contains(each.name)},
             {each.name, shape, block->elements<const float>()});
     });
 }

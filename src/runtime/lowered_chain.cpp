@@ -234,10 +234,11 @@ LoweredExecutor::HeldState &LoweredExecutor::state_of(const StateRows &which) {
 
 void LoweredExecutor::reset_states(Range rows) {
     for (HeldState &state : states) {
+        const std::span<const float> initial =
+            state.initial ? chain.weights(*state.initial) : std::span<const float>();
         for (int64_t row = rows.first; row < rows.last; ++row) {
             float *own = state.rows.data() + row * state.size;
-            state.initial ? std::ranges::copy(chain.weights(*state.initial), own).out
-                          : std::fill_n(own, state.size, 0.0F);
+            std::fill(std::ranges::copy(initial, own).out, own + state.size, 0.0F);
         }
     }
 }

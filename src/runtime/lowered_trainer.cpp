@@ -80,8 +80,8 @@ public:
             if (!request.reaches_initial_weights || !state.initial ||
                 !executor_.chain.table().list()[*state.initial].is_trained)
                 continue;
-            for (size_t at = 0; at < rows.size(); ++at)
-                (*this)[*state.initial][at % state.size] += rows[at];
+            const std::span<float> sums = (*this)[*state.initial];
+            for (size_t at = 0; at < rows.size(); ++at) sums[at % state.size] += rows[at];
         }
         call_gradients_ = std::move(found);
     }

@@ -183,10 +183,12 @@ size_t Ports::carried_named(std::string_view input) const {
 void Ports::set_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
 void Ports::get_carried(std::string_view input, const Tensor & /*value*/) { carried_named(input); }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): the override keeps it
 void Ports::bind_gradient(int32_t /*side*/, std::string_view /*name*/,
                           std::shared_ptr<const Tensor> /*tensor*/) {
     fail_without_gradients(plan_);
 }
+// NOLINTEND(performance-unnecessary-value-param)
 void Ports::backward(Training & /*training*/, const Record & /*record*/, int32_t /*flags*/) {
     fail_without_gradients(plan_);
 }

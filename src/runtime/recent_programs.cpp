@@ -67,8 +67,8 @@ void RecentPrograms::bind_backward(graph::Passes &passes, Entry &entry) {
     for (const auto &[block, offset] : offsets)
         block->address = reinterpret_cast<std::byte *>(tape_.data()) + offset;
     executor_.make_room_for(passes.forward, [&] { drop_all(); });
-    entry.backward = executor_.bind(std::move(*passes.backward),
-                                    [&] { drop_all(); }); // NOLINT(*-optional-access)
+    if (passes.backward)
+        entry.backward = executor_.bind(std::move(*passes.backward), [&] { drop_all(); });
     entry.seeds = std::move(passes.seeds);
 }
 

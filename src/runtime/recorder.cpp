@@ -62,6 +62,7 @@ void Recorder::recall(const Tape &tape, const graph::Wishes &wishes) {
     const auto &own = dynamic_cast<const InputTape &>(tape);
     if (latest_ != own.mark || wishes_ != wishes) {
         std::vector<const graph::PortValue *> inputs;
+        inputs.reserve(own.inputs.size());
         for (const PortMemory &input : own.inputs) inputs.push_back(&input.value);
         take_inputs(inputs);
     }

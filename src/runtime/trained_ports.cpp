@@ -87,24 +87,7 @@ public:
 
     int64_t bytes() const override { return WholePorts::bytes() + recorder_.bytes(); }
 
-private:
-    static void check_gradient(const std::shared_ptr<const Tensor> &tensor, const graph::Port &port,
-                               const graph::Shape &shape) {
-        if (tensor && !std::ranges::equal(tensor->shape(), shape))
-            fail(RNN_INVALID_ARGUMENT, "the port ", in_quotes(port.name), " was ",
-                 shape_text(shape), " in the recorded run, but its gradient is ",
-                 shape_text(tensor->shape()));
-    }
-
-    // The one that the losses take.
-    size_t main_output() const {
-        size_t index = 0;
-        while (index + 1 < of_outputs_.size() &&
-               std::ranges::count(model_.carried, index, &graph::Carry::output) != 0)
-            ++index;
-        return index;
-    }
-
+protected:
     bool is_put_off(size_t /*index*/) const override { return false; }
 
     void find_program() override {
@@ -123,6 +106,24 @@ private:
                 Recorder::provide(tape);
                 recorder_.keep(*tape);
             });
+    }
+
+private:
+    static void check_gradient(const std::shared_ptr<const Tensor> &tensor, const graph::Port &port,
+                               const graph::Shape &shape) {
+        if (tensor && !std::ranges::equal(tensor->shape(), shape))
+            fail(RNN_INVALID_ARGUMENT, "the port ", in_quotes(port.name), " was ",
+                 shape_text(shape), " in the recorded run, but its gradient is ",
+                 shape_text(tensor->shape()));
+    }
+
+    // The one that the losses take.
+    size_t main_output() const {
+        size_t index = 0;
+        while (index + 1 < of_outputs_.size() &&
+               std::ranges::count(model_.carried, index, &graph::Carry::output) != 0)
+            ++index;
+        return index;
     }
 
     Recorder recorder_;

@@ -6,8 +6,8 @@ enum { STEPS = 6, ROWS = 3, WIDTH = 10, ROW = STEPS * WIDTH, ALL = ROWS * ROW };
 static const int32_t lengths[ROWS] = {4, 0, STEPS};
 static float *input; /* batch first */
 
-#define FOR_EACH_CELL(cell)                                                                        \
-    for (int cell = nth_cell(cell_count()); rnn_constant_name(cell); (cell) += sweep_stride())
+#define FOR_EACH_CELL                                                                              \
+    for (int cell = nth_cell(cell_count()); rnn_constant_name(cell); cell += sweep_stride())
 
 static rnn_model *create_layer(int cell, int direction) {
     rnn_model *model = NULL;
@@ -52,7 +52,7 @@ static void fill_padding(float *array, float value) {
 }
 
 TEST(chunks_go_on_from_a_saved_state) {
-    FOR_EACH_CELL(cell) {
+    FOR_EACH_CELL {
         rnn_model *model = create_layer(cell, RNN_FORWARD);
         FOR_EACH_ISA(isa) {
             float whole[ROW];
@@ -84,7 +84,7 @@ TEST(a_ragged_row_is_that_row_alone) {
     float ragged[ALL];
     memcpy(ragged, input, sizeof ragged);
     fill_padding(ragged, NAN);
-    FOR_EACH_CELL(cell) {
+    FOR_EACH_CELL {
         rnn_model *model = create_stack(cell);
         rnn_session *session = create_session(model, RNN_ISA_BEST, 2);
         float wanted[ALL] = {0};
@@ -143,7 +143,7 @@ static void reverse_steps(const float *from, float *to) {
 }
 
 TEST(the_reverse_direction_reads_the_steps_backwards) {
-    FOR_EACH_CELL(cell) {
+    FOR_EACH_CELL {
         float backwards[ROW];
         float outputs[2][ROW];
         reverse_steps(input, backwards);
@@ -160,7 +160,7 @@ TEST(the_reverse_direction_reads_the_steps_backwards) {
 }
 
 TEST(narrow_types_stay_near) {
-    FOR_EACH_CELL(cell) {
+    FOR_EACH_CELL {
         rnn_model *model = create_layer(cell, RNN_FORWARD);
         float outputs[2][ALL];
         const int precisions[] = {RNN_F32, RNN_BF16, RNN_F16, RNN_INT8};
@@ -196,7 +196,7 @@ static double length_of(const float *values, int64_t count) {
 /* A short step against a gradient lowers the loss by the step times the gradient's length. */
 TEST(gradients_foretell_the_loss_with_lengths_and_dropout) {
     const double step = 0.002;
-    FOR_EACH_CELL(cell) {
+    FOR_EACH_CELL {
         rnn_model *model = create_stack(cell);
         rnn_plan *plan = create_plan_for(cell % 2 ? TRAINING : RECOMPUTING, model, RNN_ISA_BEST, 2);
         rnn_session *session = session_on(plan);
