@@ -59,7 +59,7 @@ for page in "${pages[@]}"; do
         prints "$target" ls -d "$target"
         [[ -z $heading ]] ||
             mentions "<$heading>" sed -n '/^#/{s/^#* //;s/[^[:alnum:] _-]//g;s/ /-/g;s/.*/<\L&>/p}' "$target"
-    done < <(grep -oP '\]\(\K(?!http)[^)]+' "$page")
+    done < <(sed -E '/^ *\x60{3}/,/^ *\x60{3}/d' "$page" | grep -oP '\]\(\K(?!http)[^)]+')
 done
 # The manual's C++ is quoted from the source.
 prints "" comm -23 <(examples cpp "${pages[@]}" | sed 's/^ *//' | sort -u) \
