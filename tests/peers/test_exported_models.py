@@ -18,7 +18,13 @@ PUBLISHED = sorted(Path(ZOO).glob("*/about.json")) if ZOO else []
 PUBLISHED += sorted(Path(CASES).glob("*/*/about.json")) if CASES else []
 SAVED = CHECKOUT / "tests/models"
 CHAINS = sorted(path for path in SAVED.glob("format-1/*") if "augru" not in path.stem)
-GRAPHS = sorted(SAVED.glob("format-2/*"))
+CHAINS += sorted(SAVED.glob("format-2/min_*"))
+NOT_EXPORTED = ["causal_convolution", "ln_gru", "ln_lstm", "mamba", "slstm"]
+GRAPHS = sorted(
+    path
+    for path in SAVED.glob("format-2/*")
+    if path not in CHAINS and path.stem not in NOT_EXPORTED
+)
 PRONOUNCE = CHECKOUT / "demo/pronounce.safetensors"
 CONTINUE = RNN["CONTINUE"]
 RANDOM = np.random.default_rng(1)
@@ -166,6 +172,12 @@ def test_a_committed_chain(path, tmp_path):
     flags = CONTINUE if "carried_" in exported.header else 0
     for x, got in zip(inputs, exported.run([{parameter.port: x} for x in inputs]), strict=True):
         assert_near(got["output"], session.run({"input": x}, flags)["output"])
+
+
+@pytest.mark.parametrize("cell", NOT_EXPORTED)
+def test_a_cell_that_is_not_exported_is_named(cell, tmp_path):
+    with pytest.raises(AssertionError, match=rf"\({cell}\) .* is not exported as C"):
+        export(tmp_path, SAVED / f"format-2/{cell}.safetensors", "--steps=5")
 
 
 @pytest.mark.parametrize("path", GRAPHS, ids=lambda path: path.stem)
