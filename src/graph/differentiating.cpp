@@ -136,27 +136,33 @@ private:
         if (runs)
             return gradients.add(
                 {x, builder_.reduce(running_sum, dy.reversed(last)).reversed(last)});
-        const auto count_equal = [&](const Value &other) {
-            return reduced(
-                builder_, sum,
-                formula({x, other},
-                        [](Operands each) { return where_equal(each[0], each[1], 1, 0); }),
-                {last});
-        };
+        gradients.add({x, through_fold(reduce.kind == product, x, y, dy,
+                                       [&](Reduce::Kind kind, const Value &terms) {
+                                           return reduced(builder_, kind, terms, {last});
+                                       })});
+    }
+
+    // Where y is the product of some x, or else their extreme. `fold` takes the sum or the product
+    // of the same groups.
+    Value through_fold(bool is_product, const Value &x, const Value &y, const Value &dy,
+                       const std::function<Value(Reduce::Kind, const Value &)> &fold) {
+        const Value equal_count =
+            fold(Reduce::Kind::sum, formula({x, is_product ? scalar(0) : y}, [](Operands each) {
+                     return where_equal(each[0], each[1], 1, 0);
+                 }));
         // Equal extremes share it, as in PyTorch's amax.
-        if (reduce.kind != product)
-            return gradients.add({x, formula({x, y, dy, count_equal(y)}, [](Operands each) {
-                                      return where_equal(each[0], each[1], each[2] / each[3], 0);
-                                  })});
+        if (!is_product)
+            return formula({x, y, dy, equal_count}, [](Operands each) {
+                return where_equal(each[0], each[1], each[2] / each[3], 0);
+            });
         const Value others =
-            reduced(builder_, product,
-                    formula({x}, [](Operands each) { return where_equal(each[0], 0, 1, each[0]); }),
-                    {last});
-        gradients.add({x, formula({x, dy, others, count_equal(scalar(0))}, [](Operands each) {
-                           const Expr whole = each[1] * each[2];
-                           return where_equal(each[0], 0, where_equal(each[3], 1, whole, 0),
-                                              where_equal(each[3], 0, whole / each[0], 0));
-                       })});
+            fold(Reduce::Kind::product,
+                 formula({x}, [](Operands each) { return where_equal(each[0], 0, 1, each[0]); }));
+        return formula({x, dy, others, equal_count}, [](Operands each) {
+            const Expr whole = each[1] * each[2];
+            return where_equal(each[0], 0, where_equal(each[3], 1, whole, 0),
+                               where_equal(each[3], 0, whole / each[0], 0));
+        });
     }
 
     void derive(const Indexed &indexed, const Instruction &instruction) {
@@ -169,15 +175,31 @@ private:
                 gradients.add({far, dy, {}, offsets});
             return;
         }
-        if (indexed.kind != scatter && indexed.kind != scatter_add)
-            refuse("the ", instruction.node->mention(),
-                   " has no gradient; only the reductions none and add have one");
-        Value dy = far;
-        dy.operands.front().block = gradients.whole(indexed.far.block).view().block;
-        if (changes(indexed.near))
-            gradients.add({near, builder_.copied(builder_.gathered_at(dy, offsets), {})});
-        if (indexed.kind == scatter)
-            builder_.scatter(scatter, scalar(0).broadcast_to(far.shape), dy, offsets);
+        const auto far_in = [&](const Value &whole) {
+            Value twin = far;
+            twin.operands.front().block = whole.view().block;
+            return twin;
+        };
+        const auto gathered = [&](const Value &from) {
+            return builder_.copied(builder_.gathered_at(from, offsets), {});
+        };
+        const Value dy = far_in(gradients.whole(indexed.far.block));
+        if (indexed.kind == scatter || indexed.kind == scatter_add) {
+            if (changes(indexed.near)) gradients.add({near, gathered(dy)});
+            if (indexed.kind == scatter)
+                builder_.scatter(scatter, scalar(0).broadcast_to(far.shape), dy, offsets);
+            return;
+        }
+        // The other kinds start from a neutral value, so only the updates have a gradient.
+        const auto fold = [&](Reduce::Kind kind, const Value &terms) {
+            const bool adds = kind == Reduce::Kind::sum;
+            const Value groups = far_in(builder_.writable(
+                scalar(adds ? 0 : 1).broadcast_to({indexed.far.block->count}), false));
+            builder_.scatter(adds ? scatter_add : scatter_multiply, terms, groups, offsets);
+            return gathered(groups);
+        };
+        gradients.add({near, through_fold(indexed.kind == scatter_multiply, near, gathered(far),
+                                          gathered(dy), fold)});
     }
 
     void derive(const Loop &loop, const Instruction &instruction) {

@@ -52,6 +52,12 @@ Values gather_slices(Call &call) {
     return {call.builder.gathered_at(starts, offsets)};
 }
 
+Value neutral_of(Indexed::Kind kind) {
+    return scalar(kind == Indexed::Kind::scatter_multiply  ? 1
+                  : kind == Indexed::Kind::scatter_minimum ? INFINITY
+                                                           : -INFINITY);
+}
+
 template <bool by_element>
 Values scatter(Call &call) {
     constexpr std::array kinds{Indexed::Kind::scatter, Indexed::Kind::scatter_add,
@@ -67,8 +73,14 @@ Values scatter(Call &call) {
         kind == Indexed::Kind::scatter || is_floating(type) ? type : DataType::s64;
     if (held != type) call.inputs[0] = builder.cast(call[0], held);
     const Value updates = builder.cast(call[2], held);
+    // The derivative of these needs the data that a scatter overwrites. So in training the updates
+    // are reduced by themselves, and then meet the data.
+    const bool keeps_data =
+        builder.choices.differentiates && is_floating(type) && kind > Indexed::Kind::scatter_add;
     const Value result =
-        builder.writable(std::move(call.inputs[0]), call[1].is_constant() && updates.is_constant());
+        builder.writable(keeps_data ? neutral_of(kind).with_type(type).broadcast_to(call[0].shape)
+                                    : std::move(call.inputs[0]),
+                         call[1].is_constant() && updates.is_constant());
     const auto [starts, offsets] = by_element
                                        ? std::pair(starts_of_elements(result, call[1], axis),
                                                    builder.offsets_along(result, axis, call[1]))
@@ -77,7 +89,13 @@ Values scatter(Call &call) {
         reject("its updates are ", shape_text(updates.shape), "; expected ",
                shape_text(starts.shape));
     builder.scatter(kind, updates, starts, offsets);
-    return {builder.cast(result, type)};
+    if (!keeps_data) return {builder.cast(result, type)};
+    using enum Map::Function;
+    return {arithmetic(builder,
+                       kind == Indexed::Kind::scatter_multiply  ? multiply
+                       : kind == Indexed::Kind::scatter_minimum ? minimum
+                                                                : maximum,
+                       call[0], result)};
 }
 
 // Step t of a row comes from length - 1 - t, or past its length from t.

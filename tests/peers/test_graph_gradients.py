@@ -10,7 +10,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from library import assert_close
-from ports import DEVICE, Refused, instruction_sets
+from ports import DEVICE, instruction_sets
 from torch import nn
 from trained_ports import Trained
 
@@ -215,13 +215,28 @@ def test_gradients_equal_autograds(name):
                 np.testing.assert_array_equal(other[key], results[0][key])
 
 
-def test_a_scatter_that_multiplies_is_named():
-    model = onnx.parser.parse_model("""
+@pytest.mark.parametrize("by_element", [True, False])
+@pytest.mark.parametrize("reduction", ["mul", "min", "max"])
+def test_scatters_that_reduce_equal_autograds(reduction, by_element):
+    torch.manual_seed(2)
+    rows = torch.tensor([0, 2, 0, 0, 2, 3, 3])
+    at = rows[:, None].expand(7, 5) if by_element else rows[:, None]
+    model = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["" : 20]>
-        g (float[3] x) => (float[3] y) <int64[3] at = {0, 0, 2}> {
-            y = ScatterElements <reduction = "mul"> (x, at, x)
-        }""")
-    trained, ones = Trained(model.SerializeToString()), np.ones(3, np.float32)
-    trained.run({"x": ones})
-    with pytest.raises(Refused, match='"ScatterElements" node .* has no gradient'):
-        trained.backward({"y": ones}, ["x"])
+        g (float[4, 5] x, float[7, 5] u) => (float[4, 5] y)
+        <int64{list(at.shape)} at = {{{", ".join(map(str, at.flatten().tolist()))}}}> {{
+            y = {"ScatterElements" if by_element else "ScatterND"}
+                <reduction = "{reduction}"> (x, at, u)
+        }}""")
+    x, u, seed = torch.randn(4, 5), torch.randn(7, 5), torch.randn(4, 5)
+    # One zero among a product's factors, two, and updates that tie.
+    u[0, 0] = u[0, 1] = u[2, 1] = x[2, 2] = 0
+    u[5:, 3], u[5:, 4] = 9, -9
+    wide = {"x": x.double().requires_grad_(), "u": u.double().requires_grad_()}
+    kind = {"mul": "prod", "min": "amin", "max": "amax"}[reduction]
+    y = wide["x"].scatter_reduce(0, rows[:, None].expand(7, 5), wide["u"], kind)
+    y.backward(seed.double())
+    trained = Trained(model.SerializeToString())
+    assert_close(trained.run({"x": x.numpy(), "u": u.numpy()})["y"], y.detach().numpy())
+    for name, gradient in trained.backward({"y": seed.numpy()}, ["x", "u"]).items():
+        assert_close(gradient, wide[name].grad.numpy(), TOLERANCE)
