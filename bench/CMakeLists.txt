@@ -6,6 +6,7 @@ function(add_bench_program source)
 endfunction()
 
 add_bench_program(scenarios.cpp rnn_c::rnn_c)
+add_bench_program(generating.cpp rnn_c::rnn_c)
 add_bench_program(contenders/ours.cpp rnn_c::rnn_c)
 add_bench_program(arm/counted_calls.cpp rnn_c::rnn_c)
 

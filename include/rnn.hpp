@@ -10,6 +10,7 @@
 #define RNN_HPP
 
 #include "rnn/constants.hpp"
+#include "rnn/decoding.hpp"
 #include "rnn/engine.hpp"
 #include "rnn/error.hpp"
 #include "rnn/model.hpp"

@@ -56,7 +56,7 @@ const char *rnn_last_error(void);
 const char *rnn_version(void);
 /* A short name, such as "lstm" or "log_softmax", for a status, engine kind, layer kind, cell,
  * direction, activation, convention, role, layer option, instruction set, precision, state,
- * optimizer, optimizer's key or element type. NULL for any other value. */
+ * optimizer, optimizer's key, element type or loss. NULL for any other value. */
 const char *rnn_constant_name(int32_t constant);
 
 /* ---- Engines ---- */
@@ -515,7 +515,9 @@ enum {
     RNN_AS_MODEL = 128,
     /* A stream's input has ended, and its outputs that were late follow. The input's steps are
      * counted, but not read. A row that was flushed takes no other steps until it is reset. */
-    RNN_FLUSH = 256
+    RNN_FLUSH = 256,
+    /* For CTC and CRF: the array holds probabilities, as from a softmax, in place of scores. */
+    RNN_PROBABILITIES = 512
 };
 /* input is [steps, batch, RNN_PLAN_INPUT_SIZE] and output [steps, batch, RNN_PLAN_OUTPUT_SIZE].
  * They may be one array; any other overlap is refused, as are unknown flags. A batch of 0 does
@@ -528,6 +530,71 @@ rnn_status rnn_execute(rnn_session *session, int64_t steps, int64_t batch, const
 rnn_status rnn_execute_tokens(rnn_session *session, int64_t steps, int64_t batch,
                               const int32_t *tokens, int64_t token_count, float *output,
                               int64_t output_count, int32_t flags);
+
+/* ---- Generating ---- These run a token model on its own output (docs/generating.md). It gives a
+ * score or a probability for each token that may come next. It is a forward chain that starts with
+ * an embedding or takes one-hot vectors, or a graph with one integer input that is not bound.
+ *
+ * They first run the prompt, of at least one token. flags is 0 or RNN_CONTINUE, which starts from
+ * the session's states, of one row. A sequence ends after stop_token, unless that is -1. */
+
+/* How rnn_generate draws from now on. A temperature of 0 takes the likeliest token. Only the top_k
+ * likeliest are kept, or all for 0, and of those the fewest that reach the share top_p. The draws
+ * follow from the seed and their number since it was given. The defaults are 1, 0, 1 and 0. */
+rnn_status rnn_session_set_sampling(rnn_session *session, double temperature, int64_t top_k,
+                                    double top_p, int64_t seed);
+/* Draws up to token_count tokens, says how many, and fills the rest with -1. The last one has not
+ * been run, so it is the prompt with which RNN_CONTINUE goes on. After rnn_session_reserve, this is
+ * as real time as rnn_execute. */
+rnn_status rnn_generate(rnn_session *session, const int32_t *prompt, int64_t prompt_count,
+                        int32_t stop_token, int32_t *tokens, int64_t token_count,
+                        int64_t *generated_count, int32_t flags);
+/* Keeps beam_width sequences, and gives the best result_count, which is at most that. They are
+ * ranked by their log-probability over their length to the power length_penalty, which is 0 or
+ * more. tokens is [result_count, most tokens], filled up with -1. The session is left as after a
+ * reset. */
+rnn_status rnn_beam_search(rnn_session *session, const int32_t *prompt, int64_t prompt_count,
+                           int32_t stop_token, int64_t beam_width, double length_penalty,
+                           int32_t *tokens, int64_t token_count, float *log_probabilities,
+                           int64_t result_count, int32_t flags);
+
+/* ---- CTC and CRF ---- These take any model's output, and need no session (docs/labelling.md).
+ * scores is [steps, batch, classes]. lengths is [batch], or has a count of 0 if every row has all
+ * the steps. The flags are RNN_BATCH_FIRST and RNN_PROBABILITIES. A gradient is left out with a
+ * count of 0, as are log_probabilities, which are [batch]. That of the scores may be the scores. */
+
+/* labels is [batch, most labels], each row filled up with negative numbers. The loss is PyTorch's:
+ * the mean over the rows of minus the log-likelihood over the number of labels, or over 1 for none.
+ * A row whose labels do not fit into its steps makes it infinite, and has a gradient of 0. */
+rnn_status rnn_ctc_loss(int64_t steps, int64_t batch, int64_t classes, const float *scores,
+                        int64_t score_count, const int32_t *lengths, int64_t length_count,
+                        int32_t blank, const int32_t *labels, int64_t label_count, float *gradient,
+                        int64_t gradient_count, double *loss, int32_t flags);
+/* With a beam_width of 0, the labels of the likeliest path, and that path's log-probability. Else
+ * the best of a prefix beam search, and that of all its paths that the beam kept. labels is
+ * [batch, steps] in either layout, each row filled up with -1. */
+rnn_status rnn_ctc_decode(int64_t steps, int64_t batch, int64_t classes, const float *scores,
+                          int64_t score_count, const int32_t *lengths, int64_t length_count,
+                          int32_t blank, int64_t beam_width, int32_t *labels, int64_t label_count,
+                          float *log_probabilities, int64_t log_probability_count, int32_t flags);
+
+/* A linear-chain CRF. transitions is [classes + 2, classes]: the scores from each tag to the next,
+ * then those for starting, then those for ending. Minus infinity forbids one. tags has the scores'
+ * layout, with one for each step. The loss is the mean over the rows of minus the log-likelihood.
+ * A row whose tags are forbidden makes it infinite, and adds nothing to the gradients. */
+rnn_status rnn_crf_loss(int64_t steps, int64_t batch, int64_t classes, const float *scores,
+                        int64_t score_count, const int32_t *lengths, int64_t length_count,
+                        const float *transitions, int64_t transition_count, const int32_t *tags,
+                        int64_t tag_count, float *gradient, int64_t gradient_count,
+                        float *transition_gradient, int64_t transition_gradient_count, double *loss,
+                        int32_t flags);
+/* Viterbi's search for each row's likeliest tags. They are -1 past its length, and throughout a row
+ * in which every sequence is forbidden. */
+rnn_status rnn_crf_decode(int64_t steps, int64_t batch, int64_t classes, const float *scores,
+                          int64_t score_count, const int32_t *lengths, int64_t length_count,
+                          const float *transitions, int64_t transition_count, int32_t *tags,
+                          int64_t tag_count, float *log_probabilities,
+                          int64_t log_probability_count, int32_t flags);
 
 /* ---- Training ---- All of this needs a plan with RNN_OPTION_TRAINING (docs/training.md). */
 
@@ -549,6 +616,30 @@ rnn_status rnn_mean_squared_error(const rnn_session *session, const float *outpu
 rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
                              const int32_t *labels, int64_t label_count, float *gradient,
                              int64_t gradient_count, double *loss);
+/* The same with a weight for each label, or none, and label smoothing from 0 to 1, both as in
+ * PyTorch. So the mean is a sum divided by the weights of the labels that occur. */
+rnn_status rnn_weighted_cross_entropy(const rnn_session *session, const float *output,
+                                      int64_t output_count, const int32_t *labels,
+                                      int64_t label_count, const float *weights,
+                                      int64_t weight_count, double smoothing, float *gradient,
+                                      int64_t gradient_count, double *loss);
+/* Loss: A loss that compares each output with a target. Some take a parameter. */
+enum {
+    RNN_LOSS_MSE = 2700,      /* the squared error */
+    RNN_LOSS_L1 = 2701,       /* the absolute error */
+    RNN_LOSS_HUBER = 2702,    /* half the squared error up to the parameter, 1 by default */
+    RNN_LOSS_QUANTILE = 2703, /* the pinball loss of the parameter's quantile, 0.5 by default */
+    /* Of a score, or of a probability if the model ends in a sigmoid, against a target from 0 to 1.
+     * The parameter is the label smoothing, 0 by default. */
+    RNN_LOSS_BINARY_CROSS_ENTROPY = 2704
+};
+/* As rnn_mean_squared_error, for any of these. There may be no parameter, one for all of a step's
+ * outputs, or one for each; and likewise weights. A weight multiplies its output's loss, but in the
+ * binary cross-entropy only that of the positive class, as PyTorch's pos_weight does. */
+rnn_status rnn_loss(const rnn_session *session, int32_t kind, const float *output,
+                    int64_t output_count, const float *target, int64_t target_count,
+                    const float *parameters, int64_t parameter_count, const float *weights,
+                    int64_t weight_count, float *gradient, int64_t gradient_count, double *loss);
 
 /* Differentiates the last recorded rnn_execute, with that call's layout, lengths and attention.
  * It may be repeated, and needs none of that call's buffers. input_gradient may be NULL, with a

@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 # Each system has a folder, whose system.cmake adds its sources and says how the library is linked.
 list(FILTER sources EXCLUDE REGEX "/src/os/[^/]+/[^/]+$")
-list(FILTER sources EXCLUDE REGEX "/src/(generator|cpu/portable/vector)/")
+list(FILTER sources EXCLUDE REGEX "/src/(generator|cpu/portable/vector|decode/vector)/")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(code_generator xbyak/xbyak.h)
 else()

@@ -31,6 +31,7 @@ enum class CallFlags : int32_t {
     accumulate = RNN_ACCUMULATE,
     as_model = RNN_AS_MODEL, // changes nothing, since every call follows its model here
     flush = RNN_FLUSH,       // a stream's input has ended; its steps are counted, but not read
+    probabilities = RNN_PROBABILITIES, // for CTC and CRF: the array is a softmax's output
     // These two are no flags of C's. They set the model's own choice aside, for one call.
     steps_first = 1 << 29, // against batch_first
     every_step = 1 << 30,  // against last_step and final_state
@@ -68,7 +69,7 @@ constexpr bool has_any(CallFlags flags, CallFlags wanted) {
 template <class Constant,
           detail::IfOneOf<Constant, Status, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
                           ActivationSlot, LayerOption, Convention, Role, Precision, ElementType,
-                          State, OptimizerKind, OptimizerOption, PortSide> = 0>
+                          State, OptimizerKind, OptimizerOption, PortSide, Loss> = 0>
 std::string_view name(Constant constant) {
     const char *text = rnn_constant_name(detail::raw(constant));
     return text != nullptr ? text : "";
@@ -77,12 +78,21 @@ std::string_view name(Constant constant) {
 // Every value of an enumeration that the loaded library knows, in order: constants<Cell>().
 template <class Constant,
           detail::IfOneOf<Constant, EngineKind, Isa, LayerKind, Cell, Direction, Activation,
-                          Convention, Role, Precision, ElementType, State, OptimizerKind> = 0>
+                          Convention, Role, Precision, ElementType, State, OptimizerKind, Loss> = 0>
 std::vector<Constant> constants() {
-    constexpr std::tuple first{EngineKind::cpu,     Isa::best,           LayerKind::recurrent,
-                               Cell::vanilla,       Direction::forward,  Activation::identity,
-                               Convention::pytorch, Role::input_weights, Precision::f32,
-                               ElementType::f32,    State::hidden,       OptimizerKind::sgd};
+    constexpr std::tuple first{EngineKind::cpu,
+                               Isa::best,
+                               LayerKind::recurrent,
+                               Cell::vanilla,
+                               Direction::forward,
+                               Activation::identity,
+                               Convention::pytorch,
+                               Role::input_weights,
+                               Precision::f32,
+                               ElementType::f32,
+                               State::hidden,
+                               OptimizerKind::sgd,
+                               Loss::mse};
     std::vector<Constant> all;
     for (int32_t value = detail::raw(std::get<Constant>(first));
          rnn_constant_name(value) != nullptr; ++value)

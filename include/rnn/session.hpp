@@ -1,11 +1,13 @@
 #ifndef RNN_SESSION_HPP
 #define RNN_SESSION_HPP
 
+#include "decoding.hpp"
 #include "plan.hpp"
 #include "record.hpp"
 #include "thread_pool.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace rnn {
 namespace detail {
@@ -216,6 +218,38 @@ public:
                                                 detail::count_of(state)));
     }
 
+    // ---- Generating ---- These run a token model on its own output, after a prompt of at least
+    // one token. With CallFlags::continue_ they start from the session's states.
+
+    void set_sampling(const Sampling &sampling) {
+        detail::check(rnn_session_set_sampling(raw(), sampling.temperature, sampling.top_k,
+                                               sampling.top_p, sampling.seed));
+    }
+    // Returns how many tokens it drew, with the stop token. To go on, make the last one the prompt.
+    int64_t generate(Span<const int32_t> prompt, Span<int32_t> tokens,
+                     int32_t stop_token = no_token, CallFlags flags = CallFlags::none) {
+        int64_t count = 0;
+        detail::check(rnn_generate(raw(), prompt.data(), detail::count_of(prompt), stop_token,
+                                   tokens.data(), detail::count_of(tokens), &count,
+                                   detail::raw(flags)));
+        return count;
+    }
+    // The best comes first. There are fewer than were asked for if no more are possible.
+    std::vector<Hypothesis> beam_search(Span<const int32_t> prompt, size_t max_tokens,
+                                        const BeamSearch &search = {},
+                                        CallFlags flags = CallFlags::none) {
+        detail::Hypotheses found(static_cast<int64_t>(search.results),
+                                 static_cast<int64_t>(max_tokens));
+        detail::check(
+            rnn_beam_search(raw(), prompt.data(), detail::count_of(prompt), search.stop_token,
+                            search.width, search.length_penalty, found.tokens.data(),
+                            detail::count_of(found.tokens), found.log_probabilities.data(),
+                            detail::count_of(found.log_probabilities), detail::raw(flags)));
+        std::vector<Hypothesis> best = found.list();
+        while (!best.empty() && std::isinf(best.back().log_probability)) best.pop_back();
+        return best;
+    }
+
     // ---- Training ---- All of this needs a plan with Options::training.
 
     // Of each output of a recurrent layer that feeds another, in calls that record.
@@ -236,6 +270,26 @@ public:
         return detail::output<double>(
             rnn_cross_entropy, raw(), output.data(), detail::count_of(output), labels.data(),
             detail::count_of(labels), gradient.data(), detail::count_of(gradient));
+    }
+    // With a weight for each label, or none, and label smoothing.
+    double weighted_cross_entropy(Span<const float> output, Span<const int32_t> labels,
+                                  Span<const float> weights, double smoothing,
+                                  Span<float> gradient = {}) const {
+        return detail::output<double>(
+            rnn_weighted_cross_entropy, raw(), output.data(), detail::count_of(output),
+            labels.data(), detail::count_of(labels), weights.data(), detail::count_of(weights),
+            smoothing, gradient.data(), detail::count_of(gradient));
+    }
+    // There may be no parameter, one for all of a step's outputs, or one for each; likewise
+    // weights.
+    double loss(Loss kind, Span<const float> output, Span<const float> target,
+                Span<float> gradient = {}, Span<const float> parameters = {},
+                Span<const float> weights = {}) const {
+        return detail::output<double>(
+            rnn_loss, raw(), detail::raw(kind), output.data(), detail::count_of(output),
+            target.data(), detail::count_of(target), parameters.data(),
+            detail::count_of(parameters), weights.data(), detail::count_of(weights),
+            gradient.data(), detail::count_of(gradient));
     }
 
     // These differentiate the last recorded call. The only flag is CallFlags::accumulate.

@@ -1,4 +1,4 @@
-// The entry points for losses, backward calls, gradients and records.
+// The entry points for backward calls, gradients and records.
 #include "api/arguments.hpp"
 #include "api/handles.hpp"
 #include "model/constants.hpp"
@@ -18,30 +18,6 @@ BackwardRequest backward_request(const float *output_gradient, int64_t output_co
 
 rnn_status rnn_session_set_dropout(rnn_session *session, double probability, int64_t seed) {
     return guarded([&] { Exclusive(session)->training().set_dropout(probability, seed); });
-}
-
-rnn_status rnn_mean_squared_error(const rnn_session *session, const float *output,
-                                  int64_t output_count, const float *target, int64_t target_count,
-                                  float *gradient, int64_t gradient_count, double *loss) {
-    return guarded([&] {
-        double &result = required(loss, "loss");
-        result = mean_squared_error(Exclusive(session)->training(),
-                                    buffer(output, "output", output_count, "output_count"),
-                                    buffer(target, "target", target_count, "target_count"),
-                                    buffer(gradient, "gradient", gradient_count, "gradient_count"));
-    });
-}
-
-rnn_status rnn_cross_entropy(const rnn_session *session, const float *output, int64_t output_count,
-                             const int32_t *labels, int64_t label_count, float *gradient,
-                             int64_t gradient_count, double *loss) {
-    return guarded([&] {
-        double &result = required(loss, "loss");
-        result = cross_entropy(Exclusive(session)->training(),
-                               buffer(output, "output", output_count, "output_count"),
-                               buffer(labels, "labels", label_count, "label_count"),
-                               buffer(gradient, "gradient", gradient_count, "gradient_count"));
-    });
 }
 
 rnn_status rnn_backward(rnn_session *session, const float *output_gradient, int64_t output_count,

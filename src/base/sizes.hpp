@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 namespace rnnc {
@@ -31,6 +32,20 @@ inline int64_t checked_product(int64_t left, int64_t right) {
         fail(RNN_LIMIT_EXCEEDED, "an array of ", left, " x ", right,
              " elements is past the limit of 2^", max_elements_power);
     return product;
+}
+
+inline void check_count(const char *name, size_t count, int64_t steps, int64_t batch,
+                        int64_t width) {
+    const int64_t expected = checked_product(steps * batch, width);
+    if (static_cast<int64_t>(count) != expected)
+        fail(RNN_INVALID_ARGUMENT, name, " is ", count, "; expected ", expected, " (",
+             counted(steps, "step"), " x ", counted(batch, "row"), " x ", width, ")");
+}
+
+inline bool overlap(std::span<const std::byte> left, std::span<const std::byte> right) {
+    const std::less<> before;
+    return !left.empty() && !right.empty() && before(left.data(), right.data() + right.size()) &&
+           before(right.data(), left.data() + left.size());
 }
 
 constexpr int64_t divide_up(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }

@@ -31,7 +31,8 @@ public:
         }
         outputs_[chain_result] = results_.back();
         outputs_[chain_scores] =
-            builder_.choices.differentiates && model_.ends_in_softmax() ? scores_ : scalar(0);
+            builder_.choices.differentiates && model_.ending() != Ending::scores ? scores_
+                                                                                 : scalar(0);
         return outputs_;
     }
 
@@ -118,8 +119,10 @@ private:
                                  x, weights);
         if (picks_after(index)) x = last_step_of(x);
         if (!layer.op->has_activation) return x;
+        if (options.output.needs_whole_row() ||
+            (builder_.choices.differentiates && options.output.kind == ActivationKind::sigmoid))
+            x = scores_ = builder_.stored(x);
         if (!options.output.needs_whole_row()) return builder_.activated(x, options.output);
-        scores_ = builder_.stored(x);
         return builder_.softmax(scores_, {2}, options.output.kind == ActivationKind::log_softmax);
     }
 

@@ -47,6 +47,7 @@ constexpr Names families[] = {
       "step_count", "gradient_norm", "moment_count"}},
     {RNN_TYPE_F32, {"f32", "bf16", "f16", "u8", "s8", "s16", "s32", "s64", "bool"}},
     {RNN_INPUT_PORT, {"input_port", "output_port", "weight_port"}},
+    {RNN_LOSS_MSE, {"mse", "l1", "huber", "quantile", "binary_cross_entropy"}},
 };
 
 } // namespace

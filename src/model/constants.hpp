@@ -27,6 +27,7 @@ enum class Family : int32_t {
     optimizer_key = 2100,
     element_type = 2200,
     port_side = 2400,
+    loss = 2700,
 };
 
 // Null for a value without a name.

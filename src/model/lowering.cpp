@@ -80,10 +80,10 @@ Program lower(const Model &model, Precision precision, bool for_training, bool f
         }
 
         const bool is_last = index + 1 == std::ssize(structure.layers);
+        writer.shows_scores = is_last && for_training && model.ending() != Ending::scores;
         View result = layer.op->write(writer);
         if (index + 1 == first_head_layer) result = pick(writer, result);
-        if (is_last && for_training && model.ends_in_softmax())
-            writer.emit(Transfer{Port::scores, result}, When::with_scores);
+        if (writer.shows_scores) writer.emit(Transfer{Port::scores, result}, When::with_scores);
         if (layer.op->finish != nullptr) result = layer.op->finish(writer, result);
         if (for_training && structure.has_dropout_after(index)) drop_out(writer, result);
         if (is_last) writer.emit(Transfer{Port::output, result});

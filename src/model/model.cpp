@@ -172,6 +172,22 @@ void Model::fail_unset(int layer, int direction_index, Role role) const {
          ", direction_index ", direction_index, ", were never set");
 }
 
+Ending Model::ending() const {
+    if (is_chain()) {
+        if (parameters_.empty() || !structure_.layers.back().op->has_activation)
+            return Ending::scores;
+        const ActivationKind kind = parameters_.back().front().options.output.kind;
+        return kind == ActivationKind::softmax   ? Ending::softmax
+               : kind == ActivationKind::sigmoid ? Ending::sigmoid
+                                                 : Ending::scores;
+    }
+    const graph::Node *last = ports()->last_arithmetic();
+    return last == nullptr       ? Ending::scores
+           : last->is("Softmax") ? Ending::softmax
+           : last->is("Sigmoid") ? Ending::sigmoid
+                                 : Ending::scores;
+}
+
 void Model::check_complete() const {
     check_is_chain();
     if (structure_.layers.empty()) fail(RNN_INVALID_STATE, "the model has no layers");

@@ -40,6 +40,9 @@ inline constexpr std::string_view reserved_key_prefix = "librnn_c.";
 
 [[noreturn]] void fail_no_chain(const graph::PortModel &ports);
 
+// What has turned a model's scores into its output, if that is probabilities.
+enum class Ending { scores, softmax, sigmoid };
+
 class Model {
 public:
     // For a graph that is no chain, which set_ports then gives it.
@@ -147,9 +150,8 @@ public:
     // Refuses a model that rnn_execute cannot run: one without layers, or with a matrix never set.
     void check_complete() const;
 
-    bool ends_in_softmax() const {
-        return parameters_.back().front().options.output.kind == ActivationKind::softmax;
-    }
+    // Of a graph, that of its first output that is not carried.
+    Ending ending() const;
     const Structure &structure() const { return structure_; }
     // Refuses indices out of range.
     const Parameters &parameters(int layer, int direction_index) const;

@@ -148,6 +148,28 @@ size_t PortModel::output_named(std::string_view name) const {
     return port_named(network.outputs, name, "output");
 }
 
+size_t PortModel::main_output() const {
+    size_t index = 0;
+    while (std::ranges::count(carried, index, &Carry::output) != 0) ++index;
+    return index;
+}
+
+const Node *PortModel::last_arithmetic() const {
+    if (main_output() == network.outputs.size()) return nullptr;
+    std::string_view name = network.outputs[main_output()].name;
+    for (size_t left = network.nodes.size(); left > 0; --left) {
+        const auto maker = std::ranges::find_if(network.nodes, [&](const Node &node) {
+            return std::ranges::count(node.outputs, name) != 0;
+        });
+        if (maker == network.nodes.end()) break;
+        constexpr std::array moving{"Identity",  "Reshape", "Flatten", "Squeeze", "Unsqueeze",
+                                    "Transpose", "Slice",   "Gather",  "Cast"};
+        if (std::ranges::count(moving, maker->operator_name) == 0) return &*maker;
+        name = maker->input(0);
+    }
+    return nullptr;
+}
+
 void PortModel::carry(std::string_view output, std::string_view input) {
     const Carry pair{output_named(output), input_named(input)};
     for (const Carry &other : carried) {

@@ -226,6 +226,10 @@ struct PortModel {
     void set_row_axis(std::string_view input, int64_t axis);
     // Refuses axes that no graph could have.
     void check_axes(size_t input) const;
+    // The first output that is not carried, or the number of outputs.
+    size_t main_output() const;
+    // The node that computes that, behind any that only move its elements. Null if there is none.
+    const Node *last_arithmetic() const;
 
     Network network;
     int64_t opset = most_opset;

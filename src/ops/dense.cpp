@@ -1,7 +1,9 @@
 // The layers that end in an activation: of a product, of a constant scale and shift, or of the
 // input itself. A softmax needs the whole row, so the stage leaves its argument and a row function
-// follows.
+// follows. A sigmoid whose argument a loss may read is a stage of its own too.
 #include "ops/operator.hpp"
+
+#include <cfloat>
 
 namespace rnnc {
 namespace {
@@ -18,7 +20,9 @@ Declaration declare_scaling(const Layer &layer) { return normalization_operator.
 View write_activated(LayerWriter &writer) {
     const int64_t size = writer.layer.unit_count;
     const auto &[options, weights] = writer.directions.front();
-    const Nonlinearity activation{options.output, INFINITY, Slot::temporary(0)};
+    const Nonlinearity activation{writer.shows_scores ? Activation(ActivationKind::identity)
+                                                      : options.output,
+                                  INFINITY, Slot::temporary(0)};
     const bool multiplies = weights.contains(Role::input_weights);
     const bool scales = weights.contains(Role::normalization_weights);
     const bool shifts = weights.contains(Role::normalization_bias);
@@ -41,8 +45,26 @@ View write_activated(LayerWriter &writer) {
     return writer.apply({forward, backward, writer.inputs}, size);
 }
 
-View finish_softmax(LayerWriter &writer, View output) {
+// A slope that has underflowed counts as the least normal float, here and in the binary
+// cross-entropy. The two cancel, so the scores get their true gradient.
+View write_sigmoid(LayerWriter &writer, View scores) {
+    const int64_t size = writer.layer.unit_count;
+    const Nonlinearity sigmoid{Activation(ActivationKind::sigmoid), INFINITY, Slot::temporary(0)};
+    const auto forward = [=](Step &step) {
+        StepStage &stage = step.add_stage(size);
+        stage.write(Slot::output(), sigmoid.apply(stage, stage.read(Slot::input())));
+    };
+    const auto backward = [=](Step &step) {
+        StepStage &stage = step.add_stage(size);
+        stage.write(Slot::input().gradient(), stage.read(Slot::output().gradient()) *
+                                                  at_least(FLT_MIN, sigmoid.recall(stage).slope));
+    };
+    return writer.apply({forward, backward, {scores}}, size);
+}
+
+View finish_activation(LayerWriter &writer, View output) {
     const Activation &activation = writer.directions.front().options.output;
+    if (writer.shows_scores && !activation.needs_whole_row()) return write_sigmoid(writer, output);
     if (activation.needs_whole_row())
         writer.emit(RowFunction{activation.kind == ActivationKind::softmax
                                     ? RowFunction::Kind::softmax
@@ -57,14 +79,14 @@ const Operator dense_operator{.name = "dense",
                               .kind = LayerKind::dense,
                               .declare = declare_dense,
                               .write = write_activated,
-                              .finish = finish_softmax,
+                              .finish = finish_activation,
                               .has_activation = true};
 
 const Operator scaling_operator{.name = "scaling",
                                 .kind = LayerKind::scaling,
                                 .declare = declare_scaling,
                                 .write = write_activated,
-                                .finish = finish_softmax,
+                                .finish = finish_activation,
                                 .has_activation = true,
                                 .is_trained = false};
 
@@ -72,7 +94,7 @@ const Operator activation_operator{.name = "activation",
                                    .kind = LayerKind::activation,
                                    .declare = [](const Layer &) { return Declaration{}; },
                                    .write = write_activated,
-                                   .finish = finish_softmax,
+                                   .finish = finish_activation,
                                    .has_activation = true};
 
 } // namespace rnnc

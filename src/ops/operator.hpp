@@ -112,6 +112,7 @@ struct LayerWriter {
     std::vector<Parameters> directions;
     bool feeds_towers;
     std::optional<Coding> hidden_coding;
+    bool shows_scores = false; // a loss reads them between `write` and `finish`
 };
 
 extern const Operator recurrent_operator, dense_operator, activation_operator, embedding_operator,

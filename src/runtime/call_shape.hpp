@@ -24,14 +24,6 @@ struct CallShape {
     std::vector<int32_t> lengths;
 };
 
-inline void check_count(const char *name, size_t count, int64_t steps, int64_t batch,
-                        int64_t width) {
-    const int64_t expected = checked_product(steps * batch, width);
-    if (static_cast<int64_t>(count) != expected)
-        fail(RNN_INVALID_ARGUMENT, name, " is ", count, "; expected ", expected, " (",
-             counted(steps, "step"), " x ", counted(batch, "row"), " x ", width, ")");
-}
-
 inline void check_sequence(const char *name, const Tensor &tensor, const Call &call,
                            int64_t width) {
     tensor.check_holds_numbers(name);
@@ -46,12 +38,6 @@ inline void check_result(const char *name, const Tensor &tensor, const Call &cal
     if (call.result == Result::every_step) return check_sequence(name, tensor, call, width);
     tensor.check_holds_numbers(name);
     tensor.check_shape(name, std::array{call.batch, width}, "as [batch, width]");
-}
-
-inline bool overlap(std::span<const std::byte> left, std::span<const std::byte> right) {
-    const std::less<> before;
-    return !left.empty() && !right.empty() && before(left.data(), right.data() + right.size()) &&
-           before(right.data(), left.data() + left.size());
 }
 
 inline void check_outside_scratch(const Executor &executor, std::span<const std::byte> read,

@@ -1,71 +1,46 @@
-#include "runtime/training.hpp"
-
-#include <algorithm>
-#include <cfloat>
+// A row's loss is the sum over the classes of minus the log-probability, times what the row *wants*
+// of that class: its weight for the right label, with a little of each for smoothing.
+#include "runtime/loss_rows.hpp"
 
 namespace rnnc {
 namespace {
 
-// One call's output, as rows of its width.
-class LossRows {
-public:
-    LossRows(const Training &session, std::span<const float> output, std::span<float> gradient)
-        : call_(session.last_call()), width_(session.output_width()), output_(output),
-          gradient_(gradient) {
-        check("output_count", output.size(), width_);
-        if (!gradient.empty()) check("gradient_count", gradient.size(), width_);
-        if (gradient.data() != output.data()) check_apart("the output", std::as_bytes(output));
+struct Wanted {
+    double weight_of(size_t at) const { return loss.weights.empty() ? 1 : loss.weights[at]; }
+    double of(size_t at) const {
+        return weight_of(at) * (loss.smoothing / static_cast<double>(width) +
+                                (at == label ? 1 - loss.smoothing : 0));
+    }
+    // Calls visit(class, how much) for each that it wants at all.
+    template <class Visit>
+    void for_each(Visit visit) const {
+        const bool smooths = loss.smoothing != 0;
+        for (size_t at = smooths ? 0 : label; at < (smooths ? width : label + 1); ++at)
+            if (const double share = of(at); share != 0) visit(at, share);
     }
 
-    int64_t count() const { return call_.sizes.output_steps() * call_.sizes.batch; }
-    int64_t width() const { return width_; }
-    bool is_valid(int64_t row) const { return call_.has_output_at(row); }
-
-    void check(const char *name, size_t size, int64_t width) const {
-        check_count(name, size, call_.sizes.output_steps(), call_.sizes.batch, width);
-    }
-    void check_apart(const char *name, std::span<const std::byte> other) const {
-        if (overlap(other, std::as_bytes(gradient_)))
-            fail(RNN_INVALID_ARGUMENT, "the gradient overlaps ", name);
-    }
-
-    // loss_of(row, its output, its gradient, the row's weight in the mean) returns the row's loss.
-    template <class Counts, class LossOf>
-    double mean(Counts counts, LossOf loss_of) const {
-        int64_t counted_rows = 0;
-        for (int64_t row = 0; row < count(); ++row) counted_rows += counts(row) ? 1 : 0;
-        const double weight = 1.0 / static_cast<double>(std::max<int64_t>(counted_rows, 1));
-        std::vector<float> unwanted(gradient_.empty() ? width_ : 0);
-        double total = 0;
-        for (int64_t row = 0; row < count(); ++row) {
-            const std::span<float> gradient =
-                gradient_.empty() ? unwanted : gradient_.subspan(row * width_, width_);
-            if (counts(row))
-                total += loss_of(row, output_.subspan(row * width_, width_), gradient, weight);
-            else
-                std::ranges::fill(gradient, 0.0F);
-        }
-        return total * weight;
-    }
-
-private:
-    const CallShape &call_;
-    int64_t width_;
-    std::span<const float> output_;
-    std::span<float> gradient_;
+    const LabelLoss &loss;
+    size_t width;
+    size_t label;
 };
 
-double entropy_of_scores(std::span<const float> scores, int32_t label, std::span<float> gradient,
-                         double weight) {
+double entropy_of_scores(std::span<const float> scores, const Wanted &wanted,
+                         std::span<float> gradient, double weight) {
     const float largest = std::ranges::max(scores);
-    const double right = scores[label] - largest; // before the gradient takes its place
+    double shares = 0;
+    double gaps = 0;
+    wanted.for_each([&](size_t at, double share) { // before the gradient takes the scores' place
+        shares += share;
+        gaps += share * (largest - scores[at]);
+    });
     double total = 0;
     for (size_t at = 0; at < scores.size(); ++at)
         total += gradient[at] = std::exp(scores[at] - largest);
-    const auto scale = static_cast<float>(weight / total);
+    const auto scale = static_cast<float>(weight * shares / total);
     for (float &value : gradient) value *= scale;
-    gradient[label] -= static_cast<float>(weight);
-    return std::log(total) - right;
+    wanted.for_each(
+        [&](size_t at, double share) { gradient[at] -= static_cast<float>(weight * share); });
+    return shares * std::log(total) + gaps;
 }
 
 // A probability that has underflowed counts as the least normal float, here and in each engine's
@@ -75,25 +50,36 @@ public:
     explicit EntropyOfProbabilities(const Scores &scores) : scores_(scores) {}
 
     // Before any gradient is written, since this may fail.
-    void expect(int64_t row, std::span<const float> probabilities, int32_t label) {
-        if (!(probabilities[label] < FLT_MIN)) return;
-        if (all_scores_.empty()) all_scores_ = scores_.read();
-        // Even in the widest row, a score within this of the largest does not underflow.
-        constexpr float least_gap = 70;
-        const std::span<const float> scores = scores_of(row, probabilities.size());
-        if (std::ranges::max(scores) - scores[label] < least_gap)
-            fail(RNN_INVALID_ARGUMENT, "the output gives labels[", row, "] the probability ",
-                 probabilities[label], ", so it is not the output of the session's last call");
+    void expect(int64_t row, std::span<const float> probabilities, const Wanted &wanted) {
+        wanted.for_each([&](size_t at, double) {
+            if (!(probabilities[at] < FLT_MIN)) return;
+            if (all_scores_.empty()) all_scores_ = scores_.read();
+            // Even in the widest row, a score within this of the largest does not underflow.
+            constexpr float least_gap = 70;
+            const std::span<const float> scores = scores_of(row, wanted.width);
+            if (at == wanted.label && std::ranges::max(scores) - scores[at] < least_gap)
+                fail_for_other_output(static_cast<int64_t>(row * wanted.width + at),
+                                      probabilities[at]);
+        });
     }
 
-    double of_row(int64_t row, std::span<const float> probabilities, int32_t label,
-                  std::span<float> gradient, double weight) const {
-        const float right = probabilities[label];
-        const double loss = right < FLT_MIN ? entropy_of_scores(scores_of(row, gradient.size()),
-                                                                label, gradient, weight)
-                                            : -std::log(double{right});
-        std::ranges::fill(gradient, 0.0F);
-        gradient[label] = static_cast<float>(-weight / std::max(right, FLT_MIN));
+    double of_row(int64_t row, std::span<const float> probabilities, const Wanted &wanted,
+                  std::span<float> gradient, double weight) {
+        double loss = 0;
+        bool has_underflowed = false;
+        wanted.for_each([&](size_t at, double share) {
+            has_underflowed |= probabilities[at] < FLT_MIN;
+            loss -= share * std::log(double{probabilities[at]});
+        });
+        if (has_underflowed) {
+            unwanted_.resize(wanted.width);
+            loss = entropy_of_scores(scores_of(row, wanted.width), wanted, unwanted_, weight);
+        }
+        for (size_t at = 0; at < wanted.width; ++at)
+            gradient[at] = wanted.loss.smoothing == 0 && at != wanted.label
+                               ? 0
+                               : static_cast<float>(-weight * wanted.of(at) /
+                                                    std::max(probabilities[at], FLT_MIN));
         return loss;
     }
 
@@ -104,50 +90,44 @@ private:
 
     const Scores &scores_;
     std::vector<float> all_scores_;
+    std::vector<float> unwanted_;
 };
 
 } // namespace
 
-double mean_squared_error(const Training &session, std::span<const float> output,
-                          std::span<const float> target, std::span<float> gradient) {
-    const LossRows rows(session, output, gradient);
-    rows.check("target_count", target.size(), rows.width());
-    rows.check_apart("the target", std::as_bytes(target));
-    const auto width = static_cast<double>(rows.width());
-    return rows.mean(
-        [&](int64_t row) { return rows.is_valid(row); },
-        [&](int64_t row, std::span<const float> values, std::span<float> slopes, double weight) {
-            double total = 0;
-            for (int64_t at = 0; at < rows.width(); ++at) {
-                const double error = double{values[at]} - target[row * rows.width() + at];
-                total += error * error;
-                slopes[at] = static_cast<float>(error * (2 * weight / width));
-            }
-            return total / width;
-        });
-}
-
-double cross_entropy(const Training &session, std::span<const float> output,
-                     std::span<const int32_t> labels, std::span<float> gradient) {
-    const LossRows rows(session, output, gradient);
-    session.check_has_scores();
+double cross_entropy(const Training &session, const LabelLoss &loss, const LossArrays &arrays,
+                     std::span<const int32_t> labels) {
+    const LossRows rows(session, arrays);
+    check_has_scores(session.plan(), Ending::softmax,
+                     "for a cross-entropy, end the graph before that, or in a LogSoftmax");
     rows.check("label_count", labels.size(), 1);
     rows.check_apart("the labels", std::as_bytes(labels));
-    const bool has_probabilities = session.last_scores().are_kept();
+    rows.check_weights(loss.weights, false);
+    if (!(loss.smoothing >= 0 && loss.smoothing <= 1))
+        fail(RNN_INVALID_ARGUMENT, "smoothing is ", loss.smoothing, "; expected 0 to 1");
+    const auto counts = [&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; };
+    const auto wanted_by = [&](int64_t row) {
+        return Wanted{loss, static_cast<size_t>(rows.width()), static_cast<size_t>(labels[row])};
+    };
+    const bool has_probabilities = session.plan().ending() == Ending::softmax;
     EntropyOfProbabilities entropy(session.last_scores());
     for (int64_t row = 0; row < rows.count(); ++row) {
-        if (!rows.is_valid(row) || labels[row] < 0) continue;
+        if (!counts(row)) continue;
         if (labels[row] >= rows.width())
             fail(RNN_INVALID_ARGUMENT, "labels[", row, "] is ", labels[row], "; expected 0 to ",
                  rows.width() - 1, ", or a negative number for none");
         if (has_probabilities)
-            entropy.expect(row, output.subspan(row * rows.width(), rows.width()), labels[row]);
+            entropy.expect(row, arrays.output.subspan(row * rows.width(), rows.width()),
+                           wanted_by(row));
     }
     return rows.mean(
-        [&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; },
+        [&](int64_t row) {
+            return counts(row) ? std::optional(wanted_by(row).weight_of(labels[row]))
+                               : std::nullopt;
+        },
         [&](int64_t row, std::span<const float> values, std::span<float> slopes, double weight) {
-            return has_probabilities ? entropy.of_row(row, values, labels[row], slopes, weight)
-                                     : entropy_of_scores(values, labels[row], slopes, weight);
+            return has_probabilities ? entropy.of_row(row, values, wanted_by(row), slopes, weight)
+                                     : entropy_of_scores(values, wanted_by(row), slopes, weight);
         });
 }
 

@@ -1,5 +1,6 @@
 // Trains a LoweredChain.
 #include "runtime/call_shape.hpp"
+#include "runtime/losses.hpp"
 #include "runtime/lowered_chain.hpp"
 #include "runtime/recorder.hpp"
 
@@ -29,8 +30,8 @@ public:
     explicit LoweredTrainer(LoweredExecutor &executor)
         : HostGradients(executor.chain.table()), executor_(executor), programs_(executor.programs),
           structure_(executor.chain.design().structure()), recorder_(programs_),
-          seeded_(executor.chain.design().ends_in_softmax() ? graph::chain_scores
-                                                            : graph::chain_result),
+          ending_(executor.chain.design().ending()),
+          seeded_(ending_ != Ending::scores ? graph::chain_scores : graph::chain_result),
           call_gradients_(structure_, {}) {}
 
     void prepare_record(const Call &call, std::unique_ptr<Tape> &tape) override {
@@ -112,8 +113,10 @@ private:
         read_rows(request.output_gradient, call, call.result, width, {seed.data(), call.batch});
         const auto *output = reinterpret_cast<const float *>(
             programs_.current().program.outputs[graph::chain_result].start());
-        for (size_t at = 0; seeded_ == graph::chain_scores && at < seed.size(); at += width)
+        for (size_t at = 0; ending_ == Ending::softmax && at < seed.size(); at += width)
             take_back_softmax(seed.subspan(at, width), output + at);
+        for (size_t at = 0; ending_ == Ending::sigmoid && at < seed.size(); ++at)
+            seed[at] *= sigmoid_slope(output[at]);
         for (size_t index = graph::first_final_state;
              const LoweredExecutor::HeldState &state : executor_.states) {
             if (wishes.outputs[index])
@@ -129,6 +132,7 @@ private:
     RecentPrograms &programs_;
     const Structure &structure_;
     Recorder recorder_;
+    Ending ending_;
     size_t seeded_; // the output at which the caller's gradient enters
     CallGradients call_gradients_;
 };

@@ -27,9 +27,9 @@ void check_training_options(const Options &options, Precision precision) {
 Plan::Plan(std::shared_ptr<const Engine> engine, const Model &model, const Options &options,
            const std::function<void(Program &)> &amend)
     : engine_(std::move(engine)), structure_(model.structure()), table_(model),
-      precision_(options.precision.value_or(model.precision())), ports_(model.ports()),
-      input_ports_(ports_->network.inputs), fingerprint_(fingerprint_of(model, precision_)),
-      wants_profile_(options.profile) {
+      precision_(options.precision.value_or(model.precision())), ending_(model.ending()),
+      ports_(model.ports()), input_ports_(ports_->network.inputs),
+      fingerprint_(fingerprint_of(model, precision_)), wants_profile_(options.profile) {
     if (options.profile && (options.training || !is_on_cpu()))
         fail(RNN_UNSUPPORTED, "RNN_OPTION_PROFILE is for inference on the CPU");
     const int64_t start = now_in_nanoseconds();

@@ -78,6 +78,7 @@ public:
     const Structure &structure() const { return structure_; }
     const WeightTable &table() const { return table_; }
     Precision precision() const { return precision_; }
+    Ending ending() const { return ending_; }
     bool is_chain() const { return executable_ != nullptr; }
     // Refused unless it is one.
     const Executable &executable() const {
@@ -103,12 +104,13 @@ public:
     graph::Passes lower(std::span<const graph::PortValue> inputs,
                         const graph::Wishes *wishes) const;
 
-    // A graph with a step axis. The next five are for such a plan, and for any thread.
+    // A graph with a step axis. The next six are for such a plan, and for any thread.
     bool is_stream() const { return stream_ != nullptr; }
     std::shared_ptr<const stream::Form> form_for(std::span<const graph::PortValue> inputs) const;
     graph::FixedProgram lower_chunk(const stream::Form &form, int64_t periods,
                                     const stream::ChunkPlaces &places) const;
     const SequenceView &sequence_view() const { return stream_->sequence_view(); }
+    bool has_sequence_view() const { return stream_->has_sequence_view(); }
     bool has_declared_form() const { return stream_->has_declared_form(); }
     bool needs_input_values() const { return stream_->needs_input_values(); }
 
@@ -147,6 +149,7 @@ private:
     Structure structure_;
     WeightTable table_;
     Precision precision_;
+    Ending ending_;
     std::shared_ptr<Executable> executable_;
     std::string description_;
 

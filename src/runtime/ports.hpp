@@ -35,6 +35,7 @@ public:
 
     void bind_input(std::string_view name, std::shared_ptr<const Tensor> tensor);
     void bind_output(std::string_view name, std::shared_ptr<const Tensor> tensor);
+    bool is_bound(size_t input) const { return bound_inputs_[input] != nullptr; }
     virtual void set_carried(std::string_view input, const Tensor &value);
     virtual void get_carried(std::string_view input, const Tensor &value);
     // With 0, the next run chooses the rows.

@@ -62,6 +62,17 @@ int64_t Session::state_bytes(std::optional<int64_t> row) {
     return counter.count() + framing_bytes;
 }
 
+void Session::take_states(std::optional<int64_t> row, std::vector<std::byte> &bytes) {
+    bytes.resize(state_bytes(row) - framing_bytes);
+    StateArchive archive{std::span(bytes)};
+    transfer(archive, row);
+}
+
+void Session::put_states(std::optional<int64_t> row, std::span<const std::byte> bytes) {
+    StateArchive archive(bytes);
+    transfer(archive, row);
+}
+
 void Session::save_state(std::optional<int64_t> row, std::span<std::byte> bytes) {
     if (const int64_t count = state_bytes(row); std::ssize(bytes) != count)
         fail(RNN_INVALID_ARGUMENT, "byte_count is ", bytes.size(), "; expected ", count);
@@ -90,9 +101,8 @@ void Session::restore_state(std::optional<int64_t> row, std::span<const std::byt
     if (row && state_bytes(row) != std::ssize(bytes))
         fail(RNN_INVALID_ARGUMENT,
              "the row was saved from a session whose inputs have other sizes");
-    StateArchive archive(bytes.subspan(sizeof header, bytes.size() - framing_bytes));
     try {
-        transfer(archive, row);
+        put_states(row, bytes.subspan(sizeof header, bytes.size() - framing_bytes));
     } catch (...) {
         // Only a lack of memory, or bytes that were made to pass the checks, get this far.
         if (!row) reset(0);

@@ -85,6 +85,7 @@ const Training &Session::training() const {
 
 void Session::reserve(int64_t max_steps, int64_t max_batch) {
     const int64_t positions = checked_positions(max_steps, max_batch);
+    generator_.reserve();
     if (stream() != nullptr) {
         reserve_touched(lengths_, max_batch);
         return stream()->reserve(max_steps, max_batch);
@@ -238,7 +239,7 @@ int64_t Session::query(int32_t key) const {
             return key == RNN_SESSION_DELAY ? form->delay : form->period;
         return plan_->query(key == RNN_SESSION_DELAY ? RNN_PLAN_DELAY : RNN_PLAN_STEP_MULTIPLE);
     case RNN_SESSION_BYTES:
-        return (executor_ ? executor_->bytes() : 0) + ports_->bytes() +
+        return (executor_ ? executor_->bytes() : 0) + ports_->bytes() + generator_.bytes() +
                (training_ ? training_->bytes() : 0) +
                static_cast<int64_t>(lengths_.capacity() * sizeof(int32_t) +
                                     (attention_.capacity() + staging_.capacity()) * sizeof(float));

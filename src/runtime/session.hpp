@@ -3,6 +3,7 @@
 // anything is changed.
 #pragma once
 
+#include "runtime/generator.hpp"
 #include "runtime/ports.hpp"
 #include "runtime/training.hpp"
 
@@ -26,6 +27,8 @@ public:
         : Session(plan, plan->is_chain() ? plan->executable().create_executor() : nullptr) {}
     // With an executor of the plan's executable.
     Session(std::shared_ptr<const Plan> plan, std::unique_ptr<Executor> executor);
+    Session(const Session &) = delete;
+    Session &operator=(const Session &) = delete;
 
     const Plan &plan() const { return *plan_; }
     // Refused unless the plan is a chain, as is all that needs its layers.
@@ -56,6 +59,9 @@ public:
     int64_t state_bytes(std::optional<int64_t> row);
     void save_state(std::optional<int64_t> row, std::span<std::byte> bytes);
     void restore_state(std::optional<int64_t> row, std::span<const std::byte> bytes);
+    // The same without their frame and its checks, for bytes that never leave the session.
+    void take_states(std::optional<int64_t> row, std::vector<std::byte> &bytes);
+    void put_states(std::optional<int64_t> row, std::span<const std::byte> bytes);
 
     // Null where no row is shorter than the steps.
     const int32_t *checked_lengths(int64_t steps, int64_t batch) const;
@@ -64,6 +70,8 @@ public:
 
     void execute(const Request &request);
     void execute(const Tensor &input, const Tensor &output, int32_t flags);
+
+    Generator &generator() { return generator_; }
 
     // Refused unless the plan is for training.
     Training &training();
@@ -106,6 +114,7 @@ private:
     std::unique_ptr<Executor> executor_;
     std::unique_ptr<Training> training_;
     std::unique_ptr<Ports> ports_;
+    Generator generator_{*this};
     // Copied from the plan, since every call needs them.
     int64_t input_size_;
     int64_t output_size_;

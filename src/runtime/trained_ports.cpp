@@ -99,8 +99,7 @@ protected:
     }
 
     void after_run() override {
-        training_->note_run(result(main_output()).shape,
-                            model_.network.outputs[main_output()].name);
+        training_->note_run(result(main_output()).shape);
         if (records_)
             training_->record_run([&](std::unique_ptr<Tape> &tape) {
                 Recorder::provide(tape);
@@ -118,13 +117,7 @@ private:
     }
 
     // The one that the losses take.
-    size_t main_output() const {
-        size_t index = 0;
-        while (index + 1 < of_outputs_.size() &&
-               std::ranges::count(model_.carried, index, &graph::Carry::output) != 0)
-            ++index;
-        return index;
-    }
+    size_t main_output() const { return std::min(model_.main_output(), of_outputs_.size() - 1); }
 
     Recorder recorder_;
     Bindings of_inputs_;

@@ -17,9 +17,9 @@ void check_apart(bool gradients_overlap) {
 } // namespace
 
 Scores::Scores(const Plan &plan)
-    : engine_(plan.engine()), width_(plan.is_chain() && plan.weights().design().ends_in_softmax()
-                                         ? plan.structure().output_size()
-                                         : 0),
+    : engine_(plan.engine()),
+      width_(plan.is_chain() && plan.ending() != Ending::scores ? plan.structure().output_size()
+                                                                : 0),
       tensor_(ElementType::f32, std::array<int64_t, 1>{0}) {}
 
 void Scores::reserve(int64_t rows) {
@@ -74,9 +74,8 @@ Training::Training(const std::shared_ptr<const Plan> &plan, Executor *executor)
     gradients_ = std::move(trainer);
 }
 
-void Training::note_run(const graph::Shape &shape, const std::string &output) {
+void Training::note_run(const graph::Shape &shape) {
     output_width_ = shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1);
-    output_name_ = &output;
     last_call_.sizes = {graph::count_of(shape) / output_width_, 1};
 }
 
@@ -89,26 +88,6 @@ void Training::record_run(const std::function<void(std::unique_ptr<Tape> &)> &fi
 HostGradients &Training::gradients_of_graph() {
     has_gradients_ = true;
     return dynamic_cast<HostGradients &>(*gradients_);
-}
-
-void Training::check_has_scores() const {
-    if (output_name_ == nullptr) return;
-    const std::vector<graph::Node> &nodes = plan().ports().network.nodes;
-    std::string_view name = *output_name_;
-    for (size_t left = nodes.size(); left > 0; --left) {
-        const auto maker = std::ranges::find_if(nodes, [&](const graph::Node &node) {
-            return std::ranges::count(node.outputs, name) != 0;
-        });
-        if (maker == nodes.end()) return;
-        if (maker->is("Softmax"))
-            fail(RNN_UNSUPPORTED, "the output ", in_quotes(*output_name_), " comes from the ",
-                 maker->mention(),
-                 "; for a cross-entropy, end the graph before that, or in a LogSoftmax");
-        constexpr std::array moving{"Identity",  "Reshape", "Flatten", "Squeeze", "Unsqueeze",
-                                    "Transpose", "Slice",   "Gather",  "Cast"};
-        if (std::ranges::count(moving, maker->operator_name) == 0) return;
-        name = maker->input(0);
-    }
 }
 
 void Training::set_dropout(double probability, uint64_t seed) {

@@ -8,14 +8,14 @@
 
 namespace rnnc {
 
-// What the last layer's softmax was given in a training session's last call. A probability may
-// underflow to 0, and only these scores then tell its logarithm, which is the cross-entropy. They
-// stay on the engine's device until that happens.
+// What the last layer's softmax or sigmoid was given in a training session's last call. A
+// probability may underflow to 0, and only these scores then tell its logarithm, which is the
+// cross-entropy. They stay on the engine's device until that happens.
 class Scores {
 public:
     explicit Scores(const Plan &plan);
 
-    // False unless the model ends in a softmax. The rest then do nothing.
+    // False unless the model ends in one. The rest then do nothing.
     bool are_kept() const { return width_ != 0; }
 
     // For so many rows of output. The last call's scores stay.
@@ -82,9 +82,8 @@ public:
     // Before each call, which it gives a place for its scores. Only this may run out of memory.
     void prepare(Call &call, bool records);
     void record(const Call &call, bool starts_afresh);
-    // The next four are for the ports of a graph. The losses take its output of this shape and
-    // name.
-    void note_run(const graph::Shape &shape, const std::string &output);
+    // The next four are for the ports of a graph. The losses take its output of this shape.
+    void note_run(const graph::Shape &shape);
     void record_run(const std::function<void(std::unique_ptr<Tape> &)> &fill);
     void check_record(const Record &record, int32_t flags) const;
     // A backward call is about to fill them.
@@ -92,8 +91,6 @@ public:
 
     // Of the last call's output.
     int64_t output_width() const { return output_width_; }
-    // Refuses a graph whose scores are lost behind a softmax.
-    void check_has_scores() const;
     // These three refuse if there is none.
     const CallShape &last_call() const;
     const Record &own_record() const;
@@ -133,7 +130,6 @@ private:
     Record record_;              // without a tape until a call has recorded
     CallShape last_call_;
     int64_t output_width_;
-    const std::string *output_name_ = nullptr; // of a graph
     Scores scores_;
 
     double dropout_probability_ = 0;
@@ -144,12 +140,5 @@ private:
     bool has_differentiated_ = false;
     std::vector<StateGradients> final_states_;
 };
-
-// Losses over the output of a session's last call. Each returns the mean, which is 0 where nothing
-// counts, and fills in its gradient unless that is empty.
-double mean_squared_error(const Training &session, std::span<const float> output,
-                          std::span<const float> target, std::span<float> gradient);
-double cross_entropy(const Training &session, std::span<const float> output,
-                     std::span<const int32_t> labels, std::span<float> gradient);
 
 } // namespace rnnc

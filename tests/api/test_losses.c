@@ -153,7 +153,7 @@ TEST(an_underflow_that_the_last_call_did_not_give_is_refused) {
     OK(rnn_cross_entropy(session, output, 8, (int32_t[]){1, -1, -1, -1}, 4, NULL, 0, &loss));
     assert_near(loss, 37 * log(10));
     REFUSED(rnn_cross_entropy(session, output, 8, (int32_t[]){1, 1, -1, -1}, 4, NULL, 0, &loss),
-            RNN_INVALID_ARGUMENT, "labels[1]", "last call");
+            RNN_INVALID_ARGUMENT, "output[3]", "last call");
     rnn_session_destroy(session);
 }
 
@@ -178,6 +178,57 @@ TEST(wrong_arrays_are_refused_before_anything_is_written) {
     rnn_session_destroy(session);
 }
 
+TEST(wrong_settings_are_named) {
+    float output[8], target[8] = {0}, list[3] = {-1, 1, 1};
+    double loss = -1;
+    const int wrong = RNN_INVALID_ARGUMENT;
+    rnn_session *session = after_call(RNN_SIGMOID, 2, 0, output);
+#define LOSS(kind, ...) rnn_loss(session, kind, output, 8, target, 8, __VA_ARGS__, NULL, 0, &loss)
+    REFUSED(LOSS(RNN_SGD, NULL, 0, NULL, 0), wrong, "kind is 2000", "huber");
+    REFUSED(LOSS(RNN_LOSS_L1, list + 1, 1, NULL, 0), wrong, "l1 takes no parameter");
+    REFUSED(LOSS(RNN_LOSS_HUBER, list, 1, NULL, 0), wrong, "parameters[0] is -1", "more than 0");
+    REFUSED(LOSS(RNN_LOSS_QUANTILE, list, 2, NULL, 0), wrong, "0 to 1");
+    REFUSED(LOSS(RNN_LOSS_QUANTILE, list, 3, NULL, 0), wrong, "parameter_count is 3", "1 or 2");
+    REFUSED(LOSS(RNN_LOSS_MSE, NULL, 0, list, 2), wrong, "weights[0] is -1");
+    target[5] = 2;
+    REFUSED(LOSS(RNN_LOSS_BINARY_CROSS_ENTROPY, NULL, 0, NULL, 0), wrong, "target[5] is 2");
+    output[1] = 1 - output[1] / 8;
+    REFUSED(LOSS(RNN_LOSS_BINARY_CROSS_ENTROPY, NULL, 0, NULL, 0), wrong, "output[1]", "last call");
+    rnn_session_destroy(session);
+
+    session = after_call(RNN_SOFTMAX, 2, 0, output);
+    REFUSED(LOSS(RNN_LOSS_BINARY_CROSS_ENTROPY, NULL, 0, NULL, 0), RNN_UNSUPPORTED, "softmax");
+    const int32_t labels[4] = {0};
+    REFUSED(
+        rnn_weighted_cross_entropy(session, output, 8, labels, 4, list + 1, 1, 0, NULL, 0, &loss),
+        wrong, "weight_count is 1; expected 0 or 2");
+    REFUSED(rnn_weighted_cross_entropy(session, output, 8, labels, 4, NULL, 0, 2, NULL, 0, &loss),
+            wrong, "smoothing is 2");
+    assert_true(loss == -1);
+    rnn_session_destroy(session);
+}
+
+TEST(a_sigmoid_that_is_sure_and_wrong_gives_the_loss_and_gradient_of_its_score) {
+    rnn_model *model = NULL;
+    OK(rnn_model_create(2, &model));
+    OK(rnn_model_add_activation(model, RNN_SIGMOID));
+    FOR_EACH_ISA(isa) {
+        rnn_plan *plan = create_plan_for(TRAINING, model, isa, 1);
+        rnn_session *session = session_on(plan);
+        float output[2], gradient[2];
+        double loss = 0;
+        OK(rnn_execute(session, 1, 1, (float[]){300, -100}, 2, output, 2, 0));
+        OK(rnn_loss(session, RNN_LOSS_BINARY_CROSS_ENTROPY, output, 2, (float[]){0, 1}, 2, NULL, 0,
+                    NULL, 0, output, 2, &loss));
+        OK(rnn_backward(session, output, 2, gradient, 2, 0));
+        assert_near(loss, 200);
+        assert_close("gradient", gradient, (double[]){0.5, -0.5}, 2);
+        rnn_session_destroy(session);
+        rnn_plan_destroy(plan);
+    }
+    rnn_model_destroy(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mean_squared_error_skips_the_padding_in_either_layout),
@@ -188,6 +239,8 @@ int main(void) {
             a_softmax_that_is_sure_of_the_wrong_label_gives_the_loss_and_gradient_of_its_scores),
         cmocka_unit_test(an_underflow_that_the_last_call_did_not_give_is_refused),
         cmocka_unit_test(wrong_arrays_are_refused_before_anything_is_written),
+        cmocka_unit_test(wrong_settings_are_named),
+        cmocka_unit_test(a_sigmoid_that_is_sure_and_wrong_gives_the_loss_and_gradient_of_its_score),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -78,7 +78,8 @@ static Counts counts_so_far(void) {
     X(model_query_port) X(model_get_port_shape) X(tensor_wrap) X(tensor_set_data) X(tensor_query)  \
     X(tensor_get_shape) X(session_bind_input) X(session_bind_output) X(session_set_carried)        \
     X(session_get_carried) X(session_prepare) X(session_run) X(session_copy_output) X(last_error)\
-    X(model_set_step_axis) X(session_get_saved_bytes) X(session_save_state) X(session_restore_state)
+    X(model_set_step_axis) X(session_get_saved_bytes) X(session_save_state) X(session_restore_state)\
+    X(model_initialize_weights) X(session_set_sampling) X(generate)
 /* clang-format on */
 #define DECLARE(name) static __typeof__ (&rnn_##name)(name);
 FUNCTIONS(DECLARE)
@@ -147,6 +148,27 @@ static void make_calls(int which, int64_t steps, int64_t batch, int flags) {
                                        flags | RNN_CONTINUE);
     failures |= session_get_state(session, 2, RNN_HIDDEN, output, batch * UNITS);
     failures |= session_get_row_state(session, 2, RNN_HIDDEN, 0, output, UNITS);
+}
+
+static rnn_session *writers[2];
+
+static rnn_session *create_writer(int is_one_hot) {
+    enum { VOCABULARY = 300 };
+    rnn_model *model = NULL;
+    failures |= model_create(is_one_hot ? VOCABULARY : 1, &model);
+    if (!is_one_hot) failures |= model_add_embedding(model, VOCABULARY, 4);
+    failures |= model_add_recurrent(model, RNN_CELL_GRU, UNITS, 0, RNN_FORWARD);
+    failures |= model_add_dense(model, VOCABULARY, is_one_hot ? RNN_SOFTMAX : RNN_IDENTITY);
+    failures |= model_initialize_weights(model, 0);
+    rnn_session *session = session_of(model);
+    failures |= session_reserve(session, STEPS, 1);
+    return session;
+}
+
+static void write_tokens(rnn_session *session, int64_t top_k) {
+    int32_t drawn[8];
+    failures |= session_set_sampling(session, 0.8, top_k, 0.9, 1);
+    failures |= generate(session, tokens, STEPS, -1, drawn, 8, &(int64_t){0}, 0);
 }
 
 enum { MOST_PORTS = 16, MOST_STREAMS = 64 };
@@ -412,6 +434,7 @@ static void *real_time_thread(void *unused) {
                    flags[at / MODELS % 4]);
     for (int at = 0; at < 5 * stream_count; at++) run_stream(streams + at / 5, at % 5);
     for (int at = 0; at < 4; at++) run_step_stream(at % 2);
+    for (int at = 0; at < 4; at++) write_tokens(writers[at % 2], at < 2 ? 0 : 10);
     after = counts_so_far();
 
     /* Each counter must be able to count. */
@@ -451,6 +474,7 @@ int main(int argc, char **argv) {
         prepare_stream(create_plain_chain(), open);
     }
     for (int at = 0; at < 2; at++) step_streams[at] = create_step_stream(at);
+    for (int at = 0; at < 2; at++) writers[at] = create_writer(at);
     const char *zoo = getenv("RNN_TEST_ZOO");
     if (zoo) prepare_zoo(zoo);
     if (failures) return puts(last_error()), 1;

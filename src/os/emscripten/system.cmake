@@ -2,7 +2,7 @@
 # Build the target rnn_c_module alone.
 get_target_property(sources rnn_c_objects SOURCES)
 list(FILTER sources EXCLUDE REGEX
-    "/src/(opencl/.*|api/(opencl|optimizer|training)\\.cpp|os/[^/]*\\.cpp)$")
+    "/src/(opencl/.*|api/(losses|opencl|optimizer|training)\\.cpp|os/[^/]*\\.cpp)$")
 file(GLOB system_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 list(APPEND sources ${system_sources})
 

@@ -1,0 +1,3 @@
+#include "decode/vector/loops.hpp"
+
+constinit const rnnc::decode::Passes rnnc::decode::baseline_passes = own_passes;
