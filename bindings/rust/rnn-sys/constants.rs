@@ -6,7 +6,15 @@ use std::fs;
 use std::path::Path;
 
 const HEADER: &str = "library/include/rnn_c.h";
-const PREFIXES: [&str; 7] = ["CELL_", "ENGINE_", "ISA_", "LAYER_", "LOSS_", "OPTIMIZER_", "TYPE_"];
+const PREFIXES: [&str; 7] = [
+    "CELL_",
+    "ENGINE_",
+    "ISA_",
+    "LAYER_",
+    "LOSS_",
+    "OPTIMIZER_",
+    "TYPE_",
+];
 const SPELLINGS: [&str; 4] = ["AdamW", "OneDnn", "OpenCl", "PyTorch"];
 /// Success is no error, and the options that are no plain numbers have methods of their own.
 const LEFT_OUT: &str = "Ok CoupledGates Towers StepCount GradientNorm MomentCount";

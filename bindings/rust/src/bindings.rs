@@ -2,8 +2,8 @@
 //!
 //! The library keeps a tensor bound until it is told otherwise, which no borrow can follow. So only
 //! [`Bindings`] can start a run or a backward run, and each begins with nothing bound. One that is
-//! leaked leaves pointers in the library that are dropped before anything could read them. Saving
-//! or restoring a row may read the inputs, as a run does.
+//! leaked leaves pointers in the library that are dropped before anything could read them.
+//! Generating, and saving or restoring a row, may use what is bound, as a run does.
 
 use crate::error::check;
 use crate::ffi::{c_text, count, size};
@@ -87,7 +87,7 @@ impl Slot {
 /// ```
 #[must_use = "nothing happens before run or prepare"]
 pub struct Bindings<'run> {
-    session: &'run mut Session,
+    pub(crate) session: &'run mut Session,
 }
 
 impl<'run> Bindings<'run> {

@@ -29,6 +29,8 @@ impl CallFlags {
     /// A stream's input has ended, and its late outputs follow. The input's steps are counted, but
     /// not read. A row that was flushed takes no other steps until it is reset.
     pub const FLUSH: Self = Self(sys::RNN_FLUSH);
+    /// [`Scores`](crate::Scores) holds probabilities, as from a softmax.
+    pub const PROBABILITIES: Self = Self(sys::RNN_PROBABILITIES);
     /// Arrays are `[steps, batch, width]`, even if the model has [`Self::BATCH_FIRST`].
     pub const STEPS_FIRST: Self = Self(1 << 29);
     /// The output has every step, even if the model has [`Self::LAST_STEP`] or
@@ -61,6 +63,12 @@ impl CallFlags {
             )
     }
 
+    /// What the C API gets in a call to which no model's flags apply.
+    #[inline]
+    pub(crate) fn without_model(self) -> Self {
+        self.with_models(Self::NONE)
+    }
+
     #[inline]
     fn settle(self, choices: Self, plain: Self, models: Self) -> Self {
         if self.0 & choices.0 != 0 {
@@ -89,6 +97,7 @@ impl fmt::Debug for CallFlags {
             (Self::ACCUMULATE, "ACCUMULATE"),
             (Self::AS_MODEL, "AS_MODEL"),
             (Self::FLUSH, "FLUSH"),
+            (Self::PROBABILITIES, "PROBABILITIES"),
             (Self::STEPS_FIRST, "STEPS_FIRST"),
             (Self::EVERY_STEP, "EVERY_STEP"),
         ];

@@ -1,4 +1,4 @@
-//! Losses, backward calls, gradients and records.
+//! Backward calls, gradients and records.
 
 use crate::error::check;
 use crate::ffi::{self, count, index, optional_buffer, Handle};
@@ -48,81 +48,6 @@ impl Session {
     pub fn set_dropout(&mut self, probability: f64, seed: u64) -> Result<()> {
         // SAFETY: a plain call.
         check(unsafe { sys::rnn_session_set_dropout(self.as_raw(), probability, seed as i64) })
-    }
-
-    /// The mean loss of the last call over the steps within its lengths, and its gradient for
-    /// [`backward`](Self::backward). The slices have the layout of that call's output.
-    pub fn mean_squared_error(
-        &self,
-        output: &[f32],
-        target: &[f32],
-        gradient: Option<&mut [f32]>,
-    ) -> Result<f64> {
-        self.loss(
-            sys::rnn_mean_squared_error,
-            LossArrays::Apart(output, gradient),
-            target,
-        )
-    }
-
-    /// As [`mean_squared_error`](Self::mean_squared_error); the gradient replaces the output.
-    pub fn mean_squared_error_in_place(&self, output: &mut [f32], target: &[f32]) -> Result<f64> {
-        self.loss(
-            sys::rnn_mean_squared_error,
-            LossArrays::InPlace(output),
-            target,
-        )
-    }
-
-    /// As [`mean_squared_error`](Self::mean_squared_error), for labels: the index of the right
-    /// output, or a negative one to leave the step out. The output is taken through a softmax,
-    /// unless the model ends in one.
-    pub fn cross_entropy(
-        &self,
-        output: &[f32],
-        labels: &[i32],
-        gradient: Option<&mut [f32]>,
-    ) -> Result<f64> {
-        self.loss(
-            sys::rnn_cross_entropy,
-            LossArrays::Apart(output, gradient),
-            labels,
-        )
-    }
-
-    /// As [`cross_entropy`](Self::cross_entropy); the gradient replaces the output.
-    pub fn cross_entropy_in_place(&self, output: &mut [f32], labels: &[i32]) -> Result<f64> {
-        self.loss(sys::rnn_cross_entropy, LossArrays::InPlace(output), labels)
-    }
-
-    fn loss<T>(
-        &self,
-        function: LossFunction<T>,
-        arrays: LossArrays<'_>,
-        targets: &[T],
-    ) -> Result<f64> {
-        let (output, output_count, (gradient, gradient_count)) = match arrays {
-            LossArrays::Apart(output, gradient) => {
-                (output.as_ptr(), count(output), optional_buffer(gradient))
-            }
-            LossArrays::InPlace(output) => {
-                let both = optional_buffer(Some(output));
-                (both.0.cast_const(), both.1, both)
-            }
-        };
-        // SAFETY: a plain call, whose gradient may be the output itself.
-        ffi::output(0.0, |loss| unsafe {
-            function(
-                self.as_raw(),
-                output,
-                output_count,
-                targets.as_ptr(),
-                count(targets),
-                gradient,
-                gradient_count,
-                loss,
-            )
-        })
     }
 
     /// Differentiates the last recorded call, with its layout, lengths and attention. The flags
@@ -283,20 +208,3 @@ impl Session {
         })
     }
 }
-
-/// An output, and where its gradient goes.
-enum LossArrays<'a> {
-    Apart(&'a [f32], Option<&'a mut [f32]>),
-    InPlace(&'a mut [f32]),
-}
-
-type LossFunction<T> = unsafe extern "C" fn(
-    *const sys::rnn_session,
-    *const f32,
-    i64,
-    *const T,
-    i64,
-    *mut f32,
-    i64,
-    *mut f64,
-) -> sys::rnn_status;

@@ -461,6 +461,117 @@ extern "C" {
     ) -> rnn_status;
 }
 extern "C" {
+    pub fn rnn_session_set_sampling(
+        session: *mut rnn_session,
+        temperature: f64,
+        top_k: i64,
+        top_p: f64,
+        seed: i64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_generate(
+        session: *mut rnn_session,
+        prompt: *const i32,
+        prompt_count: i64,
+        stop_token: i32,
+        tokens: *mut i32,
+        token_count: i64,
+        generated_count: *mut i64,
+        flags: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_beam_search(
+        session: *mut rnn_session,
+        prompt: *const i32,
+        prompt_count: i64,
+        stop_token: i32,
+        beam_width: i64,
+        length_penalty: f64,
+        tokens: *mut i32,
+        token_count: i64,
+        log_probabilities: *mut f32,
+        result_count: i64,
+        flags: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_ctc_loss(
+        steps: i64,
+        batch: i64,
+        classes: i64,
+        scores: *const f32,
+        score_count: i64,
+        lengths: *const i32,
+        length_count: i64,
+        blank: i32,
+        labels: *const i32,
+        label_count: i64,
+        gradient: *mut f32,
+        gradient_count: i64,
+        loss: *mut f64,
+        flags: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_ctc_decode(
+        steps: i64,
+        batch: i64,
+        classes: i64,
+        scores: *const f32,
+        score_count: i64,
+        lengths: *const i32,
+        length_count: i64,
+        blank: i32,
+        beam_width: i64,
+        labels: *mut i32,
+        label_count: i64,
+        log_probabilities: *mut f32,
+        log_probability_count: i64,
+        flags: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_crf_loss(
+        steps: i64,
+        batch: i64,
+        classes: i64,
+        scores: *const f32,
+        score_count: i64,
+        lengths: *const i32,
+        length_count: i64,
+        transitions: *const f32,
+        transition_count: i64,
+        tags: *const i32,
+        tag_count: i64,
+        gradient: *mut f32,
+        gradient_count: i64,
+        transition_gradient: *mut f32,
+        transition_gradient_count: i64,
+        loss: *mut f64,
+        flags: i32,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_crf_decode(
+        steps: i64,
+        batch: i64,
+        classes: i64,
+        scores: *const f32,
+        score_count: i64,
+        lengths: *const i32,
+        length_count: i64,
+        transitions: *const f32,
+        transition_count: i64,
+        tags: *mut i32,
+        tag_count: i64,
+        log_probabilities: *mut f32,
+        log_probability_count: i64,
+        flags: i32,
+    ) -> rnn_status;
+}
+extern "C" {
     pub fn rnn_session_set_dropout(
         session: *mut rnn_session,
         probability: f64,
@@ -486,6 +597,38 @@ extern "C" {
         output_count: i64,
         labels: *const i32,
         label_count: i64,
+        gradient: *mut f32,
+        gradient_count: i64,
+        loss: *mut f64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_weighted_cross_entropy(
+        session: *const rnn_session,
+        output: *const f32,
+        output_count: i64,
+        labels: *const i32,
+        label_count: i64,
+        weights: *const f32,
+        weight_count: i64,
+        smoothing: f64,
+        gradient: *mut f32,
+        gradient_count: i64,
+        loss: *mut f64,
+    ) -> rnn_status;
+}
+extern "C" {
+    pub fn rnn_loss(
+        session: *const rnn_session,
+        kind: i32,
+        output: *const f32,
+        output_count: i64,
+        target: *const f32,
+        target_count: i64,
+        parameters: *const f32,
+        parameter_count: i64,
+        weights: *const f32,
+        weight_count: i64,
         gradient: *mut f32,
         gradient_count: i64,
         loss: *mut f64,

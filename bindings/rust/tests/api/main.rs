@@ -3,7 +3,10 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod generating;
+mod labelling;
 mod loans;
+mod losses;
 mod models;
 mod opencl_engine;
 mod ports;
@@ -52,6 +55,16 @@ fn session_with(model: &Model, options: Options) -> Result<Session> {
 
 fn halving_session() -> Result<Session> {
     session_with(&halving_model()?, Options::new())
+}
+
+#[track_caller]
+fn assert_close(values: &[f32], expected: &[f32]) {
+    let mut pairs = values.iter().zip(expected);
+    let is_close = pairs.all(|(value, right)| (value - right).abs() < 1e-6);
+    assert!(
+        is_close && values.len() == expected.len(),
+        "{values:?} is not {expected:?}"
+    );
 }
 
 #[track_caller]
