@@ -4,6 +4,7 @@
 
 #include <rnn.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <csetjmp>
@@ -36,6 +37,11 @@ bool is_refused(Status status, std::string_view text, Call call) {
         print_error("%s: %s\n", std::string(name(error.status())).c_str(), error.what());
     }
     return false;
+}
+
+inline bool are_close(const Floats &values, const Floats &expected) {
+    return std::equal(values.begin(), values.end(), expected.begin(), expected.end(),
+                      [](float value, float right) { return std::abs(value - right) < 1e-6F; });
 }
 
 // h = x + h / 2, which is exact in every floating type for the tests' inputs.

@@ -3,7 +3,7 @@
 #include <windows.h>
 #endif
 
-#include "support.hpp"
+#include "sequences.hpp"
 
 #include <rnn_opencl.hpp>
 
@@ -74,6 +74,26 @@ void a_model_describes_itself_and_keeps_a_unicode_path(void ** /*unused*/) {
     EXPECT(name(constants<Cell>().front()) == name(Cell::vanilla));
 }
 
+void tokens_are_drawn_and_searched_for(void ** /*unused*/) {
+    Session session = session_of(bigram_model());
+    Sampling sampling;
+    sampling.top_k = 1;
+    session.set_sampling(sampling);
+    Integers tokens(3);
+    EXPECT(session.generate(Integers{0}, tokens) == 3 && tokens == Integers{1, 0, 1});
+    EXPECT(are(session.beam_search(Integers{0}, 2), {{2, 2}}, {0.24F}));
+}
+
+void scores_are_decoded_and_have_losses(void ** /*unused*/) {
+    const Floats values = logarithms({0.6F, 0.4F, 0.6F, 0.4F});
+    const Floats transitions(8);
+    const Scores scores{values, 2, 1, 2};
+    EXPECT(are(ctc_decode(scores, 0, 2), {{1}}, {0.64F}));
+    EXPECT(are(crf_decode(scores, transitions, true), {{0, 0}}, {0.36F}));
+    EXPECT(std::abs(ctc_loss(scores, 0, Integers{1}) + std::log(0.64)) < 1e-6);
+    EXPECT(std::abs(crf_loss(scores, transitions, Integers{0, 1}) + std::log(0.24)) < 1e-6);
+}
+
 } // namespace
 
 int main() {
@@ -81,6 +101,8 @@ int main() {
         cmocka_unit_test(a_call_takes_containers_arrays_and_pointers),
         cmocka_unit_test(tensors_wrap_memory_and_give_it_back),
         cmocka_unit_test(a_model_describes_itself_and_keeps_a_unicode_path),
+        cmocka_unit_test(tokens_are_drawn_and_searched_for),
+        cmocka_unit_test(scores_are_decoded_and_have_losses),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -2,6 +2,8 @@
 // 1.5 and 1, and its two weights 4 and 2.
 #include "support.hpp"
 
+#include <numbers>
+
 namespace {
 
 Session random_session(Cell cell, int layer_count) {
@@ -87,6 +89,40 @@ void losses_give_gradients_apart_or_in_place(void **) {
 
     const double loss = session.cross_entropy(Floats(4), Integers{2}, output);
     EXPECT(std::abs(loss - std::log(4)) < 1e-6 && output == Floats{0.25, 0.25, -0.75, 0.25});
+}
+
+void each_kind_of_loss_takes_its_parameters_and_weights(void **) {
+    Session session = random_session(Cell::gru, 1);
+    session.run(1, 1, Floats{1}, CallFlags::no_record);
+    const Floats target{1, 0, 0, 0};
+    const auto loss_and_slope = [&](Loss kind, const Floats &parameters) {
+        Floats output(4);
+        const double loss = session.loss(kind, output, target, output, parameters, Floats{4});
+        return Floats{static_cast<float>(loss), output[0]};
+    };
+    EXPECT(loss_and_slope(Loss::mse, {}) == Floats{1, -2});
+    EXPECT(loss_and_slope(Loss::l1, {}) == Floats{1, -1});
+    EXPECT(loss_and_slope(Loss::huber, {0.5}) == Floats{0.375, -0.5});
+    EXPECT(loss_and_slope(Loss::quantile, {0.25, 0.5, 0.5, 0.5}) == Floats{0.25, -0.25});
+    EXPECT(are_close(loss_and_slope(Loss::binary_cross_entropy, {}),
+                     {1.75F * std::numbers::ln2_v<float>, -0.5}));
+    EXPECT(session.loss(Loss::huber, Floats(4), target) == 0.125);
+    EXPECT_REFUSED(invalid_argument, "takes no parameter", loss_and_slope(Loss::l1, {1}));
+    EXPECT(name(Loss::huber) == "huber" && constants<Loss>().at(4) == Loss::binary_cross_entropy);
+}
+
+// Smoothing gives the labels the shares 1/8, 1/8, 5/8 and 1/8, which the weights then multiply.
+void a_cross_entropy_takes_weights_and_smoothing(void **) {
+    Session session = random_session(Cell::gru, 1);
+    session.run(1, 1, Floats{1}, CallFlags::no_record);
+    Floats output(4);
+    const Integers label{2};
+    const double loss =
+        session.weighted_cross_entropy(output, label, Floats{9, 1, 1, 1}, 0.5, output);
+    EXPECT(std::abs(loss - 2 * std::log(4)) < 1e-6);
+    EXPECT(are_close(output, {-0.625, 0.375, -0.125, 0.375}));
+    EXPECT_REFUSED(invalid_argument, "smoothing",
+                   session.weighted_cross_entropy(output, label, {}, 2));
 }
 
 void dropout_follows_its_seed(void **) {
@@ -245,6 +281,8 @@ int main() {
         cmocka_unit_test(a_record_outlives_its_session),
         cmocka_unit_test(what_was_moved_from_is_not_taken_for_absent),
         cmocka_unit_test(losses_give_gradients_apart_or_in_place),
+        cmocka_unit_test(each_kind_of_loss_takes_its_parameters_and_weights),
+        cmocka_unit_test(a_cross_entropy_takes_weights_and_smoothing),
         cmocka_unit_test(dropout_follows_its_seed),
         cmocka_unit_test(the_attention_has_a_gradient),
         cmocka_unit_test(an_optimizer_steps_and_resumes),
