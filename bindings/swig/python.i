@@ -83,6 +83,7 @@
 %elements((const int64_t *READ, int64_t COUNT))
 %elements((const void *READ, int64_t COUNT))
 %elements((float *WRITTEN, int64_t COUNT))
+%elements((int32_t *WRITTEN, int64_t COUNT))
 %elements((int64_t *WRITTEN, int64_t COUNT))
 %elements((void *WRITTEN, int64_t COUNT))
 %typemap(in) const int64_t *shape (Elements elements), const int64_t *strides (Elements elements) %{

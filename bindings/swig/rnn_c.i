@@ -46,11 +46,18 @@ typedef struct _cl_event *cl_event;
     (const float *input, int64_t input_count),
     (const float *output, int64_t output_count),
     (const float *target, int64_t target_count),
+    (const float *parameters, int64_t parameter_count),
+    (const float *weights, int64_t weight_count),
+    (const float *scores, int64_t score_count),
+    (const float *transitions, int64_t transition_count),
     (const float *output_gradient, int64_t output_count)
 };
 %apply (const int32_t *READ, int64_t COUNT) {
     (const int32_t *lengths, int64_t count),
+    (const int32_t *lengths, int64_t length_count),
     (const int32_t *tokens, int64_t token_count),
+    (const int32_t *prompt, int64_t prompt_count),
+    (const int32_t *tags, int64_t tag_count),
     (const int32_t *labels, int64_t label_count)
 };
 %apply (const int64_t *READ, int64_t COUNT) { (const int64_t *shape, int64_t rank) };
@@ -62,7 +69,15 @@ typedef struct _cl_event *cl_event;
     (float *scales, int64_t count),
     (float *output, int64_t output_count),
     (float *gradient, int64_t gradient_count),
+    (float *transition_gradient, int64_t transition_gradient_count),
+    (float *log_probabilities, int64_t result_count),
+    (float *log_probabilities, int64_t log_probability_count),
     (float *input_gradient, int64_t input_count)
+};
+%apply (int32_t *WRITTEN, int64_t COUNT) {
+    (int32_t *tokens, int64_t token_count),
+    (int32_t *labels, int64_t label_count),
+    (int32_t *tags, int64_t tag_count)
 };
 %apply (void *WRITTEN, int64_t COUNT) { (void *bytes, int64_t byte_count) };
 %apply (int64_t *WRITTEN, int64_t COUNT) {
@@ -72,7 +87,9 @@ typedef struct _cl_event *cl_event;
 
 /* Single values that a call gives. */
 %apply int32_t *RESULT { int32_t *count, int32_t *type };
-%apply int64_t *RESULT { int64_t *value, int64_t *byte_count, int64_t *count };
+%apply int64_t *RESULT {
+    int64_t *value, int64_t *byte_count, int64_t *count, int64_t *generated_count
+};
 %apply double *RESULT { double *value, double *scale, double *shift, double *loss };
 %apply const char **RESULT {
     const char **value, const char **key, const char **path, const char **name,

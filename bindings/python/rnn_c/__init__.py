@@ -24,6 +24,7 @@ from ._constants import (
     Role,
     State,
 )
+from ._constants import Loss as LossKind  # Loss is what the losses return
 from ._engine import Engine
 from ._errors import (
     BadFileError,
@@ -39,6 +40,8 @@ from ._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from ._hypothesis import Hypothesis
+from ._labelling import CrfLoss, crf_decode, crf_loss, ctc_decode, ctc_loss
 from ._layer import Layer
 from ._model import DataQuantization, Model
 from ._optimizer import Optimizer
@@ -58,6 +61,7 @@ __all__ = [
     "BusyError",
     "Cell",
     "Convention",
+    "CrfLoss",
     "DataQuantization",
     "DeviceError",
     "Direction",
@@ -65,6 +69,7 @@ __all__ = [
     "Engine",
     "EngineKind",
     "Error",
+    "Hypothesis",
     "InputOutputError",
     "InternalError",
     "InvalidArgumentError",
@@ -75,6 +80,7 @@ __all__ = [
     "LayerOption",
     "LimitExceededError",
     "Loss",
+    "LossKind",
     "Model",
     "NotFiniteError",
     "Optimizer",
@@ -92,5 +98,9 @@ __all__ = [
     "Tensor",
     "UnsupportedError",
     "Weights",
+    "crf_decode",
+    "crf_loss",
+    "ctc_decode",
+    "ctc_loss",
     "opencl",
 ]

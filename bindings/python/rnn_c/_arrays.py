@@ -3,7 +3,7 @@
 The library sees only an array's element count, so shapes are checked on this side.
 """
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._errors import InvalidArgumentError
 
 Floats = NDArray[np.float32]
+Integers = NDArray[np.int32]
 Shape = tuple[int, ...]
 
 FLOAT32 = np.dtype(np.float32)
@@ -47,19 +48,24 @@ def as_integers(
     return array
 
 
-def as_output(out: Any, shape: Shape) -> Floats:
+@overload
+def as_output(out: Any, shape: Shape) -> Floats: ...
+@overload
+def as_output(out: Any, shape: Shape, dtype: np.dtype[np.int32]) -> Integers: ...
+def as_output(out: Any, shape: Shape, dtype: np.dtype[Any] = FLOAT32) -> NDArray[Any]:
     """`out`, or a new array. A copy of it would be of no use, so it is never converted."""
     if out is None:
-        return np.empty(shape, FLOAT32)
+        return np.empty(shape, dtype)
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out is a {type(out).__name__}; expected a NumPy array")
-    if out.dtype is not FLOAT32 and out.dtype != FLOAT32:
-        raise TypeError(f"out has the dtype {out.dtype}; expected float32")
+    if out.dtype is not dtype and out.dtype != dtype:
+        raise TypeError(f"out has the dtype {out.dtype}; expected {dtype}")
     if out.shape != shape:
         raise wrong_shape("out", out.shape, shape)
     flags = out.flags
     if not flags.c_contiguous:
-        raise InvalidArgumentError("out is not C-contiguous; Tensor.wrap takes any layout")
+        remedy = "; Tensor.wrap takes any layout" if dtype is FLOAT32 else ""
+        raise InvalidArgumentError(f"out is not C-contiguous{remedy}")
     if not flags.writeable:
         raise InvalidArgumentError("out is read-only")
     return out

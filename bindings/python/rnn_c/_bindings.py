@@ -2,7 +2,7 @@
 
 Each port keeps a tensor of its own, which is only pointed at the next array while the shape and the
 dtype stay. It dangles between calls, so every call binds or unbinds every port before it runs.
-Saving or restoring a row may read the inputs too.
+Saving or restoring a row may read the inputs too, and generating may use any port.
 """
 
 from collections.abc import Iterator, Mapping
@@ -53,6 +53,15 @@ class Binding:
         self.bind_tensor(session, self._tensor)
         self._form = form
         return False
+
+    def bind_input(self, session: object, value: Any, in_use: list[object]) -> bool:
+        """Of a tensor, or anything to convert. Gives False for an array of a new form."""
+        if isinstance(value, Tensor):
+            in_use.append(value)
+            self.bind_tensor(session, value._handle)
+            return True
+        in_use.append(array := as_elements(f"the input {self.name!r}", value, self.dtype))
+        return self.bind_array(session, array)
 
 
 class Bindings:
@@ -118,10 +127,26 @@ class Bindings:
                     port.bind_tensor(session, None)
             yield
 
+    @contextmanager
+    def beside_tokens(self, session: object, inputs: Mapping[str, Any] | None) -> Iterator[None]:
+        """Meanwhile only these inputs are bound, and no output. The library binds the tokens'."""
+        with self.alone():
+            in_use: list[object] = []
+            self._expected = {}
+            for port in (*self._inputs.values(), *self._outputs.values()):
+                port.bind_tensor(session, None)
+            if inputs is not None:
+                check_is_mapping(inputs)
+                if not inputs.keys() <= self._inputs.keys():
+                    raise wrong_names("inputs", inputs, "some of", self._inputs)
+                for name, value in inputs.items():
+                    self._inputs[name].bind_input(session, value, in_use)
+            yield
+
     def _bind_inputs(self, session: object, inputs: Any, in_use: list[object]) -> bool:
         """Gives whether all the arrays have the forms of the call before."""
-        if type(inputs) is not dict and not isinstance(inputs, Mapping):
-            raise TypeError(f"inputs is a {type(inputs).__name__}; expected a dict, by port name")
+        if type(inputs) is not dict:
+            check_is_mapping(inputs)
         if inputs.keys() != self._inputs.keys():
             raise wrong_names("inputs", inputs, "all of", self._inputs)
         is_alike = True
@@ -129,12 +154,9 @@ class Bindings:
             value = inputs[name]
             if type(value) is ndarray and value.dtype is port.dtype and value.flags.c_contiguous:
                 is_alike &= port.bind_array(session, value)
-            elif isinstance(value, Tensor):
-                port.bind_tensor(session, value._handle)
+                in_use.append(value)
             else:
-                value = as_elements(f"the input {name!r}", value, port.dtype)
-                is_alike &= port.bind_array(session, value)
-            in_use.append(value)
+                is_alike &= port.bind_input(session, value, in_use)
         return is_alike
 
     def _bind_outputs(self, session: object, out: Any, in_use: list[object]) -> dict[str, Any]:
@@ -192,6 +214,11 @@ def copy_output(session: object, name: str | bytes | None) -> Tensor:
 
 def free_ports(ports: tuple[Port, ...], function: Any) -> dict[str, Binding]:
     return {port.name: Binding(port, function) for port in ports if port.carried_with is None}
+
+
+def check_is_mapping(inputs: object) -> None:
+    if not isinstance(inputs, Mapping):
+        raise TypeError(f"inputs is a {type(inputs).__name__}; expected a dict, by port name")
 
 
 def wrong_names(

@@ -9,11 +9,11 @@ from ._errors import InvalidArgumentError, UnsupportedError
 from ._plan import Plan
 from ._port import dtype_of
 from ._record import CallShapes
-from ._session_ports import SessionPorts
+from ._session_generating import SessionGenerating
 from ._tensor import Out, Tensor, as_tensor
 
 
-class Session(SessionPorts):
+class Session(SessionGenerating):
     """The states of a batch of sequences on one plan, and its gradients. One thread at a time."""
 
     def __init__(self, plan: Plan) -> None:

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple, overload
 from numpy.typing import ArrayLike
 
 from . import _glue as glue
-from ._arrays import Floats, as_floats, as_integers, as_output
+from ._arrays import Floats, Shape, as_floats, as_integers, as_output, wrong_shape
 from ._constants import Convention, Role, State
+from ._constants import Loss as LossKind
 from ._errors import InvalidStateError
 from ._handle import Query
 from ._plan import Plan
@@ -18,6 +19,15 @@ from ._tensor import Out, Tensor, as_tensor
 class Loss(NamedTuple):
     value: float
     gradient: Floats  # of the output, for Session.backward
+
+
+def one_or_each(name: str, values: ArrayLike | None, output: Shape) -> Floats | None:
+    if values is None:
+        return None
+    array = as_floats(name, values)
+    if array.shape not in ((), (1,), output[-1:]):
+        raise wrong_shape(name, array.shape, f"{output[-1:]}, or one number")
+    return array
 
 
 class SessionTraining(SessionStates):
@@ -44,14 +54,54 @@ class SessionTraining(SessionStates):
         out = as_output(out, shape)
         return Loss(glue.rnn_mean_squared_error(self._handle, *arrays, out), out)
 
-    def cross_entropy(
-        self, output: ArrayLike, labels: ArrayLike, *, out: Floats | None = None
+    def loss(
+        self,
+        kind: LossKind | str,
+        output: ArrayLike,
+        target: ArrayLike,
+        *,
+        parameters: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        out: Floats | None = None,
     ) -> Loss:
-        """Likewise. A label is the index of the right output; a negative one is left out."""
+        """Likewise, for "mse", "l1", "huber", "quantile" or "binary_cross_entropy".
+
+        parameters: Huber's threshold (1), the quantile (0.5), or the binary label smoothing (0).
+        weights: each multiplies its output's loss; in the binary cross-entropy only that of the
+        positive class, as PyTorch's pos_weight does.
+
+        Either is one number, or one for each of a step's outputs.
+        """
+        shape = self._known(self._last_call, "has run no call yet").output
+        arrays = as_floats("output", output, shape), as_floats("target", target, shape)
+        settings = (
+            one_or_each("parameters", parameters, shape),
+            one_or_each("weights", weights, shape),
+        )
+        out = as_output(out, shape)
+        return Loss(glue.rnn_loss(self._handle, LossKind.of(kind), *arrays, *settings, out), out)
+
+    def cross_entropy(
+        self,
+        output: ArrayLike,
+        labels: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        smoothing: float = 0,
+        out: Floats | None = None,
+    ) -> Loss:
+        """Likewise. A label is the index of the right output; a negative one is left out.
+
+        `weights`, one for each label, and the label `smoothing`, from 0 to 1, are as in PyTorch.
+        """
         shape = self._known(self._last_call, "has run no call yet").output
         arrays = as_floats("output", output, shape), as_integers("labels", labels, shape[:-1])
         out = as_output(out, shape)
-        return Loss(glue.rnn_cross_entropy(self._handle, *arrays, out), out)
+        if weights is None and smoothing == 0:
+            return Loss(glue.rnn_cross_entropy(self._handle, *arrays, out), out)
+        weights = None if weights is None else as_floats("weights", weights, shape[-1:])
+        value = glue.rnn_weighted_cross_entropy(self._handle, *arrays, weights, smoothing, out)
+        return Loss(value, out)
 
     @overload
     def backward(
