@@ -198,6 +198,7 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %elements((const int64_t *READ, int64_t COUNT), long[], Longs, JNI_ABORT)
 %elements((const void *READ, int64_t COUNT), Object, Bytes, JNI_ABORT)
 %elements((float *WRITTEN, int64_t COUNT), Object, Floats, 0)
+%elements((int32_t *WRITTEN, int64_t COUNT), Object, Ints, 0)
 %elements((int64_t *WRITTEN, int64_t COUNT), long[], Longs, 0)
 %elements((void *WRITTEN, int64_t COUNT), Object, Bytes, 0)
 

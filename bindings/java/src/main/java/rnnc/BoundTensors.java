@@ -9,8 +9,17 @@ import java.util.concurrent.atomic.AtomicBoolean;
 final class BoundTensors {
     private record Key(PortSide side, String name, boolean isGradient) {}
 
+    interface Use extends AutoCloseable {
+        @Override
+        void close();
+    }
+
     private final Map<Key, TensorMemory> memories = new HashMap<>();
     private final AtomicBoolean isBusy = new AtomicBoolean();
+    private final Use endOfUse = () -> {
+        memories.forEach((key, memory) -> memory.inUse().unlock());
+        isBusy.set(false);
+    };
 
     void bindInput(Session session, String name, Tensor tensor) {
         bind(session, new Key(PortSide.INPUT_PORT, name, false), tensor,
@@ -41,17 +50,16 @@ final class BoundTensors {
 
     /** Makes a call that reads or writes the bound tensors. */
     void use(Session session, Runnable call) {
-        claim();
-        try (Lease lease = Resource.lease(session)) {
-            memories.forEach((key, memory) -> memory.inUse().lock());
-            try {
-                call.run();
-            } finally {
-                memories.forEach((key, memory) -> memory.inUse().unlock());
-            }
-        } finally {
-            isBusy.set(false);
+        try (Lease lease = Resource.lease(session); Use use = beginUse()) {
+            call.run();
         }
+    }
+
+    /** As {@link #use}, without a lambda to allocate. The session must be leased meanwhile. */
+    Use beginUse() {
+        claim();
+        memories.forEach((key, memory) -> memory.inUse().lock());
+        return endOfUse;
     }
 
     /** For when the C handle has been destroyed. */

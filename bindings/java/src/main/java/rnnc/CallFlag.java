@@ -32,7 +32,9 @@ public enum CallFlag {
      * A stream's input has ended, and its late outputs follow. The input's steps are counted, but
      * not read. A row that was flushed takes no other steps until it is reset.
      */
-    FLUSH(Native.RNN_FLUSH);
+    FLUSH(Native.RNN_FLUSH),
+    /** {@link Scores} hold probabilities, as from a softmax. */
+    PROBABILITIES(Native.RNN_PROBABILITIES);
 
     final int code;
 

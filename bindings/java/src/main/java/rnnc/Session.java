@@ -5,6 +5,8 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.IntBuffer;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 
@@ -25,6 +27,8 @@ import java.util.concurrent.Executor;
 public final class Session extends Resource {
     /** In place of a row, for the saved state of the whole session. */
     public static final int ALL_ROWS = Native.RNN_ALL_ROWS;
+    /** In place of a stop token. */
+    public static final int NO_TOKEN = -1;
 
     final Sizes sizes;
     private final long shortCallPositions;
@@ -99,6 +103,54 @@ public final class Session extends Resource {
             int steps, int batch, IntBuffer tokens, FloatBuffer output, CallFlag... flags) {
         Native.rnn_execute_tokens(this, steps, batch, Buffers.read(tokens, "tokens"),
                 Buffers.written(output, "output"), sizes.bitsOf(flags));
+    }
+
+    /**
+     * Sets how {@link #generate} draws from now on. The defaults are 1, 0, 1 and 0.
+     *
+     * @param temperature 0 takes the likeliest token
+     * @param topK only this many of the likeliest tokens are kept, or all for 0
+     * @param topP of those, the fewest that reach this share are kept
+     * @param seed the draws follow from it, and from their number since it was given
+     */
+    public void setSampling(double temperature, int topK, double topP, long seed) {
+        Native.rnn_session_set_sampling(this, temperature, topK, topP, seed);
+    }
+
+    /**
+     * Runs a token model on a prompt and then on its own output, and returns the tokens drawn. They
+     * end after {@code stopToken}, which may be {@link #NO_TOKEN}. The last has not been run, so it
+     * is the prompt with which {@link CallFlag#CONTINUE} goes on. A graph takes the tokens at its
+     * input of integers that is not bound.
+     */
+    public int[] generate(int[] prompt, int maxTokens, int stopToken, CallFlag... flags) {
+        int[] tokens = Rows.allocate(1, maxTokens);
+        return Arrays.copyOf(tokens, generate(prompt, tokens, stopToken, flags));
+    }
+
+    /** Generates into {@code tokens}, fills the rest with -1, and returns how many it drew. */
+    public int generate(int[] prompt, int[] tokens, int stopToken, CallFlag... flags) {
+        return generateInto(prompt, tokens, stopToken, flags);
+    }
+
+    /** Generates into {@code tokens}, fills the rest with -1, and returns how many it drew. */
+    public int generate(IntBuffer prompt, IntBuffer tokens, int stopToken, CallFlag... flags) {
+        return generateInto(
+                Buffers.read(prompt, "prompt"), Buffers.written(tokens, "tokens"), stopToken, flags);
+    }
+
+    /**
+     * {@return the likeliest sequences after a prompt, the best first} There are fewer than were
+     * asked for if no more are possible. The session is left as after {@link #reset()}.
+     */
+    @SuppressWarnings("try")
+    public List<Hypothesis> beamSearch(
+            int[] prompt, int maxTokens, BeamSearch search, CallFlag... flags) {
+        Objects.requireNonNull(prompt, "prompt");
+        int bits = CallFlag.combine(flags) & ~Native.RNN_AS_MODEL;
+        try (Lease lease = lease(this); BoundTensors.Use use = loans.bound.beginUse()) {
+            return search.run(this, prompt, maxTokens, bits);
+        }
     }
 
     /**
@@ -359,6 +411,38 @@ public final class Session extends Resource {
         return loss[0];
     }
 
+    /** As {@link #meanSquaredError(float[], float[], float[])}, for any loss. */
+    public double loss(Loss kind, float[] output, float[] target, float[] gradient) {
+        return loss(kind, output, target, gradient, null, null);
+    }
+
+    /** As {@link #meanSquaredError(float[], float[], float[])}, for any loss. */
+    public double loss(Loss kind, FloatBuffer output, FloatBuffer target, FloatBuffer gradient) {
+        return loss(kind, output, target, gradient, null, null);
+    }
+
+    /**
+     * As {@link #loss(Loss, float[], float[], float[])}. The parameters are null, one for all of a
+     * step's outputs, or one for each; and likewise the weights. A weight multiplies its output's
+     * loss, but in the binary cross-entropy only that of the positive class.
+     */
+    public double loss(Loss kind, float[] output, float[] target, float[] gradient,
+            float[] parameters, float[] weights) {
+        double[] loss = new double[1];
+        Native.rnn_loss(this, kind.code(), output, target, parameters, weights, gradient, loss);
+        return loss[0];
+    }
+
+    /** As {@link #loss(Loss, float[], float[], float[], float[], float[])}. */
+    public double loss(Loss kind, FloatBuffer output, FloatBuffer target, FloatBuffer gradient,
+            float[] parameters, float[] weights) {
+        double[] loss = new double[1];
+        Native.rnn_loss(this, kind.code(), Buffers.read(output, "output"),
+                Buffers.read(target, "target"), parameters, weights,
+                Buffers.written(gradient, "gradient"), loss);
+        return loss[0];
+    }
+
     /**
      * {@return the last call's mean loss} A negative label leaves its step out. The output is taken
      * through a softmax, unless the model ends in one. {@code gradient} may be null, or the output.
@@ -374,6 +458,27 @@ public final class Session extends Resource {
         double[] loss = new double[1];
         Native.rnn_cross_entropy(this, Buffers.read(output, "output"),
                 Buffers.read(labels, "labels"), Buffers.written(gradient, "gradient"), loss);
+        return loss[0];
+    }
+
+    /**
+     * As {@link #crossEntropy(float[], int[], float[])}, with a weight for each label, or null, and
+     * label smoothing from 0 to 1, both as in PyTorch.
+     */
+    public double crossEntropy(
+            float[] output, int[] labels, float[] gradient, float[] weights, double smoothing) {
+        double[] loss = new double[1];
+        Native.rnn_weighted_cross_entropy(this, output, labels, weights, smoothing, gradient, loss);
+        return loss[0];
+    }
+
+    /** As {@link #crossEntropy(float[], int[], float[], float[], double)}. */
+    public double crossEntropy(FloatBuffer output, IntBuffer labels, FloatBuffer gradient,
+            float[] weights, double smoothing) {
+        double[] loss = new double[1];
+        Native.rnn_weighted_cross_entropy(this, Buffers.read(output, "output"),
+                Buffers.read(labels, "labels"), weights, smoothing,
+                Buffers.written(gradient, "gradient"), loss);
         return loss[0];
     }
 
@@ -503,6 +608,16 @@ public final class Session extends Resource {
     /** For memory that holds nothing that Java reads, so that its byte order does not matter. */
     private static ByteBuffer inNativeOrder(ByteBuffer memory) {
         return memory.duplicate().order(ByteOrder.nativeOrder());
+    }
+
+    @SuppressWarnings("try")
+    private int generateInto(Object prompt, Object tokens, int stopToken, CallFlag[] flags) {
+        Objects.requireNonNull(prompt, "prompt");
+        Objects.requireNonNull(tokens, "tokens");
+        int bits = CallFlag.combine(flags) & ~Native.RNN_AS_MODEL;
+        try (Lease lease = lease(this); BoundTensors.Use use = loans.bound.beginUse()) {
+            return (int) Native.rnn_generate(this, prompt, stopToken, tokens, bits);
+        }
     }
 
     private boolean isShort(int steps, int batch) {
