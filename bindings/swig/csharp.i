@@ -97,6 +97,7 @@ void rnn_##NAME##_destroy(rnn_##NAME *ADDRESS);
 %span((const int64_t *READ, int64_t COUNT), ReadOnlySpan<long>)
 %span((const void *READ, int64_t COUNT), ReadOnlySpan<byte>)
 %span((float *WRITTEN, int64_t COUNT), Span<float>)
+%span((int32_t *WRITTEN, int64_t COUNT), Span<int>)
 %span((int64_t *WRITTEN, int64_t COUNT), Span<long>)
 %span((void *WRITTEN, int64_t COUNT), Span<byte>)
 

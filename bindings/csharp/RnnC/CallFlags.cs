@@ -30,6 +30,8 @@ public enum CallFlags
     /// read. A row that was flushed takes no other steps until it is reset.
     /// </summary>
     Flush = Native.RNN_FLUSH,
+    /// <summary><see cref="Scores"/> hold probabilities, as from a softmax.</summary>
+    Probabilities = Native.RNN_PROBABILITIES,
     /// <summary>Arrays are [steps, batch, width], even if the model says otherwise.</summary>
     StepsFirst = 1 << 29,
     /// <summary>The output has every step, even if the model says otherwise.</summary>

@@ -24,10 +24,34 @@ public sealed partial class Session
     /// <param name="output">Taken through a softmax, unless the model ends in one.</param>
     /// <param name="labels">The index of each right output; a negative one leaves its step out.</param>
     /// <param name="gradient">Gets the loss's gradient, unless empty. It may be the output.</param>
-    public double CrossEntropy(
-        ReadOnlySpan<float> output, ReadOnlySpan<int> labels, Span<float> gradient = default)
+    /// <param name="weights">One for each label, or none, as in PyTorch.</param>
+    /// <param name="smoothing">The label smoothing, from 0 to 1, as in PyTorch.</param>
+    public double CrossEntropy(ReadOnlySpan<float> output, ReadOnlySpan<int> labels,
+        Span<float> gradient = default, ReadOnlySpan<float> weights = default, double smoothing = 0)
     {
-        Native.rnn_cross_entropy(this, output, labels, gradient, out double loss);
+        double loss;
+        if (weights.IsEmpty && smoothing == 0)
+            Native.rnn_cross_entropy(this, output, labels, gradient, out loss);
+        else
+            Native.rnn_weighted_cross_entropy(this, output, labels, weights, smoothing, gradient, out loss);
+        return loss;
+    }
+
+    /// <summary>Returns the last call's mean loss, over the steps within its lengths.</summary>
+    /// <param name="kind">Which loss.</param>
+    /// <param name="output">That call's output.</param>
+    /// <param name="target">What it should have been.</param>
+    /// <param name="gradient">Gets the loss's gradient, unless empty. It may be the output.</param>
+    /// <param name="parameters">None, one for all of a step's outputs, or one for each.</param>
+    /// <param name="weights">
+    /// Likewise. Each multiplies its output's loss, but in the binary cross-entropy only that of the
+    /// positive class.
+    /// </param>
+    public double Loss(Loss kind, ReadOnlySpan<float> output, ReadOnlySpan<float> target,
+        Span<float> gradient = default, ReadOnlySpan<float> parameters = default,
+        ReadOnlySpan<float> weights = default)
+    {
+        Native.rnn_loss(this, (int)kind, output, target, parameters, weights, gradient, out double loss);
         return loss;
     }
 
