@@ -69,7 +69,7 @@ public:
 
     // Before the governor has its say.
     int usable_threads() const {
-        return most_threads_ > 1 ? std::min(most_threads_, threads_.most()) : 1;
+        return has_threads && most_threads_ > 1 ? std::min(most_threads_, threads_.most()) : 1;
     }
     int last_threads() const { return last_threads_; }
     void note_running_alone() { last_threads_ = 1; }

@@ -15,7 +15,11 @@ CpuExecutor::CpuExecutor(const CpuExecutable &executable)
                   executable.threads_option == 0) {}
 
 std::unique_ptr<Trainer> CpuExecutor::create_trainer() {
+#ifdef RNN_WITHOUT_TRAINING
+    return nullptr;
+#else
     return std::make_unique<CpuTrainer>(executable_, states_, dispatcher_, memory_);
+#endif
 }
 
 void CpuExecutor::use_scratch(std::span<std::byte> memory) {
@@ -94,7 +98,7 @@ void CpuExecutor::run(const Call &call) {
 
 void CpuExecutor::run(const Call &call, const Schedule &schedule) {
     last_schedule_ = &schedule;
-    if (schedule.threads() == 1) {
+    if (!has_threads || schedule.threads() == 1) {
         const FloatMode mode;
         dispatcher_.note_running_alone();
         return run_alone(call);
@@ -139,7 +143,7 @@ void CpuExecutor::run_share(const Call &call, const Schedule &schedule, const Sh
                   .parity = states_.parity(),
                   .profile = share.thread == 0 ? profile_ : nullptr};
     if (job.profile != nullptr) job.profile->lap();
-    if (program_.relay && schedule.relay_steps != 0 && share.threads > 1)
+    if (has_threads && program_.relay && schedule.relay_steps != 0 && share.threads > 1)
         return run_leg(job, *program_.relay, share);
     const int64_t size = std::max(share.threads / schedule.teams, 1);
     const int64_t first = share.thread / size * size;

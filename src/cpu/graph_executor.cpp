@@ -17,7 +17,7 @@ public:
         for (const auto *ports : {&program.movable_inputs, &program.movable_outputs})
             for (const graph::MovablePort &port : *ports)
                 movables_.push_back({port.block.get(), port.block->address});
-        if (kernels.threads() == 1) return;
+        if (!has_threads || kernels.threads() == 1) return;
         const FloatMode mode; // for the cost model's arithmetic
         team_.emplace(instructions_, tasks_, kernels.machine, kernels.threads());
         if (team_->threads() == 1) team_.reset();

@@ -6,6 +6,13 @@
 
 namespace rnnc {
 
+// Where it is false, the link drops the code that shares work.
+#ifdef RNN_WITHOUT_THREADS
+inline constexpr bool has_threads = false;
+#else
+inline constexpr bool has_threads = true;
+#endif
+
 // For each turn of a loop that waits for another core.
 inline void pause_core() {
 #if defined(__x86_64__)

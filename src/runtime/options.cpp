@@ -37,7 +37,9 @@ void Options::set(int32_t key, int64_t value) {
         check_size("RNN_OPTION_MAX_DELAY", value, 0, INT64_MAX);
         max_delay = value;
         break;
+#ifndef RNN_WITHOUT_PROFILES
     case RNN_OPTION_PROFILE: profile = as_flag("RNN_OPTION_PROFILE", value); break;
+#endif
     case RNN_OPTION_FAST_ACTIVATIONS:
         fast_activations = as_flag("RNN_OPTION_FAST_ACTIVATIONS", value);
         break;

@@ -48,6 +48,9 @@ void Profile::lap() noexcept {
 }
 
 Profile::Line &Profile::line_of(const void *key) {
+#ifdef RNN_WITHOUT_PROFILES
+    __builtin_trap(); // no plan has one, and so the link drops what measures and names the laps
+#endif
     if (const auto found = places_.find(key); found != places_.end()) return lines_[found->second];
     lines_.emplace_back();
     places_.emplace(key, lines_.size() - 1);

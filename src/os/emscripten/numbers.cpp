@@ -1,9 +1,9 @@
-// from_chars and to_chars for floats, by way of strtod and snprintf. A module has no locale but
-// C's.
+// from_chars and to_chars for floats. A module has no locale but C's.
 #include "base/text.hpp"
+#include "os/emscripten/decimal.hpp"
 
 #include <algorithm>
-#include <cerrno>
+#include <cctype>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -13,19 +13,25 @@
 namespace rnnc {
 namespace {
 
+// The words that from_chars takes: "inf", "infinity", "nan" and "nan(ANY_NAME)", in either case.
+std::optional<double> parse_word(std::string_view text) {
+    const double sign = text.starts_with('-') ? -1 : 1;
+    std::string word(text.substr(sign < 0 ? 1 : 0));
+    for (char &letter : word) letter = static_cast<char>(std::tolower(letter));
+    if (word == "inf" || word == "infinity") return sign * INFINITY;
+    const size_t past_name = word.find_first_not_of("0123456789_abcdefghijklmnopqrstuvwxyz", 4);
+    if (word == "nan" ||
+        (word.starts_with("nan(") && word.ends_with(')') && past_name == word.size() - 1))
+        return std::copysign(NAN, sign);
+    return std::nullopt;
+}
+
 template <class Number>
-std::optional<Number> parse_with(Number (*convert)(const char *, char **), std::string_view view) {
-    // Unlike from_chars, strtod takes blanks, a plus sign and hexadecimal digits.
-    if (view.empty() || view.starts_with('+') ||
-        view.find_first_of("xX \t\n\v\f\r") != std::string_view::npos)
-        return std::nullopt;
-    const std::string text(view);
-    char *end = nullptr;
-    errno = 0;
-    const Number number = convert(text.c_str(), &end);
-    // It reports a subnormal number as out of range too.
-    const bool is_lost = errno == ERANGE && (number == 0 || std::isinf(number));
-    return end == text.c_str() + text.size() && !is_lost ? std::optional(number) : std::nullopt;
+std::optional<Number> parse_as(std::string_view text) {
+    const auto [length, value, is_lost] = read_decimal<Number>(text);
+    if (length == 0) return std::optional<Number>(parse_word(text));
+    if (length != text.size() || is_lost) return std::nullopt;
+    return static_cast<Number>(value);
 }
 
 // As to_chars does: the fewest digits that read back as the number, in the shorter notation.
@@ -60,12 +66,21 @@ void append(std::string &text, const double &part) {
 
 template <>
 std::optional<float> parse_number(std::string_view text) {
-    return parse_with(std::strtof, text);
+    return parse_as<float>(text);
 }
 
 template <>
 std::optional<double> parse_number(std::string_view text) {
-    return parse_with(std::strtod, text);
+    return parse_as<double>(text);
 }
 
 } // namespace rnnc
+
+// The link puts it in place of strtod, whose one caller is the reader of JSON. That has checked the
+// text, and reads no errno.
+// NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*, *-identifier-naming)
+extern "C" double __wrap_strtod(const char *text, char **end) {
+    const rnnc::Decimal decimal = rnnc::read_decimal<double>(text);
+    if (end != nullptr) *end = const_cast<char *>(text) + decimal.length; // NOLINT(*-const-cast)
+    return decimal.value;
+}

@@ -41,7 +41,8 @@ set(code_options -Oz -flto -msimd128 -fwasm-exceptions)
 target_compile_options(rnn_c_objects PRIVATE ${code_options}
     -fno-c++-static-destructors -fassume-nothrow-exception-dtor -Xclang -fmerge-functions
     -fmerge-all-constants -fwhole-program-vtables -fvirtual-function-elimination)
-target_compile_definitions(rnn_c_objects PRIVATE RNN_WITHOUT_OPENCL RNN_WITHOUT_TRAINING)
+target_compile_definitions(rnn_c_objects PRIVATE
+    RNN_WITHOUT_OPENCL RNN_WITHOUT_PROFILES RNN_WITHOUT_THREADS RNN_WITHOUT_TRAINING)
 # Emscripten makes an archive of a shared library too, and the two would have one name.
 set_target_properties(rnn_c PROPERTIES OUTPUT_NAME rnn_c_shared)
 
@@ -51,8 +52,10 @@ set_target_properties(rnn_c_module PROPERTIES
 # It has no JavaScript of Emscripten's, which needs what an AudioWorklet lacks. The stack lies at
 # the start of the memory, so that an overflow traps; graphs that nest to the limit use 40 KiB of
 # it. So the first KiB is unused, which lets Binaryen fold sums into offsets. Below 2 GiB no address
-# is negative in JavaScript.
+# is negative in JavaScript. This allocator, and the strtod of numbers.cpp, are far smaller than the
+# C library's.
 target_link_options(rnn_c_module PRIVATE ${code_options} --no-entry -sSTANDALONE_WASM
     -sAUTO_NATIVE_LIBRARIES=0 -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_HEAP=1MB
-    -sSTACK_SIZE=512KB -Wl,--stack-first -Wno-version-check
+    -sSTACK_SIZE=512KB -Wl,--stack-first -sMALLOC=emmalloc
+    -Wl,--wrap=strtod -Wl,-mllvm,-enable-merge-functions -Wno-version-check
     -sBINARYEN_EXTRA_PASSES=--low-memory-unused,-Oz,--inlining-optimizing,--merge-similar-functions,--code-folding,--reorder-functions,-Oz)
