@@ -11,6 +11,14 @@ export type {
     Role,
     Status,
 } from "./constants.js";
+export {
+    crfDecode,
+    ctcDecode,
+    type CrfOptions,
+    type CtcOptions,
+    type DecodeOptions,
+    type Hypothesis,
+} from "./decoding.js";
 export type { Elements, NdArray, Values } from "./elements.js";
 export { RnnError } from "./error.js";
 export type { Layer } from "./layer.js";
@@ -21,4 +29,5 @@ export type { Port, PortShape, StreamOutput } from "./port.js";
 export { initializeSync, memoryBytes, version } from "./runtime.js";
 export { Session, type ExecuteOptions } from "./session.js";
 export type { RunOptions } from "./session-ports.js";
+export type { BeamOptions, GenerateOptions, Sampling } from "./session-tokens.js";
 export { Tensor } from "./tensor.js";

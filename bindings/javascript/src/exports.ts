@@ -156,6 +156,68 @@ export interface Exports {
         outputCount: number,
         flags: number,
     ): Status;
+    rnn_session_set_sampling(
+        session: Address,
+        temperature: number,
+        topK: number,
+        topP: number,
+        seed: number,
+    ): Status;
+    rnn_generate(
+        session: Address,
+        prompt: Address,
+        promptCount: number,
+        stopToken: number,
+        tokens: Address,
+        tokenCount: number,
+        generatedCount: Address,
+        flags: number,
+    ): Status;
+    rnn_beam_search(
+        session: Address,
+        prompt: Address,
+        promptCount: number,
+        stopToken: number,
+        beamWidth: number,
+        lengthPenalty: number,
+        tokens: Address,
+        tokenCount: number,
+        logProbabilities: Address,
+        resultCount: number,
+        flags: number,
+    ): Status;
+    rnn_ctc_decode(
+        steps: number,
+        batch: number,
+        classes: number,
+        scores: Address,
+        scoreCount: number,
+        lengths: Address,
+        lengthCount: number,
+        blank: number,
+        beamWidth: number,
+        labels: Address,
+        labelCount: number,
+        logProbabilities: Address,
+        logProbabilityCount: number,
+        flags: number,
+    ): Status;
+    rnn_crf_decode(
+        steps: number,
+        batch: number,
+        classes: number,
+        scores: Address,
+        scoreCount: number,
+        lengths: Address,
+        lengthCount: number,
+        transitions: Address,
+        transitionCount: number,
+        tags: Address,
+        tagCount: number,
+        logProbabilities: Address,
+        logProbabilityCount: number,
+        flags: number,
+    ): Status;
     rnn_tensor_create(
         engine: Address,
         type: number,

@@ -10,6 +10,7 @@ export const USE_LENGTHS = 4;
 export const LAST_STEP = 8;
 export const FINAL_STATE = 16;
 export const FLUSH = 256;
+export const PROBABILITIES = 512;
 
 export const OPTION_PRECISION = 702;
 export const OPTION_FORCE_PRECISION = 705;

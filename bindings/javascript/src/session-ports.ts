@@ -69,6 +69,8 @@ export abstract class SessionPorts extends SessionStates {
         if (typeof inputs !== "object" || inputs === null)
             throw wrongType("inputs", inputs, "an object with a value for each input");
         const bound: string[] = [];
+        const unbind = () => bound.forEach((name) => this.bindInput(name, null));
+        let outputs: Record<string, NdArray>;
         try {
             for (const [name, value] of Object.entries(inputs)) {
                 const { port } = find(this.#inputs, "input", name);
@@ -80,15 +82,22 @@ export abstract class SessionPorts extends SessionStates {
             const wanted = [...this.#outputs].filter(
                 ([, { port, isBound }]) => port.carriedWith === null && !isBound,
             );
-            return Object.fromEntries(
+            outputs = Object.fromEntries(
                 wanted.map(([name]) => [
                     name,
                     using(this.copyOutput(name), (copy) => copy.toArray()),
                 ]),
             );
-        } finally {
-            for (const name of bound) this.bindInput(name, null);
+        } catch (error) {
+            try {
+                unbind();
+            } catch {
+                // A trap leaves the session busy, and that refusal must not hide it.
+            }
+            throw error;
         }
+        unbind();
+        return outputs;
     }
 
     /** Every run reads the tensor until another, or null, is bound. The session keeps it alive. */

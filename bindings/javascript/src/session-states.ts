@@ -1,4 +1,4 @@
-// The part of Session that holds states. session-ports.ts and session.ts build on it.
+// The part of Session that holds states. The other session*.ts build on it.
 import { asBytes, int32, int64, invalid, wrongType } from "./arguments.js";
 import { State } from "./constants.js";
 import { arrayTypeOf, asElements, type Values } from "./elements.js";

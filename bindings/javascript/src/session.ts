@@ -6,8 +6,9 @@ import type { CallFlags } from "./model.js";
 import type { Plan } from "./plan.js";
 import { arrayTypeFor } from "./port.js";
 import { runtime } from "./runtime.js";
-import { NO_OPTIONS, SessionPorts, type RunOptions } from "./session-ports.js";
+import { NO_OPTIONS, type RunOptions } from "./session-ports.js";
 import { outputFor } from "./session-states.js";
+import { SessionTokens } from "./session-tokens.js";
 
 /**
  * Left out, `batchFirst` is the model's own. So are `lastStep` and `finalState`, unless either is
@@ -23,7 +24,7 @@ export interface ExecuteOptions extends RunOptions, CallFlags {
 }
 
 /** The states of a batch of sequences on one plan. */
-export class Session extends SessionPorts {
+export class Session extends SessionTokens {
     readonly #inputSize: number;
     readonly #outputSize: number;
     readonly #takesTokens: boolean;

@@ -3,6 +3,14 @@ import { RnnError } from "./error.js";
 import type { Address } from "./exports.js";
 import { runtime } from "./runtime.js";
 
+function checkLength(into: Float32Array | Int32Array, count: number): void {
+    if (into.length !== count)
+        throw new RnnError(
+            "invalid_state",
+            "out is a tensor's data, and was emptied as the memory grew; call reserve() first",
+        );
+}
+
 /**
  * A block of the module's memory through which a session's arrays of 4-byte elements pass. It only
  * grows, so a stream's frames allocate nothing on either side.
@@ -37,11 +45,7 @@ export class Staging {
     /** Fills the array from the block's start. */
     read(into: Float32Array, count: number): Float32Array {
         const r = runtime();
-        if (into.length !== count)
-            throw new RnnError(
-                "invalid_state",
-                "out is a tensor's data, and was emptied as the memory grew; call reserve() first",
-            );
+        checkLength(into, count);
         const first = this.address >> 2;
         if (into.length !== this.#capacity) {
             // `set` would need a view of this length, which would have to be allocated.
@@ -55,6 +59,13 @@ export class Staging {
         }
         into.set(this.#view);
         return into;
+    }
+
+    readIntegers(into: Int32Array, count: number): void {
+        checkLength(into, count);
+        const { int32s } = runtime();
+        const first = this.address >> 2;
+        for (let at = 0; at < count; at++) into[at] = int32s[first + at];
     }
 
     free(): void {

@@ -13,6 +13,7 @@ const text = (path) => read(`bindings/javascript/${path}`).toString();
 // What the README lists as left out.
 const LEFT_OUT = [
     /^rnn_(backward|optimizer|record|mean_squared|cross_entropy)|gradient|dropout|record|plan_[gs]et_weights/,
+    /^rnn_(weighted_cross_entropy|loss|ctc_loss|crf_loss)$/,
     /run_backward|freeze|named_weights/,
     /quantization|weight_scales|calibrate/,
     /thread_pool|scratch|profile|^rnn_engine_(count|query|describe|destroy)/,

@@ -56,6 +56,20 @@ function withStates() {
     };
 }
 
+function generating() {
+    const model = new Model(1);
+    model.addEmbedding(5, 2);
+    model.addRecurrent("gru", 5);
+    model.initializeWeights();
+    const session = sessionOf(model);
+    session.reserve(2);
+    session.setSampling({ temperature: 0.8, topK: 3, topP: 0.9 });
+    const [prompt, out] = [Int32Array.of(4), new Int32Array(2)];
+    return () => {
+        prompt[0] = out[session.generateInto(prompt, out, continued) - 1];
+    };
+}
+
 const STREAMS = {
     "a chain": () => executing(smallChain("lstm", 1, 1), [4]),
     "a chain with lengths": () =>
@@ -63,6 +77,7 @@ const STREAMS = {
     "a stream of blocks of any size": () => executing(convolution(), [16, 3, 7]),
     "bound ports": throughPorts,
     "tokens and states": withStates,
+    "generated tokens": generating,
 };
 
 function bytesAllocated(run, frames) {

@@ -80,6 +80,12 @@ RNN_EXPORT(rnn_session_set_attention)
 RNN_EXPORT(rnn_execute)
 RNN_EXPORT(rnn_execute_tokens)
 
+RNN_EXPORT(rnn_session_set_sampling)
+RNN_EXPORT(rnn_generate)
+RNN_EXPORT(rnn_beam_search)
+RNN_EXPORT(rnn_ctc_decode)
+RNN_EXPORT(rnn_crf_decode)
+
 RNN_EXPORT(rnn_tensor_create)
 RNN_EXPORT(rnn_tensor_query)
 RNN_EXPORT(rnn_tensor_get_shape)
