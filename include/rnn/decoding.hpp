@@ -72,11 +72,18 @@ struct Hypotheses {
     std::vector<float> log_probabilities;
 };
 
+// Empty for sizes that the library is about to refuse by name, so that no memory is spent on them.
+inline Hypotheses room_for(const Scores &scores) {
+    const bool fits = scores.batch > 0 && scores.steps >= 0 &&
+                      scores.steps <= count_of(scores.values) / scores.batch;
+    return fits ? Hypotheses(scores.batch, scores.steps) : Hypotheses(0, 0);
+}
+
 template <class Function, class... Arguments>
 void call_on(const Scores &scores, Function function, Arguments... arguments) {
     check(function(scores.steps, scores.batch, scores.classes, scores.values.data(),
                    count_of(scores.values), scores.lengths.data(), count_of(scores.lengths),
-                   arguments..., raw(scores.flags)));
+                   arguments..., raw(scores.flags) & ~raw(CallFlags::steps_first)));
 }
 
 } // namespace detail
@@ -94,7 +101,7 @@ inline double ctc_loss(const Scores &scores, int32_t blank, Span<const int32_t> 
 // Each row's labels: those of its likeliest path, or with a beam_width of a prefix beam search.
 inline std::vector<Hypothesis> ctc_decode(const Scores &scores, int32_t blank,
                                           int64_t beam_width = 0) {
-    detail::Hypotheses found(scores.batch, scores.steps);
+    detail::Hypotheses found = detail::room_for(scores);
     detail::call_on(scores, rnn_ctc_decode, blank, beam_width, found.tokens.data(),
                     detail::count_of(found.tokens), found.log_probabilities.data(),
                     detail::count_of(found.log_probabilities));
@@ -117,10 +124,11 @@ inline double crf_loss(const Scores &scores, Span<const float> transitions,
 // Each row's likeliest tags. Their log-probability takes a further pass, and is 0 unless asked for.
 inline std::vector<Hypothesis> crf_decode(const Scores &scores, Span<const float> transitions,
                                           bool with_log_probabilities = false) {
-    detail::Hypotheses found(scores.batch, scores.steps);
+    detail::Hypotheses found = detail::room_for(scores);
     detail::call_on(scores, rnn_crf_decode, transitions.data(), detail::count_of(transitions),
                     found.tokens.data(), detail::count_of(found.tokens),
-                    found.log_probabilities.data(), with_log_probabilities ? scores.batch : 0);
+                    found.log_probabilities.data(),
+                    with_log_probabilities ? detail::count_of(found.log_probabilities) : 0);
     return found.list(!has_any(scores.flags, CallFlags::batch_first));
 }
 

@@ -231,7 +231,7 @@ public:
         int64_t count = 0;
         detail::check(rnn_generate(raw(), prompt.data(), detail::count_of(prompt), stop_token,
                                    tokens.data(), detail::count_of(tokens), &count,
-                                   detail::raw(flags)));
+                                   detail::raw(flags) & ~RNN_AS_MODEL));
         return count;
     }
     // The best comes first. There are fewer than were asked for if no more are possible.
@@ -240,11 +240,11 @@ public:
                                         CallFlags flags = CallFlags::none) {
         detail::Hypotheses found(static_cast<int64_t>(search.results),
                                  static_cast<int64_t>(max_tokens));
-        detail::check(
-            rnn_beam_search(raw(), prompt.data(), detail::count_of(prompt), search.stop_token,
-                            search.width, search.length_penalty, found.tokens.data(),
-                            detail::count_of(found.tokens), found.log_probabilities.data(),
-                            detail::count_of(found.log_probabilities), detail::raw(flags)));
+        detail::check(rnn_beam_search(
+            raw(), prompt.data(), detail::count_of(prompt), search.stop_token, search.width,
+            search.length_penalty, found.tokens.data(), detail::count_of(found.tokens),
+            found.log_probabilities.data(), detail::count_of(found.log_probabilities),
+            detail::raw(flags) & ~RNN_AS_MODEL));
         std::vector<Hypothesis> best = found.list();
         while (!best.empty() && std::isinf(best.back().log_probability)) best.pop_back();
         return best;

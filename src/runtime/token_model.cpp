@@ -41,7 +41,7 @@ TokenModel::TokenModel(Session &session)
     : session_(session), plan_(session.plan()), executes_(executes(plan_)),
       gives_probabilities_(plan_.ending() == Ending::softmax) {
     if (!executes_) {
-        find_ports();
+        find_output();
     } else if (plan_.is_chain()) {
         classes_ = plan_.structure().output_size();
         vocabulary_ = std::max(classes_, plan_.structure().vocabulary_size());
@@ -53,7 +53,7 @@ TokenModel::TokenModel(Session &session)
     scores_.resize(classes_);
 }
 
-void TokenModel::find_ports() {
+void TokenModel::find_output() {
     const graph::PortModel &model = plan_.ports();
     if (model.carried.empty() && plan_.is_chain()) fail_for_chain(plan_.structure());
     if (model.carried.empty() && !plan_.is_stream())
@@ -62,13 +62,19 @@ void TokenModel::find_ports() {
     output_port_ = model.main_output();
     if (output_port_ == model.network.outputs.size())
         fail_to_generate("all its outputs are carried");
+}
+
+void TokenModel::find_input() {
+    const graph::PortModel &model = plan_.ports();
     const std::vector<graph::Port> &inputs = plan_.input_ports();
+    const size_t last = std::exchange(input_port_, 0);
     while (input_port_ < inputs.size() &&
            (!is_wide_integer(inputs[input_port_].type) || session_.ports().is_bound(input_port_) ||
             std::ranges::count(model.carried, input_port_, &graph::Carry::input) != 0))
         ++input_port_;
     if (input_port_ == inputs.size())
         fail_to_generate("it has no input of integers that is neither bound nor carried");
+    if (token_tensor_ && input_port_ == last) return;
     const graph::Port &port = inputs[input_port_];
     const bool is_wide = port.type == graph::DataType::s64;
     token_tensor_ = std::make_shared<Tensor>(is_wide ? ElementType::s64 : ElementType::s32,
@@ -80,8 +86,6 @@ template <class Work>
 void TokenModel::with_token_bound(Work work) {
     Ports &ports = session_.ports();
     const std::string &name = plan_.input_ports()[input_port_].name;
-    if (ports.is_bound(input_port_))
-        fail_to_generate("the input ", in_quotes(name), " is bound, but has to take the tokens");
     ports.bind_input(name, token_tensor_);
     try {
         work();
@@ -94,6 +98,7 @@ void TokenModel::with_token_bound(Work work) {
 
 int64_t TokenModel::classes() {
     if (!executes_) {
+        find_input();
         with_token_bound([&] { session_.prepare_ports(); });
         classes_ = graph::count_of(session_.ports().result(output_port_).shape);
         check_size("the number of scores", classes_, 1, max_vocabulary);

@@ -36,7 +36,9 @@ public:
     int64_t bytes() const;
 
 private:
-    void find_ports();
+    void find_output();
+    // For each call, since it depends on what is bound.
+    void find_input();
     void run(std::span<const int32_t> tokens, int32_t flags);
     void execute(std::span<const int32_t> tokens, int64_t steps, int32_t flags);
     void run_ports(int32_t token, float *scores, int32_t flags);

@@ -300,6 +300,31 @@ TEST(a_narrow_beam_gives_its_sequences_their_true_probabilities) {
     }
 }
 
+TEST(a_graph_reads_the_inputs_that_are_bound) {
+    rnn_model *model = create_graph();
+    add_constant(model, "table", RNN_TYPE_F32, (float[]){0, 1, 0, 0, 0, 1, 1, 0, 0}, SHAPE(3, 3));
+    add_input(model, "stride", RNN_TYPE_S64, SHAPE(1));
+    add_input(model, "token", RNN_TYPE_S64, SHAPE(1));
+    add_input(model, "past", RNN_TYPE_F32, SHAPE(1, 3));
+    OK(rnn_model_add_node(model, "Sub", "token,stride", "row", NULL));
+    OK(rnn_model_add_node(model, "Gather", "table,row", "scores", NULL));
+    OK(rnn_model_add_node(model, "Add", "past,scores", "next", NULL));
+    add_output(model, "scores", RNN_TYPE_F32, SHAPE(1, 3));
+    add_output(model, "next", RNN_TYPE_F32, SHAPE(1, 3));
+    OK(rnn_model_carry(model, "next", "past"));
+    rnn_session *session = create_session(model, RNN_ISA_BEST, 1);
+    int32_t tokens[4] = {0};
+    OK(rnn_session_set_sampling(session, 0, 0, 1, 0));
+    REFUSED(rnn_generate(session, tokens, 1, -1, tokens + 1, 3, &(int64_t){0}, 0),
+            RNN_INVALID_STATE, "is not bound");
+    const int64_t stride = 2;
+    bind_input(session, "stride", RNN_TYPE_S64, &stride, SHAPE(1));
+    generate(session, tokens, 1, -1, tokens + 1, 3, 0);
+    assert_memory_equal(tokens, ((int32_t[]){0, 2, 1, 0}), sizeof tokens);
+    rnn_session_destroy(session);
+    rnn_model_destroy(model);
+}
+
 TEST(wrong_arguments_are_named) {
     rnn_session *session = session_of(LSTM_STACK);
     int32_t tokens[6] = {0};
@@ -358,6 +383,7 @@ int main(void) {
         cmocka_unit_test(a_seed_gives_one_text_in_any_pieces_up_to_the_stop_token),
         cmocka_unit_test(a_wide_beam_ranks_all_the_sequences),
         cmocka_unit_test(a_narrow_beam_gives_its_sequences_their_true_probabilities),
+        cmocka_unit_test(a_graph_reads_the_inputs_that_are_bound),
         cmocka_unit_test(wrong_arguments_are_named),
         cmocka_unit_test(a_model_that_cannot_read_its_output_is_refused),
     };
