@@ -193,12 +193,45 @@ TEST(a_second_thread_on_a_session_is_refused) {
     rnn_session_destroy(session);
 }
 
+/* Both passes, where each thread has rows of its own, and where all share one row's tasks. */
+TEST(a_loop_on_threads_gives_the_bits_of_one) {
+    for (int64_t rows = 1; rows <= 16; rows *= 16) {
+        const int64_t steps = 3, width = rows == 1 ? 384 : 96, count = steps * rows * width;
+        rnn_model *model = NULL;
+        OK(rnn_model_create(width, &model));
+        OK(rnn_model_add_recurrent(model, RNN_CELL_LN_LSTM, width, 0, RNN_FORWARD));
+        OK(rnn_model_initialize_weights(model, rows));
+        float *input = random_floats(count, 1), *results[2];
+        for (int others = 0; others < 2; others++) {
+            rnn_plan *plan = create_plan_for(TRAINING, model, RNN_ISA_BEST, 1 + others);
+            rnn_session *session = session_on(plan);
+            Pool pool = {.threads = 2};
+            if (others) OK(rnn_session_set_thread_pool(session, run_side_by_side, &pool, 2));
+            float *own = results[others] = random_floats(3 * count, 1);
+            for (int tries = 0; tries == 0 || last_threads(session) != 1 + others; tries++) {
+                assert_in_range(tries, 0, 1000);
+                OK(rnn_execute(session, steps, rows, input, count, own, count, RNN_NO_RECORD));
+            }
+            OK(rnn_execute(session, steps, rows, input, count, own + count, count, 0));
+            OK(rnn_backward(session, input, count, own + 2 * count, count, 0));
+            rnn_session_destroy(session);
+            rnn_plan_destroy(plan);
+        }
+        assert_memory_equal(results[0], results[1], 3 * count * sizeof(float));
+        free(results[0]);
+        free(results[1]);
+        free(input);
+        rnn_model_destroy(model);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pools_threads_share_the_work_and_give_the_same_bits),
         cmocka_unit_test(a_pool_is_asked_for_no_more_than_it_and_the_plan_allow),
         cmocka_unit_test(a_pool_that_grants_too_few_threads_cannot_deadlock_a_call),
         cmocka_unit_test(training_on_any_pool_gives_the_same_bits),
+        cmocka_unit_test(a_loop_on_threads_gives_the_bits_of_one),
         cmocka_unit_test(a_wrong_pool_is_refused_and_a_pool_can_be_taken_away),
         cmocka_unit_test(threads_with_small_stacks_share_a_plan),
         cmocka_unit_test(a_session_is_created_run_and_destroyed_on_three_threads),
