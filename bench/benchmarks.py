@@ -136,6 +136,31 @@ def cells(harness: Harness, options: Namespace) -> None:
 
 
 @benchmark
+def generating(harness: Harness, options: Namespace) -> None:
+    """what a generated token costs beside the bare step"""
+    harness.build(("scripts/build", "release", "bench_generating"))
+    command = ROOT / "build/release/bench/bench_generating", harness.threads, harness.seconds
+    harness.print(subprocess.check_output(list(map(str, command)), text=True).rstrip())
+
+
+@benchmark
+def labelling(harness: Harness, options: Namespace) -> None:
+    """CTC against PyTorch's, and the CRF against pytorch-crf"""
+    harness.build(("bindings/python/build",))
+    sys.path.insert(0, str(ROOT / "build/python/site"))
+    for line in import_module("labelling").race_labelling(harness):
+        harness.print(line)
+
+
+@benchmark
+def forecasting(harness: Harness, options: Namespace) -> None:
+    """rnn train on public series against the same network in PyTorch, with a seed for each round"""
+    harness.build(("scripts/build", "release", "rnn"))
+    for line in import_module("forecasting").race_forecasts(harness.rounds):
+        harness.print(line)
+
+
+@benchmark
 def streams(harness: Harness, options: Namespace) -> None:
     """a stack of dilated convolutions in blocks; with --model, DeepFilterNet's against tract"""
     harness.build(("scripts/build", "release", "rnn_c"))

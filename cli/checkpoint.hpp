@@ -1,8 +1,10 @@
 // The folder from which `rnn train` resumes. It holds model.safetensors, whose metadata names a
-// step, and optimizer-STEP.npy. The model is replaced last, and at once, so whenever the program
-// dies the folder holds a whole checkpoint or none.
+// step and the best epoch, optimizer-STEP.npy, and with --keep-best that epoch's weights in
+// best-EPOCH.npy. The model is replaced last, and at once, so whenever the program dies the folder
+// holds a whole checkpoint or none.
 #pragma once
 
+#include "history.hpp"
 #include "learner.hpp"
 #include "os/descriptor.hpp"
 
@@ -19,7 +21,11 @@ struct RunIdentity {
 struct Progress {
     Score epoch_so_far;
     HoldOut hold_out = HoldOut::end;
+    History history{};
 };
+
+// Takes out of a model's metadata what only a checkpoint has.
+void forget_progress(rnn::Model &model);
 
 class Checkpoint {
 public:
@@ -45,7 +51,8 @@ public:
 private:
     std::filesystem::path model_path() const { return folder / "model.safetensors"; }
     std::filesystem::path optimizer_path(int64_t step) const;
-    void remove_optimizers_but(const std::filesystem::path &kept) const;
+    std::filesystem::path best_path(const History &history) const;
+    void remove_arrays_but(const std::vector<std::filesystem::path> &kept) const;
 
     RunIdentity identity_;
     rnnc::Descriptor lock_;

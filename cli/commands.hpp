@@ -1,10 +1,10 @@
-// The program's commands. main.cpp parses the command line into these structures, and says what
-// each argument means. Each command has a file of its own, and reaches the library through the
-// public C++ binding, as any user's program does.
+// The program's commands. main.cpp and job_options.cpp parse the command line into these
+// structures, and say what each argument means. Each command has a file of its own, and reaches the
+// library through the public C++ binding, as any user's program does.
 #pragma once
 
-#include "csv.hpp"
 #include "failure.hpp"
+#include "series.hpp"
 
 #include <rnn.hpp>
 
@@ -60,6 +60,13 @@ struct PortArguments {
     std::string sequence_flag; // one that was given, and that means nothing to ports
 };
 
+struct CtcArguments {
+    bool is_wanted = false;
+    std::optional<int32_t> blank; // it may count from the end
+    int64_t beam = 0;
+    bool gives_ids = false;
+};
+
 struct RunArguments {
     std::string input;
     PortArguments ports;
@@ -72,6 +79,7 @@ struct RunArguments {
     std::optional<bool> batch_first;
     std::optional<rnn::CallFlags> steps_flag; // every_step, last_step or final_state
     bool argmax = false;
+    CtcArguments ctc;
     std::vector<float> knobs;
     int64_t chunk = 0; // steps in each call; 0 for all
 };
@@ -82,6 +90,8 @@ bool is_for_samples(const RunArguments &run);
 void run_audio(const rnn::Model &model, const PlanArguments &plan, const RunArguments &run);
 // The path of a run's one output, which replaces nothing that it must not.
 std::string checked_output(const rnn::Model &model, const RunArguments &run);
+std::string checked_output(const rnn::Model &model, std::string path,
+                           const std::vector<std::filesystem::path> &inputs);
 
 void compare_precisions(const ModelArguments &model, const PlanArguments &plan,
                         const RunArguments &run, double seconds);
@@ -141,27 +151,56 @@ void set_metadata(rnn::Model &model, const std::vector<std::string> &entries);
 
 struct DataArguments {
     std::string inputs;
-    std::string targets;
+    std::string targets; // without them, the inputs are a series
     std::string lengths;
     std::string attention;
-    bool has_labels = false;
     std::optional<rnn::CallFlags> steps_flag; // as for a run
+    SeriesOptions series;
+    int64_t window = 0;
+};
+
+// Those of rnn::Loss, and the two that take labels.
+enum class LossName : int32_t {
+    mse = RNN_LOSS_MSE,
+    l1 = RNN_LOSS_L1,
+    huber = RNN_LOSS_HUBER,
+    quantile = RNN_LOSS_QUANTILE,
+    binary_cross_entropy = RNN_LOSS_BINARY_CROSS_ENTROPY,
+    cross_entropy = 10'000,
+    ctc = 10'001,
+};
+
+struct LossArguments {
+    std::optional<LossName> name;
+    std::optional<float> huber_delta;
+    std::vector<float> quantiles;
+    std::vector<float> class_weights;
+    std::optional<float> smoothing;
+    std::optional<int32_t> blank;
+    std::vector<float> deviations; // for a series: the unit in which each output's error counts
 };
 
 // Which examples to validate on. The last two take their share of each label.
 enum class HoldOut { end, sample, latest };
 
 struct TrainArguments {
+    int64_t most_epochs() const { return epochs.value_or(10); }
+    double highest_rate() const { return learning_rate.value_or(1e-3); }
+
     DataArguments data;
+    LossArguments loss;
     std::string output;
     bool overwrite = false;
     std::optional<double> validation_share; // at most one of these two
     std::optional<int64_t> validation_examples;
     std::optional<HoldOut> hold_out;
-    int64_t epochs = 10;
+    std::optional<int64_t> epochs; // this and the rate have other defaults for a series
+    std::optional<int64_t> patience;
+    bool keeps_best = false;
+    std::string plot;
     int64_t batch = 32;
     rnn::OptimizerKind optimizer = rnn::OptimizerKind::adamw;
-    double learning_rate = 1e-3;
+    std::optional<double> learning_rate;
     std::map<rnn::OptimizerOption, double> optimizer_options;
     double warmup_share = 0;
     bool cosine = false;
@@ -169,4 +208,28 @@ struct TrainArguments {
     uint32_t seed = 0;
     double seconds_between_checkpoints = 30;
 };
-void train_model(const ModelArguments &model, PlanArguments plan, const TrainArguments &train);
+void train_model(const ModelArguments &model, PlanArguments plan, TrainArguments train);
+
+struct ForecastArguments {
+    std::string input;
+    SeriesOptions series;
+    int64_t horizon = 1;
+    std::string output;
+    std::string plot;
+};
+void forecast_series(const ModelArguments &model, const PlanArguments &plan,
+                     const ForecastArguments &arguments);
+
+struct GenerateArguments {
+    std::optional<std::string> prompt; // one of these two
+    std::string tokens;
+    int64_t length = 100;
+    std::optional<std::string> stop; // at most one of these two
+    int32_t stop_token = rnn::no_token;
+    size_t results = 1;
+    rnn::Sampling sampling;
+    int64_t beam = 0;
+    double length_penalty = 0;
+};
+void generate_tokens(const ModelArguments &model, const PlanArguments &plan,
+                     const GenerateArguments &arguments);

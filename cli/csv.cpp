@@ -63,8 +63,9 @@ bool names_a_summary(const Cell &cell) {
 // that it holds no step.
 class TableReader {
 public:
-    TableReader(std::span<const Line> lines, const CsvOptions &options, CsvContent content)
-        : options_(options), content_(content), heading_(find_heading(lines, options, content)),
+    TableReader(std::span<const Line> lines, const Heading &heading, const CsvOptions &options,
+                CsvContent content)
+        : options_(options), content_(content), heading_(heading),
           lines_(lines.subspan(heading_.first_data)) {
         for (const Line &line : lines_)
             if (line.width() != 0) filled_.push_back(&line);
@@ -240,7 +241,7 @@ private:
 
     const CsvOptions &options_;
     CsvContent content_;
-    Heading heading_;
+    const Heading &heading_;
     std::span<const Line> lines_;
     std::vector<const Line *> filled_; // those that have values; at least one
     bool has_labels_ = false;          // once has_column_of_labels has found one
@@ -276,11 +277,20 @@ std::string_view without_footer(std::string_view text, unsigned line_count) {
 
 } // namespace
 
-CsvTable parse_csv(std::string_view text, const CsvOptions &options, CsvContent content) {
+CsvText split_csv(std::string_view text, const CsvOptions &options) {
     refuse_other_than_text(text);
     if (text.starts_with("\uFEFF")) text.remove_prefix(3);
     text = without_footer(text, options.skip_footer.value_or(0));
     const char delimiter = options.delimiter.value_or(detect_delimiter(text));
-    const std::vector<Line> lines = split_lines(text, delimiter);
-    return TableReader(lines, options, content).read(delimiter);
+    return {split_lines(text, delimiter), delimiter};
+}
+
+CsvTable read_csv(const CsvText &text, const Heading &heading, const CsvOptions &options,
+                  CsvContent content) {
+    return TableReader(text.lines, heading, options, content).read(text.delimiter);
+}
+
+CsvTable parse_csv(std::string_view text, const CsvOptions &options, CsvContent content) {
+    const CsvText split = split_csv(text, options);
+    return read_csv(split, find_heading(split.lines, options, content), options, content);
 }

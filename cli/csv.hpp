@@ -3,6 +3,8 @@
 // starts and which columns are meant, and this reads the numbers.
 #pragma once
 
+#include "csv_lines.hpp"
+
 #include <optional>
 #include <span>
 #include <string>
@@ -38,5 +40,16 @@ struct CsvTable {
     std::vector<double> values;
     char delimiter;
 };
+
+struct CsvText {
+    std::vector<Line> lines;
+    char delimiter;
+};
+struct Heading;
+
+// The first and the last step of parse_csv, for a caller who chooses columns between them.
+CsvText split_csv(std::string_view text, const CsvOptions &options);
+CsvTable read_csv(const CsvText &text, const Heading &heading, const CsvOptions &options,
+                  CsvContent content);
 
 CsvTable parse_csv(std::string_view text, const CsvOptions &options, CsvContent content);

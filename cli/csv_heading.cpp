@@ -48,26 +48,10 @@ std::vector<size_t> columns_named(std::string_view name, const Line &names) {
     for (size_t column = 0; column < names.cells.size(); ++column) {
         const std::string_view text = names.cells[column].text();
         const bool follows_hash = column == 0 && text.starts_with('#') && text.substr(1) == name;
-        if (text == name) exact.push_back(column);
+        if (text == name || names.cells[column].name() == name) exact.push_back(column);
         if (follows_hash || equal_but_for_case(text, name)) similar.push_back(column);
     }
     return exact.empty() ? similar : exact;
-}
-
-size_t find_column(const std::string &name, const std::optional<Line> &names) {
-    const std::optional<size_t> number = as_column_number(name);
-    const std::vector<size_t> named = names ? columns_named(name, *names) : std::vector<size_t>();
-    if (named.size() > 1)
-        fail("several columns are named ", in_quotes(name), "; give its number, such as ",
-             named.front() + 1);
-    if (named.empty() && !number)
-        fail("--columns has ", in_quotes(name), ", which is neither a heading nor a number from 1",
-             names ? "; the heading is " + in_quotes(names->text) : "");
-    if (named.empty()) return *number - 1;
-    if (number && names && *number <= names->cells.size() && named.front() != *number - 1)
-        fail("--columns has ", in_quotes(name),
-             ", which is one column's heading and another's number; rename the headings");
-    return named.front();
 }
 
 Line as_names(const Line &line) { return line.is_comment ? uncommented(line) : line; }
@@ -220,6 +204,29 @@ void refuse_numbers_above(std::span<const Line> lines, const Line &names,
 
 } // namespace
 
+size_t Heading::find(const std::string &name, const char *flag) const {
+    const std::optional<size_t> number = as_column_number(name);
+    const std::vector<size_t> named = names ? columns_named(name, *names) : std::vector<size_t>();
+    if (named.size() > 1)
+        fail("several columns are named ", in_quotes(name), "; give its number, such as ",
+             named.front() + 1);
+    if (named.empty() && !number)
+        fail(flag, " has ", in_quotes(name), ", which is neither a heading nor a number from 1",
+             names ? "; the heading is " + in_quotes(names->text) : "");
+    if (named.empty()) return *number - 1;
+    if (number && names && *number <= names->cells.size() && named.front() != *number - 1)
+        fail(flag, " has ", in_quotes(name),
+             ", which is one column's heading and another's number; rename the headings");
+    return named.front();
+}
+
+std::string Heading::name_of(size_t column) const {
+    const std::string name =
+        names && column < names->cells.size() ? names->cells[column].name() : "";
+    const bool is_own = names && !name.empty() && columns_named(name, *names).size() == 1;
+    return is_own ? name : std::to_string(column + 1);
+}
+
 Heading find_heading(std::span<const Line> lines, const CsvOptions &options, CsvContent content) {
     Heading heading = locate_heading(lines, options, content);
     const std::span<const Line> below = lines.subspan(heading.first_data);
@@ -232,7 +239,7 @@ Heading find_heading(std::span<const Line> lines, const CsvOptions &options, Csv
     if (lacks_cell) heading.names->cells.insert(heading.names->cells.begin(), Cell{"\"\""});
     heading.has_row_names = heading.names && has_row_names(*heading.names, data);
     for (const std::string &name : options.columns) {
-        heading.columns.push_back(find_column(name, heading.names));
+        heading.columns.push_back(heading.find(name, "--columns"));
         heading.columns_are_named |= heading.names && !columns_named(name, *heading.names).empty();
     }
 

@@ -5,9 +5,13 @@
 #pragma once
 
 #include "csv.hpp"
-#include "csv_lines.hpp"
 
 struct Heading {
+    // By its name, or by its number from 1, as given with that flag.
+    size_t find(const std::string &name, const char *flag) const;
+    // What finds it again: its name if it has one of its own, and else its number.
+    std::string name_of(size_t column) const;
+
     size_t first_data = 0; // an index into the lines
     // With a cell for each column, even where the file gives the row names none.
     std::optional<Line> names{};

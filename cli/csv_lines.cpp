@@ -106,6 +106,13 @@ std::string_view Cell::text() const {
     return is_quoted() ? trimmed(written.substr(1, written.size() - 2)) : written;
 }
 
+std::string Cell::name() const {
+    std::string own(text());
+    for (size_t at = 0; is_quoted() && (at = own.find("\"\"", at)) != std::string::npos; ++at)
+        own.erase(at, 1);
+    return rnnc::escaped(own);
+}
+
 std::optional<double> Cell::number() const {
     if (const auto plain = rnnc::parse_number<double>(text())) return plain;
     std::string digits(text());

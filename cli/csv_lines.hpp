@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,8 @@ struct Cell {
         return written.size() > 1 && written[0] == '"' && written.back() == '"';
     }
     std::string_view text() const;
+    // As a name: with each doubled quote single, and safe to print.
+    std::string name() const;
     bool empty() const { return text().empty(); }
     // A comma counts as a decimal mark.
     std::optional<double> number() const;

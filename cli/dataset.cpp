@@ -17,7 +17,7 @@ struct Layout {
     bool per_step;
     int64_t width;       // 0 for whole numbers, which have no such dimension
     int64_t least = 0;   // of whole numbers
-    int64_t largest = 0; // likewise
+    int64_t largest = 0; // likewise; for others, 1 keeps them from 0 to 1
     bool is_target = false;
 };
 
@@ -66,7 +66,8 @@ void check_input_shape(const std::vector<int64_t> &shape, int64_t width, bool ha
 }
 
 bool fits(double value, const Layout &layout) {
-    if (layout.width != 0) return std::abs(value) <= FLT_MAX;
+    if (layout.width != 0)
+        return layout.largest != 0 ? value >= 0 && value <= 1 : std::abs(value) <= FLT_MAX;
     return value == std::trunc(value) && value >= static_cast<double>(layout.least) &&
            value <= static_cast<double>(layout.largest);
 }
@@ -86,7 +87,7 @@ std::vector<Number> take_values(const NpyView &view, const Dataset &data, const 
                 fail("example ", example, " has ", value,
                      layout.per_step ? " at step " + std::to_string(at / width) : "", "; expected ",
                      layout.width != 0
-                         ? "a finite f32"
+                         ? (layout.largest != 0 ? "a number from 0 to 1" : "a finite f32")
                          : "a whole number from 0 to " + std::to_string(layout.largest));
             values[first + at] = static_cast<Number>(value);
         }
@@ -117,6 +118,57 @@ Dataset parse_inputs(const NpyView &view, const std::string &lengths, const rnn:
     return data;
 }
 
+void check_transcript(const Dataset &data, int64_t example) {
+    const std::span<const int32_t> labels = data.transcript_of(example);
+    int64_t needed = std::ssize(labels);
+    for (size_t at = 1; at < labels.size(); ++at) needed += labels[at] == labels[at - 1] ? 1 : 0;
+    if (needed > data.lengths[example])
+        fail("example ", example, " has ", rnnc::counted(data.lengths[example], "step"),
+             ", but its labels need ", needed,
+             ": one each, and a blank between two that are the same");
+}
+
+void take_transcripts(const NpyView &view, Dataset &data, int64_t classes, int32_t blank) {
+    if (view.shape.size() != 2 || view.shape[0] != data.size())
+        fail("its shape is ", rnnc::shape_text(view.shape), "; expected [", data.size(),
+             ", the most labels], with each example's filled up with -1");
+    for (int64_t example = 0; example < data.size(); ++example) {
+        for (int64_t at = 0; at < view.shape[1]; ++at) {
+            const double label = view[example * view.shape[1] + at];
+            const char *fault =
+                !fits(label, {false, 0, INT32_MIN, classes - 1}) ? "none of the model's outputs"
+                : label == blank ? "the blank; fill up with -1, or choose another with --blank"
+                : label >= 0 && at > 0 && data.transcripts.back() < 0 ? "behind its padding"
+                                                                      : nullptr;
+            if (fault != nullptr)
+                fail("example ", example, " has the label ", label, ", which is ", fault);
+            data.transcripts.push_back(std::max(static_cast<int32_t>(label), -1));
+        }
+    }
+    for (int64_t example = 0; example < data.size(); ++example) check_transcript(data, example);
+}
+
+void read_targets(const std::string &path, const LossArguments &loss, int64_t outputs,
+                  Dataset &data) {
+    const bool per_step = data.has_target_per_step;
+    if (loss.name < LossName::cross_entropy) {
+        const bool are_shares = loss.name == LossName::binary_cross_entropy;
+        data.targets =
+            read_values<float>(path, data, {per_step, outputs, 0, are_shares ? 1 : 0, true});
+    } else if (outputs == 1) {
+        fail(loss.name == LossName::ctc ? "CTC" : "cross-entropy",
+             " needs an output for each label, and the model has only one");
+    } else if (loss.name == LossName::cross_entropy) {
+        data.labels = read_values<int32_t>(path, data, {per_step, 0, INT32_MIN, outputs - 1, true});
+    } else if (!per_step) {
+        fail("CTC needs an output for each step; add `--every-step`");
+    } else {
+        with_file(path, [&](std::string_view bytes) {
+            take_transcripts(NpyView(bytes), data, outputs, loss.blank.value_or(0));
+        });
+    }
+}
+
 template <class Number>
 uint64_t hash_of(const std::vector<Number> &values) {
     return stable_hash(
@@ -125,7 +177,8 @@ uint64_t hash_of(const std::vector<Number> &values) {
 
 } // namespace
 
-Dataset read_dataset(const DataArguments &arguments, const rnn::Plan &plan) {
+Dataset read_dataset(const DataArguments &arguments, const LossArguments &loss,
+                     const rnn::Plan &plan) {
     const bool uses_attention = !arguments.attention.empty();
     check_attention(plan, uses_attention);
     Dataset data = with_file(arguments.inputs, [&](std::string_view bytes) {
@@ -135,14 +188,7 @@ Dataset read_dataset(const DataArguments &arguments, const rnn::Plan &plan) {
 
     const bool per_step = data.has_target_per_step =
         !rnn::has_any(plan.call_flags(), one_step_flags);
-    const int64_t outputs = plan.output_size();
-    if (!arguments.has_labels)
-        data.targets = read_values<float>(arguments.targets, data, {per_step, outputs, 0, 0, true});
-    else if (outputs == 1)
-        fail("cross-entropy needs an output for each label, and the model has only one");
-    else
-        data.labels = read_values<int32_t>(arguments.targets, data,
-                                           {per_step, 0, INT32_MIN, outputs - 1, true});
+    read_targets(arguments.targets, loss, plan.output_size(), data);
     if (const auto empty = std::ranges::find(data.lengths, 0);
         !per_step && empty != data.lengths.end())
         fail("example ", empty - data.lengths.begin(), " has a target, but no steps");
@@ -154,6 +200,19 @@ Dataset Dataset::batch_of(std::span<const int64_t> examples) const {
     batch.has_target_per_step = has_target_per_step;
     for (const int64_t example : examples) batch.lengths.push_back(lengths[example]);
     batch.steps = std::ranges::max(batch.lengths);
+    if (!window_starts.empty()) {
+        const auto cut = [&](const std::vector<float> &from, std::vector<float> &to, int64_t first,
+                             int64_t count) {
+            const int64_t width = std::ssize(from) / series_steps;
+            to.insert(to.end(), from.begin() + first * width,
+                      from.begin() + (first + count) * width);
+        };
+        for (const int64_t example : examples) {
+            cut(inputs, batch.inputs, window_starts[example], steps);
+            cut(targets, batch.targets, window_starts[example] + steps, 1);
+        }
+        return batch;
+    }
     const auto gather = [&](const auto &from, auto &to, bool per_step) {
         const int64_t stride = std::ssize(from) / size();
         const int64_t count = per_step ? stride / steps * batch.steps : stride;
@@ -166,10 +225,18 @@ Dataset Dataset::batch_of(std::span<const int64_t> examples) const {
     gather(attention, batch.attention, true);
     gather(targets, batch.targets, has_target_per_step);
     gather(labels, batch.labels, has_target_per_step);
+    gather(transcripts, batch.transcripts, false);
     return batch;
 }
 
+std::span<const int32_t> Dataset::transcript_of(int64_t example) const {
+    const int64_t stride = std::ssize(transcripts) / size();
+    const std::span own = std::span(transcripts).subspan(example * stride, stride);
+    return {own.begin(), std::ranges::find(own, -1)};
+}
+
 int64_t Dataset::target_count() const {
+    if (!transcripts.empty()) return size();
     if (targets.empty())
         return std::ranges::count_if(labels, [](int32_t label) { return label >= 0; });
     return has_target_per_step ? std::accumulate(lengths.begin(), lengths.end(), int64_t{0})
@@ -177,6 +244,10 @@ int64_t Dataset::target_count() const {
 }
 
 uint64_t Dataset::hash() const {
-    return hash_of<uint64_t>({hash_of(lengths), hash_of(inputs), hash_of(tokens),
-                              hash_of(attention), hash_of(targets), hash_of(labels)});
+    std::vector parts{hash_of(lengths),   hash_of(inputs),  hash_of(tokens),
+                      hash_of(attention), hash_of(targets), hash_of(labels)};
+    // Version 1.0 had neither, and its checkpoints hold the hash.
+    if (!transcripts.empty()) parts.push_back(hash_of(transcripts));
+    if (!window_starts.empty()) parts.push_back(hash_of(window_starts));
+    return hash_of(parts);
 }

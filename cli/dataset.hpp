@@ -12,6 +12,8 @@ struct Dataset {
     Dataset batch_of(std::span<const int64_t> examples) const;
     // How many outputs a loss is the mean of.
     int64_t target_count() const;
+    // Without its padding.
+    std::span<const int32_t> transcript_of(int64_t example) const;
     uint64_t hash() const;
 
     int64_t steps = 0;
@@ -21,7 +23,14 @@ struct Dataset {
     std::vector<int32_t> tokens;
     std::vector<float> attention;
     std::vector<float> targets;
-    std::vector<int32_t> labels; // negative where there is none, as in the padding
+    std::vector<int32_t> labels;      // negative where there is none, as in the padding
+    std::vector<int32_t> transcripts; // for CTC: as many for each example, filled up with -1
+
+    // The examples of a series are windows into it. The inputs and the targets then have a row for
+    // each of its steps, and a window's target is that of the step after it.
+    std::vector<int64_t> window_starts;
+    int64_t series_steps = 0;
 };
 
-Dataset read_dataset(const DataArguments &arguments, const rnn::Plan &plan);
+Dataset read_dataset(const DataArguments &arguments, const LossArguments &loss,
+                     const rnn::Plan &plan);

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 
+#include <iostream>
 #include <sstream>
 #include <stdexcept>
 
@@ -14,4 +15,9 @@ requires(!std::is_enum_v<First>) [[noreturn]] void fail(const First &first, cons
     std::ostringstream message;
     ((message << first) << ... << parts);
     throw std::runtime_error(message.str());
+}
+
+// A line on standard error.
+inline void tell(const std::string &message) {
+    std::cerr << "rnn: " << rnnc::escaped(message) << '\n';
 }

@@ -58,6 +58,13 @@ bool has_ending(std::string_view path, std::string_view ending) {
                               [](unsigned char letter) { return std::tolower(letter); });
 }
 
+std::filesystem::path resolved(const std::filesystem::path &path) {
+    std::error_code unreadable;
+    const auto whole =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable);
+    return unreadable ? path : whole;
+}
+
 void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
                        const std::string &output) {
     // A terminal may well be both read and written.

@@ -35,6 +35,9 @@ auto with_file(const std::filesystem::path &file, Parse parse) {
     return blame(path, [&] { return parse(read_file(path)); });
 }
 
+// The same for two names of one file, even if it does not exist yet.
+std::filesystem::path resolved(const std::filesystem::path &path);
+
 // Under any name or link. "-" is standard input.
 void refuse_to_replace(const std::vector<std::filesystem::path> &sources,
                        const std::string &output);

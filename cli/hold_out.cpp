@@ -106,8 +106,8 @@ Split split_examples(const Dataset &data, HoldOut hold_out, const TrainArguments
 
 std::string describe_split(const Dataset &data, HoldOut hold_out, const Split &split) {
     const bool has_classes = !data.labels.empty() && !data.has_target_per_step;
-    std::string text =
-        rnnc::concat("holding out ", split.validation.size(), " of ", data.size(), " examples: ");
+    std::string text = rnnc::concat("holding out ", split.validation.size(), " of ", data.size(),
+                                    data.window_starts.empty() ? " examples: " : " windows: ");
     if (hold_out == HoldOut::sample)
         return text + "a random sample" + (has_classes ? ", with each label's share" : "");
     if (hold_out == HoldOut::latest)

@@ -1,6 +1,5 @@
 #include "learner.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace {
@@ -19,20 +18,16 @@ rnn::Model as_trained(rnn::Model model, const DataArguments &data) {
 Learner::Learner(rnn::Model start, const PlanArguments &plan_arguments,
                  const TrainArguments &arguments)
     : model(as_trained(std::move(start), arguments.data)), plan(plan_arguments.compile(model)),
-      optimizer(plan, arguments.optimizer), arguments_(arguments), session_(plan),
-      width_(plan.output_size()) {
-    optimizer.set(rnn::OptimizerOption::learning_rate, arguments.learning_rate);
+      optimizer(plan, arguments.optimizer), objective(arguments.loss, model), arguments_(arguments),
+      session_(plan), width_(plan.output_size()) {
+    optimizer.set(rnn::OptimizerOption::learning_rate, arguments.highest_rate());
     for (const auto &[option, value] : arguments.optimizer_options) optimizer.set(option, value);
     set_dropout(); // so that a wrong one is refused before the data is read
 }
 
-void Learner::save_model(const std::string &path, const std::optional<std::string> &progress) {
-    if (progress)
-        model.set_metadata(progress_key, *progress);
-    else
-        model.remove_metadata(progress_key);
+rnn::Model &Learner::current_model() {
     plan.read_weights(model);
-    model.save(path);
+    return model;
 }
 
 void Learner::fail_diverged(int64_t by_step, std::string_view cause) const {
@@ -56,19 +51,23 @@ void Learner::execute(const Dataset &batch, rnn::CallFlags flags) {
         session_.execute(batch.steps, batch.size(), batch.inputs, output_, flags);
 }
 
-Score Learner::take_loss(const Dataset &batch) {
-    const double mean = arguments_.data.has_labels
-                            ? session_.cross_entropy(output_, batch.labels, output_)
-                            : session_.mean_squared_error(output_, batch.targets, output_);
-    if (!std::isfinite(mean)) fail_diverged(step(), "its loss is too large for f32");
-    const int64_t count = batch.target_count();
-    return {mean * static_cast<double>(count), 0, count};
+Score Learner::take_loss(const Dataset &batch, bool counts_misses) {
+    Score score;
+    try {
+        if (counts_misses) score = objective.count_misses(batch, output_);
+        score += objective.take_loss(session_, batch, output_);
+    } catch (const rnn::Error &error) {
+        if (error.status() == rnn::Status::not_finite) fail_diverged(step(), error.what());
+        throw;
+    }
+    if (!std::isfinite(score.loss)) fail_diverged(step(), "its loss is too large for f32");
+    return score;
 }
 
 Score Learner::learn(const Dataset &batch, double learning_rate) {
     set_dropout();
     execute(batch, rnn::CallFlags::none);
-    const Score score = take_loss(batch);
+    const Score score = take_loss(batch, false);
     session_.backward(output_);
     optimizer.set(rnn::OptimizerOption::learning_rate, learning_rate);
     try {
@@ -82,12 +81,5 @@ Score Learner::learn(const Dataset &batch, double learning_rate) {
 
 Score Learner::validate(const Dataset &batch) {
     execute(batch, rnn::CallFlags::no_record);
-    int64_t right = 0;
-    for (int64_t at = 0; at < std::ssize(batch.labels); ++at) {
-        const std::span scores(&output_[at * width_], width_);
-        right += std::ranges::max_element(scores) - scores.begin() == batch.labels[at] ? 1 : 0;
-    }
-    Score score = take_loss(batch);
-    score.right = right;
-    return score;
+    return take_loss(batch, true);
 }

@@ -2,20 +2,7 @@
 // decides which batch comes next and at what rate, and checkpoint.cpp saves and restores a learner.
 #pragma once
 
-#include "dataset.hpp"
-
-// Sums over targets.
-struct Score {
-    void operator+=(const Score &other) {
-        loss += other.loss, right += other.right, count += other.count;
-    }
-
-    double loss = 0;
-    int64_t right = 0; // labels, and only in validation
-    int64_t count = 0;
-};
-
-constexpr const char *progress_key = "rnn_train.progress";
+#include "objective.hpp"
 
 class Learner {
 public:
@@ -26,19 +13,20 @@ public:
     Score validate(const Dataset &batch);
 
     int64_t step() const { return optimizer.step_count(); }
-    // Only a checkpoint has `progress`, which becomes its metadata under progress_key.
-    void save_model(const std::string &path, const std::optional<std::string> &progress = {});
+    // Brings the model's weights up to date.
+    rnn::Model &current_model();
 
-    rnn::Model model; // its weights are brought up to date only when it is saved
+    rnn::Model model; // its weights lag behind the plan's
     rnn::Plan plan;
     rnn::Optimizer optimizer;
+    Objective objective;
 
 private:
     [[noreturn]] void fail_diverged(int64_t by_step, std::string_view cause) const;
     void set_dropout();
     void execute(const Dataset &batch, rnn::CallFlags flags);
     // Leaves the loss's gradient in place of the output.
-    Score take_loss(const Dataset &batch);
+    Score take_loss(const Dataset &batch, bool counts_misses);
 
     const TrainArguments &arguments_;
     rnn::Session session_;

@@ -3,6 +3,7 @@
 #include "npz.hpp"
 #include "output.hpp"
 #include "step_axes.hpp"
+#include "transcript.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -92,20 +93,42 @@ void write_npy(Write write, const Results<Number> &results, const Input &input) 
     }
 }
 
+std::string transcribe(const rnn::Model &model, const RunArguments &run, Execution &execution,
+                       const Input &input) {
+    if (!input.has_output_per_step())
+        fail("--ctc needs an output for each step; add `--every-step`");
+    const Transcriber transcriber(model, run.ctc);
+    const Results<float> results = compute<float>(model, execution, input);
+    std::string text;
+    for (const std::span<const float> scores : results.rows)
+        text += transcriber.line_of(scores, results.width);
+    return text;
+}
+
 } // namespace
 
-std::string checked_output(const rnn::Model &model, const RunArguments &run) {
-    std::string path = run.outputs.empty() ? "" : run.outputs.front();
+std::string checked_output(const rnn::Model &model, std::string path,
+                           const std::vector<std::filesystem::path> &inputs) {
     if (path.empty() || path == "-") path = Output::standard;
     refuse_to_replace(model.sources(), path);
-    refuse_to_replace({run.input, run.lengths, run.attention}, path);
+    refuse_to_replace(inputs, path);
     if (path != Output::standard) refuse_to_replace_model(path);
     return path;
+}
+
+std::string checked_output(const rnn::Model &model, const RunArguments &run) {
+    return checked_output(model, run.outputs.empty() ? "" : run.outputs.front(),
+                          {run.input, run.lengths, run.attention});
 }
 
 void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
                const RunArguments &run) {
     const rnn::Model model = model_arguments.load();
+    if (run.ctc.is_wanted && is_for_samples(run))
+        fail("--ctc takes arrays or text, and no WAV file");
+    for (const std::string &path : run.outputs)
+        if (run.ctc.is_wanted && (has_ending(path, ".npy") || has_ending(path, ".npz")))
+            fail("--ctc writes a line of text for each sequence, so its output cannot be ", path);
     if (is_for_samples(run)) return run_audio(model, plan, run);
     const bool through_ports = uses_ports(model, run.input, run.ports);
     if (run.chunk != 0) require_chunks(model_arguments, model, through_ports);
@@ -128,7 +151,9 @@ void run_model(const ModelArguments &model_arguments, const PlanArguments &plan,
             write_csv(output, results, input);
         }
     };
-    if (run.argmax)
+    if (run.ctc.is_wanted)
+        output.write(transcribe(model, run, execution, input));
+    else if (run.argmax)
         write(compute<int32_t>(model, execution, input));
     else
         write(compute<float>(model, execution, input));

@@ -2,6 +2,7 @@
 #include "files.hpp"
 #include "npz.hpp"
 #include "output.hpp"
+#include "transcript.hpp"
 #include "whole_run.hpp"
 
 #include <cmath>
@@ -32,12 +33,6 @@ std::vector<Destination> destinations_of(const Ports &ports, std::vector<std::st
 
 void check_destinations(const std::vector<Destination> &destinations, const rnn::Model &model,
                         const PortInput &input) {
-    const auto resolved = [](const std::string &path) {
-        std::error_code unreadable;
-        const auto whole =
-            std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable);
-        return unreadable ? std::filesystem::path(path) : whole;
-    };
     for (auto one = destinations.begin(); one != destinations.end(); ++one) {
         const std::string &path = one->path;
         refuse_to_replace(model.sources(), path);
@@ -67,6 +62,18 @@ Array largest_indices(const Array &scores, const rnn::Port &port, bool has_frame
         }
     });
     return indices;
+}
+
+// Nothing says which of two axes has the steps, so there must be only one.
+std::string transcript_of(const Transcriber &transcriber, const Array &scores,
+                          const rnn::Port &port) {
+    if (!is_floating(scores.type) || scores.shape.size() < 2 || scores.shape.back() == 0 ||
+        std::count_if(scores.shape.begin(), scores.shape.end() - 1,
+                      [](int64_t size) { return size != 1; }) > 1)
+        fail("--ctc needs the scores of one sequence, and the output ", in_quotes(port.name),
+             " is ", rnnc::shape_text(scores.shape),
+             "; run one at a time, or choose an output with -o NAME=-");
+    return transcriber.line_of(scores.as_span<float>(), scores.shape.back());
 }
 
 // A line holds the last axis, except that a vector is a column.
@@ -109,7 +116,9 @@ void run_ports(const rnn::Model &model, const PlanArguments &plan, const RunArgu
         if (path == Output::standard && prints_several)
             output.write(rnnc::concat("# ", rnnc::escaped(wanted[at].name), " ",
                                       rnnc::shape_text(result.shape), "\n"));
-        if (has_ending(path, ".npz")) {
+        if (run.ctc.is_wanted && !wanted[at].carried_with) {
+            output.write(transcript_of(Transcriber(model, run.ctc), result, wanted[at]));
+        } else if (has_ending(path, ".npz")) {
             archives[path][wanted[at].name] =
                 result.npy_start().append(result.bytes.data(), result.bytes.size());
         } else if (has_ending(path, ".npy")) {

@@ -1,20 +1,15 @@
-// The order of batches, the learning rate and the dropout all follow from the seed and the step's
-// number. So a run that is resumed ends with the same bits as one that was never stopped.
-#include "checkpoint.hpp"
+// `rnn train`: what comes before and after the run, so that nothing of the user's is lost.
+#include "chains.hpp"
 #include "files.hpp"
 #include "hold_out.hpp"
 #include "os/new_file.hpp"
 #include "port_arguments.hpp"
-#include "progress_bar.hpp"
+#include "series_windows.hpp"
 #include "stable_hash.hpp"
-#include "stable_shuffle.hpp"
+#include "training_run.hpp"
+#include "transcript.hpp"
 
-#include <algorithm>
-#include <atomic>
-#include <cmath>
 #include <csignal>
-#include <iostream>
-#include <numbers>
 
 namespace {
 
@@ -32,21 +27,19 @@ void catch_stopping_signals() {
             std::signal(number, SIG_IGN); // as under nohup
 }
 
-void tell(const std::string &message) { std::cerr << "rnn: " << rnnc::escaped(message) << '\n'; }
-
-RunIdentity identity_of(const ModelArguments &model, const Learner &learner, const Dataset &data,
-                        const TrainArguments &arguments) {
+RunIdentity identity_of(const ModelArguments &model,
+                        const std::vector<std::filesystem::path> &files, const Learner &learner,
+                        const Dataset &data, const TrainArguments &arguments) {
     std::vector<uint64_t> sources;
-    for (const std::filesystem::path &path : learner.model.sources())
-        sources.push_back(with_file(path, stable_hash));
+    for (const std::filesystem::path &path : files) sources.push_back(with_file(path, stable_hash));
     // The two constants enter as their numbers in the C API, which never change.
     const auto steps_flag = static_cast<int32_t>(learner.model.call_flags() & one_step_flags);
     const auto optimizer = static_cast<int32_t>(arguments.optimizer);
     const std::string rest = rnnc::concat(
         data.hash(), " ", steps_flag, " ", data.size() - validation_size(arguments, data.size()),
-        " ", arguments.batch, " ", arguments.seed, " ", optimizer);
-    const auto hash = [&](const auto &files, const std::string &selection) {
-        return std::to_string(stable_hash(rnnc::concat(files, " ", selection, " ", rest)));
+        " ", arguments.batch, " ", arguments.seed, " ", optimizer, learner.objective.settings());
+    const auto hash = [&](const auto &hashes, const std::string &selection) {
+        return std::to_string(stable_hash(rnnc::concat(hashes, " ", selection, " ", rest)));
     };
     // Version 1.0 left out external data, and loaded some files without the selection, or the
     // activation in it, that they now need.
@@ -59,146 +52,6 @@ RunIdentity identity_of(const ModelArguments &model, const Learner &learner, con
              hash(sources.front(), "")}};
 }
 
-Progress restore_or_start(Checkpoint &checkpoint, Learner &learner, const Dataset &data,
-                          const TrainArguments &arguments) {
-    const std::optional<HoldOut> requested = requested_hold_out(arguments);
-    const std::optional<Progress> restored = checkpoint.restore(learner);
-    if (!restored) return {{}, requested ? *requested : fair_hold_out(data)};
-    if (requested && requested != restored->hold_out) checkpoint.fail_as_foreign();
-    return *restored;
-}
-
-double mean(double sum, int64_t count) { return sum / static_cast<double>(count); }
-
-class Run {
-public:
-    Run(const TrainArguments &arguments, Learner &learner, const Dataset &data,
-        Checkpoint &checkpoint)
-        : arguments_(arguments), learner_(learner), data_(data), checkpoint_(checkpoint),
-          progress_(restore_or_start(checkpoint, learner, data, arguments)),
-          split_(split_examples(data, progress_.hold_out, arguments)),
-          epoch_steps_((std::ssize(split_.training) + arguments.batch - 1) / arguments.batch),
-          total_steps_(epoch_steps_ * arguments.epochs) {
-        if (learner_.step() > total_steps_)
-            fail("the checkpoint is past the last step; ask for at least `--epochs ",
-                 (learner_.step() + epoch_steps_ - 1) / epoch_steps_, "`");
-    }
-
-    // Returns false if a signal has stopped it.
-    bool train() {
-        announce();
-        ProgressBar bar(learner_.step(), total_steps_);
-        Score &epoch_score = progress_.epoch_so_far;
-        Stopwatch since_saved;
-        while (learner_.step() < total_steps_ && stopping_signal == 0) {
-            take_step(learner_.step());
-            bar.show(learner_.step(), mean(epoch_score.loss, epoch_score.count));
-            if (learner_.step() % epoch_steps_ == 0) {
-                const Score validation = validate();
-                bar.erase();
-                report_epoch(std::exchange(epoch_score, {}), validation);
-            }
-            if (since_saved.seconds() >= arguments_.seconds_between_checkpoints &&
-                learner_.step() < total_steps_) {
-                check_weights();
-                bar.erase();
-                save_checkpoint();
-                since_saved = {};
-            }
-        }
-        check_weights();
-        return learner_.step() >= total_steps_;
-    }
-
-    // A failure is only reported, since stopping would lose all that the checkpoint was to keep.
-    void save_checkpoint() {
-        try {
-            checkpoint_.save(learner_, progress_);
-            has_reported_failure_ = false;
-        } catch (const std::runtime_error &error) {
-            if (!std::exchange(has_reported_failure_, true))
-                tell(rnnc::concat("no checkpoint at step ", learner_.step(), ": ", error.what()));
-        }
-    }
-
-    std::string how_to_go_on() const {
-        if (checkpoint_.saved_step() == 0)
-            return "there is no checkpoint, so the same command starts anew";
-        return rnnc::concat("the same command resumes from ", checkpoint_.folder.string(),
-                            " at step ", checkpoint_.saved_step());
-    }
-
-private:
-    void announce() const {
-        if (learner_.step() != 0)
-            std::cout << "resuming from " << rnnc::escaped(checkpoint_.folder.string())
-                      << " at step " << learner_.step() << " of " << total_steps_ << '\n'
-                      << std::flush;
-        if (!split_.validation.empty()) tell(describe_split(data_, progress_.hold_out, split_));
-    }
-
-    // The latest step may have ruined the weights, and only the next one would show it.
-    void check_weights() {
-        if (!order_.empty()) learner_.validate(batch_at(order_, 0));
-    }
-
-    double learning_rate(int64_t step) const {
-        const double warm_steps =
-            std::floor(arguments_.warmup_share * static_cast<double>(total_steps_));
-        const auto done = static_cast<double>(step);
-        if (done < warm_steps) return arguments_.learning_rate * (done + 1) / warm_steps;
-        if (!arguments_.cosine) return arguments_.learning_rate;
-        const double share = (done - warm_steps) / (static_cast<double>(total_steps_) - warm_steps);
-        return arguments_.learning_rate * (1 + std::cos(std::numbers::pi * share)) / 2;
-    }
-
-    Dataset batch_at(std::span<const int64_t> examples, int64_t first) const {
-        return data_.batch_of(
-            examples.subspan(first, std::min(arguments_.batch, std::ssize(examples) - first)));
-    }
-
-    void take_step(int64_t step) {
-        if (order_.empty() || step % epoch_steps_ == 0) {
-            order_ = split_.training;
-            stable_shuffle(order_, arguments_.seed, step / epoch_steps_);
-        }
-        progress_.epoch_so_far += learner_.learn(
-            batch_at(order_, step % epoch_steps_ * arguments_.batch), learning_rate(step));
-    }
-
-    Score validate() {
-        const std::vector<int64_t> &examples = split_.validation;
-        Score score;
-        for (int64_t first = 0; first < std::ssize(examples); first += arguments_.batch)
-            score += learner_.validate(batch_at(examples, first));
-        return score;
-    }
-
-    void report_epoch(const Score &training, const Score &validation) const {
-        std::cout << "epoch " << learner_.step() / epoch_steps_ << '/' << arguments_.epochs
-                  << ": loss " << mean(training.loss, training.count);
-        if (validation.count == 0 && !split_.validation.empty())
-            std::cout << ", no validation example has a target";
-        if (validation.count != 0)
-            std::cout << ", validation loss " << mean(validation.loss, validation.count);
-        if (validation.count != 0 && arguments_.data.has_labels)
-            std::cout << ", accuracy "
-                      << mean(static_cast<double>(validation.right), validation.count);
-        std::cout << '\n' << std::flush;
-    }
-
-    const TrainArguments &arguments_;
-    Learner &learner_;
-    const Dataset &data_;
-    Checkpoint &checkpoint_;
-    Progress progress_;
-    Split split_;
-    int64_t epoch_steps_;
-    int64_t total_steps_;
-    std::vector<int64_t> order_;
-    bool has_reported_failure_ = false;
-};
-
 void check_outputs(const rnn::Model &start, const TrainArguments &train,
                    const std::string &folder) {
     const DataArguments &data = train.data;
@@ -209,26 +62,44 @@ void check_outputs(const rnn::Model &start, const TrainArguments &train,
         refuse_to_replace({data.inputs, data.targets, data.lengths, data.attention}, output);
     }
     check_model_output(train.output, train.overwrite);
+    if (train.plot.empty()) return;
+    std::vector<std::filesystem::path> others = start.sources();
+    others.insert(others.end(), {data.inputs, train.output});
+    check_plot(train.plot, others);
+}
+
+// The model that is to be saved.
+rnn::Model &result_of(Learner &learner, const History &history, const TrainArguments &train) {
+    rnn::Model &model = learner.current_model();
+    if (!history.best_weights.empty()) set_flat_weights(model, history.best_weights);
+    forget_progress(model);
+    if (train.loss.name == LossName::ctc)
+        model.set_metadata(blank_key, std::to_string(train.loss.blank.value_or(0)));
+    return model;
 }
 
 // Returns false if a signal has stopped it.
-bool train_and_save(const ModelArguments &model, const PlanArguments &plan,
-                    const TrainArguments &train) {
+bool train_and_save(const ModelArguments &model, const PlanArguments &plan, TrainArguments &train) {
     const std::string folder = train.output + ".checkpoint";
     rnn::Model start = model.load();
     require_chain(start, "training");
     check_outputs(start, train, folder);
+    const std::vector<std::filesystem::path> files = start.sources();
+    std::optional<SeriesWindows> series;
+    if (train.data.targets.empty())
+        start = series.emplace(start, train).fitted(std::move(start), train);
     Learner learner(std::move(start), plan, train);
-    const Dataset data = read_dataset(train.data, learner.plan);
+    const Dataset data =
+        series ? series->dataset() : read_dataset(train.data, train.loss, learner.plan);
     if (data.target_count() == 0) fail("there is nothing to learn: no example has a target");
-    Checkpoint checkpoint(folder, identity_of(model, learner, data, train));
-    Run run(train, learner, data, checkpoint);
+    Checkpoint checkpoint(folder, identity_of(model, files, learner, data, train));
+    TrainingRun run(train, learner, data, checkpoint);
 
     // This shows now that the model will fit, and keeps checkpoints from taking its room.
     std::optional<rnnc::NewFile> room(train.output);
     room->reserve(learner.model.weight_bytes());
     catch_stopping_signals();
-    const bool is_finished = run.train();
+    const bool is_finished = run.train(stopping_signal);
     room.reset();
     if (!is_finished) {
         run.save_checkpoint();
@@ -237,18 +108,20 @@ bool train_and_save(const ModelArguments &model, const PlanArguments &plan,
     }
     try {
         check_model_output(train.output, train.overwrite); // it may have appeared since
-        learner.save_model(train.output);
+        result_of(learner, run.history(), train).save(train.output);
     } catch (const std::runtime_error &error) {
         run.save_checkpoint();
         fail(error.what(), "; ", run.how_to_go_on());
     }
     checkpoint.remove();
+    if (series) series->report(PlanArguments{plan.device}.compile(learner.model), data);
+    if (!train.plot.empty()) write_plot(train.plot, {run.history().chart()});
     return true;
 }
 
 } // namespace
 
-void train_model(const ModelArguments &model, PlanArguments plan, const TrainArguments &train) {
+void train_model(const ModelArguments &model, PlanArguments plan, TrainArguments train) {
     plan.options.training = true;
     if (train_and_save(model, plan, train)) return;
     // Dying of the signal tells a calling script to stop as well.

@@ -1,7 +1,5 @@
 #include "whole_run.hpp"
 
-#include <iostream>
-
 namespace {
 
 // Of the model within a graph that holds nothing else. Carried ports keep their names behind the
@@ -72,5 +70,5 @@ void WholeRun::repeat() {
 
 void report_misfit(const WholeRun &run, int64_t chunk) {
     if (chunk != 0 && !run.misfit().empty())
-        std::cerr << "rnn: " << run.misfit() << ", so it ran in one piece, and not in chunks\n";
+        tell(run.misfit() + ", so it ran in one piece, and not in chunks");
 }

@@ -10,11 +10,10 @@ if(TARGET rnn_utf8_manifest)
     link_libraries(rnn_utf8_manifest)
 endif()
 
-add_executable(detect_speech detect_speech.c)
-target_link_libraries(detect_speech PRIVATE rnn_c::rnn_c)
-
-add_executable(pronounce pronounce.c)
-target_link_libraries(pronounce PRIVATE rnn_c::rnn_c)
+foreach(example detect_speech forecast generate pronounce tag transcribe)
+    add_executable(${example} ${example}.c)
+    target_link_libraries(${example} PRIVATE rnn_c::rnn_c)
+endforeach()
 
 add_executable(streaming streaming.c)
 target_link_libraries(streaming PRIVATE rnn_c::rnn_c_static)

@@ -2,7 +2,7 @@
  * pipe. A file that it cannot read ends the program. */
 #pragma once
 
-#include "stop.h"
+#include "support.h"
 
 #include <errno.h>
 #include <math.h>

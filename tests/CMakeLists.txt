@@ -68,12 +68,12 @@ if(WIN32)
     add_subdirectory(windows)
 elseif(RNN_BUILD_PROGRAMS)
     foreach(script test_program test_text test_output test_train test_hold_out test_named_inputs
-            test_chunks)
+            test_chunks test_train_losses test_series)
         add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh $<TARGET_FILE:rnn>)
     endforeach()
-    foreach(example denoise detect_speech)
-        add_test(NAME test_${example}
-            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_${example}.sh $<TARGET_FILE:${example}>)
+    foreach(example denoise detect_speech forecast generate tag transcribe)
+        add_test(NAME test_${example} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_${example}.sh
+            $<TARGET_FILE:${example}> $<TARGET_FILE:rnn>)
     endforeach()
     add_subdirectory(exporter)
     add_subdirectory(opencl)

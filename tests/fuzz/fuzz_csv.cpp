@@ -1,5 +1,6 @@
-// Any text gives rows or a refusal, with the options that `rnn run` has and without.
-#include "csv.hpp"
+// Any text gives rows or a refusal, with the options that `rnn run` has and without. So it does
+// as a series with dates.
+#include "series.hpp"
 
 #include <stdexcept>
 
@@ -14,6 +15,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char *bytes, size_t count) {
             } catch (const std::runtime_error &) {
                 continue;
             }
+        }
+        try {
+            const Series series = parse_series({bytes, count}, {options});
+            if (series.calendar) series.calendar->date_after(1000);
+        } catch (const std::runtime_error &) {
+            continue;
         }
     }
     return 0;

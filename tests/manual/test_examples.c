@@ -65,6 +65,54 @@ TEST(the_readme_runs_a_file) {
     assert_memory_equal(y, wanted, sizeof y);
 }
 
+TEST(forecasting) {
+    load();
+    OK(rnn_model_set_call_flags(model, RNN_BATCH_FIRST | RNN_LAST_STEP));
+    open_session();
+    const int64_t window = 1, columns = INPUTS, targets = CLASSES;
+    const float *last_values = x;
+    float *next = y;
+#include "forecasting_1.inc"
+    assert_memory_equal(y, wanted, CLASSES * sizeof *y);
+}
+
+TEST(generating) {
+    OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
+    OK(rnn_model_load(COMMITTED_MODELS "/format-2/writer.safetensors", NULL, &model));
+    open_session();
+    const int32_t prompt[] = {1, 2}, stop_token = -1;
+    const int64_t prompt_count = COUNT(prompt), seed = 1;
+    int32_t tokens[100];
+    float log_probabilities[2];
+    int64_t count = 0;
+#include "generating_1.inc"
+    assert_int_equal(count, 100);
+#include "generating_2.inc"
+    assert_true(log_probabilities[1] <= log_probabilities[0] && log_probabilities[0] < 0);
+    assert_memory_not_equal(tokens, tokens + 50, 50 * sizeof *tokens);
+}
+
+/* What is decoded has the loss that decoding says. */
+TEST(labelling) {
+    enum { TRANSITIONS = (CLASSES + 2) * CLASSES };
+    static float dy[COUNT(y)], transitions[TRANSITIONS], transition_gradient[TRANSITIONS];
+    const int64_t classes = CLASSES, most_labels = STEPS, beam_width = 4,
+                  transition_count = TRANSITIONS;
+    const int32_t lengths[BATCH] = {1}, blank = 0;
+    int32_t found[POSITIONS], labels[POSITIONS], tags[POSITIONS] = {3};
+    float log_probabilities[BATCH];
+    double loss = 0;
+    memset(labels, -1, sizeof labels);
+    labels[0] = 3;
+    y[3] = 2;
+#include "labelling_1.inc"
+    assert_memory_equal(found, labels, sizeof found);
+    assert_close("CTC", log_probabilities, (double[]){-loss * BATCH}, 1);
+#include "labelling_2.inc"
+    assert_int_equal(found[0], 3);
+    assert_close("CRF", log_probabilities, (double[]){-loss * BATCH}, 1);
+}
+
 TEST(running_a_file) {
 #include "c-api_1.inc"
     assert_memory_equal(y, wanted, sizeof y);
@@ -266,6 +314,9 @@ TEST(training_a_graph) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_readme_runs_a_file, finish_example),
+        cmocka_unit_test_teardown(forecasting, finish_example),
+        cmocka_unit_test_teardown(generating, finish_example),
+        cmocka_unit_test_teardown(labelling, finish_example),
         cmocka_unit_test_teardown(running_a_file, finish_example),
         cmocka_unit_test_teardown(building_a_model, finish_example),
         cmocka_unit_test_teardown(the_callers_pool_and_scratch, finish_example),

@@ -21,6 +21,8 @@ echo 3,1 >lengths.txt
 printf '%s\n' time,pressure,temperature 0,1.5,20 1,1.25,21 >sensors.csv
 save x.npy 4,2,40 {1..320}
 save y.npy 4,2 {0..7}
+save texts.npy 4,2 1 2 3 -1 -1 -1 2 1
+seq -f '2020-01-01 + %g days' 60 | date -uf - +%F,%d | sed 1iDate,Temp >weather.csv
 save lengths.npy 4, 2 1 2 2
 {
     input audio f32 any any && input state f32 any any && input sr s64

@@ -114,6 +114,36 @@ static void write_newer_cells(void) {
     }
 }
 
+/* The metadata that `rnn forecast`, `rnn generate` and `rnn run --ctc` read. */
+static void write_jobs(void) {
+    rnn_model *model = NULL;
+    OK(rnn_model_create(1, &model));
+    OK(rnn_model_add_scaling(model, RNN_IDENTITY));
+    OK(rnn_model_add_recurrent(model, RNN_CELL_GRU, 3, 0, RNN_FORWARD));
+    OK(rnn_model_add_dense(model, 2, RNN_IDENTITY));
+    OK(rnn_model_add_scaling(model, RNN_IDENTITY));
+    OK(rnn_model_initialize_weights(model, 1));
+    OK(rnn_model_set_weights(model, 0, 0, RNN_NORMALIZATION_BIAS, RNN_PYTORCH, (float[]){-2}, 1));
+    OK(rnn_model_set_weights(model, 3, 0, RNN_NORMALIZATION_WEIGHTS, RNN_PYTORCH, (float[]){5, 5},
+                             2));
+    OK(rnn_model_set_call_flags(model, RNN_BATCH_FIRST | RNN_LAST_STEP));
+    OK(rnn_model_set_metadata(model, "forecast.window", "3"));
+    OK(rnn_model_set_metadata(model, "forecast.columns", "Temp"));
+    OK(rnn_model_set_metadata(model, "forecast.targets", "Temp"));
+    OK(rnn_model_set_metadata(model, "forecast.quantiles", "0.5\n0.9"));
+    write_model("forecaster", model);
+    for (int is_ctc = 0; is_ctc < 2; is_ctc++) {
+        OK(rnn_model_create(1, &model));
+        if (!is_ctc) OK(rnn_model_add_embedding(model, 5, 3));
+        OK(rnn_model_add_recurrent(model, RNN_CELL_GRU, 4, 0, RNN_FORWARD));
+        OK(rnn_model_initialize_weights(model, 2));
+        OK(rnn_model_set_metadata(model, is_ctc ? "alphabet" : "vocabulary",
+                                  is_ctc ? "ab\xC3\xA9" : "one\ntwo\nthree\nfour\nfive"));
+        if (is_ctc) OK(rnn_model_set_metadata(model, "ctc.blank", "1"));
+        write_model(is_ctc ? "transcriber" : "writer", model);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc != 2 || chdir(argv[1]) != 0 || chdir("format-1") != 0) return 2;
     write_recurrent_layers();
@@ -121,5 +151,6 @@ int main(int argc, char **argv) {
     write_model_settings();
     if (chdir("../format-2") != 0) return 2;
     write_newer_cells();
+    write_jobs();
     return 0;
 }

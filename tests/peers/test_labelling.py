@@ -218,4 +218,6 @@ def test_crf_equals_a_search_through_all_tags(seed):
     found, chances = crf_decode(scores, [steps], transitions)
     best = max(sums, key=sums.get)
     assert tuple(found[:, 0]) == (best if total != -np.inf else (-1,) * steps)
-    assert chances[0] == (pytest.approx(sums[best] - total, abs=1e-6) if total != -np.inf else total)
+    assert chances[0] == (
+        pytest.approx(sums[best] - total, abs=1e-6) if total != -np.inf else total
+    )

@@ -88,7 +88,9 @@ def test_binary_cross_entropy(smoothing, weights, ending, lowered, spread):
     compare(
         ending,
         spread,
-        target_loss("BINARY_CROSS_ENTROPY", target, [smoothing], () if weights is None else weights),
+        target_loss(
+            "BINARY_CROSS_ENTROPY", target, [smoothing], () if weights is None else weights
+        ),
         lambda x: F.binary_cross_entropy_with_logits(x, smoothed, pos_weight=weights),
         lowered,
     )
@@ -107,5 +109,7 @@ def test_cross_entropy_with_weights_and_smoothing(smoothing, weights, ending, sp
         lambda session, output, loss: call(
             "weighted_cross_entropy", session, output, *given, smoothing, output, loss
         ),
-        lambda x: F.cross_entropy(x, labels[VALID], wide, ignore_index=-1, label_smoothing=smoothing),
+        lambda x: F.cross_entropy(
+            x, labels[VALID], wide, ignore_index=-1, label_smoothing=smoothing
+        ),
     )
