@@ -46,7 +46,7 @@ prints "out.npy small.safetensors trained.safetensors" xargs < <(ls out.npy {sma
 mentions "$(sed -n 's/^rnn info filter.onnx *# //p' commands)" cat output
 if [[ ${RNN_TEST_MODELS-} ]]; then
     ln -s "$RNN_TEST_MODELS"/silero_vad/*.onnx silero_vad_16k_sequence.onnx
-    mapfile -t silero < <(examples sh "${pages[@]}" | grep silero)
+    mapfile -t silero < <(examples sh "$checkout/docs/bring-your-model.md" | grep silero)
     mentions 'input port' bash -c "${silero[0]}"
     mentions lstm bash -c "${silero[1]}"
 fi
