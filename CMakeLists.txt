@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rnn_c VERSION 1.0.0 DESCRIPTION "Recurrent networks behind a C ABI" LANGUAGES C CXX)
+project(rnn_c VERSION 1.1.0 DESCRIPTION "Recurrent networks behind a C ABI" LANGUAGES C CXX)
 
 option(RNN_BUILD_PROGRAMS "Build the rnn program and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RNN_WITH_OPENMP "Take threads from OpenMP, unless the caller gives a pool" ON)

@@ -9,7 +9,19 @@ namespace {
 // Days since a Monday long ago, so that they are positive.
 constexpr int64_t days_to_monday = 3 + 7 * 200'000;
 
-bool is_on_weekend(const Moment &moment) { return (moment.days() + days_to_monday) % 7 >= 5; }
+constexpr double mean_month_days = 365.25 / 12;
+
+bool is_on_weekend(const Moment &moment) { return moment.weekday() >= 5; }
+
+// Empty where a double has lost its last digits.
+std::string number_text(double number) {
+    if (std::abs(number) >= 0x1p53) return "";
+    if (number == std::trunc(number)) return std::to_string(static_cast<int64_t>(number));
+    std::ostringstream text;
+    text.precision(14); // fewer digits than a double has, so that a step of 0.1 adds up evenly
+    text << number;
+    return text.str();
+}
 
 } // namespace
 
@@ -21,18 +33,25 @@ Calendar::Calendar(std::span<const Moment> moments, bool are_numbers) : last_(mo
     if (days > 0.9 && days < 1.1 && moments.size() >= two_weeks &&
         std::ranges::none_of(moments, is_on_weekend))
         count_in(Unit::weekdays, moments);
-    ends_months_ = std::ranges::all_of(
-        moments, [](const Moment &moment) { return moment.day == moment.days_in_month(); });
-    // Steps of exactly 28 or 30 days are no months, unless they keep to one day of the month.
-    const auto is_on_grid = [&](double position) {
-        return std::fmod(position - positions_.front(), step_) == 0;
-    };
-    if (days > 27.5 &&
-        (ends_months_ ||
-         std::ranges::count(moments, last_.day, &Moment::day) == std::ssize(moments) ||
-         !std::ranges::all_of(positions_, is_on_grid)))
-        count_in(Unit::months, moments);
+    if (follows_months(moments, days)) count_in(Unit::months, moments);
     if (first_out_of_order()) count_in(Unit::seconds, moments);
+}
+
+// Steps of exactly 28 or 30 days are no months, unless they keep to one day of the month.
+bool Calendar::follows_months(std::span<const Moment> moments, double days) {
+    const double months = std::round(days / mean_month_days);
+    if (months < 1 || std::abs(days - months * mean_month_days) > 3) return false;
+    for (const int day : {31, std::ranges::max(moments, {}, &Moment::day).day}) {
+        usual_day_ = day;
+        if (std::ranges::all_of(moments, [&](const Moment &moment) {
+                return moment.day == std::min(day, moment.days_in_month());
+            }))
+            return true;
+    }
+    usual_day_ = last_.day;
+    return !std::ranges::all_of(positions_, [&](double position) {
+        return std::fmod(position - positions_.front(), step_) == 0;
+    });
 }
 
 void Calendar::count_in(Unit unit, std::span<const Moment> moments) {
@@ -73,15 +92,16 @@ std::vector<size_t> Calendar::gaps() const {
     return gaps;
 }
 
+std::optional<size_t> Calendar::first_short_step() const {
+    for (size_t at = 1; at < positions_.size(); ++at)
+        if (positions_[at] - positions_[at - 1] <= step_ / 2) return at;
+    return std::nullopt;
+}
+
 std::string Calendar::date_after(int64_t steps) const {
     const double ahead = step_ * static_cast<double>(steps);
     if (step_ == 0 || (last_.has_year && !last_.has_century)) return "";
-    if (unit_ == Unit::numbers) {
-        std::ostringstream text;
-        text.precision(14); // fewer digits than a double has, so that a step of 0.1 adds up evenly
-        text << last_.seconds + ahead;
-        return text.str();
-    }
+    if (unit_ == Unit::numbers) return number_text(last_.seconds + ahead);
     constexpr double most_years = 10'000;
     const double in_a_year = unit_ == Unit::months     ? 12
                              : unit_ == Unit::weekdays ? 260
@@ -101,7 +121,7 @@ std::string Calendar::date_after(int64_t steps) const {
     } else {
         next.year = static_cast<int>(position / 12);
         next.month = static_cast<int>(position % 12) + 1;
-        next.day = std::min(ends_months_ ? 31 : next.day, next.days_in_month());
+        next.day = std::min(usual_day_, next.days_in_month());
     }
     return next.text();
 }

@@ -15,6 +15,8 @@ public:
     std::optional<size_t> first_out_of_order() const;
     // The indices whose dates lie more than a step and a half after the one before.
     std::vector<size_t> gaps() const;
+    // The first that lies at most half a step after the one before.
+    std::optional<size_t> first_short_step() const;
     bool skips_weekends() const { return unit_ == Unit::weekdays; }
     // So many steps after the last. Empty where the file does not tell, as without centuries.
     std::string date_after(int64_t steps) const;
@@ -24,11 +26,12 @@ private:
     enum class Unit { numbers, seconds, weekdays, months };
 
     void count_in(Unit unit, std::span<const Moment> moments);
+    bool follows_months(std::span<const Moment> moments, double days);
     double usual_step() const;
 
     Unit unit_ = Unit::numbers;
     std::vector<double> positions_;
     double step_ = 0;
     Moment last_;
-    bool ends_months_ = false;
+    int usual_day_ = 1; // of the month
 };

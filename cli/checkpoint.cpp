@@ -66,8 +66,9 @@ fs::path Checkpoint::best_path(const History &history) const {
 }
 
 void Checkpoint::fail_as_foreign() const {
-    fail(folder.string(), " is from a run with another model, data, validation, loss, --batch, "
-                          "--seed or --optimizer; remove it to start anew, or name another output");
+    fail(folder.string(),
+         " is from a run with another model, data, validation, loss, --window, --batch, "
+         "--seed or --optimizer; remove it to start anew, or name another output");
 }
 
 std::optional<Progress> Checkpoint::restore(Learner &learner) {

@@ -171,6 +171,8 @@ enum class LossName : int32_t {
 };
 
 struct LossArguments {
+    int32_t blank_class() const { return blank.value_or(0); }
+
     std::optional<LossName> name;
     std::optional<float> huber_delta;
     std::vector<float> quantiles;

@@ -203,6 +203,10 @@ private:
         }
         if (options_.empty_lines) return !is_above || heading_.first_data == 0;
         if (is_spacing(line, is_above)) return false;
+        if (content_ == CsvContent::series)
+            fail("line ", line.number,
+                 " is empty, as a missing value would be; fill it in, or pass `--empty-lines skip` "
+                 "if it means nothing");
         fail("line ", line.number, " is empty; pass `--empty-lines split` if it ",
              content_ == CsvContent::token_lines && filled_.front()->width() > 1
                  ? "is a sequence of no steps"

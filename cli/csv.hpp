@@ -23,6 +23,7 @@ struct CsvOptions {
 
 enum class CsvContent {
     steps,
+    series, // the steps of one sequence
     token_lines,
     // The caller knows how many values to expect, so a line too many or too few will show. No flag
     // applies to such a file, so none is advised.

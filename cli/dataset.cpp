@@ -164,7 +164,7 @@ void read_targets(const std::string &path, const LossArguments &loss, int64_t ou
         fail("CTC needs an output for each step; add `--every-step`");
     } else {
         with_file(path, [&](std::string_view bytes) {
-            take_transcripts(NpyView(bytes), data, outputs, loss.blank.value_or(0));
+            take_transcripts(NpyView(bytes), data, outputs, loss.blank_class());
         });
     }
 }

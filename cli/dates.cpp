@@ -74,6 +74,7 @@ bool read_time(Scanner scanner, Moment &moment) {
         if (zone_hours > 23 || zone_minutes > 59) return false;
         moment.zone = (is_ahead ? 60 : -60) * (zone_hours * 60 + zone_minutes);
     }
+    if (!moment.zone) scanner.take_all("ABCDEFGHIJKLMNOPQRSTUVWXYZ"); // a zone's name, such as EST
     moment.seconds = (hours * 60 + minutes) * 60 + seconds;
     moment.has_time = true;
     return scanner.is_done() && minutes < 60 && seconds < 61 && moment.seconds <= day_seconds;
@@ -82,6 +83,7 @@ bool read_time(Scanner scanner, Moment &moment) {
 struct DateParts {
     std::vector<std::string_view> numbers;
     int month = 0; // that it names, or the first of a quarter
+    int week = 0;
 };
 
 std::optional<DateParts> split_date(Scanner scanner) {
@@ -95,6 +97,10 @@ std::optional<DateParts> split_date(Scanner scanner) {
         }
         const std::string_view word = scanner.take_all(letters);
         if (number_among(weekday_names, word) != 0 || word == "M") continue;
+        if (word == "W") {
+            parts.week = scanner.take_field();
+            continue;
+        }
         if (parts.month != 0) return std::nullopt;
         parts.month = word == "Q" ? 3 * scanner.take_field() - 2 : number_among(month_names, word);
         if (parts.month < 1 || parts.month > 12) return std::nullopt;
@@ -106,13 +112,26 @@ std::optional<DateParts> split_date(Scanner scanner) {
     return parts;
 }
 
+// As its Monday. ISO's first week is that of January 4th.
+bool read_week(const DateParts &parts, Moment &moment) {
+    if (parts.numbers.size() != 1 || parts.numbers[0].size() != 4 || parts.week > 53 ||
+        parts.month != 0)
+        return false;
+    moment.year = rnnc::parse_number<int>(parts.numbers[0]).value_or(0);
+    moment.day = 4;
+    moment.set_days(moment.days() - moment.weekday() + int64_t{7} * (parts.week - 1));
+    moment.has_year = moment.has_century = moment.has_month = moment.has_day = true;
+    return true;
+}
+
 bool read_date(DateParts parts, DateOrder order, Moment &moment) {
+    if (parts.week != 0) return read_week(parts, moment);
     std::vector<std::string_view> &numbers = parts.numbers;
     const size_t count = numbers.size() + (parts.month != 0 ? 1 : 0);
     if (count != 2 && count != 3) return false;
     const bool starts_with_year =
         numbers.front().size() == 4 ||
-        (numbers.back().size() != 4 && order == DateOrder::ymd && parts.month == 0);
+        (numbers.back().size() != 4 && order == DateOrder::ymd && count == 3);
     const std::string_view year = starts_with_year ? numbers.front() : numbers.back();
     numbers.erase(starts_with_year ? numbers.begin() : numbers.end() - 1);
     moment.has_century = year.size() == 4;
@@ -145,6 +164,12 @@ void Moment::set_days(int64_t days) {
     year = static_cast<int>(date.year());
     month = static_cast<int>(static_cast<unsigned>(date.month()));
     day = static_cast<int>(static_cast<unsigned>(date.day()));
+}
+
+int Moment::weekday() const {
+    return static_cast<int>(std::chrono::weekday(std::chrono::sys_days(std::chrono::days(days())))
+                                .iso_encoding()) -
+           1;
 }
 
 int Moment::days_in_month() const {
@@ -181,5 +206,9 @@ std::optional<Moment> parse_moment(std::string_view text, DateOrder order) {
         if (text.ends_with('T') || text.ends_with('_')) text.remove_suffix(1);
     }
     const std::optional<DateParts> parts = split_date(Scanner(text));
-    return parts && read_date(*parts, order, moment) ? std::optional(moment) : std::nullopt;
+    if (!parts || !read_date(*parts, order, moment)) return std::nullopt;
+    // "Jan-31" is how a spreadsheet writes a month, but "Jan 31" is a day without its year.
+    if (!moment.has_century && !moment.has_day && text.find(' ') != std::string_view::npos)
+        return std::nullopt;
+    return moment;
 }

@@ -131,6 +131,9 @@ void forecast_series(const ModelArguments &model_arguments, const PlanArguments 
     if (!forecaster)
         fail("the model has no window and columns; fit it to a series first, with `rnn train MODEL "
              "DATA.csv --window STEPS -o OUTPUT`");
+    if (has_ending(arguments.output, ".npy") || has_ending(arguments.output, ".npz") ||
+        has_ending(arguments.output, ".wav"))
+        fail("a forecast is CSV, so its output cannot be ", arguments.output);
     const std::string path = checked_output(model, arguments.output, {arguments.input});
     if (!arguments.plot.empty())
         check_plot(arguments.plot, {model_arguments.path, arguments.input, path});

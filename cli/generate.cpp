@@ -1,5 +1,5 @@
 // `rnn generate`. It answers in the form of its prompt: text that goes on from it, or the new ids.
-#include "commands.hpp"
+#include "port_arguments.hpp"
 #include "vocabulary.hpp"
 
 #include <iostream>
@@ -16,6 +16,23 @@ std::vector<int32_t> parse_ids(std::string text) {
         ids.push_back(*id);
     }
     return ids;
+}
+
+// The library would give advice for a program of one's own.
+void check_ports(const rnn::Model &model) {
+    if (model.is_chain() && !has_carried(model.inputs())) return;
+    Ports inputs = model.inputs();
+    std::erase_if(inputs, [](const rnn::Port &port) { return port.carried_with.has_value(); });
+    if (inputs.size() > 1)
+        fail("the model has the inputs ", listing(inputs),
+             ", and this command gives it only tokens. Pass --carry for its states, "
+             "as `rnn info` suggests; a model that needs more generates through the library");
+    if (has_step_axis(inputs)) return;
+    const auto is_several = [](int64_t size) { return size > 1; };
+    if (!has_carried(model.inputs()) ||
+        (!inputs.empty() &&
+         std::ranges::any_of(inputs[0].shape.value_or(std::vector<int64_t>()), is_several)))
+        fail("the model does not run a token at a time; pass --step-axis, as `rnn info` suggests");
 }
 
 class Printer {
@@ -71,6 +88,7 @@ void sample(rnn::Session &session, std::vector<int32_t> prompt, int64_t length, 
 void generate_tokens(const ModelArguments &model_arguments, const PlanArguments &plan,
                      const GenerateArguments &arguments) {
     const rnn::Model model = model_arguments.load();
+    check_ports(model);
     const Vocabulary vocabulary(model);
     const std::vector<int32_t> prompt =
         arguments.prompt ? vocabulary.tokens_of(*arguments.prompt) : parse_ids(arguments.tokens);

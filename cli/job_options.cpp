@@ -58,7 +58,9 @@ void add_loss_options(CLI::App &command, LossArguments &loss) {
              "For each label; or, if binary, for each output's positive class");
     command.add_option("--label-smoothing", loss.smoothing, "For either cross-entropy; default: 0")
         ->check(finite_within(0, 1));
-    command.add_option("--blank", loss.blank, "For ctc: the blank class; default: 0")
+    command
+        .add_option("--blank", loss.blank,
+                    "For ctc: the blank class; default: the model's own, or 0")
         ->check(CLI::Range(0, INT32_MAX));
 }
 

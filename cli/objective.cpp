@@ -56,8 +56,8 @@ void Objective::check_flags() const {
     };
     check_count("--quantile", parameters_, true);
     check_count("--class-weights", weights_, name_ != LossName::cross_entropy);
-    if (arguments_.blank >= width_)
-        fail("--blank is ", arguments_.blank.value_or(0), ", but the model has ",
+    if (arguments_.blank >= width_ || arguments_.blank_class() < 0)
+        fail("--blank is ", arguments_.blank_class(), ", but the model has ",
              rnnc::counted(width_, "output"));
 }
 
@@ -77,8 +77,8 @@ Score Objective::take_loss(const rnn::Session &session, const Dataset &batch,
     auto weight = static_cast<double>(batch.target_count());
     double mean = 0;
     if (name_ == LossName::ctc) {
-        mean = rnn::ctc_loss(scores_of(batch, output), arguments_.blank.value_or(0),
-                             batch.transcripts, output);
+        mean = rnn::ctc_loss(scores_of(batch, output), arguments_.blank_class(), batch.transcripts,
+                             output);
     } else if (name_ == LossName::cross_entropy) {
         mean = session.weighted_cross_entropy(output, batch.labels, weights_,
                                               arguments_.smoothing.value_or(0), output);
@@ -108,7 +108,7 @@ Score Objective::count_misses(const Dataset &batch, std::span<const float> outpu
                     {.misses = (output[at] > middle) != (batch.targets[at] > 0.5F), .labels = 1};
     }
     if (name_ != LossName::ctc) return score;
-    const auto found = rnn::ctc_decode(scores_of(batch, output), arguments_.blank.value_or(0));
+    const auto found = rnn::ctc_decode(scores_of(batch, output), arguments_.blank_class());
     for (int64_t example = 0; example < batch.size(); ++example) {
         const std::span<const int32_t> right = batch.transcript_of(example);
         score +=
@@ -136,5 +136,5 @@ std::string Objective::settings() const {
         smoothing == 0)
         return "";
     return rnnc::concat(" ", static_cast<int32_t>(name_), rnnc::shape_text(parameters_),
-                        rnnc::shape_text(weights_), smoothing, " ", arguments_.blank.value_or(0));
+                        rnnc::shape_text(weights_), smoothing, " ", arguments_.blank_class());
 }

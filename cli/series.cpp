@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <set>
 
 namespace {
 
@@ -44,7 +45,9 @@ std::vector<Moment> read_dates(const DateColumns &columns, Lines lines,
         return calendar.first_out_of_order() ? 2 : calendar.gaps().empty() ? 0 : 1;
     };
     if (readings.size() > 1) std::ranges::stable_sort(readings, {}, faults_of);
-    if (readings.size() > 1 && faults_of(readings[0]) == faults_of(readings[1])) {
+    // Without centuries no date is given back, so any reading without a fault will do.
+    if (readings.size() > 1 && faults_of(readings[0]) == faults_of(readings[1]) &&
+        (faults_of(readings[0]) != 0 || readings[0].moments.back().has_century)) {
         constexpr std::array names{"dmy", "mdy", "ymd"};
         fail("line ", lines.back()->number, " has ", in_quotes(columns.text_of(*lines.back())),
              ", and no line shows which number is the day; pass `--date-order ",
@@ -78,6 +81,10 @@ void take_dates(Series &series, const DateColumns &columns, Lines lines,
     if (calendar.skips_weekends())
         series.notes.emplace_back(
             "the dates have no weekends, so a Monday is the step after a Friday");
+    if (const std::optional<size_t> step = calendar.first_short_step())
+        series.notes.push_back(rnnc::concat("the dates are not evenly spaced: line ",
+                                            lines[*step]->number,
+                                            " comes early, and still counts as a whole step"));
     series.gaps = calendar.gaps();
     constexpr size_t most_named = 10;
     for (const size_t step : std::span(series.gaps).first(std::min(series.gaps.size(), most_named)))
@@ -98,6 +105,10 @@ std::vector<size_t> columns_but_dates(const Heading &heading, const DateColumns 
     std::erase_if(columns, [&](size_t column) { return dates.includes(column); });
     if (columns.empty()) fail("it has no column of values beside its dates");
     return columns;
+}
+
+bool has_other_column(const Heading &heading, const Line &line) {
+    return std::set(heading.columns.begin(), heading.columns.end()).size() < line.width();
 }
 
 Series::Table part_of(const CsvTable &table, const Heading &heading, size_t first, size_t count) {
@@ -122,7 +133,7 @@ Series parse_series(std::string_view bytes, const SeriesOptions &options) {
     if (options.csv.empty_lines == EmptyLines::split)
         fail("a series is one sequence, so --empty-lines can only be skip");
     const CsvText text = split_csv(bytes, options.csv);
-    Heading heading = find_heading(text.lines, options.csv, CsvContent::steps);
+    Heading heading = find_heading(text.lines, options.csv, CsvContent::series);
     heading.columns_are_named |= heading.names && options.csv.columns.empty();
     std::vector<const Line *> lines;
     for (const Line &line : std::span(text.lines).subspan(heading.first_data))
@@ -140,7 +151,7 @@ Series parse_series(std::string_view bytes, const SeriesOptions &options) {
     const size_t inputs = heading.columns.size();
     heading.columns.insert(heading.columns.end(), targets.begin(), targets.end());
 
-    const CsvTable table = read_csv(text, heading, options.csv, CsvContent::steps);
+    const CsvTable table = read_csv(text, heading, options.csv, CsvContent::series);
     Series series;
     series.steps = std::ssize(table.rows);
     series.inputs = part_of(table, heading, 0, inputs);
@@ -148,8 +159,8 @@ Series parse_series(std::string_view bytes, const SeriesOptions &options) {
         targets.empty() ? series.inputs : part_of(table, heading, inputs, targets.size());
     if (dates.exist())
         take_dates(series, dates, lines, options);
-    else if (!dates.unread().empty())
-        series.notes.push_back("the column " + in_quotes(dates.unread()) +
-                               " has no dates in a known form, so their order is not checked");
+    else if (options.date_column.empty() && has_other_column(heading, *lines.front()))
+        series.notes.emplace_back("no column has dates in a known form, so their order is not "
+                                  "checked, and the last line counts as the latest");
     return series;
 }

@@ -50,10 +50,9 @@ SeriesWindows::SeriesWindows(const rnn::Model &start, TrainArguments &arguments)
     refuse_flags_for_arrays(arguments);
     const Forecaster before = Forecaster::of(start).value_or(Forecaster());
     SeriesOptions options = arguments.data.series;
-    if (options.csv.columns.empty()) {
-        options.csv.columns = before.columns;
-        if (options.targets.empty()) options.targets = before.targets;
-    }
+    if (options.csv.columns.empty()) options.csv.columns = before.columns;
+    if (options.targets.empty() && options.csv.columns == before.columns)
+        options.targets = before.targets;
     if (!before.quantiles.empty() && !arguments.loss.name) arguments.loss.name = LossName::quantile;
     if (arguments.loss.name == LossName::quantile && arguments.loss.quantiles.empty())
         arguments.loss.quantiles = before.quantiles;

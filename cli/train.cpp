@@ -74,7 +74,7 @@ rnn::Model &result_of(Learner &learner, const History &history, const TrainArgum
     if (!history.best_weights.empty()) set_flat_weights(model, history.best_weights);
     forget_progress(model);
     if (train.loss.name == LossName::ctc)
-        model.set_metadata(blank_key, std::to_string(train.loss.blank.value_or(0)));
+        model.set_metadata(blank_key, std::to_string(train.loss.blank_class()));
     return model;
 }
 
@@ -85,6 +85,8 @@ bool train_and_save(const ModelArguments &model, const PlanArguments &plan, Trai
     require_chain(start, "training");
     check_outputs(start, train, folder);
     const std::vector<std::filesystem::path> files = start.sources();
+    if (train.loss.name == LossName::ctc && !train.loss.blank)
+        train.loss.blank = noted_blank(start);
     std::optional<SeriesWindows> series;
     if (train.data.targets.empty())
         start = series.emplace(start, train).fitted(std::move(start), train);

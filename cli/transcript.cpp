@@ -8,8 +8,7 @@ namespace {
 // Which class is the blank differs between frameworks, and no file of theirs says.
 int32_t blank_of(const rnn::Model &model, const CtcArguments &arguments) {
     if (arguments.blank) return *arguments.blank;
-    if (const auto noted = rnnc::parse_number<int32_t>(model.metadata(blank_key).value_or("")))
-        return *noted;
+    if (const auto noted = noted_blank(model)) return *noted;
     fail("the model does not say which class is the blank; pass `--blank 0`, as is usual with "
          "PyTorch, or `--blank -1` for the last, as with Keras");
 }
@@ -27,6 +26,10 @@ bool are_probabilities(std::span<const float> scores, int64_t classes) {
 }
 
 } // namespace
+
+std::optional<int32_t> noted_blank(const rnn::Model &model) {
+    return rnnc::parse_number<int32_t>(model.metadata(blank_key).value_or(""));
+}
 
 Transcriber::Transcriber(const rnn::Model &model, const CtcArguments &arguments)
     : vocabulary_(model), blank_(blank_of(model, arguments)), beam_(arguments.beam),

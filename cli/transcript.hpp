@@ -6,6 +6,7 @@
 
 // Where `rnn train --loss ctc` notes the blank in a model.
 constexpr const char *blank_key = "ctc.blank";
+std::optional<int32_t> noted_blank(const rnn::Model &model);
 
 class Transcriber {
 public:

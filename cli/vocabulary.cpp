@@ -30,9 +30,8 @@ Vocabulary::Vocabulary(const rnn::Model &model)
 
 std::vector<int32_t> Vocabulary::tokens_of(std::string_view text) const {
     if (texts_.empty())
-        fail("the model has no \"alphabet\" or \"vocabulary\" in its metadata; pass token ids, or "
-             "add "
-             "one with `rnn convert --metadata`");
+        fail("the model has no \"alphabet\" or \"vocabulary\" in its metadata; pass token ids, "
+             "or add one with `rnn convert --metadata`");
     std::istringstream words{std::string(text)};
     const std::vector<std::string> pieces =
         has_words_ ? std::vector(std::istream_iterator<std::string>(words), {})

@@ -5,7 +5,7 @@
 
   <groupId>rnnc</groupId>
   <artifactId>rnn-c</artifactId>
-  <version>1.0.0</version>
+  <version>1.1.0</version>
   <name>librnn_c for Java</name>
   <description>Runs and trains recurrent networks</description>
   <licenses>

@@ -1,6 +1,7 @@
 // The part of Runner that works on whole rows. That needs no product, so it is mostly plain code.
 #include "cpu/runner.hpp"
 #include "cpu/softmax.hpp"
+#include "runtime/losses.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -80,7 +81,7 @@ void Runner::run_row_function(const RowFunction &function, int layer,
         switch (function.kind) {
             using Kind = RowFunction::Kind;
         case Kind::softmax: return softmax().apply(result);
-        case Kind::softmax_gradient: return Softmax::take_back(result, saved[at]);
+        case Kind::softmax_gradient: return take_back_softmax(result, saved[at]);
         case Kind::log_softmax: return softmax().apply_logarithm(result);
         case Kind::log_softmax_gradient: return softmax().take_back_logarithm(result, saved[at]);
         case Kind::normalize:

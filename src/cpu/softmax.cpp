@@ -4,7 +4,6 @@
 #include "expr/activation.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -99,16 +98,6 @@ void Softmax::apply_logarithm(std::span<float> row) const {
                    [&](int64_t, std::span<const float> rises) { total += total_of(rises); });
     const auto logarithm = static_cast<float>(std::log(total));
     for (float &value : row) value = value - largest - logarithm;
-}
-
-// An output that has underflowed counts as the least normal float, as in the cross-entropy.
-void Softmax::take_back(std::span<float> gradient, const float *output) {
-    double total = 0;
-    for (size_t at = 0; at < gradient.size(); ++at)
-        total += gradient[at] * std::max(output[at], FLT_MIN);
-    const auto mean = static_cast<float>(total);
-    for (size_t at = 0; at < gradient.size(); ++at)
-        gradient[at] = std::max(output[at], FLT_MIN) * (gradient[at] - mean);
 }
 
 void Softmax::take_back_logarithm(std::span<float> gradient, const float *output) const {

@@ -14,8 +14,7 @@ public:
 
     void apply(std::span<float> row) const;
     void apply_logarithm(std::span<float> row) const;
-    // These turn the output's gradient into the input's.
-    static void take_back(std::span<float> gradient, const float *output);
+    // Turns the output's gradient into the input's.
     void take_back_logarithm(std::span<float> gradient, const float *output) const;
 
 private:

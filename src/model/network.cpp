@@ -156,14 +156,17 @@ size_t PortModel::main_output() const {
 
 const Node *PortModel::last_arithmetic() const {
     if (main_output() == network.outputs.size()) return nullptr;
-    std::string_view name = network.outputs[main_output()].name;
+    return arithmetic_behind(network.outputs[main_output()].name);
+}
+
+const Node *PortModel::arithmetic_behind(std::string_view name) const {
     for (size_t left = network.nodes.size(); left > 0; --left) {
         const auto maker = std::ranges::find_if(network.nodes, [&](const Node &node) {
             return std::ranges::count(node.outputs, name) != 0;
         });
         if (maker == network.nodes.end()) break;
         constexpr std::array moving{"Identity",  "Reshape", "Flatten", "Squeeze", "Unsqueeze",
-                                    "Transpose", "Slice",   "Gather",  "Cast"};
+                                    "Transpose", "Slice",   "Gather",  "Cast",    "Dropout"};
         if (std::ranges::count(moving, maker->operator_name) == 0) return &*maker;
         name = maker->input(0);
     }

@@ -228,8 +228,10 @@ struct PortModel {
     void check_axes(size_t input) const;
     // The first output that is not carried, or the number of outputs.
     size_t main_output() const;
-    // The node that computes that, behind any that only move its elements. Null if there is none.
+    // The node that computes that or another tensor, behind any that only move its elements. Null
+    // if there is none.
     const Node *last_arithmetic() const;
+    const Node *arithmetic_behind(std::string_view name) const;
 
     Network network;
     int64_t opset = most_opset;

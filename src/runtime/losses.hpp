@@ -37,6 +37,17 @@ struct LabelLoss {
 double cross_entropy(const Training &session, const LabelLoss &loss, const LossArrays &arrays,
                      std::span<const int32_t> labels);
 
+// Turns the gradient of a softmax's output into that of its input. An output that has underflowed
+// counts as the least normal float, as in the cross-entropy.
+inline void take_back_softmax(std::span<float> gradient, const float *output) {
+    double total = 0;
+    for (size_t at = 0; at < gradient.size(); ++at)
+        total += gradient[at] * std::max(output[at], FLT_MIN);
+    const auto mean = static_cast<float>(total);
+    for (size_t at = 0; at < gradient.size(); ++at)
+        gradient[at] = std::max(output[at], FLT_MIN) * (gradient[at] - mean);
+}
+
 // What backward takes for the slope of a model's last sigmoid, which has given this.
 inline float sigmoid_slope(float output) { return std::max(output * (1 - output), FLT_MIN); }
 

@@ -4,8 +4,6 @@
 #include "runtime/lowered_chain.hpp"
 #include "runtime/recorder.hpp"
 
-#include <cfloat>
-
 namespace rnnc {
 namespace {
 
@@ -15,15 +13,6 @@ struct LoweredTape final : Tape {
     CallShape call;
     std::unique_ptr<Tape> inputs;
 };
-
-// As on every engine, an output that has underflowed counts as the least normal float.
-void take_back_softmax(std::span<float> gradient, const float *output) {
-    double total = 0;
-    for (size_t at = 0; at < gradient.size(); ++at)
-        total += gradient[at] * std::max(output[at], FLT_MIN);
-    for (size_t at = 0; at < gradient.size(); ++at)
-        gradient[at] = std::max(output[at], FLT_MIN) * (gradient[at] - static_cast<float>(total));
-}
 
 class LoweredTrainer final : public Trainer, public HostGradients {
 public:

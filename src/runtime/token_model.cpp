@@ -39,7 +39,7 @@ bool TokenModel::executes(const Plan &plan) {
 
 TokenModel::TokenModel(Session &session)
     : session_(session), plan_(session.plan()), executes_(executes(plan_)),
-      gives_probabilities_(plan_.ending() == Ending::softmax) {
+      gives_probabilities_(plan_.ending() != Ending::scores) {
     if (!executes_) {
         find_output();
     } else if (plan_.is_chain()) {

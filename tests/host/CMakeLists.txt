@@ -46,7 +46,7 @@ target_include_directories(test_out_of_memory PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 add_executable(test_limits test_limits.c)
 target_link_libraries(test_limits PRIVATE test_support rnn_c)
-foreach(suite test_limits test_onnx test_ports)
+foreach(suite test_limits test_onnx test_port_refusals)
     add_test(NAME ${suite}_under_a_cap COMMAND prlimit --as=400000000 $<TARGET_FILE:${suite}>)
 endforeach()
 

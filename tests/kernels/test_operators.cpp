@@ -12,7 +12,7 @@ using rnnc::StepSum;
 namespace {
 
 // No product reads its state, yet its steps depend on each other.
-namespace min_gru {
+namespace blending {
 
 constexpr Slot change = Slot::temporary(1);
 
@@ -46,9 +46,9 @@ void backward(rnnc::Step &step, const rnnc::CellSetup &setup) {
     stage.write(hidden_state.gradient(), dh * (1 - z.value));
 }
 
-const rnnc::Cell cell{MIN_GRU_CELL, "min_gru", declare, forward, nullptr, backward};
+const rnnc::Cell cell{BLENDING_CELL, "blending", declare, forward, nullptr, backward};
 
-} // namespace min_gru
+} // namespace blending
 
 // Its first stage has no recurrent product, and writes a state whose old value the second reads:
 //
@@ -102,7 +102,7 @@ void add_to_model(rnn_model *model, const Layer *layer) {
         return OK(rnn_model_add_residual(model, count - 1 - layer->earlier));
     }
     rnnc::Layer own{&rnnc::recurrent_operator, layer->inputs, layer->units};
-    own.cell = layer->cell == MIN_GRU_CELL ? &min_gru::cell : &lagging::cell;
+    own.cell = layer->cell == BLENDING_CELL ? &blending::cell : &lagging::cell;
     own.direction = static_cast<rnnc::Direction>(layer->direction);
     model->model.add_layer(own, {});
 }
@@ -126,7 +126,7 @@ void add_private_cell(Network &network, int cell, int units, int direction) {
     layer.cell = cell;
     layer.direction = direction;
     Layer *added = add_layer(&network, layer);
-    if (cell != MIN_GRU_CELL) return;
+    if (cell != BLENDING_CELL) return;
     for (const int role : {RNN_HIDDEN_WEIGHTS, RNN_HIDDEN_BIAS}) remove_weights(added, role);
 }
 
@@ -215,7 +215,7 @@ TEST(gradients_cross_the_segments_of_a_long_call) {
 }
 
 TEST(cells_of_other_shapes_than_the_built_in_ones) {
-    for (const int cell : {MIN_GRU_CELL, LAGGING_CELL}) {
+    for (const int cell : {BLENDING_CELL, LAGGING_CELL}) {
         seed_random(cell);
         Network network = network_of(5);
         add_private_cell(network, cell, 19, RNN_FORWARD);

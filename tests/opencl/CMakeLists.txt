@@ -22,7 +22,7 @@ function(add_device_test prefix name)
         "RNN_TEST_DEVICE=0;RNN_CACHE_DIR=;${on_${prefix}}")
 endfunction()
 
-set(quick_suites test_commands test_devices test_interop test_ports test_session)
+set(quick_suites test_commands test_devices test_interop test_port_refusals test_ports test_session)
 list(TRANSFORM api_suites REPLACE ".*/(.*)\\.c" "\\1" OUTPUT_VARIABLE slow_suites)
 list(REMOVE_ITEM slow_suites ${quick_suites})
 list(PREPEND slow_suites test_graph_products test_kernels test_long_work test_operators)

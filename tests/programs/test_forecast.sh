@@ -48,6 +48,9 @@ prints $'Temp: 1\nWind: 1' awk '/held-out RMSE/ { print $1, ($4 + 0 < $13 / 5) }
 prints $'step,Date,Temp,Wind\n3' sed -n '1p;$s/,.*//p' <("$rnn" forecast both data.csv --horizon 3)
 "$rnn" train start data.csv --columns Temp --target Wind "${quick[@]}" -o wind &>log
 mentions step,Date,Wind "$rnn" forecast wind data.csv --plot wind.svg
+"$rnn" train wind data.csv --columns Temp --epochs 1 -o windier &>log
+mentions 'Wind: held-out' cat log
+refuses 'cannot be next.npy' "$rnn" forecast wind data.csv -o next.npy
 refuses 'reads the column "Temp" but does not predict it' "$rnn" forecast wind data.csv --horizon 2
 
 "$rnn" create three --input-size 1 gru:8 dense:3

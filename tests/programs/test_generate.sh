@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # From a text to more of it. usage: test_generate.sh PATH_OF_EXAMPLE PATH_OF_RNN
 example=$1 rnn=$2
+# shellcheck source=tests/programs/onnx.sh
+source "$(dirname "$0")/onnx.sh"
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
 
@@ -25,6 +27,15 @@ prints "two one $("$rnn" generate "$saved" --tokens '1 0' --length 9 | sed 's/0/
     "$rnn" generate "$saved" --prompt ' two  one' --length 9
 "$rnn" create loud --vocabulary-size 1 embedding:1 --metadata $'alphabet=\e'
 prints '\x1b\x1b' "$rnn" generate loud --prompt $'\e' --length 1
+
+# However a graph ends in probabilities, they are not taken for scores.
+{
+    input token s64 1 && input past f32 1 2 && constant table 2,2 0 40 40 0
+    node scores Gather table token && node next Add past scores && node logs LogSoftmax scores
+    node shares Exp logs && output shares f32 1 2 && output next f32 1 2
+} | write_onnx turns.onnx
+prints "$(yes '1 0' | head -n 20 | xargs)" "$rnn" generate turns.onnx --carry next=past --tokens 0 --length 40
+refuses 'Pass --carry' "$rnn" generate turns.onnx --tokens 0
 
 refuses 'alphabet has no "Z"' "${generate[@]}" --prompt Z
 refuses 'which is 2 tokens' "${generate[@]}" --prompt t --stop he

@@ -27,6 +27,19 @@ goes_on '2024-01 2024-04' Quarter 2023Q2 '2023-Q3' 'Q4 2023'
 goes_on '2024-01 2024-04' 'year;quarter' '2023.0;2.0' '2023.0;3.0' '2023.0;4.0'
 goes_on '2024-03-25 2024-04-22' Date 2024-01-01 2024-01-29 2024-02-26
 goes_on '2024-05-30 2024-06-30' Date 2024-02-29 2024-03-28 2024-04-30
+goes_on '2023-01 2023-02' Month 202210 202211 202212
+goes_on '2023-01 2023-02' date 2022.10 2022.11 2022.12
+goes_on '2024-04-01 2024-04-02' timestamp 20240329 20240330 20240331
+goes_on '2024-04-01 2024-04-02' date 240329 240330 240331
+goes_on '2024-01-01 16:00:00 2024-01-01 16:10:00' timestamp 202401011530 202401011540 202401011550
+goes_on '2024-01-05 00:00:00 2024-01-05 01:00:00' date 2024010421 2024010422 2024010423
+goes_on '2024-01-05 01:00:00 2024-01-05 02:00:00' 'Time;Date' '22:00;2024-01-04' '23:00;2024-01-04' '0:00;2024-01-05'
+goes_on '2024-01-05 01:00:00 2024-01-05 02:00:00' 'Year;Date;Hour' '2024;20240104;22' '2024;20240104;23' '2024;20240104;24'
+goes_on '2021-01-04 2021-01-11' Week 2020-W51 2020-W52 2020-W53
+goes_on '2021-01-04 2021-01-11' 'year;week' '2020;51' '2020;52' '2020;53'
+goes_on '2003-03-30 2003-04-30' Date 2002-12-30 2003-01-30 2003-02-28
+goes_on '2024-06-18 2024-07-30' Date 2024-01-01 2024-02-12 2024-03-25 2024-05-07
+goes_on '1700000000173456 1700000000174456' time_us 1700000000{170,171,172}456
 goes_on '2009 2010' YEAR 2006 2007 2008
 goes_on '0.4 0.5' time 0.1 0.2 0.3
 goes_on '2024-01-01 00:00:00 2024-01-01 01:00:00' at '12/31/2023 9:00 PM' '12/31/2023 10:00 PM' '12/31/2023 11:00 PM'
@@ -35,6 +48,7 @@ goes_on '10:00:01.500000 10:00:02' Time 10:00:00 10:00:00.5 10:00:01
 # Summer time ends.
 goes_on '2023-10-29 03:00:00+01:00 2023-10-29 04:00:00+01:00' at 2023-10-28T23:00Z 2023-10-29T02:00+02:00 2023-10-29T02:00+01:00
 # Without centuries the order is checked, but no date is given.
+goes_on '' Date 24-Jan-30 24-Jan-31 24-Feb-01
 goes_on '' Month Nov-99 Dec-99 Jan-00
 refuses 'out of order' next Month Nov-68 Jan-69 Dec-68
 
@@ -48,7 +62,11 @@ goes_on 'rnn: the dates have no weekends, so a Monday is the step after a Friday
     Date 2024-01-{01..05} 2024-01-{08..12}
 mentions 'gap in the dates before line 4, from 2024-01-02 to 2024-01-09' next Date 2024-01-{01,02,09,10,11}
 mentions 'window that has a gap' next Date 2024-01-{01,02,03,09}
-mentions 'order is not checked' next Date one two three
+mentions 'order is not checked' next Day 'Jan 30' 'Jan 31' 'Feb 01'
+mentions 'line 5 comes early' next time 10 20 30 31
+refuses 'the newest comes first' next 'Local time' '2024-01-0'{9,8,7}' 00:00 EST'
+refuses 'the newest comes first' next DATE_TIME_UTC 17000000{30,20,10}
+refuses 'as a missing value would be' "$rnn" forecast trained - <<<$'value\n1\n\n2\n3'
 
 refuses 'line 4 has 2024-01-02, which is not later than 2024-01-03 on line 3' next Date 2024-01-{01,03,02,04}
 refuses 'line 4 has 2024-01-02, which is not later' next Date 2024-01-{01,02,02,03}

@@ -52,6 +52,9 @@ save texts.npy 120,3 "${texts[@]}"
 "$rnn" create start --input-size 1 bi-gru:8 dense:3:softmax --metadata alphabet=np
 mentions 'label error rate 0' tail -n 1 <("$rnn" train start x.npy texts.npy --loss ctc --epochs 30 --learning-rate 0.05 -o reader 2>told)
 prints ppnp "$rnn" run reader - --ctc < <(printf '%s\n' 0 3 0 0 3 0 0 -3 0 0 3 0)
+# Further training keeps the model's blank.
+"$rnn" convert reader other --metadata ctc.blank=2
+refuses 'the label 2, which is the blank' "$rnn" train other x.npy texts.npy --loss ctc -o new
 
 # The targets are noise, so the validation loss soon rises.
 save y.npy 120,9,1 $(for _ in {1..1080}; do echo $((RANDOM % 3 - 1)); done)

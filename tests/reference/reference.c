@@ -144,7 +144,7 @@ static void mgu_step(Step step, const double *h, double *next) {
     free(gated_h);
 }
 
-static void min_gru_step(Step step, const double *h, double *next) {
+static void blending_step(Step step, const double *h, double *next) {
     for (int j = 0; j < step.layer->units; j++)
         next[j] = h[j] + activate(step.side, GATE, from_input(step, 0, j)) *
                              (from_input(step, 1, j) - h[j]);
@@ -164,7 +164,7 @@ static void cell_step(Step step, double attention, const double *h, double *c, d
         break;
     case RNN_CELL_LSTM: lstm_step(step, h, c, next); break;
     case RNN_CELL_MGU: mgu_step(step, h, next); break;
-    case MIN_GRU_CELL: min_gru_step(step, h, next); break;
+    case BLENDING_CELL: blending_step(step, h, next); break;
     case LAGGING_CELL: lagging_step(step, h, c, next); break;
     default: gru_step(step, attention, h, next);
     }

@@ -15,7 +15,7 @@ enum {
 };
 enum { GATE, CANDIDATE, OUTPUT };
 /* Cells that the C API has no name for. tests/kernels/test_operators.cpp makes them. */
-enum { MIN_GRU_CELL = 1, LAGGING_CELL };
+enum { BLENDING_CELL = 1, LAGGING_CELL };
 
 typedef struct {
     int kind; /* 0 for the layer's default */
