@@ -72,6 +72,20 @@ bool swells(Instruction &instruction) {
     return count_of(instruction.shape) > most_growth * read;
 }
 
+// Whether a product has rows enough in one turn, and weights that stay in cache. Taken for all the
+// turns it would gain nothing, and its wider result would leave the cache, or go to another core.
+bool fills_a_turn(Instruction &instruction) {
+    constexpr int64_t least_rows = 24;
+    constexpr int64_t most_weights = 1 << 15;
+    const Product *product = product_of(instruction);
+    if (product == nullptr || !product->weights.block->is_constant()) return false;
+    const int64_t units = instruction.shape.back();
+    const int64_t depth = count_of(product->depth);
+    return product->source.strides.back() == 0 &&
+           count_of(instruction.shape) >= least_rows * units && depth < units &&
+           depth * units <= most_weights;
+}
+
 // The same work for all the turns at once.
 Instruction for_all_turns(Instruction instruction, int64_t turns) {
     Shape &shape = instruction.shape;
@@ -118,7 +132,7 @@ void add_sources(const Instructions &body, BlockSet &blocks) {
 BlockSet blocks_inside(const FixedProgram &program, Instructions &body, BlockSet inside) {
     constexpr int64_t large_turn = 4096;
     for (Instruction &instruction : body)
-        if (swells(instruction)) inside.add(instruction, true);
+        if (swells(instruction) || fills_a_turn(instruction)) inside.add(instruction, true);
     add_results(body, inside);
     BlockSet early(program);
     for (Instruction &instruction : body)
