@@ -104,7 +104,7 @@ def train_in_pytorch(path: str, column: str, window: int, seed: int) -> None:
 
     best = math.inf, 0, both.state_dict()
     for epoch in range(200):
-        for batch in examples[torch.randperm(len(examples) - held_out)].split(32):
+        for batch in torch.split(examples[torch.randperm(len(examples) - held_out)], 32):
             optimizer.zero_grad()
             loss_of(batch).backward()  # type: ignore[no-untyped-call]
             optimizer.step()

@@ -19,10 +19,11 @@ Pair = tuple[str, Call, Call]
 def ctc_pairs(steps: int, rows: int, classes: int, count: int) -> Iterator[Pair]:
     scores = torch.randn(steps, rows, classes, requires_grad=True)
     labels = torch.randint(1, classes, (rows, count))
+    lengths = torch.full((rows,), steps), torch.full((rows,), count)
     ours = partial(rnn_c.ctc_loss, scores.detach().numpy(), labels.int().numpy())
 
     def theirs() -> float:
-        loss = ctc_loss(scores.log_softmax(2), labels, (steps,) * rows, (count,) * rows)
+        loss = ctc_loss(scores.log_softmax(2), labels, lengths[0], lengths[1])
         torch.autograd.grad(loss, scores)
         return loss.item()
 

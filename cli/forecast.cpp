@@ -149,6 +149,7 @@ void forecast_series(const ModelArguments &model_arguments, const PlanArguments 
     output.finish();
     if (arguments.plot.empty()) return;
     std::vector<Chart> charts;
+    charts.reserve(forecaster->targets.size());
     for (int64_t target = 0; target < std::ssize(forecaster->targets); ++target)
         charts.push_back(chart_of(*forecaster, series, values, target));
     write_plot(arguments.plot, charts);

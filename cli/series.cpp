@@ -44,7 +44,10 @@ std::vector<Moment> read_dates(const DateColumns &columns, Lines lines,
         const Calendar calendar(reading.moments, columns.are_numbers());
         return calendar.first_out_of_order() ? 2 : calendar.gaps().empty() ? 0 : 1;
     };
-    if (readings.size() > 1) std::ranges::stable_sort(readings, {}, faults_of);
+    if (readings.size() > 1)
+        std::ranges::sort(readings, {}, [&](const Reading &each) {
+            return std::pair(faults_of(each), each.order);
+        });
     // Without centuries no date is given back, so any reading without a fault will do.
     if (readings.size() > 1 && faults_of(readings[0]) == faults_of(readings[1]) &&
         (faults_of(readings[0]) != 0 || readings[0].moments.back().has_century)) {
@@ -140,6 +143,7 @@ Series parse_series(std::string_view bytes, const SeriesOptions &options) {
         if (line.width() != 0) lines.push_back(&line);
 
     std::vector<size_t> targets;
+    targets.reserve(options.targets.size());
     for (const std::string &name : options.targets)
         targets.push_back(heading.find(name, "--target"));
     std::vector<size_t> taken =

@@ -31,6 +31,7 @@ RunIdentity identity_of(const ModelArguments &model,
                         const std::vector<std::filesystem::path> &files, const Learner &learner,
                         const Dataset &data, const TrainArguments &arguments) {
     std::vector<uint64_t> sources;
+    sources.reserve(files.size());
     for (const std::filesystem::path &path : files) sources.push_back(with_file(path, stable_hash));
     // The two constants enter as their numbers in the C API, which never change.
     const auto steps_flag = static_cast<int32_t>(learner.model.call_flags() & one_step_flags);

@@ -26,6 +26,11 @@ inline void check_size(const char *name, int64_t size, int64_t least, int64_t li
     if (size > limit) fail(RNN_LIMIT_EXCEEDED, name, " is ", size, "; the limit is ", limit);
 }
 
+// False for NaN.
+inline bool is_within(double value, double least, double most) {
+    return value >= least && value <= most;
+}
+
 inline int64_t checked_product(int64_t left, int64_t right) {
     int64_t product = 0;
     if (__builtin_mul_overflow(left, right, &product) || product > max_elements)

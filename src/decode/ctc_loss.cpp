@@ -199,7 +199,7 @@ void check_labels(const ScoreBatch &scores, int32_t blank, std::span<const int32
     if (most * scores.batch != std::ssize(labels))
         fail(RNN_INVALID_ARGUMENT, "label_count is ", labels.size(),
              "; expected a multiple of the batch, ", scores.batch);
-    for (int64_t at = 0; at < std::ssize(labels); ++at) {
+    for (int64_t at = 0; most != 0 && at < std::ssize(labels); ++at) {
         if (labels[at] < 0) continue;
         const char *fault = labels[at] == blank                    ? "the blank"
                             : labels[at] >= scores.classes         ? "past the last class"

@@ -36,10 +36,10 @@ void Sampler::set(double temperature, int64_t top_k, double top_p, uint64_t seed
     // Beyond these, the weights would round to be equal, or the scale to be infinite.
     constexpr double most_temperature = 1000;
     constexpr double least_temperature = 1e-30;
-    if (!(temperature >= 0 && temperature <= most_temperature))
+    if (!is_within(temperature, 0, most_temperature))
         fail(RNN_INVALID_ARGUMENT, "temperature is ", temperature, "; expected 0 to 1000");
     check_size("top_k", top_k, 0, INT64_MAX);
-    if (!(top_p > 0 && top_p <= 1))
+    if (!is_within(top_p, DBL_MIN, 1))
         fail(RNN_INVALID_ARGUMENT, "top_p is ", top_p, "; expected more than 0, and at most 1");
     scale_ = temperature < least_temperature ? INFINITY : static_cast<float>(1 / temperature);
     top_k_ = top_k;

@@ -172,12 +172,6 @@ void Model::fail_unset(int layer, int direction_index, Role role) const {
          ", direction_index ", direction_index, ", were never set");
 }
 
-// As a softmax ends that is spelled out, or taken back from its logarithm.
-static bool is_exponential(const graph::PortModel &model, const graph::Node &node) {
-    const graph::Node *above = node.is("Div") ? model.arithmetic_behind(node.input(0)) : &node;
-    return above != nullptr && above->is("Exp");
-}
-
 Ending Model::ending() const {
     if (is_chain()) {
         if (parameters_.empty() || !structure_.layers.back().op->has_activation)
@@ -188,10 +182,15 @@ Ending Model::ending() const {
                                                  : Ending::scores;
     }
     const graph::Node *last = ports()->last_arithmetic();
-    return last == nullptr                                          ? Ending::scores
-           : last->is("Softmax") || is_exponential(*ports(), *last) ? Ending::softmax
-           : last->is("Sigmoid")                                    ? Ending::sigmoid
-                                                                    : Ending::scores;
+    // A softmax may be spelled out, or taken back from its logarithm.
+    if (last != nullptr && last->is("Div")) {
+        last = ports()->arithmetic_behind(last->input(0));
+        return last != nullptr && last->is("Exp") ? Ending::softmax : Ending::scores;
+    }
+    return last == nullptr                          ? Ending::scores
+           : last->is("Softmax") || last->is("Exp") ? Ending::softmax
+           : last->is("Sigmoid")                    ? Ending::sigmoid
+                                                    : Ending::scores;
 }
 
 void Model::check_complete() const {

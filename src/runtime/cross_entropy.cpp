@@ -103,7 +103,7 @@ double cross_entropy(const Training &session, const LabelLoss &loss, const LossA
     rows.check("label_count", labels.size(), 1);
     rows.check_apart("the labels", std::as_bytes(labels));
     rows.check_weights(loss.weights, false);
-    if (!(loss.smoothing >= 0 && loss.smoothing <= 1))
+    if (!is_within(loss.smoothing, 0, 1))
         fail(RNN_INVALID_ARGUMENT, "smoothing is ", loss.smoothing, "; expected 0 to 1");
     const auto counts = [&](int64_t row) { return rows.is_valid(row) && labels[row] >= 0; };
     const auto wanted_by = [&](int64_t row) {

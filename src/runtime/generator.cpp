@@ -50,7 +50,7 @@ void Generator::search(const Prompt &prompt, int64_t width, double length_penalt
         fail(RNN_INVALID_ARGUMENT, "token_count is ", tokens.size(),
              "; expected a multiple of result_count, ", results);
     constexpr double most_penalty = 10;
-    if (!(length_penalty >= 0 && length_penalty <= most_penalty))
+    if (!is_within(length_penalty, 0, most_penalty))
         fail(RNN_INVALID_ARGUMENT, "length_penalty is ", length_penalty, "; expected 0 to 10");
 
     const FloatMode mode;

@@ -33,7 +33,7 @@ public:
     void check_weights(std::span<const float> weights, bool may_be_one) const {
         check_per_output("weight", weights, may_be_one);
         for (size_t at = 0; at < weights.size(); ++at)
-            if (!(weights[at] >= 0 && weights[at] <= FLT_MAX))
+            if (!is_within(weights[at], 0, FLT_MAX))
                 fail(RNN_INVALID_ARGUMENT, "weights[", at, "] is ", weights[at],
                      "; expected a finite number of at least 0");
     }

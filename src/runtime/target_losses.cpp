@@ -63,7 +63,7 @@ double check_parameters(const LossRows &rows, const TargetLoss &loss) {
     rows.check_per_output("parameter", loss.parameters, true);
     for (size_t at = 0; at < loss.parameters.size(); ++at) {
         const float value = loss.parameters[at];
-        if (loss.kind == Loss::huber ? !(value > 0) : !(value >= 0 && value <= 1))
+        if (loss.kind == Loss::huber ? !(value > 0) : !is_within(value, 0, 1))
             fail(RNN_INVALID_ARGUMENT, "parameters[", at, "] is ", value, "; the loss ",
                  name_of(loss.kind), " needs ",
                  loss.kind == Loss::huber ? "more than 0" : "0 to 1");

@@ -16,7 +16,7 @@ class RandomCell:
     def __init__(self, seed):
         self.random = random = np.random.default_rng(seed)
         self.width = int(random.choice([1, 3, 8, 19, 32, 80]))
-        self.rows = int(random.choice([1, 2, 5, 8, 26]))
+        self.rows = int(random.choice([1, 2, 5, 8])) + (24 if seed % 7 == 6 else 0)
         self.nodes, self.constants, self.count = [], [], 0
         self.vectors = [f"h{index}" for index in range(random.integers(1, 4))]
         self.has_matrix = random.random() < 0.4

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # From a CSV to a forecast, in the program and in C. usage: test_forecast.sh PATH_OF_EXAMPLE PATH_OF_RNN
+# shellcheck disable=SC2016 # awk and the messages have their own dollars and backquotes
 example=$1 rnn=$2
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The dates of a series: their forms, their order and their gaps. usage: test_series.sh PATH_OF_RNN
+# shellcheck disable=SC2016 # awk and the messages have their own dollars and backquotes
 rnn=$1
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The losses of rnn train, and how it chooses its epoch. usage: test_train_losses.sh PATH_OF_RNN
+# shellcheck disable=SC2016 # awk and the messages have their own dollars and backquotes
 rnn=$1
 # shellcheck source=tests/programs/support.sh
 source "$(dirname "$0")/support.sh"
@@ -57,7 +58,8 @@ prints ppnp "$rnn" run reader - --ctc < <(printf '%s\n' 0 3 0 0 3 0 0 -3 0 0 3 0
 refuses 'the label 2, which is the blank' "$rnn" train other x.npy texts.npy --loss ctc -o new
 
 # The targets are noise, so the validation loss soon rises.
-save y.npy 120,9,1 $(for _ in {1..1080}; do echo $((RANDOM % 3 - 1)); done)
+for at in {0..1079}; do samples[at]=$((RANDOM % 3 - 1)); done
+save y.npy 120,9,1 "${samples[@]}"
 "$rnn" create wide --input-size 1 bi-lstm:24 dense:1
 noise=("$rnn" train wide x.npy y.npy --loss mse --learning-rate 0.03 --batch 8 --overwrite)
 "${noise[@]}" --epochs 500 --patience 6 --keep-best -o best --plot whole.svg >log 2>told
@@ -69,7 +71,8 @@ cmp best plain
 # A run that resumes after its best epoch still has that one, and the losses before.
 "${noise[@]}" --epochs 100000 --keep-best -o resumed >log 2>told &
 until grep -q "^epoch $((best + 1))/" log; do sleep 0.01; done
-kill $! && ! wait $! || stop 'it was not stopped'
+kill $!
+if wait $!; then stop 'it was not stopped'; fi
 epochs=$(($(grep -c '^epoch' log) + 2))
 mentions resuming "${noise[@]}" --epochs $epochs --keep-best -o resumed --plot resumed.svg
 "${noise[@]}" --epochs $epochs --keep-best -o whole --plot whole.svg &>log

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # From Morse code to its letters. usage: test_transcribe.sh PATH_OF_EXAMPLE PATH_OF_RNN
+# shellcheck disable=SC2016 # awk and the messages have their own dollars and backquotes
 example=$1 rnn=$2
 # shellcheck source=tests/programs/onnx.sh
 source "$(dirname "$0")/onnx.sh"
