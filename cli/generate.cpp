@@ -71,7 +71,8 @@ void sample(rnn::Session &session, std::vector<int32_t> prompt, int64_t length, 
             Printer &printer) {
     std::array<int32_t, 32> piece{};
     for (int64_t done = 0; done < length && (done == 0 || prompt.back() != stop_token);) {
-        const std::span tokens = std::span(piece).first(std::min(std::ssize(piece), length - done));
+        const std::span tokens =
+            std::span(piece).first(std::min<int64_t>(piece.size(), length - done));
         const int64_t count =
             session.generate(prompt, tokens, stop_token,
                              done != 0 ? rnn::CallFlags::continue_ : rnn::CallFlags::none);
