@@ -5,6 +5,23 @@
 #include "runtime/session.hpp"
 
 namespace rnnc {
+namespace {
+
+void run_beam(decode::Beam &beam, TokenModel &model, int64_t width) {
+    model.spread(width);
+    while (true) {
+        for (int64_t row = 0; row < width; ++row) {
+            if (!beam.is_alive(row)) continue;
+            const auto [scores, largest] = model.scores_of(row);
+            beam.take_scores(row, scores, largest);
+        }
+        if (!beam.extend()) break;
+        for (const auto &[from, to] : beam.copies()) model.copy_row(from, to);
+        model.advance(beam.next_tokens());
+    }
+}
+
+} // namespace
 
 void Generator::reserve() {
     if (!TokenModel::executes(session_.plan())) return;
@@ -57,16 +74,11 @@ void Generator::search(const Prompt &prompt, int64_t width, double length_penalt
     decode::Beam beam(
         {width, results, std::ssize(tokens) / results, prompt.stop_token, length_penalty});
     TokenModel &model = start(prompt);
-    model.spread(width);
-    while (true) {
-        for (int64_t row = 0; row < width; ++row) {
-            if (!beam.is_alive(row)) continue;
-            const auto [scores, largest] = model.scores_of(row);
-            beam.take_scores(row, scores, largest);
-        }
-        if (!beam.extend()) break;
-        for (const auto &[from, to] : beam.copies()) model.copy_row(from, to);
-        model.advance(beam.next_tokens());
+    try {
+        run_beam(beam, model, width);
+    } catch (...) {
+        session_.reset(0); // or the beam's rows would count as states that the caller has set
+        throw;
     }
     session_.reset(0);
     beam.write_results(tokens, log_probabilities);

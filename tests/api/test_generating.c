@@ -354,6 +354,8 @@ TEST(wrong_arguments_are_named) {
     rnn_session_destroy(session);
 
     session = constant_scores((float[]){1, NAN, 2}, 3, RNN_IDENTITY);
+    REFUSED(rnn_beam_search(session, tokens, 1, -1, 2, 0, tokens, 6, chances, 1, 0), RNN_NOT_FINITE,
+            "nan");
     REFUSED(rnn_generate(session, tokens, 1, -1, tokens, 6, &count, 0), RNN_NOT_FINITE, "nan");
     rnn_session_destroy(session);
 }

@@ -63,6 +63,16 @@ def main(root):
         np.save(root / f"npy/{index}", array.T if index % 2 else array)
     for index, table in enumerate(TABLES):
         (root / f"csv/{index}").write_bytes(table.encode())
+    for index, dates in enumerate(
+        (
+            "01/11/23 01/12/23",
+            "2023-10-28T23:00Z 2023-10-29T02:00+02:00",
+            "202401 202402",
+            "2020-W53 2021Q1",
+        )
+    ):
+        lines = (f"{date},1\n" for date in dates.split())
+        (root / f"csv/dates_{index}").write_text("date,b\n" + "".join(lines))
 
 
 if __name__ == "__main__":
