@@ -104,8 +104,7 @@ bool DateColumns::is_monotonic(size_t column) const {
            std::ranges::adjacent_find(lines_, std::less_equal(), value_of) == lines_.end();
 }
 
-// Plain numbers may look like dates by chance, so nearly all must, or the column's name must say
-// so.
+// Plain numbers may look like dates by chance, so nearly all of a column's must.
 DateColumns::Kind DateColumns::kind_of(size_t column, bool is_chosen) const {
     if (share_of(column, is_number) <= 0.5)
         return share_of(column, is_date) > 0.5   ? Kind::dates

@@ -14,8 +14,7 @@ struct Forecaster {
     int64_t outputs() const { return std::ssize(targets) * outputs_per_target(); }
     int64_t outputs_per_target() const { return std::max<int64_t>(std::ssize(quantiles), 1); }
     std::string output_name(int64_t output) const;
-    // That which stands for a target's next value. There is none among quantiles without the
-    // median.
+    // That which stands for a target's next value; among quantiles, only the median does.
     std::optional<int64_t> middle_output(int64_t target) const;
 
     int64_t window = 0;

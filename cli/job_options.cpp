@@ -1,5 +1,4 @@
-// The command lines of the commands that make and train a model, and that forecast or write with
-// it.
+// The options of create, train, forecast and generate.
 #include "options.hpp"
 
 #include <cfloat>

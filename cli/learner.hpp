@@ -1,5 +1,5 @@
-// A model with the plan, session and optimizer that train it, one batch at a time. train.cpp
-// decides which batch comes next and at what rate, and checkpoint.cpp saves and restores a learner.
+// A model with the plan, session and optimizer that train it, one batch at a time. A TrainingRun
+// decides which batch comes next and at what rate, and a Checkpoint saves and restores a learner.
 #pragma once
 
 #include "objective.hpp"

@@ -1,5 +1,5 @@
-// Any text gives rows or a refusal, with the options that `rnn run` has and without. So it does
-// as a series with dates.
+// Any text gives rows or a refusal, with the options that `rnn run` has and without. Likewise
+// when it is read as a series with dates.
 #include "series.hpp"
 
 #include <stdexcept>
