@@ -18,7 +18,10 @@ PUBLISHED = sorted(Path(ZOO).glob("*/about.json")) if ZOO else []
 PUBLISHED += sorted(Path(CASES).glob("*/*/about.json")) if CASES else []
 SAVED = CHECKOUT / "tests/models"
 CHAINS = sorted(path for path in SAVED.glob("format-1/*") if "augru" not in path.stem)
-CHAINS += sorted(SAVED.glob("format-2/min_*"))
+CHAINS += [
+    SAVED / f"format-2/{name}.safetensors"
+    for name in ("min_gru", "min_lstm", "forecaster", "transcriber", "writer")
+]
 NOT_EXPORTED = ["causal_convolution", "ln_gru", "ln_lstm", "mamba", "slstm"]
 GRAPHS = sorted(
     path
