@@ -45,6 +45,14 @@ void add_more_inputs(LayerWriter &writer, const Structure &structure,
     }
 }
 
+// Whose activation turns the scores into the model's output; or -1.
+int layer_of_probabilities(const Model &model) {
+    if (model.ending() == Ending::scores) return -1;
+    int index = static_cast<int>(model.structure().layers.size()) - 1;
+    while (model.parameters(index, 0).options.output.kind == ActivationKind::identity) --index;
+    return index;
+}
+
 } // namespace
 
 Program lower(const Model &model, Precision precision, bool for_training, bool fast_activations) {
@@ -58,6 +66,7 @@ Program lower(const Model &model, Precision precision, bool for_training, bool f
     std::vector<View> results{{program.add_value({Rows::positions, {structure.input_size}})}};
     program.forward.push_back({Transfer{Port::input, results.front()}, 0, Rows::positions});
 
+    const int scoring_layer = layer_of_probabilities(model);
     const int64_t first_head_layer = structure.first_head_layer();
     for (int index = 0; index < std::ssize(structure.layers); ++index) {
         const Layer &layer = structure.layers[index];
@@ -80,7 +89,7 @@ Program lower(const Model &model, Precision precision, bool for_training, bool f
         }
 
         const bool is_last = index + 1 == std::ssize(structure.layers);
-        writer.shows_scores = is_last && for_training && model.ending() != Ending::scores;
+        writer.shows_scores = for_training && index == scoring_layer;
         View result = layer.op->write(writer);
         if (index + 1 == first_head_layer) result = pick(writer, result);
         if (writer.shows_scores) writer.emit(Transfer{Port::scores, result}, When::with_scores);

@@ -174,9 +174,14 @@ void Model::fail_unset(int layer, int direction_index, Role role) const {
 
 Ending Model::ending() const {
     if (is_chain()) {
-        if (parameters_.empty() || !structure_.layers.back().op->has_activation)
-            return Ending::scores;
-        const ActivationKind kind = parameters_.back().front().options.output.kind;
+        // Layers that only pass their input on do not count.
+        size_t count = parameters_.size();
+        const auto last_kind = [&] { return parameters_[count - 1].front().options.output.kind; };
+        while (count != 0 && structure_.layers[count - 1].kind() == LayerKind::activation &&
+               last_kind() == ActivationKind::identity)
+            --count;
+        if (count == 0 || !structure_.layers[count - 1].op->has_activation) return Ending::scores;
+        const ActivationKind kind = last_kind();
         return kind == ActivationKind::softmax   ? Ending::softmax
                : kind == ActivationKind::sigmoid ? Ending::sigmoid
                                                  : Ending::scores;

@@ -11,6 +11,7 @@ static rnn_session *constant_scores(const float *scores, int count, int activati
     OK(rnn_model_create(1, &model));
     OK(rnn_model_add_embedding(model, count, 1));
     OK(rnn_model_add_dense(model, count, activation));
+    if (count % 2 != 0) OK(rnn_model_add_activation(model, RNN_IDENTITY)); /* changes nothing */
     OK(rnn_model_set_weights(model, 0, 0, RNN_EMBEDDING_WEIGHTS, RNN_PYTORCH, zeros, count));
     OK(rnn_model_set_weights(model, 1, 0, RNN_INPUT_WEIGHTS, RNN_PYTORCH, zeros, count));
     OK(rnn_model_set_weights(model, 1, 0, RNN_INPUT_BIAS, RNN_PYTORCH, scores, count));

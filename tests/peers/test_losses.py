@@ -25,6 +25,8 @@ def ours(scores, ending, lowered, loss_of):
         call("model_add_residual", model, 1)
     call("model_add_dense", model, 4, ending)
     call("model_set_weights", model, 2 * lowered, 0, "INPUT_WEIGHTS", "ONNX", np.eye(4, dtype="f"))
+    if ending == "SOFTMAX" or lowered:  # which must not hide that these are probabilities
+        call("model_add_activation", model, "IDENTITY")
     call("options_set", options, "OPTION_TRAINING", 1)
     session = create("session_create", create("plan_create", ENGINE, model, options))
     call("session_set_lengths", session, LENGTHS)
