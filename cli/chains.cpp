@@ -81,10 +81,13 @@ void set_flat_weights(rnn::Model &model, std::span<const float> weights) {
 }
 
 rnn::Activation last_activation(const rnn::Model &model) {
-    const int32_t last = model.layer_count() - 1;
-    const rnn::LayerKind kind = model.layer(last).kind;
-    const bool has_one = kind == rnn::LayerKind::dense || kind == rnn::LayerKind::activation ||
-                         kind == rnn::LayerKind::scaling;
-    return has_one ? model.activation(last, 0, rnn::ActivationSlot::output)
-                   : rnn::Activation::identity;
+    for (int32_t layer = model.layer_count() - 1; layer >= 0; --layer) {
+        const rnn::LayerKind kind = model.layer(layer).kind;
+        if (kind != rnn::LayerKind::dense && kind != rnn::LayerKind::activation &&
+            kind != rnn::LayerKind::scaling)
+            break;
+        const rnn::Activation own = model.activation(layer, 0, rnn::ActivationSlot::output);
+        if (own != rnn::Activation::identity || kind != rnn::LayerKind::activation) return own;
+    }
+    return rnn::Activation::identity;
 }

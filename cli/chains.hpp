@@ -10,5 +10,5 @@ void append_layers(rnn::Model &to, const rnn::Model &from);
 std::vector<float> flat_weights(const rnn::Model &model);
 void set_flat_weights(rnn::Model &model, std::span<const float> weights);
 
-// Its last layer's; the identity for a kind that has none.
+// That of its last layer but identity layers; the identity for a kind that has none.
 rnn::Activation last_activation(const rnn::Model &model);

@@ -25,6 +25,8 @@ loss_is 1.7209 labels.npy --loss cross_entropy --label-smoothing 0.2
 loss_is 2.4597 labels.npy --loss cross_entropy --class-weights 1,3 --batch 1
 save texts.npy 2,1 -1 1
 loss_is 1.8709 texts.npy --loss ctc
+"$rnn" create shares --input-size 2 softmax identity
+mentions 'loss 1.8708' "$rnn" train shares x.npy texts.npy --loss ctc --epochs 1 --validation-share 0 -o out --overwrite
 
 new=("$rnn" train same x.npy -o new)
 refuses '--loss is required' "${new[@]}" y.npy
