@@ -86,12 +86,10 @@ Chart chart_of(const Forecaster &forecaster, const Series &series, std::span<con
     const std::string date = series.calendar ? series.calendar->date_after(0) : "";
     Chart chart{
         forecaster.targets[target], "steps after " + (date.empty() ? "the last line" : date), {}};
-    if (series.targets.width() == std::ssize(forecaster.targets)) {
-        Curve &past = chart.curves.emplace_back("series");
-        for (int64_t step = 1 - shown; step <= 0; ++step)
-            past.points.push_back(
-                {static_cast<double>(step), series.targets.at(series.steps - 1 + step, target)});
-    }
+    Curve &past = chart.curves.emplace_back("series");
+    for (int64_t step = 1 - shown; step <= 0; ++step)
+        past.points.push_back(
+            {static_cast<double>(step), series.targets.at(series.steps - 1 + step, target)});
     for (int64_t own = 0; own < forecaster.outputs_per_target(); ++own) {
         Curve &curve = chart.curves.emplace_back(
             forecaster.quantiles.empty() ? "forecast"
