@@ -6,6 +6,7 @@
 #include "cpu/kernel.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace rnnc::cpu {
 
@@ -15,15 +16,13 @@ public:
     static std::optional<Panels> if_worthwhile(KernelSpec &spec, const KernelFactory &factory,
                                                int64_t rows, int64_t units) {
         constexpr int64_t least_rows = 24;
-        constexpr int64_t near_floats = 4 << 10; // so few stay in the L1 cache wherever they lie
         constexpr int64_t deepest = 1 << 14;
         Product &product = spec.products.front();
         const int64_t lanes = factory.lanes();
         const int64_t width = std::max<int64_t>(lanes * lanes / 4, 16); // of the tallest tile
         const Plane whole{product.depth, width, product.column_step, 1, width};
         if (rows < least_rows || units <= width || product.depth > deepest ||
-            product.depth * std::abs(product.column_step) <= 2 * near_floats ||
-            factory.copier_for(whole) == nullptr)
+            stays_in_cache(whole) || factory.copier_for(whole) == nullptr)
             return std::nullopt;
         const Panels panels(factory, whole, units, std::exchange(product.first_column, 0));
         product.column_step = width;
@@ -52,6 +51,18 @@ public:
     }
 
 private:
+    // Whether a tile's columns, as they lie, stay in the L1 cache while the rows pass them.
+    static bool stays_in_cache(const Plane &columns) {
+        constexpr int64_t way_floats = 1 << 10; // addresses so far apart share a set
+        constexpr int64_t ways = 8;
+        const int64_t step = std::abs(columns.from_row_stride);
+        if (columns.rows * step <= ways * way_floats) return true;
+        // With any other step, loads that straddle two lines cost more than the copy.
+        return step % cache_line_floats == 0 &&
+               columns.rows * std::max(std::gcd(step, way_floats), columns.columns) <=
+                   ways / 2 * way_floats;
+    }
+
     Panels(const KernelFactory &factory, const Plane &whole, int64_t units, int64_t first_column)
         : factory_(&factory), whole_(whole), units_(units), first_column_(first_column) {}
 

@@ -208,8 +208,8 @@ TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
         add_input(model, name, RNN_TYPE_F32, ANY_SHAPE);
     OK(rnn_model_add_node(model, "Gemm", "a,b,c", "y", ""));
     add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
-    const int sizes[][3] = {
-        {1, 300, 208}, {64, 64, 64}, {67, 131, 97}, {25, 200, 176}, {130, 70, 129}};
+    const int sizes[][3] = {{1, 300, 208},  {64, 64, 64},  {67, 131, 97},
+                            {25, 200, 176}, {25, 40, 256}, {130, 70, 129}};
     FOR_EACH_ISA(isa) {
         for (int threads = 1; threads <= 3; threads += 2) {
             rnn_session *session = create_session(model, isa, threads);
