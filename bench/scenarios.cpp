@@ -63,7 +63,7 @@ double ratio(const Measure &first, const Measure &second) {
     return best[0] / best[1];
 }
 
-void append_microseconds(Stream &stream, double calls, std::chrono::milliseconds pause,
+void append_microseconds(auto &stream, double calls, std::chrono::milliseconds pause,
                          std::vector<double> &times) {
     for (int call = 0; call < calls; ++call) {
         std::this_thread::sleep_for(pause);
@@ -73,16 +73,31 @@ void append_microseconds(Stream &stream, double calls, std::chrono::milliseconds
     }
 }
 
+// It touches no memory, so whatever spread its times have is the machine's own.
+struct BareLoop {
+    static void forward() {
+        uint64_t number = 3;
+        for (int turn = 0; turn < 20'000; ++turn) {
+            number *= number;
+            asm volatile("" : "+r"(number));
+        }
+    }
+};
+
+void show_percentiles(const std::string &title, auto stream) {
+    std::vector<double> times;
+    append_microseconds(stream, 200'000 * turn_seconds, {}, times);
+    print_row(title, 1,
+              {percentile(times, 0.5), percentile(times, 0.99), percentile(times, 0.999)});
+}
+
 void show_latency() {
     std::puts("| One thread, µs a call | p50 | p99 | p99.9 |\n|---|--:|--:|--:|");
     for (const char *name : {"block", "frame", "large_frame"}) {
         const Scenario scenario(name);
-        Stream stream = scenario.stream({.threads = 1});
-        std::vector<double> times;
-        append_microseconds(stream, 200'000 * turn_seconds, {}, times);
-        print_row(scenario.setting("sizes"), 1,
-                  {percentile(times, 0.5), percentile(times, 0.99), percentile(times, 0.999)});
+        show_percentiles(scenario.setting("sizes"), scenario.stream({.threads = 1}));
     }
+    show_percentiles("A loop of multiplies, without the library", BareLoop());
 }
 
 // The mean of a long turn, because a median would hide the stalls that this looks for.
