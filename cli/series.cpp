@@ -37,8 +37,14 @@ std::vector<Moment> read_dates(const DateColumns &columns, Lines lines,
     }
     if (readings.empty()) {
         const Line &line = *lines[longest.size()];
-        fail("line ", line.number, " has ", in_quotes(columns.text_of(line)), " in the column ",
-             in_quotes(columns.name()), "; expected a ", columns.are_numbers() ? "number" : "date");
+        const std::string text = columns.text_of(line);
+        const bool may_be_heading =
+            longest.empty() && text.find_first_of("0123456789") == std::string::npos;
+        fail("line ", line.number, " has ", in_quotes(text), " in the column ",
+             in_quotes(columns.name()), "; expected a ", columns.are_numbers() ? "number" : "date",
+             may_be_heading
+                 ? rnnc::concat("; if the line is a heading, pass `--skip-lines ", line.number, "`")
+                 : "");
     }
     const auto faults_of = [&](const Reading &reading) {
         const Calendar calendar(reading.moments, columns.are_numbers());

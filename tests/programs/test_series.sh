@@ -74,6 +74,9 @@ refuses 'line 4 has 2024-01-02, which is not later' next Date 2024-01-{01,02,02,
 refuses 'the newest comes first' next Date 2024-01-{04..01}
 refuses 'line 4 has 2023-02-29' next Date 2023-02-{27..29} 2023-03-01
 refuses 'line 3 has  in the column Date' next Date 2024-01-01 '' 2024-01-{03,04}
+numbered=$'Date,2019\n2024-01-01,1\n2024-01-02,2\n2024-01-03,3'
+refuses 'is a heading, pass `--skip-lines 1`' "$rnn" train start - --window 1 -o unused <<<"$numbered"
+mentions 'held-out' "$rnn" train start - --window 1 --epochs 1 -o numbered --skip-lines 1 <<<"$numbered"
 for missing in '' NA nan inf '?'; do
     refuses 'line 3 has' "$rnn" forecast trained - < <(series Date 2024-01-0{1..5} | sed "3s/1\$/$missing/")
 done
