@@ -103,14 +103,16 @@ TEST(earlier_shapes_change_no_bit) {
     }
 }
 
+/* A stage takes one more kernel once it has many vectors, which comes later where they are wider.
+ */
 TEST(further_lengths_need_no_more_code) {
     if (on_opencl()) skip();
     FOR_EACH_ISA(isa) {
         rnn_plan *plan = create_plan(model, isa, 1);
         rnn_session *session = session_on(plan);
-        for (int steps = 1; steps <= 400; steps++) run(session, 3, steps);
+        for (int steps = 1; steps <= 600; steps++) run(session, 3, steps);
         const int64_t bytes = QUERY(rnn_plan_query, plan, RNN_PLAN_BYTES);
-        for (int steps = 401; steps <= 600; steps++) run(session, 3, steps);
+        for (int steps = 601; steps <= 1200; steps++) run(session, 3, steps);
         assert_int_equal(QUERY(rnn_plan_query, plan, RNN_PLAN_BYTES), bytes);
         rnn_session_destroy(session);
         rnn_plan_destroy(plan);
