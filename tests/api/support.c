@@ -53,6 +53,12 @@ rnn_engine *test_engine(void) {
     return engine;
 }
 
+int narrowest_isa(void) {
+    if (getenv("RNN_TEST_FROM_AVX512") == NULL) return RNN_ISA_PORTABLE;
+    assert_int_equal(widest_isa(), RNN_ISA_AVX512); /* or a loop over them would check nothing */
+    return RNN_ISA_AVX512;
+}
+
 int widest_isa_for(int precision) {
     const int widest = (int)QUERY(rnn_engine_query, test_engine(), RNN_ENGINE_MAX_ISA);
     const bool suits_amx =

@@ -50,8 +50,10 @@ void use_engine(rnn_engine *engine);
 /* The tests cover every instruction set that this CPU has for inference in a precision. */
 int widest_isa_for(int precision);
 static inline int widest_isa(void) { return widest_isa_for(RNN_F32); }
+/* An emulator is slow, so under RNN_TEST_FROM_AVX512 they leave out those that need none. */
+int narrowest_isa(void);
 #define FOR_EACH_ISA_FOR(precision, isa)                                                           \
-    for (int isa = RNN_ISA_PORTABLE; (isa) <= widest_isa_for(precision); (isa)++)
+    for (int isa = narrowest_isa(); (isa) <= widest_isa_for(precision); (isa)++)
 #define FOR_EACH_ISA(isa) FOR_EACH_ISA_FOR(RNN_F32, isa)
 
 /* Every layer that has a product takes it in the model's precision. */

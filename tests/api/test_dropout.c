@@ -92,9 +92,9 @@ TEST(a_seed_fixes_the_masks_and_backward_uses_the_same) {
         rnn_session *session =
             passing_session(3, isa, 1 + isa - RNN_ISA_PORTABLE, isa % 2 ? TRAINING : RECOMPUTING);
         OK(rnn_session_set_dropout(session, 0.5, -7));
-        if (isa != RNN_ISA_PORTABLE) draw(session, mask, RNN_NO_RECORD);
+        if (isa != narrowest_isa()) draw(session, mask, RNN_NO_RECORD);
         draw(session, mask, 0);
-        if (isa == RNN_ISA_PORTABLE) memcpy(first, mask, sizeof mask);
+        if (isa == narrowest_isa()) memcpy(first, mask, sizeof mask);
         assert_memory_equal(mask, first, sizeof mask);
         OK(rnn_session_set_dropout(session, 0.9, 8));
         OK(rnn_backward(session, ones(), SIZE, mask, SIZE, 0));

@@ -81,7 +81,7 @@ static float *output_of(const Lesson *lesson, const rnn_model *model, int isa, i
 }
 
 TEST(integers_get_the_bits_of_avx512_and_bf16_comes_near_f32_at_every_count_of_rows) {
-    for (int rows = 1; rows <= 100; rows++) {
+    for (int rows = 1; rows <= 100; rows += sweep_stride()) {
         seed_random(rows);
         Network network = {.inputs = rows % 10 == 7 ? 3000 : 1 + random_below(200)};
         const int cell = nth_cell(rows % cell_count());

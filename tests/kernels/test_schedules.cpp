@@ -94,14 +94,14 @@ std::vector<float> outcome(const Lesson &lesson, rnn_plan *plan, const Schedule 
 }
 
 TEST(every_schedule_gives_the_gradients_of_one_thread) {
-    for (int seed = 0; seed < 60; ++seed) {
+    FOR_EACH_SEED(seed, 60) {
         seed_random(seed);
         Network network = random_network(false);
         if (network.layer_count < MAX_LAYERS && seed % 5 == 0)
             add_recurrent(&network, nth_cell(seed / 5 % cell_count()), 110, 0,
                           RNN_FORWARD + seed % 3);
         rnn_model *model = build_model(&network);
-        const int isa = RNN_ISA_PORTABLE + random_below(widest_isa() - RNN_ISA_PORTABLE + 1);
+        const int isa = narrowest_isa() + random_below(widest_isa() - narrowest_isa() + 1);
         rnn_plan *plan =
             create_plan_for(seed % 2 == 0 ? TRAINING : RECOMPUTING, model, isa, most_threads);
         const int steps = random_below(3) == 0 ? 20 : random_below(6);
@@ -121,7 +121,7 @@ TEST(every_schedule_gives_the_gradients_of_one_thread) {
 }
 
 TEST(every_schedule_gives_the_bits_of_one_thread) {
-    for (int seed = 0; seed < 80; ++seed) {
+    FOR_EACH_SEED(seed, 80) {
         seed_random(seed);
         Network network = random_network(seed % 3 == 0);
         if (network.layer_count < MAX_LAYERS && seed % 4 == 0) // wide enough for a whole crew
@@ -132,7 +132,7 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
             // Narrow products are slow on the portable path, and it shares all that is tested here.
             const bool is_f32 = precision == RNN_F32;
             const int widest = widest_isa_for(precision);
-            for (int isa = is_f32 ? RNN_ISA_PORTABLE : widest; isa <= widest; ++isa) {
+            for (int isa = is_f32 ? narrowest_isa() : widest; isa <= widest; ++isa) {
                 rnn_plan *plan = create_plan(model, isa, most_threads);
                 for (int round = 0; round < (is_f32 ? 2 : 1); ++round)
                     check_random_call(network, executable_of(plan));
@@ -146,7 +146,7 @@ TEST(every_schedule_gives_the_bits_of_one_thread) {
 
 TEST(layers_that_overlap_in_time_give_the_bits_of_one_thread) {
     relays = 0;
-    for (int seed = 0; seed < 60; ++seed) {
+    FOR_EACH_SEED(seed, 60) {
         seed_random(seed);
         Network network = random_network(true);
         for (int more = 0; more < 2 && network.layer_count < MAX_LAYERS; ++more)
@@ -159,7 +159,7 @@ TEST(layers_that_overlap_in_time_give_the_bits_of_one_thread) {
         rnn_model_destroy(model);
         free_network(&network);
     }
-    assert_in_range(relays, 60, 180);
+    assert_in_range(relays, 60 / sweep_stride(), 180);
 }
 
 } // namespace
