@@ -5,7 +5,7 @@ option(RNN_BUILD_PROGRAMS "Build the rnn program and the examples" ${PROJECT_IS_
 option(RNN_WITH_OPENMP "Take threads from OpenMP, unless the caller gives a pool" ON)
 option(RNN_BUILD_TESTS "Build the tests and the benchmarks" OFF)
 option(RNN_PRECOMPILE_HEADERS "Parse the standard headers once, to lint sooner" OFF)
-option(RNN_UNITY_BUILD "Compile the sources of each folder as one, to build sooner" OFF)
+option(RNN_UNITY_BUILD "Compile the sources of each folder as one, which is sooner and smaller" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
