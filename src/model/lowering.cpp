@@ -45,14 +45,6 @@ void add_more_inputs(LayerWriter &writer, const Structure &structure,
     }
 }
 
-// Whose activation turns the scores into the model's output; or -1.
-int layer_of_probabilities(const Model &model) {
-    if (model.ending() == Ending::scores) return -1;
-    int index = static_cast<int>(model.structure().layers.size()) - 1;
-    while (model.parameters(index, 0).options.output.kind == ActivationKind::identity) --index;
-    return index;
-}
-
 } // namespace
 
 Program lower(const Model &model, Precision precision, bool for_training, bool fast_activations) {
@@ -66,7 +58,7 @@ Program lower(const Model &model, Precision precision, bool for_training, bool f
     std::vector<View> results{{program.add_value({Rows::positions, {structure.input_size}})}};
     program.forward.push_back({Transfer{Port::input, results.front()}, 0, Rows::positions});
 
-    const int scoring_layer = layer_of_probabilities(model);
+    const int scoring_layer = model.ending() == Ending::scores ? -1 : model.last_computing_layer();
     const int64_t first_head_layer = structure.first_head_layer();
     for (int index = 0; index < std::ssize(structure.layers); ++index) {
         const Layer &layer = structure.layers[index];

@@ -172,16 +172,19 @@ void Model::fail_unset(int layer, int direction_index, Role role) const {
          ", direction_index ", direction_index, ", were never set");
 }
 
+int Model::last_computing_layer() const {
+    auto index = static_cast<int>(parameters_.size()) - 1;
+    while (index >= 0 && structure_.layers[index].kind() == LayerKind::activation &&
+           parameters_[index].front().options.output.kind == ActivationKind::identity)
+        --index;
+    return index;
+}
+
 Ending Model::ending() const {
     if (is_chain()) {
-        // Layers that only pass their input on do not count.
-        size_t count = parameters_.size();
-        const auto last_kind = [&] { return parameters_[count - 1].front().options.output.kind; };
-        while (count != 0 && structure_.layers[count - 1].kind() == LayerKind::activation &&
-               last_kind() == ActivationKind::identity)
-            --count;
-        if (count == 0 || !structure_.layers[count - 1].op->has_activation) return Ending::scores;
-        const ActivationKind kind = last_kind();
+        const int last = last_computing_layer();
+        if (last < 0 || !structure_.layers[last].op->has_activation) return Ending::scores;
+        const ActivationKind kind = parameters_[last].front().options.output.kind;
         return kind == ActivationKind::softmax   ? Ending::softmax
                : kind == ActivationKind::sigmoid ? Ending::sigmoid
                                                  : Ending::scores;

@@ -152,6 +152,8 @@ public:
 
     // Of a graph, that of its first output that is not carried.
     Ending ending() const;
+    // A chain's last layer but those that only pass their input on; or -1.
+    int last_computing_layer() const;
     const Structure &structure() const { return structure_; }
     // Refuses indices out of range.
     const Parameters &parameters(int layer, int direction_index) const;
