@@ -37,6 +37,13 @@ static int number_from_environment(const char *name, int least) {
 int test_device(void) { return number_from_environment("RNN_TEST_DEVICE", 0); }
 int sweep_stride(void) { return number_from_environment("RNN_TEST_STRIDE", 1); }
 
+const char *committed_model(const char *name) {
+    static char path[4096];
+    const char *folder = getenv("RNN_TEST_COMMITTED");
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : COMMITTED_MODELS, name);
+    return path;
+}
+
 bool on_opencl(void) { return getenv("RNN_TEST_DEVICE") != NULL; }
 
 static rnn_engine *used_engine;

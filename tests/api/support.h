@@ -67,6 +67,9 @@ rnn_session *session_on(rnn_plan *plan);
 enum { NO_AXIS = -1 };
 rnn_tensor *wrap(int type, void *data, int64_t outer, int64_t middle, int64_t width);
 
+/* The path of a file in tests/models. It holds until the next call. */
+const char *committed_model(const char *name);
+
 /* An OpenCL driver takes seconds to compile each new network, so RNN_TEST_STRIDE thins the sweeps.
  */
 int sweep_stride(void);

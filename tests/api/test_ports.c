@@ -514,7 +514,7 @@ TEST(a_chain_follows_the_same_rule_for_overlaps) {
 TEST(a_chain_from_an_onnx_file_has_the_ports_of_the_file) {
     enum { BATCH = 2, STEPS = 5, INPUTS = 3, OUTPUTS = 2 };
     rnn_model *model = NULL;
-    OK(rnn_model_load(COMMITTED_MODELS "/foreign/graph.onnx", NULL, &model));
+    OK(rnn_model_load(committed_model("foreign/graph.onnx"), NULL, &model));
     check_port(model, RNN_INPUT_PORT, 0, "x", RNN_TYPE_F32, SHAPE(-1, -1, INPUTS), -1);
     check_port(model, RNN_OUTPUT_PORT, 0, "89", RNN_TYPE_F32, SHAPE(-1, OUTPUTS), -1);
     float *x = random_floats(1L * BATCH * STEPS * INPUTS, 1);

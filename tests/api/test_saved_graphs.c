@@ -132,7 +132,7 @@ TEST(no_damage_crashes_a_load_or_a_run) {
     static char bytes[MOST_BYTES];
     enum { TRIES = 3000 };
     glob_t found;
-    assert_int_equal(glob(COMMITTED_MODELS "/format-2/*", 0, NULL, &found), 0);
+    assert_int_equal(glob(committed_model("format-2/*"), 0, NULL, &found), 0);
     for (char **name = found.gl_pathv; *name; name++) {
         const int size = (int)read_file(*name, whole);
         int64_t header_size = 0;

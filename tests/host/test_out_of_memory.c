@@ -134,7 +134,7 @@ TEST(loading_each_kind_of_file) {
     const char *names[] = {"format-1/static_int8.safetensors", "foreign/state_dict.safetensors",
                            "foreign/graph.onnx"};
     for (int at = 0; at < COUNT(names); at++) {
-        snprintf(path, sizeof path, "%s/%s", COMMITTED_MODELS, names[at]);
+        snprintf(path, sizeof path, "%s", committed_model(names[at]));
         fail_each_allocation(loading);
     }
 }

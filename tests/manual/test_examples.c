@@ -78,7 +78,7 @@ TEST(forecasting) {
 
 TEST(generating) {
     OK(rnn_engine_create(RNN_ENGINE_CPU, 0, &engine));
-    OK(rnn_model_load(COMMITTED_MODELS "/format-2/writer.safetensors", NULL, &model));
+    OK(rnn_model_load(committed_model("format-2/writer.safetensors"), NULL, &model));
     open_session();
     const int32_t prompt[] = {1, 2}, stop_token = -1;
     const int64_t prompt_count = COUNT(prompt), seed = 1;

@@ -46,7 +46,7 @@ static void opens_whole(void **path) {
 
 int main(void) {
     glob_t found;
-    if (glob(COMMITTED_MODELS "/format-*/*", 0, NULL, &found) != 0) return 1;
+    if (glob(committed_model("format-*/*"), 0, NULL, &found) != 0) return 1;
     int failures = 0;
     for (char **path = found.gl_pathv; *path; path++) {
         const struct CMUnitTest tests[] = {{basename(*path), opens_whole, NULL, NULL, *path}};
