@@ -4,7 +4,7 @@
 #include "opencl/engine.hpp"
 #include "opencl/executable.hpp"
 #include "opencl/tensor_memory.hpp"
-#include "runtime/lowered_chain.hpp"
+#include "runtime/lowered_executor.hpp"
 
 using namespace rnnc;
 using namespace rnnc::opencl;

@@ -1,7 +1,7 @@
 // Trains a LoweredChain.
 #include "runtime/call_shape.hpp"
 #include "runtime/losses.hpp"
-#include "runtime/lowered_chain.hpp"
+#include "runtime/lowered_executor.hpp"
 #include "runtime/recorder.hpp"
 
 namespace rnnc {
