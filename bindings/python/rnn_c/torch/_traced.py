@@ -20,7 +20,8 @@ from .._session import Session
 from ._hidden_state import constants_of
 from ._modules import is_traced
 from ._stack import Tensors, check_tensor, fingerprint_of, new_floats
-from ._tracing import Form, graph_names, sequence_model, state_names, weights_of
+from ._step_trace import weights_of
+from ._tracing import Form, graph_names, sequence_model, state_names
 
 MOST_RUNNERS = 16
 
