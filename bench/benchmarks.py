@@ -18,7 +18,6 @@ from harness import CORES, ROOT, Harness, each_peer, gains
 from models import find_files, model_problem, read_models
 from problems import Problem, Shape, read_shapes, shape_problem
 from roster import BINDINGS, CUDNN, DROP_IN, ON_CPU, ON_FILES, ON_OPENCL, PRECISIONS, STATIC, cpp
-from streams import race_blocks, race_tract
 
 SHAPES = ROOT / "bench/shapes.tsv"
 MODELS = ROOT / "bench/models.tsv"
@@ -164,10 +163,11 @@ def forecasting(harness: Harness, options: Namespace) -> None:
 def streams(harness: Harness, options: Namespace) -> None:
     """a stack of dilated convolutions in blocks; with --model, DeepFilterNet's against tract"""
     harness.build(("scripts/build", "release", "rnn_c"))
-    for line in race_blocks(harness):
+    races = import_module("streams")  # it reads the C header, which the kit for a GPU lacks
+    for line in races.race_blocks(harness):
         harness.print(line)
     for path in options.model:
-        for line in race_tract(harness, path):
+        for line in races.race_tract(harness, path):
             harness.print(line)
 
 
