@@ -202,12 +202,17 @@ static void check_product_of_ports(rnn_session *session, int rows, int depth, in
     free(wanted);
 }
 
-TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
+static rnn_model *product_of_ports(void) {
     rnn_model *model = create_graph();
     for (const char *name = "a\0b\0c\0"; *name != '\0'; name += 2)
         add_input(model, name, RNN_TYPE_F32, ANY_SHAPE);
     OK(rnn_model_add_node(model, "Gemm", "a,b,c", "y", ""));
     add_output(model, "y", RNN_TYPE_F32, ANY_SHAPE);
+    return model;
+}
+
+TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
+    rnn_model *model = product_of_ports();
     const int sizes[][3] = {{1, 300, 208},  {64, 64, 64},  {67, 131, 97},
                             {25, 200, 176}, {25, 40, 256}, {130, 70, 129}};
     FOR_EACH_ISA(isa) {
@@ -218,6 +223,18 @@ TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
             rnn_session_destroy(session);
         }
     }
+    rnn_model_destroy(model);
+}
+
+TEST(the_code_of_a_product_does_not_grow_with_its_width) {
+    if (on_opencl() || widest_isa() < RNN_ISA_AVX2) skip();
+    rnn_model *model = product_of_ports();
+    rnn_plan *plan = create_plan(model, RNN_ISA_BEST, 1);
+    rnn_session *session = session_on(plan);
+    check_product_of_ports(session, 3, 8, 1 << 20);
+    assert_in_range(QUERY(rnn_plan_query, plan, RNN_PLAN_BYTES), 1, 1 << 18);
+    rnn_session_destroy(session);
+    rnn_plan_destroy(plan);
     rnn_model_destroy(model);
 }
 
@@ -256,6 +273,7 @@ int main(void) {
         cmocka_unit_test(any_number_of_threads_gives_the_bits_of_one),
         cmocka_unit_test(copies_of_every_size_move_just_their_own_elements),
         cmocka_unit_test(large_ports_may_move_from_run_to_run_and_end_anywhere),
+        cmocka_unit_test(the_code_of_a_product_does_not_grow_with_its_width),
         cmocka_unit_test(a_slice_near_the_end_of_a_large_port_is_not_read_past_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

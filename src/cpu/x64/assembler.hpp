@@ -27,6 +27,7 @@ struct Walk {
     int64_t current_row;
     int64_t current_vector;
     int64_t blocks_left;
+    int64_t prefetch_step;
 };
 
 // Generated code has System V's calling convention on every system. On Windows the compiler then

@@ -8,6 +8,8 @@ namespace {
 constexpr int unrolled_depth = 4;
 // Weights this large may come from memory, faster than the hardware alone fetches them.
 constexpr int64_t least_prefetched_bytes = 4 << 20;
+// No tile fetches more of the next block than its share among so many.
+constexpr int least_sharing_tiles = 4;
 
 // One pass over some of a tile's columns. The sum of a row and its nth column is in register
 // row * width + n.
@@ -19,7 +21,7 @@ public:
           rows_(rows), columns_(columns), width_(static_cast<int>(columns.size())),
           column_bytes_(static_cast<int>(product.column_stride * float_bytes)),
           vector_bytes_(column_bytes_ * static_cast<int>(product.sums.size())),
-          prefetches_(loops(product.multiplies()) && rows > 2 &&
+          prefetches_(loops(product.multiplies()) && rows > 2 && has_packed_columns() &&
                       spec.weight_floats() * float_bytes >= least_prefetched_bytes) {}
 
     void emit(RegisterFile &registers, std::span<const int> sums,
@@ -52,6 +54,8 @@ public:
 
 private:
     static bool loops(int64_t multiplies) { return multiplies >= 2L * unrolled_depth; }
+    // Only then do a tile's weights lie in one block.
+    bool has_packed_columns() const { return product_.column_step <= code_.unit.lanes; }
 
     void point_at_operands() {
         code_.mov(code_.columns, product_.first_column * float_bytes);
@@ -220,11 +224,7 @@ private:
             emit_multiplies(k);
             if (product_.source_step > 1) prefetch_later_rows(k);
         }
-        if (prefetches_) {
-            for (int line = 0; line < prefetched_lines(); ++line)
-                code_.prefetcht1(code_.ptr[code_.prefetched + line * cache_line_bytes]);
-            code_.add(code_.prefetched, prefetched_lines() * cache_line_bytes);
-        }
+        if (prefetches_) prefetch_next_block();
         code_.add(code_.source, depth * product_.source_step * float_bytes);
         code_.add(code_.columns, depth * product_.column_step * float_bytes);
         code_.dec(code_.countdown);
@@ -242,28 +242,40 @@ private:
                                            ahead * product_.column_step * float_bytes]);
     }
 
-    // In each turn of the loop: a quarter of what it reads.
-    int prefetched_lines() const {
-        const int64_t bytes = int64_t{width_} * unrolled_depth * product_.column_step * float_bytes;
-        return static_cast<int>(divide_up(bytes / 4, cache_line_bytes));
+    // Of the weights, in each turn of the loop.
+    int64_t turn_bytes() const {
+        return int64_t{width_} * unrolled_depth * product_.column_step * float_bytes;
     }
 
-    // While the rows pass one block of weights, their first tiles each fetch a part of the next.
+    // While the rows pass one block of weights, each tile fetches its rows' share of the next. In a
+    // burst, memory would fall behind, and the next block would push this one out of the cache.
     void aim_prefetch() {
-        const auto part_bytes = static_cast<int>(product_.multiplies() / unrolled_depth *
-                                                 prefetched_lines() * cache_line_bytes);
+        constexpr int fraction_bits = 8;
+        const Xbyak::Address all_rows = code_.qword[code_.sweep + offsetof(Sweep, rows)];
+        code_.mov(code_.countdown, least_sharing_tiles * rows_);
+        code_.cmp(code_.countdown, all_rows);
+        code_.cmovl(code_.countdown, all_rows);
+        code_.mov(code_.eax, turn_bytes() << fraction_bits);
+        code_.cdq();
+        code_.div(code_.countdown.cvt32()); // leaves a row's share of a turn in rax
+
         const Xbyak::Reg64 &part = code_.prefetched;
-        code_.imul(part, code_.walk_field(offsetof(Walk, current_row)),
-                   divide_up(256, tallest_tile));
-        code_.shr(part, 8);
-        code_.mov(code_.rax, int64_t{width_} * column_bytes_ / part_bytes - 1);
-        code_.cmp(part, code_.rax);
-        code_.cmova(part, code_.rax);
-        code_.imul(part, part, part_bytes);
+        code_.imul(part, code_.rax, rows_);
+        code_.shr(part, fraction_bits);
+        code_.mov(code_.walk_field(offsetof(Walk, prefetch_step)), part);
+        code_.imul(part, code_.rax, static_cast<int>(product_.multiplies() / unrolled_depth));
+        code_.imul(part, code_.walk_field(offsetof(Walk, current_row)));
+        code_.shr(part, fraction_bits);
         code_.imul(code_.rax, code_.walk_field(offsetof(Walk, vector_step)), vector_bytes_);
         code_.add(part, code_.rax);
         code_.lea(part,
                   code_.ptr[code_.columns + part + int64_t{columns_.front()} * column_bytes_]);
+    }
+
+    void prefetch_next_block() {
+        for (int64_t at = 0; at < turn_bytes() / least_sharing_tiles; at += cache_line_bytes)
+            code_.prefetcht1(code_.ptr[code_.prefetched + at]);
+        code_.add(code_.prefetched, code_.walk_field(offsetof(Walk, prefetch_step)));
     }
 
     Xbyak::Address source(int row, int64_t k) const {

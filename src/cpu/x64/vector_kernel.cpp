@@ -73,6 +73,7 @@ inline void VectorKernel::walk(const Sweep &sweep, int64_t height, Range rows, R
               steps,
               0,
               0,
+              0,
               0};
     function(&sweep, &walk);
 }
