@@ -16,6 +16,9 @@ constexpr int most_streams = 12;
 constexpr int most_sums = 48;
 // Weights past this size come from the L2 cache or beyond, at half the rate.
 constexpr int64_t level1_bytes = 32 << 10;
+// All the rows pass a tile's block of weights while the next block is fetched, and a core with
+// AVX-512 has room for two of these in its L2 cache.
+constexpr int64_t largest_block_bytes = 512 << 10;
 // A narrower tile is less code, keeps less in cache, and lets threads share more evenly.
 constexpr double least_gain_of_width = 1.03;
 // One row of a stage that costs less is never shared between threads.
@@ -28,8 +31,7 @@ class TileCosts {
 public:
     TileCosts(const VectorUnit &unit, const KernelSpec &spec)
         : unit_(unit), spec_(spec),
-          weights_are_far_(spec.weight_floats(spec.hoisted_sums.empty() ? 0 : 1) * float_bytes >
-                           level1_bytes) {}
+          swept_bytes_(spec.weight_floats(spec.hoisted_sums.empty() ? 0 : 1) * float_bytes) {}
 
     // Of so many vectors, in tiles of this shape.
     int64_t of(int64_t vectors, int rows, int width) {
@@ -51,20 +53,28 @@ private:
             const int passes = pass_count(unit_, product.format, rows, columns);
             const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
             const int64_t per_load =
-                weights_are_far_ && product.format.weights == ElementType::f32 ? 2 : 1;
+                swept_bytes_ > level1_bytes && product.format.weights == ElementType::f32 ? 2 : 1;
             for (int pass = 0; pass < passes; ++pass) {
                 const int64_t width = share_of(columns, pass, passes).size();
                 cost += depth * std::max({rows * width, sums_to_hide_latency(rows),
                                           per_load == 1 ? rows + width : per_load * width});
+                // Loads hide behind the multiplies only while they hit the L1 cache.
+                if (rows > 1 && has_registers_to_spare()) cost += depth * (rows + width) / 4;
                 if (passes > 1) cost += int64_t{2} * rows * width; // to the stack and back
             }
         }
+        if (rows > 2 && has_registers_to_spare() &&
+            swept_bytes_ * vectors / spec_.vector_count > largest_block_bytes)
+            cost += cost / 7;
         return cost;
     }
 
+    // With fewer, a tile that keeps the multipliers busy takes them all, so there is no choice.
+    bool has_registers_to_spare() const { return unit_.registers > 16; }
+
     const VectorUnit &unit_;
     const KernelSpec &spec_;
-    bool weights_are_far_;
+    int64_t swept_bytes_;
     std::array<std::array<int64_t, most_streams + 1>, tallest_tile + 1> known_{};
 };
 
