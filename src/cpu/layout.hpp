@@ -13,7 +13,7 @@ namespace rnnc::cpu {
 // Multiples of every tile's height. Weights read once for this many rows cost next to nothing.
 inline constexpr int64_t max_group_rows = 96;
 inline constexpr int64_t max_chunk_positions = max_group_rows;
-inline constexpr int64_t max_hoisted_positions = 48;
+inline constexpr int64_t max_hoisted_positions = max_group_rows;
 
 enum Arena : int {
     scratch_positions,

@@ -172,6 +172,9 @@ bool should_hoist(const LayerWork &layer, int64_t rows, const Machine &machine) 
     constexpr int64_t few_multiplies = 16;
     if (!layer.stages.empty() && layer.stages.front().hoistable_multiplies <= few_multiplies)
         return false;
+    // Far past the L2 cache, the weights may come from memory, since other cores and programs share
+    // the L3. Then it is worth reading the input's only every other step.
+    if (layer.weight_bytes > 2 * machine.level2_bytes) return 2 * rows <= max_hoisted_positions;
     // From these many rows on, a step's arithmetic hides the reading of the input's weights.
     if (layer.weight_bytes > machine.level2_bytes) return rows < 16;
     return rows < (layer.format.for_matrix_unit ? 12 : 4);

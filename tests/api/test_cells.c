@@ -57,6 +57,20 @@ TEST(stateless_layers_at_every_size) {
     }
 }
 
+/* Tiles fetch such weights ahead, and the input's product is hoisted for more rows. */
+TEST(weights_far_past_the_cache_at_few_and_many_rows) {
+    seed_random(8);
+    Network network = {.inputs = 2100};
+    add_recurrent(&network, RNN_CELL_LSTM, 125, 0, RNN_FORWARD);
+    FOR_EACH_ISA(isa) {
+        if (sweep_stride() > 1 && isa != widest_isa()) continue;
+        Trial trial = start_trial(&network, isa, 1);
+        for (int rows = 3; rows < 50; rows += 23) check_call(&trial, 3, rows, 0, NULL);
+        end_trial(&trial);
+    }
+    free_network(&network);
+}
+
 TEST(every_cell_in_every_direction) {
     seed_random(2);
     for (int cell = 0; cell < cell_count(); cell++) {
@@ -165,6 +179,7 @@ int main(void) {
         cmocka_unit_test(projected_lstm_at_every_size),
         cmocka_unit_test(projected_peephole_lstm_at_every_size),
         cmocka_unit_test(stateless_layers_at_every_size),
+        cmocka_unit_test(weights_far_past_the_cache_at_few_and_many_rows),
         cmocka_unit_test(every_cell_in_every_direction),
         cmocka_unit_test(every_activation_in_every_place),
         cmocka_unit_test(clip_bounds_every_gate),

@@ -54,7 +54,7 @@ TEST(the_cost_model_uses_many_cores_only_where_they_help) {
          "16 threads splitting rows by 16",
          "64 threads splitting rows by 64"},
         {{RNN_CELL_LSTM, RNN_FORWARD, 16, 64, 1024},
-         "16 threads splitting units by 16",
+         "16 threads splitting rows by 2 and units by 8",
          "64 threads splitting rows by 2 and units by 32"},
     };
     for (const auto &[shape, of_16, of_64] : table) {
