@@ -169,15 +169,21 @@ std::vector<Precision> choose_precisions(const Structure &structure, Precision w
                                          const Options &options, const KernelFactory &kernels,
                                          const Machine &machine) {
     const int64_t all_bytes = std::max(multiplied_bytes(structure), options.graph_weight_bytes);
-    // Weights that stay in a core's own cache are read faster than such a core widens them.
-    const bool widening_costs_time = machine.widening_holds_up_multiplies &&
-                                     !kernels.format_for(wanted).encodes_source() &&
-                                     all_bytes <= machine.level2_bytes * 3 / 4;
+    // Weights that stay in a core's own cache may be read faster than it widens them. With 16 lanes
+    // that holds on any core for those that a sequence keeps in the L1 cache.
+    const auto widening_costs_time = [&](const Layer &layer) {
+        if (kernels.format_for(wanted).encodes_source() || all_bytes > machine.level2_bytes * 3 / 4)
+            return false;
+        return machine.widening_holds_up_multiplies ||
+               (kernels.lanes() == 16 && layer.is_recurrent() &&
+                layer.weight_shape(Role::hidden_weights).count() * float_bytes <=
+                    machine.level1_bytes);
+    };
     std::vector<Precision> precisions;
     for (const Layer &layer : structure.layers) {
         const bool is_narrow =
             options.force_precision || wanted == Precision::static_int8 ||
-            (!widening_costs_time && multiplied_bytes(layer) != 0 &&
+            (!widening_costs_time(layer) && multiplied_bytes(layer) != 0 &&
              gains_by(wanted, layer.weight_shape(Role::input_weights).all_rows(),
                       multiplied_bytes(layer), all_bytes > machine.level2_bytes, kernels));
         precisions.push_back(is_narrow && multiplied_bytes(layer) != 0 ? wanted : Precision::f32);

@@ -85,6 +85,21 @@ TEST(weights_in_a_cores_own_cache_are_not_widened_where_that_costs_time) {
     assert_true(is_narrow(1, Precision::int16, false, true));
 }
 
+TEST(with_16_lanes_recurrent_weights_in_the_first_cache_are_not_widened) {
+    if (widest_isa() < RNN_ISA_AVX2) skip();
+    using rnnc::Precision;
+    const auto is_narrow = [](rnnc::Isa isa, int64_t units) {
+        rnnc::Model model(128);
+        model.add_recurrent(RNN_CELL_GRU, units, 0, rnnc::Direction::forward);
+        return choose_precisions(model.structure(), Precision::f16, {.precision = Precision::f16},
+                                 *x64::create_kernels(isa, {}),
+                                 {1, 48 * kib, 1024 * kib, 32768 * kib})[0] == Precision::f16;
+    };
+    assert_false(is_narrow(rnnc::Isa::avx512, 64));
+    assert_true(is_narrow(rnnc::Isa::avx512, 65));
+    assert_true(is_narrow(rnnc::Isa::avx2, 64));
+}
+
 // Calls a governor in made-up time, and counts what that costs.
 struct Caller {
     // On several threads the call takes `stall` longer than it should.
@@ -201,6 +216,7 @@ int main() {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cost_model_uses_many_cores_only_where_they_help),
         cmocka_unit_test(weights_in_a_cores_own_cache_are_not_widened_where_that_costs_time),
+        cmocka_unit_test(with_16_lanes_recurrent_weights_in_the_first_cache_are_not_widened),
         cmocka_unit_test(calls_that_follow_closely_get_every_thread),
         cmocka_unit_test(short_calls_far_apart_get_one_thread_even_in_bursts),
         cmocka_unit_test(frames_far_apart_skip_the_governor_until_they_close_up),
