@@ -213,7 +213,7 @@ static rnn_model *product_of_ports(void) {
 
 TEST(large_ports_may_move_from_run_to_run_and_end_anywhere) {
     rnn_model *model = product_of_ports();
-    const int sizes[][3] = {{1, 300, 208},  {64, 64, 64},  {67, 131, 97},
+    const int sizes[][3] = {{1, 300, 208},  {1, 37, 560},  {64, 64, 64},  {67, 131, 97},
                             {25, 200, 176}, {25, 40, 256}, {130, 70, 129}};
     FOR_EACH_ISA(isa) {
         for (int threads = 1; threads <= 3; threads += 2) {

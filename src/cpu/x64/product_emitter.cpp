@@ -222,7 +222,10 @@ private:
         code_.L(loop);
         for (int k = 0; k < depth; ++k) {
             emit_multiplies(k);
-            if (product_.source_step > 1) prefetch_later_rows(k);
+            if (product_.source_step > 1)
+                prefetch_later_rows(k);
+            else if (takes_long_runs(code_.unit, product_, rows_))
+                prefetch_columns(k + unrolled_depth);
         }
         if (prefetches_) prefetch_next_block();
         code_.add(code_.source, depth * product_.source_step * float_bytes);
@@ -236,10 +239,14 @@ private:
         const int64_t ahead = k + 10;
         code_.prefetcht0(
             code_.ptr[code_.source + (ahead * product_.source_step + rows_ - 1) * float_bytes]);
+        prefetch_columns(ahead);
+    }
+
+    void prefetch_columns(int64_t k) {
         for (const int64_t column : columns_)
             if (column * column_bytes_ % cache_line_bytes == 0)
                 code_.prefetcht0(code_.ptr[code_.columns + column * column_bytes_ +
-                                           ahead * product_.column_step * float_bytes]);
+                                           k * product_.column_step * float_bytes]);
     }
 
     // Of the weights, in each turn of the loop.
@@ -343,8 +350,7 @@ void emit_product(Assembler &code, RegisterFile &registers, const KernelSpec &sp
         if (!instances[column / gates].is_last || !spec.rides(product.sums[column % gates]))
             columns.push_back(column);
 
-    const int passes =
-        pass_count(code.unit, product.format, rows, static_cast<int>(columns.size()));
+    const int passes = pass_count(code.unit, product, rows, static_cast<int>(columns.size()));
     for (int pass = 0; pass < passes; ++pass) {
         const std::span taken = share_of(std::span<const int>(columns), pass, passes);
         std::vector<int> sums;

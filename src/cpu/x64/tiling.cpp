@@ -13,6 +13,8 @@ namespace {
 // busy, but then any late load is a stall. One row waits for its loads whatever it does.
 constexpr int64_t sums_to_hide_latency(int rows) { return rows == 1 ? 8 : 9; }
 constexpr int most_streams = 12;
+constexpr int longest_run = 16; // of columns that lie side by side, and so are one stream
+constexpr int64_t cost_of_a_jump = 8;
 constexpr int most_sums = 48;
 // Weights past this size come from the L2 cache or beyond, at half the rate.
 constexpr int64_t level1_bytes = 32 << 10;
@@ -25,6 +27,14 @@ constexpr double least_gain_of_width = 1.03;
 constexpr int64_t least_shared_cost = 1500;
 // Of two threads that store to one cache line.
 constexpr int64_t cost_of_a_shared_line = 200;
+
+int widest_pass(const VectorUnit &unit, const Product &product, int rows) {
+    return takes_long_runs(unit, product, rows) ? longest_run : most_streams;
+}
+
+int widest_tile(const VectorUnit &unit, const KernelSpec &spec, int rows) {
+    return spec.products.empty() ? most_streams : widest_pass(unit, spec.products.front(), rows);
+}
 
 // Costs count vector instructions, of which two start in a cycle.
 class TileCosts {
@@ -50,7 +60,7 @@ private:
         for (const Product &product : spec_.products) {
             if (product.taken) continue;
             const int columns = vectors * static_cast<int>(product.sums.size());
-            const int passes = pass_count(unit_, product.format, rows, columns);
+            const int passes = pass_count(unit_, product, rows, columns);
             const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
             const int64_t per_load =
                 swept_bytes_ > level1_bytes && product.format.weights == ElementType::f32 ? 2 : 1;
@@ -58,6 +68,7 @@ private:
                 const int64_t width = share_of(columns, pass, passes).size();
                 cost += depth * std::max({rows * width, sums_to_hide_latency(rows),
                                           per_load == 1 ? rows + width : per_load * width});
+                if (takes_long_runs(unit_, product, rows)) cost += depth * cost_of_a_jump;
                 // Loads hide behind the multiplies only while they hit the L1 cache.
                 if (rows > 1 && has_registers_to_spare()) cost += depth * (rows + width) / 4;
                 if (passes > 1) cost += int64_t{2} * rows * width; // to the stack and back
@@ -75,7 +86,7 @@ private:
     const VectorUnit &unit_;
     const KernelSpec &spec_;
     int64_t swept_bytes_;
-    std::array<std::array<int64_t, most_streams + 1>, tallest_tile + 1> known_{};
+    std::array<std::array<int64_t, longest_run + 1>, tallest_tile + 1> known_{};
 };
 
 // The best width for each height, of those that keep to the grain.
@@ -86,7 +97,7 @@ Tiling tiling_within(TileCosts &costs, const VectorUnit &unit, const KernelSpec 
     Tiling tiling{.grain = grain};
     for (auto rows = static_cast<int>(heights.first); rows < heights.last; ++rows) {
         int &best = tiling.widths.at(rows) = 1;
-        for (int width = 2; width <= most_streams && width < 2 * count; ++width) {
+        for (int width = 2; width <= widest_tile(unit, spec, rows) && width < 2 * count; ++width) {
             // The matrix unit's blocks of columns are powers of two.
             const bool is_allowed =
                 unit.has_matrix_unit ? std::has_single_bit<unsigned>(width) : width <= count;
@@ -102,13 +113,19 @@ Tiling tiling_within(TileCosts &costs, const VectorUnit &unit, const KernelSpec 
 
 } // namespace
 
-int pass_count(const VectorUnit &unit, const ProductFormat &format, int rows, int columns) {
+bool takes_long_runs(const VectorUnit &unit, const Product &product, int rows) {
+    constexpr int64_t least_jump_bytes = 2 << 10;
+    return rows == 1 && unit.bytes() >= cache_line_bytes && product.source_step == 1 &&
+           product.column_step * float_bytes >= least_jump_bytes;
+}
+
+int pass_count(const VectorUnit &unit, const Product &product, int rows, int columns) {
     // Beside its sums, a pass holds its shorter side's operands and one of the other side's.
-    const int registers = unit.registers - (needs_spare_register(unit, format) ? 1 : 0);
+    const int registers = unit.registers - (needs_spare_register(unit, product.format) ? 1 : 0);
     const auto fits = [&](int width) {
         return rows * width + std::min(rows, width) + 1 <= registers;
     };
-    int width = most_streams;
+    int width = widest_pass(unit, product, rows);
     while (!fits(width)) --width;
     return static_cast<int>(divide_up(columns, width));
 }
@@ -127,7 +144,8 @@ Tiling choose_tiling(const VectorUnit &unit, const KernelSpec &spec, Range heigh
 
     const Tiling free = best;
     double least = INFINITY;
-    for (int64_t grain = 1; grain <= std::min<int64_t>(most_streams, count); ++grain) {
+    for (int64_t grain = 1; grain <= std::min<int64_t>(widest_tile(unit, spec, first), count);
+         ++grain) {
         const Tiling tiling = tiling_within(costs, unit, spec, heights, grain);
         const int64_t half =
             std::min(share_of(divide_up(count, grain), 0, 2).size() * grain, count);

@@ -32,8 +32,12 @@ inline bool needs_spare_register(const VectorUnit &unit, const ProductFormat &fo
                                   : format.weights == ElementType::bf16 && !format.encodes_source();
 }
 
+// Where one row reads a wide matrix that is not packed, each k is a longer jump than the hardware
+// foresees. So it takes long runs of columns, and fetches them ahead. AVX2's are too short to gain.
+bool takes_long_runs(const VectorUnit &unit, const Product &product, int rows);
+
 // Into how many passes, of nearly equal width, a tile's columns are split.
-int pass_count(const VectorUnit &unit, const ProductFormat &format, int rows, int columns);
+int pass_count(const VectorUnit &unit, const Product &product, int rows, int columns);
 
 struct Tiling {
     // In vectors. Each width divides it, unless it is all the stage's vectors.
