@@ -259,7 +259,7 @@ private:
     void aim_prefetch() {
         constexpr int fraction_bits = 8;
         const Xbyak::Address all_rows = code_.qword[code_.sweep + offsetof(Sweep, rows)];
-        code_.mov(code_.countdown, least_sharing_tiles * rows_);
+        code_.mov(code_.countdown, int64_t{least_sharing_tiles} * rows_);
         code_.cmp(code_.countdown, all_rows);
         code_.cmovl(code_.countdown, all_rows);
         code_.mov(code_.eax, turn_bytes() << fraction_bits);

@@ -57,26 +57,30 @@ private:
         // some.
         cost = std::ssize(spec_.graph.nodes()) *
                std::max(rows * vectors, spec_.products.empty() || unit_.has_matrix_unit ? 4 : 2);
-        for (const Product &product : spec_.products) {
-            if (product.taken) continue;
-            const int columns = vectors * static_cast<int>(product.sums.size());
-            const int passes = pass_count(unit_, product, rows, columns);
-            const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
-            const int64_t per_load =
-                swept_bytes_ > level1_bytes && product.format.weights == ElementType::f32 ? 2 : 1;
-            for (int pass = 0; pass < passes; ++pass) {
-                const int64_t width = share_of(columns, pass, passes).size();
-                cost += depth * std::max({rows * width, sums_to_hide_latency(rows),
-                                          per_load == 1 ? rows + width : per_load * width});
-                if (takes_long_runs(unit_, product, rows)) cost += depth * cost_of_a_jump;
-                // Loads hide behind the multiplies only while they hit the L1 cache.
-                if (rows > 1 && has_registers_to_spare()) cost += depth * (rows + width) / 4;
-                if (passes > 1) cost += int64_t{2} * rows * width; // to the stack and back
-            }
-        }
+        for (const Product &product : spec_.products)
+            if (!product.taken) cost += of_product(product, rows, vectors);
         if (rows > 2 && has_registers_to_spare() &&
             swept_bytes_ * vectors / spec_.vector_count > largest_block_bytes)
             cost += cost / 7;
+        return cost;
+    }
+
+    int64_t of_product(const Product &product, int rows, int vectors) const {
+        const int columns = vectors * static_cast<int>(product.sums.size());
+        const int passes = pass_count(unit_, product, rows, columns);
+        const int64_t depth = product.depth != 0 ? product.multiplies() : best_sweep_depth;
+        const int64_t per_load =
+            swept_bytes_ > level1_bytes && product.format.weights == ElementType::f32 ? 2 : 1;
+        int64_t cost = 0;
+        for (int pass = 0; pass < passes; ++pass) {
+            const int64_t width = share_of(columns, pass, passes).size();
+            cost += depth * std::max({rows * width, sums_to_hide_latency(rows),
+                                      per_load == 1 ? rows + width : per_load * width});
+            if (takes_long_runs(unit_, product, rows)) cost += depth * cost_of_a_jump;
+            // Loads hide behind the multiplies only while they hit the L1 cache.
+            if (rows > 1 && has_registers_to_spare()) cost += depth * (rows + width) / 4;
+            if (passes > 1) cost += int64_t{2} * rows * width; // to the stack and back
+        }
         return cost;
     }
 
